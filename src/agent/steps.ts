@@ -1,0 +1,57 @@
+import type { Call, Part, Reply } from "../models/model.ts";
+
+export interface UserStep {
+  kind: "user";
+  content: Part[];
+  /** The feature that added it. Erasure finds injected notes by this. */
+  origin?: string;
+}
+
+export interface ReplyStep extends Reply {
+  kind: "reply";
+  /** Counts from 1 in each turn. */
+  iteration: number;
+  /** The prefix that its thinking is bound to. */
+  prefixId: string;
+  ms: number;
+}
+
+/** Committed before a call with outside effects starts. */
+export interface StartedStep {
+  kind: "started";
+  callId: string;
+}
+
+export interface ResultStep {
+  kind: "result";
+  callId: string;
+  name: string;
+  content: Part[];
+  isError: boolean;
+  ms: number;
+}
+
+/** One entry of the append-only history. */
+export type Step = UserStep | ReplyStep | StartedStep | ResultStep;
+
+export function userStep(text: string): UserStep {
+  return { kind: "user", content: [{ type: "text", text }] };
+}
+
+export function callsOf(step: ReplyStep): Call[] {
+  return step.content.filter((block) => block.type === "call");
+}
+
+/** Where a run records its steps. `Tx` is the store's transaction, of which the loop knows nothing. */
+export interface Journal<Tx> {
+  /** Everything that the next request is built from, this run's steps included. */
+  readonly history: readonly Step[];
+  /** This run's steps, those of earlier attempts included. */
+  readonly current: readonly Step[];
+  append(...steps: Step[]): Promise<void>;
+  /** Commits a tool's effect together with its result. */
+  commit(effect: (tx: Tx) => Promise<ResultStep>): Promise<ResultStep>;
+}
+
+/** Ends a run from outside the model's control. It passes through tools and is never a result. */
+export class Interruption extends Error {}

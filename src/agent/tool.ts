@@ -1,0 +1,36 @@
+import { z } from "zod";
+import type { Part, ToolSpec } from "../models/model.ts";
+import type { JsonObject } from "../text/json.ts";
+import { prompt } from "../text/prompts.ts";
+import { expectShape } from "../text/shape.ts";
+
+export type ToolOutput = string | Part[];
+
+/** A change to the store. It commits together with the result that it returns. */
+export type Effect<Tx> = (tx: Tx) => Promise<ToolOutput>;
+
+export interface CallContext {
+  callId: string;
+  signal: AbortSignal;
+}
+
+export interface Tool<Tx> {
+  spec: ToolSpec;
+  /** It acts outside the store, so a call whose outcome is unknown never runs again. */
+  external?: boolean;
+  /** Anything thrown becomes an error result for the model. */
+  run(input: JsonObject, context: CallContext): Promise<ToolOutput | Effect<Tx>>;
+}
+
+export interface ToolDefinition<Input> {
+  spec: ToolSpec;
+  /** Gives the tool its scope for one turn. */
+  bind<Tx>(run: (input: Input, context: CallContext) => Promise<ToolOutput | Effect<Tx>>): Tool<Tx>;
+}
+
+/** A built-in tool, described by `prompts/tools/<name>.md`. */
+export function defineTool<Input>(name: string, input: z.ZodType<Input>): ToolDefinition<Input> {
+  const { $schema: _, ...inputSchema } = z.toJSONSchema(input, { io: "input" });
+  const spec = { name, description: prompt(`tools/${name}`), inputSchema: inputSchema as JsonObject };
+  return { spec, bind: (run) => ({ spec, run: (raw, context) => run(expectShape(input, raw), context) }) };
+}

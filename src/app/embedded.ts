@@ -1,0 +1,132 @@
+// PGlite holds both our tables and BullMQ's, so nothing but Node is needed.
+import { EventEmitter } from "node:events";
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { PGlite } from "@electric-sql/pglite";
+import { btree_gin } from "@electric-sql/pglite/contrib/btree_gin";
+import {
+  createPostgresBackend,
+  type PgPool,
+  type PgPoolClient,
+  type PgQueryable,
+  Queue,
+  runMigrations,
+  Worker,
+} from "bullmq";
+import { drizzle } from "drizzle-orm/pglite";
+import { lock } from "proper-lockfile";
+import { SetupError } from "../config/error.ts";
+import { migrate } from "../db/migrate.ts";
+import type { Log } from "../telemetry/log.ts";
+import { QUEUE_NAME, wakeQueue } from "./queue.ts";
+import { localSignals } from "./signals.ts";
+import type { Storage } from "./storage.ts";
+
+/** A killed process's lock is taken over once it is this old. */
+export const LOCK_STALE_MS = 5000;
+const MAINTENANCE_MS = 60_000;
+
+export class StoreInUse extends SetupError {}
+
+/** Without `dataDir`, everything is in memory. */
+export async function openEmbedded(dataDir: string | undefined, log: Log): Promise<Storage> {
+  const unlock = dataDir ? await lockDirectory(dataDir, log) : undefined;
+  const pglite = await PGlite.create(dataDir && (await databaseIn(dataDir)), { extensions: { btree_gin } });
+  const db = drizzle(pglite, { casing: "snake_case" });
+  const connection = poolOver(pglite);
+  await runMigrations(connection);
+  await pglite.exec("set search_path = bullmq, public; set timezone = 'UTC'");
+  const bull = new Queue(QUEUE_NAME, { connection }, createPostgresBackend);
+  // The last process's jobs would hold their ids. The sweeper makes new ones.
+  await bull.obliterate({ force: true });
+
+  let open = true;
+  const queue = wakeQueue(
+    {
+      queue: bull,
+      worker: (concurrency, process) =>
+        new Worker(QUEUE_NAME, process, { connection, concurrency }, createPostgresBackend),
+      available: () => open,
+    },
+    log,
+  );
+  // PGlite runs no autovacuum and no checkpointer.
+  const maintain = async (): Promise<void> => {
+    await pglite.exec("vacuum (analyze)");
+    await pglite.exec("checkpoint");
+  };
+  const timer = setInterval(
+    () => maintain().catch((error) => log.warn({ error }, "maintenance failed")),
+    MAINTENANCE_MS,
+  ).unref();
+
+  return {
+    db,
+    queue,
+    signals: localSignals(),
+    async prepare() {
+      const applied = await migrate(db);
+      // No other process can exist, so every lease is a dead one's.
+      await pglite.exec(`
+        update talaria.conversations set wake_due = now(), lease_until = lease_until - interval '1 year' where slot is not null;
+        update talaria.outbox set due_at = now() where status = 'pending';
+        update talaria.channel_state set lease_until = null`);
+      return applied;
+    },
+    checkQueue: async () => void (await bull.getWaitingCount()),
+    async close() {
+      open = false;
+      clearInterval(timer);
+      await queue.close();
+      await pglite.close();
+      await unlock?.();
+    },
+  };
+}
+
+async function lockDirectory(dataDir: string, log: Log): Promise<() => Promise<void>> {
+  await mkdir(dataDir, { recursive: true, mode: 0o700 });
+  return lock(dataDir, {
+    lockfilePath: join(dataDir, "lock"),
+    stale: LOCK_STALE_MS,
+    update: 1000,
+    retries: { retries: 28, factor: 1, minTimeout: 250 },
+    onCompromised(error) {
+      log.fatal({ error }, "another process took the data directory");
+      process.exit(1);
+    },
+  }).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === "ELOCKED"
+      ? new StoreInUse(`A running Talaria holds ${dataDir}. Stop the server first.`)
+      : error;
+  });
+}
+
+/** Made under another name, so that a first start that is killed leaves no half-made database. */
+async function databaseIn(dataDir: string): Promise<string> {
+  const path = join(dataDir, "pglite");
+  if (!existsSync(path)) {
+    await rm(`${path}.new`, { recursive: true, force: true });
+    await (await PGlite.create(`${path}.new`)).close();
+    await rename(`${path}.new`, path);
+  }
+  return path;
+}
+
+/** PGlite's one connection, shaped like the pool that BullMQ expects. */
+function poolOver(pglite: PGlite): PgPool {
+  const query: PgQueryable["query"] = async <Row>(text: string, params?: readonly unknown[]) => {
+    // Only `exec` takes several statements, as BullMQ's migrations have.
+    const result = params?.length ? await pglite.query(text, [...params]) : (await pglite.exec(text)).at(-1);
+    return { rows: (result?.rows ?? []) as Row[], rowCount: result?.affectedRows || result?.rows.length };
+  };
+  const connect = async (): Promise<PgPoolClient> => {
+    const client = new EventEmitter();
+    const release = pglite.onNotification((channel, payload) =>
+      client.emit("notification", { channel, payload }),
+    );
+    return Object.assign(client, { query, release });
+  };
+  return Object.assign(new EventEmitter(), { query, connect, end: async () => undefined });
+}

@@ -1,0 +1,8 @@
+import { fileTools } from "../tools/files.ts";
+import type { Core } from "../turns/core.ts";
+import type { Feature } from "../turns/feature.ts";
+
+/** The agent's tools. */
+export function runtimeFeatures(_core: Core): Feature[] {
+  return [fileTools];
+}

@@ -1,0 +1,23 @@
+import type { Config } from "../config/schema.ts";
+import type { Db } from "../db/database.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { Queue, Signals } from "../turns/core.ts";
+
+/** The two ways to run differ only behind this. */
+export interface Storage {
+  db: Db;
+  queue: Queue;
+  signals: Signals;
+  /** Migrates, and returns how many migrations that applied. */
+  prepare(): Promise<number>;
+  /** Throws unless the queue's store answers. */
+  checkQueue(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function openStorage(config: Config, log: Log): Promise<Storage> {
+  const { database_url, redis_url, data_dir } = config.storage;
+  if (database_url && redis_url)
+    return (await import("./cluster.ts")).openCluster(database_url, redis_url, config, log);
+  return (await import("./embedded.ts")).openEmbedded(data_dir, log);
+}

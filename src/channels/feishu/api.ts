@@ -1,0 +1,121 @@
+// Feishu's REST API through the SDK's client, going round its token cache, logger and missing time-outs.
+import { createRequire } from "node:module";
+import type * as Lark from "@larksuiteoapi/node-sdk";
+import { z } from "zod";
+import type { FeishuConfig } from "../../config/channels.ts";
+import { messageOf } from "../../text/clean.ts";
+
+// `require` loads this 6 MB bundle in half the time of `import`.
+const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
+
+const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
+const TRANSIENT = [99991400, 230020, 230049, 200810, 300120];
+const TOKEN_MARGIN_MS = 5 * 60_000;
+
+const result = z.looseObject({ code: z.number(), msg: z.string().optional() });
+const granted = z.object({ tenant_access_token: z.string(), expire: z.number() });
+
+export class FeishuError extends Error {
+  constructor(
+    message: string,
+    /** Feishu's own code. Without one, the request's outcome is unknown. */
+    readonly code?: number,
+    readonly transient: boolean = true,
+    readonly waitMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+export interface FeishuApi {
+  /** The body of a successful call. `path` is under `/open-apis`, with its ids already encoded. */
+  call(method: string, path: string, data?: object): Promise<Record<string, unknown>>;
+}
+
+interface RawResponse {
+  status: number;
+  headers: Record<string, unknown>;
+  data: unknown;
+}
+
+/** The SDK's default logger prints secrets. Its errors are thrown as well, so nothing is lost. */
+const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
+const http = lark.defaultHttpInstance.create({
+  timeout: 15_000,
+  proxy: false,
+  maxRedirects: 0,
+  validateStatus: () => true,
+});
+const clients = new Map<string, Lark.Client>();
+
+/** With its token cache off a client holds no credentials, so one serves every app on a domain. */
+function clientFor(domain: string): Lark.Client {
+  const options = { appId: "unused", appSecret: "unused", domain, disableTokenCache: true, logger: silent };
+  const client =
+    clients.get(domain) ?? new lark.Client({ ...options, httpInstance: http as Lark.HttpInstance });
+  clients.set(domain, client);
+  return client;
+}
+
+export function feishuApi(config: FeishuConfig): FeishuApi {
+  const request = async (
+    method: string,
+    path: string,
+    data?: object,
+    token?: string,
+  ): Promise<Record<string, unknown>> => {
+    const response = await clientFor(config.domain)
+      .request<RawResponse>(
+        { method, url: `/open-apis${path}`, data },
+        token ? lark.withTenantToken(token) : undefined,
+      )
+      .catch((error: unknown) => {
+        throw new FeishuError(`Feishu did not answer: ${messageOf(error)}`);
+      });
+    return unwrap(response);
+  };
+
+  let current: { token: Promise<string>; until: number } | undefined;
+  const token = (): Promise<string> => {
+    if (current && Date.now() < current.until) return current.token;
+    const credentials = { app_id: config.app_id, app_secret: config.app_secret };
+    const entry = {
+      until: Number.POSITIVE_INFINITY,
+      token: request("POST", "/auth/v3/tenant_access_token/internal", credentials)
+        .then((body) => {
+          const { tenant_access_token, expire } = granted.parse(body);
+          entry.until = Date.now() + Math.max(expire * 500, expire * 1000 - TOKEN_MARGIN_MS);
+          return tenant_access_token;
+        })
+        .catch((error: unknown): never => {
+          entry.until = 0;
+          throw error;
+        }),
+    };
+    current = entry;
+    return entry.token;
+  };
+
+  return {
+    async call(method, path, data) {
+      const used = token();
+      try {
+        return await request(method, path, data, await used);
+      } catch (error) {
+        if (!(error instanceof FeishuError) || !BAD_TOKEN.includes(error.code ?? 0)) throw error;
+        if (current?.token === used) current = undefined;
+        return request(method, path, data, await token());
+      }
+    },
+  };
+}
+
+/** Failures also come as HTTP 200, so success is a 2xx with code 0. */
+function unwrap({ status, headers, data }: RawResponse): Record<string, unknown> {
+  const body = result.safeParse(data).data;
+  if (body?.code === 0 && status < 300) return body;
+  if (!body) throw new FeishuError(`Feishu answered HTTP ${status} without a result.`);
+  const transient = status >= 500 || status === 429 || [...TRANSIENT, ...BAD_TOKEN].includes(body.code);
+  const waitMs = Number(headers["x-ogw-ratelimit-reset"]) * 1000 || undefined;
+  throw new FeishuError(`Feishu error ${body.code}: ${body.msg}`, body.code, transient, waitMs);
+}

@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import type { WebhookConfig } from "../../config/channels.ts";
+import { isBlank } from "../../text/clean.ts";
+import { parseJson } from "../../text/json.ts";
+import { expectShape } from "../../text/shape.ts";
+import { type Channel, type HookIntake, type HookRequest, type Incoming, Refusal } from "../channel.ts";
+import { authenticate } from "./auth.ts";
+import { postCallback } from "./callback.ts";
+
+const LONGEST_WAIT_SECONDS = 300;
+
+const label = z.union([z.string().min(1).max(200), z.number().transform(String)], {
+  error: "must be text of 1 to 200 characters",
+});
+const call = z.object({
+  text: z.string({ error: "is required, as a string" }).refine((text) => !isBlank(text), "must not be blank"),
+  session: label.nullish(),
+  user: label.nullish(),
+});
+
+export function webhookChannel(config: WebhookConfig): Channel {
+  return {
+    handle: (request, intake) => (request.id ? poll(config, request, intake) : post(config, request, intake)),
+    render({ markdown, address, sessionKey, answers }) {
+      if (!config.callback || !answers) return [];
+      const { messageId: id, status } = answers;
+      return [{ id, session: address.session, session_key: sessionKey, status, text: markdown }];
+    },
+    send: (delivery) => postCallback(config.callback, delivery),
+  };
+}
+
+async function post(config: WebhookConfig, request: HookRequest, intake: HookIntake): Promise<Response> {
+  authenticate(config.auth, request);
+  const accepted = await intake.accept(toIncoming(config, request));
+  if (!accepted) return Response.json({ status: "ignored" }, { status: 202 });
+  const { id, sessionKey: session_key, duplicate } = accepted;
+  const waitMs = waitOf(request);
+  const answer = waitMs || duplicate ? await intake.answer(id, waitMs) : undefined;
+  const body = { id, session_key, status: answer?.status ?? "queued", duplicate };
+  const ended = waitMs && body.status !== "queued" && body.status !== "running";
+  return ended ? Response.json({ ...body, reply: answer?.reply }) : Response.json(body, { status: 202 });
+}
+
+async function poll(config: WebhookConfig, request: HookRequest, intake: HookIntake): Promise<Response> {
+  authenticate({ scheme: "bearer", secret: config.auth.secret }, request);
+  const answer = await intake.answer(request.id ?? "", waitOf(request));
+  if (!answer) throw new Refusal(404, "not_found", "This channel has no message with that id.");
+  return Response.json({
+    id: answer.id,
+    session_key: answer.sessionKey,
+    status: answer.status,
+    reply: answer.reply,
+  });
+}
+
+function waitOf({ headers }: HookRequest): number {
+  const seconds = Number(/\bwait\s*=\s*"?(\d+)/i.exec(headers.get("prefer") ?? "")?.[1] ?? 0);
+  return Math.min(seconds, LONGEST_WAIT_SECONDS) * 1000;
+}
+
+function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Incoming {
+  const given = expectShape(call, parseJson(body));
+  // Only `webhook-id` is signed, so under that scheme no other header may turn a replay into a new call.
+  const names = config.auth.scheme === "standard" ? [] : ["idempotency-key", "x-github-delivery"];
+  const key = [...names, "webhook-id"].map((name) => headers.get(name)).find(Boolean) ?? undefined;
+  if (key && key.length > 255)
+    throw new Refusal(400, "bad_request", "The idempotency key is over 255 characters.");
+  const session = given.session ?? randomUUID();
+  return {
+    sourceId: key,
+    place: { kind: "webhook", audience: ["session", session] },
+    chatIds: [],
+    sender: { id: given.user ?? "", name: given.user ?? undefined, human: true },
+    text: given.text,
+    addressed: true,
+    address: { session },
+  };
+}

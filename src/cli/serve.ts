@@ -1,0 +1,74 @@
+import { startServer } from "../app/server.ts";
+import type { Role } from "../app/talaria.ts";
+import { readEnvironment } from "../config/load.ts";
+import type { Config } from "../config/schema.ts";
+import { createLogging } from "../telemetry/log.ts";
+import { readSettings, type Settings } from "./settings.ts";
+
+export interface ServeOptions {
+  config?: string;
+  role: Role;
+  host?: string;
+  port?: number;
+}
+
+export async function serve(options: ServeOptions): Promise<void> {
+  const read = (): Settings => {
+    const settings = readSettings(options.config);
+    const { server } = settings.config;
+    Object.assign(server, { host: options.host ?? server.host, port: options.port ?? server.port });
+    return settings;
+  };
+  const settings = read();
+  const logging = createLogging(readEnvironment().LOG_LEVEL || "info");
+  const { log } = logging;
+  const starting = startServer(settings.config, options.role, { logging });
+
+  let reloading: Promise<unknown> = starting.catch(() => undefined);
+  process.on("SIGHUP", () => {
+    reloading = reloading
+      .then(async () => (await starting).talaria.reload(read().config))
+      .then(
+        () => log.info("settings reloaded"),
+        (error: unknown) => log.error({ error }, "the settings were not reloaded; the old ones stay"),
+      );
+  });
+  const server = await starting;
+  process.on("unhandledRejection", (error) => log.error({ error }, "a promise failed unobserved"));
+  log.info({ url: server.url, role: options.role }, "ready");
+  console.log(welcome(server.url, settings, options.role));
+
+  await new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  log.info("draining");
+  await server.close();
+}
+
+function welcome(url: string, { config, file, generatedKey }: Settings, role: Role): string {
+  const lines = [
+    `Talaria is ready at ${url} (${config.storage.database_url ? `cluster, role ${role}` : "embedded"})`,
+  ];
+  if (!file && role !== "worker") {
+    lines.push(
+      "",
+      "Send it a message:",
+      `  curl ${url}/hooks/default/webhook -H "Authorization: Bearer ${generatedKey ?? "$TALARIA_API_KEY"}" \\`,
+      `    -H 'Prefer: wait=60' -d '{"text": "Hello"}'`,
+    );
+  }
+  const keyless = agentsWithoutKey(config);
+  if (keyless.length) {
+    const fix = file
+      ? `Set llm_config.api_key for ${keyless.slice(0, 5).join(", ")}`
+      : "Set ANTHROPIC_API_KEY or OPENAI_API_KEY";
+    lines.push("", `No model key, so turns will fail. ${fix} and start again.`);
+  }
+  return lines.join("\n");
+}
+
+function agentsWithoutKey({ tenants }: Config): string[] {
+  return [...tenants.values()].flatMap((tenant) =>
+    [...tenant.agents.values()]
+      .filter(({ llm_config }) => !llm_config.api_key)
+      .map(({ id }) => `${tenant.name}/${id}`),
+  );
+}

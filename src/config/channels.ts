@@ -1,0 +1,128 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { baseUrl, flag, httpUrl, prose, whole, word } from "./fields.ts";
+import { readZuliprc } from "./zuliprc.ts";
+
+const respond = z.enum(["mention", "always"]);
+const observe = whole(0, 1000);
+const teach = z.enum(["everyone", "admins"]);
+
+/** What Feishu and Zulip channels have in common. */
+const room = {
+  agent: word.optional(),
+  allow: z.array(word, { error: 'must list who may talk to the bot, such as ["*"] for everyone' }),
+  admins: z.array(word).default([]),
+  pace: flag.default(true),
+  respond: respond.default("mention"),
+  observe: observe.default(50),
+  teach: teach.default("everyone"),
+  chats: z.record(z.string(), z.strictObject({ agent: word, respond, observe, teach }).partial()).default({}),
+};
+
+const DOMAINS: Record<string, string> = {
+  feishu: "https://open.feishu.cn",
+  lark: "https://open.larksuite.com",
+};
+
+const feishu = z
+  .strictObject({
+    type: z.literal("feishu"),
+    ...room,
+    mode: z.enum(["webhook", "websocket"]).default("webhook"),
+    domain: word
+      .default("feishu")
+      .transform((domain): unknown => DOMAINS[domain] ?? domain)
+      .pipe(baseUrl),
+    app_id: word,
+    app_secret: word,
+    verification_token: word.optional(),
+    encrypt_key: word.optional(),
+    streaming: flag.default(true),
+    reactions: flag.default(true),
+  })
+  .refine((channel) => channel.mode !== "webhook" || channel.verification_token, {
+    path: ["verification_token"],
+    error: "is required in webhook mode",
+  });
+
+function zulip(dir: string) {
+  return z
+    .strictObject({
+      type: z.literal("zulip"),
+      ...room,
+      mode: z.enum(["events", "webhook"]).default("events"),
+      site: baseUrl.optional(),
+      email: word.optional(),
+      api_key: word.optional(),
+      token: word.optional(),
+      zuliprc: word.optional(),
+    })
+    .transform((written, context) => {
+      const channel = { ...(written.zuliprc ? readZuliprc(resolve(dir, written.zuliprc)) : {}), ...written };
+      const required = (key: "site" | "email" | "api_key" | "token"): string => {
+        if (!channel[key])
+          context.addIssue({ code: "custom", path: [key], message: "is required, here or in a zuliprc" });
+        return channel[key] ?? "";
+      };
+      if (channel.mode === "webhook") required("token");
+      return { ...channel, site: required("site"), email: required("email"), api_key: required("api_key") };
+    });
+}
+
+const webhook = z.strictObject({
+  type: z.literal("webhook"),
+  agent: word.optional(),
+  auth: z.strictObject({ scheme: z.enum(["bearer", "standard", "github", "gitlab"]), secret: word }),
+  callback: z.strictObject({ url: httpUrl, secret: word }).optional(),
+  template: prose.optional(),
+  session_template: prose.optional(),
+  idempotency_template: prose.optional(),
+  deliver_to: z
+    .strictObject({
+      channel: word,
+      chat: word.optional(),
+      stream: whole(1).optional(),
+      topic: prose.optional(),
+    })
+    .optional(),
+});
+
+export function channelSchema(dir: string): z.ZodType<ChannelConfig> {
+  return z.discriminatedUnion("type", [feishu, zulip(dir), webhook], {
+    error: "must be feishu, zulip or webhook",
+  });
+}
+
+export type FeishuConfig = z.infer<typeof feishu>;
+export type ZulipConfig = z.infer<ReturnType<typeof zulip>>;
+export type WebhookConfig = z.infer<typeof webhook>;
+export type RoomConfig = FeishuConfig | ZulipConfig;
+export type ChannelConfig = RoomConfig | WebhookConfig;
+
+/** The platform account behind a channel. Two channels on one account would both answer. */
+export function accountOf(channel: ChannelConfig): string | undefined {
+  if (channel.type === "feishu") return `the Feishu app ${channel.app_id} at ${channel.domain}`;
+  if (channel.type === "zulip") return `the Zulip bot ${channel.email} at ${channel.site}`.toLowerCase();
+  return undefined;
+}
+
+/** Problems that span keys, as `[path within the channel, problem]`. */
+export function channelProblems(
+  channel: ChannelConfig,
+  all: Record<string, ChannelConfig>,
+): [string[], string][] {
+  if (channel.type !== "webhook" || !channel.deliver_to) return [];
+  const { channel: name, chat, stream, topic } = channel.deliver_to;
+  const type = all[name]?.type;
+  if (type === "feishu") return chat ? [] : [[["deliver_to", "chat"], "is required for a Feishu channel"]];
+  if (type !== "zulip")
+    return [[["deliver_to", "channel"], `${name} is not a Feishu or Zulip channel of this tenant`]];
+  return stream && topic !== undefined
+    ? []
+    : [[["deliver_to"], "needs stream and topic for a Zulip channel"]];
+}
+
+export function channelWarnings(channel: ChannelConfig): string[] {
+  const unsigned = channel.type === "feishu" && channel.mode === "webhook" && !channel.encrypt_key;
+  return unsigned ? ["has no encrypt_key, so Feishu's events are neither signed nor encrypted"] : [];
+}

@@ -1,0 +1,59 @@
+import { messageOf } from "../text/clean.ts";
+import { SetupError } from "./error.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+interface Context {
+  env: Environment;
+  dir: string;
+  readFile(path: string): string;
+  describe(path: PropertyKey[], problem: string): string;
+}
+
+const REFERENCE = /\$\{\s*(?:(env|file|variables)\.([^}]+?)|this_file_dir)\s*\}/g;
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
+ * Replaces `${…}` inside parsed values, in one pass, so a secret may hold any character.
+ * `${variables.…}` reads the nearest enclosing `variables` that has the name.
+ */
+export function interpolate(root: unknown, context: Context): unknown {
+  const variable = (name: string, scopes: unknown[]): string => {
+    for (const scope of scopes) {
+      const value = name.split(".").reduce((at, key) => (isRecord(at) ? at[key] : undefined), scope);
+      if (value === undefined) continue;
+      if (typeof value === "object") throw new Error(`variables.${name} must be text, a number or a flag`);
+      return fill(String(value), []);
+    }
+    throw new Error(`variables.${name} is not defined`);
+  };
+
+  const fill = (text: string, scopes: unknown[]): string =>
+    text.replace(REFERENCE, (_, kind: string | undefined, name: string) => {
+      if (kind === "file") return context.readFile(name).trimEnd();
+      if (kind === "variables") return variable(name, scopes);
+      const value = kind === "env" ? context.env[name] : context.dir;
+      if (value === undefined) throw new Error(`the environment variable ${name} is not set`);
+      return value;
+    });
+
+  const walk = (value: unknown, path: PropertyKey[], scopes: unknown[]): unknown => {
+    if (Array.isArray(value)) return value.map((item, index) => walk(item, [...path, index], scopes));
+    if (isRecord(value)) {
+      const inner = value.variables ? [value.variables, ...scopes] : scopes;
+      // A key with nothing after it means the same as no key.
+      const entries = Object.entries(value).filter(([, item]) => item !== null);
+      return Object.fromEntries(entries.map(([key, item]) => [key, walk(item, [...path, key], inner)]));
+    }
+    try {
+      return typeof value === "string" ? fill(value, scopes) : value;
+    } catch (error) {
+      throw new SetupError(context.describe(path, messageOf(error)));
+    }
+  };
+
+  return walk(root, [], []);
+}

@@ -1,0 +1,92 @@
+import { existsSync } from "node:fs";
+import { parse as parseDotenv } from "dotenv";
+import { loadAgent } from "./agent.ts";
+import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
+import { SetupError } from "./error.ts";
+import { type Environment, isRecord } from "./interpolate.ts";
+import { type Config, configSchema, findAgent, type TenantConfig } from "./schema.ts";
+import { type KeyPath, parseSource, readSource, readTextFile, type Source } from "./source.ts";
+
+/** The process's variables over those of `.env`. Read anew on each reload. */
+export function readEnvironment(file: string = ".env"): Environment {
+  return { ...(existsSync(file) ? parseDotenv(readTextFile(file)) : {}), ...process.env };
+}
+
+export function loadConfig(file: string, env: Environment): Config {
+  return configFrom(readSource(file, env), env);
+}
+
+export function configFrom(source: Source, env: Environment): Config {
+  const { variables: _, ...parsed } = parseSource(configSchema(source.dir), source, source.value ?? {});
+  const config: Config = { ...parsed, tenants: new Map(), warnings: [] };
+  for (const [name, tenant] of Object.entries(parsed.tenants)) {
+    const agents = Object.entries(tenant.agents).map(
+      ([id, agent]) => [id, loadAgent(id, agent, source, ["tenants", name, "agents", id], env)] as const,
+    );
+    const channels = new Map(Object.entries(tenant.channels));
+    config.tenants.set(name, { ...tenant, name, agents: new Map(agents), channels });
+  }
+  config.storage.database_url ??= env.DATABASE_URL || undefined;
+  config.storage.redis_url ??= env.REDIS_URL || undefined;
+  config.server.admin_token ??= env.TALARIA_ADMIN_TOKEN || undefined;
+  crossCheck(config, source);
+  return config;
+}
+
+function crossCheck(config: Config, source: Source): void {
+  const problems: string[] = [];
+  const report = (path: KeyPath, problem: string): void => void problems.push(source.describe(path, problem));
+  const users = new Map<string, string>();
+  const exclusive = (thing: string, shown: string, path: KeyPath): void => {
+    const first = users.get(thing);
+    if (first) report(path, `${shown} is already used by ${first}`);
+    else users.set(thing, path.join("."));
+  };
+
+  if (!config.storage.database_url !== !config.storage.redis_url) {
+    report(["storage"], "set both database_url (DATABASE_URL) and redis_url (REDIS_URL), or neither");
+  }
+  for (const tenant of config.tenants.values()) {
+    const at = ["tenants", tenant.name];
+    if (tenant.agents.size === 0) report([...at, "agents"], "needs at least one agent");
+    for (const [index, { key }] of tenant.api_keys.entries()) {
+      exclusive(`key ${key}`, "this key", [...at, "api_keys", index]);
+    }
+    const all = Object.fromEntries(tenant.channels);
+    for (const [name, channel] of tenant.channels) {
+      const path = [...at, "channels", name];
+      const account = accountOf(channel);
+      if (account) exclusive(account, account, path);
+      if (name === "api") report(path, "the name api is reserved");
+      for (const [keys, problem] of [...agentProblems(tenant, name), ...channelProblems(channel, all)]) {
+        report([...path, ...keys], problem);
+      }
+      config.warnings.push(...channelWarnings(channel).map((warning) => source.describe(path, warning)));
+    }
+  }
+  if (problems.length) throw new SetupError(problems.join("\n"));
+}
+
+function agentProblems(tenant: TenantConfig, channelName: string): [string[], string][] {
+  const channel = tenant.channels.get(channelName);
+  const chats = channel && "chats" in channel ? Object.entries(channel.chats) : [];
+  const uses: [string[], string | undefined][] = [
+    [["agent"], channel?.agent],
+    ...chats.map(([id, chat]): [string[], string | undefined] => [["chats", id, "agent"], chat.agent]),
+  ];
+  const problem = `must name one of this tenant's agents: ${[...tenant.agents.keys()].join(", ")}`;
+  return uses
+    .filter(([path, agent]) => (agent !== undefined || path.length === 1) && !findAgent(tenant, agent))
+    .map(([path]) => [path, problem]);
+}
+
+/** Every credential in the settings, for the log to hide. */
+export function secretsOf(value: unknown, key: string = ""): string[] {
+  if (typeof value === "string") {
+    if (/_url$|^url$/.test(key)) return URL.canParse(value) ? [new URL(value).password] : [];
+    return /(key|secret|token|password|authorization)$/i.test(key) ? [value] : [];
+  }
+  if (value instanceof Map || Array.isArray(value))
+    return [...value.values()].flatMap((item) => secretsOf(item));
+  return isRecord(value) ? Object.entries(value).flatMap(([name, item]) => secretsOf(item, name)) : [];
+}

@@ -1,0 +1,91 @@
+// Reads one YAML file of settings, and reports every problem by file, line and key.
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import type { z } from "zod";
+import { decode, messageOf } from "../text/clean.ts";
+import { SetupError } from "./error.ts";
+import { type Environment, interpolate } from "./interpolate.ts";
+
+export type KeyPath = readonly PropertyKey[];
+
+export interface Source {
+  /** Relative paths start here. */
+  dir: string;
+  /** The file's content with its `${…}` references replaced. */
+  value: unknown;
+  /** `file:line: key: problem` */
+  describe(path: KeyPath, problem: string): string;
+}
+
+/** A user's text file, with Unix line ends. */
+export function readTextFile(file: string): string {
+  try {
+    return decode(readFileSync(file)).replaceAll("\r\n", "\n");
+  } catch (error) {
+    if (error instanceof TypeError) throw new SetupError(`${file} is not UTF-8 text. Save it as UTF-8.`);
+    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    throw new SetupError(missing ? `${file} does not exist.` : `Cannot read ${file}: ${messageOf(error)}`);
+  }
+}
+
+export function readSource(file: string, env: Environment): Source {
+  const lineCounter = new LineCounter();
+  const text = readTextFile(file);
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
+  const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const [error] = document.errors;
+  if (error) {
+    const inBraces = text.slice(Math.max(0, error.pos[0] - 1)).startsWith("${");
+    throw new SetupError(
+      `${at(error.pos[0])}: ${error.message}${inBraces ? ". Put the value in quotes." : ""}`,
+    );
+  }
+  visit(document, {
+    Scalar(_, node) {
+      // As numbers, bare ids such as 007 or 12345678901234567890 would change.
+      const changed = typeof node.value === "number" && String(node.value) !== node.source;
+      if (changed && !node.source?.includes(".")) node.value = node.source;
+    },
+  });
+  const describe = (path: KeyPath, problem: string): string =>
+    [at(offsetOf(document, path)), path.join("."), problem].filter(Boolean).join(": ");
+  const dir = dirname(resolve(file));
+  const readFile = (path: string): string => readTextFile(resolve(dir, path));
+  return { dir, describe, value: interpolate(document.toJS(), { env, dir, readFile, describe }) };
+}
+
+/** Where the key is written, or else its nearest parent. */
+function offsetOf(document: Document, path: KeyPath): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const key of path) {
+    const pair =
+      isMap(node) && node.items.find((item) => isScalar(item.key) && String(item.key.value) === key);
+    const marker = pair ? pair.key : isSeq(node) ? node.items[Number(key)] : undefined;
+    if (!isNode(marker)) break;
+    offset = marker.range?.[0] ?? offset;
+    node = pair ? pair.value : marker;
+  }
+  return offset;
+}
+
+/** Parses `value`, which `source` holds at `path`. */
+export function parseSource<T>(schema: z.ZodType<T>, source: Source, value: unknown, path: KeyPath = []): T {
+  const parsed = schema.safeParse(value, {
+    error: (issue) =>
+      issue.code === "invalid_type" && issue.input === undefined ? "is required" : undefined,
+  });
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.flatMap((issue) => {
+    const where = [...path, ...issue.path];
+    if (issue.code === "unrecognized_keys") {
+      return issue.keys.map((key) => source.describe([...where, key], "unknown key"));
+    }
+    return source.describe(
+      where,
+      (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message,
+    );
+  });
+  throw new SetupError(problems.slice(0, 10).join("\n"));
+}

@@ -1,0 +1,57 @@
+import { DrizzleQueryError, getTableColumns, type SQL, sql } from "drizzle-orm";
+import { toSnakeCase } from "drizzle-orm/casing";
+import {
+  type PgColumn,
+  type PgDatabase,
+  PgDialect,
+  type PgQueryResultHKT,
+  type PgTable,
+} from "drizzle-orm/pg-core";
+
+/** The pool or a transaction. Code inside a transaction must use only that transaction's handle. */
+export type Db = PgDatabase<PgQueryResultHKT>;
+
+export type RawRow = Record<string, unknown>;
+
+const dialect = new PgDialect({ casing: "snake_case" });
+
+/**
+ * Runs SQL as a prepared statement, with the same result on both drivers: columns keep their SQL
+ * names, `bigint` is a number and a timestamp is text.
+ */
+export function rows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
+  const prepared = db._.session.prepareQuery(dialect.sqlToQuery(query), undefined, "statement", false);
+  // Both drivers have `all`; drizzle leaves it out of their common type.
+  return (prepared as typeof prepared & { all(): Promise<Row[]> }).all();
+}
+
+export function json(value: unknown): SQL {
+  return sql`${JSON.stringify(value)}::json`;
+}
+
+export function secondsFromNow(seconds: number): SQL {
+  return sql`now() + make_interval(secs => ${seconds}::float8)`;
+}
+
+/** Returns a reader that types a table's row as raw SQL or `to_json` gave it. */
+export function rowReader<Table extends PgTable>(table: Table): (raw: RawRow) => Table["$inferSelect"] {
+  const columns = Object.entries<PgColumn>(getTableColumns(table)).map(
+    ([key, column]) => [key, toSnakeCase(key), column] as const,
+  );
+  return (raw) => {
+    const row: RawRow = {};
+    for (const [key, name, column] of columns) {
+      row[key] = raw[name] === null ? null : column.mapFromDriverValue(raw[name]);
+    }
+    return row;
+  };
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  const cause = error instanceof DrizzleQueryError ? error.cause : error;
+  return (cause as { code?: string } | undefined)?.code === "23505";
+}
+
+export function isDatabaseError(error: unknown): boolean {
+  return error instanceof DrizzleQueryError;
+}

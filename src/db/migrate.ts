@@ -1,0 +1,35 @@
+import { fileURLToPath } from "node:url";
+import { sql } from "drizzle-orm";
+import { readMigrationFiles } from "drizzle-orm/migrator";
+import { SetupError } from "../config/error.ts";
+import { type Db, rows } from "./database.ts";
+
+const migrationsFolder = fileURLToPath(new URL("../../migrations", import.meta.url));
+
+/**
+ * Applies the missing migrations and returns how many. Drizzle's own migrator takes no lock,
+ * so servers that start together would collide.
+ */
+export async function migrate(db: Db): Promise<number> {
+  const known = readMigrationFiles({ migrationsFolder });
+  return db.transaction(async (tx) => {
+    await tx.execute(sql`select pg_advisory_xact_lock(hashtext('talaria migrations'))`);
+    await tx.execute(sql`
+      create table if not exists public.talaria_migrations (
+        number integer primary key, hash text not null, applied_at timestamptz not null default now())`);
+    const applied = await rows<{ hash: string }>(
+      tx,
+      sql`select hash from public.talaria_migrations order by number`,
+    );
+    if (applied.some(({ hash }, number) => number < known.length && hash !== known[number]?.hash)) {
+      throw new SetupError("This database was made by a build of Talaria with different migrations.");
+    }
+    if (applied.length === 0) await tx.execute(sql`create extension if not exists btree_gin schema public`);
+    for (const [number, migration] of known.entries()) {
+      if (number < applied.length) continue;
+      for (const statement of migration.sql) await tx.execute(sql.raw(statement));
+      await tx.execute(sql`insert into public.talaria_migrations values (${number}, ${migration.hash})`);
+    }
+    return Math.max(0, known.length - applied.length);
+  });
+}

@@ -1,0 +1,33 @@
+import { Refusal } from "../channels/channel.ts";
+import { bearerToken, sha256 } from "../text/secrets.ts";
+import type { Core, Tenant } from "../turns/core.ts";
+
+/** Whoever holds one of a tenant's API keys. */
+export interface Caller {
+  tenant: Tenant;
+  keyName: string;
+  role: "admin" | "chat";
+}
+
+const indexes = new WeakMap<Core["tenants"], Map<string, Caller>>();
+
+/** Looks up a digest, so that timing tells nothing about the key. */
+export function findCaller({ tenants }: Core, key: string): Caller | undefined {
+  let index = indexes.get(tenants);
+  if (!index) {
+    const entries = [...tenants.values()].flatMap((tenant) =>
+      tenant.api_keys.map(({ key, name, role }) => [sha256(key), { tenant, keyName: name, role }] as const),
+    );
+    index = new Map(entries);
+    indexes.set(tenants, index);
+  }
+  return index.get(sha256(key));
+}
+
+export function authenticate(core: Core, headers: Pick<Headers, "get">, role: Caller["role"]): Caller {
+  const caller = findCaller(core, bearerToken(headers) ?? "");
+  if (!caller) throw new Refusal(401, "unauthorized", "Send a tenant's API key as a bearer token.");
+  if (role === "admin" && caller.role !== "admin")
+    throw new Refusal(403, "forbidden", "This route needs a key with the admin role.");
+  return caller;
+}

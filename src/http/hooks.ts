@@ -1,0 +1,31 @@
+import { type Context, Hono } from "hono";
+import { hookIntake } from "../gateway/hooks.ts";
+import type { Core } from "../turns/core.ts";
+import { readBody } from "./body.ts";
+import { errorResponse, respondTo } from "./errors.ts";
+
+export function hookRoutes(core: Core): Hono {
+  const handle = async (c: Context, tenantName: string, name: string, id?: string): Promise<Response> => {
+    const tenant = core.tenants.get(tenantName);
+    const channel = tenant?.open.get(name);
+    if (!tenant || !channel?.handle) return errorResponse(404, "not_found", "No such tenant or channel.");
+    try {
+      const headers = { get: (header: string) => c.req.header(header) ?? null };
+      const request = { method: c.req.method, id, headers, body: await readBody(c) };
+      return await channel.handle(
+        request,
+        hookIntake(core, tenant, name, () => c.req.raw.signal),
+      );
+    } catch (error) {
+      core.metrics.messages.inc({ tenant: tenantName, channel: name, outcome: "refused" });
+      // Nothing was stored, so the sender should try again.
+      return respondTo(error, core.log, 503);
+    }
+  };
+  return new Hono()
+    .post("/hooks/:tenant/:channel", (c) => handle(c, c.req.param("tenant"), c.req.param("channel")))
+    .get("/hooks/:tenant/:channel/:id", (c) =>
+      handle(c, c.req.param("tenant"), c.req.param("channel"), c.req.param("id")),
+    )
+    .post("/feishu/webhook", (c) => handle(c, "default", "feishu"));
+}

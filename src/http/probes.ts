@@ -1,0 +1,24 @@
+import { sql } from "drizzle-orm";
+import { Hono } from "hono";
+import { rows } from "../db/database.ts";
+import type { Core } from "../turns/core.ts";
+import { pause } from "../turns/tasks.ts";
+import { errorResponse } from "./errors.ts";
+
+const READY_TIMEOUT_MS = 2000;
+
+/** The routes of every role. `ready` says that migrations are applied and the process is not draining. */
+export function probeRoutes(core: Core, ready: () => boolean): Hono {
+  return new Hono()
+    .get("/health", (c) => c.json({ status: "ok" }))
+    .get("/ready", async (c) => {
+      if (!ready()) return errorResponse(503, "not_ready", "The server is starting or stopping.");
+      const done = new AbortController();
+      const ping = rows(core.db, sql`select 1`).catch(() => undefined);
+      const answered = await Promise.race([ping, pause(READY_TIMEOUT_MS, done.signal)]);
+      done.abort();
+      return answered
+        ? c.json({ status: "ok" })
+        : errorResponse(503, "unavailable", "The database does not answer.");
+    });
+}

@@ -1,0 +1,114 @@
+import Anthropic from "@anthropic-ai/sdk";
+import type { LlmConfig } from "../config/agent.ts";
+import { messageOf } from "../text/clean.ts";
+import { readStream } from "./anthropic-stream.ts";
+import {
+  type CallResult,
+  type Model,
+  ModelError,
+  type ModelFault,
+  type ModelRequest,
+  type Part,
+  type ReplyBlock,
+  type Usage,
+} from "./model.ts";
+import { retryAfterMs } from "./retry.ts";
+
+const DEFAULT_MODEL = "claude-opus-5-6";
+const CACHED = { cache_control: { type: "ephemeral" } } as const;
+
+export function anthropicModel(config: LlmConfig): Model {
+  const name = config.model ?? DEFAULT_MODEL;
+  // Every credential is explicit, or the SDK would look for one in the environment and on disk.
+  const client = new Anthropic({
+    apiKey: config.api_key ?? "",
+    authToken: null,
+    baseURL: config.base_url ?? "https://api.anthropic.com",
+    maxRetries: 0,
+    timeout: config.idle_timeout * 1000,
+    streamIdleTimeout: config.idle_timeout * 1000,
+    openTelemetry: false,
+    logLevel: "off",
+  });
+  return {
+    name,
+    async complete(request, { signal, onText }) {
+      if (!config.api_key) {
+        throw new ModelError("unconfigured", "No model key: set ANTHROPIC_API_KEY or llm_config.api_key.");
+      }
+      const usage: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+      try {
+        const body = { ...toWire(request), model: name, max_tokens: config.max_tokens ?? 16_000 };
+        const stream = await client.messages.create({ ...body, stream: true }, { signal });
+        return { ...(await readStream(stream, usage, onText)), usage, model: name };
+      } catch (error) {
+        throw classify(error, usage);
+      }
+    },
+  };
+}
+
+/** Breakpoints close the prefix, this request and the one before, which may be over 20 blocks back. */
+function toWire(request: ModelRequest): Pick<Anthropic.MessageCreateParams, "system" | "tools" | "messages"> {
+  const messages = request.messages.map(({ role, content }) => ({
+    role,
+    content: content.flatMap(toBlocks),
+  }));
+  for (const message of messages.filter(({ role }) => role === "user").slice(-2)) {
+    Object.assign(message.content.at(-1) ?? {}, CACHED);
+  }
+  const tools = request.tools.map(({ name, description, inputSchema }) => ({
+    name,
+    description,
+    input_schema: { ...inputSchema, type: "object" as const },
+  }));
+  return {
+    ...(request.system ? { system: [{ type: "text", text: request.system, ...CACHED }] } : {}),
+    ...(tools.length ? { tools } : {}),
+    messages,
+  };
+}
+
+function toBlocks(block: Part | CallResult | ReplyBlock): Anthropic.ContentBlockParam[] {
+  switch (block.type) {
+    case "call":
+      return [{ type: "tool_use", id: block.id, name: block.name, input: block.input }];
+    case "result": {
+      const content = block.content.map(toPart);
+      return [{ type: "tool_result", tool_use_id: block.callId, content, is_error: block.isError }];
+    }
+    case "opaque":
+      return block.provider === "anthropic" ? [block.block as object as Anthropic.ContentBlockParam] : [];
+    default:
+      return [toPart(block)];
+  }
+}
+
+function toPart(
+  part: Part,
+): Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam {
+  if (part.type === "text") return { type: "text", text: part.text };
+  if (part.mediaType === "application/pdf") {
+    return { type: "document", source: { type: "base64", media_type: part.mediaType, data: part.data } };
+  }
+  const media_type = part.mediaType as Anthropic.Base64ImageSource["media_type"];
+  return { type: "image", source: { type: "base64", media_type, data: part.data } };
+}
+
+function classify(error: unknown, usage: Usage): ModelError {
+  if (!(error instanceof Anthropic.APIError)) return new ModelError("transient", messageOf(error), { usage });
+  const detail = { status: error.status, retryAfterMs: retryAfterMs(error.headers), usage };
+  return new ModelError(faultOf(error), error.apiMessage ?? error.message, detail);
+}
+
+function faultOf(error: InstanceType<typeof Anthropic.APIError>): ModelFault {
+  const { status, message } = error;
+  const code = error.errorCode ?? "";
+  if (code.endsWith("spend_limit_reached")) return "permanent";
+  if (/^(image|media)_/.test(code)) return "media";
+  if (status === 413 || message.includes("prompt is too long")) return "overflow";
+  if (status === 400 && /signature.*thinking/.test(message)) return "binding";
+  // An error event inside a stream has no status, and neither has a broken connection.
+  if (status === undefined) return error.type === "invalid_request_error" ? "permanent" : "transient";
+  return [408, 409, 429].includes(status) || status >= 500 ? "transient" : "permanent";
+}

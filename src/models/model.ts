@@ -1,0 +1,114 @@
+// What every wire protocol is translated to and from.
+import type { Json, JsonObject } from "../text/json.ts";
+
+export interface TextPart {
+  type: "text";
+  text: string;
+}
+
+/** An image or a PDF, in base64. */
+export interface MediaPart {
+  type: "media";
+  mediaType: string;
+  data: string;
+  name: string;
+}
+
+export type Part = TextPart | MediaPart;
+
+export interface Call {
+  type: "call";
+  id: string;
+  name: string;
+  input: JsonObject;
+  /** Set when the arguments were not a JSON object. */
+  malformed?: boolean;
+}
+
+export interface CallResult {
+  type: "result";
+  callId: string;
+  content: Part[];
+  isError: boolean;
+}
+
+/** Thinking, or any other block that only its provider can read. It goes back unaltered. */
+export interface Opaque {
+  type: "opaque";
+  provider: string;
+  block: Json;
+}
+
+export type ReplyBlock = TextPart | Call | Opaque;
+
+export type ModelMessage =
+  { role: "user"; content: (Part | CallResult)[] } | { role: "assistant"; content: ReplyBlock[] };
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+export interface ModelRequest {
+  system: string;
+  tools: ToolSpec[];
+  messages: ModelMessage[];
+}
+
+/** `input` leaves out the tokens read from or written to the cache. */
+export interface Usage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+}
+
+export type Stop = "end" | "calls" | "length" | "context" | "pause" | "refusal";
+
+export interface Reply {
+  content: ReplyBlock[];
+  stop: Stop;
+  usage: Usage;
+  model: string;
+}
+
+export interface CallOptions {
+  signal: AbortSignal;
+  onText?(delta: string): void;
+  /** The text so far is void, because the call starts again. */
+  onRestart?(): void;
+}
+
+export interface Model {
+  name: string;
+  complete(request: ModelRequest, options: CallOptions): Promise<Reply>;
+}
+
+export type ModelFault =
+  | "transient"
+  | "overflow"
+  | "media"
+  /** Replayed thinking was refused. */
+  | "binding"
+  | "unconfigured"
+  | "permanent";
+
+export class ModelError extends Error {
+  constructor(
+    readonly fault: ModelFault,
+    message: string,
+    /** `usage` is what a broken stream had already cost. */
+    readonly detail: { status?: number; retryAfterMs?: number; usage?: Usage } = {},
+  ) {
+    super(message);
+  }
+}
+
+export function textOf(content: readonly (Part | ReplyBlock)[]): string {
+  return content.map((block) => (block.type === "text" ? block.text : "")).join("");
+}
+
+export function totalTokens(usage: Usage): number {
+  return usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+}

@@ -1,0 +1,45 @@
+import { type DestinationStream, destination, type Logger, pino, stdTimeFunctions } from "pino";
+import { messageOf } from "../text/clean.ts";
+
+export type Log = Logger;
+
+export interface Logging {
+  log: Log;
+  /** Replaces these values wherever they would appear in a later line. */
+  hide(secrets: string[]): void;
+}
+
+/** Shorter values would blank ordinary words. */
+const SHORTEST_SECRET = 6;
+
+/** JSON lines on standard error. Errors are cut down, since SDKs attach whole requests to them. */
+export function createLogging(level: string, to: DestinationStream = destination(2)): Logging {
+  const hidden = new Set<string>();
+  const redact = (line: string): string => {
+    let result = line;
+    for (const secret of hidden) result = result.replaceAll(secret, "[redacted]");
+    return result;
+  };
+  const log = pino(
+    {
+      level,
+      base: { pid: process.pid },
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      serializers: { error: describe },
+      hooks: { streamWrite: redact },
+    },
+    to,
+  );
+  const hide = (secrets: string[]): void => {
+    for (const secret of secrets) {
+      if (secret.length >= SHORTEST_SECRET) hidden.add(JSON.stringify(secret).slice(1, -1));
+    }
+  };
+  return { log, hide };
+}
+
+function describe(error: unknown): { message: string; at?: string } {
+  const frames = error instanceof Error ? error.stack?.match(/^ +at .*$/gm) : undefined;
+  return { message: messageOf(error), at: frames?.[0]?.trim().slice(3) };
+}

@@ -1,0 +1,25 @@
+import { readFileSync } from "node:fs";
+
+const loaded = new Map<string, string>();
+
+/** Fills the `{{ name }}` slots of `prompts/<name>.md` in one pass, so values are never expanded. */
+export function prompt(name: string, values: Record<string, string | number> = {}): string {
+  let template = loaded.get(name);
+  if (template === undefined) {
+    template = readFileSync(new URL(`../../prompts/${name}.md`, import.meta.url), "utf8").trim();
+    loaded.set(name, template);
+  }
+  return template.replace(/\{\{ (\w+) \}\}/g, (_, key: string) => {
+    if (values[key] === undefined) throw new Error(`The prompt ${name} needs a value for ${key}.`);
+    return String(values[key]);
+  });
+}
+
+/** Wraps outside text in an element for the model. The text can neither close it nor open a twin. */
+export function element(name: string, attributes: Record<string, string | undefined>, text: string): string {
+  const written = Object.entries(attributes)
+    .filter(([, value]) => value)
+    .map(([key, value]) => ` ${key}=${JSON.stringify(value).replace(/[<>]/g, "")}`);
+  const body = text.replace(new RegExp(`<(?=\\s*/?\\s*${name}\\b)`, "gi"), "&lt;");
+  return `<${name}${written.join("")}>\n${body}\n</${name}>`;
+}

@@ -1,0 +1,108 @@
+// One turn at a time in each conversation. Every write of a worker checks its lease's epoch.
+import { type SQL, sql } from "drizzle-orm";
+import { type Db, isUniqueViolation, rowReader, rows, secondsFromNow } from "../db/database.ts";
+import { type Conversation, conversations } from "../db/schema/conversations.ts";
+import type { Tenant, Wake } from "./core.ts";
+import { LeaseLost, Stopped } from "./interruptions.ts";
+
+export const readConversation = rowReader(conversations);
+
+/** How long a queued wake-up is trusted before the sweeper makes another. */
+export const WAKE_GRACE = sql.raw("interval '2 seconds'");
+
+const runnable = sql.raw(`wanted_seq > answered_seq
+  and (lease_until is null or lease_until < now()) and (not_before is null or not_before <= now())`);
+
+/** The condition under which the holder of this lease may write. */
+export function holds({ id, leaseEpoch }: Conversation): SQL {
+  return sql`id = ${id} and lease_epoch = ${leaseEpoch} and lease_until is not null`;
+}
+
+/**
+ * Takes the lease and one of the tenant's slots, and counts the attempt. The unique index on slots is
+ * what makes `concurrent_turns` exact across workers.
+ */
+export async function claim(
+  db: Db,
+  tenant: Tenant,
+  id: string,
+  seconds: number,
+): Promise<Conversation | undefined> {
+  const slots = Math.min(tenant.limits.concurrent_turns, 1_000_000);
+  for (let collisions = 0; collisions < 5; collisions++) {
+    const start = Math.floor(Math.random() * slots);
+    try {
+      const [row] = await rows(
+        db,
+        sql`with free as (
+          select slot from (select (generate_series(0, ${slots}::int - 1) + ${start}::int) % ${slots}::int as slot) s
+          where not exists (select from talaria.conversations o where o.tenant = ${tenant.name} and o.slot = s.slot)
+          limit 1)
+        update talaria.conversations set
+          lease_epoch = lease_epoch + 1, lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)},
+          slot = coalesce(slot, (select slot from free)), attempts = attempts + 1, paused = false, not_before = null
+        where id = ${id} and tenant = ${tenant.name} and ${runnable} and (slot is not null or exists (select from free))
+        returning *`,
+      );
+      if (row) return readConversation(row);
+      break;
+    } catch (error) {
+      if (!isUniqueViolation(error)) throw error;
+    }
+  }
+  // If the tenant was full, the next turn to finish wakes whoever has waited longest.
+  await rows(
+    db,
+    sql`update talaria.conversations set wake_due = waiting_since where id = ${id} and slot is null and ${runnable}`,
+  );
+  return undefined;
+}
+
+/** Throws unless the row shows that the lease is held and that no `/stop` has followed `seq`. */
+export function expectHeld(row: { stop_seq: number } | undefined, seq: number): void {
+  if (!row) throw new LeaseLost("The lease was lost.");
+  if (row.stop_seq > seq) throw new Stopped("The turn was stopped.");
+}
+
+export async function renew(
+  db: Db,
+  conversation: Conversation,
+  seconds: number,
+): Promise<{ stop_seq: number } | undefined> {
+  const [row] = await rows<{ stop_seq: number }>(
+    db,
+    sql`update talaria.conversations set lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
+      where ${holds(conversation)} returning stop_seq`,
+  );
+  return row;
+}
+
+/** Selects the conversation's row, locked, if the lease is held. */
+export function lockHeld(conversation: Conversation): SQL {
+  return sql`select stop_seq from talaria.conversations where ${holds(conversation)} for no key update`;
+}
+
+/** Gives the conversation back unanswered. It may be claimed again after `seconds`. */
+export async function release(
+  db: Db,
+  conversation: Conversation,
+  { seconds, counted, paused = false }: { seconds: number; counted: boolean; paused?: boolean },
+): Promise<void> {
+  await rows(
+    db,
+    sql`update talaria.conversations set lease_until = null, slot = null, paused = ${paused},
+        attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
+      where ${holds(conversation)}`,
+  );
+}
+
+/** Lets a paused or held conversation run. Pass the result to `wake` after the commit. */
+export async function resumeTurn(tx: Db, conversationId: string): Promise<Wake | undefined> {
+  const [job] = await rows<Wake>(
+    tx,
+    sql`update talaria.conversations set paused = false, not_before = null, wake_due = now()
+      where id = ${conversationId} and wanted_seq > answered_seq and lease_until is null
+      returning tenant, id as "conversationId", lease_epoch as epoch`,
+  );
+  return job;
+}

@@ -1,0 +1,61 @@
+// The user turn. Whatever varies from message to message goes here and not in the prefix.
+import { sql } from "drizzle-orm";
+import type { UserStep } from "../agent/steps.ts";
+import { rows } from "../db/database.ts";
+import type { Message } from "../db/schema/conversations.ts";
+import type { Part } from "../models/model.ts";
+import { cleanDeep, cut } from "../text/clean.ts";
+import { localTime } from "../text/locale.ts";
+import { element } from "../text/prompts.ts";
+import type { Turn, Work } from "./feature.ts";
+import { readMessage } from "./plan.ts";
+
+const OVERHEARD_CHARS = 4000;
+
+export async function buildOpening(turn: Turn): Promise<{ steps: UserStep[]; work: Work[] }> {
+  const { features } = turn.core;
+  const [overheard, added] = await Promise.all([
+    overheardBy(turn),
+    Promise.all(features.map((feature) => feature.opening?.(turn))),
+  ]);
+  const notes = added.flatMap((opening, index): UserStep[] =>
+    opening?.content.length
+      ? [{ kind: "user", content: opening.content, origin: features[index]?.name }]
+      : [],
+  );
+  const said = [...overheard, ...turn.messages]
+    .sort((a, b) => a.seq - b.seq)
+    .map((message) => toPart(turn, message));
+  const content = [...said, ...added.flatMap((opening) => opening?.attachments ?? [])];
+  return {
+    steps: cleanDeep([...notes, { kind: "user", content }]),
+    work: added.flatMap((opening) => opening?.commit ?? []),
+  };
+}
+
+/** The newest messages that nobody addressed to the bot and that no turn has seen. */
+export async function overheardBy({ core, conversation, messages }: Turn): Promise<Message[]> {
+  const last = messages.at(-1);
+  if (conversation.kind !== "group" || !last?.detail.observe) return [];
+  const found = await rows(
+    core.db,
+    sql`select * from talaria.messages
+      where conversation_id = ${conversation.id} and seq > ${conversation.observedSeq} and seq < ${last.seq} and kind = 'observed'
+      order by seq desc limit ${last.detail.observe}`,
+  );
+  return found.map(readMessage).reverse();
+}
+
+function toPart({ tenant }: Turn, message: Message): Part {
+  const overheard = message.kind === "observed";
+  const attributes = {
+    from: message.speaker ?? undefined,
+    id: message.person?.slice(message.person.indexOf(":") + 1),
+    time: `${localTime(message.createdAt, tenant.timezone)} ${tenant.timezone}`,
+    overheard: overheard ? "true" : undefined,
+  };
+  return {
+    type: "text",
+    text: element("message", attributes, overheard ? cut(message.text, OVERHEARD_CHARS) : message.text),
+  };
+}

@@ -1,0 +1,108 @@
+// Every send is a row: claimed under a lease, sent in order, and delivered only on the platform's receipt.
+import { sql } from "drizzle-orm";
+import { SendError } from "../channels/channel.ts";
+import { type Db, rowReader, rows, secondsFromNow } from "../db/database.ts";
+import type { Conversation } from "../db/schema/conversations.ts";
+import { type OutboxRow, outbox } from "../db/schema/delivery.ts";
+import { clean, cut, messageOf } from "../text/clean.ts";
+import type { JsonObject } from "../text/json.ts";
+import type { Core, Tenant } from "./core.ts";
+import { whileRenewing } from "./tasks.ts";
+
+export const readOutboxRow = rowReader(outbox);
+
+const LONGEST_WAIT_SECONDS = 3600;
+
+/** Queues what a channel rendered. Call `deliver` after the commit, or leave it to the sweeper. */
+export async function queueParts(
+  tx: Db,
+  conversation: Conversation,
+  address: JsonObject,
+  payloads: JsonObject[],
+): Promise<void> {
+  const { tenant, channel, id: conversationId } = conversation;
+  if (payloads.length)
+    await tx
+      .insert(outbox)
+      .values(payloads.map((payload) => ({ tenant, channel, conversationId, address, payload })));
+}
+
+export function queueText(
+  tx: Db,
+  tenant: Tenant,
+  conversation: Conversation,
+  address: JsonObject,
+  markdown: string,
+): Promise<void> {
+  const payloads = tenant.open
+    .get(conversation.channel)
+    ?.render({ markdown, address, sessionKey: conversation.sessionKey });
+  return queueParts(tx, conversation, address, payloads ?? []);
+}
+
+/** Sends a conversation's parts in order, until one has to wait or another process has it. */
+export async function deliver(core: Core, conversationId: string, leased?: OutboxRow): Promise<void> {
+  let row = leased ?? (await claimFirst(core, conversationId));
+  while (row && (await attempt(core, row))) row = await claimFirst(core, conversationId);
+}
+
+async function claimFirst(core: Core, conversationId: string): Promise<OutboxRow | undefined> {
+  const [row] = await rows(
+    core.db,
+    sql`update talaria.outbox set attempts = attempts + 1, due_at = ${secondsFromNow(core.config.worker.lease_seconds)}
+      where status = 'pending' and due_at <= now() and id = (
+        select id from talaria.outbox where conversation_id = ${conversationId} and status = 'pending' order by position limit 1)
+      returning *`,
+  );
+  return row && readOutboxRow(row);
+}
+
+/** Returns whether the next part may go. */
+async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
+  const { db } = core;
+  const seconds = core.config.worker.lease_seconds;
+  const ours = sql`id = ${row.id} and attempts = ${row.attempts} and status = 'pending'`;
+  const channel = core.tenants.get(row.tenant)?.open.get(row.channel);
+  const retry = row.attempts > 1 ? { after: await previousReceipt(db, row) } : undefined;
+  let receipt: string;
+  try {
+    if (!channel) throw new SendError("This process does not have the channel.");
+    const renew = (): Promise<unknown> =>
+      rows(db, sql`update talaria.outbox set due_at = ${secondsFromNow(seconds)} where ${ours}`);
+    const { id: key, address, payload, createdAt } = row;
+    receipt = await whileRenewing(seconds, renew, () =>
+      channel.send({ key, address, payload, createdAt, retry }),
+    );
+  } catch (error) {
+    const advice = error instanceof SendError ? error.advice : {};
+    const final = advice.final === true || row.giveUpAt.getTime() < Date.now();
+    const wait = advice.waitMs === undefined ? 2 ** Math.min(row.attempts - 1, 20) / 2 : advice.waitMs / 1000;
+    await rows(
+      db,
+      sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${clean(cut(messageOf(error), 500))},
+        due_at = ${secondsFromNow(Math.min(wait, LONGEST_WAIT_SECONDS))} where ${ours}`,
+    );
+    const labels = { tenant: row.tenant, channel: row.channel, outcome: final ? "failed" : "retry" };
+    core.metrics.deliveryFailures.inc(labels);
+    core.log.warn({ ...labels, outbox: row.id, error }, "a reply was not delivered");
+    return final;
+  }
+  // A receipt counts even after the lease ran out, but only the first one does.
+  const [stored] = await rows<{ receipt: string; more: boolean }>(
+    db,
+    sql`update talaria.outbox set status = 'delivered', error = null, receipt = coalesce(receipt, ${receipt}) where id = ${row.id}
+      returning receipt, exists (
+        select from talaria.outbox where conversation_id = ${row.conversationId} and status = 'pending' and id <> ${row.id}) as more`,
+  );
+  if (stored && stored.receipt !== receipt) await channel.retract?.(receipt);
+  return stored?.more === true;
+}
+
+async function previousReceipt(db: Db, { conversationId, position }: OutboxRow): Promise<string | undefined> {
+  const [row] = await rows<{ receipt: string }>(
+    db,
+    sql`select receipt from talaria.outbox
+      where conversation_id = ${conversationId} and position < ${position} and receipt is not null order by position desc limit 1`,
+  );
+  return row?.receipt;
+}

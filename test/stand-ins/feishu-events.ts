@@ -1,0 +1,78 @@
+// Builds events as Feishu sends them.
+import { createCipheriv, createHash, randomBytes, randomUUID } from "node:crypto";
+
+export interface FeishuApp {
+  app_id: string;
+  app_secret: string;
+  verification_token: string;
+  encrypt_key?: string;
+}
+
+export interface FeishuSay {
+  text?: string;
+  chat?: string;
+  /** A group, and not a DM. */
+  group?: boolean;
+  thread?: string;
+  user?: string;
+  mention?: boolean;
+  id?: string;
+  senderType?: string;
+  /** Replaces fields of the event's `message`. */
+  message?: object;
+}
+
+export const botIdOf = (app: FeishuApp) => `ou_bot_${app.app_id}`;
+
+export function envelope(app: FeishuApp, event_type: string, event: object) {
+  const header = {
+    event_id: randomUUID(),
+    event_type,
+    create_time: String(Date.now()),
+    token: app.verification_token,
+    app_id: app.app_id,
+  };
+  return { schema: "2.0", header, event };
+}
+
+export function messageEvent(app: FeishuApp, say: FeishuSay) {
+  const {
+    text = "",
+    user = "ou_alice",
+    chat = `oc_dm_${user}`,
+    id = `om_${randomBytes(12).toString("hex")}`,
+  } = say;
+  return {
+    sender: { sender_id: { open_id: user, union_id: `on_${user}` }, sender_type: say.senderType ?? "user" },
+    message: {
+      message_id: id,
+      chat_id: chat,
+      chat_type: say.group ? "group" : "p2p",
+      create_time: String(Date.now()),
+      thread_id: say.thread,
+      message_type: "text",
+      content: JSON.stringify({ text: say.mention ? `@_user_1 ${text}` : text }),
+      mentions: say.mention
+        ? [{ key: "@_user_1", id: { open_id: botIdOf(app) }, name: "Talaria" }]
+        : undefined,
+      ...say.message,
+    },
+  };
+}
+
+/** The body and headers of a webhook delivery. The body has a space that re-serialising would lose. */
+export function seal({ encrypt_key: key }: FeishuApp, payload: object, signed = true) {
+  const headers: Record<string, string> = { "content-type": "application/json" };
+  if (!key) return { headers, body: JSON.stringify(payload) };
+  const iv = randomBytes(16);
+  const cipher = createCipheriv("aes-256-cbc", createHash("sha256").update(key).digest(), iv);
+  const body = `{"encrypt": "${Buffer.concat([iv, cipher.update(JSON.stringify(payload)), cipher.final()]).toString("base64")}"}`;
+  if (!signed) return { headers, body };
+  const [timestamp, nonce] = [String(Math.floor(Date.now() / 1000)), randomUUID()];
+  headers["x-lark-request-timestamp"] = timestamp;
+  headers["x-lark-request-nonce"] = nonce;
+  headers["x-lark-signature"] = createHash("sha256")
+    .update(`${timestamp}${nonce}${key}${body}`)
+    .digest("hex");
+  return { headers, body };
+}

@@ -1,0 +1,233 @@
+// One Zulip organisation. Users 1 to 99 are people; bots are numbered from 100.
+import { randomUUID } from "node:crypto";
+import { type Exchange, type SendFault, serve } from "./http.ts";
+
+export interface ZulipSay {
+  text: string;
+  user?: number;
+  /** With a topic, a stream's message. Otherwise a DM with the bot and `others`. */
+  stream?: number;
+  topic?: string;
+  others?: number[];
+  mention?: boolean;
+}
+
+interface EventQueue {
+  bot: number;
+  events: any[];
+  nextId: number;
+  waiting?: () => void;
+}
+
+const nameOf = (id: number) => (id < 100 ? `User ${id}` : `Bot ${id}`);
+const emailOf = (id: number) => `${id < 100 ? "user" : "bot"}${id}@zulip.test`;
+
+export async function startZulip() {
+  const bots = new Map<string, number>();
+  const queues = new Map<string, EventQueue>();
+  const subscribers = new Map<number, Set<number>>();
+  const messages: any[] = [];
+
+  const reaches = (message, bot: number) =>
+    message.type === "stream"
+      ? subscribers.get(message.stream_id)?.has(bot)
+      : message.display_recipient.some(({ id }) => id === bot);
+  const flagsFor = (message, bot: number) =>
+    message.content.includes(`@**${nameOf(bot)}**`) ? ["mentioned"] : [];
+
+  function publish(
+    sender: number,
+    content: string,
+    to: { stream?: number; topic?: string; users?: number[] },
+  ) {
+    const message = {
+      id: messages.length + 1,
+      sender_id: sender,
+      sender_email: emailOf(sender),
+      sender_full_name: nameOf(sender),
+      content,
+      timestamp: Math.floor(Date.now() / 1000),
+      ...(to.stream
+        ? {
+            type: "stream",
+            stream_id: to.stream,
+            subject: to.topic,
+            display_recipient: `stream ${to.stream}`,
+          }
+        : {
+            type: "private",
+            subject: "",
+            display_recipient: [...new Set([sender, ...to.users!])].map((id) => ({ id, email: emailOf(id) })),
+          }),
+    };
+    messages.push(message);
+    for (const queue of queues.values()) {
+      if (!reaches(message, queue.bot)) continue;
+      queue.events.push({
+        type: "message",
+        id: queue.nextId++,
+        message,
+        flags: flagsFor(message, queue.bot),
+      });
+      queue.waiting?.();
+    }
+    return message;
+  }
+
+  const zulip = {
+    messages,
+    queues,
+    faults: [] as SendFault[],
+    registrations: 0,
+    /** A new bot, as the keys of a channel. */
+    bot(overrides = {}) {
+      const id = 100 + bots.size;
+      const api_key = randomUUID();
+      bots.set(`Basic ${btoa(`${emailOf(id)}:${api_key}`)}`, id);
+      return {
+        type: "zulip",
+        site: server.url,
+        email: emailOf(id),
+        api_key,
+        allow: ["*"],
+        pace: false,
+        ...overrides,
+      };
+    },
+    idOf: (bot: { email: string }) => Number(/\d+/.exec(bot.email)![0]),
+    /** Someone writes where the bot can see it. */
+    say(
+      bot: { email: string },
+      { text, user = 1, stream, topic = "general", others = [], mention }: ZulipSay,
+    ) {
+      const id = zulip.idOf(bot);
+      if (stream) subscribers.set(stream, (subscribers.get(stream) ?? new Set()).add(id));
+      return publish(user, mention ? `@**${nameOf(id)}** ${text}` : text, {
+        stream,
+        topic,
+        users: [id, ...others],
+      });
+    },
+    /** The request that an outgoing-webhook bot gets for a message. */
+    webhook(token: string, message) {
+      const trigger = message.type === "stream" ? "mention" : "direct_message";
+      return { method: "POST", body: JSON.stringify({ token, trigger, data: message.content, message }) };
+    },
+    sentBy: (bot: { email: string }) =>
+      messages.filter((message) => message.sender_id === zulip.idOf(bot) && !message.deleted),
+    listening: (bot: { email: string }) =>
+      [...queues.values()].some((queue) => queue.bot === zulip.idOf(bot) && queue.waiting),
+    expireQueues() {
+      const expired = [...queues.values()];
+      queues.clear();
+      for (const queue of expired) queue.waiting?.();
+    },
+  };
+
+  const ok = ({ json }: Exchange, fields = {}) => json({ result: "success", msg: "", ...fields });
+  const fail = ({ json }: Exchange, msg: string, code = "BAD_REQUEST", status = 400, fields = {}) =>
+    json({ result: "error", msg, code, ...fields }, status);
+
+  function poll(exchange: Exchange, bot: number, params) {
+    const queue = queues.get(params.queue_id);
+    if (queue?.bot !== bot) return fail(exchange, "Bad event queue ID", "BAD_EVENT_QUEUE_ID");
+    const last = Number(params.last_event_id);
+    if (last >= queue.nextId) return fail(exchange, `Event ${last} was not in this queue`);
+    if (last < (queue.events[0]?.id ?? queue.nextId) - 1)
+      return fail(exchange, `An event newer than ${last} has already been pruned!`);
+    queue.events = queue.events.filter((event) => event.id > last);
+    queue.waiting?.();
+    const answer = () => {
+      queue.waiting = undefined;
+      ok(exchange, { events: queue.events });
+    };
+    if (queue.events.length) return answer();
+    queue.waiting = answer;
+    exchange.response.on("close", () => {
+      if (queue.waiting === answer) queue.waiting = undefined;
+    });
+  }
+
+  function fetchMessages(exchange: Exchange, bot: number, params) {
+    if (Number(params.num_after) > 5000) return fail(exchange, "Too many messages requested");
+    const matches = (message, { operator, operand }) => {
+      if (operator === "topic") return message.subject.toLowerCase() === operand.toLowerCase();
+      if (operator !== "dm") return message.stream_id === operand;
+      const ids = message.type === "private" ? message.display_recipient.map(({ id }) => id) : [];
+      return ids.sort().join() === [bot, ...operand].sort().join();
+    };
+    const narrow = JSON.parse(params.narrow ?? "[]");
+    const all = messages.filter(
+      (m) => !m.deleted && reaches(m, bot) && narrow.every((term) => matches(m, term)),
+    );
+    const from = Number(params.anchor) + (params.include_anchor === "false" ? 1 : 0);
+    const page =
+      params.anchor === "newest"
+        ? all.slice(-params.num_before)
+        : all.filter(({ id }) => id >= from).slice(0, params.num_after);
+    const shown = page.map((message) => ({
+      ...message,
+      content: params.apply_markdown === "false" ? message.content : `<p>${message.content}</p>`,
+      flags: flagsFor(message, bot),
+    }));
+    ok(exchange, { messages: shown, found_newest: page.length === 0 || page.at(-1) === all.at(-1) });
+  }
+
+  function send(exchange: Exchange, bot: number, params) {
+    const fault = zulip.faults.shift();
+    if (fault === "error") return void exchange.response.writeHead(502).end("<html>Bad gateway</html>");
+    if (fault === "rate_limit")
+      return fail(exchange, "API usage exceeded rate limit", "RATE_LIMIT_HIT", 429, { "retry-after": 0.3 });
+    if (fault === "refuse") return fail(exchange, "Channel does not exist", "STREAM_DOES_NOT_EXIST");
+    const points = [...(params.content ?? "").replace(/^\n+/, "").trimEnd()];
+    if (points.length === 0 || points.includes("\0")) return fail(exchange, "Message must not be empty");
+    const content =
+      points.length > 10_000 ? `${points.slice(0, 9980).join("")}\n[message truncated]` : points.join("");
+    if (/@\*\*(all|everyone|channel|stream)\*\*/.test(content))
+      return fail(exchange, "No wildcards", "STREAM_WILDCARD_MENTION_NOT_ALLOWED");
+    const to =
+      params.type === "stream"
+        ? { stream: Number(params.to), topic: params.topic }
+        : { users: JSON.parse(params.to) };
+    const { id } = publish(bot, content, to);
+    return fault === "lose" ? void exchange.response.destroy() : ok(exchange, { id });
+  }
+
+  const server = await serve(async (exchange) => {
+    const { method, url, headers, body } = exchange;
+    const bot = bots.get(headers.authorization ?? "");
+    if (!bot) return fail(exchange, "Invalid API key", "INVALID_API_KEY", 401);
+    const form = body.length
+      ? await new Response(body, { headers: { "content-type": headers["content-type"]! } }).formData()
+      : [];
+    const params = Object.fromEntries([...url.searchParams, ...form]);
+    const route = `${method} ${url.pathname.replace("/api/v1", "")}`;
+    const user = (id: number) => ({
+      user_id: id,
+      full_name: nameOf(id),
+      email: emailOf(id),
+      is_bot: id >= 100,
+    });
+    const id = Number(/\/(\d+)$/.exec(route)?.[1]);
+    if (route === "GET /users/me") return ok(exchange, user(bot));
+    if (route === `GET /users/${id}`) return ok(exchange, { user: user(id) });
+    if (route === "GET /events") return poll(exchange, bot, params);
+    if (route === "GET /messages") return fetchMessages(exchange, bot, params);
+    if (route === "POST /messages") return send(exchange, bot, params);
+    if (route === `DELETE /messages/${id}` && messages[id - 1]?.sender_id === bot) {
+      messages[id - 1].deleted = true;
+      return ok(exchange);
+    }
+    if (route !== "POST /register") return fail(exchange, "Not found", "BAD_REQUEST", 404);
+    if (
+      params.client_capabilities &&
+      !("notification_settings_null" in JSON.parse(params.client_capabilities))
+    ) {
+      return fail(exchange, "notification_settings_null is missing");
+    }
+    const queue_id = `queue-${++zulip.registrations}`;
+    queues.set(queue_id, { bot, events: [], nextId: 0 });
+    ok(exchange, { queue_id, last_event_id: -1, event_queue_longpoll_timeout_seconds: 90 });
+  });
+  return Object.assign(zulip, { url: server.url, close: server.close });
+}
