@@ -16,6 +16,7 @@ export default defineConfig({
   test: {
     globalSetup: "test/support/global-setup.ts",
     maxWorkers: 3,
+    reporters: ["dot"],
     projects: [
       project("unit", ["test/**/*.test.ts"], ["test/e2e/**", "test/cluster/**"]),
       project("embedded", ["test/e2e/**/*.test.ts"]),

@@ -16,6 +16,8 @@ export interface CallContext {
 
 export interface Tool<Tx> {
   spec: ToolSpec;
+  /** Its other names: the built-in behind it and that one's aliases. */
+  aliases?: string[];
   /** It acts outside the store, so a call whose outcome is unknown never runs again. */
   external?: boolean;
   /** Anything thrown becomes an error result for the model. */

@@ -1,7 +1,10 @@
 import { Hono } from "hono";
+import { apiRoutes } from "../http/api/routes.ts";
 import { errorResponse, respondTo } from "../http/errors.ts";
 import { hookRoutes } from "../http/hooks.ts";
 import { probeRoutes } from "../http/probes.ts";
+import { learningEndpoints } from "./learning.ts";
+import { runtimeRoutes } from "./runtime.ts";
 import type { Role, Talaria } from "./talaria.ts";
 
 export function serverRoutes({ core, ready }: Talaria, role: Role): Hono {
@@ -16,5 +19,7 @@ export function serverRoutes({ core, ready }: Talaria, role: Role): Hono {
         ? next()
         : Promise.resolve(errorResponse(503, "not_ready", "The server is starting or stopping.")),
     )
-    .route("/", hookRoutes(core));
+    .route("/", hookRoutes(core))
+    .route("/", runtimeRoutes(core))
+    .route("/", apiRoutes(core, learningEndpoints));
 }

@@ -1,3 +1,4 @@
+import { Hono } from "hono";
 import { fileTools } from "../tools/files.ts";
 import type { Core } from "../turns/core.ts";
 import type { Feature } from "../turns/feature.ts";
@@ -5,4 +6,8 @@ import type { Feature } from "../turns/feature.ts";
 /** The agent's tools. */
 export function runtimeFeatures(_core: Core): Feature[] {
   return [fileTools];
+}
+
+export function runtimeRoutes(_core: Core): Hono {
+  return new Hono();
 }

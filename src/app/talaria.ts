@@ -10,6 +10,7 @@ import type { Feature } from "../turns/feature.ts";
 import { countBacklog } from "../turns/sweeper.ts";
 import { createTasks } from "../turns/tasks.ts";
 import { startWorker } from "../turns/worker.ts";
+import { learningFeatures } from "./learning.ts";
 import { roomFeatures } from "./rooms.ts";
 import { runtimeFeatures } from "./runtime.ts";
 import { openStorage, type Storage } from "./storage.ts";
@@ -53,7 +54,12 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
     tenants: new Map(),
     now: options.now ?? (() => new Date()),
   };
-  core.features = [...roomFeatures(core), ...runtimeFeatures(core), ...(options.features ?? [])];
+  core.features = [
+    ...roomFeatures(core),
+    ...runtimeFeatures(core),
+    ...learningFeatures(core),
+    ...(options.features ?? []),
+  ];
 
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);

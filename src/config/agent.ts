@@ -58,6 +58,8 @@ export type AgentConfig = z.infer<ReturnType<typeof agentSchema>> & {
   id: string;
   /** Changes when the settings do, so that frozen prefixes are rebuilt. */
   fingerprint: string;
+  /** Tools marked `as_skill`, whose long descriptions are read through `LoadSkill`. */
+  toolSkills: { name: string; description: string; body: string }[];
 };
 
 /** The agent that `source` holds at `path`. */
@@ -77,7 +79,7 @@ export function loadAgent(
     settings = override(base, settings, inline);
   }
   settings.llm_config.api_type ??= "anthropic_chat_completion";
-  return { ...settings, id, fingerprint: sha256(JSON.stringify(settings)) };
+  return { ...settings, id, toolSkills: [], fingerprint: sha256(JSON.stringify(settings)) };
 }
 
 /** Takes from `top` only the keys that were written, so that its defaults override nothing. */

@@ -62,6 +62,8 @@ export interface Offer {
   tool: Tool<Db>;
   /** Part of the set that an agent without a `tools` list gets. */
   standard: boolean;
+  /** Given even to an agent whose `tools` list leaves it out. */
+  always?: boolean;
 }
 
 export interface Opening {

@@ -61,6 +61,10 @@ export async function startZulip() {
           }),
     };
     messages.push(message);
+    return announce(message);
+  }
+
+  function announce(message) {
     for (const queue of queues.values()) {
       if (!reaches(message, queue.bot)) continue;
       queue.events.push({
@@ -117,6 +121,7 @@ export async function startZulip() {
       messages.filter((message) => message.sender_id === zulip.idOf(bot) && !message.deleted),
     listening: (bot: { email: string }) =>
       [...queues.values()].some((queue) => queue.bot === zulip.idOf(bot) && queue.waiting),
+    redeliver: (id: number) => announce(messages[id - 1]),
     expireQueues() {
       const expired = [...queues.values()];
       queues.clear();

@@ -9,7 +9,7 @@ import { missingPrograms, startServices } from "./services.ts";
 export default async function setup() {
   const scratch = mkdtempSync(join(tmpdir(), "talaria-tests-"));
   const missing = missingPrograms();
-  if (missing.length && process.env.TALARIA_REQUIRE_CLUSTER)
+  if (missing.length && process.env.TALARIA_REQUIRE_ALL)
     throw new Error(`The cluster tests need ${missing.join(", ")}.`);
   const [services, template] = await Promise.all([
     missing.length ? undefined : startServices(),

@@ -53,12 +53,8 @@ const platforms: Record<string, Platform> = {
         async () => (await world.sql(`select from talaria.messages where source_id = '${id}'`)).length,
       );
       return async () => {
-        const before = world.zulip.registrations;
-        await world.sql(
-          `update talaria.channel_data set entry = '{"value":{"lastMessageId":0}}' where key = 'cursor'`,
-        );
-        await world.restart();
-        await until(() => world.zulip.registrations > before && world.zulip.listening(channels.events));
+        world.zulip.redeliver(id);
+        await until(() => world.zulip.listening(channels.events));
       };
     },
     replies: zulipReplies(channels.events),

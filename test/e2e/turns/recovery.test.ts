@@ -1,0 +1,98 @@
+import { expect, it } from "vitest";
+import { gate, until } from "../../support/wait.ts";
+import { startWorld } from "../../support/world.ts";
+
+const launches: string[] = [];
+const launch = {
+  spec: { name: "launch", description: "Has an effect outside.", inputSchema: { type: "object" } },
+  external: true,
+  run: (_, { callId, signal }) =>
+    new Promise<string>((_, reject) => {
+      launches.push(callId);
+      signal.addEventListener("abort", () => reject(signal.reason));
+    }),
+};
+const world = await startWorld(() => ({ worker: { lease_seconds: 1.5, drain_seconds: 0 } }), {
+  features: [{ name: "launcher", tools: () => [{ tool: launch, standard: true }] }],
+});
+const { model } = world;
+const where = (session: string) => `session_key like '%:${session}'`;
+const replies = async (session: string) => {
+  await world.idle();
+  const turns = await world.sql(
+    `select reply from talaria.turns t join talaria.conversations c on c.id = conversation_id where ${where(session)}`,
+  );
+  return turns.map(({ reply }) => reply);
+};
+
+it("renews the lease through a turn that outlasts it", async () => {
+  const held = gate();
+  model.script = () => held.opened;
+  await world.hook({ text: "long", session: "long" });
+  await until(() => model.about("long").length);
+  await until(
+    async () =>
+      (
+        await world.sql(
+          `select from talaria.conversations where ${where("long")} and lease_until > created_at + interval '5 s'`,
+        )
+      ).length,
+  );
+  held.open();
+  expect(await replies("long")).toEqual(["echo: long"]);
+  expect(model.about("long")).toHaveLength(1);
+});
+
+it("stores nothing from a worker that lost its lease", async () => {
+  const held = gate();
+  model.script = () => (model.about("stolen").length === 1 ? held.opened.then(() => "stale") : "fresh");
+  await world.hook({ text: "stolen", session: "stolen" });
+  await until(() => model.about("stolen").length);
+  await world.sql(`update talaria.conversations set lease_epoch = lease_epoch + 1 where ${where("stolen")}`);
+  held.open();
+  expect(await replies("stolen")).toEqual(["fresh"]);
+  expect(await world.sql("select from talaria.steps where body::text like '%stale%'")).toEqual([]);
+});
+
+it("resumes a turn without repeating a reply or a call, and reports the unknown outcome", async () => {
+  model.script = ({ results }) =>
+    results.length
+      ? results.map(({ text }) => text).join("|")
+      : { calls: [{ name: "write_file", input: { file_path: "a", content: "b" } }, { name: "launch" }] };
+  await world.hook({ text: "resume", session: "resume" });
+  await until(() => launches.length);
+  await world.restart();
+  expect(await replies("resume")).toEqual([expect.stringMatching(/^.*\|.*outcome is unknown/)]);
+  expect(launches).toHaveLength(1);
+  expect(model.about("resume")).toHaveLength(2);
+});
+
+it("gives up, with a notice, on a turn whose every attempt died", async () => {
+  await world.ask("fine", { session: "doomed" });
+  await world.sql(`update talaria.conversations set attempts = 6 where ${where("doomed")}`);
+  expect(await world.ask("doomed", { session: "doomed" })).toContain("something went wrong");
+  expect(await world.ask("again", { session: "doomed" })).toBe("echo: again");
+});
+
+it("leaves a message of a newer format for a newer worker", async () => {
+  const held = gate();
+  model.script = () => held.opened;
+  await world.hook({ text: "old", session: "newer" });
+  const { body } = await world.hook({ text: "from the future", session: "newer" });
+  await world.sql(`update talaria.messages set version = 99 where id = '${body.id}'`);
+  held.open();
+  await until(
+    async () =>
+      (
+        await world.sql(
+          `select from talaria.conversations where ${where("newer")} and not_before > now() and attempts = 0`,
+        )
+      ).length,
+  );
+  expect(model.about("future")).toEqual([]);
+  await world.sql(`update talaria.messages set version = 1 where id = '${body.id}'`);
+  await world.sql(
+    `update talaria.conversations set not_before = null, wake_due = now() where ${where("newer")}`,
+  );
+  expect(await replies("newer")).toContain("echo: from the future");
+});
