@@ -138,6 +138,137 @@ CREATE TABLE "talaria"."jobs" (
 	"started_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."memories" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"agent" text NOT NULL,
+	"target" text NOT NULL,
+	"owner" text NOT NULL,
+	"audience" text,
+	"content" text NOT NULL,
+	"tags" text[] NOT NULL,
+	"terms" text[] NOT NULL,
+	"version" integer DEFAULT 1 NOT NULL,
+	"author" text,
+	"quality" double precision DEFAULT 0.7 NOT NULL,
+	"tier" text DEFAULT 'normal' NOT NULL,
+	"recall_count" integer DEFAULT 0 NOT NULL,
+	"degree" integer DEFAULT 0 NOT NULL,
+	"decay_rate" double precision DEFAULT 0.01 NOT NULL,
+	"archived" boolean DEFAULT false NOT NULL,
+	"tried_version" integer,
+	"touched_at" timestamp with time zone NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."memory_uses" (
+	"turn_id" uuid NOT NULL,
+	"memory_id" uuid NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "memory_uses_turn_id_memory_id_pk" PRIMARY KEY("turn_id","memory_id")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."memory_versions" (
+	"memory_id" uuid NOT NULL,
+	"version" integer NOT NULL,
+	"content" text NOT NULL,
+	"author" text,
+	"audience" text,
+	"conversation_id" uuid,
+	"turn_id" uuid,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "memory_versions_memory_id_version_pk" PRIMARY KEY("memory_id","version")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."reviews" (
+	"conversation_id" uuid PRIMARY KEY NOT NULL,
+	"tenant" text NOT NULL,
+	"done_seq" integer DEFAULT 0 NOT NULL,
+	"due_seq" integer NOT NULL,
+	"turn_id" uuid,
+	"tools" text[] NOT NULL,
+	"due_at" timestamp with time zone,
+	"attempts" integer DEFAULT 0 NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."knowledge_sections" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"agent" text NOT NULL,
+	"file" text NOT NULL,
+	"heading" text NOT NULL,
+	"text" text NOT NULL,
+	"digest" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."search_entries" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"scope_id" uuid NOT NULL,
+	"length" integer NOT NULL,
+	"at" timestamp with time zone,
+	"vector" "tsvector" NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."search_scopes" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"name" text NOT NULL,
+	"entries" integer NOT NULL,
+	"length" bigint NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."search_terms" (
+	"scope_id" uuid NOT NULL,
+	"term" text NOT NULL,
+	"entries" integer NOT NULL,
+	CONSTRAINT "search_terms_scope_id_term_pk" PRIMARY KEY("scope_id","term")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."skill_links" (
+	"skill_id" uuid NOT NULL,
+	"memory_id" uuid NOT NULL,
+	CONSTRAINT "skill_links_skill_id_memory_id_pk" PRIMARY KEY("skill_id","memory_id")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."skill_trials" (
+	"turn_id" uuid NOT NULL,
+	"version_id" uuid NOT NULL,
+	"success" boolean,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "skill_trials_turn_id_version_id_pk" PRIMARY KEY("turn_id","version_id")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."skill_versions" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"skill_id" uuid NOT NULL,
+	"version" integer NOT NULL,
+	"markdown" text NOT NULL,
+	"description" text NOT NULL,
+	"keywords" text[] NOT NULL,
+	"body" text NOT NULL,
+	"entities" text[] NOT NULL,
+	"successes" integer DEFAULT 0 NOT NULL,
+	"failures" integer DEFAULT 0 NOT NULL,
+	"copy_of" uuid,
+	"author" text,
+	"audience" text,
+	"conversation_id" uuid,
+	"turn_id" uuid,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."skills" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"agent" text NOT NULL,
+	"audience" text NOT NULL,
+	"name" text NOT NULL,
+	"version" integer NOT NULL,
+	"use_count" integer DEFAULT 0 NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"updated_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."daily_tokens" (
 	"tenant" text NOT NULL,
 	"day" date NOT NULL,
@@ -166,6 +297,15 @@ ALTER TABLE "talaria"."messages" ADD CONSTRAINT "messages_conversation_id_conver
 ALTER TABLE "talaria"."steps" ADD CONSTRAINT "steps_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD CONSTRAINT "turns_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD CONSTRAINT "outbox_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."memory_uses" ADD CONSTRAINT "memory_uses_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "talaria"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."memory_versions" ADD CONSTRAINT "memory_versions_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "talaria"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."reviews" ADD CONSTRAINT "reviews_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."search_entries" ADD CONSTRAINT "search_entries_scope_id_search_scopes_id_fk" FOREIGN KEY ("scope_id") REFERENCES "talaria"."search_scopes"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."search_terms" ADD CONSTRAINT "search_terms_scope_id_search_scopes_id_fk" FOREIGN KEY ("scope_id") REFERENCES "talaria"."search_scopes"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."skill_links" ADD CONSTRAINT "skill_links_skill_id_skills_id_fk" FOREIGN KEY ("skill_id") REFERENCES "talaria"."skills"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."skill_links" ADD CONSTRAINT "skill_links_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "talaria"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."skill_trials" ADD CONSTRAINT "skill_trials_version_id_skill_versions_id_fk" FOREIGN KEY ("version_id") REFERENCES "talaria"."skill_versions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."skill_versions" ADD CONSTRAINT "skill_versions_skill_id_skills_id_fk" FOREIGN KEY ("skill_id") REFERENCES "talaria"."skills"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "audit_order" ON "talaria"."audit" USING btree ("tenant","id");--> statement-breakpoint
 CREATE UNIQUE INDEX "conversations_key" ON "talaria"."conversations" USING btree ("tenant","session_key");--> statement-breakpoint
 CREATE UNIQUE INDEX "conversations_slot" ON "talaria"."conversations" USING btree ("tenant","slot") WHERE slot is not null;--> statement-breakpoint
@@ -181,4 +321,14 @@ CREATE INDEX "outbox_order" ON "talaria"."outbox" USING btree ("conversation_id"
 CREATE INDEX "outbox_pending" ON "talaria"."outbox" USING btree ("conversation_id","position") WHERE status = 'pending';--> statement-breakpoint
 CREATE INDEX "outbox_failed" ON "talaria"."outbox" USING btree ("tenant","position") WHERE status = 'failed';--> statement-breakpoint
 CREATE INDEX "outbox_receipt" ON "talaria"."outbox" USING btree ("tenant","channel","receipt") WHERE receipt is not null;--> statement-breakpoint
+CREATE INDEX "memories_owner" ON "talaria"."memories" USING btree ("tenant","agent","owner");--> statement-breakpoint
+CREATE INDEX "memory_uses_memory" ON "talaria"."memory_uses" USING btree ("memory_id");--> statement-breakpoint
+CREATE INDEX "reviews_due" ON "talaria"."reviews" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
+CREATE UNIQUE INDEX "knowledge_sections_digest" ON "talaria"."knowledge_sections" USING btree ("tenant","agent","digest");--> statement-breakpoint
+CREATE INDEX "search_entries_terms" ON "talaria"."search_entries" USING gin ("scope_id","vector") WITH (fastupdate=off);--> statement-breakpoint
+CREATE UNIQUE INDEX "search_scopes_name" ON "talaria"."search_scopes" USING btree ("tenant","name");--> statement-breakpoint
+CREATE INDEX "skill_links_memory" ON "talaria"."skill_links" USING btree ("memory_id");--> statement-breakpoint
+CREATE INDEX "skill_trials_version" ON "talaria"."skill_trials" USING btree ("version_id");--> statement-breakpoint
+CREATE UNIQUE INDEX "skill_versions_order" ON "talaria"."skill_versions" USING btree ("skill_id","version");--> statement-breakpoint
+CREATE UNIQUE INDEX "skills_name" ON "talaria"."skills" USING btree ("tenant","agent","audience","name");--> statement-breakpoint
 CREATE INDEX "usage_time" ON "talaria"."usage" USING btree ("tenant","created_at");
