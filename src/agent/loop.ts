@@ -1,24 +1,30 @@
 // The agent loop. Its whole state is the journal, so running it again resumes it.
 import { randomUUID } from "node:crypto";
-import { type Model, ModelError, type Reply, type ReplyBlock, textOf } from "../models/model.ts";
+import { type Model, type ReplyBlock, textOf } from "../models/model.ts";
 import { cleanDeep, isBlank } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";
+import { askModel } from "./ask.ts";
 import { type CallRunner, runCalls } from "./calls.ts";
-import { buildRequest, type Prefix } from "./request.ts";
+import type { Compaction } from "./compaction.ts";
+import type { Prefix } from "./request.ts";
 import { callsOf, type ReplyStep, type Step, userStep } from "./steps.ts";
 
 export interface Run<Tx> extends CallRunner<Tx> {
   model: Model;
   prefix: Prefix;
   maxIterations: number;
+  /** A successful call of one of these ends the run. */
+  stopTools?: readonly string[];
+  compaction?: Compaction;
   /** Builds and stores the prefix under a new id, which drops all earlier thinking. */
   rebuildPrefix(): Promise<Prefix>;
 }
 
 export interface Outcome {
-  reason: "answered" | "cut_off" | "refused" | "step_limit" | "repeat_limit";
+  reason: "answered" | "stop_tool" | "cut_off" | "refused" | "step_limit" | "repeat_limit";
   text: string;
   iterations: number;
+  stopTool?: string;
   /** The closing reply, for the caller to commit together with the end of the turn. */
   unsaved: Step[];
 }
@@ -33,7 +39,13 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
     const last = replies.at(-1);
     const iterations = last?.iteration ?? 0;
     const said = replies.map((reply) => textOf(reply.content)).findLast((text) => !isBlank(text)) ?? "";
-    if (last) await runCalls(run, last);
+    if (last) {
+      const closed = last === journal.current.at(-1) && callsOf(last).length === 0 && last.stop !== "pause";
+      if (closed) return { ...conclude(last, said), unsaved: [] };
+      await runCalls(run, last);
+      const stopped = stoppedByTool(run, last);
+      if (stopped) return stopped;
+    }
     if (keepsFailing(journal.current)) return { reason: "repeat_limit", text: "", iterations, unsaved: [] };
     if (iterations >= run.maxIterations) return { reason: "step_limit", text: said, iterations, unsaved: [] };
 
@@ -54,6 +66,22 @@ function conclude(step: ReplyStep, saidEarlier: string): Outcome {
   return { ...ended, reason: "answered", text: isBlank(text) ? saidEarlier : text };
 }
 
+function stoppedByTool<Tx>(
+  { tools, journal, stopTools = [] }: Run<Tx>,
+  reply: ReplyStep,
+): Outcome | undefined {
+  for (const { id, name } of callsOf(reply)) {
+    const tool = tools.find(({ spec }) => spec.name === name);
+    if (!tool?.ends && ![name, ...(tool?.aliases ?? [])].some((known) => stopTools.includes(known))) continue;
+    const result = journal.current.find((step) => step.kind === "result" && step.callId === id);
+    if (result?.kind !== "result" || result.isError) continue;
+    const texts = [textOf(reply.content), textOf(result.content)].filter((text) => !isBlank(text));
+    const text = tool?.ends === "asks" ? texts.join("\n\n") : (texts[0] ?? "");
+    return { reason: "stop_tool", stopTool: name, text, iterations: reply.iteration, unsaved: [] };
+  }
+  return undefined;
+}
+
 function keepsFailing(steps: readonly Step[]): boolean {
   const failures = steps.filter((step) => step.kind === "result").slice(-REPEAT_LIMIT);
   const replies = steps.filter((step) => step.kind === "reply").length;
@@ -68,37 +96,22 @@ async function nextReply<Tx>(
   iteration: number,
 ): Promise<{ step: ReplyStep; lostCalls: boolean }> {
   const began = performance.now();
-  const reply = await ask(run, iteration).catch(async (error: unknown) => {
-    if (!(error instanceof ModelError) || error.fault !== "binding") throw error;
-    run.prefix = await run.rebuildPrefix();
-    return ask(run, iteration);
-  });
+  const reply = await askModel(run, iteration);
   // Calls of a reply that stopped for any other reason may be incomplete.
   const whole = reply.content.filter((block) => block.type !== "call" || reply.stop === "calls");
   const content = reply.stop === "refusal" ? [] : withUniqueIds(cleanDeep(whole), run.journal.history);
   const ms = Math.round(performance.now() - began);
   const step: ReplyStep = { ...reply, kind: "reply", content, iteration, prefixId: run.prefix.id, ms };
+  const text = textOf(content);
   run.emit({
     type: "llm.responded",
-    payload: { iteration, content_length: textOf(content).length, tool_call_count: callsOf(step).length },
+    payload: { iteration, content_length: text.length, tool_call_count: callsOf(step).length },
+    reply: { model: reply.model, usage: reply.usage, text },
   });
   return { step, lostCalls: whole.length < reply.content.length };
 }
 
-function ask<Tx>({ model, prefix, journal, signal, emit }: Run<Tx>, iteration: number): Promise<Reply> {
-  const request = buildRequest(prefix, journal.history);
-  emit({
-    type: "llm.requested",
-    payload: { iteration, message_count: request.messages.length, tool_count: request.tools.length },
-  });
-  return model.complete(request, {
-    signal,
-    onText: (text) => emit({ type: "llm.delta", payload: { iteration, text } }),
-    onRestart: () => emit({ type: "llm.restarted", payload: { iteration } }),
-  });
-}
-
-/** The journal tells calls apart by id, and some providers reuse ids or send ones that others refuse. */
+/** The journal tells calls apart by id, and some providers reuse ids or send ids and names that others refuse. */
 function withUniqueIds(content: ReplyBlock[], history: readonly Step[]): ReplyBlock[] {
   if (!content.some((block) => block.type === "call")) return content;
   const taken = new Set(
@@ -106,9 +119,9 @@ function withUniqueIds(content: ReplyBlock[], history: readonly Step[]): ReplyBl
   );
   return content.map((block) => {
     if (block.type !== "call") return block;
-    const usable = /^[\w-]{1,64}$/.test(block.id) && !taken.has(block.id);
+    const usable = /^[\w-]{1,40}$/.test(block.id) && !taken.has(block.id);
     const id = usable ? block.id : `call_${randomUUID().replaceAll("-", "")}`;
     taken.add(id);
-    return { ...block, id };
+    return { ...block, id, name: block.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown" };
   });
 }

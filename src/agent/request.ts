@@ -1,9 +1,10 @@
 // Builds a valid request from any history: calls paired with results, no blank blocks, and
-// alternating roles that open with the user. Appending steps never changes what came before.
+// alternating roles that open with the user. Only a summary or a trim changes what came before it.
 import type { CallResult, ModelMessage, ModelRequest, Part, ReplyBlock, ToolSpec } from "../models/model.ts";
 import { isBlank } from "../text/clean.ts";
-import { prompt } from "../text/prompts.ts";
+import { element, prompt } from "../text/prompts.ts";
 import { callsOf, type ReplyStep, type Step } from "./steps.ts";
+import { viewOf } from "./view.ts";
 
 /** The part of a request that stays byte-identical from turn to turn. */
 export interface Prefix {
@@ -23,12 +24,21 @@ export function buildRequest(prefix: Prefix, history: readonly Step[]): ModelReq
       last.content.push(...message.content);
     else messages.push(message);
   };
-  for (const [index, step] of history.entries()) {
-    if (step.kind === "user") add({ role: "user", content: visible(step.content) });
-    if (step.kind !== "reply" || messages.length === 0) continue;
-    add({ role: "assistant", content: replayed(step, prefix.id) });
-    add({ role: "user", content: resultsFor(step, history, index) });
+  const say = (text: string): void => add({ role: "user", content: visible([{ type: "text", text }]) });
+  const { summary, steps } = viewOf(history);
+  if (summary) {
+    say(prompt("loop/summary", { summary: element("summary", {}, summary.text) }));
+    say(summary.opening ?? "");
   }
+  for (const [index, step] of steps.entries()) {
+    if (step.kind === "user") add({ role: "user", content: visible(step.content) });
+    if (step.kind !== "reply") continue;
+    if (messages.length === 0) say(prompt("loop/earlier-missing"));
+    add({ role: "assistant", content: replayed(step, prefix.id) });
+    add({ role: "user", content: resultsFor(step, steps, index) });
+  }
+  const paused = steps.findLast((step) => step.kind === "reply")?.stop === "pause";
+  if (messages.at(-1)?.role !== "user" && !paused) say(prompt("loop/continue"));
   return { system: prefix.system, tools: prefix.tools, messages };
 }
 
@@ -38,7 +48,7 @@ function visible<Block extends Part | ReplyBlock>(content: readonly Block[]): Bl
 
 function replayed(step: ReplyStep, prefixId: string): ReplyBlock[] {
   const content = visible(step.content).filter(
-    (block) => block.type !== "opaque" || step.prefixId === prefixId,
+    (block) => block.type !== "opaque" || block.unbound || step.prefixId === prefixId,
   );
   return step.stop === "pause" || content.some((block) => block.type !== "opaque") ? content : [];
 }

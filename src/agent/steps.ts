@@ -9,7 +9,7 @@ export interface UserStep {
 
 export interface ReplyStep extends Reply {
   kind: "reply";
-  /** Counts from 1 in each turn. */
+  /** Counts from 1 in each turn. A reply that a caller supplied as history has 0. */
   iteration: number;
   /** The prefix that its thinking is bound to. */
   prefixId: string;
@@ -31,8 +31,24 @@ export interface ResultStep {
   ms: number;
 }
 
+/** Stands in for every step before it, but for the last `keep`. */
+export interface SummaryStep {
+  kind: "summary";
+  text: string;
+  keep: number;
+  /** The messages that the turn is answering, word for word, if they are among what it covers. */
+  opening?: string;
+}
+
+/** Shrinks the results, or leaves out the media, of every step before it but for the last `keep`. */
+export interface TrimStep {
+  kind: "trim";
+  what: "results" | "media";
+  keep: number;
+}
+
 /** One entry of the append-only history. */
-export type Step = UserStep | ReplyStep | StartedStep | ResultStep;
+export type Step = UserStep | ReplyStep | StartedStep | ResultStep | SummaryStep | TrimStep;
 
 export function userStep(text: string): UserStep {
   return { kind: "user", content: [{ type: "text", text }] };

@@ -12,6 +12,8 @@ export type Effect<Tx> = (tx: Tx) => Promise<ToolOutput>;
 export interface CallContext {
   callId: string;
   signal: AbortSignal;
+  /** Of the reply that made the call. */
+  iteration?: number;
 }
 
 export interface Tool<Tx> {
@@ -20,6 +22,10 @@ export interface Tool<Tx> {
   aliases?: string[];
   /** It acts outside the store, so a call whose outcome is unknown never runs again. */
   external?: boolean;
+  /** It may run at the same time as its neighbours in a reply. Any other call runs alone, in order. */
+  parallel?: boolean;
+  /** Its success ends the run. With `asks`, the user is always shown its result. */
+  ends?: "stops" | "asks";
   /** Anything thrown becomes an error result for the model. */
   run(input: JsonObject, context: CallContext): Promise<ToolOutput | Effect<Tx>>;
 }

@@ -1,85 +1,111 @@
-// An agent's settings, inline or from an agent file.
+// An agent's settings, inline or from an agent file, with the files that they name read in.
 import { resolve } from "node:path";
 import { z } from "zod";
 import { sha256 } from "../text/secrets.ts";
-import { amount, baseUrl, flag, prose, whole, word } from "./fields.ts";
+import { type AgentSettings, agentSchema, IMPORT_KEYS, UNUSED_KEYS } from "./agent-schema.ts";
+import { SetupError } from "./error.ts";
+import { word } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
-import { type KeyPath, parseSource, readSource, type Source } from "./source.ts";
+import {
+  besides,
+  fillFromEnvironment,
+  fillFromVendor,
+  type LlmConfig,
+  llmSchema,
+  resolveLlm,
+} from "./llm.ts";
+import {
+  type CompactionSettings,
+  compactionFrom,
+  type Import,
+  type LoggingSettings,
+  type OutputLimit,
+  type TracerSettings,
+  tracersFrom,
+} from "./middleware.ts";
+import { type KeyPath, parseSource, readSource, readTextFile, type Source } from "./source.ts";
+import { loadTool, type ToolEntry } from "./tools.ts";
 
-/** Keys that are not listed go to the provider. */
-const llmConfig = z.looseObject({
-  api_type: z.enum(["anthropic_chat_completion", "openai_chat_completion", "openai_responses"]).optional(),
-  model: word.optional(),
-  api_key: prose.transform((key) => key.trim()).optional(),
-  base_url: baseUrl.optional(),
-  max_tokens: whole(1).optional(),
-  media: flag.default(true),
-  /** Seconds of silence after which a call is given up and tried again. */
-  idle_timeout: amount.default(90),
-});
+export type { LlmConfig };
 
-const anything = z.unknown().optional();
+const MAX_DEPTH = 6;
 
-function agentSchema(dir: string) {
-  const path = word.transform((value) => resolve(dir, value));
-  return z.strictObject({
-    type: z.literal("agent").optional(),
-    name: word.optional(),
-    description: prose.optional(),
-    variables: anything,
-    system_prompt: prose.optional(),
-    llm_config: llmConfig.prefault({}),
-    max_context_tokens: whole(1).default(128_000),
-    max_iterations: whole(1).default(100),
-    retry_attempts: whole(0).default(5),
-    timeout: amount.default(300),
-    skills: z.array(path).default([]),
-    memory: z
-      .strictObject({
-        thread_scoped: flag.default(true),
-        profile: z.enum(["private", "everywhere"]).default("private"),
-        char_limit: whole(1).default(2200),
-        user_char_limit: whole(1).default(1375),
-        review_every: whole(0).default(10),
-        prompt_path: path.optional(),
-      })
-      .prefault({}),
-    knowledge: z.array(path).default([]),
-    shell: z.enum(["off", "sandbox", "host"]).optional(),
-    approval: z
-      .strictObject({ tools: z.array(word).default([]), timeout_seconds: whole(1).default(3600) })
-      .prefault({}),
-  });
-}
-
-export type LlmConfig = z.infer<typeof llmConfig>;
-export type AgentConfig = z.infer<ReturnType<typeof agentSchema>> & {
-  /** Names the agent in session keys and stored rows. */
+export type AgentConfig = Omit<
+  AgentSettings,
+  "system_prompt" | "llm_config" | "tools" | "sub_agents" | "tracers"
+> & {
+  /** Names the agent in session keys and stored rows. A sub-agent has its parent's. */
   id: string;
   /** Changes when the settings do, so that frozen prefixes are rebuilt. */
   fingerprint: string;
+  /** The template's text, whatever its type. */
+  system_prompt: string;
+  llm_config: LlmConfig;
+  tools?: ToolEntry[];
   /** Tools marked `as_skill`, whose long descriptions are read through `LoadSkill`. */
   toolSkills: { name: string; description: string; body: string }[];
+  sub_agents: { name: string; agent: AgentConfig }[];
+  compaction: CompactionSettings;
+  summaryLlm?: LlmConfig;
+  outputLimit?: OutputLimit;
+  logging?: LoggingSettings;
+  tracers: TracerSettings[];
+  /** What was left out or ignored, by file and line. Its sub-agents' are included. */
+  warnings: string[];
 };
+
+/** `local` marks settings read for a command that runs in the user's own directory. */
+export type AgentSource = Source & { local?: boolean };
+
+/** Settings, and where each key of them was written. */
+interface Written {
+  settings: AgentSettings;
+  inFile: boolean;
+  sourceOf(key: PropertyKey | undefined): Pick<Source, "dir" | "describe">;
+}
+
+interface Loading {
+  id: string;
+  env: Environment;
+  local: boolean;
+  depth: number;
+}
 
 /** The agent that `source` holds at `path`. */
 export function loadAgent(
   id: string,
   value: unknown,
-  source: Source,
+  source: AgentSource,
   path: KeyPath,
   env: Environment,
 ): AgentConfig {
-  const { file, ...inline } = parseSource(z.looseObject({ file: word.optional() }), source, value, path);
-  let settings = parseSource(agentSchema(source.dir), source, inline, path);
-  if (file) {
-    const other = readSource(resolve(source.dir, file), env);
-    const base = parseSource(agentSchema(other.dir), other, other.value);
-    base.llm_config.api_type ??= "openai_chat_completion";
-    settings = override(base, settings, inline);
-  }
-  settings.llm_config.api_type ??= "anthropic_chat_completion";
-  return { ...settings, id, toolSkills: [], fingerprint: sha256(JSON.stringify(settings)) };
+  const { file, ...inline } = parseSource(
+    z.looseObject({ file: word.optional() }),
+    source,
+    value ?? {},
+    path,
+  );
+  const settings = parseSource(agentSchema(source.dir), source, inline, path);
+  const here = {
+    dir: source.dir,
+    describe: (keys: KeyPath, problem: string) => source.describe([...path, ...keys], problem),
+  };
+  const loading = { id, env, local: source.local ?? false, depth: 0 };
+  if (!file) return build({ settings, inFile: false, sourceOf: () => here }, loading);
+  const base = readAgentFile(resolve(source.dir, file), env);
+  // A prompt written here is text, whatever the type of the one that it replaces.
+  const written = "system_prompt" in inline ? { system_prompt_type: "string", ...inline } : inline;
+  const sourceOf: Written["sourceOf"] = (key) => (key && key in written ? here : base.sourceOf(key));
+  return build({ settings: override(base.settings, settings, written), inFile: true, sourceOf }, loading);
+}
+
+function readAgentFile(file: string, env: Environment): Written {
+  const source = readSource(file, env);
+  return {
+    settings: parseSource(agentSchema(source.dir), source, source.value),
+    inFile: true,
+    sourceOf: () => source,
+  };
 }
 
 /** Takes from `top` only the keys that were written, so that its defaults override nothing. */
@@ -87,4 +113,150 @@ function override<T>(base: T, top: T, written: unknown): T {
   if (!isRecord(base) || !isRecord(top) || !isRecord(written)) return top;
   const changed = Object.keys(written).map((key) => [key, override(base[key], top[key], written[key])]);
   return { ...base, ...Object.fromEntries(changed) };
+}
+
+function build(written: Written, loading: Loading): AgentConfig {
+  const { settings, sourceOf } = written;
+  const { id, env } = loading;
+  const warnings: string[] = [];
+  const describe = (path: KeyPath, problem: string): string => sourceOf(path[0]).describe(path, problem);
+  const warn: Warn = (path, problem) => void warnings.push(describe(path, problem));
+  const imports = IMPORT_KEYS.flatMap((key) => settings[key]);
+  warnOfUnused(settings, warn);
+
+  const tools = settings.tools && toolsOf(settings, loading, describe, warn);
+  const subAgents = settings.sub_agents.map(({ name, config_path }, index) => {
+    const at = ["sub_agents", index];
+    if (loading.depth >= MAX_DEPTH)
+      throw new SetupError(
+        describe(at, `sub-agents nest more than ${MAX_DEPTH} deep. Does a file name itself?`),
+      );
+    if (settings.sub_agents.findIndex((other) => other.name === name) < index)
+      throw new SetupError(describe(at, `the name ${name} is used twice`));
+    const child = readAgentFile(config_path, env);
+    child.settings.shell ??= settings.shell;
+    child.settings.web_search ??= settings.web_search;
+    child.settings.memory = settings.memory;
+    child.settings.approval.tools.push(...settings.approval.tools);
+    return { name, agent: build(child, { ...loading, depth: loading.depth + 1 }) };
+  });
+  const agent = {
+    ...settings,
+    ...modelsOf(written, imports, env, warn),
+    id,
+    system_prompt: promptOf(written),
+    tools,
+    toolSkills: (tools ?? []).flatMap(({ name, summary, description }) =>
+      summary && description ? { name, description: summary, body: description } : [],
+    ),
+    sub_agents: subAgents,
+    compaction: compactionFrom(imports, settings.max_context_tokens),
+    outputLimit: imports.find((entry) => entry.kind === "long_output")?.params,
+    logging: imports.find((entry) => entry.kind === "logging")?.params,
+    tracers: tracersFrom(imports, env, (problem) => warn(["tracers"], problem)),
+  };
+  return {
+    ...agent,
+    fingerprint: sha256(JSON.stringify(agent, (key, value) => (key === "warnings" ? undefined : value))),
+    warnings: [...new Set([...warnings, ...subAgents.flatMap((sub) => sub.agent.warnings)])],
+  };
+}
+
+type Warn = (path: KeyPath, problem: string) => void;
+
+function warnOfUnused(settings: AgentSettings, warn: Warn): void {
+  for (const key of UNUSED_KEYS) if (settings[key] !== undefined) warn([key], "is ignored");
+  const type = settings.sandbox_config?.type ?? "local";
+  if (type !== "local")
+    warn(["sandbox_config", "type"], `${type} is ignored. Use shell: sandbox to confine commands`);
+  for (const key of IMPORT_KEYS) {
+    for (const [index, entry] of settings[key].entries()) {
+      if (entry.kind === "unknown") warn([key, index], `${entry.import} is not known here and does nothing`);
+    }
+  }
+}
+
+function promptOf({ settings, sourceOf }: Written): string {
+  const { dir } = sourceOf("system_prompt");
+  const blocks = settings.system_prompt.map((block) =>
+    settings.system_prompt_type === "string" ? block : readTextFile(resolve(dir, block.trim())),
+  );
+  return [...blocks, settings.system_prompt_suffix ?? ""]
+    .map((block) => block.trim())
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+function toolsOf(
+  settings: AgentSettings,
+  { env, local }: Loading,
+  describe: (path: KeyPath, problem: string) => string,
+  warn: Warn,
+): ToolEntry[] {
+  const entries = settings.tools ?? [];
+  return entries.flatMap((entry, index) => {
+    const at = ["tools", index];
+    if (entries.findIndex(({ name }) => name === entry.name) < index)
+      throw new SetupError(describe(at, `the name ${entry.name} is used twice`));
+    const tool = loadTool(entry, env, (problem) => describe(at, problem));
+    const isShell = tool.builtIn === "run_shell_command";
+    if (isShell && !settings.shell && !local)
+      throw new SetupError(
+        describe(at, `${tool.name} needs a mode: set the agent's shell to sandbox, host or "off"`),
+      );
+    if (isShell && settings.shell === "off") warn(at, `${tool.name} is left out, because shell is off`);
+    else if (tool.builtIn === "background_task_manage_tool")
+      warn(at, `${tool.name} is left out, because commands cannot run in the background`);
+    else return tool;
+    return [];
+  });
+}
+
+function modelsOf(
+  { settings, inFile }: Written,
+  imports: Import[],
+  env: Environment,
+  warn: Warn,
+): Pick<AgentConfig, "llm_config" | "summaryLlm"> {
+  const defaults = {
+    api_type: inFile ? "openai_chat_completion" : "anthropic_chat_completion",
+    xml: settings.tool_call_mode === "xml",
+    timeout: settings.timeout,
+    max_retries: settings.retry_attempts,
+  } as const;
+  const primary = resolveLlm(settings.llm_config, defaults, (key, problem) =>
+    warn(["llm_config", key], problem),
+  );
+  (inFile ? fillFromEnvironment : fillFromVendor)(primary, env);
+  const another = (given: AgentSettings["llm_config"]): LlmConfig =>
+    besides(
+      primary,
+      resolveLlm(given, { ...defaults, api_type: primary.api_type }, (key, problem) =>
+        warn(["middlewares"], `${key} ${problem}`),
+      ),
+    );
+
+  const failover = imports.find((entry) => entry.kind === "failover")?.params;
+  primary.failover = failover && {
+    providers: failover.fallback_providers.map(({ llm_config }) => another(llm_config)),
+    statuses: failover.trigger.status_codes,
+    exceptions: failover.trigger.exception_types,
+  };
+  const summary = imports.find((entry) => entry.kind === "compaction")?.params;
+  const summaryLlm =
+    summary?.summary_model || summary?.summary_base_url
+      ? another({
+          ...llmSchema.parse({}),
+          api_type: summary.summary_api_type,
+          model: summary.summary_model,
+          base_url: summary.summary_base_url ?? (summary.summary_api_type ? undefined : primary.base_url),
+          api_key: summary.summary_api_key,
+        })
+      : undefined;
+  return { llm_config: primary, summaryLlm };
+}
+
+/** The agent and its sub-agents, at every depth. */
+export function agentFamily(agent: AgentConfig): AgentConfig[] {
+  return [agent, ...agent.sub_agents.flatMap((sub) => agentFamily(sub.agent))];
 }

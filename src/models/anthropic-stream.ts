@@ -1,7 +1,7 @@
 // Assembles a streamed reply. The SDK's own helper repairs cut-off arguments, which must never run.
 import type Anthropic from "@anthropic-ai/sdk";
 import type { Json, JsonObject } from "../text/json.ts";
-import type { Reply, ReplyBlock, Stop, Usage } from "./model.ts";
+import { parseArguments, type Reply, type ReplyBlock, type Stop, type Usage } from "./model.ts";
 
 const STOPS: Record<string, Stop> = {
   tool_use: "calls",
@@ -38,8 +38,20 @@ export async function readStream(
   }
   // After a clean close or an abort, the SDK just ends the loop.
   if (!complete) throw new Error("The stream ended before the reply did.");
+  return assemble([...blocks.values()], reason);
+}
+
+export function readMessage(message: Anthropic.Message, usage: Usage): Pick<Reply, "content" | "stop"> {
+  count(usage, message.usage);
+  return assemble(
+    message.content.map((block) => ({ block, json: "" })),
+    message.stop_reason,
+  );
+}
+
+function assemble(blocks: OpenBlock[], reason: string | null): Pick<Reply, "content" | "stop"> {
   if (reason === "schema_enforcement_failed") throw new Error("The reply broke its schema.");
-  return { content: [...blocks.values()].map(close), stop: STOPS[reason ?? ""] ?? "end" };
+  return { content: blocks.map(close), stop: STOPS[reason ?? ""] ?? "end" };
 }
 
 /** Counts are running totals. */
@@ -78,14 +90,4 @@ function close({ block, json }: OpenBlock): ReplyBlock {
     };
   }
   return { type: "opaque", provider: "anthropic", block: { ...block, ...streamed } as object as Json };
-}
-
-export function parseArguments(json: string): { input: JsonObject; malformed?: boolean } {
-  try {
-    const input: unknown = JSON.parse(json.trim() || "{}");
-    if (input && typeof input === "object" && !Array.isArray(input)) return { input: input as JsonObject };
-  } catch {
-    // Reported to the model as the call's result.
-  }
-  return { input: {}, malformed: true };
 }

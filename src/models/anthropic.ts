@@ -1,17 +1,19 @@
 import Anthropic from "@anthropic-ai/sdk";
 import type { LlmConfig } from "../config/agent.ts";
 import { messageOf } from "../text/clean.ts";
-import { readStream } from "./anthropic-stream.ts";
+import { readMessage, readStream } from "./anthropic-stream.ts";
 import {
   type CallResult,
   type Model,
   ModelError,
   type ModelFault,
   type ModelRequest,
+  noUsage,
   type Part,
   type ReplyBlock,
   type Usage,
 } from "./model.ts";
+import { providerParameters } from "./parameters.ts";
 import { retryAfterMs } from "./retry.ts";
 
 const DEFAULT_MODEL = "claude-opus-5-6";
@@ -25,26 +27,45 @@ export function anthropicModel(config: LlmConfig): Model {
     authToken: null,
     baseURL: config.base_url ?? "https://api.anthropic.com",
     maxRetries: 0,
-    timeout: config.idle_timeout * 1000,
+    defaultHeaders: config.headers,
+    timeout: (config.stream ? config.idle_timeout : (config.timeout ?? 300)) * 1000,
     streamIdleTimeout: config.idle_timeout * 1000,
     openTelemetry: false,
     logLevel: "off",
   });
+  const effort = config.reasoning?.effort;
+  const withParameters = providerParameters({
+    ...(effort ? { output_config: { effort } } : {}),
+    ...config.parameters,
+  });
   return {
     name,
-    async complete(request, { signal, onText }) {
-      if (!config.api_key) {
-        throw new ModelError("unconfigured", "No model key: set ANTHROPIC_API_KEY or llm_config.api_key.");
-      }
-      const usage: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-      try {
-        const body = { ...toWire(request), model: name, max_tokens: config.max_tokens ?? 16_000 };
-        const stream = await client.messages.create({ ...body, stream: true }, { signal });
-        return { ...(await readStream(stream, usage, onText)), usage, model: name };
-      } catch (error) {
-        throw classify(error, usage);
-      }
-    },
+    complete: (request, options) =>
+      withParameters(options, async (parameters) => {
+        if (!config.api_key) {
+          throw new ModelError("unconfigured", "No model key: set ANTHROPIC_API_KEY or llm_config.api_key.");
+        }
+        const { signal, onText } = options;
+        const usage = noUsage();
+        try {
+          const body = {
+            ...parameters,
+            ...toWire(request),
+            model: name,
+            max_tokens: config.max_tokens ?? 16_000,
+          };
+          const reply = config.stream
+            ? await readStream(
+                await client.messages.create({ ...body, stream: true }, { signal }),
+                usage,
+                onText,
+              )
+            : readMessage(await client.messages.create(body, { signal }), usage);
+          return { ...reply, usage, model: name };
+        } catch (error) {
+          throw classify(error, usage);
+        }
+      }),
   };
 }
 

@@ -1,5 +1,5 @@
 // What every wire protocol is translated to and from.
-import type { Json, JsonObject } from "../text/json.ts";
+import { type Json, type JsonObject, parseJson } from "../text/json.ts";
 
 export interface TextPart {
   type: "text";
@@ -37,6 +37,8 @@ export interface Opaque {
   type: "opaque";
   provider: string;
   block: Json;
+  /** It is not tied to the prefix, so it outlives a rebuild. */
+  unbound?: boolean;
 }
 
 export type ReplyBlock = TextPart | Call | Opaque;
@@ -78,6 +80,10 @@ export interface CallOptions {
   onText?(delta: string): void;
   /** The text so far is void, because the call starts again. */
   onRestart?(): void;
+  /** Another provider takes over. Returns the request for it. */
+  onFailover?(): Promise<ModelRequest>;
+  /** Something that the operator should change. */
+  onWarning?(message: string): void;
 }
 
 export interface Model {
@@ -111,4 +117,18 @@ export function textOf(content: readonly (Part | ReplyBlock)[]): string {
 
 export function totalTokens(usage: Usage): number {
   return usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+}
+
+export function noUsage(): Usage {
+  return { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+}
+
+export function parseArguments(json: string): { input: JsonObject; malformed?: boolean } {
+  try {
+    const input = parseJson(json.trim() || "{}");
+    if (input && typeof input === "object" && !Array.isArray(input)) return { input };
+  } catch {
+    // Reported to the model as the call's result.
+  }
+  return { input: {}, malformed: true };
 }

@@ -37,10 +37,10 @@ const NOTICES: Partial<Record<Ending["reason"], Notice>> = {
 
 const EMPTY: Notice = { en: "(The model gave no answer.)", zh: "（模型没有给出回答。）" };
 
-export function endingOf({ reason, text, iterations }: Outcome, locale: Locale): Ending {
+export function endingOf({ reason, text, iterations, stopTool }: Outcome, locale: Locale): Ending {
   const told = [text, NOTICES[reason]?.[locale] ?? ""].filter((part) => !isBlank(part)).join("\n\n");
   const status = reason === "step_limit" || reason === "repeat_limit" ? "failed" : "completed";
-  return { status, reason, text: told || EMPTY[locale], iterations };
+  return { status, reason, text: told || EMPTY[locale], iterations, stopTool };
 }
 
 export function failure(reason: Ending["reason"], locale: Locale, error: string): Ending {

@@ -9,6 +9,7 @@ import { StoreFault } from "./interruptions.ts";
 import { expectHeld, holds, lockHeld } from "./lease.ts";
 import { type Charge, chargeTables } from "./metering.ts";
 import type { StoredPrefix } from "./prefix.ts";
+import { isSupplied } from "./request.ts";
 
 /** Which turn is being written. */
 export interface TurnKey {
@@ -30,43 +31,126 @@ export interface TurnJournal extends Journal<Db> {
   /** Stores the turn's row and first steps, and a new prefix if there is one. */
   open(steps: Step[], prefix: StoredPrefix | undefined, work: Work[]): Promise<void>;
   guarded<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /** Starts a new session, with nothing of the old one. Pass the work to `open`. */
+  newSession(): Work;
+  /** The journal of the sub-agent that this call started, with what an earlier attempt stored. */
+  under(parentCall: string): Promise<Journal<Db>>;
 }
 
 /** A common table expression that stores `steps` if the one named `held` has a row. */
-export function stepTable({ id, conversation }: TurnKey, steps: Step[]): SQL {
+export function stepTable(
+  { id, conversation }: TurnKey,
+  steps: Step[],
+  parentCall: string | null = null,
+): SQL {
   return sql`journalled as (
-    insert into talaria.steps (conversation_id, session, turn_id, body)
-    select ${conversation.id}::uuid, ${conversation.session}::int, ${id}::uuid, step.body
+    insert into talaria.steps (conversation_id, session, turn_id, parent_call, body)
+    select ${conversation.id}::uuid, ${conversation.session}::int, ${id}::uuid, ${parentCall}::text, step.body
     from held, json_array_elements(${json(steps)}) with ordinality as step(body, position) order by step.position)`;
+}
+
+type Held = { stop_seq: number } | undefined;
+
+async function write(to: Db, tables: SQL): Promise<Held> {
+  const [row] = await rows<Held>(to, sql`with ${tables} select stop_seq from held`).catch(asStoreFault);
+  return row;
+}
+
+function guard<T>(db: Db, { conversation, toSeq }: TurnKey, work: (tx: Db) => Promise<T>): Promise<T> {
+  return db
+    .transaction(async (tx) => {
+      expectHeld((await rows<Held>(tx, lockHeld(conversation)))[0], toSeq);
+      return work(tx);
+    })
+    .catch(asStoreFault);
+}
+
+/** The writes that a turn and its sub-agents have in common. */
+function writer(
+  db: Db,
+  key: TurnKey,
+  charges: Charge[],
+  parentCall: string | null,
+  record: (steps: Step[]) => void,
+): Pick<Journal<Db>, "append" | "commit"> {
+  const { conversation, toSeq } = key;
+  return {
+    async append(...steps) {
+      const summary = parentCall === null ? steps.find((step) => step.kind === "summary") : undefined;
+      const held = summary
+        ? skipSummarised(conversation, summary.keep - steps.indexOf(summary))
+        : lockHeld(conversation);
+      const row = await write(
+        db,
+        sql`held as (${held}), ${stepTable(key, steps, parentCall)}, ${chargeTables(charges.splice(0))}`,
+      );
+      if (row) record(steps);
+      expectHeld(row, toSeq);
+    },
+    async commit(effect) {
+      const result = await guard(db, key, async (tx) => {
+        const step = await effect(tx);
+        await write(tx, sql`held as (${lockHeld(conversation)}), ${stepTable(key, [step], parentCall)}`);
+        return step;
+      });
+      record([result]);
+      return result;
+    },
+  };
+}
+
+/** Has later turns read only the last `keep` of the steps stored so far. */
+function skipSummarised(conversation: Conversation, keep: number): SQL {
+  return sql`update talaria.conversations set history_from = greatest(history_from, (
+      select id from talaria.steps
+      where conversation_id = ${conversation.id} and session = ${conversation.session} and parent_call is null
+      order by id desc offset ${Math.max(0, keep - 1)}::int limit 1))
+    where ${holds(conversation)} returning stop_seq`;
 }
 
 export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJournal {
   const { id, conversation, fromSeq, toSeq } = key;
   const history = stored.map(({ body }) => body);
-  const current = stored.filter(({ turnId }) => turnId === id).map(({ body }) => body);
+  const current = stored
+    .filter(({ turnId, body }) => turnId === id && !isSupplied(body))
+    .map(({ body }) => body);
   const charges: Charge[] = [];
 
   const record = (steps: Step[]): void => {
     history.push(...steps);
-    current.push(...steps);
+    current.push(...steps.filter((step) => !isSupplied(step)));
   };
-  const write = async (to: Db, tables: SQL): Promise<{ stop_seq: number } | undefined> =>
-    (
-      await rows<{ stop_seq: number }>(to, sql`with ${tables} select stop_seq from held`).catch(asStoreFault)
-    )[0];
-  const guarded = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>
-    db
-      .transaction(async (tx) => {
-        expectHeld((await rows<{ stop_seq: number }>(tx, lockHeld(conversation)))[0], toSeq);
-        return work(tx);
-      })
-      .catch(asStoreFault);
+  const guarded = <T>(work: (tx: Db) => Promise<T>): Promise<T> => guard(db, key, work);
 
   return {
     history,
     current,
     charges,
     guarded,
+    ...writer(db, key, charges, null, record),
+    newSession() {
+      history.length = 0;
+      conversation.session++;
+      return (tx) =>
+        rows(
+          tx,
+          sql`update talaria.conversations set session = ${conversation.session} where id = ${conversation.id}`,
+        );
+    },
+    async under(parentCall) {
+      const found = await rows<{ body: Step }>(
+        db,
+        sql`select body from talaria.steps
+          where conversation_id = ${conversation.id} and session = ${conversation.session} and id >= ${conversation.historyFrom}
+            and turn_id = ${id} and parent_call = ${parentCall} order by id`,
+      ).catch(asStoreFault);
+      const steps = found.map(({ body }) => body);
+      return {
+        history: steps,
+        current: steps,
+        ...writer(db, key, charges, parentCall, (added) => steps.push(...added)),
+      };
+    },
     async open(steps, prefix, work) {
       const tables = sql`held as (
           update talaria.conversations set turn_id = ${id}, prefix = coalesce(${prefix ? JSON.stringify(prefix) : null}::json, prefix)
@@ -77,30 +161,13 @@ export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJou
             ${fromSeq}::int, ${toSeq}::int, 'running' from held
           on conflict (id) do update set status = 'running'),
         ${stepTable(key, steps)}`;
-      const withWork = async (tx: Db): Promise<{ stop_seq: number } | undefined> => {
+      const withWork = async (tx: Db): Promise<Held> => {
         for (const item of work) await item(tx);
         return write(tx, tables);
       };
       const row = await (work.length ? guarded(withWork) : write(db, tables));
       if (row) record(steps);
       expectHeld(row, toSeq);
-    },
-    async append(...steps) {
-      const row = await write(
-        db,
-        sql`held as (${lockHeld(conversation)}), ${stepTable(key, steps)}, ${chargeTables(charges.splice(0))}`,
-      );
-      if (row) record(steps);
-      expectHeld(row, toSeq);
-    },
-    async commit(effect) {
-      const result = await guarded(async (tx) => {
-        const step = await effect(tx);
-        await write(tx, sql`held as (${lockHeld(conversation)}), ${stepTable(key, [step])}`);
-        return step;
-      });
-      record([result]);
-      return result;
     },
   };
 }

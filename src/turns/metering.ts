@@ -2,6 +2,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig, LlmConfig } from "../config/agent.ts";
 import { type Db, json, rows } from "../db/database.ts";
+import { withFailover } from "../models/failover.ts";
 import { type Model, ModelError, totalTokens, type Usage } from "../models/model.ts";
 import { openModel } from "../models/registry.ts";
 import { withDeadline, withRetries } from "../models/retry.ts";
@@ -50,13 +51,15 @@ export function meteredModel(
     if (unsaved) unsaved.push(entry);
     else await saveCharges(core.db, [entry]);
   };
-  const metered: Model = {
-    name: config.model ?? "",
+  const onWarning = (message: string): void =>
+    core.log.warn({ tenant: tenant.name, agent: agent.id }, message);
+  const metered = (provider: LlmConfig): Model => ({
+    name: provider.model ?? "",
     async complete(request, options) {
       await checkBudget(core, tenant, unsaved ?? []);
-      const model = withDeadline(await openModel(config), agent.timeout);
+      const model = withDeadline(await openModel(provider), provider.timeout ?? agent.timeout);
       const stopTimer = core.metrics.modelSeconds.startTimer({ model: model.name });
-      const reply = await model.complete(request, options).catch(async (error: unknown) => {
+      const reply = await model.complete(request, { ...options, onWarning }).catch(async (error: unknown) => {
         stopTimer({ outcome: "error" });
         const usage = error instanceof ModelError ? error.detail.usage : undefined;
         if (usage && totalTokens(usage) > 0) await charge(model.name, usage);
@@ -66,8 +69,12 @@ export function meteredModel(
       await charge(model.name, reply.usage);
       return reply;
     },
-  };
-  return withRetries(metered, agent.retry_attempts);
+  });
+  const { failover } = config;
+  const model = failover
+    ? withFailover([config, ...failover.providers].map(metered), failover, onWarning)
+    : metered(config);
+  return withRetries(model, config.max_retries ?? agent.retry_attempts);
 }
 
 export async function tokensToday(db: Db, tenant: Tenant, now: Date): Promise<number> {

@@ -2,12 +2,16 @@
 import { randomUUID } from "node:crypto";
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { Prefix } from "../agent/request.ts";
+import { renderPrompt } from "../agent/template.ts";
 import type { Db } from "../db/database.ts";
 import { conversations } from "../db/schema/conversations.ts";
 import type { ToolSpec } from "../models/model.ts";
 import { clean } from "../text/clean.ts";
+import { localDay } from "../text/locale.ts";
 import { prompt } from "../text/prompts.ts";
+import { sha256 } from "../text/secrets.ts";
 import type { Turn, Work } from "./feature.ts";
+import { requestOf } from "./request.ts";
 
 /** After this long without a turn the provider has dropped its cache, and a rebuild is free. */
 const COLD_MS = 5 * 60_000;
@@ -17,8 +21,28 @@ export interface StoredPrefix extends Prefix {
   builtFor: string;
 }
 
-function builtFor({ agent, conversation }: Turn, tools: ToolSpec[]): string {
-  return [agent.fingerprint, conversation.prefixVersion, ...tools.map(({ name }) => name)].join();
+/** Where commands see a workspace that is kept in the database. */
+export const WORKSPACE_ROOT = "/workspace";
+
+function builtFor(turn: Turn, tools: ToolSpec[]): string {
+  const { addition } = requestOf(turn);
+  const names = tools.map(({ name }) => name);
+  return [
+    turn.agent.fingerprint,
+    turn.conversation.prefixVersion,
+    addition && sha256(addition),
+    ...names,
+  ].join();
+}
+
+function ownPrompt({ core, agent, tenant }: Turn): Promise<string> {
+  const { workDir } = core.config;
+  return renderPrompt(agent, {
+    date: localDay(core.now(), tenant.timezone),
+    // On a server the speaker changes from turn to turn, and the prefix must not.
+    username: workDir ? (process.env.USER ?? process.env.USERNAME ?? "user") : "user",
+    working_directory: workDir ?? WORKSPACE_ROOT,
+  });
 }
 
 /** The stored prefix, if it still holds. */
@@ -37,7 +61,12 @@ export async function buildPrefix(
 ): Promise<{ prefix: StoredPrefix; work: Work[] }> {
   const names = tools.map(({ name }) => name);
   const added = await Promise.all(turn.core.features.map((feature) => feature.prefix?.(turn, names)));
-  const sections = [turn.agent.system_prompt, prompt("system"), ...added.flatMap((part) => part?.sections)];
+  const sections = [
+    await ownPrompt(turn),
+    prompt("system"),
+    ...added.flatMap((part) => part?.sections),
+    requestOf(turn).addition,
+  ];
   const system = clean(sections.filter(Boolean).join("\n\n"));
   const old = turn.conversation.prefix as StoredPrefix | null;
   const same = keepId && old?.system === system && JSON.stringify(old.tools) === JSON.stringify(tools);

@@ -134,7 +134,7 @@ function blocksFor(body, move: Move): [object, object[]][] {
     name,
     input = {},
     rawInput = JSON.stringify(input),
-    id = `toolu_${randomUUID()}`,
+    id = `toolu_${randomUUID().slice(-17)}`,
   } of move.calls ?? []) {
     const deltas = halves(rawInput).map((partial_json) => ({ type: "input_json_delta", partial_json }));
     blocks.push([{ type: "tool_use", id, name, input: {} }, deltas]);

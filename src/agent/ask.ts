@@ -1,0 +1,82 @@
+// One model call, repeated after each refusal that a change to the request can get past.
+import { ModelError, type ModelFault, type Reply } from "../models/model.ts";
+import { compact, promptTokens } from "./compaction.ts";
+import type { Run } from "./loop.ts";
+import { buildRequest } from "./request.ts";
+import type { Step } from "./steps.ts";
+import { blocksOf, viewOf } from "./view.ts";
+
+/** Below what any provider takes in one request, in characters of base64 and in number. */
+const MAX_MEDIA_CHARS = 20_000_000;
+const MAX_MEDIA_PARTS = 20;
+
+export async function askModel<Tx>(run: Run<Tx>, iteration: number): Promise<Reply> {
+  await boundMedia(run);
+  await compact(run, "due");
+  const tried: ModelFault[] = [];
+  for (;;) {
+    try {
+      return await askOnce(run, iteration);
+    } catch (error) {
+      if (!(error instanceof ModelError)) throw error;
+      const times = tried.filter((fault) => fault === error.fault).length;
+      if (!(await repair(run, error.fault, times))) throw error;
+      tried.push(error.fault);
+      run.emit({ type: "llm.restarted", payload: { iteration } });
+    }
+  }
+}
+
+function askOnce<Tx>(run: Run<Tx>, iteration: number): Promise<Reply> {
+  const { model, journal, signal, emit } = run;
+  const request = buildRequest(run.prefix, journal.history);
+  emit({
+    type: "llm.requested",
+    payload: {
+      iteration,
+      message_count: request.messages.length,
+      tool_count: request.tools.length,
+      prompt_tokens_estimated: promptTokens(run),
+    },
+  });
+  return model.complete(request, {
+    signal,
+    onText: (text) => emit({ type: "llm.delta", payload: { iteration, text } }),
+    onRestart: () => emit({ type: "llm.restarted", payload: { iteration } }),
+    async onFailover() {
+      run.prefix = await run.rebuildPrefix();
+      return buildRequest(run.prefix, journal.history);
+    },
+  });
+}
+
+/** Whether the request has changed. `times` counts the earlier repairs of this fault. */
+async function repair<Tx>(run: Run<Tx>, fault: ModelFault, times: number): Promise<boolean> {
+  if (fault === "overflow")
+    return (times === 0 && (await compact(run, "refused"))) || (times < 2 && compact(run, "utmost"));
+  if (times > 0) return false;
+  if (fault === "media") return dropMedia(run, 0);
+  if (fault === "binding") run.prefix = await run.rebuildPrefix();
+  return fault === "binding";
+}
+
+function mediaIn(steps: Step[]): number[] {
+  return steps.flatMap(blocksOf).flatMap((block) => (block.type === "media" ? block.data.length : []));
+}
+
+async function dropMedia<Tx>(run: Run<Tx>, keep: number): Promise<boolean> {
+  const { steps } = viewOf(run.journal.history);
+  if (mediaIn(steps.slice(0, steps.length - keep)).length === 0) return false;
+  run.prefix = await run.rebuildPrefix();
+  await run.journal.append({ kind: "trim", what: "media", keep });
+  return true;
+}
+
+/** Media cost few tokens and many bytes. Past the bound, only what the model has not yet seen stays. */
+async function boundMedia<Tx>(run: Run<Tx>): Promise<void> {
+  const { steps } = viewOf(run.journal.history);
+  const sizes = mediaIn(steps);
+  if (sizes.length <= MAX_MEDIA_PARTS && sizes.reduce((sum, size) => sum + size, 0) <= MAX_MEDIA_CHARS)
+    return;
+  await dropMedia(run, steps.length - 1 - steps.findLastIndex((step) => step.kind === "reply"));
+}

@@ -1,0 +1,62 @@
+// The history as the model sees it, with summaries and trims laid over the steps before them.
+// They count back from their own place, so any step may be erased and the rest still make sense.
+import { asText } from "../models/media.ts";
+import type { Part, ReplyBlock } from "../models/model.ts";
+import { prompt } from "../text/prompts.ts";
+import { withoutMiddle } from "./output.ts";
+import type { Step, SummaryStep } from "./steps.ts";
+
+const SHRUNK_CHARS = 600;
+const MEDIA_TOKENS = 1500;
+
+export interface View {
+  summary: SummaryStep | undefined;
+  /** One for each of the history's last steps. */
+  steps: Step[];
+}
+
+export function viewOf(history: readonly Step[]): View {
+  const at = history.findLastIndex((step) => step.kind === "summary");
+  const summary = history[at]?.kind === "summary" ? history[at] : undefined;
+  const steps = history.slice(summary ? Math.max(0, at - summary.keep) : 0);
+  const before = { results: 0, media: 0 };
+  for (const [index, step] of steps.entries()) {
+    if (step.kind === "trim") before[step.what] = Math.max(before[step.what], index - step.keep);
+  }
+  const trimmed = steps.map((step, index): Step => {
+    if (step.kind === "result" && index < before.results) return { ...step, content: shrink(step.content) };
+    if ((step.kind === "result" || step.kind === "user") && index < before.media)
+      return { ...step, content: step.content.map(asText) };
+    return step;
+  });
+  return { summary, steps: trimmed };
+}
+
+function shrink(content: Part[]): Part[] {
+  const text = content.map((part) => asText(part).text).join("\n");
+  return [
+    {
+      type: "text",
+      text: text.length > SHRUNK_CHARS ? withoutMiddle(text, 300, 100, prompt("loop/result-shrunk")) : text,
+    },
+  ];
+}
+
+export function blocksOf(step: Step): (Part | ReplyBlock)[] {
+  return "content" in step ? step.content : [];
+}
+
+/** About four bytes of UTF-8 to a token, which holds for Chinese as well as for English. */
+export function tokensIn(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / 4);
+}
+
+export function estimate(steps: readonly Step[]): number {
+  let tokens = 0;
+  for (const block of steps.flatMap(blocksOf)) {
+    if (block.type === "text") tokens += tokensIn(block.text);
+    else if (block.type === "call") tokens += 10 + tokensIn(JSON.stringify(block.input));
+    else if (block.type === "media") tokens += MEDIA_TOKENS;
+  }
+  return tokens;
+}

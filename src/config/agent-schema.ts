@@ -1,0 +1,91 @@
+// The keys of an agent, as they are written inline or in an agent file.
+import { resolve } from "node:path";
+import { z } from "zod";
+import { amount, baseUrl, flag, prose, whole, word } from "./fields.ts";
+import { llmSchema } from "./llm.ts";
+import { importSchema } from "./middleware.ts";
+import { mcpServerSchema, toolEntrySchema } from "./tools.ts";
+
+/** Legal in an agent file, with nothing here that they could apply to. */
+export const UNUSED_KEYS = [
+  "initial_state",
+  "initial_config",
+  "token_counter",
+  "global_storage",
+  "plugins",
+] as const;
+export const IMPORT_KEYS = [
+  "middlewares",
+  "tracers",
+  "before_model_hooks",
+  "after_model_hooks",
+  "before_tool_hooks",
+  "after_tool_hooks",
+] as const;
+
+function each<Key extends string, Value>(keys: readonly Key[], value: Value): Record<Key, Value> {
+  return Object.fromEntries(keys.map((key) => [key, value])) as Record<Key, Value>;
+}
+
+export function agentSchema(dir: string) {
+  const path = word.transform((value) => resolve(dir, value));
+  const values = z.record(z.string(), z.unknown()).default({});
+  const block = z.union([prose, z.object({ content: prose }).transform(({ content }) => content)]);
+  return z.strictObject({
+    type: z.literal("agent").optional(),
+    name: word.optional(),
+    description: prose.optional(),
+    variables: z.unknown().optional(),
+    system_prompt: z.union([z.array(block), block.transform((text) => [text])]).default([]),
+    system_prompt_type: z.enum(["string", "file", "jinja"]).default("string"),
+    system_prompt_suffix: prose.optional(),
+    context: values,
+    initial_context: values,
+    llm_config: llmSchema.prefault({}),
+    tool_call_mode: z.enum(["structured", "openai", "anthropic", "xml"]).default("structured"),
+    max_context_tokens: whole(1).default(128_000),
+    max_iterations: whole(1).default(100),
+    max_running_subagents: whole(1).default(5),
+    retry_attempts: whole(0).default(5),
+    timeout: amount.default(300),
+    tools: z.array(toolEntrySchema(dir)).optional(),
+    stop_tools: z.array(word).default([]),
+    skills: z.array(path).default([]),
+    sub_agents: z.array(z.strictObject({ name: word, config_path: path })).default([]),
+    mcp_servers: z.array(mcpServerSchema(dir)).default([]),
+    ...each(IMPORT_KEYS, z.array(importSchema(dir)).default([])),
+    ...each(UNUSED_KEYS, z.unknown().optional()),
+    sandbox_config: z.looseObject({ type: word.optional(), work_dir: path.optional() }).optional(),
+    memory: z
+      .strictObject({
+        thread_scoped: flag.default(true),
+        profile: z.enum(["private", "everywhere"]).default("private"),
+        char_limit: whole(1).default(2200),
+        user_char_limit: whole(1).default(1375),
+        review_every: whole(0).default(10),
+        prompt_path: path.optional(),
+      })
+      .prefault({}),
+    knowledge: z.array(path).default([]),
+    // A YAML 1.1 writer saves a bare `off` as false.
+    shell: z
+      .preprocess((mode) => (mode === false ? "off" : mode), z.enum(["off", "sandbox", "host"]))
+      .optional(),
+    shell_timeout: amount.default(120),
+    web_search: z
+      .discriminatedUnion("provider", [
+        z.strictObject({ provider: z.literal("searxng"), url: baseUrl }),
+        z.strictObject({
+          provider: z.literal("brave"),
+          api_key: word,
+          url: baseUrl.default("https://api.search.brave.com"),
+        }),
+      ])
+      .optional(),
+    approval: z
+      .strictObject({ tools: z.array(word).default([]), timeout_seconds: whole(1).default(3600) })
+      .prefault({}),
+  });
+}
+
+export type AgentSettings = z.infer<ReturnType<typeof agentSchema>>;
