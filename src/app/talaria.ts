@@ -1,5 +1,6 @@
 // The one place where the parts are built and wired.
 import { setMaxListeners } from "node:events";
+import { adminFeature } from "../admin/feature.ts";
 import { secretsOf } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { startOwners } from "../gateway/owners.ts";
@@ -58,6 +59,7 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
     ...roomFeatures(core),
     ...runtimeFeatures(core),
     ...learningFeatures(core),
+    adminFeature(core),
     ...(options.features ?? []),
   ];
 

@@ -1,18 +1,20 @@
 #!/usr/bin/env node
 // Each command's code loads only when it runs, so that `--help` is instant.
-import { createRequire } from "node:module";
 import { Command, Option } from "commander";
+import { VERSION } from "../config/version.ts";
 import { messageOf } from "../text/clean.ts";
 import { addAgentCommands } from "./agent-commands.ts";
 import { parsePort } from "./options.ts";
 
-const { version, description } = createRequire(import.meta.url)("../../package.json");
 const CONFIG = [
   "-c, --config <file>",
   "the settings (default: talaria.yaml, or else the environment)",
 ] as const;
 
-const program = new Command("talaria").description(description).version(version).enablePositionalOptions();
+const program = new Command("talaria")
+  .description("Runs AI agents in Feishu, Zulip and webhooks.")
+  .version(VERSION)
+  .enablePositionalOptions();
 
 const serve = program
   .command("serve")
@@ -30,10 +32,37 @@ const serve = program
 addAgentCommands(program, serve);
 
 program
+  .command("init")
+  .description("write talaria.yaml and .env, asking for what the flags leave out")
+  .option("-c, --config <file>", "the file to write (default: talaria.yaml)")
+  .option("--provider <name>", "anthropic, openai, deepseek, qwen or ollama")
+  .option("--model <name>", "the model")
+  .option("--base-url <url>", "the provider's URL, if it is not the usual one")
+  .option("--api-key <key>", "the provider's key")
+  .option("--tenant <name>", "the first tenant's name")
+  .option("--channels <names>", "feishu, lark or zulip, separated by commas")
+  .option("--locale <locale>", "en or zh")
+  .option("-y, --yes", "ask nothing and take the defaults")
+  .option("--force", "replace an existing file")
+  .action(async (options) => (await import("./init.ts")).init(options));
+
+program
   .command("migrate")
   .description("bring the database's schema up to date")
   .option(...CONFIG)
-  .action(async (options) => (await import("./migrate.ts")).migrate(options));
+  .action(async (options) => (await import("./store.ts")).migrate(options));
+
+program
+  .command("export <file>")
+  .description("write all data to one file")
+  .option(...CONFIG)
+  .action(async (file, options) => (await import("./store.ts")).exportTo(file, options));
+
+program
+  .command("import <file>")
+  .description("load an exported file into an empty store")
+  .option(...CONFIG)
+  .action(async (file, options) => (await import("./store.ts")).importFrom(file, options));
 
 try {
   await program.parseAsync();

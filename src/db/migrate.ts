@@ -4,14 +4,22 @@ import { readMigrationFiles } from "drizzle-orm/migrator";
 import { SetupError } from "../config/error.ts";
 import { type Db, rows } from "./database.ts";
 
-const migrationsFolder = fileURLToPath(new URL("../../migrations", import.meta.url));
+export interface Migration {
+  hash: string;
+  sql: string[];
+}
+
+export function readMigrations(): Migration[] {
+  return readMigrationFiles({
+    migrationsFolder: fileURLToPath(new URL("../../migrations", import.meta.url)),
+  });
+}
 
 /**
  * Applies the missing migrations and returns how many. Drizzle's own migrator takes no lock,
  * so servers that start together would collide.
  */
-export async function migrate(db: Db): Promise<number> {
-  const known = readMigrationFiles({ migrationsFolder });
+export async function migrate(db: Db, known: Migration[] = readMigrations()): Promise<number> {
   return db.transaction(async (tx) => {
     await tx.execute(sql`select pg_advisory_xact_lock(hashtext('talaria migrations'))`);
     await tx.execute(sql`

@@ -1,0 +1,179 @@
+// Erases a conversation, a person, or everything past the retention period.
+import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import { type Db, json, rows } from "../db/database.ts";
+import { type Conversation, conversations } from "../db/schema/conversations.ts";
+import { prompt } from "../text/prompts.ts";
+import { type Actor, recordAudit } from "../turns/audit.ts";
+import type { Core } from "../turns/core.ts";
+import { discardDerived } from "../turns/discard.ts";
+import type { Erasure } from "../turns/feature.ts";
+
+/** Returns whether there was such a conversation. */
+export function eraseConversation(core: Core, by: Actor, id: string): Promise<boolean> {
+  return erasing(core, async (tx, interrupted) => {
+    const [conversation] = await locked(tx, by.tenant, eq(conversations.id, id));
+    if (!conversation) return false;
+    interrupted.push(id, ...(await removeConversation(core, tx, conversation)));
+    await recordAudit(tx, by, "conversation.erase", id);
+    return true;
+  });
+}
+
+/** Their own conversations go whole. In shared ones their messages go, with the turns that answered them. */
+export function erasePerson(
+  core: Core,
+  by: Actor,
+  person: string,
+): Promise<{ conversations: number; messages: number }> {
+  const { tenant } = by;
+  const theirs = sql`tenant = ${tenant} and person = ${person}`;
+  return erasing(core, async (tx, interrupted) => {
+    const spokenIn = await locked(
+      tx,
+      tenant,
+      sql`id in (select conversation_id from talaria.messages where ${theirs})`,
+    );
+    const [said] = await rows<{ count: number }>(
+      tx,
+      sql`select count(*) from talaria.messages where ${theirs}`,
+    );
+    await eraseFromFeatures(core, tx, { tenant, kind: "person", person });
+    let whole = 0;
+    for (const conversation of spokenIn) {
+      const others = sql`select from talaria.messages where conversation_id = ${conversation.id} and person <> ${person} limit 1`;
+      const own = conversation.kind !== "group" && (await rows(tx, others)).length === 0;
+      if (own) whole++;
+      const siblings = own
+        ? await removeConversation(core, tx, conversation)
+        : await removeSpeaker(tx, conversation, person);
+      interrupted.push(conversation.id, ...siblings);
+    }
+    await rows(tx, sql`delete from talaria.files where ${theirs}`);
+    await rows(tx, sql`update talaria.usage set person = null where ${theirs}`);
+    await recordAudit(tx, by, "person.erase", person);
+    return { conversations: whole, messages: said?.count ?? 0 };
+  });
+}
+
+/** Unanswered messages and open turns are left for the next run. */
+export function eraseOlderThan(core: Core, tenant: string, before: Date): Promise<void> {
+  const old = sql`created_at < ${before.toISOString()}::timestamptz`;
+  const ours = sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant})`;
+  return erasing(core, async (tx) => {
+    await eraseFromFeatures(core, tx, { tenant, kind: "age", before });
+    await discardDerived(
+      tx,
+      tenant,
+      sql`exists (select from talaria.turns where conversation_id = conversations.id and ended_at is not null and ${old})`,
+    );
+    await removeTurns(tx, sql`tenant = ${tenant} and ended_at is not null and ${old}`);
+    await removeMessages(
+      tx,
+      sql`tenant = ${tenant} and ${old} and exists (
+        select from talaria.conversations c where c.id = conversation_id and (seq <= c.answered_seq or seq > c.wanted_seq))`,
+    );
+    await rows(tx, sql`delete from talaria.outbox where ${ours} and status <> 'pending' and ${old}`);
+    await rows(
+      tx,
+      sql`delete from talaria.files where tenant = ${tenant} and updated_at < ${before.toISOString()}::timestamptz`,
+    );
+  });
+}
+
+/** One transaction. Afterwards, the workers of the `interrupted` conversations learn that they lost their leases. */
+async function erasing<T>(core: Core, work: (tx: Db, interrupted: string[]) => Promise<T>): Promise<T> {
+  const interrupted: string[] = [];
+  const result = await core.db.transaction((tx) => work(tx, interrupted));
+  for (const id of interrupted) core.signals.publish(`stop:${id}`);
+  return result;
+}
+
+function locked(tx: Db, tenant: string, where: SQL): Promise<Conversation[]> {
+  return tx
+    .select()
+    .from(conversations)
+    .where(and(eq(conversations.tenant, tenant), where))
+    .orderBy(conversations.id)
+    .for("update");
+}
+
+async function eraseFromFeatures(core: Core, tx: Db, erasure: Erasure): Promise<void> {
+  for (const feature of core.features) await feature.erase?.(tx, erasure);
+}
+
+/** Returns the audience's other conversations that had a turn running. */
+async function removeConversation(core: Core, tx: Db, conversation: Conversation): Promise<string[]> {
+  const { id, tenant, audience, sessionKey } = conversation;
+  await eraseFromFeatures(core, tx, { tenant, kind: "conversation", conversation });
+  await removeMessages(tx, sql`conversation_id = ${id}`);
+  await tx.delete(conversations).where(eq(conversations.id, id));
+  await rows(
+    tx,
+    sql`delete from talaria.files where tenant = ${tenant} and audience = ${audience} and (session_key = ${sessionKey}
+      or not exists (select from talaria.conversations where tenant = ${tenant} and audience = ${audience}))`,
+  );
+  return forgetInAudience(tx, conversation);
+}
+
+async function removeSpeaker(tx: Db, conversation: Conversation, person: string): Promise<string[]> {
+  const here = sql`conversation_id = ${conversation.id}`;
+  await removeTurns(
+    tx,
+    sql`${here} and exists (select from talaria.messages
+      where ${here} and person = ${person} and kind <> 'observed' and seq between from_seq and to_seq)`,
+  );
+  await removeMessages(tx, sql`${here} and person = ${person}`);
+  // What other turns overheard. Attachments name no speaker, so those of such a turn go too.
+  const spokenBy = sql`strpos(split_part(part->>'text', E'\\n', 1), ${` id=${JSON.stringify(person.slice(person.indexOf(":") + 1))}`}) > 0`;
+  await rows(
+    tx,
+    sql`update talaria.steps set body = json_build_object('kind', 'user', 'content', coalesce((
+        select json_agg(part order by position) from json_array_elements(body->'content') with ordinality as p(part, position)
+        where starts_with(part->>'text', '<message') and not ${spokenBy}), '[]'))
+      where ${here} and case when body->>'kind' = 'user'
+        then exists (select from json_array_elements(body->'content') as part where ${spokenBy}) end`,
+  );
+  return forgetInAudience(tx, conversation);
+}
+
+/** Recall carries text between an audience's conversations, so all of them drop what they derived. */
+async function forgetInAudience(tx: Db, { tenant, audience }: Conversation): Promise<string[]> {
+  const ours = and(eq(conversations.tenant, tenant), eq(conversations.audience, audience));
+  await discardDerived(tx, tenant, ours);
+  const ids = tx.select({ id: conversations.id }).from(conversations).where(ours);
+  await rows(
+    tx,
+    sql`update talaria.steps
+      set body = jsonb_set(body::jsonb, '{content}', ${json([{ type: "text", text: prompt("erased") }])}::jsonb)::json
+      where ${inArray(sql`conversation_id`, ids)} and body->>'kind' = 'result' and body->>'name' = 'session_search'`,
+  );
+  // A running turn has the old history in memory. It resumes from what is left.
+  const running = await tx
+    .update(conversations)
+    .set({ leaseUntil: null, slot: null, wakeDue: sql`now()`, attempts: 0 })
+    .where(and(ours, sql`slot is not null`))
+    .returning({ id: conversations.id });
+  return running.map(({ id }) => id);
+}
+
+async function removeTurns(tx: Db, where: SQL): Promise<void> {
+  await rows(
+    tx,
+    sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id),
+      journal as (delete from talaria.steps where (conversation_id, turn_id) in (select conversation_id, id from gone)),
+      sends as (delete from talaria.outbox where (conversation_id, turn_id) in (select conversation_id, id from gone)),
+      replies as (delete from talaria.messages where id in (select id from gone))
+      update talaria.conversations set turn_id = null, paused = false, not_before = null, wake_due = now()
+      where (id, turn_id) in (select conversation_id, id from gone)`,
+  );
+}
+
+/** A message's key stays behind, dated today, so that a redelivery is still refused. */
+async function removeMessages(tx: Db, where: SQL): Promise<void> {
+  await rows(
+    tx,
+    sql`with gone as (delete from talaria.messages where ${where} returning id, tenant, channel, source_id)
+      insert into talaria.messages (id, tenant, channel, source_id, seq, kind, text, indexed)
+      select id, tenant, channel, source_id, 0, 'dropped', '', true from gone where source_id is not null`,
+  );
+}

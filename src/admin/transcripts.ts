@@ -1,0 +1,133 @@
+// Reads a tenant's conversations, for the API and the console.
+import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
+import type { Step } from "../agent/steps.ts";
+import type { Db } from "../db/database.ts";
+import {
+  type Conversation,
+  conversations,
+  type Message,
+  messages,
+  steps,
+  type TurnRow,
+  turns,
+} from "../db/schema/conversations.ts";
+
+export interface ConversationFilter {
+  limit: number;
+  /** The id of the conversation to continue after. */
+  cursor?: string;
+  sessionKey?: string;
+  audience?: string;
+  /** Text in the session key or in one of the messages. */
+  text?: string;
+  /** The most recently active first, in place of a stable order by key. */
+  recent?: boolean;
+}
+
+export function listConversations(
+  db: Db,
+  tenant: string,
+  filter: ConversationFilter,
+): Promise<Conversation[]> {
+  const { limit, cursor, sessionKey, audience, text, recent } = filter;
+  const contains = (column: SQL): SQL => sql`strpos(lower(${column}), lower(${text})) > 0`;
+  const matches = sql`(${contains(sql`session_key`)} or exists (
+    select from talaria.messages m where m.conversation_id = conversations.id and ${contains(sql`m.text`)}))`;
+  return db
+    .select()
+    .from(conversations)
+    .where(
+      and(
+        eq(conversations.tenant, tenant),
+        cursor ? gt(conversations.id, cursor) : undefined,
+        sessionKey ? eq(conversations.sessionKey, sessionKey) : undefined,
+        audience ? eq(conversations.audience, audience) : undefined,
+        text ? matches : undefined,
+      ),
+    )
+    .orderBy(recent ? desc(sql`greatest(last_turn_at, waiting_since, created_at)`) : asc(conversations.id))
+    .limit(limit);
+}
+
+export async function findConversation(
+  db: Db,
+  tenant: string,
+  id: string,
+): Promise<Conversation | undefined> {
+  const [found] = await db
+    .select()
+    .from(conversations)
+    .where(and(eq(conversations.tenant, tenant), eq(conversations.id, id)));
+  return found;
+}
+
+export type TranscriptLine = Message & { turn: Pick<TurnRow, "id" | "status" | "reason" | "toSeq"> | null };
+
+/** Messages after `afterSeq`, each with the turn that answered or wrote it. */
+export async function readTranscript(
+  db: Db,
+  conversationId: string,
+  afterSeq: number,
+  limit: number,
+): Promise<TranscriptLine[]> {
+  const page = await db
+    .select()
+    .from(messages)
+    .where(
+      and(
+        eq(messages.conversationId, conversationId),
+        gt(messages.seq, afterSeq),
+        ne(messages.kind, "dropped"),
+      ),
+    )
+    .orderBy(messages.seq)
+    .limit(limit);
+  const replyIds = page.filter(({ kind }) => kind === "reply").map(({ id }) => id);
+  const found = await db
+    .select({
+      id: turns.id,
+      status: turns.status,
+      reason: turns.reason,
+      fromSeq: turns.fromSeq,
+      toSeq: turns.toSeq,
+    })
+    .from(turns)
+    .where(
+      and(
+        eq(turns.conversationId, conversationId),
+        sql`(${inArray(turns.id, replyIds)} or to_seq > ${afterSeq} and from_seq <= ${page.at(-1)?.seq ?? 0})`,
+      ),
+    );
+  return page.map((message) => {
+    const answered = ["chat", "request", "queued_command"].includes(message.kind);
+    const turn = found.find(
+      ({ id, fromSeq, toSeq }) =>
+        id === message.id || (answered && fromSeq <= message.seq && message.seq <= toSeq),
+    );
+    return { ...message, turn: turn ?? null };
+  });
+}
+
+export interface TimedStep {
+  body: Step;
+  parentCall: string | null;
+  createdAt: Date;
+}
+
+export async function readTurn(
+  db: Db,
+  tenant: string,
+  id: string,
+): Promise<{ turn: TurnRow; steps: TimedStep[] } | undefined> {
+  const [turn] = await db
+    .select()
+    .from(turns)
+    .where(and(eq(turns.tenant, tenant), eq(turns.id, id)));
+  if (!turn) return undefined;
+  const journal = await db
+    .select({ body: sql<Step>`${steps.body}`, parentCall: steps.parentCall, createdAt: steps.createdAt })
+    .from(steps)
+    .where(and(eq(steps.conversationId, turn.conversationId), eq(steps.turnId, id)))
+    .orderBy(steps.id);
+  return { turn, steps: journal };
+}

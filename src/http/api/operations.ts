@@ -1,0 +1,132 @@
+import { and, desc, eq, lt } from "drizzle-orm";
+import { z } from "zod";
+import { listDeliveries, retryDelivery } from "../../admin/deliveries.ts";
+import { totalOf, usageLines } from "../../admin/usage.ts";
+import { audit } from "../../db/schema/audit.ts";
+import type { OutboxRow } from "../../db/schema/delivery.ts";
+import { localDay } from "../../text/locale.ts";
+import { recordAudit } from "../../turns/audit.ts";
+import { tokensToday } from "../../turns/metering.ts";
+import { byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
+
+const numbered = { ...paging, cursor: z.coerce.number().int().positive().optional() };
+
+const tokens = {
+  calls: z.number(),
+  input_tokens: z.number(),
+  output_tokens: z.number(),
+  cache_read_tokens: z.number(),
+  cache_write_tokens: z.number(),
+};
+
+const usageLine = z.object({
+  day: z.string(),
+  agent: z.string(),
+  channel: z.string().nullable(),
+  model: z.string(),
+  purpose: z.string(),
+  ...tokens,
+  cost: z.number().nullable(),
+  currency: z.string().nullable(),
+});
+
+const delivery = z.object({
+  id: z.string(),
+  channel: z.string(),
+  conversation_id: z.string(),
+  turn_id: z.string().nullable(),
+  status: z.enum(["pending", "delivered", "failed"]),
+  attempts: z.number(),
+  error: z.string().nullable(),
+  text: z.string().nullable(),
+  created_at: z.date(),
+});
+
+function showDelivery(row: OutboxRow): z.input<typeof delivery> {
+  const { id, channel, status, attempts, error, payload } = row;
+  const text = typeof payload.text === "string" ? payload.text : null;
+  return {
+    id,
+    channel,
+    conversation_id: row.conversationId,
+    turn_id: row.turnId,
+    status,
+    attempts,
+    error,
+    text,
+    created_at: row.createdAt,
+  };
+}
+
+export const operationEndpoints: Endpoint[] = [
+  endpoint({
+    method: "get",
+    path: "/usage",
+    summary: "Tokens and cost by local day; the last 30 days unless from and to are given",
+    query: z.object({
+      from: z.iso.date().optional(),
+      to: z.iso.date().optional(),
+      person: z.string().optional(),
+    }),
+    reply: listOf(usageLine).extend({
+      from: z.string(),
+      to: z.string(),
+      total: z.object({ ...tokens, total_tokens: z.number(), cost: z.record(z.string(), z.number()) }),
+      today: z.object({ tokens: z.number(), limit: z.number().nullable() }),
+    }),
+    async handle({ core, tenant, query }) {
+      const now = core.now();
+      const to = query.to ?? localDay(now, tenant.timezone);
+      const from = query.from ?? new Date(Date.parse(to) - 29 * 86_400_000).toISOString().slice(0, 10);
+      const items = await usageLines(core.db, tenant, core.config.prices, { from, to, person: query.person });
+      const today = {
+        tokens: await tokensToday(core.db, tenant, now),
+        limit: tenant.limits.daily_tokens ?? null,
+      };
+      return { from, to, total: totalOf(items), today, items, next: null };
+    },
+  }),
+  endpoint({
+    method: "get",
+    path: "/audit",
+    summary: "Who read or changed what, newest first",
+    query: z.object(numbered),
+    reply: listOf(
+      z.object({ id: z.number(), at: z.date(), actor: z.string(), action: z.string(), target: z.string() }),
+    ),
+    async handle({ core, tenant, query: { limit, cursor } }) {
+      const found = await core.db
+        .select()
+        .from(audit)
+        .where(and(eq(audit.tenant, tenant.name), cursor ? lt(audit.id, cursor) : undefined))
+        .orderBy(desc(audit.id))
+        .limit(limit + 1);
+      return pageOf(
+        found,
+        limit,
+        ({ id }) => id,
+        ({ id, createdAt, actor, action, target }) => ({ id, at: createdAt, actor, action, target }),
+      );
+    },
+  }),
+  endpoint({
+    method: "get",
+    path: "/outbox",
+    summary: "List sends, newest first",
+    query: z.object({ ...numbered, status: delivery.shape.status.optional() }),
+    reply: listOf(delivery),
+    async handle({ core, tenant, by, query: { limit, cursor, status } }) {
+      const found = await listDeliveries(core.db, tenant.name, { status, before: cursor, limit: limit + 1 });
+      await recordAudit(core.db, by, "outbox.read", status ?? "all");
+      return pageOf(found, limit, ({ position }) => position, showDelivery);
+    },
+  }),
+  endpoint({
+    method: "post",
+    path: "/outbox/{id}/retry",
+    summary: "Send a failed delivery again",
+    params: byId,
+    reply: delivery,
+    handle: async ({ core, by, params }) => showDelivery(await retryDelivery(core, by, params.id)),
+  }),
+];

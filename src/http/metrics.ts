@@ -1,0 +1,65 @@
+import { Hono } from "hono";
+import { collectDefaultMetrics, Gauge } from "prom-client";
+import { backlogs, channelHealth } from "../admin/health.ts";
+import { Refusal } from "../channels/channel.ts";
+import { bearerToken, sameSecret } from "../text/secrets.ts";
+import type { Core } from "../turns/core.ts";
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|127\.\d+\.\d+\.\d+|::1)$/.test(host);
+}
+
+/** Counters are this process's own. Gauges come from the database, so every process shows the same. */
+export function metricRoutes(core: Core): Hono {
+  const { registry } = core.metrics;
+  const open = isLoopback(core.config.server.host);
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name: `talaria_${name}`, help, labelNames, registers: [registry] });
+  const gauges = {
+    waiting: gauge("backlog_messages", "Messages without an answer yet.", "tenant"),
+    age: gauge("backlog_age_seconds", "How long the oldest conversation has waited for a worker.", "tenant"),
+    running: gauge("running_turns", "Turns that hold a slot.", "tenant"),
+    up: gauge("channel_up", "0 while a channel's connection is down.", "tenant", "channel"),
+    last: gauge(
+      "channel_last_message_timestamp_seconds",
+      "When a message last arrived.",
+      "tenant",
+      "channel",
+    ),
+  };
+  const databaseUp = gauge("database_up", "Whether the database answered this scrape.");
+  let scraped = false;
+
+  const measure = async (): Promise<void> => {
+    const tenants = [...core.tenants.values()];
+    const [waiting, channels] = await Promise.all([backlogs(core.db), channelHealth(core.db, tenants)]);
+    const byTenant = new Map(waiting.map((backlog) => [backlog.tenant, backlog]));
+    for (const each of Object.values(gauges)) each.reset();
+    for (const { name: tenant } of tenants) {
+      gauges.waiting.set({ tenant }, byTenant.get(tenant)?.waiting ?? 0);
+      gauges.age.set({ tenant }, byTenant.get(tenant)?.oldestSeconds ?? 0);
+      gauges.running.set({ tenant }, byTenant.get(tenant)?.running ?? 0);
+    }
+    for (const { tenant, channel, problem, lastMessageAt } of channels) {
+      gauges.up.set({ tenant, channel }, problem ? 0 : 1);
+      if (lastMessageAt) gauges.last.set({ tenant, channel }, lastMessageAt.getTime() / 1000);
+    }
+  };
+
+  return new Hono().get("/metrics", async (c) => {
+    const token = core.config.server.admin_token;
+    if (!open && !(token && sameSecret(bearerToken(c.req.raw.headers), token))) {
+      throw new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
+    }
+    // The process's own metrics keep timers running, so they wait until somebody asks.
+    if (!scraped) collectDefaultMetrics({ register: registry });
+    scraped = true;
+    databaseUp.set(
+      await measure().then(
+        () => 1,
+        () => 0,
+      ),
+    );
+    return c.text(await registry.metrics(), 200, { "content-type": registry.contentType });
+  });
+}
