@@ -90,6 +90,7 @@ CREATE TABLE "talaria"."channel_data" (
 	"channel" text NOT NULL,
 	"key" text NOT NULL,
 	"entry" json NOT NULL,
+	"expires_at" timestamp with time zone,
 	CONSTRAINT "channel_data_tenant_channel_key_pk" PRIMARY KEY("tenant","channel","key")
 );
 --> statement-breakpoint
@@ -117,6 +118,7 @@ CREATE TABLE "talaria"."outbox" (
 	"due_at" timestamp with time zone DEFAULT now() NOT NULL,
 	"give_up_at" timestamp with time zone DEFAULT now() + interval '1 day' NOT NULL,
 	"receipt" text,
+	"recheck_at" timestamp with time zone,
 	"error" text,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
@@ -189,6 +191,50 @@ CREATE TABLE "talaria"."reviews" (
 	"tools" text[] NOT NULL,
 	"due_at" timestamp with time zone,
 	"attempts" integer DEFAULT 0 NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."approvals" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"conversation_id" uuid NOT NULL,
+	"turn_id" uuid NOT NULL,
+	"call_key" text NOT NULL,
+	"code" text NOT NULL,
+	"tool" text NOT NULL,
+	"input" json NOT NULL,
+	"person" text,
+	"status" text DEFAULT 'pending' NOT NULL,
+	"expires_at" timestamp with time zone NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."pairings" (
+	"tenant" text NOT NULL,
+	"channel" text NOT NULL,
+	"person" text NOT NULL,
+	"name" text,
+	"code" text NOT NULL,
+	"status" text DEFAULT 'pending' NOT NULL,
+	"conversation_id" uuid,
+	"address" json NOT NULL,
+	"told_at" timestamp with time zone NOT NULL,
+	"expires_at" timestamp with time zone NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "pairings_tenant_person_pk" PRIMARY KEY("tenant","person")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."schedules" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"tenant" text NOT NULL,
+	"conversation_id" uuid NOT NULL,
+	"person" text,
+	"speaker" text,
+	"prompt" text NOT NULL,
+	"cron" text,
+	"timezone" text NOT NULL,
+	"next_at" timestamp with time zone NOT NULL,
+	"detail" json NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."knowledge_sections" (
@@ -300,6 +346,9 @@ ALTER TABLE "talaria"."outbox" ADD CONSTRAINT "outbox_conversation_id_conversati
 ALTER TABLE "talaria"."memory_uses" ADD CONSTRAINT "memory_uses_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "talaria"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."memory_versions" ADD CONSTRAINT "memory_versions_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "talaria"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."reviews" ADD CONSTRAINT "reviews_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD CONSTRAINT "approvals_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."pairings" ADD CONSTRAINT "pairings_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE set null ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."schedules" ADD CONSTRAINT "schedules_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."search_entries" ADD CONSTRAINT "search_entries_scope_id_search_scopes_id_fk" FOREIGN KEY ("scope_id") REFERENCES "talaria"."search_scopes"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."search_terms" ADD CONSTRAINT "search_terms_scope_id_search_scopes_id_fk" FOREIGN KEY ("scope_id") REFERENCES "talaria"."search_scopes"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."skill_links" ADD CONSTRAINT "skill_links_skill_id_skills_id_fk" FOREIGN KEY ("skill_id") REFERENCES "talaria"."skills"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
@@ -320,10 +369,17 @@ CREATE INDEX "turns_time" ON "talaria"."turns" USING btree ("tenant","created_at
 CREATE INDEX "outbox_order" ON "talaria"."outbox" USING btree ("conversation_id","position");--> statement-breakpoint
 CREATE INDEX "outbox_pending" ON "talaria"."outbox" USING btree ("conversation_id","position") WHERE status = 'pending';--> statement-breakpoint
 CREATE INDEX "outbox_failed" ON "talaria"."outbox" USING btree ("tenant","position") WHERE status = 'failed';--> statement-breakpoint
+CREATE INDEX "outbox_recheck" ON "talaria"."outbox" USING btree ("recheck_at") WHERE recheck_at is not null;--> statement-breakpoint
 CREATE INDEX "outbox_receipt" ON "talaria"."outbox" USING btree ("tenant","channel","receipt") WHERE receipt is not null;--> statement-breakpoint
 CREATE INDEX "memories_owner" ON "talaria"."memories" USING btree ("tenant","agent","owner");--> statement-breakpoint
 CREATE INDEX "memory_uses_memory" ON "talaria"."memory_uses" USING btree ("memory_id");--> statement-breakpoint
 CREATE INDEX "reviews_due" ON "talaria"."reviews" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
+CREATE UNIQUE INDEX "approvals_call" ON "talaria"."approvals" USING btree ("turn_id","call_key");--> statement-breakpoint
+CREATE INDEX "approvals_conversation" ON "talaria"."approvals" USING btree ("conversation_id");--> statement-breakpoint
+CREATE INDEX "approvals_pending" ON "talaria"."approvals" USING btree ("tenant","code") WHERE status = 'pending';--> statement-breakpoint
+CREATE UNIQUE INDEX "pairings_code" ON "talaria"."pairings" USING btree ("tenant","code");--> statement-breakpoint
+CREATE INDEX "schedules_due" ON "talaria"."schedules" USING btree ("next_at");--> statement-breakpoint
+CREATE INDEX "schedules_conversation" ON "talaria"."schedules" USING btree ("conversation_id");--> statement-breakpoint
 CREATE UNIQUE INDEX "knowledge_sections_digest" ON "talaria"."knowledge_sections" USING btree ("tenant","agent","digest");--> statement-breakpoint
 CREATE INDEX "search_entries_terms" ON "talaria"."search_entries" USING gin ("scope_id","vector") WITH (fastupdate=off);--> statement-breakpoint
 CREATE UNIQUE INDEX "search_scopes_name" ON "talaria"."search_scopes" USING btree ("tenant","name");--> statement-breakpoint

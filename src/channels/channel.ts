@@ -1,4 +1,5 @@
 // A channel verifies, parses and sends. It knows no agent and no database.
+import type { Destination } from "../config/channels.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Json, JsonObject } from "../text/json.ts";
 import type { Locale } from "../text/locale.ts";
@@ -10,13 +11,44 @@ export interface Channel {
   listen?(owner: Owner): Promise<void>;
   /** The messages that carry this text, each within the platform's limits. They are stored as they are. */
   render(outgoing: Outgoing): JsonObject[];
-  /** Returns the platform's id for the message. Anything thrown but a final `SendError` is retried. */
-  send(delivery: Delivery): Promise<string>;
+  /** Returns the platform's id for the message, if it made one. Anything thrown but a final `SendError` is retried. */
+  send(delivery: Delivery): Promise<string | null>;
+  /** The ids of all messages that look like this delivery, where the platform honours no key. */
+  copies?(delivery: Delivery): Promise<string[]>;
   /** Deletes a message that turned out to be a twin. */
   retract?(receipt: string): Promise<void>;
   /** Tries the credentials and says whose they are, or throws an error that names the fix. */
   check?(): Promise<string>;
+  /** What people can see and share in a chat. A channel for programs has none. */
+  room?: Room;
 }
+
+export interface Room {
+  /** Shows that a message was taken. */
+  acknowledge?(address: JsonObject): Promise<void>;
+  /** Shows a turn's progress. */
+  preview?(turnId: string, address: JsonObject): Preview;
+  /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session. */
+  read(refs: Json, first: boolean): Promise<Material[]>;
+  /** For platforms whose messages carry no name. It never throws. */
+  nameOf?(userId: string): Promise<string | undefined>;
+  /** Uploads a file, which nobody sees yet, and returns the payload that posts it. */
+  upload(name: string, content: Buffer): Promise<JsonObject>;
+  /** The chat that a webhook delivers to. Where its id does not tell its kind, each kind that it may be. */
+  locate(destination: Destination, intake: Intake): Promise<[Spot, ...Spot[]]>;
+}
+
+/** Disposable: it never throws, and the stored answer does not depend on it. */
+export interface Preview {
+  show?(text: string, tool: string | undefined): void;
+  /** Unless the turn has `ended`, no answer follows for now. */
+  end(ended: boolean): Promise<void>;
+}
+
+/** Something that a message brought with it. */
+export type Material =
+  | { kind: "quoted" | "forwarded"; from?: string; text: string }
+  | { kind: "file"; name: string; download(maxBytes: number): Promise<Buffer> };
 
 export interface ChannelContext {
   log: Log;
@@ -28,10 +60,27 @@ export interface ChannelContext {
 /** Durable values of one channel, shared by all processes. */
 export interface ChannelStore {
   get(key: string): Promise<Json | undefined>;
-  set(key: string, value: Json): Promise<void>;
+  /** With `keepSeconds`, the key is removed some time after that. */
+  set(key: string, value: Json, keepSeconds?: number): Promise<void>;
   /** Stores `value` unless the key has one, and returns what the key then holds. */
   claim(key: string, value: Json): Promise<Json>;
   delete(key: string): Promise<void>;
+  /** Books the next call at this rate and returns the wait for it. If that is over `patienceMs`, it books nothing. */
+  reserve(key: string, rate: Rate, patienceMs: number): Promise<number | undefined>;
+  /** One of the bot's own messages, by the platform's id. */
+  sent(receipt: string): Promise<Sent | undefined>;
+}
+
+export interface Rate {
+  everyMs: number;
+  /** How many calls may go ahead of their time. */
+  burst: number;
+}
+
+export interface Sent {
+  address: JsonObject;
+  payload: JsonObject;
+  turnId: string | null;
 }
 
 /** Where a message was said, in typed parts. Session keys and audiences are made from it. */
@@ -42,19 +91,28 @@ export interface Place {
   thread?: string;
 }
 
-export interface Incoming {
-  /** The platform's id, the same on every redelivery. Without one a message is always new. */
-  sourceId?: string;
+export interface Spot {
   place: Place;
   /** The names that `allow` and `chats` may use for this chat. */
   chatIds: string[];
+  /** Where the answer goes. With `detached: true` added, it follows the conversation and not one message. */
+  address: JsonObject;
+}
+
+export interface Incoming extends Spot {
+  /** The platform's id, the same on every redelivery. Without one a message is always new. */
+  sourceId?: string;
   sender: { id: string; name?: string; aliases?: string[]; human: boolean };
   /** Without the bot's own leading mention. */
   text: string;
   /** It mentions this very bot, or needs no mention. */
   addressed: boolean;
-  /** Where the answer goes. */
-  address: JsonObject;
+  /** It mentions somebody else, so it is no follow-up. */
+  aside?: boolean;
+  /** An attachment with no words. */
+  bare?: boolean;
+  /** A click or a reaction, with the command that it stands for as `text`. A reaction gets no reply. */
+  gesture?: "click" | "reaction";
   extra?: JsonObject;
 }
 
@@ -62,6 +120,8 @@ export interface Accepted {
   id: string;
   sessionKey: string;
   duplicate: boolean;
+  /** Set for a command that acted at once. */
+  command?: { reply: string; byAdmin: boolean };
 }
 
 export interface Answer {
@@ -74,6 +134,10 @@ export interface Answer {
 export interface Intake {
   /** Resolves once the message is stored, or with nothing if it is ignored. */
   accept(incoming: Incoming): Promise<Accepted | undefined>;
+  /** Drops a message that its sender took back, unless it has been answered. */
+  recall(sourceId: string): Promise<void>;
+  /** Starts a conversation with the thread memory of one in another audience. */
+  carry(from: Spot, to: Spot): Promise<void>;
   store: ChannelStore;
 }
 
@@ -106,6 +170,13 @@ export interface Outgoing {
   sessionKey: string;
   /** Set when this text ends a turn. */
   answers?: { turnId: string; messageId: string; status: Answer["status"] };
+  buttons?: Button[];
+}
+
+/** A click counts as the clicking person's own `command`. */
+export interface Button {
+  label: string;
+  command: string;
 }
 
 export interface Delivery {
@@ -115,13 +186,14 @@ export interface Delivery {
   payload: JsonObject;
   createdAt: Date;
   /** Set when an earlier attempt may have landed. `after` is the conversation's previous receipt. */
-  retry?: { after: string | undefined };
+  retry?: { after: string | undefined; attempt: number };
 }
 
 export class SendError extends Error {
   constructor(
     message: string,
-    readonly advice: { final?: boolean; waitMs?: number } = {},
+    /** `deferred` means that nothing was tried, because the platform's rate is spent. */
+    readonly advice: { final?: boolean; waitMs?: number; deferred?: boolean } = {},
   ) {
     super(message);
   }

@@ -1,5 +1,8 @@
+import { createRequire } from "node:module";
 import { resolve } from "node:path";
+import type * as Jinja from "@huggingface/jinja";
 import { z } from "zod";
+import { messageOf } from "../text/clean.ts";
 import { baseUrl, flag, httpUrl, prose, whole, word } from "./fields.ts";
 import { readZuliprc } from "./zuliprc.ts";
 
@@ -43,6 +46,11 @@ const feishu = z
   .refine((channel) => channel.mode !== "webhook" || channel.verification_token, {
     path: ["verification_token"],
     error: "is required in webhook mode",
+  })
+  // The SDK would neither connect nor report an error.
+  .refine((channel) => channel.mode !== "websocket" || /^cli_[0-9a-fA-F]{16}$/.test(channel.app_id), {
+    path: ["app_id"],
+    error: "must be cli_ and 16 hex digits, as under Credentials & Basic Info in the developer console",
   });
 
 function zulip(dir: string) {
@@ -69,20 +77,40 @@ function zulip(dir: string) {
     });
 }
 
+/** The library loads only when a channel has a template. */
+export function compileTemplate(source: string): Jinja.Template {
+  const { Template }: typeof Jinja = createRequire(import.meta.url)("@huggingface/jinja");
+  return new Template(source);
+}
+
+const template = prose.superRefine((source, context) => {
+  try {
+    compileTemplate(source);
+  } catch (error) {
+    context.addIssue({ code: "custom", message: `is not a valid Jinja template: ${messageOf(error)}` });
+  }
+});
+
 const webhook = z.strictObject({
   type: z.literal("webhook"),
   agent: word.optional(),
   auth: z.strictObject({ scheme: z.enum(["bearer", "standard", "github", "gitlab"]), secret: word }),
   callback: z.strictObject({ url: httpUrl, secret: word }).optional(),
-  template: prose.optional(),
-  session_template: prose.optional(),
-  idempotency_template: prose.optional(),
+  template: template.optional(),
+  session_template: template.optional(),
+  idempotency_template: template.optional(),
   deliver_to: z
     .strictObject({
       channel: word,
       chat: word.optional(),
       stream: whole(1).optional(),
-      topic: prose.optional(),
+      topic: prose
+        .transform((topic) => topic.trim())
+        .refine(
+          (topic) => [...topic].length <= 60,
+          "must have at most 60 characters, as Zulip cuts longer names",
+        )
+        .optional(),
     })
     .optional(),
 });
@@ -96,6 +124,7 @@ export function channelSchema(dir: string): z.ZodType<ChannelConfig> {
 export type FeishuConfig = z.infer<typeof feishu>;
 export type ZulipConfig = z.infer<ReturnType<typeof zulip>>;
 export type WebhookConfig = z.infer<typeof webhook>;
+export type Destination = NonNullable<WebhookConfig["deliver_to"]>;
 export type RoomConfig = FeishuConfig | ZulipConfig;
 export type ChannelConfig = RoomConfig | WebhookConfig;
 
@@ -123,6 +152,8 @@ export function channelProblems(
 }
 
 export function channelWarnings(channel: ChannelConfig): string[] {
+  if (channel.type === "webhook" && channel.deliver_to && channel.callback)
+    return ["has deliver_to, so replies go to that chat and its callback is not called"];
   const unsigned = channel.type === "feishu" && channel.mode === "webhook" && !channel.encrypt_key;
   return unsigned ? ["has no encrypt_key, so Feishu's events are neither signed nor encrypted"] : [];
 }

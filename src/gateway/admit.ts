@@ -6,7 +6,16 @@ import { parseCommand } from "../turns/commands.ts";
 import type { Command } from "../turns/feature.ts";
 
 export type Decision =
-  { action: "ignore" | "observe" | "respond" } | { action: "command"; command: Command; args: string };
+  | { action: "ignore" | "pair" | "observe" | "respond" }
+  | { action: "command"; command: Command; args: string };
+
+/** What is stored about the sender. */
+export interface Standing {
+  /** An admin accepted their pairing code. */
+  paired: boolean;
+  /** They alone have been talking with the bot in this thread. */
+  partner: boolean;
+}
 
 export type Settings = Pick<RoomConfig, "agent" | "respond" | "observe" | "teach">;
 
@@ -23,22 +32,34 @@ export function isAdmin(config: ChannelConfig, { sender }: Incoming): boolean {
   return config.type !== "webhook" && listed(config.admins, [sender.id, ...(sender.aliases ?? [])]);
 }
 
-export function admit(config: ChannelConfig, incoming: Incoming, commands: Command[]): Decision {
+/** Whether the settings alone let the sender talk to the bot. */
+export function isAllowed(config: ChannelConfig, incoming: Incoming): boolean {
+  if (config.type === "webhook" || config.allow.includes("*") || isAdmin(config, incoming)) return true;
+  const { sender, chatIds } = incoming;
+  return listed(config.allow, [sender.id, ...(sender.aliases ?? []), ...chatIds]);
+}
+
+export function admit(
+  config: ChannelConfig,
+  incoming: Incoming,
+  commands: Command[],
+  standing: Standing,
+): Decision {
   // A webhook's caller has authenticated, and its text is never a command.
   if (config.type === "webhook") return { action: "respond" };
-  const { sender, chatIds, place, text } = incoming;
-  const allowed =
-    config.allow.includes("*") || listed(config.allow, [sender.id, ...(sender.aliases ?? []), ...chatIds]);
-  if (!allowed && !isAdmin(config, incoming)) return { action: "ignore" };
+  const { sender, chatIds, place, text, gesture } = incoming;
+  if (!standing.paired && !isAllowed(config, incoming))
+    return { action: place.kind === "dm" && sender.human && !gesture ? "pair" : "ignore" };
 
   const settings = settingsFor(config, chatIds);
-  if (!sender.human || !(incoming.addressed || settings.respond === "always")) {
+  const meant = incoming.addressed || settings.respond === "always" || (standing.partner && !incoming.aside);
+  if (!sender.human || !meant) {
     return {
       action: place.kind === "group" && settings.observe > 0 && !isBlank(text) ? "observe" : "ignore",
     };
   }
   const parsed = parseCommand(text, commands);
-  return parsed ? { action: "command", ...parsed } : { action: "respond" };
+  return parsed ? { action: "command", ...parsed } : { action: gesture ? "ignore" : "respond" };
 }
 
 /** E-mail addresses compare without case. */

@@ -1,9 +1,9 @@
-import type { HookIntake, Incoming } from "../channels/channel.ts";
+import type { HookIntake, Incoming, Intake } from "../channels/channel.ts";
 import type { Core, Tenant } from "../turns/core.ts";
 import { awaitAnswer } from "./answers.ts";
 import { channelStore } from "./channel-store.ts";
 import { checkRate } from "./limits.ts";
-import { receive } from "./receive.ts";
+import { intakeOf } from "./receive.ts";
 
 /** The last write of each chat. Two connections of the pool could otherwise swap its messages. */
 const arriving = new WeakMap<Core, Map<string, Promise<unknown>>>();
@@ -15,16 +15,18 @@ export function hookIntake(
   channel: string,
   signal: () => AbortSignal,
 ): HookIntake {
-  const accept: HookIntake["accept"] = async (incoming) => {
+  const act = async <T>(work: (intake: Intake) => Promise<T>): Promise<T> => {
     const actions: (() => void)[] = [];
-    const accepted = await receive(
-      { core, db: core.db, tenant, channel, afterCommit: (action) => actions.push(action) },
-      incoming,
+    const result = await work(
+      intakeOf({ core, db: core.db, tenant, channel, afterCommit: (action) => actions.push(action) }),
     );
     for (const action of actions) action();
-    return accepted;
+    return result;
   };
+  const accept: Intake["accept"] = (incoming) => act((intake) => intake.accept(incoming));
   return {
+    recall: (sourceId) => act((intake) => intake.recall(sourceId)),
+    carry: (from, to) => act((intake) => intake.carry(from, to)),
     store: channelStore(core.db, tenant.name, channel),
     accept(incoming) {
       checkRate(tenant, core.now());

@@ -5,8 +5,7 @@ import { rows, secondsFromNow } from "../db/database.ts";
 import { clean, messageOf } from "../text/clean.ts";
 import type { Core } from "../turns/core.ts";
 import { pause, whileRenewing } from "../turns/tasks.ts";
-import { channelStore } from "./channel-store.ts";
-import { receive } from "./receive.ts";
+import { intakeOf } from "./receive.ts";
 
 const LONGEST_WAIT_MS = 30_000;
 
@@ -118,10 +117,7 @@ function ownerFor(core: Core, target: Target, ours: SQL, lost: AbortController):
           channel: target.name,
           afterCommit: (action: () => void) => actions.push(action),
         };
-        await work({
-          accept: (incoming) => receive(door, incoming),
-          store: channelStore(db, target.tenant, target.name),
-        });
+        await work(intakeOf(door));
       });
       for (const action of actions) action();
     },

@@ -1,52 +1,98 @@
 // From a channel's parsed message to a stored one.
-import { eq } from "drizzle-orm";
-import { type Accepted, type Incoming, Refusal } from "../channels/channel.ts";
+import { and, eq } from "drizzle-orm";
+import { type Accepted, type Incoming, type Intake, Refusal, type Spot } from "../channels/channel.ts";
 import type { AgentConfig } from "../config/agent.ts";
-import { findAgent } from "../config/schema.ts";
+import type { Destination } from "../config/channels.ts";
 import type { Db } from "../db/database.ts";
 import { conversations, type MessageKind, messages } from "../db/schema/conversations.ts";
 import { commandsOf } from "../turns/commands.ts";
-import type { Core, Tenant } from "../turns/core.ts";
-import type { Command } from "../turns/feature.ts";
-import { deliver, queueText } from "../turns/outbox.ts";
-import { admit, type Decision, isAdmin, settingsFor } from "./admit.ts";
+import type { Command, Feature } from "../turns/feature.ts";
+import { queueText } from "../turns/outbox.ts";
+import { admit, type Decision, isAdmin, isAllowed } from "./admit.ts";
+import { channelStore } from "./channel-store.ts";
+import { type Chat, chatAt, type Door, deliverAfter } from "./door.ts";
+import { isPartner, notePartner } from "./follow-ups.ts";
 import { noteArrival } from "./health.ts";
 import { announce, type Entry, type Stored, storeMessage } from "./inbox.ts";
-import { channelHome, personOf } from "./keys.ts";
+import { type Home, personOf } from "./keys.ts";
 import { checkBacklog } from "./limits.ts";
+import { isPaired, offerPairing } from "./pairing.ts";
+import { recall } from "./recall.ts";
 
-/** One channel's way in. `db` is the pool, or the transaction that also moves the channel's cursor. */
-export interface Door {
-  core: Core;
-  db: Db;
-  tenant: Tenant;
-  channel: string;
-  afterCommit(action: () => void): void;
+/** How long an attachment waits for the words that go with it. */
+const HOLD_SECONDS = 3;
+
+/** A feature with something that follows a thread into another audience. */
+export interface Carrier extends Feature {
+  carry(tx: Db, tenant: string, from: Home, to: Home): Promise<unknown>;
 }
 
-export async function receive(door: Door, incoming: Incoming): Promise<Accepted | undefined> {
+export function intakeOf(door: Door): Intake {
   const { core, db, tenant, channel } = door;
-  const config = tenant.channels.get(channel);
-  const settings = config && settingsFor(config, incoming.chatIds);
-  const agent = findAgent(tenant, settings?.agent);
-  if (!config || !settings || !agent) throw new Refusal(404, "not_found", "No such channel.");
+  return {
+    store: channelStore(db, tenant.name, channel),
+    accept: (incoming) => receive(door, incoming),
+    recall: (sourceId) => db.transaction((tx) => recall({ ...door, db: tx }, sourceId)),
+    async carry(from, to) {
+      for (const feature of core.features.filter((candidate): candidate is Carrier => "carry" in candidate))
+        await db.transaction((tx) =>
+          feature.carry(tx, tenant.name, chatAt(door, from).home, chatAt(door, to).home),
+        );
+    },
+  };
+}
+
+async function receive(door: Door, incoming: Incoming): Promise<Accepted | undefined> {
+  const { core, db, tenant, channel } = door;
+  const chat = chatAt(door, incoming);
+  const { config } = chat;
   const count = (outcome: string): void =>
     door.afterCommit(() => {
       core.metrics.messages.inc({ tenant: tenant.name, channel, outcome });
       noteArrival(core, tenant, channel);
     });
 
-  const decision = admit(config, incoming, commandsOf(core.features));
-  if (decision.action === "ignore") return void count("ignored");
+  const decision = admit(config, incoming, commandsOf(core.features), {
+    paired: !isAllowed(config, incoming) && (await isPaired(door, incoming)),
+    partner: await isPartner(door, chat, incoming),
+  });
+  if (decision.action === "pair")
+    await db.transaction((tx) => offerPairing({ ...door, db: tx }, chat, incoming));
+  if (decision.action === "ignore" || decision.action === "pair") return void count("ignored");
+
+  const destination = config.type === "webhook" ? config.deliver_to : undefined;
+  const own = entryOf(door, chat, incoming, decision);
+  const entry = destination ? await relayed(door, destination, own) : own;
+  if (decision.action === "respond") await checkBacklog(core, db, tenant);
+  await notePartner(door, chat, incoming, decision);
+  const stored =
+    decision.action === "command" && !decision.command.queued
+      ? await db.transaction((tx) => runAtOnce({ ...door, db: tx }, chat.agent, entry, decision, incoming))
+      : await storeMessage(db, entry);
+  if (entry.kind !== "observed") door.afterCommit(() => announce(core, stored, tenant.name));
+  const acknowledge = tenant.open.get(channel)?.room?.acknowledge;
+  if (acknowledge && decision.action === "respond" && !stored.duplicate)
+    door.afterCommit(() => void core.tasks.run("a reaction", () => acknowledge(incoming.address)));
+  count(stored.duplicate ? "duplicate" : "accepted");
+  return stored;
+}
+
+function entryOf(
+  { tenant, channel }: Door,
+  { config, settings, home }: Chat,
+  incoming: Incoming,
+  decision: Decision,
+): Entry {
   const admin = isAdmin(config, incoming);
-  const entry: Entry = {
+  return {
     tenant: tenant.name,
-    home: channelHome(agent.id, config.type, channel, incoming.place),
+    home,
     sourceId: incoming.sourceId,
     kind: kindOf(decision, incoming),
     person: incoming.sender.id ? personOf(channel, incoming.sender.id) : undefined,
     speaker: incoming.sender.name,
     text: incoming.text,
+    holdSeconds: incoming.bare && decision.action === "respond" ? HOLD_SECONDS : undefined,
     detail: {
       address: incoming.address,
       admin,
@@ -55,14 +101,6 @@ export async function receive(door: Door, incoming: Incoming): Promise<Accepted 
       extra: incoming.extra,
     },
   };
-  if (decision.action === "respond") await checkBacklog(core, db, tenant);
-  const stored =
-    decision.action === "command" && !decision.command.queued
-      ? await db.transaction((tx) => runAtOnce({ ...door, db: tx }, agent, entry, decision))
-      : await storeMessage(db, entry);
-  if (entry.kind !== "observed") door.afterCommit(() => announce(core, stored, tenant.name));
-  count(stored.duplicate ? "duplicate" : "accepted");
-  return stored;
 }
 
 function kindOf(decision: Decision, { place }: Incoming): MessageKind {
@@ -71,13 +109,47 @@ function kindOf(decision: Decision, { place }: Incoming): MessageKind {
   return place.kind === "webhook" ? "request" : "chat";
 }
 
+/** Moves a webhook's message into a chat's own conversation. Its key and its status stay with the webhook. */
+async function relayed(door: Door, destination: Destination, entry: Entry): Promise<Entry> {
+  const there = { ...door, channel: destination.channel };
+  const room = door.tenant.open.get(destination.channel)?.room;
+  if (!room) throw new Refusal(404, "not_found", "No such channel.");
+  const spot = await knownSpot(there, await room.locate(destination, intakeOf(there)));
+  const { home, settings } = chatAt(there, spot);
+  return {
+    ...entry,
+    home,
+    via: door.channel,
+    speaker: entry.speaker ?? door.channel,
+    detail: {
+      address: spot.address,
+      admin: false,
+      mayTeach: settings.teach === "everyone",
+      observe: settings.observe,
+      extra: { relayed: true },
+    },
+  };
+}
+
+/** The first spot, unless another already has a conversation. */
+async function knownSpot(door: Door, [usual, ...others]: [Spot, ...Spot[]]): Promise<Spot> {
+  for (const spot of others) {
+    const key = chatAt(door, spot).home.sessionKey;
+    const where = and(eq(conversations.tenant, door.tenant.name), eq(conversations.sessionKey, key));
+    if (await door.db.$count(conversations, where)) return spot;
+  }
+  return usual;
+}
+
 /** The command, its effect and its reply are one commit, so a redelivery repeats none of them. */
 async function runAtOnce(
-  { core, db: tx, tenant, afterCommit }: Door,
+  door: Door,
   agent: AgentConfig,
   entry: Entry,
   { command, args }: { command: Command; args: string },
-): Promise<Stored> {
+  { address, gesture }: Incoming,
+): Promise<Stored & Accepted> {
+  const { core, db: tx, tenant, afterCommit } = door;
   const stored = await storeMessage(tx, entry);
   if (stored.duplicate) return stored;
   const [row] = await tx
@@ -87,7 +159,9 @@ async function runAtOnce(
     .where(eq(messages.id, stored.id));
   if (!row) throw new Error("The stored command was not found.");
   const reply = await command.run({ core, tx, tenant, agent, args, afterCommit, ...row });
-  await queueText(tx, tenant, row.conversation, entry.detail?.address ?? {}, reply);
-  afterCommit(() => void core.tasks.run("a delivery", () => deliver(core, stored.conversationId)));
-  return stored;
+  if (gesture !== "reaction") {
+    await queueText(tx, tenant, row.conversation, address, reply);
+    deliverAfter(door, stored.conversationId);
+  }
+  return { ...stored, command: { reply, byAdmin: entry.detail?.admin === true } };
 }

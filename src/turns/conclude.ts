@@ -85,8 +85,11 @@ function finish(
   const message = lastMessage(turn);
   const address = message.detail.address ?? {};
   const ending = { ...given, text: clean(given.text), error: given.error && clean(given.error) };
+  // A chat must hear of an alert even when the model cannot comment on it.
+  const unanswered =
+    message.detail.extra?.relayed && (ending.status === "failed" || ending.reason === "refused");
   const payloads = turn.tenant.open.get(conversation.channel)?.render({
-    markdown: quiet ? "" : ending.text,
+    markdown: [unanswered ? message.text : "", quiet ? "" : ending.text].filter(Boolean).join("\n\n"),
     address,
     sessionKey: conversation.sessionKey,
     answers: { turnId: turn.id, messageId: message.id, status: ending.status },

@@ -1,6 +1,6 @@
 // Every send is a row: claimed under a lease, sent in order, and delivered only on the platform's receipt.
 import { sql } from "drizzle-orm";
-import { SendError } from "../channels/channel.ts";
+import { type Button, type Delivery, SendError } from "../channels/channel.ts";
 import { type Db, rowReader, rows, secondsFromNow } from "../db/database.ts";
 import type { Conversation } from "../db/schema/conversations.ts";
 import { type OutboxRow, outbox } from "../db/schema/delivery.ts";
@@ -33,10 +33,11 @@ export function queueText(
   conversation: Conversation,
   address: JsonObject,
   markdown: string,
+  buttons?: Button[],
 ): Promise<void> {
   const payloads = tenant.open
     .get(conversation.channel)
-    ?.render({ markdown, address, sessionKey: conversation.sessionKey });
+    ?.render({ markdown, address, sessionKey: conversation.sessionKey, buttons });
   return queueParts(tx, conversation, address, payloads ?? []);
 }
 
@@ -63,20 +64,24 @@ async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
   const seconds = core.config.worker.lease_seconds;
   const ours = sql`id = ${row.id} and attempts = ${row.attempts} and status = 'pending'`;
   const channel = core.tenants.get(row.tenant)?.open.get(row.channel);
-  const retry = row.attempts > 1 ? { after: await previousReceipt(db, row) } : undefined;
-  let receipt: string;
+  const delivery = await deliveryOf(db, row);
+  let receipt: string | null;
   try {
     if (!channel) throw new SendError("This process does not have the channel.");
     const renew = (): Promise<unknown> =>
       rows(db, sql`update talaria.outbox set due_at = ${secondsFromNow(seconds)} where ${ours}`);
-    const { id: key, address, payload, createdAt } = row;
-    receipt = await whileRenewing(seconds, renew, () =>
-      channel.send({ key, address, payload, createdAt, retry }),
-    );
+    receipt = await whileRenewing(seconds, renew, () => channel.send(delivery));
   } catch (error) {
     const advice = error instanceof SendError ? error.advice : {};
     const final = advice.final === true || row.giveUpAt.getTime() < Date.now();
     const wait = advice.waitMs === undefined ? 2 ** Math.min(row.attempts - 1, 20) / 2 : advice.waitMs / 1000;
+    if (advice.deferred && !final) {
+      await rows(
+        db,
+        sql`update talaria.outbox set attempts = attempts - 1, due_at = ${secondsFromNow(wait)} where ${ours}`,
+      );
+      return false;
+    }
     await rows(
       db,
       sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${clean(cut(messageOf(error), 500))},
@@ -90,12 +95,21 @@ async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
   // A receipt counts even after the lease ran out, but only the first one does.
   const [stored] = await rows<{ receipt: string; more: boolean }>(
     db,
-    sql`update talaria.outbox set status = 'delivered', error = null, receipt = coalesce(receipt, ${receipt}) where id = ${row.id}
+    sql`update talaria.outbox set status = 'delivered', error = null, receipt = coalesce(receipt, ${receipt}::text),
+        due_at = now(), recheck_at = case when attempts > 1 and ${!!channel.copies} then now() end where id = ${row.id}
       returning receipt, exists (
         select from talaria.outbox where conversation_id = ${row.conversationId} and status = 'pending' and id <> ${row.id}) as more`,
   );
-  if (stored && stored.receipt !== receipt) await channel.retract?.(receipt);
+  if (stored && receipt && stored.receipt !== receipt) await channel.retract?.(receipt);
   return stored?.more === true;
+}
+
+export async function deliveryOf(db: Db, row: OutboxRow): Promise<Delivery> {
+  const { id: key, address, payload, createdAt, attempts: attempt } = row;
+  // An operator's retry of a failed row may start its count again, but leaves the error.
+  const tried = attempt > 1 || row.error !== null;
+  const retry = tried ? { after: await previousReceipt(db, row), attempt } : undefined;
+  return { key, address, payload, createdAt, retry };
 }
 
 async function previousReceipt(db: Db, { conversationId, position }: OutboxRow): Promise<string | undefined> {

@@ -1,12 +1,13 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { WebhookConfig } from "../../config/channels.ts";
 import { isBlank } from "../../text/clean.ts";
-import { parseJson } from "../../text/json.ts";
+import { type Json, parseJson } from "../../text/json.ts";
 import { expectShape } from "../../text/shape.ts";
 import { type Channel, type HookIntake, type HookRequest, type Incoming, Refusal } from "../channel.ts";
 import { authenticate } from "./auth.ts";
 import { postCallback } from "./callback.ts";
+import { renderTemplate } from "./templates.ts";
 
 const LONGEST_WAIT_SECONDS = 300;
 
@@ -18,6 +19,7 @@ const call = z.object({
   session: label.nullish(),
   user: label.nullish(),
 });
+const callWithoutSession = call.omit({ session: true });
 
 export function webhookChannel(config: WebhookConfig): Channel {
   return {
@@ -33,7 +35,8 @@ export function webhookChannel(config: WebhookConfig): Channel {
 
 async function post(config: WebhookConfig, request: HookRequest, intake: HookIntake): Promise<Response> {
   authenticate(config.auth, request);
-  const accepted = await intake.accept(toIncoming(config, request));
+  const incoming = toIncoming(config, request);
+  const accepted = incoming && (await intake.accept(incoming));
   if (!accepted) return Response.json({ status: "ignored" }, { status: 202 });
   const { id, sessionKey: session_key, duplicate } = accepted;
   const waitMs = waitOf(request);
@@ -60,14 +63,33 @@ function waitOf({ headers }: HookRequest): number {
   return Math.min(seconds, LONGEST_WAIT_SECONDS) * 1000;
 }
 
-function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Incoming {
-  const given = expectShape(call, parseJson(body));
+/** With a `template`, the payload's own fields mean nothing. */
+function fieldsOf(config: WebhookConfig, payload: Json): Partial<z.infer<typeof call>> {
+  if (config.template !== undefined) return { text: renderTemplate(config, "template", payload) };
+  return config.session_template === undefined
+    ? expectShape(call, payload)
+    : expectShape(callWithoutSession, payload);
+}
+
+/** A sender cannot shorten what a template makes of its payload, so a long name becomes its digest. */
+function nameFrom(rendered: string | undefined): string | undefined {
+  return rendered && rendered.length > 200 ? createHash("sha256").update(rendered).digest("hex") : rendered;
+}
+
+function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Incoming | undefined {
+  const payload = parseJson(body);
+  const given = fieldsOf(config, payload);
+  if (!given.text) return undefined;
   // Only `webhook-id` is signed, so under that scheme no other header may turn a replay into a new call.
   const names = config.auth.scheme === "standard" ? [] : ["idempotency-key", "x-github-delivery"];
-  const key = [...names, "webhook-id"].map((name) => headers.get(name)).find(Boolean) ?? undefined;
+  const key =
+    nameFrom(renderTemplate(config, "idempotency_template", payload)) ??
+    [...names, "webhook-id"].map((name) => headers.get(name)).find(Boolean) ??
+    undefined;
   if (key && key.length > 255)
     throw new Refusal(400, "bad_request", "The idempotency key is over 255 characters.");
-  const session = given.session ?? randomUUID();
+  const session =
+    nameFrom(renderTemplate(config, "session_template", payload)) ?? given.session ?? randomUUID();
   return {
     sourceId: key,
     place: { kind: "webhook", audience: ["session", session] },

@@ -25,6 +25,8 @@ export const outbox = talaria.table(
     giveUpAt: instant().notNull().default(sql`now() + interval '1 day'`),
     /** The platform's id for the message. */
     receipt: text(),
+    /** After a retry, when next to look for a twin that landed late. */
+    recheckAt: instant(),
     error: text(),
     createdAt: createdAt(),
   },
@@ -32,6 +34,7 @@ export const outbox = talaria.table(
     index("outbox_order").on(t.conversationId, t.position),
     index("outbox_pending").on(t.conversationId, t.position).where(sql`status = 'pending'`),
     index("outbox_failed").on(t.tenant, t.position).where(sql`status = 'failed'`),
+    index("outbox_recheck").on(t.recheckAt).where(sql`recheck_at is not null`),
     index("outbox_receipt").on(t.tenant, t.channel, t.receipt).where(sql`receipt is not null`),
   ],
 );
@@ -60,6 +63,7 @@ export const channelData = talaria.table(
     key: text().notNull(),
     /** Wrapped, because drivers disagree on a JSON string at the top level. */
     entry: json().$type<{ value: Json }>().notNull(),
+    expiresAt: instant(),
   },
   (t) => [primaryKey({ columns: [t.tenant, t.channel, t.key] })],
 );

@@ -1,0 +1,17 @@
+// The codes that `/approve` and `/deny` take.
+import { randomInt } from "node:crypto";
+
+/** No two of these look alike. */
+const ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789";
+
+export function newCode(): string {
+  return Array.from({ length: 8 }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
+}
+
+/** As people type or paste it: in any case, width or quotes. */
+export function readCode(typed: string): string {
+  return typed
+    .normalize("NFKC")
+    .replace(/[\s`'"*.。]/g, "")
+    .toUpperCase();
+}

@@ -1,0 +1,68 @@
+import { and, eq, sql } from "drizzle-orm";
+import { rows } from "../db/database.ts";
+import { type Conversation, conversations, type Message, messages } from "../db/schema/conversations.ts";
+import { wake } from "../turns/core.ts";
+import { resumeTurn } from "../turns/lease.ts";
+import { queueParts } from "../turns/outbox.ts";
+import type { Door } from "./door.ts";
+
+/** Drops an overheard or unanswered message. `door.db` must be a transaction. */
+export async function recall(door: Door, sourceId: string): Promise<void> {
+  const { db: tx, channel } = door;
+  const tenant = door.tenant.name;
+  // Events come in any order. If the recall is first, its key refuses the message.
+  await tx
+    .insert(messages)
+    .values({ tenant, channel, sourceId, seq: 0, kind: "dropped", text: "" })
+    .onConflictDoNothing();
+  const [message] = await tx
+    .select()
+    .from(messages)
+    .where(and(eq(messages.tenant, tenant), eq(messages.channel, channel), eq(messages.sourceId, sourceId)));
+  if (!message?.conversationId) return;
+  const [conversation] = await tx
+    .select()
+    .from(conversations)
+    .where(eq(conversations.id, message.conversationId))
+    .for("no key update");
+  const waiting =
+    conversation &&
+    ["chat", "queued_command"].includes(message.kind) &&
+    message.seq > conversation.answeredSeq;
+  if (!waiting && message.kind !== "observed") return;
+  await tx
+    .update(messages)
+    .set({ kind: "dropped", text: "", detail: {}, indexed: false })
+    .where(eq(messages.id, message.id));
+  if (waiting) await stopIfEmptied(door, conversation, message);
+}
+
+/** A turn with nothing left to answer ends as if by `/stop`. */
+async function stopIfEmptied(
+  { core, db: tx, tenant, afterCommit }: Door,
+  conversation: Conversation,
+  message: Message,
+): Promise<void> {
+  const { id, turnId, sessionKey } = conversation;
+  const [stopped] = await rows<{ running: boolean | null }>(
+    tx,
+    sql`with reach as (select coalesce((select to_seq from talaria.turns where id = ${turnId}::uuid), ${message.seq}::int) as seq)
+      update talaria.conversations c set stop_seq = greatest(stop_seq, reach.seq + 1) from reach
+      where c.id = ${id} and not exists (
+        select from talaria.messages m where m.conversation_id = c.id and m.seq > c.answered_seq and m.seq <= reach.seq
+          and m.kind in ('chat', 'request', 'queued_command'))
+      returning lease_until > now() as running`,
+  );
+  if (!stopped) return;
+  if (turnId && !stopped.running) {
+    // No worker is left to close what the turn has on show.
+    const address = message.detail.address ?? {};
+    const answers = { turnId, messageId: message.id, status: "cancelled" as const };
+    const parts = tenant.open
+      .get(conversation.channel)
+      ?.render({ markdown: "", address, sessionKey, answers });
+    await queueParts(tx, conversation, address, parts ?? []);
+  }
+  const job = await resumeTurn(tx, id);
+  afterCommit(() => (job ? wake(core, job) : core.signals.publish(`stop:${id}`)));
+}

@@ -1,0 +1,82 @@
+// Fetches what a turn's messages only point to: names, quotes, forwards and files.
+import { and, eq, inArray } from "drizzle-orm";
+import type { Room } from "../channels/channel.ts";
+import { type Message, messages } from "../db/schema/conversations.ts";
+import type { Part } from "../models/model.ts";
+import { clean, cut } from "../text/clean.ts";
+import { element } from "../text/prompts.ts";
+import type { Opening, Turn, Work } from "../turns/feature.ts";
+import { overheardBy } from "../turns/opening.ts";
+import { attachmentReader, inert } from "./attachments.ts";
+
+const QUOTE_CHARS = 30_000;
+/** Each costs calls to the platform, so older overheard messages keep only their markers. */
+const OVERHEARD_READ = 5;
+
+export async function readMessages(turn: Turn, room: Room): Promise<Opening | undefined> {
+  const overheard = await overheardBy(turn);
+  const hasRefs = (message: Message): boolean => message.detail.extra?.refs !== undefined;
+  const referring = [...overheard.filter(hasRefs).slice(-OVERHEARD_READ), ...turn.messages.filter(hasRefs)];
+  const [named, brought] = await Promise.all([
+    nameSpeakers(turn, room, overheard),
+    bring(turn, room, referring),
+  ]);
+  const attachments = [...named.parts, ...brought];
+  return attachments.length || named.commit ? { content: [], attachments, commit: named.commit } : undefined;
+}
+
+async function bring(turn: Turn, room: Room, referring: Message[]): Promise<Part[]> {
+  const attach = attachmentReader(turn);
+  const parts: Part[][] = [];
+  // Newest first, so that the limits fall on the oldest.
+  for (const [index, message] of referring.toSorted((a, b) => b.seq - a.seq).entries()) {
+    const first = turn.history.length === 0 && index === referring.length - 1;
+    const own: Part[] = [];
+    for (const item of await room.read(message.detail.extra?.refs ?? null, first)) {
+      turn.signal.throwIfAborted();
+      if (item.kind === "file") own.push(...(await attach(item, message)));
+      else
+        own.push({
+          type: "text",
+          text: element(item.kind, { from: item.from }, inert(cut(item.text, QUOTE_CHARS))),
+        });
+    }
+    parts.unshift(own);
+  }
+  return parts.flat();
+}
+
+async function nameSpeakers(
+  turn: Turn,
+  { nameOf }: Room,
+  overheard: Message[],
+): Promise<{ parts: Part[]; commit?: Work }> {
+  const prefix = `${turn.conversation.channel}:`;
+  const unnamed = [...overheard, ...turn.messages].filter(
+    ({ speaker, person }) => !speaker && person?.startsWith(prefix),
+  );
+  const parts: Part[] = [];
+  const updates: Work[] = [];
+  const name = async (person: string): Promise<void> => {
+    const id = person.slice(prefix.length);
+    const speaker = clean((await nameOf?.(id)) ?? "");
+    if (!speaker) return;
+    const theirs = unnamed.filter((message) => message.person === person);
+    for (const message of theirs) message.speaker = speaker;
+    // The opening reads the overheard messages for itself, and finds them as they were stored.
+    if (theirs.some(({ kind }) => kind === "observed"))
+      parts.push({ type: "text", text: element("speaker", { id }, inert(speaker)) });
+    const ids = theirs.map((message) => message.id);
+    updates.push((tx) =>
+      tx
+        .update(messages)
+        .set({ speaker })
+        .where(and(inArray(messages.id, ids), eq(messages.person, person))),
+    );
+  };
+  await Promise.all([...new Set(unnamed.flatMap(({ person }) => person ?? []))].map(name));
+  const commit: Work = async (tx) => {
+    for (const update of updates) await update(tx);
+  };
+  return { parts, commit: updates.length ? commit : undefined };
+}
