@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+
+/** A conversation is replaced after this many turns, so that history is the same size in every run. */
+const TURNS_PER_CHAT = 20;
+const WORDS =
+  "release deploy budget review Friday ticket customer latency invoice roadmap 发布 预算 评审 客户".split(
+    " ",
+  );
+
+export interface Load {
+  conversations: number;
+  turns: number;
+}
+
+export const percentile = (values: number[], share: number) =>
+  values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))]!;
+
+/** Keeps one message outstanding in each conversation until `turns` are answered. */
+export async function drive(
+  { conversations, turns }: Load,
+  exchange: (chat: string, text: string) => Promise<unknown>,
+) {
+  const run = randomBytes(4).toString("hex");
+  const times: number[] = [];
+  const began = performance.now();
+  let sent = 0;
+  await Promise.all(
+    Array.from({ length: conversations }, async (_, lane) => {
+      for (let n = 0; sent++ < turns; n++) {
+        const text = `What about the ${[3, 5, 11].map((step) => WORDS[(sent * step) % WORDS.length]).join(" ")} for item ${sent}?`;
+        const start = performance.now();
+        await exchange(`oc_${run}_${lane}_${Math.floor(n / TURNS_PER_CHAT)}`, text);
+        times.push(performance.now() - start);
+      }
+    }),
+  );
+  return {
+    perSecond: times.length / ((performance.now() - began) / 1000),
+    p50: percentile(times, 0.5),
+    answered: times.length,
+  };
+}

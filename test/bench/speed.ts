@@ -1,0 +1,163 @@
+// npm run bench -- [throughput] [flight] [scale] [start]. It reads memory from /proc, so it needs Linux.
+import { cpus } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import postgres from "postgres";
+import { until } from "../support/wait.ts";
+import { type Load, percentile } from "./drive.ts";
+import { startRig } from "./rig.ts";
+
+const ROUNDS = 3;
+const BUSY = { conversations: 50, turns: 3000 };
+const SINGLE = { conversations: 1, turns: 200 };
+
+const rig = await startRig();
+const show = (measure: string, result: string) => console.log(`${measure.padEnd(46)}${result}`);
+const percent = (share: number) => `${Math.round(share * 100)}%`;
+
+/** Warms each up, then lets them take turns, so that a noisy moment hurts them alike. Returns medians. */
+async function compare(
+  load: Load,
+  field: "perSecond" | "p50",
+  ...contenders: { run(load: Load): Promise<any> }[]
+) {
+  const results = contenders.map((): number[] => []);
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (const [index, contender] of contenders.entries()) {
+      const value = (await contender.run(load))[field];
+      if (round > 0) results[index]!.push(value);
+      // Lets indexing finish, which would otherwise be charged to the next.
+      await sleep(1500);
+    }
+  }
+  return results.map((values) => percentile(values, 0.5)) as [number, number, number];
+}
+
+/** Copies every conversation `copies` times, with all of its rows, and waits for the new messages to be indexed. */
+async function multiply(url: string, copies: number): Promise<number> {
+  const sql = postgres(url, { max: 1 });
+  const anew = (column: string) => `'${column}', md5(t.${column}::text || k)::uuid`;
+  const suffixed = (column: string) => `'${column}', t.${column} || k`;
+  const renumbered = (table: string, column: string) =>
+    `'${column}', nextval(pg_get_serial_sequence('talaria.${table}', '${column}'))`;
+  const changes = {
+    conversations: [anew("id"), suffixed("session_key"), suffixed("audience")],
+    messages: [anew("id"), anew("conversation_id"), suffixed("source_id"), "'indexed', false"],
+    turns: [anew("id"), anew("conversation_id")],
+    steps: [renumbered("steps", "id"), anew("conversation_id"), anew("turn_id")],
+    outbox: [
+      anew("id"),
+      anew("conversation_id"),
+      anew("turn_id"),
+      renumbered("outbox", "position"),
+      suffixed("receipt"),
+    ],
+    usage: [renumbered("usage", "id")],
+  };
+  for (const [table, fields] of Object.entries(changes)) {
+    await sql.unsafe(`insert into talaria.${table} select copy.* from talaria.${table} t, generate_series(1, ${copies}) k,
+      json_populate_record(t, json_build_object(${fields.join()})) copy`);
+  }
+  await until(
+    async () =>
+      (await sql`select from talaria.messages where not indexed limit 1`).length === 0 || sleep(1000, false),
+    900_000,
+  );
+  await sql`vacuum analyze`;
+  await sql`checkpoint`;
+  const [row] = await sql`select count(*)::int from talaria.messages`;
+  await sql.end();
+  return row!.count;
+}
+
+const parts: Record<string, () => Promise<unknown>> = {
+  async throughput() {
+    const [bare, talaria] = [await rig.bare(), await rig.talaria()];
+    await talaria.exchange("oc_hi", "hi");
+    show('Model request for "hi"', `${rig.model.lastBytes} bytes`);
+    const [floor, ours] = await compare(BUSY, "perSecond", bare, talaria);
+    show(
+      "Turns per second, 50 conversations",
+      `${ours.toFixed(0)}; bare ${floor.toFixed(0)}; ${percent(ours / floor)}`,
+    );
+    const [fastest, latency] = await compare(SINGLE, "p50", bare, talaria);
+    show(
+      "Message to reply, one at a time, p50",
+      `${latency.toFixed(1)} ms; bare ${fastest.toFixed(1)} ms; ${(latency / fastest).toFixed(2)} times`,
+    );
+    await Promise.all([bare.stop(), talaria.stop()]);
+  },
+
+  async flight() {
+    const talaria = await rig.talaria({ concurrency: 1000 });
+    await talaria.run({ conversations: 50, turns: 500 });
+    Object.assign(rig.model, { delayMs: 2000, mostOpen: 0 });
+    const { answered } = await talaria.run({ conversations: 1000, turns: 3000 });
+    const slowest = Math.max(...talaria.acks).toFixed(0);
+    const peak = talaria.megabytes("VmHWM").toFixed(0);
+    show(
+      "1,000 turns in flight, 2 s model",
+      `${answered} of 3000 answered; ${rig.model.mostOpen} model calls at once; peak ${peak} MB; slowest ack ${slowest} ms`,
+    );
+    rig.model.delayMs = 0;
+    await talaria.stop();
+  },
+
+  async scale() {
+    const [base, large, many] = [
+      await rig.talaria(),
+      await rig.talaria(),
+      await rig.talaria({ tenants: 500 }),
+    ];
+    for (const talaria of [base, large, many]) await talaria.run({ ...BUSY, turns: 10_000 });
+    const stored = [
+      await multiply(base.storage.database_url, 0),
+      await multiply(large.storage.database_url, 9),
+    ];
+    const [usual, full, crowded] = await compare(BUSY, "perSecond", base, large, many);
+    show(
+      `${stored[1]} stored messages against ${stored[0]}`,
+      `${full.toFixed(0)} against ${usual.toFixed(0)} turns/s; ${percent(full / usual)}`,
+    );
+    show(
+      "500 tenants against one",
+      `${crowded.toFixed(0)} against ${usual.toFixed(0)} turns/s; ${percent(crowded / usual)}`,
+    );
+    await Promise.all([base, large, many].map((talaria) => talaria.stop()));
+  },
+
+  async start() {
+    for (const [form, storage] of Object.entries({
+      cluster: undefined,
+      embedded: { data_dir: join(rig.dir, "data") },
+    })) {
+      const first = await rig.talaria({ storage });
+      await first.stop("SIGTERM");
+      const talaria = await rig.talaria({ storage: first.storage });
+      await talaria.exchange("oc_start", "hi");
+      await sleep(15_000);
+      const seconds = [talaria, first].map(({ startMs }) => (startMs / 1000).toFixed(1));
+      show(
+        `Start to ready and idle memory, ${form}`,
+        `${seconds[0]} s (first start ${seconds[1]} s); ${talaria.megabytes("VmRSS").toFixed(0)} MB`,
+      );
+      if (storage)
+        show(
+          "Turns per second, embedded",
+          (await talaria.run({ ...BUSY, turns: 1000 })).perSecond.toFixed(0),
+        );
+      await talaria.stop();
+    }
+  },
+};
+
+console.log(
+  `${cpus().length} cores of ${cpus()[0]!.model}, shared by everything; Node ${process.versions.node}\n`,
+);
+try {
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts))
+    await parts[name]!();
+} finally {
+  await rig.close();
+}
+process.exit();

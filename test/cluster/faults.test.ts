@@ -1,0 +1,16 @@
+import { expect, it } from "vitest";
+import { runFaults } from "../faults/run.ts";
+
+it("loses, doubles, reorders and leaks nothing through every kind of fault", {
+  timeout: 240_000,
+}, async () => {
+  const run = await runFaults({ seed: 1, messages: 400, tenants: 4, seconds: 12 });
+  expect([run.violations, run.refusals, run.crashes]).toEqual([[], [], []]);
+  expect(run.accepted).toBeGreaterThanOrEqual(400);
+  expect(Object.keys(run.injected)).toEqual(expect.arrayContaining(["kill a worker", "restart PostgreSQL"]));
+});
+
+it("is caught by the checker when deduplication is broken on purpose", { timeout: 240_000 }, async () => {
+  const run = await runFaults({ seed: 1, messages: 150, tenants: 2, seconds: 2, calm: true, sabotage: true });
+  expect(run.violations.map(({ kind }) => kind)).toContain("doubled");
+});

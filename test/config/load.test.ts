@@ -1,0 +1,99 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { loadConfig, secretsOf } from "../../src/config/load.ts";
+import { scratchDir } from "../support/storage.ts";
+
+const dir = scratchDir();
+const file = join(dir, "talaria.yaml");
+const load = (text: string | Buffer, env = {}) => {
+  writeFileSync(file, text);
+  return loadConfig(file, env);
+};
+
+const CLEAN = `server: { port: "\${env.PORT}" }
+variables: { team: { name: 研发部 } }
+tenants:
+  acme:
+    api_keys: [{ name: ops, key: "\${env.KEY}", role: admin }]
+    agents:
+      main:
+        system_prompt: |
+          你是\${variables.team.name}的助手。
+          Be brief.
+    channels:
+      chat:
+        type: zulip
+        site: https://chat.example
+        email: bot@chat.example
+        api_key: "00123456789012345678901"
+        allow: ["12", "stream:7"]
+        observe: 5
+`;
+const ENV = { PORT: "9000", KEY: "a: ${env.PORT} # 'b\"" };
+
+it("replaces references after parsing, so a secret may hold anything", () => {
+  const config = load(CLEAN, ENV);
+  const acme = config.tenants.get("acme")!;
+  expect([config.server.port, acme.api_keys[0]!.key]).toEqual([9000, ENV.KEY]);
+  expect(JSON.stringify(acme.agents.get("main"))).toContain("你是研发部的助手。");
+  expect(config.storage.data_dir).toBe(join(dir, "data"));
+  expect(secretsOf(config)).toEqual(expect.arrayContaining([ENV.KEY, "00123456789012345678901"]));
+});
+
+it.each<[string, (text: string) => string]>([
+  ["CRLF", (text) => text.replaceAll("\n", "\r\n")],
+  ["a BOM", (text) => `\ufeff${text}`],
+  ["stray spaces", (text) => text.replace(/(zulip|example|5)\n/g, "$1  \n").replace('"12"', '" 12 "')],
+  ["bare numeric ids", (text) => text.replace(/"(\d+)"/g, "$1")],
+  ["a quoted number", (text) => text.replace("observe: 5", 'observe: "5"')],
+  ["a trailing slash", (text) => text.replace("https://chat.example", "https://chat.example/")],
+  ["an empty key", (text) => `${text}prices:\n`],
+])("reads a file with %s like a clean one", (_, change) => {
+  expect(load(change(CLEAN), ENV)).toEqual(load(CLEAN, ENV));
+});
+
+it("reads a mounted secret beside the file", () => {
+  writeFileSync(join(dir, "secret"), "from a file\r\n");
+  expect(load(CLEAN.replace("env.KEY", "file.secret"), ENV).tenants.get("acme")!.api_keys[0]!.key).toBe(
+    "from a file",
+  );
+});
+
+const twin = CLEAN.slice(CLEAN.indexOf("      chat:")).replace("chat:", "twin:");
+
+it.each<[string, string, string]>([
+  ["observe: 5", "observ: 5", ":18: tenants.acme.channels.chat.observ: unknown key"],
+  ["observe: 5", "observe: many", ":18: tenants.acme.channels.chat.observe: Invalid input: expected number"],
+  ["env.KEY", "env.UNSET", ":5: tenants.acme.api_keys.0.key: the environment variable UNSET is not set"],
+  ['"${env.PORT}"', "${env.PORT}", "Put the value in quotes."],
+  [
+    '        allow: ["12", "stream:7"]\n',
+    "",
+    ":12: tenants.acme.channels.chat.allow: must list who may talk",
+  ],
+  ["  acme:", "  Acme:", ":4: tenants.Acme: a name takes lower-case letters"],
+  ["      chat:", "      api:", ":12: tenants.acme.channels.api: the name api is reserved"],
+  [
+    "observe: 5",
+    "agent: nobody",
+    ":18: tenants.acme.channels.chat.agent: must name one of this tenant's agents: main",
+  ],
+  [
+    "observe: 5\n",
+    `observe: 5\n${twin}`,
+    ":19: tenants.acme.channels.twin: the zulip bot bot@chat.example at https://chat.example is already used by",
+  ],
+  ["tenants:", "storage: { redis_url: 'redis://127.0.0.1' }\ntenants:", ":3: storage: set both"],
+])("names the line and key when %j becomes %j", (from, to, message) => {
+  expect(() =>
+    load(
+      CLEAN.replace(from, () => to),
+      ENV,
+    ),
+  ).toThrow(message);
+});
+
+it("asks for UTF-8", () => {
+  expect(() => load(Buffer.from(`\ufeff${CLEAN}`, "utf16le"), ENV)).toThrow("Save it as UTF-8");
+});

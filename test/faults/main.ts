@@ -1,0 +1,40 @@
+// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--sabotage] [--logs FILE]
+import { writeFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { runFaults } from "./run.ts";
+
+const text = (value: string) => ({ type: "string", default: value }) as const;
+const { values } = parseArgs({
+  options: {
+    seed: text("1"),
+    messages: text("5000"),
+    tenants: text("20"),
+    seconds: text("120"),
+    logs: text(""),
+    sabotage: { type: "boolean" },
+  },
+});
+const { seed, messages, tenants, seconds, sabotage } = values;
+const run = await runFaults({
+  seed: +seed,
+  messages: +messages,
+  tenants: +tenants,
+  seconds: +seconds,
+  sabotage,
+  log: console.error,
+});
+if (values.logs) writeFileSync(values.logs, run.logs);
+
+console.table(run.injected);
+console.log(
+  `Seed ${seed}: ${run.accepted} messages accepted, ${run.redelivered} redelivered, ${run.requests} model requests, ${run.replies} replies.`,
+);
+const problems = [
+  ...run.violations.map(({ kind, detail }) => `${kind}: ${detail}`),
+  ...run.refusals.map((refusal) => `the model refused a request: ${refusal}`),
+  ...run.crashes.map((log) => `a process crashed: ${log}`),
+];
+console.log(
+  problems.length ? `${problems.length} violations:\n${problems.slice(0, 30).join("\n")}` : "No violations.",
+);
+process.exit(problems.length ? 1 : 0);

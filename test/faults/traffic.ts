@@ -1,0 +1,138 @@
+// The tenants of a fault run, and the people who write to them.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Random } from "../support/random.ts";
+import { HOOK_SECRET, type Stage } from "../support/stage.ts";
+import { until } from "../support/wait.ts";
+import type { Records } from "./checker.ts";
+
+const CHATS_PER_PLATFORM = 3;
+const ZULIP_TOKEN = "made-up-token";
+
+export function tenantsFor(stage: Stage, count: number): Record<string, any> {
+  const entries = Array.from({ length: count }, (_, index) => {
+    const name = `t${index}`;
+    const channels = {
+      lark: stage.feishu.app(),
+      chat: stage.zulip.bot(index % 2 ? { mode: "webhook", token: ZULIP_TOKEN } : {}),
+      ci: stage.webhook({ callback: { url: stage.callback.url, secret: stage.callback.secret } }),
+    };
+    const main = stage.agent({
+      system_prompt: `You serve tenant:${name}.`,
+      retry_attempts: 8,
+      llm_config: { idle_timeout: 3 },
+    });
+    return [name, stage.tenant(name, { channels, agents: { main } })];
+  });
+  return Object.fromEntries(entries);
+}
+
+interface Chat {
+  tenant: string;
+  name: string;
+  place: string;
+  /** Writes one message. Returns the hook request that announces it, if the platform makes one. */
+  write(text: string): [string, RequestInit] | undefined;
+}
+
+function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[] {
+  return Object.entries(tenants).flatMap(([tenant, { channels }], index) =>
+    Array.from({ length: CHATS_PER_PLATFORM }, (_, n): Chat[] => {
+      const [chat, thread, stream, session] = [
+        `oc_${tenant}_${n && 1}`,
+        n === 2 ? `omt_${tenant}` : undefined,
+        index + 1,
+        `${tenant}-${n}`,
+      ];
+      return [
+        {
+          ...{ tenant, name: `f${n}`, place: `feishu ${channels.lark.app_id} ${chat} ${thread}` },
+          write: (text) => [
+            "lark",
+            feishu.event(channels.lark, { text, chat, thread, group: n > 0, mention: n > 0 }),
+          ],
+        },
+        {
+          ...{
+            tenant,
+            name: `z${n}`,
+            place: `zulip ${channels.chat.email} ${n ? `${stream} topic ${n}` : "dm"}`,
+          },
+          write(text) {
+            const message = zulip.say(
+              channels.chat,
+              n ? { text, stream, topic: `topic ${n}`, mention: true } : { text },
+            );
+            return channels.chat.token ? ["chat", zulip.webhook(ZULIP_TOKEN, message)] : undefined;
+          },
+        },
+        {
+          ...{ tenant, name: `w${n}`, place: `webhook ${session}` },
+          write(text) {
+            const headers = { authorization: `Bearer ${HOOK_SECRET}`, "idempotency-key": text };
+            return ["ci", { method: "POST", headers, body: JSON.stringify({ text, session }) }];
+          },
+        },
+      ];
+    }).flat(),
+  );
+}
+
+/** Each chat writes its share of `messages` over about `seconds`, repeating a request until it is acknowledged. */
+export async function playTraffic(
+  stage: Stage,
+  tenants: Record<string, any>,
+  {
+    messages,
+    seconds,
+    gateways,
+    random,
+  }: { messages: number; seconds: number; gateways: string[]; random: Random },
+) {
+  const chats = chatsOf(stage, tenants);
+  const each = Math.ceil(messages / chats.length);
+  const accepted: Records["accepted"] = [];
+  const redeliveries: Promise<unknown>[] = [];
+  const deliver = (path: string, init: RequestInit) =>
+    until(async () => {
+      const response = await fetch(random.pick(gateways) + path, {
+        ...init,
+        signal: AbortSignal.timeout(5000),
+      }).catch(() => undefined);
+      await response?.arrayBuffer().catch(() => undefined);
+      return response?.ok || sleep(300, false);
+    }, 120_000);
+
+  const plans = chats.map(() =>
+    Array.from({ length: each }, () => ({ wait: random(), tool: random() < 0.2, again: random() < 0.1 })),
+  );
+  await Promise.all(
+    chats.map(async ({ tenant, name, place, write }, index) => {
+      for (const [n, { wait, tool, again }] of plans[index]!.entries()) {
+        await sleep((wait * 2000 * seconds) / each);
+        const marker = `[${tenant}.${name}.${n}]`;
+        const [channel, init] = write(tool ? `${marker} use a tool` : marker) ?? [];
+        if (init) await deliver(`/hooks/${tenant}/${channel}`, init);
+        accepted.push({ place, marker });
+        if (init && again)
+          redeliveries.push(sleep(wait * 3000).then(() => deliver(`/hooks/${tenant}/${channel}`, init)));
+      }
+    }),
+  );
+  await Promise.all(redeliveries);
+  return { accepted, redelivered: redeliveries.length };
+}
+
+export function standingReplies({ feishu, zulip, callback }: Stage): Records["replies"] {
+  return [
+    ...feishu.sent
+      .filter(({ deleted }) => !deleted)
+      .map(({ app, chat, thread, text }) => ({ place: `feishu ${app} ${chat} ${thread}`, text })),
+    ...zulip.messages
+      .filter(({ sender_email, deleted }) => sender_email.startsWith("bot") && !deleted)
+      .map(({ sender_email, stream_id, subject, content }) => ({
+        place: `zulip ${sender_email} ${stream_id ? `${stream_id} ${subject}` : "dm"}`,
+        text: content,
+      })),
+    ...callback.replies.map(({ data }) => ({ place: `webhook ${data.session}`, text: data.text })),
+  ];
+}
