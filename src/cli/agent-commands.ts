@@ -1,16 +1,49 @@
 // The commands that run one agent locally.
 import type { Command } from "commander";
+import { parsePort } from "./options.ts";
 
-export function addAgentCommands(program: Command, _serve: Command): void {
-  program
-    .command("chat")
+function choosesAgent(command: Command): Command {
+  return command
+    .option(
+      "-c, --config <file>",
+      "an agent file or a talaria.yaml (default: talaria.yaml, or else the environment)",
+    )
+    .option("--tenant <name>", "the tenant, if the file has several")
+    .option("--agent <name>", "the agent, if the tenant has several");
+}
+
+function keepsState(command: Command): Command {
+  return choosesAgent(command).option("--session-db <dir>", "keep state here, and not in memory");
+}
+
+export function addAgentCommands(program: Command, serve: Command): void {
+  keepsState(program.command("chat"))
     .description("talk to an agent in the terminal")
-    .option("-c, --config <file>", "a talaria.yaml")
     .option("-m, --message <text>", "run one turn and exit")
+    .option("--stream", "print the reply as it is written")
     .option("--user-id <id>", "who is speaking", "default-user")
-    .option("--session-id <id>", "the conversation to continue")
-    .option("--session-db <dir>", "keep state here, and not in memory")
-    .option("--tenant <name>", "the tenant")
-    .option("--agent <name>", "the agent")
+    .option("--session-id <id>", "the conversation to continue; without it, memory is the agent's global one")
     .action(async (options) => (await import("./chat.ts")).chat(options));
+
+  // Otherwise `serve` would take the options that follow these two for its own.
+  serve.enablePositionalOptions();
+  keepsState(serve.command("http"))
+    .description("serve one agent over HTTP: /info, /query and /stream")
+    .option("--host <host>", "the address to listen on; any but loopback needs TALARIA_API_KEY", "127.0.0.1")
+    .option("--port <port>", "the port to listen on", parsePort, 8787)
+    .action(async (options) =>
+      (await import("./serve-http.ts")).serveHttp({ config: serve.opts().config, ...options }),
+    );
+
+  keepsState(serve.command("stdio"))
+    .description("serve one agent over standard input and output, one JSON object a line")
+    .action(async (options) =>
+      (await import("./serve-stdio.ts")).serveStdio({ config: serve.opts().config, ...options }),
+    );
+
+  choosesAgent(program.command("eval"))
+    .description("run a file of cases against an agent, in a scratch store")
+    .argument("<file>", "the cases, in YAML")
+    .option("--json", "print the results as JSON")
+    .action(async (file, options) => (await import("./eval.ts")).evaluate(file, options));
 }

@@ -1,50 +1,146 @@
-import { resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { createTalaria } from "../app/talaria.ts";
+import { and, eq, sql } from "drizzle-orm";
+import type { AgentEvent } from "../agent/events.ts";
+import type { LocalAgent } from "../app/local.ts";
 import { SetupError } from "../config/error.ts";
-import { findAgent } from "../config/schema.ts";
-import { awaitAnswer } from "../gateway/answers.ts";
-import { ask } from "../gateway/ask.ts";
-import { readSettings } from "./settings.ts";
+import { conversations } from "../db/schema/conversations.ts";
+import { apiHome } from "../gateway/keys.ts";
+import { followTurn } from "../gateway/stream.ts";
+import { DEFAULT_SESSION } from "../http/runtime/service.ts";
+import { cut, isBlank } from "../text/clean.ts";
+import { type AgentChoice, readAgent, startAgent } from "./local.ts";
+import { tallying } from "./tally.ts";
 
-export interface ChatOptions {
-  config?: string;
+export interface ChatOptions extends AgentChoice {
   message?: string;
+  stream?: boolean;
   userId: string;
   sessionId?: string;
-  sessionDb?: string;
-  tenant?: string;
-  agent?: string;
+}
+
+const EXITS = ["/exit", "/quit", "exit"];
+
+/** A model's text must not drive the terminal. */
+function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, "");
+}
+
+/** The reply goes to standard output, and the steps on the way to it to standard error. */
+function printer(stream: boolean): {
+  event(event: AgentEvent, depth: number): void;
+  reply(text: string): void;
+} {
+  let line = "";
+  let shown = "";
+  const endLine = (): void => {
+    if (line) process.stdout.write("\n");
+    [shown, line] = [line || shown, ""];
+  };
+  return {
+    event(event, depth) {
+      const note = (text: string): void => console.error(printable(`${"  ".repeat(depth)}${text}`));
+      if (event.type === "llm.delta" && stream && depth === 0) {
+        line += event.payload.text;
+        process.stdout.write(printable(event.payload.text));
+      } else if (event.type === "llm.responded" || event.type === "llm.restarted") endLine();
+      else if (event.type === "tool.called")
+        note(`→ ${event.payload.tool_name} ${cut(JSON.stringify(event.payload.tool_arguments), 200)}`);
+      else if (event.type === "tool.completed" && event.payload.error)
+        note(`✗ ${cut(event.payload.error, 200)}`);
+      else if (event.type === "context.compacted") note("(compacted the history)");
+    },
+    reply(text) {
+      endLine();
+      const rest =
+        shown && text.startsWith(shown.trimEnd()) ? text.slice(shown.trimEnd().length).trim() : text;
+      if (rest) console.log(printable(rest));
+      shown = "";
+    },
+  };
 }
 
 export async function chat(options: ChatOptions): Promise<void> {
-  const { config } = readSettings(options.config);
-  config.storage = { data_dir: options.sessionDb && resolve(options.sessionDb) };
-  const talaria = await createTalaria(config);
+  if (options.message !== undefined && isBlank(options.message))
+    throw new SetupError("The message is empty.");
+  const settings = readAgent(options);
+  if (options.sessionId === undefined) settings.agent.memory.thread_scoped = false;
+  const print = printer(options.stream ?? false);
+  const tally = tallying(print.event);
+  const local = await startAgent(
+    settings,
+    { sessionDb: options.sessionDb, features: [tally.feature] },
+    "error",
+  );
+  const { core } = local.talaria;
+  const who = { userId: options.userId, sessionId: options.sessionId ?? DEFAULT_SESSION };
+
+  let busy = false;
+  /** Returns why the turn failed, if it did. */
+  const say = async (text: string): Promise<string | undefined> => {
+    busy = true;
+    const ended = await followTurn(core, { ...local.target, ...who, text }, undefined, () => undefined);
+    busy = false;
+    const { status, output = "" } = ended?.result ?? {};
+    const failed = status === "failed" || status === "max_iterations_exceeded";
+    print.reply(status === "failed" ? "" : output);
+    const { steps, input, output: written } = tally.take();
+    if (steps) console.error(`[${steps} step${steps > 1 ? "s" : ""}, ${input} tokens in, ${written} out]`);
+    if (status === "max_iterations_exceeded") return "The agent reached max_iterations.";
+    return failed ? printable(hideKey(ended?.error ?? (output || "Stopped."), local)) : undefined;
+  };
+
+  const lines =
+    options.message === undefined
+      ? createInterface({ input: process.stdin, output: process.stdin.isTTY ? process.stderr : undefined })
+      : undefined;
+  const interrupt = (): void =>
+    void (busy ? core.tasks.run("stopping", () => stopTurn(local, who)) : lines?.close());
+  process.on("SIGINT", interrupt);
+  lines?.on("SIGINT", interrupt);
   try {
-    await talaria.start("worker");
-    const { core } = talaria;
-    const tenant = options.tenant ? core.tenants.get(options.tenant) : [...core.tenants.values()][0];
-    const agent = tenant && findAgent(tenant, options.agent);
-    if (!tenant || !agent)
-      throw new SetupError("Name a tenant and one of its agents with --tenant and --agent.");
-    for await (const text of options.message === undefined
-      ? createInterface(process.stdin)
-      : [options.message]) {
-      if (["/exit", "/quit", "exit"].includes(text.trim())) break;
-      const key = await ask(core, {
-        tenant,
-        agent,
-        text,
-        userId: options.userId,
-        sessionId: options.sessionId ?? "default-session",
-      });
-      const answer = await awaitAnswer(core, key, Number.POSITIVE_INFINITY);
-      if (answer?.status !== "completed" && options.message !== undefined)
-        throw new SetupError(answer?.reply ?? "The turn failed.");
-      console.log(answer?.reply);
+    const failure = options.message === undefined ? undefined : await say(options.message);
+    if (failure) throw new SetupError(failure);
+    if (process.stdin.isTTY) lines?.prompt();
+    for await (const text of lines ?? []) {
+      if (EXITS.includes(text.trim())) break;
+      const problem = isBlank(text) ? undefined : await say(text);
+      if (problem) console.error(`talaria: ${problem}`);
+      if (process.stdin.isTTY) lines?.prompt();
     }
   } finally {
-    await talaria.close();
+    lines?.close();
+    await local.talaria.close();
   }
+}
+
+/** Some providers quote the key that they refuse. */
+function hideKey(text: string, { target }: LocalAgent): string {
+  const key = target.agent.llm_config.api_key ?? "";
+  return key.length > 5 ? text.replaceAll(key, "[redacted]") : text;
+}
+
+/** What `/stop` does in a chat. */
+async function stopTurn(
+  { talaria: { core }, target }: LocalAgent,
+  who: { userId: string; sessionId: string },
+): Promise<void> {
+  const { sessionKey } = apiHome(target.agent.id, who.userId, who.sessionId);
+  const stopped = await core.db
+    .update(conversations)
+    .set({
+      lastSeq: sql`last_seq + 1`,
+      stopSeq: sql`last_seq + 1`,
+      paused: false,
+      notBefore: null,
+      wakeDue: sql`now()`,
+    })
+    .where(
+      and(
+        eq(conversations.tenant, target.tenant.name),
+        eq(conversations.sessionKey, sessionKey),
+        sql`pending > 0`,
+      ),
+    )
+    .returning({ id: conversations.id });
+  for (const { id } of stopped) core.signals.publish(`stop:${id}`);
 }

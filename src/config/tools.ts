@@ -51,7 +51,7 @@ export function toolEntrySchema(dir: string) {
     yaml_path: word.transform((path) => resolve(dir, path)).optional(),
     binding: word.optional(),
     as_skill: flag.default(false),
-    /** Modules always load on first use. */
+    /** Accepted and ignored: modules load at start-up, so that a broken one is found then. */
     lazy: flag.optional(),
     extra_kwargs: object.optional(),
   });

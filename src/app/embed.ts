@@ -1,0 +1,78 @@
+// An agent inside another program.
+import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
+import type { z } from "zod";
+import { checkArguments } from "../agent/arguments.ts";
+import type { Environment } from "../config/interpolate.ts";
+import { type LocalChoice, localSettings } from "../config/local.ts";
+import { type StreamEvent, streamTurn } from "../gateway/stream.ts";
+import { type InfoResponse, type QueryResponse, queryRequest } from "../http/runtime/schemas.ts";
+import { info, query, questionOf } from "../http/runtime/service.ts";
+import type { JsonObject } from "../text/json.ts";
+import { expectShape } from "../text/shape.ts";
+import { functionTool, type ToolFunction } from "../tools/modules.ts";
+import type { Feature } from "../turns/feature.ts";
+import type { Tracing } from "../turns/observe.ts";
+import { startLocal } from "./local.ts";
+
+export interface ProgramTool {
+  name: string;
+  description: string;
+  /** JSON Schema. Arguments are checked against it. */
+  inputSchema: JsonObject;
+  run: ToolFunction;
+}
+
+export interface AgentOptions extends LocalChoice {
+  /** The default is `process.env`. */
+  env?: Environment;
+  /** Where state is kept. Without it, state is in memory. */
+  sessionDb?: string;
+  /** A directory for the agent to work in. Without it, files are kept with the rest of the state. */
+  workDir?: string;
+  /** Given to the agent besides its own. */
+  tools?: ProgramTool[];
+}
+
+export type Query = string | z.input<typeof queryRequest>;
+
+export interface Agent {
+  info(): Promise<InfoResponse>;
+  query(request: Query, signal?: AbortSignal): Promise<QueryResponse>;
+  stream(request: Query, signal?: AbortSignal): AsyncGenerator<StreamEvent>;
+  /** What `InMemoryTracer` has kept. */
+  spans(): ReadableSpan[];
+  close(): Promise<void>;
+}
+
+function programTools(tools: ProgramTool[]): Feature {
+  return {
+    name: "program",
+    tools: (turn) =>
+      tools.map(({ run, ...spec }) => {
+        const checked: ToolFunction = (input, context) =>
+          checkArguments(spec.inputSchema, input).then(() => run(input, context));
+        return { tool: functionTool(turn, spec, checked), standard: true, always: true };
+      }),
+  };
+}
+
+export async function openAgent(options: AgentOptions = {}): Promise<Agent> {
+  const { env = process.env, sessionDb, workDir, tools = [] } = options;
+  const { talaria, target } = await startLocal(localSettings(options, env), {
+    sessionDb,
+    workDir,
+    features: [programTools(tools)],
+  });
+  const { core } = talaria;
+  const parsed = (request: Query) =>
+    expectShape(queryRequest, typeof request === "string" ? { input: request } : request);
+  return {
+    info: () => info(core, target),
+    query: async (request, signal) => query(core, target, parsed(request), signal),
+    stream: (request, signal = new AbortController().signal) =>
+      streamTurn(core, questionOf(target, parsed(request), "all"), signal),
+    spans: () =>
+      core.features.find((feature): feature is Tracing => feature.name === "tracing")?.spans() ?? [],
+    close: talaria.close,
+  };
+}

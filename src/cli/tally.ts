@@ -1,0 +1,36 @@
+import type { AgentEvent } from "../agent/events.ts";
+import type { Feature } from "../turns/feature.ts";
+
+/** What turns have cost and called, sub-agents included. */
+export interface Tally {
+  steps: number;
+  input: number;
+  output: number;
+  tools: string[];
+}
+
+export function tallying(onEvent?: (event: AgentEvent, depth: number) => void): {
+  feature: Feature;
+  take(): Tally;
+} {
+  const empty = (): Tally => ({ steps: 0, input: 0, output: 0, tools: [] });
+  let tally = empty();
+  const count = (event: AgentEvent, depth: number): void => {
+    onEvent?.(event, depth);
+    if (event.type === "subagent.event") count(event.event, depth + 1);
+    if (event.type === "tool.called") tally.tools.push(event.payload.tool_name);
+    if (event.type !== "llm.responded") return;
+    const { input, cacheRead, cacheWrite, output } = event.reply.usage;
+    tally.steps++;
+    tally.input += input + cacheRead + cacheWrite;
+    tally.output += output;
+  };
+  return {
+    feature: { name: "tally", watch: () => ({ event: (event) => count(event, 0) }) },
+    take() {
+      const taken = tally;
+      tally = empty();
+      return taken;
+    },
+  };
+}

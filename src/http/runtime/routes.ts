@@ -1,0 +1,64 @@
+import { type Context, Hono } from "hono";
+import { streamSSE } from "hono/streaming";
+import { checkRate } from "../../gateway/limits.ts";
+import { streamTurn } from "../../gateway/stream.ts";
+import { BadInput, parseJson } from "../../text/json.ts";
+import { expectShape } from "../../text/shape.ts";
+import type { Core, Tenant } from "../../turns/core.ts";
+import { agentOf } from "../api/endpoint.ts";
+import { readBody } from "../body.ts";
+import { type QueryRequest, queryRequest } from "./schemas.ts";
+import { info, query, questionOf, type Target } from "./service.ts";
+
+/** Proxies close a connection that has been quiet for a minute or so. */
+const KEEP_ALIVE_MS = 15_000;
+
+export interface Door {
+  /** Throws a `Refusal` unless the caller may come in. */
+  tenantOf(c: Context): Tenant;
+  /** With many users behind one key, a default user would mix their memories. */
+  needsUser: boolean;
+}
+
+export function agentRoutes(core: Core, door: Door): Hono {
+  const enter = (c: Context): Tenant => {
+    const tenant = door.tenantOf(c);
+    checkRate(tenant, core.now());
+    return tenant;
+  };
+  const read = async (c: Context): Promise<[Target, QueryRequest]> => {
+    const tenant = enter(c);
+    const request = expectShape(queryRequest, parseJson(await readBody(c)));
+    if (door.needsUser && !request.user_id) throw new BadInput("user_id is required.");
+    return [{ tenant, agent: agentOf(tenant, request.agent ?? c.req.query("agent")) }, request];
+  };
+  return new Hono()
+    .get("/info", async (c) => {
+      const tenant = enter(c);
+      return c.json(await info(core, { tenant, agent: agentOf(tenant, c.req.query("agent")) }));
+    })
+    .post("/query", async (c) => Response.json(await query(core, ...(await read(c)), c.req.raw.signal)))
+    .post("/stream", async (c) => {
+      const left = new AbortController();
+      const events = streamTurn(core, questionOf(...(await read(c)), "all"), left.signal);
+      // Taken before the headers go, so that a refusal still has its status.
+      let next = await events.next();
+      c.header("x-accel-buffering", "no");
+      return streamSSE(c, async (stream) => {
+        stream.onAbort(() => left.abort());
+        const timer = setInterval(() => stream.write(": waiting\n\n"), KEEP_ALIVE_MS);
+        try {
+          for (; !next.done; next = await events.next())
+            await stream.writeSSE({ event: next.value.type, data: JSON.stringify(next.value.payload) });
+        } catch (error) {
+          core.log.error({ error }, "a stream failed");
+          await stream.writeSSE({
+            event: "error",
+            data: JSON.stringify({ message: "The stream failed. The turn goes on." }),
+          });
+        } finally {
+          clearInterval(timer);
+        }
+      });
+    });
+}
