@@ -1,0 +1,319 @@
+import { afterAll, afterEach, describe, expect, it } from "vitest";
+import { MODEL_KEY } from "../../stand-ins/anthropic.ts";
+import { DIALECTS, startOpenAi } from "../../stand-ins/openai.ts";
+import type { Move, Script } from "../../stand-ins/script.ts";
+import { runtimeOf } from "../../support/runtime.ts";
+import { startWorld } from "../../support/world.ts";
+
+const openai = await startOpenAi();
+afterAll(openai.close);
+afterEach(() => expect(openai.refusals.splice(0)).toEqual([]));
+
+const chat = (dialect: string, more = {}) => ({
+  api_type: "openai_chat_completion",
+  model: "m",
+  api_key: MODEL_KEY,
+  base_url: openai.url(dialect),
+  idle_timeout: 2,
+  ...more,
+});
+const responses = (more = {}) => chat("openai", { api_type: "openai_responses", ...more });
+const failover = (params: object) => [
+  { import: "nexau.archs.main_sub.execution.middleware.llm_failover:LLMFailoverMiddleware", params },
+];
+const compaction = (params: object) => [
+  { import: "x.context_compaction:ContextCompactionMiddleware", params },
+];
+
+const world = await startWorld(({ agent, tenant }) => ({
+  tenants: {
+    acme: tenant("acme", {
+      agents: {
+        main: agent(),
+        moving: agent(),
+        ...Object.fromEntries(DIALECTS.map((name) => [name, agent({ llm_config: chat(name) })])),
+        ollama: agent({ llm_config: chat("ollama", { api_key: undefined }) }),
+        xml: agent({ llm_config: chat("xml"), tool_call_mode: "xml" }),
+        whole: agent({ llm_config: chat("deepseek", { stream: "False" }) }),
+        responses: agent({ llm_config: responses() }),
+        responses_whole: agent({ llm_config: responses({ stream: false }) }),
+        fussy: agent({
+          llm_config: chat("openai", { max_tokens: 500, temperature: 0.2, reasoning: { effort: "low" } }),
+        }),
+        blind: agent({ llm_config: { media: false }, tools: ["write_file", "read_visual_file"] }),
+        seeing: agent({ tools: ["write_file", "read_visual_file"] }),
+        backed: agent({
+          retry_attempts: 0,
+          middlewares: failover({
+            fallback_providers: [{ name: "spare", llm_config: chat("openai") }],
+            trigger: { status_codes: [529] },
+          }),
+        }),
+        small: agent({
+          max_context_tokens: 10_000,
+          retry_attempts: 0,
+          middlewares: compaction({ keep_iterations: 1 }),
+        }),
+      },
+    }),
+  },
+}));
+const { query, stream } = runtimeOf(world);
+const script = (next: Script) => {
+  world.model.script = next;
+  openai.script = next;
+};
+const play = (...moves: (Move | string)[]) => script(() => moves.shift());
+const write = (file_path: string, content: string) => ({ name: "write_file", input: { file_path, content } });
+const read = (file_path: string) => ({ name: "read_file", input: { file_path } });
+
+const conversation: Script = ({ text, results }) => {
+  if (text !== "work") return "still here";
+  const usage = { input: 7, cacheRead: 5, output: 3 };
+  if (results.length === 0)
+    return {
+      thinking: true,
+      usage,
+      text: "Writing.",
+      calls: [write("id", "007"), write("b", "a < b && 你好")],
+    };
+  if (results.length === 2)
+    return {
+      thinking: true,
+      usage,
+      calls: [read("id"), read("b"), read("none"), { name: "list_directory" }],
+    };
+  return {
+    usage,
+    text: results
+      .slice(2)
+      .map(({ text, isError }) => (isError ? "failed" : text))
+      .join("|"),
+  };
+};
+
+describe("one conversation with tools", () => {
+  it.each(["main", ...DIALECTS, "whole", "responses", "responses_whole"])("passes on %s", async (agent) => {
+    script(conversation);
+    const events = await stream("work", { agent, user_id: `on-${agent}` });
+    const output = "007|a < b && 你好|failed|b (15 bytes)\nid (3 bytes)";
+    expect(events.at(-2)).toEqual({
+      type: "result",
+      payload: { status: "completed", output, iterations: 3 },
+    });
+    expect(
+      events
+        .filter(({ type }) => type === "llm.delta")
+        .map(({ payload }) => payload.text)
+        .join(""),
+    ).toBe(`Writing.${output}`);
+    expect((await query("again", { agent, user_id: `on-${agent}` })).output).toBe("still here");
+    const [first] = await world.sql(
+      `select * from talaria.usage where person = 'api:on-${agent}' order by id`,
+    );
+    expect(first).toMatchObject({ input_tokens: 7, cache_read_tokens: 5, output_tokens: 3 });
+  });
+
+  it("returns reasoning to the provider that wrote it, under its own name", async () => {
+    script(conversation);
+    for (const [agent, sent] of [
+      ["deepseek", '"reasoning_content":"deepseek thinks"'],
+      ["together", '"reasoning":"together thinks"'],
+      ["responses", '"encrypted_content":"'],
+    ]) {
+      await query("work", { agent });
+      expect(openai.requests.at(-1)!.raw).toContain(sent);
+    }
+  });
+
+  it("survives each change of provider", async () => {
+    script(conversation);
+    const { moving } = world.settings.tenants.acme.agents;
+    const anthropic = moving.llm_config;
+    for (const llm_config of [
+      chat("together"),
+      responses(),
+      chat("deepseek", { model: "renamed" }),
+      chat("xml"),
+      anthropic,
+      chat("openai"),
+    ]) {
+      Object.assign(moving, {
+        llm_config,
+        tool_call_mode: llm_config.base_url.includes("xml") ? "xml" : "structured",
+      });
+      await world.reload();
+      expect((await query("work", { agent: "moving", user_id: "mover" })).output).toMatch(/^007\|/);
+    }
+    expect(openai.requests.at(-1)!.body.messages.filter(({ role }) => role === "tool")).toHaveLength(36);
+    // DeepSeek under an unknown name says once what it wants.
+    expect(openai.refusals.splice(0)).toEqual([expect.stringContaining("reasoning_content")]);
+  });
+});
+
+describe("an OpenAI-compatible provider", () => {
+  it.each(
+    ["openai", "responses"].flatMap((agent) =>
+      ["error", "reset", "close", "silence"].map((breaks) => [agent, breaks]),
+    ),
+  )("is asked again on %s after %s", async (agent, breaks) => {
+    play({ text: "half of an answer", breaks } as Move, "whole");
+    expect((await query("go", { agent })).messages.map(({ content }) => content)).toEqual(["go", "whole"]);
+  });
+
+  it.each(["openai", "responses", "xml"])("has no call run that was cut off, on %s", async (agent) => {
+    play({ calls: [write("cut", "x")], stop: "max_tokens" }, "ok");
+    const { events, output } = await query("go", { agent });
+    expect([output, events.filter(({ type }) => type === "tool.called")]).toEqual(["ok", []]);
+  });
+
+  it("stops getting the parameters that it refuses, with a warning", async () => {
+    play("one", "two");
+    await query("go", { agent: "fussy" });
+    expect((await query("go", { agent: "fussy" })).output).toBe("two");
+    expect(openai.refusals.splice(0)).toHaveLength(2);
+    expect(openai.requests.at(-1)!.body).toMatchObject({
+      max_completion_tokens: 500,
+      reasoning_effort: "low",
+    });
+    expect(world.logs.filter(({ msg }) => msg.includes("refuses the parameter temperature"))).toHaveLength(1);
+  });
+});
+
+describe("failover", () => {
+  it("moves to the next provider in the middle of a turn, and back for the next turn", async () => {
+    script(conversation);
+    world.model.script = (seen) => (seen.results.length === 2 ? { status: 529 } : conversation(seen));
+    const who = { agent: "backed", user_id: "backed" };
+    expect((await query("work", who)).output).toMatch(/^007\|/);
+    expect((await query("again", who)).output).toBe("still here");
+    const charges = await world.sql(
+      "select model from talaria.usage where person = 'api:backed' order by id",
+    );
+    expect(charges.map(({ model }) => model)).toEqual(["claude-sonnet-5-6", "m", "m", "claude-sonnet-5-6"]);
+  });
+
+  it("stays put on a fault that is not a trigger", async () => {
+    play({ status: 500 }, "spare");
+    expect((await query("go", { agent: "backed" })).status).toBe("failed");
+  });
+});
+
+describe("media", () => {
+  const look = {
+    calls: [write("a.gif", "GIF89a"), { name: "read_visual_file", input: { file_path: "a.gif" } }],
+  };
+
+  it("become markers for a text-only model", async () => {
+    play(look, "ok");
+    await query("look", { agent: "blind" });
+    expect(world.model.requests.at(-1)!.results[1]!.text).toBe("[a.gif (image/gif) is not shown to you.]");
+  });
+
+  it("are left out for good once the provider refuses them", async () => {
+    play(
+      { ...look, thinking: true },
+      { status: 400, error: { code: "media_processing_failed" } },
+      "ok",
+      "later",
+    );
+    expect((await query("look", { agent: "seeing", user_id: "eyes" })).output).toBe("ok");
+    await query("more", { agent: "seeing", user_id: "eyes" });
+    expect(world.model.requests.slice(-3).map(({ raw }) => raw.includes('"type":"image"'))).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+});
+
+describe("compaction", () => {
+  const isSummary = ({ system }) => system.startsWith("You summarise");
+  /** Reports the request's true size, and refuses it past the window. */
+  const measured = (next: Script, summary: Move = { text: "THE SUMMARY" }) =>
+    script(async (seen) => {
+      const input = Math.ceil(seen.raw.length / 4);
+      if (input > 10_000) return { status: 400, error: { message: "prompt is too long" } };
+      return isSummary(seen)
+        ? summary
+        : { thinking: true, usage: { input }, ...((await next(seen)) as Move) };
+    });
+  const since = (count: number) => world.model.requests.slice(count);
+
+  it("shrinks old results before it summarises anything", async () => {
+    const before = world.model.requests.length;
+    play({ calls: [write("big", "x".repeat(20_000))] }, "ok");
+    await query("prepare", { agent: "small", user_id: "shrink", session_id: "other" });
+    play(
+      { thinking: true, calls: [read("big")] },
+      { thinking: true, text: "read", usage: { input: 8000 } },
+      "done",
+    );
+    await query("read", { agent: "small", user_id: "shrink" });
+    const { events } = await query("next", { agent: "small", user_id: "shrink" });
+    expect(events.map(({ type }) => type)).toContain("context.compacted");
+    expect(since(before).filter(isSummary)).toEqual([]);
+    expect(world.model.requests.at(-1)!.raw).toContain("removed to save space");
+  });
+
+  it("keeps requests and rows bounded over a long conversation, and deletes nothing", async () => {
+    measured(() => ({ text: "noted" }));
+    for (let turn = 0; turn < 25; turn++)
+      expect(
+        (await query(`turn ${turn} ${"z".repeat(4000)}`, { agent: "small", user_id: "long" })).output,
+      ).toBe("noted");
+    expect(world.model.requests.at(-1)!.raw).toContain("THE SUMMARY");
+    expect(world.model.requests.findLast(isSummary)!.raw).toContain("THE SUMMARY");
+    const [rows] =
+      await world.sql(`select count(*)::int as stored, (count(*) filter (where s.id >= history_from))::int as read
+      from talaria.steps s join talaria.conversations c on c.id = s.conversation_id where c.audience = 'agent:small:api:long'`);
+    expect(rows.stored).toBeGreaterThan(50);
+    expect(rows.read).toBeLessThan(20);
+    await world.sql("delete from talaria.steps where body->>'kind' = 'summary'");
+    await world.sql("update talaria.conversations set prefix = null");
+    expect((await query("after erasure", { agent: "small", user_id: "long" })).output).toBe("noted");
+  });
+
+  it("works within one turn, and keeps the question word for word", async () => {
+    let step = 0;
+    measured(() => (++step < 20 ? { calls: [write(`f${step}`, "w".repeat(4000))] } : { text: "finished" }));
+    expect(await query("the long job", { agent: "small" })).toMatchObject({
+      output: "finished",
+      iterations: 20,
+    });
+    expect(world.model.requests.at(-1)).toMatchObject({
+      text: "the long job",
+      raw: expect.stringContaining("THE SUMMARY"),
+    });
+  });
+
+  it.each<[string, Move]>([
+    ["fails", { status: 500 }],
+    ["is empty", { text: " " }],
+    ["is cut off", { text: "THE", stop: "max_tokens" }],
+  ])("changes nothing if the summary %s", async (user_id, summary) => {
+    script((seen) => (isSummary(seen) ? summary : { text: "fine", usage: { input: 9000 } }));
+    await query("the first thing", { agent: "small", user_id });
+    const before = world.model.requests.length;
+    expect((await query("the second", { agent: "small", user_id })).output).toBe("fine");
+    expect(since(before).map(isSummary)).toEqual([true, false]);
+    expect(world.model.requests.at(-1)!.body.messages).toHaveLength(3);
+  });
+
+  it("follows the provider's word that the prompt is too long", async () => {
+    const who = { agent: "openai", user_id: "overflow" };
+    play("one", { status: 400, error: { code: "context_length_exceeded" } }, "THE SUMMARY", "two");
+    await query("the old question", who);
+    expect((await query("the new question", who)).output).toBe("two");
+    expect(openai.requests.at(-1)!.raw).not.toContain("the old question");
+    expect(
+      await world.sql("select from talaria.usage where person = 'api:overflow' and purpose = 'summary'"),
+    ).toHaveLength(1);
+  });
+
+  it("recovers from a message that alone is too long", async () => {
+    measured(() => ({ text: "fine" }));
+    expect((await query("q".repeat(100_000), { agent: "small", user_id: "huge" })).status).toBe("failed");
+    expect((await query("shorter", { agent: "small", user_id: "huge" })).output).toBe("fine");
+  });
+});

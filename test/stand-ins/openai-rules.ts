@@ -1,0 +1,95 @@
+// What Chat Completions and Responses refuse, in general and at particular providers.
+import { createHash } from "node:crypto";
+
+/** Only the provider that sealed reasoning can read it again. */
+export const seal = (id: string) => createHash("sha256").update(`sealed ${id}`).digest("base64");
+
+const KNOWN = [
+  "model",
+  "messages",
+  "tools",
+  "stream",
+  "stream_options",
+  "max_completion_tokens",
+  "reasoning_effort",
+];
+const MESSAGE_KEYS = ["role", "content", "tool_calls", "tool_call_id"];
+export const REASONING_FIELD = {
+  deepseek: "reasoning_content",
+  kimi: "reasoning_content",
+  qwen: "reasoning_content",
+  together: "reasoning",
+};
+
+export function chatViolation(dialect: string, body): string | undefined {
+  if (!body.model || !body.messages?.length) return "model and messages are required";
+  if (body.stream_options && !body.stream) return "stream_options is only allowed when stream is true";
+  if (body.tools?.length === 0) return "tools: [] is too short";
+  if (dialect === "xml" && body.tools) return "This model does not support tools";
+  if (dialect === "qwen" && !body.stream) return "This model only supports stream mode";
+  if (dialect === "kimi" && (body.temperature ?? 1) !== 1)
+    return "invalid temperature: only 1 is allowed for this model";
+  if (dialect === "openai") {
+    if ("max_tokens" in body)
+      return "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.";
+    const unknown = Object.keys(body).find((key) => !KNOWN.includes(key));
+    if (unknown) return `Unrecognized request argument supplied: ${unknown}`;
+  }
+  for (const tool of body.tools ?? []) {
+    if (!/^[\w-]{1,64}$/.test(tool.function?.name) || !tool.function.parameters.properties)
+      return "tools: bad function";
+  }
+  let open: string[] = [];
+  for (const [index, message] of body.messages.entries()) {
+    const at = `messages[${index}]`;
+    const foreign = Object.keys(message).find(
+      (key) => !MESSAGE_KEYS.includes(key) && key !== REASONING_FIELD[dialect],
+    );
+    if (foreign) return `${at}: unknown field`;
+    if (dialect === "xml" && (message.role === "tool" || message.tool_calls)) return `${at}: no native calls`;
+    if (dialect === "deepseek" && Array.isArray(message.content))
+      return `${at}: unknown variant \`image_url\`, expected \`text\``;
+    if (message.role === "tool") {
+      if (!open.includes(message.tool_call_id) || typeof message.content !== "string")
+        return `${at}: must answer a call, with text`;
+      open = open.filter((id) => id !== message.tool_call_id);
+      continue;
+    }
+    if (open.length) return `${at}: every call needs a tool message`;
+    if (!message.content && !message.tool_calls?.length) return `${at}: content is required`;
+    open = (message.tool_calls ?? []).map(({ id }) => id);
+    if (open.some((id) => !id || id.length > 40)) return `${at}: bad call id`;
+    const lacks = { deepseek: message.reasoning_content === undefined, kimi: !message.reasoning_content }[
+      dialect
+    ];
+    if (open.length && lacks)
+      return `reasoning_content is missing in the assistant message at index ${index}`;
+  }
+  return open.length || body.messages.at(-1).role === "assistant"
+    ? "messages[-1]: must be the user's or a tool's"
+    : undefined;
+}
+
+export function responsesViolation(body): string | undefined {
+  if (body.store !== false) return "This organisation keeps no responses: send store false";
+  if ("temperature" in body) return "Unsupported parameter: 'temperature' is not supported with this model.";
+  if ("max_tokens" in body) return "Unknown parameter: 'max_tokens'.";
+  if (body.tools?.some((tool) => !tool.name || tool.function))
+    return "Missing required parameter: 'tools[0].name'.";
+  const open = new Set();
+  for (const [index, item] of body.input.entries()) {
+    if (item.type === "function_call") open.add(item.call_id);
+    else if (item.type === "function_call_output") {
+      if (!open.delete(item.call_id)) return `No tool call found for call_id ${item.call_id}`;
+    } else if (item.type === "reasoning") {
+      if (item.encrypted_content !== seal(item.id)) return "The encrypted content could not be verified.";
+      if (!body.input[index + 1] || body.input[index + 1].role === "user")
+        return "A reasoning item came without its required following item.";
+    } else if (item.role === "user") {
+      if (open.size) return "No tool output found for a function call";
+      if (item.content.some(({ type }) => !type.startsWith("input_")))
+        return `input[${index}]: bad content type`;
+    } else if (item.role !== "assistant") return `input[${index}]: unknown item`;
+  }
+  return open.size ? "No tool output found for a function call" : undefined;
+}

@@ -1,0 +1,206 @@
+// Chat Completions and Responses. The first segment of the path picks a provider's habits.
+import { randomUUID } from "node:crypto";
+import { MODEL_KEY } from "./anthropic.ts";
+import { type Exchange, serve } from "./http.ts";
+import { chatViolation, REASONING_FIELD, responsesViolation, seal } from "./openai-rules.ts";
+import { type Move, play, type Script, type Seen, saidIn } from "./script.ts";
+
+export const DIALECTS = [
+  "openai",
+  "deepseek",
+  "kimi",
+  "qwen",
+  "ollama",
+  "gemini",
+  "together",
+  "xml",
+] as const;
+
+const newId = (prefix: string) => `${prefix}_${randomUUID().slice(-12)}`;
+const halves = (text: string) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)];
+const textOf = (content) =>
+  typeof content === "string" ? content : (content ?? []).map(({ text }) => text ?? "").join("\n");
+
+export async function startOpenAi() {
+  const model = {
+    script: (() => undefined) as Script,
+    requests: [] as Seen[],
+    refusals: [] as string[],
+    about: (text: string) => model.requests.filter((seen) => seen.opening.includes(text)),
+  };
+  const server = await serve(async (exchange) => {
+    const fail = (status: number, { message = "Scripted failure", code, headers }: Move["error"] = {}) =>
+      exchange.json({ error: { message, code } }, status, headers);
+    const [, dialect, route] =
+      /^\/(\w+)\/v1\/(chat\/completions|responses)$/.exec(exchange.url.pathname) ?? [];
+    if (!dialect) return fail(404);
+    if (dialect !== "ollama" && exchange.headers.authorization !== `Bearer ${MODEL_KEY}`)
+      return fail(401, { message: "invalid key" });
+    const raw = exchange.body.toString();
+    const body = JSON.parse(raw);
+    const broken = route === "responses" ? responsesViolation(body) : chatViolation(dialect, body);
+    if (broken) {
+      model.refusals.push(broken);
+      return fail(400, { message: broken });
+    }
+    const seen = see(body, raw);
+    model.requests.push(seen);
+    const move = await play(model.script, seen);
+    if (move.status) return fail(move.status, move.error);
+    return route === "responses" ? respond(exchange, body, move) : complete(exchange, body, dialect, move);
+  });
+  return Object.assign(model, {
+    url: (dialect = "openai") => `${server.url}/${dialect}/v1`,
+    close: server.close,
+  });
+}
+
+function see(body, raw: string): Seen {
+  const items = body.messages ?? body.input;
+  const system = body.instructions ?? items.find(({ role }) => role === "system")?.content ?? "";
+  const spoken = items.findLastIndex(
+    ({ role, content }) => role === "user" && textOf(content).includes("<message"),
+  );
+  const start = spoken >= 0 ? spoken : items.findLastIndex(({ role }) => role === "user");
+  const opening = textOf(items[start].content);
+  const results = items.slice(start + 1).flatMap((item) => {
+    const output = item.role === "tool" ? item.content : item.output;
+    if (output !== undefined)
+      return { text: output.replace(/^Error: /, ""), isError: output.startsWith("Error: ") };
+    const written =
+      item.role === "user"
+        ? textOf(item.content).matchAll(/<\/tool_name>\s*<(result|error)>(.*?)<\/\1>/gs)
+        : [];
+    return [...written].map(([, tag, text]) => ({ text, isError: tag === "error" }));
+  });
+  const tools = (body.tools ?? []).map((tool) => tool.name ?? tool.function.name);
+  const said = saidIn(opening);
+  return { body, raw, system, tools, opening, said, text: said.join("|"), results };
+}
+
+function inXml(move: Move): Move {
+  if (!move.calls) return move;
+  const tag = move.calls.length > 1 ? "parallel_tool" : "tool_use";
+  const calls = move.calls.map(({ name, input = {}, rawInput }) => {
+    const values = Object.entries(rawInput ? JSON.parse(rawInput) : input!).map(
+      ([key, value]) => `    <${key}>${typeof value === "string" ? value : JSON.stringify(value)}</${key}>\n`,
+    );
+    return `<${tag}>\n  <tool_name>${name}</tool_name>\n  <parameter>\n${values.join("")}  </parameter>\n</${tag}>`;
+  });
+  const markup =
+    calls.length > 1
+      ? `<use_parallel_tool_calls>\n${calls.join("\n")}\n</use_parallel_tool_calls>`
+      : calls[0];
+  return { ...move, calls: undefined, text: `${move.text ?? ""}${markup}` };
+}
+
+/** Sends the events, or only the first two and then the scripted break. */
+function send({ response }: Exchange, move: Move, events: string[], error: string) {
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  if (!move.breaks) return response.end(events.join(""));
+  response.write(events.slice(0, 2).join("") + (move.breaks === "error" ? error : ""), () => {
+    if (move.breaks === "reset") response.destroy();
+    else if (move.breaks !== "silence") response.end();
+  });
+}
+
+function complete(exchange: Exchange, body, dialect: string, given: Move) {
+  const move = dialect === "xml" ? inXml(given) : given;
+  const { input = 100, output = 10, cacheRead = 0 } = move.usage ?? {};
+  const usage = {
+    prompt_tokens: input + cacheRead,
+    completion_tokens: output,
+    prompt_tokens_details: { cached_tokens: cacheRead },
+  };
+  const calls = (move.calls ?? []).map(({ name, input, rawInput, id }, at) => ({
+    id: id ?? (dialect === "kimi" ? `functions.${name}:${at}` : newId("call")),
+    type: "function",
+    function: { name, arguments: rawInput ?? (input ? JSON.stringify(input) : "") },
+  }));
+  const usual = calls.length && dialect !== "gemini" ? "tool_calls" : "stop";
+  const finish_reason = { max_tokens: "length", refusal: "content_filter" }[move.stop ?? ""] ?? usual;
+  const field = REASONING_FIELD[dialect];
+  const reasoning = field ? { [field]: move.thinking ? `${dialect} thinks` : "" } : {};
+  if (!body.stream) {
+    const message = {
+      role: "assistant",
+      content: move.text ?? null,
+      ...reasoning,
+      tool_calls: calls.length ? calls : undefined,
+    };
+    return exchange.json({ choices: [{ index: 0, message, finish_reason }], usage });
+  }
+  const indexOf = (at: number) =>
+    ({ gemini: undefined, ollama: 0, qwen: at + 1, other: at })[
+      ["gemini", "ollama", "qwen"].includes(dialect) ? dialect : "other"
+    ];
+  const piecesOf = (call, at: number) =>
+    halves(call.function.arguments).map((part, half) => ({
+      tool_calls: [
+        half
+          ? { index: indexOf(at), id: dialect === "qwen" ? "" : undefined, function: { arguments: part } }
+          : { ...call, index: indexOf(at), function: { ...call.function, arguments: part } },
+      ],
+    }));
+  const pieces = calls.map(piecesOf);
+  const deltas = [
+    { role: "assistant", ...reasoning },
+    ...(move.text?.match(/.{1,7}/gsu) ?? []).map((content) => ({ content })),
+    // With true indexes, the pieces of different calls may alternate.
+    ...(dialect === "openai" ? [0, 1].flatMap((half) => pieces.map((both) => both[half])) : pieces.flat()),
+  ];
+  const chunks = [
+    ...deltas.map((delta) => ({ choices: [{ index: 0, delta, finish_reason: null }] })),
+    { choices: [{ index: 0, delta: {}, finish_reason }] },
+    ...(body.stream_options?.include_usage ? [{ choices: [], usage }] : []),
+  ];
+  const data = (value: unknown) => `data: ${JSON.stringify(value)}\n\n`;
+  send(exchange, move, [...chunks.map(data), "data: [DONE]\n\n"], data({ error: { message: "Overloaded" } }));
+}
+
+function respond(exchange: Exchange, body, move: Move) {
+  const { input = 100, output: written = 10, cacheRead = 0 } = move.usage ?? {};
+  const output: any[] = [];
+  if (move.thinking) {
+    const id = newId("rs");
+    const sealed = body.include?.includes("reasoning.encrypted_content");
+    output.push({ type: "reasoning", id, summary: [], encrypted_content: sealed ? seal(id) : null });
+  }
+  if (move.text !== undefined)
+    output.push({
+      type: "message",
+      id: newId("msg"),
+      role: "assistant",
+      content: [{ type: "output_text", text: move.text }],
+    });
+  for (const { name, input = {}, rawInput = JSON.stringify(input), id = newId("call") } of move.calls ?? [])
+    output.push({ type: "function_call", id: newId("fc"), call_id: id, name, arguments: rawInput });
+  const reason = { max_tokens: "max_output_tokens", refusal: "content_filter" }[move.stop ?? ""];
+  const response = {
+    status: reason ? "incomplete" : "completed",
+    incomplete_details: reason && { reason },
+    output,
+    usage: {
+      input_tokens: input + cacheRead,
+      output_tokens: written,
+      input_tokens_details: { cached_tokens: cacheRead },
+    },
+  };
+  if (!body.stream) return exchange.json(response);
+  const event = (type: string, data: object) =>
+    `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`;
+  const events = output.flatMap((item) => [
+    event("response.output_item.added", { item: { ...item, arguments: "" } }),
+    ...halves(item.content?.[0].text ?? item.arguments ?? "").map((delta) =>
+      event(`response.${item.content ? "output_text" : "function_call_arguments"}.delta`, {
+        item_id: item.id,
+        delta,
+      }),
+    ),
+    event("response.output_item.done", { item }),
+  ]);
+  const failed = event("response.failed", {
+    response: { status: "failed", output: [], error: { code: "server_error", message: "Failed" } },
+  });
+  send(exchange, move, [...events, event(`response.${response.status}`, { response })], failed);
+}
