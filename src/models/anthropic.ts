@@ -126,7 +126,7 @@ function faultOf(error: InstanceType<typeof Anthropic.APIError>): ModelFault {
   const { status, message } = error;
   const code = error.errorCode ?? "";
   if (code.endsWith("spend_limit_reached")) return "permanent";
-  if (/^(image|media)_/.test(code)) return "media";
+  if (/^(image|media)_/.test(code) || /content\.\d+\.(image|pdf|document)\./.test(message)) return "media";
   if (status === 413 || message.includes("prompt is too long")) return "overflow";
   if (status === 400 && /signature.*thinking/.test(message)) return "binding";
   // An error event inside a stream has no status, and neither has a broken connection.

@@ -44,7 +44,8 @@ export async function readChunks(
     // Kimi reports usage inside the last choice.
     meter(usage, chunk.usage ?? (choice as { usage?: OpenAI.CompletionUsage } | undefined)?.usage);
     if (choice?.delta) extend(draft, choice.delta, onText);
-    reason = choice?.finish_reason || reason;
+    // Some gateways give no reason, but a chunk of usage alone is always the last.
+    reason = choice?.finish_reason || reason || (chunk.usage && !choice ? "stop" : undefined);
   }
   // After a clean close or an abort, the SDK just ends the loop.
   if (!reason) throw new Error("The stream ended before the reply did.");

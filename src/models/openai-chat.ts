@@ -45,8 +45,8 @@ export function chatModel(config: LlmConfig): Model {
         provider
           .call(options.signal, async ({ client, signal, usage }) => {
             const body = {
-              ...parameters,
               [sent.limitName]: config.max_tokens,
+              ...parameters,
               ...toWire(request, sent),
               model: name,
             };

@@ -35,11 +35,11 @@ export function responsesModel(config: LlmConfig): Model {
             ...{ name, description, parameters: { properties: {}, ...inputSchema }, strict: false },
           }));
           const body = {
+            max_output_tokens: config.max_tokens,
             ...parameters,
             model: name,
             store: false,
             instructions: system || undefined,
-            max_output_tokens: config.max_tokens,
             tools: functions.length ? functions : undefined,
             input: messages.flatMap((message) => toItems(message, mark)),
           };

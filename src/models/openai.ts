@@ -19,7 +19,7 @@ const OPENAI_URL = "https://api.openai.com/v1";
 
 const OVERFLOW =
   /context[ _](length|window|size)|prompt is too long|input is too long|too many (input )?tokens|token limit|range of input length/i;
-const MEDIA = /image|\bpdf\b|file_data|multimodal|vision|invalid_file|unknown variant `file`/i;
+const MEDIA = /image|\bpdf\b|file_data|multimodal|\bvision|invalid_file|unknown variant `file`/i;
 const BINDING = /encrypted[ _]content|reasoning.* without its required/i;
 
 export interface Exchange {

@@ -25,14 +25,14 @@ export interface Command {
   /** The directory that holds the workspace, and the folder in it to start in. */
   root: string;
   dir: string;
-  /** Passes this process's variables on. Only a user's own terminal may. */
-  inheritEnv: boolean;
+  /** It is the user's own directory: it keeps its path in the sandbox, and their variables on the host. */
+  local: boolean;
   /** The largest file that it may write. */
   maxFileBytes?: number;
   seconds: number;
 }
 
-function launchOf({ text, mode, root, dir, inheritEnv, maxFileBytes }: Command): {
+function launchOf({ text, mode, root, dir, local, maxFileBytes }: Command): {
   argv: string[];
   env: NodeJS.ProcessEnv;
 } {
@@ -40,13 +40,14 @@ function launchOf({ text, mode, root, dir, inheritEnv, maxFileBytes }: Command):
   const bash = ["bash", "--noprofile", "--norc", "-c", limit + text];
   const env = { PATH: SYSTEM_PATH, LANG: "C.UTF-8", HOME: "/tmp" };
   if (mode === "host")
-    return { argv: bash, env: inheritEnv ? process.env : { ...env, PATH: process.env.PATH, HOME: root } };
+    return { argv: bash, env: local ? process.env : { ...env, PATH: process.env.PATH, HOME: root } };
+  const seenAt = local ? root : WORKSPACE_ROOT;
   const argv = [
     ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"],
     SYSTEM_FILES.flatMap((path) => ["--ro-bind-try", path, path]),
     ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--remount-ro", "/dev"],
     ["--size", String(TMP_BYTES), "--tmpfs", "/tmp"],
-    ["--bind", root, WORKSPACE_ROOT, "--remount-ro", "/", "--chdir", posix.join(WORKSPACE_ROOT, dir), "--"],
+    ["--bind", root, seenAt, "--remount-ro", "/", "--chdir", posix.join(seenAt, dir), "--"],
     bash,
   ];
   return { argv: argv.flat(), env };

@@ -17,6 +17,7 @@ import { messageOf } from "../text/clean.ts";
 import type { JsonObject } from "../text/json.ts";
 
 const MAX_PAGES = 50;
+const SLOW_FAILURE_MS = 2000;
 const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/;
 
 export interface McpConnection {
@@ -42,7 +43,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
   const timeout = server.timeout * 1000;
   let current: Promise<Client> | undefined;
   let known: McpTool[] | undefined;
-  /** The last attempt to connect ran into the deadline, which no later turn should wait for again. */
+  /** The last attempt to connect was slow to fail, which no later turn should wait for again. */
   let hangs = false;
   let closed = false;
 
@@ -58,6 +59,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
     known = tools;
   };
   const open = async (): Promise<Client> => {
+    const began = performance.now();
     const client = new Client({ name: "talaria", version: "1" });
     client.setNotificationHandler(ToolListChangedNotificationSchema, () =>
       list(client).catch(() => undefined),
@@ -70,7 +72,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       return client;
     } catch (error) {
       current = undefined;
-      hangs = error instanceof McpError && error.code === ErrorCode.RequestTimeout;
+      hangs = performance.now() - began > SLOW_FAILURE_MS;
       client.close().catch(() => undefined);
       log.warn({ error }, "an MCP server is down");
       throw new Error(`The MCP server ${server.name} is down: ${messageOf(error)}`);

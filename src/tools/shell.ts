@@ -36,10 +36,7 @@ export const shellTool: Feature = {
       if (!workDir) return runOnCopy(turn, common, dir_path, signal);
       const workspace = directoryWorkspace(workDir);
       await workspace.children(dir_path);
-      return runCommand(
-        { ...common, root: workDir, dir: workspace.resolve(dir_path), inheritEnv: true },
-        signal,
-      );
+      return runCommand({ ...common, root: workDir, dir: workspace.resolve(dir_path), local: true }, signal);
     });
     return [{ tool: { ...tool, external: true, parallel: true }, standard: turn.agent.shell !== undefined }];
   },
@@ -71,7 +68,7 @@ async function runOnCopy(
     }
     await mkdir(join(root, dir), { recursive: true });
     const output = await runCommand(
-      { ...command, root, dir, inheritEnv: false, maxFileBytes: MAX_FILE_BYTES },
+      { ...command, root, dir, local: false, maxFileBytes: MAX_FILE_BYTES },
       signal,
     );
     const { changed, lost } = await changesIn(copy, before, turn.tenant.limits.workspace_bytes);

@@ -34,6 +34,19 @@ it("chats in the current directory, with the reply alone on standard output", as
   expect(model.requests.at(-1)!.raw).toContain("echo hi > made");
 });
 
+it("stops a running turn on Ctrl-C, and goes on with the next", async () => {
+  model.script = ({ said }) => (said.at(-1) === "hang" ? { text: "never ends", breaks: "silence" } : "awake");
+  const { child, output, exited } = launch(["chat", ...store()], { env });
+  child.stdin.write("hang\n");
+  await until(() => model.about("hang").length);
+  child.kill("SIGINT");
+  child.stdin.end("next\n");
+  expect([await exited, output]).toEqual([
+    0,
+    { stdout: "awake\n", stderr: expect.stringContaining("Stopped.") },
+  ]);
+});
+
 it("serves stdio, answering every line before it ends", async () => {
   const lines = [
     { id: 1, method: "health" },

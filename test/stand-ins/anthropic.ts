@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { blocksOf, signatureFor, violation } from "./anthropic-rules.ts";
 import { type Exchange, serve } from "./http.ts";
-import { type Move, play, type Script, type Seen, saidIn } from "./script.ts";
+import { type Move, play, type Seen, saidIn, scriptedModel } from "./script.ts";
 
 export const MODEL_KEY = "made-up-model-key";
 
@@ -14,14 +14,7 @@ const ERROR_TYPES = {
 };
 
 export async function startAnthropic() {
-  const model = {
-    script: (() => undefined) as Script,
-    requests: [] as Seen[],
-    /** Why it refused each request that broke a rule. */
-    refusals: [] as string[],
-    /** The requests whose user turn holds this text. */
-    about: (text: string) => model.requests.filter((seen) => seen.opening.includes(text)),
-  };
+  const model = scriptedModel();
   const server = await serve(async (exchange) => {
     const fail = (status: number, { message = "Scripted failure", code, headers }: Move["error"] = {}) =>
       exchange.json(
@@ -71,7 +64,7 @@ function see(body, raw: string): Seen {
   return { body, raw, system: textOf(body.system), tools, opening, said, text: said.join("|"), results };
 }
 
-async function stream({ response }: Exchange, body, move: Move) {
+async function stream({ response, json }: Exchange, body, move: Move) {
   let pending = "";
   const emit = (type: string, data = {}) => {
     pending += `event: ${type}\ndata: ${JSON.stringify({ type, ...data })}\n\n`;
@@ -88,6 +81,17 @@ async function stream({ response }: Exchange, body, move: Move) {
     cache_read_input_tokens: cacheRead,
     cache_creation_input_tokens: cacheWrite,
   };
+  const stop_reason = move.stop ?? (move.calls?.length ? "tool_use" : "end_turn");
+  if (!body.stream) {
+    const content = blocksFor(body, move).map(joined);
+    return json({
+      type: "message",
+      role: "assistant",
+      content,
+      stop_reason,
+      usage: { ...usage, output_tokens: output },
+    });
+  }
   response.writeHead(200, { "content-type": "text/event-stream" });
   emit("message_start", {
     message: { id: "msg_1", type: "message", role: "assistant", model: body.model, content: [], usage },
@@ -110,10 +114,15 @@ async function stream({ response }: Exchange, body, move: Move) {
     }
     emit("content_block_stop", { index });
   }
-  const stop_reason = move.stop ?? (move.calls?.length ? "tool_use" : "end_turn");
   emit("message_delta", { delta: { stop_reason }, usage: { output_tokens: output } });
   emit("message_stop");
   response.end(pending);
+}
+
+function joined([block, deltas]: [any, any[]]) {
+  const all = deltas.map((delta) => delta.text ?? delta.signature ?? delta.partial_json).join("");
+  if (block.type === "tool_use") return { ...block, input: JSON.parse(all) };
+  return { ...block, [block.type === "text" ? "text" : "signature"]: all };
 }
 
 function blocksFor(body, move: Move): [object, object[]][] {

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { MODEL_KEY } from "./anthropic.ts";
 import { type Exchange, serve } from "./http.ts";
 import { chatViolation, REASONING_FIELD, responsesViolation, seal } from "./openai-rules.ts";
-import { type Move, play, type Script, type Seen, saidIn } from "./script.ts";
+import { type Move, play, type Seen, saidIn, scriptedModel } from "./script.ts";
 
 export const DIALECTS = [
   "openai",
@@ -22,12 +22,7 @@ const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map(({ text }) => text ?? "").join("\n");
 
 export async function startOpenAi() {
-  const model = {
-    script: (() => undefined) as Script,
-    requests: [] as Seen[],
-    refusals: [] as string[],
-    about: (text: string) => model.requests.filter((seen) => seen.opening.includes(text)),
-  };
+  const model = scriptedModel();
   const server = await serve(async (exchange) => {
     const fail = (status: number, { message = "Scripted failure", code, headers }: Move["error"] = {}) =>
       exchange.json({ error: { message, code } }, status, headers);

@@ -54,3 +54,16 @@ export async function play(script: Script, seen: Seen): Promise<Move> {
   const move = (await script(seen)) ?? obedient(seen);
   return typeof move === "string" ? { text: move } : move;
 }
+
+/** What a test sets and reads on a model stand-in. */
+export function scriptedModel() {
+  const model = {
+    script: (() => undefined) as Script,
+    requests: [] as Seen[],
+    /** Why it refused each request that broke a rule. */
+    refusals: [] as string[],
+    /** The requests whose user turn holds this text. */
+    about: (text: string) => model.requests.filter((seen) => seen.opening.includes(text)),
+  };
+  return model;
+}

@@ -31,6 +31,8 @@ const world = await startWorld(({ agent, tenant }) => ({
       agents: {
         main: agent(),
         moving: agent(),
+        anthropic_whole: agent({ llm_config: { stream: false } }),
+        old: agent({ llm_config: { thinking: { type: "enabled", budget_tokens: 1024 } } }),
         ...Object.fromEntries(DIALECTS.map((name) => [name, agent({ llm_config: chat(name) })])),
         ollama: agent({ llm_config: chat("ollama", { api_key: undefined }) }),
         xml: agent({ llm_config: chat("xml"), tool_call_mode: "xml" }),
@@ -93,26 +95,29 @@ const conversation: Script = ({ text, results }) => {
 };
 
 describe("one conversation with tools", () => {
-  it.each(["main", ...DIALECTS, "whole", "responses", "responses_whole"])("passes on %s", async (agent) => {
-    script(conversation);
-    const events = await stream("work", { agent, user_id: `on-${agent}` });
-    const output = "007|a < b && 你好|failed|b (15 bytes)\nid (3 bytes)";
-    expect(events.at(-2)).toEqual({
-      type: "result",
-      payload: { status: "completed", output, iterations: 3 },
-    });
-    expect(
-      events
-        .filter(({ type }) => type === "llm.delta")
-        .map(({ payload }) => payload.text)
-        .join(""),
-    ).toBe(`Writing.${output}`);
-    expect((await query("again", { agent, user_id: `on-${agent}` })).output).toBe("still here");
-    const [first] = await world.sql(
-      `select * from talaria.usage where person = 'api:on-${agent}' order by id`,
-    );
-    expect(first).toMatchObject({ input_tokens: 7, cache_read_tokens: 5, output_tokens: 3 });
-  });
+  it.each(["main", "anthropic_whole", ...DIALECTS, "whole", "responses", "responses_whole"])(
+    "passes on %s",
+    async (agent) => {
+      script(conversation);
+      const events = await stream("work", { agent, user_id: `on-${agent}` });
+      const output = "007|a < b && 你好|failed|b (15 bytes)\nid (3 bytes)";
+      expect(events.at(-2)).toEqual({
+        type: "result",
+        payload: { status: "completed", output, iterations: 3 },
+      });
+      expect(
+        events
+          .filter(({ type }) => type === "llm.delta")
+          .map(({ payload }) => payload.text)
+          .join(""),
+      ).toBe(`Writing.${output}`);
+      expect((await query("again", { agent, user_id: `on-${agent}` })).output).toBe("still here");
+      const [first] = await world.sql(
+        `select * from talaria.usage where person = 'api:on-${agent}' order by id`,
+      );
+      expect(first).toMatchObject({ input_tokens: 7, cache_read_tokens: 5, output_tokens: 3 });
+    },
+  );
 
   it("returns reasoning to the provider that wrote it, under its own name", async () => {
     script(conversation);
@@ -178,6 +183,11 @@ describe("an OpenAI-compatible provider", () => {
     });
     expect(world.logs.filter(({ msg }) => msg.includes("refuses the parameter temperature"))).toHaveLength(1);
   });
+});
+
+it("drops a thinking setting that Anthropic refuses", async () => {
+  expect((await query("go", { agent: "old" })).output).toBe("echo: go");
+  expect(world.model.refusals.splice(0)).toEqual(["thinking.type enabled is not supported"]);
 });
 
 describe("failover", () => {
