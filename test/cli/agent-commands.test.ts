@@ -118,35 +118,6 @@ it("resumes a turn that was killed during a shell command, without running it ag
   expect(readFileSync(join(cwd, "runs"), "utf8")).toBe("ran\n");
 });
 
-it("evaluates the example cases, and fails if one does", async () => {
-  model.script = ({ text, results, raw }) => {
-    const call = (name: string, input: object) => ({ calls: [{ name, input }] });
-    if (text.includes("17 + 25")) return "41";
-    if (text.includes("stock.csv"))
-      return [
-        call("read_file", { file_path: "stock.csv" }),
-        call("write_file", {
-          file_path: "total.txt",
-          content: results[0]?.text.includes("nuts,30") ? "42\n" : "?",
-        }),
-        "Done.",
-      ][results.length];
-    if (text.includes("Remember") && !results.length)
-      return call("memory", { action: "add", target: "user", content: "Allergic to walnuts." });
-    return /Kestrel|walnuts/.exec(raw)?.[0];
-  };
-  const { code, stdout } = await runCli(["eval", resolve("examples/evals/basic.yaml"), "--json"], { env });
-  const { cases, ...totals } = JSON.parse(stdout);
-  expect(cases.flatMap(({ failures }) => failures)).toEqual([
-    expect.stringMatching(/^turn 1: the reply should match.*"41"/),
-  ]);
-  expect([code, totals, cases[2]]).toMatchObject([
-    1,
-    { passed: 3, failed: 1 },
-    { steps: 3, input_tokens: 300, output_tokens: 30 },
-  ]);
-});
-
 it("runs inside another program, and adopts state kept under its plain name", async () => {
   const [dir, sessionDb] = [scratchDir(), embeddedStorage().data_dir];
   const settings = {

@@ -41,7 +41,7 @@ export async function probe({ label, ms = 0, unit }, { person }) {
 }`;
 
 const world = await startWorld(
-  ({ agent, tenant, dir }) => {
+  ({ agent, tenant, dir, feishu }) => {
     const save = (name: string, content: object | string) =>
       writeFileSync(join(dir, name), typeof content === "string" ? content : stringify(content));
     const inFile = (settings: object) =>
@@ -121,9 +121,17 @@ const world = await startWorld(
       main: agent({ max_iterations: 2 }),
       ported: { file: "./nexau.yaml" },
       boss: agent(boss),
+      careful: agent({ ...boss, approval: { tools: ["Write"] } }),
       traced: agent({ ...boss, tracers }),
     };
-    return { tenants: { acme: tenant("acme", { agents }) } };
+    return {
+      tenants: {
+        acme: tenant("acme", {
+          agents,
+          channels: { lark: { ...feishu.app(), agent: "careful", admins: ["ou_admin"] } },
+        }),
+      },
+    };
   },
   { features: [pausing] },
 );
@@ -339,6 +347,28 @@ describe("sub-agents", () => {
     expect(world.model.requests.length - before).toBe(6);
     expect(permits).toEqual([expect.stringMatching(/^toolu_.*\/same$/), permits[0]]);
     expect(world.model.about("hold").at(-1)!.raw).toContain('"type":"thinking"');
+  });
+
+  it("wait for the approvals that their parent needs", async () => {
+    team(["guarded"]);
+    const say = (text: string) => world.feishuSay({ chat: "oc_approve", user: "ou_admin", text });
+    const told = (text: string) =>
+      until(() => world.feishu.in("oc_approve").some((sent) => sent.text.includes(text)));
+    await say("go");
+    await told("Approval needed");
+    expect(await world.sql("select from talaria.files where path = 'guarded'")).toEqual([]);
+    await say("/approve");
+    await told("did guarded");
+    expect(await world.sql("select from talaria.files where path = 'guarded'")).toHaveLength(1);
+  });
+
+  it("end on /stop", async () => {
+    team(["forever"], () => gate().opened);
+    await world.feishuSay({ chat: "oc_halt", text: "go" });
+    await until(() => world.model.about("forever").length);
+    await world.feishuSay({ chat: "oc_halt", text: "/stop" });
+    await world.idle();
+    expect(await world.sql("select from talaria.turns where status = 'cancelled'")).toHaveLength(1);
   });
 
   it("report their failure to the parent", async () => {
