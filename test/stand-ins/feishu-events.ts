@@ -20,6 +20,10 @@ export interface FeishuSay {
   senderType?: string;
   /** Replaces fields of the event's `message`. */
   message?: object;
+  /** What can be downloaded under its id, by key. */
+  files?: Record<string, Buffer>;
+  /** The messages inside a merged forward. */
+  forwards?: FeishuSay[];
 }
 
 export const botIdOf = (app: FeishuApp) => `ou_bot_${app.app_id}`;

@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { type Card, cardKit, checkCard, type Refused, textOfCard } from "./feishu-cards.ts";
 import { botIdOf, envelope, type FeishuApp, type FeishuSay, messageEvent, seal } from "./feishu-events.ts";
+import { longConnections } from "./feishu-socket.ts";
 import { type Exchange, type SendFault, serve } from "./http.ts";
+import { rateWindows } from "./rates.ts";
 
 export interface FeishuMessage {
   id: string;
@@ -9,25 +12,43 @@ export interface FeishuMessage {
   thread?: string;
   replyTo?: string;
   type: string;
+  /** What it shows now. For an image or a file, its name. */
   text: string;
+  /** Its parsed content, and the CardKit card behind it. */
+  content: any;
+  card?: Card;
+  at: number;
   deleted?: boolean;
 }
 
 export async function startFeishu() {
-  const apps = new Map<string, FeishuApp>();
-  const tokens = new Map<string, FeishuApp>();
-  const received = new Map<string, { chat: string; thread?: string }>();
+  const apps = new Map<string, FeishuApp & { pace?: boolean }>();
+  const tokens = new Map<string, FeishuApp & { pace?: boolean }>();
+  const received = new Map<string, ReturnType<typeof messageEvent> & Pick<FeishuSay, "files" | "forwards">>();
+  const byId = new Map<string, FeishuMessage>();
   const byUuid = new Map<string, FeishuMessage>();
+  const cards = new Map<string, Card>();
+  const over = rateWindows();
 
   const feishu = {
     /** What the bots have posted, in order. */
     sent: [] as FeishuMessage[],
     /** Each send takes the next. A number is an error code. */
     faults: [] as (SendFault | number)[],
+    /** Sees each authorised call, as `METHOD /path`. It may return an error code, or 500. */
+    intercept: undefined as ((route: string, body: any) => number | undefined) | undefined,
     /** Makes the bot's own id unavailable. */
     botInfoFault: undefined as { code: number; status: number } | undefined,
     tokensIssued: 0,
+    /** Calls refused for their rate. Only apps with `pace: true` have rates. */
+    overRate: 0,
+    reactions: new Map<string, string>(),
+    uploads: new Map<string, { name: string; bytes: Buffer }>(),
+    /** The names that each app may read. An app with no entry lacks the scope. */
+    contacts: new Map<string, Record<string, string>>(),
     revokeTokens: () => tokens.clear(),
+    /** As after an hour. */
+    forgetUuids: () => byUuid.clear(),
     /** A new app, as the keys of a channel. */
     app(overrides = {}) {
       const hex = () => randomBytes(8).toString("hex");
@@ -49,22 +70,52 @@ export async function startFeishu() {
         ...app,
       };
     },
+    /** Someone writes a message. Returns its event. */
+    write(app: FeishuApp, say: FeishuSay) {
+      const event = messageEvent(app, say);
+      received.set(event.message.message_id, { ...event, files: say.files, forwards: say.forwards });
+      return { id: event.message.message_id, payload: envelope(app, "im.message.receive_v1", event) };
+    },
     /** The webhook request that announces a new message. */
     event(app: FeishuApp, say: FeishuSay) {
-      const event = messageEvent(app, say);
-      const { message_id: id, chat_id: chat, thread_id: thread } = event.message;
-      received.set(id, { chat, thread });
-      return { id, method: "POST", ...seal(app, envelope(app, "im.message.receive_v1", event)) };
+      const { id, payload } = feishu.write(app, say);
+      return { id, method: "POST", ...seal(app, payload) };
     },
+    /** The event for a click on one of a card's buttons. */
+    click: (app: FeishuApp, message: FeishuMessage, label: string, user: string) =>
+      envelope(app, "card.action.trigger", {
+        operator: { open_id: user },
+        token: "c-made-up",
+        action: {
+          tag: "button",
+          value: message.content.body.elements.find(({ text }) => text?.content === label).behaviors[0].value,
+        },
+        context: { open_message_id: message.id, open_chat_id: message.chat },
+      }),
     in: (chat: string) => feishu.sent.filter((message) => message.chat === chat && !message.deleted),
   };
+
+  function tooFast(app: { app_id: string; pace?: boolean }, key: string, limit: number, windowMs = 1000) {
+    return !!app.pace && over(`${app.app_id} ${key}`, limit, windowMs) && ++feishu.overRate > 0;
+  }
+
+  function shownBy(app: FeishuApp, type: string, content): Refused | { text?: string; card?: Card } {
+    if (type === "text") return { text: content.text };
+    if (type === "post") return { text: (content.zh_cn ?? content.en_us)?.content?.[0]?.[0]?.text };
+    if (type !== "interactive") return { text: feishu.uploads.get(content[`${type}_key`])?.name };
+    if (content.type !== "card") return checkCard(content) ?? { text: textOfCard(content) };
+    const card = cards.get(content.data.card_id);
+    return card?.app === app.app_id && !card.message
+      ? { text: textOfCard(card.json), card }
+      : [230099, "The card is unknown or was sent before"];
+  }
 
   function post({ json, response, body: raw }: Exchange, app: FeishuApp, body, replyTo?: string) {
     const refuse = (code: number, msg: string, status = 400, headers = {}) =>
       json({ code, msg }, status, headers);
     const fault = feishu.faults.shift();
     if (fault === "error") return void response.writeHead(502).end("Bad gateway");
-    if (fault === "rate_limit")
+    if (fault === "rate_limit" || tooFast(app, "send", 50) || tooFast(app, "sends", 1000, 60_000))
       return refuse(99991400, "request trigger frequency limit", 429, { "x-ogw-ratelimit-reset": "1" });
     if (fault === "refuse") return refuse(230002, "Bot is not in the chat", 200);
     if (typeof fault === "number") return refuse(fault, "Scripted failure");
@@ -72,36 +123,137 @@ export async function startFeishu() {
       return refuse(99992402, "field validation failed");
     if (raw.length > (body.msg_type === "text" ? 150_000 : 30_000))
       return refuse(230025, "The message is too long");
-    const content = JSON.parse(body.content);
-    const text =
-      body.msg_type === "text" ? content.text : (content.zh_cn ?? content.en_us)?.content?.[0]?.[0]?.text;
-    if (!text?.trim()) return refuse(230001, "invalid content");
-    const target = replyTo ? received.get(replyTo) : { chat: body.receive_id, thread: undefined };
-    if (!target?.chat) return refuse(230001, "invalid message or receive id");
+    const target = replyTo
+      ? received.get(replyTo)?.message
+      : { chat_id: body.receive_id, thread_id: undefined };
+    if (!target?.chat_id) return refuse(230001, "invalid message or receive id");
+    if (tooFast(app, target.chat_id, 5)) return refuse(230020, "This operation triggers the frequency limit");
 
     let message = byUuid.get(body.uuid);
     if (!message) {
-      const thread = target.thread ?? (body.reply_in_thread ? `omt_${replyTo}` : undefined);
-      message = {
+      const content = JSON.parse(body.content);
+      const shown = shownBy(app, body.msg_type, content);
+      if (Array.isArray(shown)) return refuse(...shown);
+      if (!shown.text?.trim()) return refuse(230001, "invalid content");
+      const thread = target.thread_id ?? (body.reply_in_thread ? `omt_${replyTo}` : undefined);
+      const place = {
         id: `om_bot_${feishu.sent.length}`,
         app: app.app_id,
-        chat: target.chat,
+        chat: target.chat_id,
         thread,
         replyTo,
-        type: body.msg_type,
-        text,
       };
+      message = {
+        ...place,
+        type: body.msg_type,
+        text: shown.text,
+        card: shown.card,
+        content,
+        at: Date.now(),
+      };
+      if (shown.card) shown.card.message = message;
       feishu.sent.push(message);
+      byId.set(message.id, message);
       if (body.uuid) byUuid.set(body.uuid, message);
     }
     if (fault === "lose") return void response.destroy();
     json({ code: 0, msg: "success", data: { message_id: message.id, chat_id: message.chat } });
   }
 
-  const server = await serve((exchange) => {
-    const { json, method, url } = exchange;
+  const ownItem = ({ id, type, content, card, app, at, deleted }: FeishuMessage) => ({
+    ...{
+      message_id: id,
+      msg_type: type,
+      create_time: String(at),
+      deleted,
+      sender: { id: app, sender_type: "app" },
+    },
+    body: {
+      content: JSON.stringify(
+        card ? { title: "Upgrade your client to see this" } : (content.zh_cn ?? content),
+      ),
+    },
+  });
+  const item = ({ sender, message }: ReturnType<typeof messageEvent>, upper_message_id?: string) => ({
+    ...{
+      message_id: message.message_id,
+      msg_type: message.message_type,
+      create_time: message.create_time,
+      upper_message_id,
+    },
+    sender: { id: sender.sender_id.open_id, sender_type: "user" },
+    body: { content: message.content },
+  });
+
+  async function upload({ body, headers }: Exchange, kind: string): Promise<Refused | object> {
+    const form = await new Response(body, {
+      headers: { "content-type": headers["content-type"]! },
+    }).formData();
+    const file = form.get(kind) as File | null;
+    const described =
+      kind === "image"
+        ? form.get("image_type") === "message"
+        : form.get("file_type") && form.get("file_name");
+    if (!described || !file?.size || file.size > (kind === "image" ? 10e6 : 30e6))
+      return [234001, "Invalid request param"];
+    const key = `${kind === "image" ? "img" : "file"}_${feishu.uploads.size}`;
+    feishu.uploads.set(key, {
+      name: String(form.get("file_name") ?? "image"),
+      bytes: Buffer.from(await file.arrayBuffer()),
+    });
+    return { [`${kind}_key`]: key };
+  }
+
+  /** Every call but a send: its `data`, its bytes or its refusal. */
+  function answer(exchange: Exchange, app: FeishuApp, route: string, body): Refused | object {
+    const [, method, id = "", rest = ""] = /^(\w+) \/im\/v1\/messages\/([^/]+)(.*)$/.exec(route) ?? [];
+    const [theirs, own] = [received.get(id), byId.get(id)];
+    if (route.includes(" /cardkit/v1/cards")) {
+      const card = route.split("/")[4];
+      return card && tooFast(app, card, 10)
+        ? [99991400, "request trigger frequency limit"]
+        : cardKit(cards, app.app_id, route, body);
+    }
+    if (/^POST \/im\/v1\/(image|file)s$/.test(route)) return upload(exchange, route.slice(12, -1));
+    if (route.startsWith("GET /contact/v3/users/")) {
+      const name = feishu.contacts.get(app.app_id)?.[route.split("/")[4]!];
+      return name ? { user: { name } } : [feishu.contacts.has(app.app_id) ? 41050 : 99991672, "no authority"];
+    }
+    if (route === "GET /im/v1/messages") {
+      const container = exchange.url.searchParams.get("container_id");
+      return { items: feishu.sent.filter(({ chat, thread }) => (thread ?? chat) === container).map(ownItem) };
+    }
+    if (method === "GET" && !rest && own) return { items: [ownItem(own)] };
+    if (method === "GET" && !rest && theirs)
+      return {
+        items: [item(theirs), ...(theirs.forwards ?? []).map((say) => item(messageEvent(app, say), id))],
+      };
+    if (method === "GET" && rest.startsWith("/resources/")) {
+      const key = rest.slice("/resources/".length);
+      const typed = exchange.url.searchParams.get("type") === (key.startsWith("img") ? "image" : "file");
+      return (typed && theirs?.files?.[key]) || [234003, "File not in msg"];
+    }
+    if (method === "POST" && rest === "/reactions" && theirs) {
+      feishu.reactions.set(id, body.reaction_type.emoji_type);
+      return { reaction_id: `r_${id}` };
+    }
+    if (method !== "DELETE" || own?.app !== app.app_id) return [230001, "No such message or endpoint"];
+    own.deleted = true;
+    return {};
+  }
+
+  const server = await serve(async (exchange) => {
+    const { json, method, url, headers } = exchange;
     const route = `${method} ${url.pathname.replace("/open-apis", "")}`;
-    const body = exchange.body.length ? JSON.parse(exchange.body.toString()) : {};
+    const body =
+      exchange.body.length && headers["content-type"]?.includes("json")
+        ? JSON.parse(exchange.body.toString())
+        : {};
+    if (route === "POST /callback/ws/endpoint") {
+      if (!body.AppSecret || apps.get(body.AppID)?.app_secret !== body.AppSecret)
+        return json({ code: 1000040343, msg: "internal error" });
+      return json({ code: 0, msg: "ok", data: sockets.endpoint(server.url, body.AppID) });
+    }
     if (route === "POST /auth/v3/tenant_access_token/internal") {
       const app = apps.get(body.app_id);
       if (!app || app.app_secret !== body.app_secret) return json({ code: 10014, msg: "app secret invalid" });
@@ -109,8 +261,10 @@ export async function startFeishu() {
       tokens.set(token, app);
       return json({ code: 0, msg: "ok", tenant_access_token: token, expire: 7200 });
     }
-    const app = tokens.get(exchange.headers.authorization?.replace("Bearer ", "") ?? "");
+    const app = tokens.get(headers.authorization?.replace("Bearer ", "") ?? "");
     if (!app) return json({ code: 99991663, msg: "Invalid access token" }, 400);
+    const code = feishu.intercept?.(route, body);
+    if (code) return json({ code, msg: "Scripted failure" }, code === 500 ? 500 : 400);
     if (route === "GET /bot/v3/info") {
       const fault = feishu.botInfoFault;
       if (fault) return json({ code: fault.code, msg: "Scripted failure" }, fault.status);
@@ -118,12 +272,21 @@ export async function startFeishu() {
     }
     if (route === "POST /im/v1/messages" && url.searchParams.get("receive_id_type") === "chat_id")
       return post(exchange, app, body);
-    const [, id, reply] = /^\w+ \/im\/v1\/messages\/([^/]+)(\/reply)?$/.exec(route) ?? [];
-    if (method === "POST" && reply) return post(exchange, app, body, id);
-    const own = feishu.sent.find((message) => message.id === id && message.app === app.app_id);
-    if (method !== "DELETE" || !own) return json({ code: 404, msg: "not found" }, 404);
-    own.deleted = true;
-    json({ code: 0, msg: "success" });
+    const replyTo = /^POST \/im\/v1\/messages\/([^/]+)\/reply$/.exec(route)?.[1];
+    if (replyTo) return post(exchange, app, body, replyTo);
+    const data = await answer(exchange, app, route, body);
+    if (Buffer.isBuffer(data)) return void exchange.response.end(data);
+    return Array.isArray(data)
+      ? json({ code: data[0], msg: data[1] }, 400)
+      : json({ code: 0, msg: "success", data });
   });
-  return Object.assign(feishu, { url: server.url, close: server.close });
+  const sockets = longConnections(server.server);
+  return Object.assign(feishu, {
+    url: server.url,
+    sockets,
+    close() {
+      sockets.close();
+      return server.close();
+    },
+  });
 }

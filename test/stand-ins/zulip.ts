@@ -1,6 +1,8 @@
 // One Zulip organisation. Users 1 to 99 are people; bots are numbered from 100.
 import { randomUUID } from "node:crypto";
 import { type Exchange, type SendFault, serve } from "./http.ts";
+import { rateWindows } from "./rates.ts";
+import { zulipUploads } from "./zulip-uploads.ts";
 
 export interface ZulipSay {
   text: string;
@@ -14,6 +16,7 @@ export interface ZulipSay {
 
 interface EventQueue {
   bot: number;
+  types?: string[];
   events: any[];
   nextId: number;
   waiting?: () => void;
@@ -27,6 +30,9 @@ export async function startZulip() {
   const queues = new Map<string, EventQueue>();
   const subscribers = new Map<number, Set<number>>();
   const messages: any[] = [];
+  const paced = new Set<number>();
+  const over = rateWindows();
+  const uploads = zulipUploads();
 
   const reaches = (message, bot: number) =>
     message.type === "stream"
@@ -39,6 +45,7 @@ export async function startZulip() {
     sender: number,
     content: string,
     to: { stream?: number; topic?: string; users?: number[] },
+    widget?: object,
   ) {
     const message = {
       id: messages.length + 1,
@@ -46,6 +53,7 @@ export async function startZulip() {
       sender_email: emailOf(sender),
       sender_full_name: nameOf(sender),
       content,
+      widget,
       timestamp: Math.floor(Date.now() / 1000),
       ...(to.stream
         ? {
@@ -64,13 +72,12 @@ export async function startZulip() {
     return announce(message);
   }
 
-  function announce(message) {
+  function announce(message, event: any = { type: "message", message: { ...message } }) {
     for (const queue of queues.values()) {
-      if (!reaches(message, queue.bot)) continue;
+      if (!reaches(message, queue.bot) || queue.types?.includes(event.type) === false) continue;
       queue.events.push({
-        type: "message",
+        ...event,
         id: queue.nextId++,
-        message,
         flags: flagsFor(message, queue.bot),
       });
       queue.waiting?.();
@@ -81,11 +88,19 @@ export async function startZulip() {
   const zulip = {
     messages,
     queues,
-    faults: [] as SendFault[],
+    /** `late` answers 504 and keeps the message, for `landLate` to post. */
+    faults: [] as (SendFault | "late")[],
+    landLate: (): unknown => undefined,
+    uploads,
+    /** Each bot's last typing notice. */
+    typing: new Map<number, any>(),
+    /** Requests refused for their rate. Only bots with `pace: true` have one. */
+    overRate: 0,
     registrations: 0,
     /** A new bot, as the keys of a channel. */
     bot(overrides = {}) {
       const id = 100 + bots.size;
+      if ("pace" in overrides && overrides.pace) paced.add(id);
       const api_key = randomUUID();
       bots.set(`Basic ${btoa(`${emailOf(id)}:${api_key}`)}`, id);
       return {
@@ -122,6 +137,32 @@ export async function startZulip() {
     listening: (bot: { email: string }) =>
       [...queues.values()].some((queue) => queue.bot === zulip.idOf(bot) && queue.waiting),
     redeliver: (id: number) => announce(messages[id - 1]),
+    /** Moves the topic of a message, or with `change_one` only that message. */
+    move(id: number, to: { stream?: number; topic?: string }, propagate_mode = "change_all") {
+      const before = { ...messages[id - 1] };
+      const { stream_id, subject: orig_subject } = before;
+      const inTopic = (message) =>
+        message.stream_id === stream_id && message.subject.toLowerCase() === orig_subject.toLowerCase();
+      const moved = propagate_mode === "change_all" ? messages.filter(inTopic) : [messages[id - 1]];
+      for (const message of moved)
+        Object.assign(message, { stream_id: to.stream ?? stream_id, subject: to.topic ?? orig_subject });
+      const ids = { message_id: id, message_ids: moved.map((message) => message.id) };
+      announce(before, {
+        type: "update_message",
+        ...ids,
+        stream_id,
+        orig_subject,
+        propagate_mode,
+        subject: to.topic,
+        new_stream_id: to.stream,
+      });
+    },
+    react: (id: number, emoji_name: string, user_id = 1) =>
+      announce(messages[id - 1], { type: "reaction", op: "add", message_id: id, user_id, emoji_name }),
+    remove(id: number) {
+      messages[id - 1].deleted = true;
+      announce(messages[id - 1], { type: "delete_message", message_ids: [id] });
+    },
     expireQueues() {
       const expired = [...queues.values()];
       queues.clear();
@@ -194,14 +235,32 @@ export async function startZulip() {
       params.type === "stream"
         ? { stream: Number(params.to), topic: params.topic }
         : { users: JSON.parse(params.to) };
-    const { id } = publish(bot, content, to);
+    const widget = params.widget_content && JSON.parse(params.widget_content);
+    const complete = (choice) => choice.short_name && choice.long_name && choice.reply;
+    if (
+      widget &&
+      !(
+        widget.widget_type === "zform" &&
+        widget.extra_data?.heading &&
+        widget.extra_data.choices?.every(complete)
+      )
+    )
+      return fail(exchange, "Widgets: API programmer sent invalid JSON content");
+    if (fault === "late") {
+      zulip.landLate = () => publish(bot, content, to, widget);
+      return void exchange.response.writeHead(504).end("<html>Gateway time-out</html>");
+    }
+    const { id } = publish(bot, content, to, widget);
     return fault === "lose" ? void exchange.response.destroy() : ok(exchange, { id });
   }
 
   const server = await serve(async (exchange) => {
     const { method, url, headers, body } = exchange;
+    if (uploads.serveLink(exchange)) return;
     const bot = bots.get(headers.authorization ?? "");
     if (!bot) return fail(exchange, "Invalid API key", "INVALID_API_KEY", 401);
+    if (paced.has(bot) && over(String(bot), 200, 60_000) && ++zulip.overRate)
+      return fail(exchange, "API usage exceeded rate limit", "RATE_LIMIT_HIT", 429, { "retry-after": 1 });
     const form = body.length
       ? await new Response(body, { headers: { "content-type": headers["content-type"]! } }).formData()
       : [];
@@ -219,8 +278,28 @@ export async function startZulip() {
     if (route === "GET /events") return poll(exchange, bot, params);
     if (route === "GET /messages") return fetchMessages(exchange, bot, params);
     if (route === "POST /messages") return send(exchange, bot, params);
+    if (route.includes(" /user_uploads")) {
+      const url = await uploads.handle(route, params);
+      return url ? ok(exchange, { url }) : fail(exchange, "No such file", "BAD_REQUEST", 404);
+    }
+    if (route === "POST /typing") {
+      if (
+        params.type === "private" ||
+        !(params.type === "stream" ? params.stream_id && "topic" in params : params.to)
+      )
+        return fail(exchange, "Invalid typing target");
+      zulip.typing.set(bot, params);
+      return ok(exchange);
+    }
+    if (
+      route === `GET /messages/${id}` &&
+      messages[id - 1] &&
+      !messages[id - 1].deleted &&
+      reaches(messages[id - 1], bot)
+    )
+      return ok(exchange, { message: messages[id - 1] });
     if (route === `DELETE /messages/${id}` && messages[id - 1]?.sender_id === bot) {
-      messages[id - 1].deleted = true;
+      zulip.remove(id);
       return ok(exchange);
     }
     if (route !== "POST /register") return fail(exchange, "Not found", "BAD_REQUEST", 404);
@@ -231,7 +310,12 @@ export async function startZulip() {
       return fail(exchange, "notification_settings_null is missing");
     }
     const queue_id = `queue-${++zulip.registrations}`;
-    queues.set(queue_id, { bot, events: [], nextId: 0 });
+    queues.set(queue_id, {
+      bot,
+      types: params.event_types && JSON.parse(params.event_types),
+      events: [],
+      nextId: 0,
+    });
     ok(exchange, { queue_id, last_event_id: -1, event_queue_longpoll_timeout_seconds: 90 });
   });
   return Object.assign(zulip, { url: server.url, close: server.close });

@@ -1,16 +1,20 @@
 // Feishu's REST API through the SDK's client, going round its token cache, logger and missing time-outs.
 import { createRequire } from "node:module";
+import type { Readable } from "node:stream";
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
 import { messageOf } from "../../text/clean.ts";
+import { parseJson } from "../../text/json.ts";
+import { readUpTo } from "../files.ts";
 
 // `require` loads this 6 MB bundle in half the time of `import`.
-const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
+export const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
 
 const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
 const TRANSIENT = [99991400, 230020, 230049, 200810, 300120];
 const TOKEN_MARGIN_MS = 5 * 60_000;
+const FILE_TIMEOUT_MS = 60_000;
 
 const result = z.looseObject({ code: z.number(), msg: z.string().optional() });
 const granted = z.object({ tenant_access_token: z.string(), expire: z.number() });
@@ -30,6 +34,18 @@ export class FeishuError extends Error {
 export interface FeishuApi {
   /** The body of a successful call. `path` is under `/open-apis`, with its ids already encoded. */
   call(method: string, path: string, data?: object): Promise<Record<string, unknown>>;
+  download(path: string, maxBytes: number): Promise<Buffer>;
+  /** Where to open a long connection. */
+  discover(): Promise<Record<string, unknown>>;
+}
+
+/** Feishu has answered, and asking again would change nothing. */
+export function isRefusal(error: unknown): error is FeishuError {
+  return error instanceof FeishuError && !error.transient;
+}
+
+function unanswered(error: unknown): never {
+  throw new FeishuError(`Feishu did not answer: ${messageOf(error)}`);
 }
 
 interface RawResponse {
@@ -39,7 +55,7 @@ interface RawResponse {
 }
 
 /** The SDK's default logger prints secrets. Its errors are thrown as well, so nothing is lost. */
-const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
+export const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
 const http = lark.defaultHttpInstance.create({
   timeout: 15_000,
   proxy: false,
@@ -64,14 +80,19 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
     data?: object,
     token?: string,
   ): Promise<Record<string, unknown>> => {
-    const response = await clientFor(config.domain)
-      .request<RawResponse>(
-        { method, url: `/open-apis${path}`, data },
-        token ? lark.withTenantToken(token) : undefined,
-      )
-      .catch((error: unknown) => {
-        throw new FeishuError(`Feishu did not answer: ${messageOf(error)}`);
-      });
+    const url = `/open-apis${path}`;
+    // The client copies `data` into a plain object, which empties a form.
+    const sent =
+      data instanceof FormData
+        ? http.post(config.domain + url, data, {
+            headers: { authorization: `Bearer ${token}` },
+            timeout: FILE_TIMEOUT_MS,
+          })
+        : clientFor(config.domain).request<RawResponse>(
+            { method, url, data },
+            token ? lark.withTenantToken(token) : undefined,
+          );
+    const response: RawResponse = await sent.catch(unanswered);
     return unwrap(response);
   };
 
@@ -96,16 +117,40 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
     return entry.token;
   };
 
+  const authorised = async <T>(work: (token: string) => Promise<T>): Promise<T> => {
+    const used = token();
+    try {
+      return await work(await used);
+    } catch (error) {
+      if (!(error instanceof FeishuError) || !BAD_TOKEN.includes(error.code ?? 0)) throw error;
+      if (current?.token === used) current = undefined;
+      return work(await token());
+    }
+  };
+
   return {
-    async call(method, path, data) {
-      const used = token();
-      try {
-        return await request(method, path, data, await used);
-      } catch (error) {
-        if (!(error instanceof FeishuError) || !BAD_TOKEN.includes(error.code ?? 0)) throw error;
-        if (current?.token === used) current = undefined;
-        return request(method, path, data, await token());
-      }
+    call: (method, path, data) => authorised((bearer) => request(method, path, data, bearer)),
+    download: (path, maxBytes) =>
+      authorised(async (bearer) => {
+        const response = await http
+          .get<Readable>(`${config.domain}/open-apis${path}`, {
+            headers: { authorization: `Bearer ${bearer}` },
+            responseType: "stream",
+            signal: AbortSignal.timeout(FILE_TIMEOUT_MS),
+          })
+          .catch(unanswered);
+        const content = await readUpTo(response.data, maxBytes);
+        if (response.status !== 200)
+          unwrap({ ...response, data: content[0] === 0x7b ? parseJson(content) : undefined });
+        return content;
+      }),
+    async discover() {
+      const credentials = { AppID: config.app_id, AppSecret: config.app_secret };
+      return unwrap(
+        await http
+          .post(`${config.domain}/callback/ws/endpoint`, credentials, { headers: { locale: "zh" } })
+          .catch(unanswered),
+      );
     },
   };
 }

@@ -1,66 +1,134 @@
-// Turns a Feishu message's content into Markdown.
+// Turns a Feishu message's content into Markdown, with a marker for everything that is not text.
 import { z } from "zod";
-import { cleanDeep } from "../../text/clean.ts";
+import { clean, cut } from "../../text/clean.ts";
+import { type Json, parseJson } from "../../text/json.ts";
 
 /** The text that stands for each `@_user_N` key. */
 export type Mentions = ReadonlyMap<string, string>;
 
-const node = z.object({
-  tag: z.string(),
-  text: z.string().default(""),
-  href: z.string().optional(),
-  user_id: z.string().optional(),
-  user_name: z.string().optional(),
-  language: z.string().optional(),
-  emoji_type: z.string().optional(),
-});
-const post = z.object({ title: z.string().nullish(), content: z.array(z.array(node)) });
-const plain = z.object({ text: z.string() });
+export type FileRef = { type: "image" | "file"; key: string; name: string };
 
-export function contentToText(type: string, content: string, mentions: Mentions): string {
-  const value = parse(content);
-  const text =
-    type === "text" ? plain.safeParse(value).data?.text : type === "post" ? postToText(value) : undefined;
-  // One pass, since @_user_1 is a prefix of @_user_10.
-  return (
-    text?.replace(/@_user_\d+|@_all/g, (key) => mentions.get(key) ?? key) ??
-    `[${type} message that could not be read]`
-  );
+export interface Content {
+  text: string;
+  /** The text without the markers of files and forwards. */
+  words: string;
+  files: FileRef[];
 }
 
-function parse(content: string): unknown {
+const field = z.string().optional().catch(undefined);
+const node = z
+  .object({
+    ...{ tag: field, text: field, href: field, user_id: field, user_name: field, language: field },
+    ...{ emoji_type: field, image_key: field, file_key: field, file_name: field, name: field },
+  })
+  .catch({});
+type Node = z.infer<typeof node>;
+
+const rows = z.array(z.array(node)).min(1).optional().catch(undefined);
+const post = z.looseObject({ title: field, content: rows, content_v2: rows, files: z.array(node).catch([]) });
+
+type Piece = string | FileRef;
+
+export function readContent(type: string, content: string, mentions: Mentions): Content {
+  if (type === "merge_forward") return { text: "[forwarded messages]", words: "", files: [] };
+  const pieces = piecesOf(type, parse(content)) ?? [
+    `[${cut(clean(type), 40)} message that could not be read]`,
+  ];
+  const join = (marker: (file: FileRef) => string): string =>
+    pieces
+      // One pass, since @_user_1 is a prefix of @_user_10.
+      .map((piece) =>
+        typeof piece === "string"
+          ? piece.replace(/@_user_\d+|@_all/g, (key) => mentions.get(key) ?? key)
+          : marker(piece),
+      )
+      .join("");
+  return {
+    text: join((file) => (file.type === "image" ? "[image]" : `[file: ${file.name}]`)),
+    words: join(() => ""),
+    files: pieces.filter((piece) => typeof piece !== "string"),
+  };
+}
+
+function parse(content: string): Json {
   try {
-    return cleanDeep(JSON.parse(content));
+    return parseJson(content);
   } catch {
-    return undefined;
+    return null;
   }
 }
 
-function postToText(value: unknown): string | undefined {
-  // Some senders wrap the post in a locale key.
-  const candidates = [value, ...Object.values(value ?? {})];
-  const found = candidates.map((candidate) => post.safeParse(candidate).data).find(Boolean);
-  if (!found) return undefined;
-  const lines = found.content.map((row) => row.map(nodeToText).join(""));
-  return (found.title ? [found.title, ...lines] : lines).join("\n");
+function piecesOf(type: string, value: Json): Piece[] | undefined {
+  if (type === "post") return postPieces(value);
+  const item = node.parse(value);
+  const piece = ["image", "file", "audio", "media"].includes(type)
+    ? fileOf(item, type)
+    : type === "text"
+      ? item.text
+      : type === "interactive"
+        ? cardText(value).join("\n") || undefined
+        : type === "location" && item.name
+          ? `[location: ${item.name}]`
+          : undefined;
+  return piece === undefined ? undefined : [piece];
 }
 
-function nodeToText(item: z.infer<typeof node>): string {
-  switch (item.tag) {
+/** A video has both keys, and its `image_key` is only the cover. */
+function fileOf({ file_key, file_name, image_key }: Node, kind: string): FileRef | undefined {
+  if (file_key) return { type: "file", key: file_key, name: cut(file_name || kind, 255) };
+  return image_key ? { type: "image", key: image_key, name: "image" } : undefined;
+}
+
+function postPieces(value: Json): Piece[] | undefined {
+  // Some senders wrap the post in a locale key.
+  const candidates = [value, ...Object.values(value ?? {})].map(
+    (candidate) => post.safeParse(candidate).data,
+  );
+  const found = candidates.find(
+    (candidate) => candidate?.content || candidate?.content_v2 || candidate?.files.length || candidate?.title,
+  );
+  if (!found) return undefined;
+  const lines = (found.content ?? found.content_v2 ?? []).map((row) => row.map(pieceOf));
+  // A file sent with a caption is listed beside the rows.
+  const beside = Object.values(found)
+    .flat()
+    .flatMap((item) => {
+      const listed = node.parse(item);
+      return listed.file_key || listed.file_name ? [[pieceOf({ ...listed, tag: "file" })]] : [];
+    });
+  return [...(found.title ? [[found.title]] : []), ...lines, ...beside].flatMap((line, index) =>
+    index ? ["\n", ...line] : line,
+  );
+}
+
+function pieceOf(item: Node): Piece {
+  const { tag = "element", text = "" } = item;
+  switch (tag) {
     case "text":
     case "md":
-      return item.text;
+      return text;
     case "a":
-      return `[${item.text}](${item.href})`;
+      return `[${text}](${item.href ?? ""})`;
     case "at":
-      return item.user_id?.startsWith("@_") ? item.user_id : `@${item.user_name ?? item.user_id}`;
-    case "code_block":
-      return `\`\`\`${item.language?.toLowerCase() ?? ""}\n${item.text.trimEnd()}\n\`\`\``;
+      return item.user_id?.startsWith("@_") ? item.user_id : `@${item.user_name ?? item.user_id ?? ""}`;
+    case "code_block": {
+      const fence = "`".repeat(
+        (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 2) + 1,
+      );
+      return `${fence}${item.language?.toLowerCase() ?? ""}\n${text.trimEnd()}\n${fence}`;
+    }
     case "emotion":
       return `:${item.emoji_type}:`;
     case "hr":
       return "---";
     default:
-      return `[${item.tag} that could not be read]`;
+      return fileOf(item, tag) ?? `[${item.file_name ?? tag} that could not be read]`;
   }
+}
+
+/** Cards have many layouts, but all keep their words under a few keys. */
+function cardText(value: Json | undefined, key = ""): string[] {
+  if (typeof value === "string") return ["title", "text", "content"].includes(key) ? [value] : [];
+  if (value === null || typeof value !== "object") return [];
+  return Object.entries(value).flatMap(([name, item]) => (name === "config" ? [] : cardText(item, name)));
 }

@@ -1,26 +1,31 @@
 import { z } from "zod";
-import type { Incoming } from "../channel.ts";
-import { contentToText } from "./content.ts";
+import { isBlank } from "../../text/clean.ts";
+import type { Incoming, Spot } from "../channel.ts";
+import { afterMention } from "../markdown.ts";
+import { readContent } from "./content.ts";
 
 /** Ids become path segments, which the SDK does not encode. */
-const id = z.string().regex(/^[\w-]{1,128}$/);
+export const id = z.string().regex(/^[\w-]{1,128}$/);
+
+const maybeId = id.or(z.literal("")).nullish();
+
+export const userIds = z.object({
+  open_id: z.string().max(128).nullish(),
+  union_id: z.string().nullish(),
+  user_id: z.string().nullish(),
+});
 
 export const received = z.object({
   sender: z.object({
-    sender_id: z
-      .object({
-        open_id: z.string().max(128).nullish(),
-        union_id: z.string().nullish(),
-        user_id: z.string().nullish(),
-      })
-      .optional(),
+    sender_id: userIds.optional(),
     sender_type: z.string(),
   }),
   message: z.object({
     message_id: id,
     chat_id: id,
     chat_type: z.string(),
-    thread_id: id.or(z.literal("")).nullish(),
+    thread_id: maybeId,
+    parent_id: maybeId,
     message_type: z.string(),
     content: z.string(),
     mentions: z
@@ -40,8 +45,41 @@ export type Received = z.infer<typeof received>;
 export const feishuAddress = z.object({
   chatId: id,
   messageId: id.optional(),
-  inThread: z.boolean().default(false),
+  direct: z.boolean().default(false),
+  /** In a DM this places the reply, but makes no conversation of its own. */
+  thread: id.optional(),
 });
+
+export type FeishuAddress = z.infer<typeof feishuAddress>;
+
+/** What has to be fetched before the message can be read in full. */
+export const feishuRefs = z.object({
+  messageId: id,
+  files: z.array(z.object({ type: z.enum(["image", "file"]), key: z.string(), name: z.string() })),
+  forward: z.boolean(),
+  quote: id.optional(),
+  /** The first message of the thread. */
+  root: id.optional(),
+});
+
+export function spotOf(address: FeishuAddress): Spot {
+  const { chatId, direct, thread } = address;
+  return {
+    place: direct
+      ? { kind: "dm", audience: ["dm", chatId] }
+      : { kind: "group", audience: ["group", chatId], thread },
+    chatIds: [chatId],
+    address,
+  };
+}
+
+export function senderOf(ids: z.infer<typeof userIds> | undefined, type: string): Incoming["sender"] {
+  return {
+    id: ids?.open_id ?? "",
+    aliases: [ids?.union_id, ids?.user_id].filter((alias) => typeof alias === "string"),
+    human: type === "user" && !!ids?.open_id,
+  };
+}
 
 /** Marks the bot's mention until it is known whether it leads the text. Cleaned text has no NUL. */
 const SELF = "\0";
@@ -53,24 +91,35 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
   const names = new Map(
     listed.map((mention) => [mention.key, own.includes(mention) ? SELF : `@${mention.name}`]),
   );
-  const text = contentToText(message.message_type, message.content, names.set("@_all", "@all"));
+  const { text, words, files } = readContent(
+    message.message_type,
+    message.content,
+    names.set("@_all", "@all"),
+  );
   const direct = message.chat_type === "p2p";
   // Only `thread_id` marks a thread: `root_id` is also set on plain quotes.
   const thread = message.thread_id || undefined;
-  const ids = sender.sender_id;
+  const forward = message.message_type === "merge_forward";
+  const parent = message.parent_id || undefined;
+  const refs = {
+    messageId: message.message_id,
+    files,
+    forward,
+    [thread && !direct ? "root" : "quote"]: parent,
+  };
+  const leads = text.trimStart().startsWith(SELF);
+  const rest = (leads ? afterMention(text.trimStart().slice(1)) : text).replaceAll(
+    SELF,
+    () => `@${own[0]?.name}`,
+  );
   return {
+    ...spotOf({ chatId: message.chat_id, messageId: message.message_id, direct, thread }),
     sourceId: message.message_id,
-    place: direct
-      ? { kind: "dm", audience: ["dm", message.chat_id] }
-      : { kind: "group", audience: ["group", message.chat_id], thread },
-    chatIds: [message.chat_id],
-    sender: {
-      id: ids?.open_id ?? "",
-      aliases: [ids?.union_id, ids?.user_id].filter((alias) => typeof alias === "string"),
-      human: sender.sender_type === "user" && !!ids?.open_id,
-    },
-    text: text.replace(/^\s*\0\s*/, "").replaceAll(SELF, () => `@${own[0]?.name}`),
+    sender: senderOf(sender.sender_id, sender.sender_type),
+    text: rest,
     addressed: direct || own.length > 0,
-    address: { chatId: message.chat_id, messageId: message.message_id, inThread: !!thread },
+    aside: listed.length > own.length,
+    bare: (forward || files.length > 0) && isBlank(words.replaceAll(SELF, "")),
+    extra: files.length || forward || parent ? { refs } : undefined,
   };
 }

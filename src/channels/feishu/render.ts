@@ -1,19 +1,90 @@
-import { splitMarkdown } from "../../text/split.ts";
+import { cut, isBlank } from "../../text/clean.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { markdownBlocks, splitMarkdown } from "../../text/split.ts";
+import { replaceOutsideCode, spanOf } from "../markdown.ts";
 
-/** A post's request may be 30 KB. The rest is room for the envelope and for markup that counts extra. */
-const POST_BYTES = 26_000;
+/** The request for a post or a card may be 30 KB. The rest is room for the envelope and for markup that counts extra. */
+const TEXT_BYTES = 26_000;
+const TABLES_PER_CARD = 3;
+
+export const BODY_ELEMENT = "body";
 
 /** Feishu reads `<at>` tags anywhere. Deleting one could join its remains into another. */
 export function defuse(text: string): string {
   return text.replace(/<(?=\s*(?:\/\s*)?at\b)/gi, "＜");
 }
 
+/** An image that was not uploaded would have the whole message refused, so it becomes a link. */
+export function safeMarkdown(markdown: string): string {
+  return defuse(replaceOutsideCode(markdown, /(?<!!)!+(?=\[)/g, ""));
+}
+
+/** Cards read many more tags, such as `<person>` and `<font>`. An autolink is not one. */
+export function cardMarkdown(safe: string): string {
+  return replaceOutsideCode(safe, /<(?!https?:\/\/)(?=\/?[a-z])/gi, "&#60;");
+}
+
 export function postContent(markdown: string): string {
   return JSON.stringify({ zh_cn: { content: [[{ tag: "md", text: markdown }]] } });
 }
 
-export function renderParts(markdown: string): string[] {
-  // The content is JSON inside JSON, so it is measured after both encodings.
-  const fits = (text: string): boolean => Buffer.byteLength(JSON.stringify(postContent(text))) <= POST_BYTES;
-  return splitMarkdown(defuse(markdown), fits);
+export function summaryOf(safe: string): JsonObject {
+  return {
+    content: cut(
+      safe
+        .slice(0, 200)
+        .toWellFormed()
+        .replace(/[\s<>*#`]+/g, " ")
+        .trim(),
+      60,
+    ),
+  };
+}
+
+export function card(
+  safe: string,
+  { streaming = false, buttons = [] }: { streaming?: boolean; buttons?: JsonObject[] } = {},
+): JsonObject {
+  return {
+    schema: "2.0",
+    config: {
+      update_multi: true,
+      streaming_mode: streaming,
+      summary: streaming ? undefined : summaryOf(safe),
+    },
+    body: {
+      elements: [{ tag: "markdown", element_id: BODY_ELEMENT, content: cardMarkdown(safe) }, ...buttons],
+    },
+  };
+}
+
+export function button(label: string, value: JsonObject, primary: boolean): JsonObject {
+  return {
+    tag: "button",
+    type: primary ? "primary" : "default",
+    text: { tag: "plain_text", content: label },
+    behaviors: [{ type: "callback", value }],
+  };
+}
+
+/** The text is JSON inside JSON, so it is measured after both encodings, and with every `<` escaped. */
+export function fits(text: string): boolean {
+  return Buffer.byteLength(JSON.stringify(JSON.stringify(text.replaceAll("<", "&#60;")))) <= TEXT_BYTES;
+}
+
+/** Each part fits a card, a post and a text message alike, so that one can stand in for another. */
+export function renderParts(markdown: string, cards: boolean): string[] {
+  const parts = splitMarkdown(safeMarkdown(markdown), fits);
+  return cards ? parts.flatMap(splitAtTables) : parts;
+}
+
+function splitAtTables(markdown: string): string[] {
+  if (!markdown.includes("|")) return [markdown];
+  const tables = markdownBlocks(markdown).filter(({ type }) => type === "table");
+  const ends = tables
+    .filter((_, index) => (index + 1) % TABLES_PER_CARD === 0 && index + 1 < tables.length)
+    .map((table) => spanOf(table)[1]);
+  return [0, ...ends]
+    .map((from, index) => markdown.slice(from, ends[index]).replace(/^\n+/, ""))
+    .filter((part) => !isBlank(part));
 }

@@ -1,40 +1,72 @@
+// A stored part goes out as a card, a post or text: the richest that Feishu accepts.
 import { z } from "zod";
 import { type Delivery, SendError } from "../channel.ts";
-import { type FeishuApi, FeishuError } from "./api.ts";
-import { feishuAddress } from "./parse.ts";
-import { postContent } from "./render.ts";
+import { FeishuError, isRefusal } from "./api.ts";
+import { finishCard, takeCard } from "./card.ts";
+import { findSent } from "./history.ts";
+import { type FeishuAddress, feishuAddress } from "./parse.ts";
+import { type Feishu, post } from "./post.ts";
+import { button, card, postContent } from "./render.ts";
 
-const NO_THREADS = [230071, 230072];
-const TARGET_GONE = [230011, 230019, 230050, 230054, 230111, 231003];
+/** Feishu honours a `uuid` for an hour. */
+const UUID_MS = 55 * 60_000;
+/** Refusals of the form, which a plainer one may get past. */
+const BAD_FORM = [230001, 230025, 230099, 200220, 200570, 200621, 200860, 200861, 300305, 11310, 99992402];
 
-const part = z.object({ text: z.string() });
-const sent = z.object({ data: z.object({ message_id: z.string() }) });
+const feishuPart = z.object({
+  text: z.string(),
+  card: z.boolean().optional(),
+  /** The turn whose live card this part completes. */
+  turnId: z.string().optional(),
+  buttons: z.array(z.object({ label: z.string(), command: z.string() })).optional(),
+  upload: z.object({ type: z.enum(["image", "file"]), key: z.string() }).optional(),
+});
+type Part = z.infer<typeof feishuPart>;
 
-export async function send(api: FeishuApi, delivery: Delivery): Promise<string> {
-  const { text } = part.parse(delivery.payload);
-  const message = { msg_type: "post", content: postContent(text), uuid: delivery.key };
+export async function send(feishu: Feishu, delivery: Delivery): Promise<string | null> {
+  const part = feishuPart.parse(delivery.payload);
+  const to = feishuAddress.parse(delivery.address);
   try {
-    return sent.parse(await place(api, feishuAddress.parse(delivery.address), message)).data.message_id;
+    const writer = part.turnId ? await takeCard(feishu, part.turnId, to) : undefined;
+    const text = part.text || { en: "(Stopped.)", zh: "（已停止。）" }[feishu.locale];
+    const finished = writer && (await finishCard(writer, text, delivery.retry?.attempt ?? 1));
+    if (finished || !part.text) return finished ?? null;
+    const forgotten = delivery.retry && feishu.now().getTime() - delivery.createdAt.getTime() > UUID_MS;
+    const found =
+      forgotten && (await findSent(feishu, to, delivery.createdAt, part.upload?.key ?? part.text));
+    // After a refused live card, the same text would be refused as another card.
+    return found || (await postRichest(feishu, to, formsOf(part, to, !writer), delivery.key));
   } catch (error) {
     if (!(error instanceof FeishuError)) throw error;
     throw new SendError(error.message, { final: !error.transient, waitMs: error.waitMs });
   }
 }
 
-/** Replies where Feishu allows it, and otherwise posts to the same chat. */
-async function place(api: FeishuApi, to: z.infer<typeof feishuAddress>, message: object): Promise<unknown> {
-  if (!to.messageId) {
-    return api.call("POST", "/im/v1/messages?receive_id_type=chat_id", { ...message, receive_id: to.chatId });
+type Form = [type: string, content: string];
+
+function formsOf({ text, upload, ...part }: Part, to: FeishuAddress, mayUseCard: boolean): Form[] {
+  if (upload) return [[upload.type, JSON.stringify({ [`${upload.type}_key`]: upload.key })]];
+  const plain: Form[] = [
+    ["post", postContent(text)],
+    ["text", JSON.stringify({ text })],
+  ];
+  if (!mayUseCard || !(part.card || part.buttons)) return plain;
+  const buttons = part.buttons?.map(({ label, command }, index) =>
+    button(label, { command, address: to }, index === 0),
+  );
+  return [["interactive", JSON.stringify(card(text, { buttons }))], ...plain];
+}
+
+/** All forms share the key, so at most one of them is ever shown. */
+async function postRichest(feishu: Feishu, to: FeishuAddress, forms: Form[], uuid: string): Promise<string> {
+  let refusal: unknown;
+  for (const [msg_type, content] of forms) {
+    try {
+      return await post(feishu, to, { msg_type, content, uuid }, refusal ? 60_000 : undefined);
+    } catch (error) {
+      if (!isRefusal(error) || !BAD_FORM.includes(error.code ?? 0)) throw error;
+      refusal = error;
+    }
   }
-  try {
-    return await api.call("POST", `/im/v1/messages/${to.messageId}/reply`, {
-      ...message,
-      reply_in_thread: to.inThread,
-    });
-  } catch (error) {
-    const code = error instanceof FeishuError ? (error.code ?? 0) : 0;
-    if (NO_THREADS.includes(code) && to.inThread) return place(api, { ...to, inThread: false }, message);
-    if (TARGET_GONE.includes(code)) return place(api, { ...to, messageId: undefined }, message);
-    throw error;
-  }
+  throw refusal;
 }

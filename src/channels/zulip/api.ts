@@ -4,6 +4,9 @@ import { z } from "zod";
 import type { ZulipConfig } from "../../config/channels.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
+import type { ChannelStore } from "../channel.ts";
+import { readUpTo } from "../files.ts";
+import { pacer } from "../pace.ts";
 import { remember } from "../remember.ts";
 
 interface Sdk {
@@ -18,6 +21,9 @@ const connect: (options: { username: string; apiKey: string; realm: string }) =>
 globalThis.FormData = nativeFormData;
 
 const TIMEOUT_MS = 15_000;
+const FILE_TIMEOUT_MS = 60_000;
+/** Zulip allows a bot 200 requests of all kinds in a minute. This makes at most 197. */
+const RATE = { everyMs: 340, burst: 20 };
 
 const result = z.looseObject({
   result: z.string(),
@@ -35,27 +41,68 @@ export class ZulipError extends Error {
   ) {
     super(message);
   }
+
+  /** Asking again would change nothing. */
+  get final(): boolean {
+    return this.code !== undefined && this.code !== "RATE_LIMIT_HIT";
+  }
 }
 
 export interface ZulipApi {
-  call(method: "GET" | "POST" | "DELETE", path: string, params?: JsonObject): Promise<unknown>;
+  /** It waits for its place in the bot's rate, and throws if that is further off than `patienceMs`. */
+  call(
+    method: "GET" | "POST" | "DELETE",
+    path: string,
+    params?: JsonObject,
+    patienceMs?: number,
+  ): Promise<unknown>;
+  upload(name: string, content: Buffer): Promise<unknown>;
+  /** `path` starts with `/user_uploads/`. */
+  download(path: string, maxBytes: number): Promise<Buffer>;
   /** A long poll. The SDK cannot abort one. */
   poll(params: JsonObject, timeoutMs: number, signal: AbortSignal): Promise<unknown>;
 }
 
-export function zulipApi(config: ZulipConfig): ZulipApi {
+export function zulipApi(config: ZulipConfig, store: ChannelStore): ZulipApi {
   const sdk = remember(() => connect({ username: config.email, apiKey: config.api_key, realm: config.site }));
   const authorization = `Basic ${Buffer.from(`${config.email}:${config.api_key}`).toString("base64")}`;
+  const pace = pacer(config.pace, store);
+  const direct = async (path: string, init: RequestInit): Promise<unknown> =>
+    (
+      await fetch(`${config.site}/api/v1${path}`, { ...init, headers: { authorization }, redirect: "error" })
+    ).json();
+  const call: ZulipApi["call"] = async (method, path, params = {}, patienceMs) => {
+    await pace("bot", RATE, patienceMs);
+    return settle(path, TIMEOUT_MS, undefined, async () =>
+      (await sdk()).callEndpoint(path, method, encode(params)),
+    );
+  };
   return {
-    call: (method, path, params = {}) =>
-      settle(path, TIMEOUT_MS, undefined, async () =>
-        (await sdk()).callEndpoint(path, method, encode(params)),
-      ),
-    poll: (params, timeoutMs, stop) =>
-      settle("/events", timeoutMs, stop, async (signal) => {
-        const url = `${config.site}/api/v1/events?${new URLSearchParams(encode(params))}`;
-        return (await fetch(url, { headers: { authorization }, signal, redirect: "error" })).json();
-      }),
+    call,
+    async poll(params, timeoutMs, stop) {
+      await pace("bot", RATE);
+      return settle("/events", timeoutMs, stop, (signal) =>
+        direct(`/events?${new URLSearchParams(encode(params))}`, { signal }),
+      );
+    },
+    async upload(name, content) {
+      const body = new FormData();
+      body.set("file", new Blob([content]), name);
+      await pace("bot", RATE);
+      return settle("/user_uploads", FILE_TIMEOUT_MS, undefined, (signal) =>
+        direct("/user_uploads", { method: "POST", body, signal }),
+      );
+    },
+    async download(path, maxBytes) {
+      await pace("bot", RATE);
+      const link = await settle("the upload", TIMEOUT_MS, undefined, (signal) => direct(path, { signal }));
+      // The link needs no key, and may lead to object storage.
+      const url = new URL(z.object({ url: z.string() }).parse(link).url, config.site);
+      const response = await fetch(url, { signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
+      if (response.ok) return response.body ? readUpTo(response.body, maxBytes) : Buffer.alloc(0);
+      await response.body?.cancel();
+      throw new ZulipError(`Zulip answered HTTP ${response.status} for the upload.`);
+    },
   };
 }
 

@@ -4,31 +4,54 @@ import { parseJson } from "../../text/json.ts";
 import { sameSecret } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
 import { type Channel, type ChannelContext, type HookRequest, type Intake, Refusal } from "../channel.ts";
-import { zulipApi } from "./api.ts";
+import { ZulipError, zulipApi } from "./api.ts";
+import { applyEvent } from "./apply.ts";
 import { listen } from "./events.ts";
-import { take, zulipMessage } from "./parse.ts";
+import { zulipMessage } from "./parse.ts";
 import { type People, zulipPeople } from "./people.ts";
-import { renderParts } from "./render.ts";
-import { send } from "./send.ts";
+import { renderParts, zform } from "./render.ts";
+import { zulipRoom } from "./room.ts";
+import { copies, send } from "./send.ts";
+import { inferResolve } from "./topics.ts";
 
 const authenticated = z.object({ token: z.string() });
 const outgoingWebhook = z.object({ trigger: z.string(), message: zulipMessage });
 
-export function zulipChannel(config: ZulipConfig, { store }: ChannelContext): Channel {
-  const api = zulipApi(config);
+export function zulipChannel(config: ZulipConfig, { store, locale }: ChannelContext): Channel {
+  const api = zulipApi(config, store);
   const people = zulipPeople(api);
+  const zulip = { api, people, store };
   const inbound: Pick<Channel, "handle" | "listen"> =
     config.mode === "events"
-      ? { listen: (owner) => listen(api, people, store, owner) }
+      ? { listen: (owner) => listen(config.site, api, people, store, owner) }
       : { handle: (request, intake) => handle(config, people, request, intake) };
   return {
     ...inbound,
-    render: ({ markdown }) => renderParts(markdown).map((text) => ({ text })),
-    send: (delivery) => send(api, people, delivery),
+    render({ markdown, buttons }) {
+      const parts = renderParts(markdown).map((text) => ({ text }));
+      if (!buttons) return parts;
+      // A client that draws a widget hides its message's text, so the buttons get a message of their own.
+      const text = buttons.map(({ label, command }) => `${label}: \`${command}\``).join("\n");
+      return [...parts, { text, widget: zform({ en: "Your answer", zh: "请选择" }[locale], buttons) }];
+    },
+    send: (delivery) => send(zulip, delivery),
+    copies: (delivery) => copies(zulip, delivery),
     async retract(receipt) {
       await api.call("DELETE", `/messages/${Number(receipt)}`);
     },
-    check: async () => `signed in as ${(await people.me()).full_name}`,
+    room: zulipRoom(api),
+    async check() {
+      try {
+        // Unpaced, since `doctor` may have no database.
+        return `signed in as ${(await zulipPeople(zulipApi({ ...config, pace: false }, store)).me()).full_name}`;
+      } catch (error) {
+        if (!(error instanceof ZulipError)) throw error;
+        const fix = error.final
+          ? "Check that the bot is active, and copy its email and api_key, or its zuliprc, from Personal settings > Bots."
+          : `Check that ${config.site} is the organisation's address and can be reached.`;
+        throw new Error(`${error.message.replace(/\.?$/, ".")} ${fix}`);
+      }
+    },
   };
 }
 
@@ -44,13 +67,12 @@ async function handle(
     throw new Refusal(401, "unauthorized", "The token is missing or wrong.");
   }
   const { trigger, message } = expectShape(outgoingWebhook, body);
+  if (message.stream_id)
+    await inferResolve(intake.store, { streamId: message.stream_id, topic: message.subject });
   // Zulip calls no outgoing webhook for a bot's message.
-  await take(
-    intake,
-    { ...message, flags: trigger === "mention" ? ["mentioned"] : [] },
-    await people.me(),
-    true,
-  );
+  const humans = new Set([message.sender_id]);
+  const scene = { site: config.site, bot: await people.me(), humans, emailOf: people.emailOf, intake };
+  await applyEvent(scene, { type: "message", message, flags: trigger === "mention" ? ["mentioned"] : [] });
   // Zulip posts "Failure!" for an empty body.
   return Response.json({ response_not_required: true });
 }

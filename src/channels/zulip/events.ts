@@ -2,13 +2,17 @@
 import { z } from "zod";
 import type { ChannelStore, Owner } from "../channel.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
-import { take, type ZulipMessage, zulipMessage } from "./parse.ts";
+import { applyEvent, EVENT_TYPES, knownEvent, type ZulipEvent } from "./apply.ts";
+import { missedRename } from "./missed.ts";
+import { messagePage, RAW } from "./parse.ts";
 import type { People } from "./people.ts";
 
 const PAGE = 200;
 
 const cursorShape = z.object({
   lastMessageId: z.number(),
+  /** A queue has expired, and with it any renames that it held. */
+  lapsed: z.boolean().optional(),
   queue: z.object({ id: z.string(), lastEventId: z.number(), timeoutSeconds: z.number() }).optional(),
 });
 type Cursor = z.infer<typeof cursorShape>;
@@ -18,25 +22,10 @@ const registered = z.object({
   last_event_id: z.number(),
   event_queue_longpoll_timeout_seconds: z.number().default(90),
 });
-const events = z.object({
-  events: z.array(
-    z.object({
-      id: z.number(),
-      type: z.string(),
-      message: z.unknown().optional(),
-      flags: z.array(z.string()).default([]),
-    }),
-  ),
-});
-export const messagePage = z.object({
-  messages: z.array(zulipMessage),
-  found_newest: z.boolean().default(true),
-});
-
-/** Without these, a fetch returns HTML and renames the empty topic. */
-export const RAW = { apply_markdown: false, allow_empty_topic_name: true };
+const events = z.object({ events: z.array(z.looseObject({ id: z.number() })) });
 
 export async function listen(
+  site: string,
   api: ZulipApi,
   people: People,
   store: ChannelStore,
@@ -46,12 +35,31 @@ export async function listen(
   const stored = cursorShape.safeParse(await store.get("cursor")).data;
   let cursor: Cursor = stored ?? { lastMessageId: await newestMessageId(api) };
 
-  const save = async (messages: ZulipMessage[], queue: Cursor["queue"]): Promise<void> => {
-    const human = new Map<number, boolean>();
-    for (const { sender_id } of messages) human.set(sender_id, await people.isHuman(sender_id));
-    const next = { queue, lastMessageId: Math.max(cursor.lastMessageId, ...messages.map(({ id }) => id)) };
+  const save = async (batch: ZulipEvent[], queue: Cursor["queue"]): Promise<void> => {
+    // All that needs Zulip is asked first, since the commit may make no call.
+    const humans = new Set<number>();
+    const complete: ZulipEvent[] = [];
+    for (const event of batch) {
+      const userId =
+        event.type === "message"
+          ? event.message.sender_id
+          : event.type === "reaction"
+            ? event.user_id
+            : undefined;
+      if (userId !== undefined && (await people.isHuman(userId))) humans.add(userId);
+      const missed =
+        cursor.lapsed && event.type === "message" && (await missedRename(api, store, event.message));
+      complete.push(...(missed ? [missed] : []), event);
+    }
+    const ids = batch.map((event) => (event.type === "message" ? event.message.id : 0));
+    const next = {
+      queue,
+      lastMessageId: Math.max(cursor.lastMessageId, ...ids),
+      lapsed: cursor.lapsed || (!!cursor.queue && !queue),
+    };
     await owner.commit(async (intake) => {
-      for (const message of messages) await take(intake, message, bot, human.get(message.sender_id) === true);
+      for (const event of complete)
+        await applyEvent({ site, bot, humans, emailOf: people.emailOf, intake }, event);
       await intake.store.set("cursor", next);
     });
     cursor = next;
@@ -64,7 +72,10 @@ export async function listen(
       const range = { anchor: cursor.lastMessageId, include_anchor: false, num_before: 0, num_after: PAGE };
       const page = messagePage.parse(await api.call("GET", "/messages", { ...range, ...RAW }));
       done = page.found_newest || page.messages.length === 0;
-      await save(page.messages, done ? queue : undefined);
+      await save(
+        page.messages.map((message) => ({ type: "message", message, flags: message.flags })),
+        done ? queue : undefined,
+      );
     }
   };
 
@@ -77,10 +88,8 @@ export async function listen(
     }
     owner.report(null);
     const batch = await nextEvents(api, queue, owner.signal);
-    const messages = (batch ?? [])
-      .filter((event) => event.type === "message")
-      .flatMap(({ message, flags }) => zulipMessage.safeParse({ ...(message as object), flags }).data ?? []);
-    await save(messages, batch && { ...queue, lastEventId: batch.at(-1)?.id ?? queue.lastEventId });
+    const known = (batch ?? []).flatMap((event) => knownEvent.safeParse(event).data ?? []);
+    await save(known, batch && { ...queue, lastEventId: batch.at(-1)?.id ?? queue.lastEventId });
   }
 }
 
@@ -92,10 +101,14 @@ async function newestMessageId(api: ZulipApi): Promise<number> {
 async function openQueue(api: ZulipApi): Promise<NonNullable<Cursor["queue"]>> {
   const queue = registered.parse(
     await api.call("POST", "/register", {
-      event_types: ["message"],
+      event_types: EVENT_TYPES,
       fetch_event_types: ["realm"],
       apply_markdown: false,
-      client_capabilities: { notification_settings_null: true, empty_topic_name: true },
+      client_capabilities: {
+        notification_settings_null: true,
+        empty_topic_name: true,
+        bulk_message_deletion: true,
+      },
     }),
   );
   return {

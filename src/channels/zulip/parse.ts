@@ -1,5 +1,7 @@
 import { z } from "zod";
-import type { Incoming, Intake } from "../channel.ts";
+import { cut, isBlank } from "../../text/clean.ts";
+import type { Incoming, Spot } from "../channel.ts";
+import { afterMention } from "../markdown.ts";
 
 export const zulipMessage = z.object({
   id: z.number().int(),
@@ -16,9 +18,18 @@ export const zulipMessage = z.object({
 
 export type ZulipMessage = z.infer<typeof zulipMessage>;
 
+export const messagePage = z.object({
+  messages: z.array(zulipMessage),
+  found_newest: z.boolean().default(true),
+});
+
+/** Without these, a fetch returns HTML and renames the empty topic. */
+export const RAW = { apply_markdown: false, allow_empty_topic_name: true };
+
 export const zulipUser = z.object({
   user_id: z.number(),
   full_name: z.string(),
+  email: z.string().optional(),
   is_bot: z.boolean().default(false),
 });
 
@@ -26,63 +37,104 @@ export type ZulipUser = z.infer<typeof zulipUser>;
 
 /** `messageId` is the message being answered. */
 export const zulipAddress = z.union([
-  z.object({ streamId: z.number(), topic: z.string(), messageId: z.number().default(0) }),
+  z.object({
+    streamId: z.number(),
+    topic: z.string(),
+    thread: z.string().optional(),
+    messageId: z.number().default(0),
+    detached: z.boolean().optional(),
+  }),
   z.object({ userIds: z.array(z.number()), messageId: z.number().default(0) }),
 ]);
 
 export type ZulipAddress = z.infer<typeof zulipAddress>;
 
-/** Stores one message. A topic has no id, so its conversation is named after the first message seen in it. */
-export async function take(
-  intake: Intake,
+export const zulipRefs = z.array(z.object({ name: z.string(), path: z.string() }));
+
+export function spotOf(address: ZulipAddress): Spot {
+  if ("streamId" in address) {
+    const { streamId, thread } = address;
+    return {
+      place: { kind: "group", audience: ["stream", String(streamId)], thread },
+      chatIds: [`stream:${streamId}`],
+      address,
+    };
+  }
+  const { userIds } = address;
+  return {
+    place: { kind: userIds.length > 1 ? "group" : "dm", audience: ["dm", userIds.join(",")] },
+    chatIds: [],
+    address,
+  };
+}
+
+/** A link to an upload, in brackets or bare. */
+const UPLOAD =
+  /(?:!?\[([^[\]\n]{0,255})\]\()?(?<![^\s(<])(https?:\/\/[^\s/()]+)?(\/user_uploads\/(?:[^\s()<>?#]|\([^\s()]*\))+)\)?/g;
+/** What Zulip's "quote message" writes. */
+const QUOTE =
+  /^@_\*\*([^*|\n]*)(?:\|\d+)?\*\* \[[^\]\n]*\]\([^)\n]*\)[^\n]*\n(`{3,}) ?quote\n([\s\S]*?)\n\2$/gm;
+
+export function toIncoming(
+  site: string,
   message: ZulipMessage,
   bot: ZulipUser,
   human: boolean,
-): Promise<void> {
-  if (message.sender_id === bot.user_id) return;
-  const topicKey = `topic:${message.stream_id}:${message.subject.toLowerCase()}`;
-  const thread =
-    message.type === "stream" ? String(await intake.store.claim(topicKey, message.id)) : undefined;
-  await intake.accept(toIncoming(message, bot, human, thread));
-}
-
-export function toIncoming(message: ZulipMessage, bot: ZulipUser, human: boolean, thread?: string): Incoming {
-  const common = {
-    sourceId: String(message.id),
+  thread?: string,
+): Incoming {
+  const { id: messageId, display_recipient: recipients } = message;
+  const content = message.content.replaceAll("\r\n", "\n");
+  const text = withoutLeadingMention(
+    content.replace(
+      QUOTE,
+      (_, name: string, __, said: string) => `${name} said:\n${said.replace(/^/gm, "> ")}`,
+    ),
+    bot,
+  );
+  const refs = uploadsIn(text, site);
+  const direct = typeof recipients !== "string";
+  return {
+    ...spotOf(
+      direct
+        ? {
+            userIds: recipients
+              .map(({ id }) => id)
+              .filter((id) => id !== bot.user_id)
+              .sort((a, b) => a - b),
+            messageId,
+          }
+        : { streamId: message.stream_id ?? 0, topic: message.subject, thread, messageId },
+    ),
+    sourceId: String(messageId),
     sender: {
       id: String(message.sender_id),
       name: message.sender_full_name,
       aliases: [message.sender_email],
       human,
     },
-    text: withoutLeadingMention(message.content, bot),
-  };
-  const mentioned = message.flags.includes("mentioned");
-  if (typeof message.display_recipient === "string") {
-    return {
-      ...common,
-      place: { kind: "group", audience: ["stream", String(message.stream_id)], thread },
-      chatIds: [`stream:${message.stream_id}`],
-      addressed: mentioned,
-      address: { streamId: message.stream_id, topic: message.subject, messageId: message.id },
-    };
-  }
-  const userIds = message.display_recipient
-    .map(({ id }) => id)
-    .filter((id) => id !== bot.user_id)
-    .sort((a, b) => a - b);
-  return {
-    ...common,
-    place: { kind: userIds.length > 1 ? "group" : "dm", audience: ["dm", userIds.join(",")] },
-    chatIds: [],
+    text,
     // Whoever adds the bot to a DM is talking to it, as Zulip's outgoing webhooks also assume.
-    addressed: true,
-    address: { userIds, messageId: message.id },
+    addressed: direct || message.flags.includes("mentioned"),
+    aside: /(?<!\S)@\*/.test(text),
+    bare: refs.length > 0 && isBlank(text.replace(UPLOAD, "")),
+    extra: refs.length ? { refs } : undefined,
   };
 }
 
+/** Only this site's. The bot's key goes with the request, so the path may not lead to another endpoint. */
+function uploadsIn(text: string, site: string): z.infer<typeof zulipRefs> {
+  const { origin } = new URL(site);
+  const found = new Map<string, string>();
+  for (const [, label, host = origin, written = ""] of text.matchAll(UPLOAD)) {
+    const path = new URL(written, origin).pathname;
+    if (host.toLowerCase() === origin && /^\/user_uploads\/\w/.test(path) && !/%2f|%5c/i.test(path))
+      found.set(path, cut(label?.includes(".") ? label : (path.split("/").at(-1) ?? ""), 255));
+  }
+  return [...found].map(([path, name]) => ({ name, path }));
+}
+
 function withoutLeadingMention(content: string, bot: ZulipUser): string {
-  const [mention, name, id] = /^\s*@_?\*\*([^*|\n]*)(?:\|(\d+))?\*\*[\s,:，：]*/.exec(content) ?? [];
+  const [mention, name, id] = /^\s*@_?\*\*([^*|\n]*)(?:\|(\d+))?\*\*/.exec(content) ?? [];
   const own = id ? Number(id) === bot.user_id : name?.toLowerCase() === bot.full_name.toLowerCase();
-  return mention && own ? content.slice(mention.length) : content;
+  return mention && own ? afterMention(content.slice(mention.length)) : content;
 }

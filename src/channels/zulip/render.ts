@@ -1,8 +1,13 @@
 import { codePoints } from "../../text/clean.ts";
+import type { JsonObject } from "../../text/json.ts";
 import { splitMarkdown } from "../../text/split.ts";
+import type { Button } from "../channel.ts";
+import { toDialect } from "./dialect.ts";
 
 /** Zulip silently cuts anything longer. */
 const MESSAGE_CODE_POINTS = 10_000;
+/** These would make a whole message a widget. */
+const WIDGET = /^(?=\/(?:poll|todo|me)\b)/;
 
 /** Every mention needs `*` straight after the `@`, so a zero-width space between them ends it. */
 export function defuse(text: string): string {
@@ -15,7 +20,19 @@ export function normalise(text: string): string {
 }
 
 export function renderParts(markdown: string): string[] {
-  return splitMarkdown(defuse(normalise(markdown)), (text) => codePoints(text) <= MESSAGE_CODE_POINTS).map(
-    normalise,
-  );
+  const plain = (text: string): string => normalise(text).replace(WIDGET, "\u200b");
+  return splitMarkdown(
+    defuse(toDialect(normalise(markdown))),
+    (text) => codePoints(plain(text)) <= MESSAGE_CODE_POINTS,
+  ).map(plain);
+}
+
+export function zform(heading: string, buttons: Button[]): JsonObject {
+  const choices = buttons.map(({ label, command }) => ({
+    type: "multiple_choice",
+    short_name: label,
+    long_name: command,
+    reply: command,
+  }));
+  return { widget_type: "zform", extra_data: { type: "choices", heading, choices } };
 }

@@ -1,62 +1,86 @@
 // Zulip honours no idempotency key, so a retry first looks for the message that it is about to send.
 import { z } from "zod";
-import { type Delivery, SendError } from "../channel.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { type ChannelStore, type Delivery, SendError } from "../channel.ts";
+import { SEND_PATIENCE_MS } from "../pace.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
-import { messagePage, RAW } from "./events.ts";
-import { type ZulipAddress, zulipAddress } from "./parse.ts";
+import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";
 import type { People } from "./people.ts";
 import { normalise } from "./render.ts";
+import { narrowTo, topicOf } from "./topics.ts";
 
-const part = z.object({ text: z.string() });
+/** What the parts of a Zulip channel work with. */
+export interface Zulip {
+  api: ZulipApi;
+  people: People;
+  store: ChannelStore;
+}
+
 const sent = z.object({ id: z.number() });
 
-export async function send(api: ZulipApi, people: People, delivery: Delivery): Promise<string> {
-  const to = zulipAddress.parse(delivery.address);
-  const { text } = part.parse(delivery.payload);
+export async function send(zulip: Zulip, delivery: Delivery): Promise<string> {
+  const { api } = zulip;
   try {
-    if (!delivery.retry) return String(await post(api, to, text));
-    const after = Math.max(to.messageId, Number(delivery.retry.after ?? 0));
-    const look = async (): Promise<number[]> => copiesOf(api, (await people.me()).user_id, to, text, after);
-    let copies = await look();
-    if (copies.length === 0) {
-      const id = await post(api, to, text);
-      // The earlier request may have landed meanwhile.
-      copies = [id, ...(await look().catch(() => [])).filter((other) => other !== id)];
-    }
-    await Promise.allSettled(copies.slice(1).map((twin) => api.call("DELETE", `/messages/${twin}`)));
-    return String(copies[0]);
+    const to = await locate(zulip, delivery.address);
+    if (!delivery.retry) return await post(api, to, delivery.payload, SEND_PATIENCE_MS);
+    const [landed] = await copiesAt(zulip, to, delivery, SEND_PATIENCE_MS);
+    return landed ?? (await post(api, to, delivery.payload));
   } catch (error) {
     if (!(error instanceof ZulipError)) throw error;
-    const final = error.code !== undefined && error.code !== "RATE_LIMIT_HIT";
-    throw new SendError(error.message, { final, waitMs: error.waitMs });
+    throw new SendError(error.message, { final: error.final, waitMs: error.waitMs });
   }
 }
 
-async function post(api: ZulipApi, to: ZulipAddress, content: string): Promise<number> {
+export async function copies(zulip: Zulip, delivery: Delivery): Promise<string[]> {
+  return copiesAt(zulip, await locate(zulip, delivery.address), delivery, SEND_PATIENCE_MS);
+}
+
+/** Where the topic is now. Posting to an old name would start another topic. */
+async function locate({ api, store }: Zulip, address: JsonObject): Promise<ZulipAddress> {
+  const to = zulipAddress.parse(address);
+  if (!("streamId" in to)) return to;
+  if (to.messageId && !to.detached) {
+    // Zulip knows of a move before its event is stored. This call is left out when the rate is short.
+    const body = await api.call("GET", `/messages/${to.messageId}`, RAW, 0).catch(() => undefined);
+    const question = z.object({ message: zulipMessage }).safeParse(body).data?.message;
+    if (question?.stream_id === to.streamId) return { ...to, topic: question.subject };
+  }
+  return { ...to, topic: (to.thread ? await topicOf(store, to.thread) : undefined)?.topic ?? to.topic };
+}
+
+async function post(
+  api: ZulipApi,
+  to: ZulipAddress,
+  { text, widget }: JsonObject,
+  patienceMs?: number,
+): Promise<string> {
   const target =
     "streamId" in to
       ? { type: "stream", to: to.streamId, topic: to.topic }
       : { type: "direct", to: to.userIds };
-  return sent.parse(await api.call("POST", "/messages", { ...target, content })).id;
+  return String(
+    sent.parse(
+      await api.call("POST", "/messages", { ...target, content: text, widget_content: widget }, patienceMs),
+    ).id,
+  );
 }
 
-async function copiesOf(
-  api: ZulipApi,
-  botId: number,
+async function copiesAt(
+  { api, people }: Zulip,
   to: ZulipAddress,
-  text: string,
-  after: number,
-): Promise<number[]> {
-  const narrow =
-    "streamId" in to
-      ? [
-          { operator: "stream", operand: to.streamId },
-          { operator: "topic", operand: to.topic },
-        ]
-      : [{ operator: "dm", operand: to.userIds }];
-  const range = { anchor: after, include_anchor: false, num_before: 0, num_after: 1000 };
-  const { messages } = messagePage.parse(await api.call("GET", "/messages", { ...range, narrow, ...RAW }));
+  { payload, retry }: Delivery,
+  patienceMs: number,
+): Promise<string[]> {
+  const { user_id } = await people.me();
+  const narrow = "streamId" in to ? narrowTo(to) : [{ operator: "dm", operand: to.userIds }];
+  const after = Math.max(to.messageId, Number(retry?.after ?? 0));
+  const range = after
+    ? { anchor: after, include_anchor: false, num_before: 0, num_after: 1000 }
+    : { anchor: "newest", num_before: 100, num_after: 0 };
+  const { messages } = messagePage.parse(
+    await api.call("GET", "/messages", { ...range, narrow, ...RAW }, patienceMs),
+  );
   return messages
-    .filter((message) => message.sender_id === botId && normalise(message.content) === text)
-    .map(({ id }) => id);
+    .filter((message) => message.sender_id === user_id && normalise(message.content) === payload.text)
+    .map(({ id }) => String(id));
 }

@@ -1,0 +1,130 @@
+// A turn's live card. It is recorded before it is shown, so whoever delivers the answer can finish it.
+import { z } from "zod";
+import { isRefusal } from "./api.ts";
+import type { FeishuAddress } from "./parse.ts";
+import { APP_RATE, type Feishu, post, retract } from "./post.ts";
+import { BODY_ELEMENT, card, cardMarkdown, summaryOf } from "./render.ts";
+
+/** As long as Feishu keeps a card. */
+const KEEP_SECONDS = 14 * 86_400;
+/** Each writer numbers its calls in a block of its own, above those of all earlier writers. */
+const BLOCK = 100_000;
+/** After this many attempts the answer stops waiting for the card. */
+const ATTEMPTS = 3;
+const STALE_SEQUENCE = 300317;
+
+const stateShape = z.object({
+  cardId: z.string().regex(/^[\w-]+$/),
+  messageId: z.string().optional(),
+  writers: z.number(),
+  /** It was taken down, and the answer goes in a message of its own. */
+  abandoned: z.boolean().optional(),
+});
+type State = z.infer<typeof stateShape>;
+
+const created = z.object({ data: z.object({ card_id: stateShape.shape.cardId }) });
+
+export interface CardWriter {
+  /** Makes sure that the card is in the chat, and returns its message's id. */
+  show(patienceMs?: number): Promise<string>;
+  stream(safe: string): Promise<unknown>;
+  resume(): Promise<unknown>;
+  /** Stops the spinner, in the card and in the chat list. */
+  settle(safe: string): Promise<unknown>;
+  replace(safe: string): Promise<unknown>;
+  abandon(): Promise<void>;
+}
+
+export async function createCard(feishu: Feishu, turnId: string, to: FeishuAddress): Promise<CardWriter> {
+  await feishu.pace("card", APP_RATE, 0);
+  const data = JSON.stringify(card("…", { streaming: true }));
+  const { card_id } = created.parse(
+    await feishu.api.call("POST", "/cardkit/v1/cards", { type: "card_json", data }),
+  ).data;
+  return writerOf(feishu, turnId, to, { cardId: card_id, writers: 0 });
+}
+
+/** Becomes the one writer of the turn's card, if it has one. */
+export async function takeCard(
+  feishu: Feishu,
+  turnId: string,
+  to: FeishuAddress,
+): Promise<CardWriter | undefined> {
+  const state = stateShape.safeParse(await feishu.store.get(`card:${turnId}`)).data;
+  return state && !state.abandoned ? writerOf(feishu, turnId, to, state) : undefined;
+}
+
+async function writerOf(
+  feishu: Feishu,
+  turnId: string,
+  to: FeishuAddress,
+  state: State,
+): Promise<CardWriter> {
+  const save = (change: Partial<State>): Promise<void> =>
+    feishu.store.set(`card:${turnId}`, Object.assign(state, change), KEEP_SECONDS);
+  let sequence = state.writers * BLOCK;
+  await save({ writers: state.writers + 1 });
+  const write = (method: string, path: string, body: object): Promise<unknown> =>
+    feishu.api.call(method, `/cardkit/v1/cards/${state.cardId}${path}`, { ...body, sequence: ++sequence });
+  const configure = (config: object): Promise<unknown> =>
+    write("PATCH", "/settings", { settings: JSON.stringify({ config }) });
+  const writer: CardWriter = {
+    async show(patienceMs) {
+      if (state.messageId) return state.messageId;
+      const content = JSON.stringify({ type: "card", data: { card_id: state.cardId } });
+      const messageId = await post(
+        feishu,
+        to,
+        { msg_type: "interactive", content, uuid: `card-${turnId}` },
+        patienceMs,
+      );
+      await save({ messageId });
+      return messageId;
+    },
+    stream: (safe) => write("PUT", `/elements/${BODY_ELEMENT}/content`, { content: cardMarkdown(safe) }),
+    resume: () => configure({ streaming_mode: true }),
+    settle: (safe) => configure({ streaming_mode: false, summary: summaryOf(safe) }),
+    async replace(safe) {
+      await feishu.pace("card", APP_RATE);
+      return write("PUT", "", { card: { type: "card_json", data: JSON.stringify(card(safe)) } });
+    },
+    async abandon() {
+      // Emptied first, in case the message cannot be recalled.
+      const emptied = await writer.replace("⬇️").then(
+        () => true,
+        () => false,
+      );
+      if (state.messageId) {
+        await retract(feishu, state.messageId).catch((error: unknown) => {
+          if (!emptied && !isRefusal(error)) throw error;
+        });
+      }
+      await save({ abandoned: true });
+    },
+  };
+  return writer;
+}
+
+/** Puts the answer in the card and returns its message's id. If Feishu will not have that, it takes the card down. */
+export async function finishCard(
+  writer: CardWriter,
+  safe: string,
+  attempt: number,
+): Promise<string | undefined> {
+  let shown: string | undefined;
+  try {
+    shown = await writer.show();
+    // A stream that timed out may refuse this, and is off in any case.
+    await writer.settle(safe).catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+    });
+    await writer.replace(safe);
+    return shown;
+  } catch (error) {
+    // The next attempt numbers its calls higher.
+    const hopeless = isRefusal(error) && error.code !== STALE_SEQUENCE;
+    if (!hopeless && (!shown || attempt < ATTEMPTS)) throw error;
+    await writer.abandon();
+    return undefined;
+  }
+}

@@ -1,0 +1,91 @@
+// What each event means, whether it came by webhook or over the long connection.
+import { z } from "zod";
+import type { JsonObject } from "../../text/json.ts";
+import { expectShape } from "../../text/shape.ts";
+import type { Intake } from "../channel.ts";
+import { thumb } from "../thumbs.ts";
+import type { Names } from "./names.ts";
+import { feishuAddress, id, received, senderOf, spotOf, toIncoming, userIds } from "./parse.ts";
+import { card } from "./render.ts";
+import type { Envelope } from "./verify.ts";
+
+const THUMBS: Record<string, boolean> = { thumbsup: true, thumbsdown: false };
+
+const recalled = z.object({ message_id: id });
+const reacted = z.object({
+  message_id: id,
+  reaction_type: z.object({ emoji_type: z.string() }),
+  operator_type: z.string(),
+  user_id: userIds.optional(),
+});
+const clicked = z.object({
+  operator: userIds,
+  action: z.object({ value: z.object({ command: z.string(), address: feishuAddress }) }),
+  context: z.object({ open_message_id: id, open_chat_id: id }),
+});
+
+/** Stores the event's effect and returns the body of its ack. It calls no platform. */
+export type Handler = (intake: Intake) => Promise<JsonObject | undefined>;
+
+export async function handlerFor(
+  { header, event }: Envelope,
+  names: Names,
+  botId: () => Promise<string | undefined>,
+): Promise<Handler | undefined> {
+  switch (header?.event_type) {
+    case "im.message.receive_v1": {
+      const parsed = expectShape(received, event);
+      const { chat_type, mentions } = parsed.message;
+      const incoming = toIncoming(
+        parsed,
+        chat_type === "p2p" && !mentions?.length ? undefined : await botId(),
+      );
+      incoming.sender.name = names.known(incoming.sender.id);
+      return async (intake) => void (await intake.accept(incoming));
+    }
+    case "im.message.recalled_v1": {
+      const { message_id } = expectShape(recalled, event);
+      return async (intake) => void (await intake.recall(message_id));
+    }
+    case "im.message.reaction.created_v1": {
+      const { message_id, reaction_type, operator_type, user_id } = expectShape(reacted, event);
+      const up = THUMBS[reaction_type.emoji_type.toLowerCase()];
+      if (typeof up !== "boolean") return undefined;
+      const sender = senderOf(user_id, operator_type);
+      return async (intake) =>
+        void (await thumb(intake, message_id, sender, up, (address) => spotOf(feishuAddress.parse(address))));
+    }
+    case "card.action.trigger": {
+      const click = clicked.safeParse(event).data;
+      return click && ((intake) => onClick(intake, header.event_id, click));
+    }
+    default:
+      return undefined;
+  }
+}
+
+async function onClick(
+  intake: Intake,
+  eventId: string | undefined,
+  { operator, action, context }: z.infer<typeof clicked>,
+): Promise<JsonObject | undefined> {
+  const { command: text, address } = action.value;
+  // A card that was forwarded to another chat has no say in this one.
+  if (address.chatId !== context.open_chat_id) return undefined;
+  const sender = senderOf(operator, "user");
+  const sourceId = eventId && `click:${eventId}`;
+  const { command } =
+    (await intake.accept({
+      ...spotOf(address),
+      sourceId,
+      sender,
+      text,
+      addressed: true,
+      gesture: "click",
+    })) ?? {};
+  if (!command) return undefined;
+  const toast = { type: "info", content: command.reply.replaceAll("`", "") };
+  // After an admin's click nothing waits any more, so the buttons go.
+  const asked = command.byAdmin && (await intake.store.sent(context.open_message_id))?.payload.text;
+  return asked ? { toast, card: { type: "raw", data: card(`${asked}\n\n${command.reply}`) } } : { toast };
+}

@@ -1,0 +1,84 @@
+// Messages as Feishu's REST API returns them, which is not as its events do.
+import { z } from "zod";
+import { cleanDeep } from "../../text/clean.ts";
+import { isRefusal } from "./api.ts";
+import { type Content, readContent } from "./content.ts";
+import type { FeishuAddress } from "./parse.ts";
+import type { Feishu } from "./post.ts";
+
+/** Without this a CardKit card reads as a placeholder. */
+const WHOLE_CARDS = "card_msg_content_type=user_card_content";
+const MAX_PAGES = 20;
+
+const item = z.object({
+  message_id: z.string(),
+  msg_type: z.string().default("unknown"),
+  create_time: z.coerce.number().catch(0),
+  deleted: z.boolean().optional(),
+  upper_message_id: z.string().nullish(),
+  sender: z.object({ id: z.string(), sender_type: z.string() }).partial().nullish(),
+  body: z.object({ content: z.string() }).nullish(),
+  mentions: z.array(z.object({ key: z.string(), name: z.string().default("") })).nullish(),
+});
+const page = z.object({
+  data: z.object({
+    items: z.array(item).default([]),
+    has_more: z.boolean().optional(),
+    page_token: z.string().nullish(),
+  }),
+});
+
+export type Item = z.infer<typeof item>;
+
+export function contentOf({ msg_type, body, mentions }: Item): Content {
+  return readContent(
+    msg_type,
+    body?.content ?? "",
+    new Map(mentions?.map(({ key, name }) => [key, `@${name}`])),
+  );
+}
+
+/** The message, and after it everything that it forwards. */
+export async function fetchMessage({ api }: Feishu, messageId: string): Promise<Item[]> {
+  return cleanDeep(
+    page.parse(await api.call("GET", `/im/v1/messages/${messageId}?${WHOLE_CARDS}`)).data.items,
+  );
+}
+
+/** A bot's message since `since` that has this text or file key and is no other part's. Without the scope to look, nothing. */
+export async function findSent(
+  { api, store }: Feishu,
+  to: FeishuAddress,
+  since: Date,
+  wanted: string,
+): Promise<string | undefined> {
+  // Feishu returns Markdown as rendered, so only letters and digits are compared.
+  const letters = (text: string): string =>
+    text.replace(/^(```|\s*\d+\. )\S*|&#60;/gm, "").replace(/[^\p{L}\p{N}]/gu, "");
+  const matches = (found: Item): boolean => {
+    const { text, files } = contentOf(found);
+    return files[0]?.key === wanted || letters(text).slice(0, 200) === letters(wanted).slice(0, 200);
+  };
+  const seconds = Math.floor(since.getTime() / 1000) - 5;
+  const container = to.thread
+    ? `thread&container_id=${to.thread}`
+    : `chat&container_id=${to.chatId}&start_time=${seconds}`;
+  let query = "";
+  for (let pages = 0; pages < MAX_PAGES; pages++) {
+    const body = await api
+      .call("GET", `/im/v1/messages?container_id_type=${container}&page_size=50&${WHOLE_CARDS}${query}`)
+      .catch((error: unknown) => {
+        if (!isRefusal(error)) throw error;
+        return { data: {} };
+      });
+    const { items, has_more, page_token } = page.parse(body).data;
+    for (const found of items) {
+      const candidate =
+        found.sender?.sender_type === "app" && !found.deleted && found.create_time >= seconds * 1000;
+      if (candidate && matches(found) && !(await store.sent(found.message_id))) return found.message_id;
+    }
+    if (!has_more || !page_token) break;
+    query = `&page_token=${encodeURIComponent(page_token)}`;
+  }
+  return undefined;
+}

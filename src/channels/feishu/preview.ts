@@ -1,0 +1,72 @@
+// Streams a turn into its card: one call at a time, always with the newest text.
+import { setTimeout as sleep } from "node:timers/promises";
+import { head, isBlank } from "../../text/clean.ts";
+import { type Preview, SendError } from "../channel.ts";
+import { isRefusal } from "./api.ts";
+import { type CardWriter, createCard, takeCard } from "./card.ts";
+import type { FeishuAddress } from "./parse.ts";
+import { APP_RATE, type Feishu } from "./post.ts";
+import { fits, safeMarkdown } from "./render.ts";
+
+/** A card takes 10 calls a second, but each one counts against the tenant's monthly quota. */
+const EVERY_MS = 400;
+const MAX_FAILURES = 3;
+
+export function cardPreview(feishu: Feishu, turnId: string, to: FeishuAddress): Preview {
+  const ending = new AbortController();
+  let writer: CardWriter | undefined;
+  let wanted: { text: string; tool: string | undefined } | undefined;
+  let shown = "";
+  let failures = 0;
+  let running: Promise<void> | undefined;
+
+  const update = async (): Promise<void> => {
+    if (!writer) {
+      writer = await takeCard(feishu, turnId, to);
+      await writer?.resume();
+      writer ??= await createCard(feishu, turnId, to);
+    }
+    await writer.show();
+    if (ending.signal.aborted || !wanted) return;
+    await feishu.pace("stream", APP_RATE, 0);
+    const current = wanted;
+    const content = contentOf(feishu, current.text, current.tool);
+    if (content !== shown) await writer.stream(content);
+    shown = content;
+    if (wanted === current) wanted = undefined;
+  };
+  const run = async (): Promise<void> => {
+    while (wanted && failures < MAX_FAILURES && !ending.signal.aborted) {
+      await update().catch((error: unknown) => {
+        if (error instanceof SendError && error.advice.deferred) return;
+        failures += isRefusal(error) ? MAX_FAILURES : 1;
+        feishu.log.warn({ turn: turnId, error }, "the live card could not be updated");
+      });
+      await sleep(EVERY_MS, undefined, { signal: ending.signal }).catch(() => undefined);
+    }
+    running = undefined;
+  };
+
+  return {
+    show(text, tool) {
+      if ((isBlank(text) && !tool) || failures >= MAX_FAILURES) return;
+      wanted = { text, tool };
+      running ??= run();
+    },
+    async end(ended) {
+      ending.abort();
+      await running;
+      // A pause may last for hours.
+      if (!ended) await writer?.settle(shown || "…").catch(() => undefined);
+    },
+  };
+}
+
+function contentOf({ locale }: Feishu, text: string, tool: string | undefined): string {
+  let start = head(text, 26_000);
+  while (!fits(start)) start = head(start, Math.floor(start.length * 0.8));
+  const name = tool?.replace(/[^\w.-]/g, "").slice(0, 64);
+  const status =
+    name === undefined ? "" : { en: `⏳ Using \`${name}\``, zh: `⏳ 正在使用 \`${name}\`` }[locale];
+  return safeMarkdown([start, status].filter((part) => !isBlank(part)).join("\n\n"));
+}

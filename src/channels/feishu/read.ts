@@ -1,0 +1,81 @@
+// Expands quotes and forwards, and downloads files.
+import { messageOf } from "../../text/clean.ts";
+import type { Json } from "../../text/json.ts";
+import type { Material } from "../channel.ts";
+import { FeishuError } from "./api.ts";
+import type { FileRef } from "./content.ts";
+import { contentOf, fetchMessage, type Item } from "./history.ts";
+import type { Names } from "./names.ts";
+import { feishuRefs } from "./parse.ts";
+import type { Feishu } from "./post.ts";
+
+const MAX_FORWARDED = 100;
+
+export async function read(feishu: Feishu, names: Names, refs: Json, first: boolean): Promise<Material[]> {
+  const { messageId, files, forward, quote, root } = feishuRefs.parse(refs);
+  // Every reply in a thread names its first message, which is news only once.
+  const quoted = quote ?? (first ? root : undefined);
+  return [
+    ...(quoted ? await expand(feishu, names, "quoted", quoted) : []),
+    ...(forward ? await expand(feishu, names, "forwarded", messageId) : []),
+    ...files.map((file) => fileIn(feishu, messageId, file)),
+  ];
+}
+
+async function twice<T>(call: () => Promise<T>): Promise<T> {
+  return call().catch((error: unknown) =>
+    error instanceof FeishuError && error.transient ? call() : Promise.reject(error),
+  );
+}
+
+function fileIn({ api }: Feishu, messageId: string, { type, key, name }: FileRef): Material {
+  const path = `/im/v1/messages/${messageId}/resources/${encodeURIComponent(key)}?type=${type}`;
+  return { kind: "file", name, download: (maxBytes) => twice(() => api.download(path, maxBytes)) };
+}
+
+async function expand(
+  feishu: Feishu,
+  names: Names,
+  kind: "quoted" | "forwarded",
+  messageId: string,
+): Promise<Material[]> {
+  const own = kind === "quoted" && (await feishu.store.sent(messageId))?.payload.text;
+  if (own) return [{ kind, from: "you", text: String(own) }];
+  const items = await twice(() => fetchMessage(feishu, messageId)).catch(messageOf);
+  const outer = typeof items === "string" ? undefined : items[0];
+  if (typeof items === "string" || !outer || outer.deleted)
+    return [
+      { kind, text: `[This could not be read. ${typeof items === "string" ? items : "It was recalled."}]` },
+    ];
+
+  const inner = items.slice(1, MAX_FORWARDED + 1);
+  const below = (parent: Item): Item[] =>
+    inner
+      .filter(
+        (item) =>
+          (item.upper_message_id || outer.message_id) === parent.message_id &&
+          items.indexOf(item) > items.indexOf(parent),
+      )
+      .sort((a, b) => a.create_time - b.create_time)
+      .flatMap((item) => [item, ...below(item)]);
+  const shown = [...(kind === "quoted" ? [outer] : []), ...below(outer)];
+  const materials = await Promise.all(
+    shown.map(async (item): Promise<Material[]> => {
+      const { text, files } = contentOf(item);
+      const { id, sender_type } = item.sender ?? {};
+      const from = (id && sender_type === "user" && (await names.find(id))) || id;
+      // A forwarded file is served only under the outer message's id.
+      return [
+        { kind: item === outer ? kind : "forwarded", from, text },
+        ...files.map((file) => fileIn(feishu, messageId, file)),
+      ];
+    }),
+  );
+  const left = items.length - 1 - inner.length;
+  const marker = left
+    ? `[${left} more messages were left out.]`
+    : shown.length
+      ? ""
+      : "[This could not be read.]";
+  return [...materials.flat(), ...(marker ? [{ kind: "forwarded" as const, text: marker }] : [])];
+}

@@ -1,0 +1,64 @@
+import { z } from "zod";
+import type { FeishuConfig } from "../../config/channels.ts";
+import type { JsonObject } from "../../text/json.ts";
+import type { Room } from "../channel.ts";
+import { mediaTypeOf } from "../files.ts";
+import type { Names } from "./names.ts";
+import { feishuAddress, spotOf } from "./parse.ts";
+import { APP_RATE, type Feishu } from "./post.ts";
+import { cardPreview } from "./preview.ts";
+import { read } from "./read.ts";
+
+const IMAGE_BYTES = 10_000_000;
+const FILE_BYTES = 30_000_000;
+
+const image = z.object({ data: z.object({ image_key: z.string() }) });
+const file = z.object({ data: z.object({ file_key: z.string() }) });
+
+export function feishuRoom(config: FeishuConfig, feishu: Feishu, names: Names): Room {
+  return {
+    acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
+    preview: config.streaming
+      ? (turnId, address) => cardPreview(feishu, turnId, feishuAddress.parse(address))
+      : undefined,
+    read: (refs, first) => read(feishu, names, refs, first),
+    nameOf: names.find,
+    upload: (name, content) => upload(feishu, name, content),
+    locate: async ({ chat: chatId = "" }) => [
+      spotOf({ chatId, direct: false }),
+      spotOf({ chatId, direct: true }),
+    ],
+  };
+}
+
+async function react({ api, pace, log }: Feishu, address: JsonObject): Promise<void> {
+  try {
+    await pace("reaction", APP_RATE, 1000);
+    const { messageId } = feishuAddress.parse(address);
+    await api.call("POST", `/im/v1/messages/${messageId}/reactions`, {
+      reaction_type: { emoji_type: "OnIt" },
+    });
+  } catch (error) {
+    log.warn({ error }, "a reaction was not added");
+  }
+}
+
+async function upload({ api }: Feishu, name: string, content: Buffer): Promise<JsonObject> {
+  if (content.length > FILE_BYTES) throw new Error("Feishu takes files of up to 30 MB.");
+  const form = (fields: Record<string, string>, field: string): FormData => {
+    const body = new FormData();
+    for (const [key, value] of Object.entries(fields)) body.set(key, value);
+    body.set(field, new Blob([content]), name);
+    return body;
+  };
+  const text = `[file: ${name}]`;
+  if (mediaTypeOf(content)?.startsWith("image/") && content.length <= IMAGE_BYTES) {
+    // An image that Feishu refuses, as for its dimensions, can still go as a file.
+    const body = await api
+      .call("POST", "/im/v1/images", form({ image_type: "message" }, "image"))
+      .catch(() => undefined);
+    if (body) return { text, upload: { type: "image", key: image.parse(body).data.image_key } };
+  }
+  const body = await api.call("POST", "/im/v1/files", form({ file_type: "stream", file_name: name }, "file"));
+  return { text, upload: { type: "file", key: file.parse(body).data.file_key } };
+}

@@ -1,0 +1,106 @@
+// The long connection. The SDK acks when a handler's promise settles, so the commit comes before the ack.
+import type * as Lark from "@larksuiteoapi/node-sdk";
+import { z } from "zod";
+import type { FeishuConfig } from "../../config/channels.ts";
+import { cleanDeep } from "../../text/clean.ts";
+import { BadInput, type JsonObject } from "../../text/json.ts";
+import { expectShape } from "../../text/shape.ts";
+import type { Owner } from "../channel.ts";
+import { lark, silent } from "./api.ts";
+import type { Handler } from "./events.ts";
+import type { Feishu } from "./post.ts";
+import { type Envelope, envelope } from "./verify.ts";
+
+const PONG_SECONDS = 10;
+
+const endpoint = z.object({
+  data: z.object({ URL: z.string(), ClientConfig: z.looseObject({ PingInterval: z.number() }) }),
+});
+
+/** Holds one connection and throws when it ends. The SDK would hide the cause and wait minutes to reconnect. */
+export async function listen(
+  config: FeishuConfig,
+  { api, log }: Feishu,
+  owner: Owner,
+  handlerFor: (event: Envelope) => Promise<Handler | undefined>,
+): Promise<void> {
+  const { URL, ClientConfig } = endpoint.parse(await api.discover()).data;
+  if (owner.signal.aborted) return;
+
+  const take = async (data: unknown): Promise<JsonObject | undefined> => {
+    let ack: JsonObject | undefined;
+    try {
+      const handler = await handlerFor(expectShape(envelope, cleanDeep(data)));
+      if (handler)
+        await owner.commit(async (intake) => {
+          ack = await handler(intake);
+        });
+    } catch (error) {
+      log.warn({ error }, "an event was not stored");
+      // Feishu pushes it again, which helps unless the event itself is at fault.
+      if (!(error instanceof BadInput)) throw error;
+    }
+    return ack;
+  };
+  // The SDK runs handlers concurrently, which could swap two messages of a chat.
+  let line: Promise<unknown> = Promise.resolve();
+  const eventDispatcher = new lark.EventDispatcher({ logger: silent });
+  eventDispatcher.invoke = (data: unknown) => {
+    const taken = line.then(() => take(data));
+    line = taken.catch(() => undefined);
+    return taken;
+  };
+
+  let end: (problem?: string) => void = () => undefined;
+  const ended = new Promise<string | undefined>((resolve) => {
+    end = resolve;
+  });
+  let discoveries = 0;
+  const request = async <R>(): Promise<R> => {
+    if (discoveries++ === 0)
+      return { code: 0, data: { URL, ClientConfig: { ...ClientConfig, ReconnectNonce: 0 } } } as R;
+    end("The long connection could not be opened.");
+    throw new Error("This client connects once.");
+  };
+  const client = new lark.WSClient({
+    appId: config.app_id,
+    appSecret: config.app_secret,
+    domain: config.domain,
+    logger: silent,
+    httpInstance: { ...lark.defaultHttpInstance, request },
+    handshakeTimeoutMs: 15_000,
+    // Each ping restarts the SDK's watchdog, so it must be shorter than the time between pings.
+    wsConfig: { pingTimeout: Math.min(PONG_SECONDS, ClientConfig.PingInterval * 0.8) },
+    onReady: () => owner.report(null),
+    onReconnecting: () => end("The long connection closed, or missed a pong."),
+    onError: (error) => end(error.message),
+  });
+  acceptCardFrames(client);
+  const stop = (): void => end();
+  owner.signal.addEventListener("abort", stop);
+  try {
+    await client.start({ eventDispatcher });
+    const problem = await ended;
+    if (problem) throw new Error(problem);
+    // Closing drops the acks of running handlers.
+    await line;
+    await new Promise(setImmediate);
+  } finally {
+    owner.signal.removeEventListener("abort", stop);
+    client.close({ force: true });
+  }
+}
+
+interface Frame {
+  headers: { key: string; value: string }[];
+}
+
+/** The SDK drops frames of type `card` unacked, and clicks may come in those. */
+function acceptCardFrames(client: Lark.WSClient): void {
+  const handle: (frame: Frame) => unknown = Reflect.get(client, "handleEventData");
+  Reflect.set(client, "handleEventData", (frame: Frame) => {
+    for (const header of frame.headers)
+      if (header.key === "type" && header.value === "card") header.value = "event";
+    return handle.call(client, frame);
+  });
+}

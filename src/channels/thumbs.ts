@@ -1,0 +1,24 @@
+import type { JsonObject } from "../text/json.ts";
+import type { Incoming, Intake, Spot } from "./channel.ts";
+
+/** A thumb on one of the bot's answers is `/good` or `/bad` for that turn. Taking it off and on again counts once. */
+export async function thumb(
+  intake: Intake,
+  receipt: string,
+  sender: Incoming["sender"],
+  up: boolean,
+  spotOf: (address: JsonObject) => Spot,
+): Promise<void> {
+  const sent = sender.human ? await intake.store.sent(receipt) : undefined;
+  if (!sent?.turnId) return;
+  const name = up ? "good" : "bad";
+  await intake.accept({
+    ...spotOf(sent.address),
+    sourceId: `${name}:${sent.turnId}:${sender.id}`,
+    sender,
+    text: `/${name}`,
+    addressed: true,
+    gesture: "reaction",
+    extra: { turnId: sent.turnId },
+  });
+}

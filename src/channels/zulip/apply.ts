@@ -1,0 +1,86 @@
+// What each event means. Nothing here calls Zulip.
+import { z } from "zod";
+import type { Intake } from "../channel.ts";
+import { thumb } from "../thumbs.ts";
+import { spotOf, toIncoming, type ZulipUser, zulipAddress, zulipMessage } from "./parse.ts";
+import { moveTopic, threadOf } from "./topics.ts";
+
+const THUMBS = new Map([
+  ["+1", true],
+  ["thumbs_up", true],
+  ["like", true],
+  ["-1", false],
+  ["thumbs_down", false],
+]);
+
+export const EVENT_TYPES = ["message", "update_message", "delete_message", "reaction"];
+
+/** Other events, and edits that are not the move of a whole topic, do not match. */
+export const knownEvent = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("message"), message: zulipMessage, flags: z.array(z.string()).default([]) }),
+  z.object({
+    type: z.literal("update_message"),
+    propagate_mode: z.literal("change_all"),
+    stream_id: z.number(),
+    orig_subject: z.string(),
+    new_stream_id: z.number().optional(),
+    subject: z.string().optional(),
+  }),
+  z.object({
+    type: z.literal("delete_message"),
+    message_id: z.number().optional(),
+    message_ids: z.array(z.number()).optional(),
+  }),
+  z.object({
+    type: z.literal("reaction"),
+    op: z.literal("add"),
+    user_id: z.number(),
+    message_id: z.number(),
+    emoji_name: z.string(),
+  }),
+]);
+
+export type ZulipEvent = z.infer<typeof knownEvent>;
+
+export interface Scene {
+  site: string;
+  bot: ZulipUser;
+  /** Those among the events' users who are not bots. */
+  humans: ReadonlySet<number>;
+  emailOf(userId: number): string | undefined;
+  intake: Intake;
+}
+
+export async function applyEvent(
+  { site, bot, humans, emailOf, intake }: Scene,
+  event: ZulipEvent,
+): Promise<void> {
+  if (event.type === "message") {
+    const { message, flags } = event;
+    if (message.sender_id === bot.user_id) return;
+    const at = { streamId: message.stream_id ?? 0, topic: message.subject };
+    const thread = message.type === "stream" ? await threadOf(intake, at, String(message.id)) : undefined;
+    await intake.accept(toIncoming(site, { ...message, flags }, bot, humans.has(message.sender_id), thread));
+  } else if (event.type === "update_message") {
+    const from = { streamId: event.stream_id, topic: event.orig_subject };
+    await moveTopic(intake.store, from, {
+      streamId: event.new_stream_id ?? from.streamId,
+      topic: event.subject ?? from.topic,
+    });
+  } else if (event.type === "delete_message") {
+    for (const id of event.message_ids ?? (event.message_id ? [event.message_id] : []))
+      await intake.recall(String(id));
+  } else {
+    const up = THUMBS.get(event.emoji_name);
+    const email = emailOf(event.user_id);
+    const sender = {
+      id: String(event.user_id),
+      aliases: email ? [email] : [],
+      human: humans.has(event.user_id),
+    };
+    if (up !== undefined)
+      await thumb(intake, String(event.message_id), sender, up, (address) =>
+        spotOf(zulipAddress.parse(address)),
+      );
+  }
+}

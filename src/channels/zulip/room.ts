@@ -1,0 +1,61 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import type { JsonObject } from "../../text/json.ts";
+import type { Preview, Room } from "../channel.ts";
+import type { ZulipApi } from "./api.ts";
+import { spotOf, zulipAddress, zulipRefs } from "./parse.ts";
+import { defuse } from "./render.ts";
+import { threadOf } from "./topics.ts";
+
+/** Older servers show the status for 15 seconds. */
+const TYPING_EVERY_MS = 12_000;
+
+const uploaded = z.union([
+  z.object({ url: z.string() }).transform(({ url }) => url),
+  z.object({ uri: z.string() }).transform(({ uri }) => uri),
+]);
+
+export function zulipRoom(api: ZulipApi): Room {
+  return {
+    preview: (_, address) => typing(api, address),
+    read: async (refs) =>
+      zulipRefs.parse(refs).map(({ name, path }) => ({
+        kind: "file",
+        name,
+        download: (maxBytes) => api.download(path, maxBytes),
+      })),
+    async upload(name, content) {
+      const url = uploaded
+        .parse(await api.upload(name, content))
+        .replace(/[\s()]/g, (mark) => `%${mark.charCodeAt(0).toString(16).padStart(2, "0")}`);
+      return { text: defuse(`[${name.replace(/[[\]`\p{Cc}]/gu, "_")}](${url})`) };
+    },
+    async locate({ stream: streamId = 0, topic = "" }, intake) {
+      // A topic that the webhook itself starts has no first message to be named after.
+      const thread = await threadOf(intake, { streamId, topic }, randomUUID());
+      return [spotOf({ streamId, topic, thread, messageId: 0 })];
+    },
+  };
+}
+
+/** It gives way to messages when the rate is short, and never delays the answer. */
+function typing(api: ZulipApi, address: JsonObject): Preview {
+  const to = zulipAddress.parse(address);
+  const target =
+    "streamId" in to ? { type: "stream", stream_id: to.streamId, topic: to.topic } : { to: to.userIds };
+  const tell = (op: string): Promise<boolean> =>
+    api.call("POST", "/typing", { op, ...target }, 0).then(
+      () => true,
+      () => false,
+    );
+  let started = tell("start");
+  const timer = setInterval(() => {
+    started = tell("start");
+  }, TYPING_EVERY_MS);
+  return {
+    async end() {
+      clearInterval(timer);
+      void started.then((shown) => shown && tell("stop"));
+    },
+  };
+}

@@ -1,0 +1,73 @@
+// A topic has no id, so its conversation is named after the first message seen in it, and the name is tracked.
+import { z } from "zod";
+import type { ChannelStore, Intake } from "../channel.ts";
+import { spotOf } from "./parse.ts";
+
+const RESOLVED = "✔ ";
+
+export interface Topic {
+  streamId: number;
+  topic: string;
+}
+
+/** Under a topic's name: its thread, or the thread in another stream that it has just come from. */
+const named = z.union([
+  z.string(),
+  z.object({ streamId: z.number(), topic: z.string(), thread: z.string() }),
+]);
+/** Under a thread: its topic's present name, and the thread that it was merged into. */
+const whereabouts = z.object({ streamId: z.number(), topic: z.string(), into: z.string().optional() });
+
+const keyOf = ({ streamId, topic }: Topic): string => `topic:${streamId}:${topic.toLowerCase()}`;
+
+export async function isKnown(store: ChannelStore, topic: Topic): Promise<boolean> {
+  return (await store.get(keyOf(topic))) !== undefined;
+}
+
+/** The topic's thread. A topic that has none gets `newId`. */
+export async function threadOf(intake: Intake, at: Topic, newId: string): Promise<string> {
+  const { store } = intake;
+  const known = named.parse(await store.claim(keyOf(at), newId));
+  if (typeof known === "string" && known !== newId) return known;
+  await store.set(`thread:${newId}`, { ...at });
+  if (typeof known === "string") return newId;
+  await intake.carry(spotOf({ ...known, messageId: 0 }), spotOf({ ...at, thread: newId, messageId: 0 }));
+  await store.set(keyOf(at), newId);
+  return newId;
+}
+
+/** The whole of a topic has moved. */
+export async function moveTopic(store: ChannelStore, from: Topic, to: Topic): Promise<void> {
+  const source = named.safeParse(await store.get(keyOf(from))).data;
+  if (source === undefined) return;
+  await store.delete(keyOf(from));
+  const sameStream = from.streamId === to.streamId;
+  const moved = typeof source === "string" && !sameStream ? { ...from, thread: source } : source;
+  // If the destination has a conversation, that one wins.
+  const winner = await store.claim(keyOf(to), moved);
+  // Another stream is another audience, so what the old conversation still has to say stays behind.
+  if (typeof source === "string" && sameStream)
+    await store.set(`thread:${source}`, {
+      ...to,
+      into: typeof winner === "string" && winner !== source ? winner : undefined,
+    });
+}
+
+export async function topicOf(store: ChannelStore, thread: string): Promise<Topic | undefined> {
+  const found = whereabouts.safeParse(await store.get(`thread:${thread}`)).data;
+  return found?.into ? ((await topicOf(store, found.into)) ?? found) : found;
+}
+
+/** Outgoing webhooks report no moves, but resolving a topic shows in its name. */
+export async function inferResolve(store: ChannelStore, at: Topic): Promise<void> {
+  if (await isKnown(store, at)) return;
+  const topic = at.topic.startsWith(RESOLVED) ? at.topic.slice(RESOLVED.length) : RESOLVED + at.topic;
+  await moveTopic(store, { ...at, topic }, at);
+}
+
+export function narrowTo({ streamId, topic }: Topic): { operator: string; operand: string | number }[] {
+  return [
+    { operator: "stream", operand: streamId },
+    { operator: "topic", operand: topic },
+  ];
+}
