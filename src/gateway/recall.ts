@@ -1,6 +1,8 @@
 import { and, eq, sql } from "drizzle-orm";
-import { rows } from "../db/database.ts";
+import { userStep } from "../agent/steps.ts";
+import { type Db, json, rows } from "../db/database.ts";
 import { type Conversation, conversations, type Message, messages } from "../db/schema/conversations.ts";
+import { prompt } from "../text/prompts.ts";
 import { wake } from "../turns/core.ts";
 import { resumeTurn } from "../turns/lease.ts";
 import { queueParts } from "../turns/outbox.ts";
@@ -55,6 +57,7 @@ async function stopIfEmptied(
   );
   if (!stopped) return;
   if (turnId && !stopped.running) {
+    await forgetRecalled(tx, turnId);
     // No worker is left to close what the turn has on show.
     const address = message.detail.address ?? {};
     const answers = { turnId, messageId: message.id, status: "cancelled" as const };
@@ -65,4 +68,19 @@ async function stopIfEmptied(
   }
   const job = await resumeTurn(tx, id);
   afterCommit(() => (job ? wake(core, job) : core.signals.publish(`stop:${id}`)));
+}
+
+/** If all of a turn's messages were recalled, later turns must not find them in its opening and answer them. */
+export async function forgetRecalled(tx: Db, turnId: string): Promise<void> {
+  await rows(
+    tx,
+    sql`with forgotten as (
+        update talaria.steps s set body = ${json(userStep(prompt("rooms/recalled")))} from talaria.turns t
+        where t.id = ${turnId}::uuid and s.conversation_id = t.conversation_id and s.session = t.session and s.turn_id = t.id
+          and s.parent_call is null and s.body->>'kind' = 'user' and not exists (
+            select from talaria.messages m where m.conversation_id = t.conversation_id
+              and m.seq between t.from_seq and t.to_seq and m.kind in ('chat', 'request'))
+        returning s.conversation_id)
+      update talaria.conversations set prefix = null where id in (select conversation_id from forgotten)`,
+  );
 }

@@ -57,7 +57,7 @@ async function fire(core: Core, schedule: Schedule, now: Date): Promise<void> {
       .from(conversations)
       .where(eq(conversations.id, schedule.conversationId))
       .for("no key update");
-    const unfired = and(eq(schedules.id, id), eq(schedules.nextAt, nextAt));
+    const unfired = and(eq(schedules.id, id), lte(schedules.nextAt, now));
     const taken = next
       ? await tx.update(schedules).set({ nextAt: next }).where(unfired).returning()
       : await tx.delete(schedules).where(unfired).returning();

@@ -67,7 +67,7 @@ export async function listen(
     appSecret: config.app_secret,
     domain: config.domain,
     logger: silent,
-    httpInstance: { ...lark.defaultHttpInstance, request },
+    httpInstance: Object.assign(lark.defaultHttpInstance.create(), { request }) as Lark.HttpInstance,
     handshakeTimeoutMs: 15_000,
     // Each ping restarts the SDK's watchdog, so it must be shorter than the time between pings.
     wsConfig: { pingTimeout: Math.min(PONG_SECONDS, ClientConfig.PingInterval * 0.8) },

@@ -1,18 +1,21 @@
 import { expect, it } from "vitest";
+import { channelStore } from "../../../src/gateway/channel-store.ts";
+import { PNG } from "../../stand-ins/samples.ts";
 import type { ZulipSay } from "../../stand-ins/zulip.ts";
-import { until } from "../../support/wait.ts";
+import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 const world = await startWorld(({ tenant, zulip }) => {
   const channels = {
     chat: zulip.bot({ allow: ["USER1@zulip.test", 2, "stream:9", 150] }),
     outgoing: zulip.bot({ mode: "webhook", token: "made-up-token" }),
+    paced: zulip.bot({ pace: true }),
   };
   zulip.say(channels.chat, { text: "from before the first start" });
   return { tenants: { acme: tenant("acme", { channels }) } };
 });
 const { zulip, model } = world;
-const { chat, outgoing } = world.settings.tenants.acme.channels;
+const { chat, outgoing, paced } = world.settings.tenants.acme.channels;
 await until(() => zulip.listening(chat));
 
 const replyAfter = (id: number) => until(() => zulip.sentBy(chat).find((message) => message.id > id));
@@ -78,4 +81,150 @@ it("checks an outgoing webhook's token and tells Zulip to post nothing", async (
     { response_not_required: true },
   );
   expect((await until(() => zulip.sentBy(outgoing)[0])).content).toBe("echo: hooked");
+});
+
+const keyOf = async (stream: number, topic: string) =>
+  /`(agent:.*)`/.exec((await ask({ stream, topic, text: "/status" })).content)![1];
+const latest = () => zulip.messages.length;
+
+it("follows a topic through a rename and a resolve, replying under the name that it has by then", async () => {
+  const key = await keyOf(20, "bug");
+  const held = gate();
+  model.script = () => held.opened;
+  const { id } = zulip.say(chat, { stream: 20, topic: "bug", mention: true, text: "slow one" });
+  await until(() => zulip.typing.get(100)?.op === "start" && zulip.typing.get(100).topic === "bug");
+  zulip.move(id, { topic: "login bug" });
+  zulip.move(id, { topic: "✔ login bug" });
+  held.open();
+  expect((await replyAfter(id)).subject).toBe("✔ login bug");
+  await until(() => zulip.typing.get(100).op === "stop");
+  expect((await ask({ stream: 20, topic: "✔ Login Bug", mention: false, text: "follow-up" })).content).toBe(
+    "echo: follow-up",
+  );
+  expect(await keyOf(20, "✔ login bug")).toBe(key);
+  expect(await keyOf(20, "bug")).not.toBe(key);
+});
+
+it("leaves the conversation behind in a partial move, and lets the destination win a merge", async () => {
+  const [winner, loser] = [await keyOf(21, "winner"), await keyOf(21, "loser")];
+  zulip.move(latest(), { topic: "split" }, "change_one");
+  expect([winner, loser]).not.toContain(await keyOf(21, "split"));
+  expect(await keyOf(21, "loser")).toBe(loser);
+  await ask({
+    stream: 21,
+    topic: "loser",
+    text: 'call schedule {"action":"create","prompt":"after the merge","in_seconds":999}',
+  });
+  zulip.move(latest(), { topic: "Winner" });
+  zulip.move(latest(), { topic: "merged" });
+  expect(await keyOf(21, "merged")).toBe(winner);
+  await world.sql("update talaria.schedules set next_at = now()");
+  expect((await replyAfter(latest())).subject).toBe("merged");
+});
+
+it("starts anew in another stream, with the topic's own notes and nothing else", async () => {
+  const note = (target: string, content: string) =>
+    ask({
+      stream: 22,
+      topic: "plan",
+      text: `call memory ${JSON.stringify({ action: "add", target, content })}`,
+    });
+  await note("memory", "The launch is in May.");
+  await note("audience", "Salaries are reviewed in June.");
+  await keyOf(23, "subscribing");
+  zulip.move(latest() - 2, { stream: 23 });
+  await ask({ stream: 23, topic: "plan", text: "moved here" });
+  const { raw, body } = model.about("moved here")[0]!;
+  expect([raw.includes("launch is in May"), raw.includes("Salaries"), body.messages.length]).toEqual([
+    true,
+    false,
+    1,
+  ]);
+});
+
+it("finds a rename that it missed while its queue was gone", async () => {
+  const key = await keyOf(24, "before");
+  await world.restart(() => {
+    zulip.expireQueues();
+    zulip.move(latest(), { topic: "after" });
+  });
+  expect(await keyOf(24, "after")).toBe(key);
+});
+
+it("follows a resolved topic as an outgoing webhook too", async () => {
+  const status = async (topic: string) => {
+    const message = zulip.say(outgoing, { stream: 25, topic, mention: true, text: "/status" });
+    await world.request("/hooks/acme/outgoing", zulip.webhook("made-up-token", message));
+    return (await until(() => zulip.sentBy(outgoing).find(({ id }) => id > message.id))).content;
+  };
+  expect(await status("hook")).toBe(await status("✔ hook"));
+});
+
+it("reads uploads and quotes, and posts a workspace file", async () => {
+  const links = [
+    zulip.uploads.add("shot.png", PNG),
+    zulip.url + zulip.uploads.add("notes (1).txt", Buffer.from("  indented")),
+    "/user_uploads/2/gone.txt",
+  ];
+  const quote = `@_**Bot 100|100** [said](${zulip.url}/#narrow/near/1):\n\`\`\`quote\nan old answer\n\`\`\``;
+  await ask({ text: `${quote}\nsee these ${links.map((link) => `[link](${link})`).join(" ")}` });
+  const { opening, raw } = model.about("see these")[0]!;
+  expect(opening).toMatch(
+    /Bot 100 said:\n> an old answer\nsee these.*\n {2}indented\n.*gone\.txt.*could not be read/s,
+  );
+  expect(raw).toContain(PNG.toString("base64"));
+  const { content } = await ask({ text: 'call send_file {"file_path":"uploads/shot.png"}' });
+  expect(zulip.uploads.files.get(/^\[shot\.png\]\((.*)\)$/.exec(content)![1]!)).toEqual(PNG);
+  await world.idle();
+});
+
+it("counts a thumb, and forgets a deleted message", async () => {
+  const reply = await ask({ stream: 26, text: "rate me" });
+  await world.idle();
+  zulip.react(reply.id, "+1");
+  zulip.react(reply.id, "-1", 2);
+  zulip.remove(zulip.say(chat, { stream: 26, user: 2, text: "a pasted password" }).id);
+  await ask({ stream: 26, text: "after the thumbs" });
+  const votes = await world.sql(
+    "select text, person from talaria.messages where detail->'extra'->>'turnId' is not null order by seq",
+  );
+  expect(votes).toEqual([
+    { text: "/good", person: "chat:1" },
+    { text: "/bad", person: "chat:2" },
+  ]);
+  expect(model.about("a pasted password")).toEqual([]);
+});
+
+it("deletes a twin that lands late, but not a later answer in the same words", async () => {
+  zulip.faults.push("late");
+  const answers = [await ask({ stream: 27, text: "twin" }), await ask({ stream: 27, text: "twin" })];
+  zulip.landLate();
+  const twin = zulip.messages.at(-1);
+  await until(() => twin.deleted);
+  expect(zulip.sentBy(chat).filter(({ stream_id }) => stream_id === 27)).toEqual(answers);
+});
+
+it("books a rate's calls one after another, whichever process asks", async () => {
+  const rate = { everyMs: 100_000, burst: 2 };
+  const waits = await Promise.all(
+    Array.from({ length: 8 }, () =>
+      channelStore(world.core.db, "acme", "chat").reserve("test", rate, 250_000),
+    ),
+  );
+  expect(waits.flatMap((wait) => (wait === undefined ? [] : Math.round(wait / 100_000))).sort()).toEqual([
+    0, 0, 0, 1, 2,
+  ]);
+});
+
+it("answers a burst through the bot's shared rate", async () => {
+  await until(() => zulip.listening(paced));
+  for (let n = 0; n < 12; n++) zulip.say(paced, { stream: 28, topic: `t${n}`, mention: true, text: `n${n}` });
+  await until(() => zulip.sentBy(paced).length === 12);
+  expect(zulip.sentBy(paced).every(({ subject, content }) => content === `echo: n${subject.slice(1)}`)).toBe(
+    true,
+  );
+  expect(
+    await world.sql("select from talaria.channel_data where channel = 'paced' and key = 'rate:bot'"),
+  ).toHaveLength(1);
+  expect(zulip.overRate).toBe(0);
 });

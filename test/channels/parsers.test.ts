@@ -1,0 +1,203 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import * as feishu from "../../src/channels/feishu/parse.ts";
+import { renderParts as feishuParts, postContent } from "../../src/channels/feishu/render.ts";
+import * as zulip from "../../src/channels/zulip/parse.ts";
+import { renderParts as zulipParts } from "../../src/channels/zulip/render.ts";
+import { channelSchema } from "../../src/config/channels.ts";
+import { instantOf } from "../../src/rooms/times.ts";
+import { clean } from "../../src/text/clean.ts";
+import { scratchDir } from "../support/storage.ts";
+
+const holds = <T>(arbitrary: fc.Arbitrary<T>, check: (value: T) => void) =>
+  fc.assert(
+    fc.property(arbitrary, (value) => void check(value)),
+    { seed: 6, numRuns: 300 },
+  );
+const soup = (...pieces: string[]) =>
+  fc
+    .array(fc.oneof(fc.constantFrom(...pieces), fc.string({ unit: "binary", maxLength: 3 })), {
+      maxLength: 14,
+    })
+    .map((parts) => clean(parts.join("")));
+const indented = fc
+  .array(fc.stringMatching(/^[ \t]{0,8}[a-z(){};]{1,10}$/), { minLength: 1, maxLength: 5 })
+  .map((lines) => lines.join("\n"));
+
+describe("Feishu", () => {
+  const read = (message_type: string, content: unknown, people: string[] = []) =>
+    feishu.toIncoming(
+      feishu.received.parse({
+        sender: { sender_id: { open_id: "ou_a" }, sender_type: "user" },
+        message: {
+          ...{
+            message_id: "om_1",
+            chat_id: "oc_1",
+            chat_type: "group",
+            message_type,
+            content: JSON.stringify(content),
+          },
+          mentions: people.map((open_id, index) => ({
+            key: `@_user_${index + 1}`,
+            id: { open_id },
+            name: open_id,
+          })),
+        },
+      }),
+      "ou_bot",
+    );
+
+  it("reads any content of any type as clean text, and never as a mention", () => {
+    const types = fc.constantFrom(
+      "text",
+      "post",
+      "image",
+      "file",
+      "media",
+      "interactive",
+      "merge_forward",
+      "sticker",
+    );
+    const node = fc.dictionary(
+      fc.constantFrom("tag", "text", "file_key", "image_key"),
+      fc.oneof(fc.constantFrom("text", "at", "img", "code_block", "\0"), fc.jsonValue()),
+    );
+    const content = fc.oneof(
+      fc.jsonValue(),
+      node,
+      fc.record({ content: fc.array(fc.array(node)), files: fc.array(node) }),
+    );
+    holds(fc.tuple(types, content), ([type, value]) => {
+      const { text, addressed, extra } = read(type, value);
+      expect([text, addressed]).toEqual([clean(text), false]);
+      if (extra) expect(feishu.feishuRefs.safeParse(extra.refs).success).toBe(true);
+    });
+  });
+
+  it("gives each mention its own name, and is addressed only by the bot's id", () => {
+    holds(fc.shuffledSubarray(["ou_bot", ..."abcdefghijkl"]), (people) => {
+      const { text, addressed } = read(
+        "text",
+        { text: `hi ${people.map((_, index) => `@_user_${index + 1}`).join(" ")}` },
+        people,
+      );
+      expect([text, addressed]).toEqual([
+        `hi ${people.map((name) => `@${name}`).join(" ")}`,
+        people.includes("ou_bot"),
+      ]);
+    });
+  });
+
+  it("keeps the indentation of code after a mention", () => {
+    holds(indented, (code) =>
+      expect(read("text", { text: `@_user_1 \n${code}` }, ["ou_bot"]).text).toBe(code),
+    );
+  });
+
+  it("renders no live mention and no part that is too large", () => {
+    holds(soup("<", "at", "<at ", "</AT>", "![", "!", "`", "```\n", "\n\n", " "), (text) =>
+      expect(feishuParts(text, true).join("\n")).not.toMatch(/<\/?at\b/i),
+    );
+    for (const part of feishuParts('"\\<b>好\n'.repeat(3000), true))
+      expect(Buffer.byteLength(JSON.stringify(postContent(part)))).toBeLessThan(29_000);
+  });
+});
+
+describe("Zulip", () => {
+  const site = "https://acme.zulip.test";
+  const read = (content: string) =>
+    zulip.toIncoming(
+      site,
+      zulip.zulipMessage.parse({
+        id: 1,
+        type: "stream",
+        stream_id: 7,
+        sender_id: 1,
+        sender_email: "a",
+        sender_full_name: "A",
+        display_recipient: "s",
+        content,
+      }),
+      { user_id: 100, full_name: "Bot", is_bot: true },
+      true,
+    );
+
+  it("trusts only the flags for a mention, and fetches only this site's uploads", () => {
+    const pieces = [
+      "@**Bot**",
+      " /user_uploads/",
+      "[a](/user_uploads/2/",
+      "../",
+      "%2e%2e/",
+      "..%2f",
+      "\\",
+      ")",
+      " https://other.test/user_uploads/other",
+      "x",
+    ];
+    holds(soup(...pieces), (content) => {
+      const { addressed, extra } = read(content);
+      expect(addressed).toBe(false);
+      for (const { path } of zulip.zulipRefs.parse(extra?.refs ?? []))
+        expect(new URL(`${site}/api/v1${path}`).pathname).toMatch(/^\/api\/v1\/user_uploads\/(?!other)/);
+    });
+  });
+
+  it("removes only its own leading mention, and keeps indentation", () => {
+    holds(
+      fc.tuple(fc.constantFrom("@**Bot**", "@**bot**:", "@**Old name|100**", "@**|100**"), indented),
+      ([mention, code]) => {
+        expect(read(`${mention}\r\n${code}`).text).toBe(code);
+        expect(read(`@**Bot|7**\n${code}`).text).toBe(`@**Bot|7**\n${code}`);
+      },
+    );
+  });
+
+  it("renders no live mention", () => {
+    holds(soup("@", "_", "__", "**", "all", "\\", "`", "![", "]", "\n", " "), (text) =>
+      expect(zulipParts(text).join("\n")).not.toContain("@*"),
+    );
+  });
+
+  it.each([
+    [
+      "_a_ and __b c__ in snake_case, __init__.py and `_x_`",
+      "*a* and **b c** in snake_case, __init__.py and `_x_`",
+    ],
+    ["Title\n=====\n\ntext", "# Title\n\ntext"],
+    ["[the docs][d]\n\n[d]: https://x.example", "[the docs](https://x.example)"],
+    ["- a\n    - b\n        - c", "- a\n  - b\n    - c"],
+    ["2 \\* 3, a\\_b, C:\\temp", "2 &#42; 3, a_b, C:\\temp"],
+    ["```\n_a_ \\*\n    - b\n```", "```\n_a_ \\*\n    - b\n```"],
+    ["/poll lunch?", "\u200b/poll lunch?"],
+  ])("writes %j in its dialect", (markdown, expected) => expect(zulipParts(markdown)).toEqual([expected]));
+
+  it("reads a zuliprc as Windows saves it", () => {
+    const dir = scratchDir();
+    writeFileSync(
+      join(dir, "zuliprc"),
+      "\ufeff[api]\r\n# mine\r\nemail = bot@acme.test \r\nkey=abc\r\nsite=acme.zulip.test/\r\n[other]\r\nkey=no\r\n",
+    );
+    expect(channelSchema(dir).parse({ type: "zulip", zuliprc: "zuliprc", allow: [] })).toMatchObject({
+      site,
+      email: "bot@acme.test",
+      api_key: "abc",
+    });
+  });
+});
+
+it("refuses a broken template when the settings are read", () => {
+  const channel = { type: "webhook", auth: { scheme: "bearer", secret: "s" }, template: "{% if body %}" };
+  expect(channelSchema(".").safeParse(channel).error?.issues).toMatchObject([{ path: ["template"] }]);
+});
+
+it.each([
+  ["2030-07-01T09:00", "2030-07-01T13:00:00.000Z"],
+  ["2030-03-10T02:30", "2030-03-10T07:30:00.000Z"],
+  ["2030-11-03T01:30", "2030-11-03T05:30:00.000Z"],
+  ["2030-07-01 09:00:30+08", "2030-07-01T01:00:30.000Z"],
+])("reads %s in New York as %s", (text, instant) =>
+  expect(instantOf(text, "America/New_York").toISOString()).toBe(instant),
+);
