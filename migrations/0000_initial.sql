@@ -160,7 +160,7 @@ CREATE TABLE "talaria"."memories" (
 	"archived" boolean DEFAULT false NOT NULL,
 	"tried_version" integer,
 	"touched_at" timestamp with time zone NOT NULL,
-	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."memory_uses" (

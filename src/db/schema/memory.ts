@@ -1,5 +1,14 @@
 import { sql } from "drizzle-orm";
-import { boolean, doublePrecision, index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import {
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  primaryKey,
+  text,
+  timestamp,
+  uuid,
+} from "drizzle-orm/pg-core";
 import { createdAt, instant, talaria } from "./base.ts";
 import { conversationId } from "./conversations.ts";
 
@@ -36,7 +45,8 @@ export const memories = talaria.table(
     triedVersion: integer(),
     /** When it was last written or recalled. */
     touchedAt: instant().notNull(),
-    createdAt: createdAt(),
+    /** In milliseconds, as a page's cursor holds it. */
+    createdAt: timestamp({ withTimezone: true, precision: 3 }).notNull().defaultNow(),
   },
   (t) => [index("memories_owner").on(t.tenant, t.agent, t.owner)],
 );

@@ -1,0 +1,97 @@
+// Memory in a turn: the snapshot in the prefix, and profiles and recalled notes in the user turn.
+import type { AgentConfig } from "../config/agent.ts";
+import { readTextFile } from "../config/source.ts";
+import { messageOf } from "../text/clean.ts";
+import { prompt } from "../text/prompts.ts";
+import type { Core } from "../turns/core.ts";
+import type { Feature, Opening, Turn } from "../turns/feature.ts";
+import type { StoredPrefix } from "../turns/prefix.ts";
+import { memoryCommands } from "./commands.ts";
+import { eraseMemory } from "./erase.ts";
+import { type Brief, bestMatches, type Match, markRecalled, matchesQuery, strongestQuery } from "./find.ts";
+import { incomingText, type Lookup } from "./lookup.ts";
+import { fitting, isShown, notesElement, shownText, snapshot } from "./render.ts";
+import { isPrivate, scopeOf, threadOwner } from "./scope.ts";
+import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
+
+const RECALLED = 3;
+
+export function memoryFeature(core: Core, lookup: Lookup): Feature {
+  const strongest = lookup<Brief>((turn) => strongestQuery(scopeOf(turn)));
+  const matches = lookup<Match>((turn) => matchesQuery(scopeOf(turn), incomingText(turn)));
+  const instructions = new WeakMap<AgentConfig, string>();
+  /** The snapshot of a turn that built its own prefix. */
+  const built = new WeakMap<Turn, string>();
+  const shown = (turn: Turn): string =>
+    shownText(
+      built.get(turn) ?? (turn.conversation.prefix as StoredPrefix | null)?.system ?? "",
+      turn.history,
+    );
+
+  return {
+    name: "memory",
+    commands: memoryCommands,
+    erase: eraseMemory,
+    async configure() {
+      for (const { name: tenant, agents } of core.tenants.values()) {
+        for (const agent of agents.values()) {
+          const fields = { tenant, agent: agent.id, file: agent.memory.prompt_path };
+          if (!fields.file) continue;
+          try {
+            instructions.set(agent, readTextFile(fields.file).trim());
+            core.log.info(fields, "loaded the memory instruction prompt");
+          } catch (error) {
+            core.log.warn(fields, `memory.prompt_path was left out: ${messageOf(error)}`);
+          }
+        }
+      }
+    },
+    tools(turn) {
+      const writer: Writer = { scope: () => scopeOf(turn), shown: () => shown(turn) };
+      return [
+        { tool: memoryTool(writer), standard: true },
+        { tool: saveMemoryTool(writer), standard: false },
+      ];
+    },
+    async prefix(turn, toolNames) {
+      const scope = scopeOf(turn);
+      const sections = snapshot(scope, await strongest(turn), {
+        empty: toolNames.includes("memory"),
+        profile: isPrivate(turn.conversation),
+      });
+      built.set(turn, sections.join("\n"));
+      const [text, key] = [instructions.get(turn.agent), threadOwner(scope)];
+      if (text)
+        sections.push(prompt(key ? "memory/thread-instruction" : "memory/global-instruction", { key, text }));
+      return { sections };
+    },
+    async opening(turn) {
+      const [notes, matching] = await Promise.all([strongest(turn), matches(turn)]);
+      if (notes.length === 0 && matching.length === 0) return undefined;
+      return notesFor(turn, notes, bestMatches(matching, RECALLED), shown(turn));
+    },
+  };
+}
+
+/** Nothing that the model has already been shown is repeated. */
+function notesFor(turn: Turn, strongest: Brief[], recalled: Match[], shown: string): Opening {
+  const scope = scopeOf(turn);
+  const isNew = (note: Brief): boolean => !isShown(note, shown);
+  const blocks = turn.people.flatMap((person) => {
+    const profile = isPrivate(turn.conversation) ? [] : fitting(scope, strongest, "user", person);
+    const more = recalled.filter(
+      (note) => note.target === "user" && note.owner === person && !profile.some(({ id }) => id === note.id),
+    );
+    const notes = [...profile, ...more].filter(isNew);
+    const about = turn.messages.find((message) => message.person === person)?.speaker ?? undefined;
+    return notes.length
+      ? [notesElement({ kind: "profile", about, id: person.slice(person.indexOf(":") + 1) }, notes)]
+      : [];
+  });
+  const others = recalled.filter((note) => note.target !== "user" && isNew(note));
+  if (others.length) blocks.push(notesElement({ kind: "recalled" }, others));
+  return {
+    content: blocks.map((text) => ({ type: "text", text })),
+    commit: recalled.length ? (tx) => markRecalled(tx, turn.id, recalled, scope.now) : undefined,
+  };
+}

@@ -1,0 +1,46 @@
+import { and, type SQL, sql } from "drizzle-orm";
+import type { Db } from "../db/database.ts";
+import { BadInput } from "../text/json.ts";
+import type { Shelf } from "./scope.ts";
+import { textArray } from "./search/entries.ts";
+import { queryTerms } from "./search/terms.ts";
+import { type Note, onShelf, selectNotes } from "./store.ts";
+
+export interface Listing {
+  /** Words that each note must hold. */
+  q?: string;
+  tag?: string;
+  archived?: boolean;
+  limit?: number;
+  /** `cursorOf` the last note of the page before. */
+  cursor?: string;
+}
+
+/** It holds all that paging needs, so erasing the note does not lose the place. */
+export function cursorOf({ createdAt, id }: Note): string {
+  return `${createdAt.toISOString()}_${id}`;
+}
+
+function after(cursor: string): SQL {
+  const [, at = "", id] =
+    /^(2[\d-]{9}T[\d:.]{12}Z)_([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/.exec(cursor) ?? [];
+  if (new Date(at).toJSON() !== at) throw new BadInput("cursor must be the `next` of the page before.");
+  return sql`(created_at, id) > (${at}::timestamptz, ${id}::uuid)`;
+}
+
+/** One shelf's notes, oldest first. */
+export function listNotes(
+  db: Db,
+  shelf: Omit<Shelf, "audience">,
+  now: Date,
+  { q, tag, archived, limit, cursor }: Listing = {},
+): Promise<Note[]> {
+  const where = and(
+    onShelf(shelf),
+    q ? sql`terms @> nullif(${textArray(queryTerms(q))}, '{}')` : undefined,
+    tag ? sql`${tag.replace(/^#/, "").toLowerCase()} = any (tags)` : undefined,
+    archived === undefined ? undefined : sql`archived = ${archived}`,
+    cursor ? after(cursor) : undefined,
+  );
+  return selectNotes(db, where, now, limit);
+}

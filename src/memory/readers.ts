@@ -1,0 +1,43 @@
+// The conversations whose prompts may hold a note.
+import { type SQL, sql } from "drizzle-orm";
+import type { Db } from "../db/database.ts";
+import { invalidatePrefixes } from "../turns/prefix.ts";
+import type { Shelf, Source } from "./scope.ts";
+
+/** A condition on `conversations`. */
+export function readersOf({ agent, target, owner }: Shelf): SQL {
+  if (target === "audience") return sql`audience = ${owner}`;
+  if (target === "memory") return owner ? sql`session_key = ${owner}` : sql`agent = ${agent}`;
+  return sql`agent = ${agent} and channel = split_part(${owner}, ':', 1)
+    and exists (select from talaria.messages m where m.conversation_id = conversations.id and m.person = ${owner})`;
+}
+
+/**
+ * Has `readers` rebuild their prefixes. Call it before locking anything that a turn locks after its conversation.
+ * A writer that holds its own conversation passes over locked ones, since two such writers would deadlock.
+ */
+export async function refreshReaders(
+  tx: Db,
+  tenant: string,
+  readers: SQL,
+  { conversationId }: Pick<Source, "conversationId">,
+): Promise<void> {
+  await invalidatePrefixes(
+    tx,
+    tenant,
+    sql`id in (select id from talaria.conversations
+      where tenant = ${tenant} and (prefix is not null or lease_until is not null) and ${readers}
+      order by id for no key update ${conversationId ? sql`skip locked` : sql``})`,
+  );
+}
+
+/** The writer's own conversation keeps its frozen prefix. A shared one gets profiles in the user turn. */
+export function announceChange(tx: Db, shelf: Shelf, source: Source): Promise<void> {
+  const others = sql`${readersOf(shelf)} and id is distinct from ${source.conversationId ?? null}::uuid`;
+  return refreshReaders(
+    tx,
+    shelf.tenant,
+    shelf.target === "user" ? sql`kind in ('dm', 'api') and ${others}` : others,
+    source,
+  );
+}

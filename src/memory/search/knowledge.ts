@@ -1,0 +1,83 @@
+// An agent's `knowledge` folders, in the same index as messages but under a scope of their own.
+import { randomUUID } from "node:crypto";
+import { sql } from "drizzle-orm";
+import { type Db, rows } from "../../db/database.ts";
+import { knowledgeSections } from "../../db/schema/search.ts";
+import { sha256 } from "../../text/secrets.ts";
+import type { Core } from "../../turns/core.ts";
+import { readSections, type Section } from "./documents.ts";
+import { addEntries, lockIndex, removeEntries, uuidArray } from "./entries.ts";
+import { type Counted, candidates, countedColumns, planSearch, rarest, sum, termScores } from "./rank.ts";
+import { queryTerms } from "./terms.ts";
+
+const BATCH = 500;
+
+const scopeOf = (agent: string): string => `knowledge:${agent}`;
+
+export async function refreshKnowledge({ db, log, tenants }: Core): Promise<void> {
+  const stored = await rows<{ key: string }>(
+    db,
+    sql`select distinct tenant || ' ' || agent as key from talaria.knowledge_sections`,
+  );
+  const indexed = new Set(stored.map(({ key }) => key));
+  for (const { name: tenant, agents } of tenants.values()) {
+    for (const { id: agent, knowledge } of agents.values()) {
+      if (knowledge.length === 0 && !indexed.has(`${tenant} ${agent}`)) continue;
+      const sections = readSections(knowledge, (problem) =>
+        log.warn({ tenant, agent }, `Left out of knowledge: ${problem}`),
+      );
+      await db.transaction((tx) => replaceSections(tx, tenant, agent, sections));
+      log.info({ tenant, agent, sections: sections.length }, "indexed knowledge");
+    }
+  }
+}
+
+async function replaceSections(tx: Db, tenant: string, agent: string, sections: Section[]): Promise<void> {
+  await lockIndex(tx, tenant);
+  const wanted = new Map(sections.map((section) => [sha256(JSON.stringify(section)), section]));
+  const stored = await rows<{ id: string; digest: string }>(
+    tx,
+    sql`select id, digest from talaria.knowledge_sections where tenant = ${tenant} and agent = ${agent}`,
+  );
+  const stale = uuidArray(stored.filter(({ digest }) => !wanted.has(digest)).map(({ id }) => id));
+  await removeEntries(tx, sql`select unnest(${stale})`);
+  await rows(tx, sql`delete from talaria.knowledge_sections where id = any (${stale})`);
+  for (const { digest } of stored) wanted.delete(digest);
+  const fresh = [...wanted].map(([digest, section]) => ({
+    ...section,
+    id: randomUUID(),
+    tenant,
+    agent,
+    digest,
+  }));
+  for (let start = 0; start < fresh.length; start += BATCH) {
+    const batch = fresh.slice(start, start + BATCH);
+    await tx.insert(knowledgeSections).values(batch);
+    const entries = batch.map(({ id, file, heading, text }) => {
+      const title = file.replace(/^.*\/|\.\w+$/g, "");
+      return { id, scope: scopeOf(agent), text: `${title}\n${heading}\n${text}` };
+    });
+    await addEntries(tx, tenant, entries);
+  }
+}
+
+export async function searchKnowledge(
+  db: Db,
+  tenant: string,
+  agent: string,
+  query: string,
+  limit: number,
+): Promise<Section[]> {
+  const plan = await planSearch(db, tenant, scopeOf(agent), queryTerms(query));
+  if (!plan) return [];
+  const found = await rows<Section & Counted>(
+    db,
+    sql`select k.file, k.heading, k.text, ${countedColumns(plan)}
+      from (${candidates(plan, rarest(plan), 50)}) best
+      join talaria.search_entries e using (id) join talaria.knowledge_sections k using (id)`,
+  );
+  return found
+    .map((section) => ({ ...section, score: sum(termScores(plan, section)) }))
+    .sort((a, b) => b.score - a.score)
+    .slice(0, limit);
+}
