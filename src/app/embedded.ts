@@ -15,7 +15,7 @@ import {
   Worker,
 } from "bullmq";
 import { drizzle } from "drizzle-orm/pglite";
-import { lock } from "proper-lockfile";
+import { check, lock } from "proper-lockfile";
 import { SetupError } from "../config/error.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -24,10 +24,14 @@ import { localSignals } from "./signals.ts";
 import type { Storage } from "./storage.ts";
 
 /** A killed process's lock is taken over once it is this old. */
-export const LOCK_STALE_MS = 5000;
+const LOCK_STALE_MS = 5000;
 const MAINTENANCE_MS = 60_000;
 
-export class StoreInUse extends SetupError {}
+const lockOptions = (dataDir: string) => ({ lockfilePath: join(dataDir, "lock"), stale: LOCK_STALE_MS });
+
+export function isInUse(dataDir: string): Promise<boolean> {
+  return check(dataDir, lockOptions(dataDir));
+}
 
 /** Without `dataDir`, everything is in memory. */
 export async function openEmbedded(dataDir: string | undefined, log: Log): Promise<Storage> {
@@ -88,8 +92,7 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
 async function lockDirectory(dataDir: string, log: Log): Promise<() => Promise<void>> {
   await mkdir(dataDir, { recursive: true, mode: 0o700 });
   return lock(dataDir, {
-    lockfilePath: join(dataDir, "lock"),
-    stale: LOCK_STALE_MS,
+    ...lockOptions(dataDir),
     update: 1000,
     retries: { retries: 28, factor: 1, minTimeout: 250 },
     onCompromised(error) {
@@ -98,7 +101,7 @@ async function lockDirectory(dataDir: string, log: Log): Promise<() => Promise<v
     },
   }).catch((error: NodeJS.ErrnoException) => {
     throw error.code === "ELOCKED"
-      ? new StoreInUse(`A running Talaria holds ${dataDir}. Stop the server first.`)
+      ? new SetupError(`A running Talaria holds ${dataDir}. Stop the server first.`)
       : error;
   });
 }

@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { VERSION } from "../config/version.ts";
+import { consoleRoutes } from "../console/routes.tsx";
 import { conversationEndpoints } from "../http/api/conversations.ts";
 import { operationEndpoints } from "../http/api/operations.ts";
 import { apiRoutes } from "../http/api/routes.ts";
@@ -27,8 +28,9 @@ export function serverRoutes({ core, ready }: Talaria, role: Role): Hono {
     .route("/", hookRoutes(core))
     .route("/", runtimeRoutes(core))
     .route("/", apiRoutes(core, endpoints))
+    .route("/console", consoleRoutes(core))
     .get("/openapi.json", async (c) => {
-      description ??= (await import("../http/api/openapi.ts")).describeApi(endpoints, [], VERSION);
+      description ??= (await import("../http/api/openapi.ts")).describeApi(endpoints, VERSION);
       return c.json(description);
     });
 }

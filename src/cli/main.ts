@@ -47,6 +47,13 @@ program
   .action(async (options) => (await import("./init.ts")).init(options));
 
 program
+  .command("doctor")
+  .description("check the settings, the store, the models, the channels and the sandbox")
+  .option(...CONFIG)
+  .option("--offline", "check the files alone")
+  .action(async (options) => (await import("./doctor.ts")).doctor(options));
+
+program
   .command("migrate")
   .description("bring the database's schema up to date")
   .option(...CONFIG)

@@ -1,7 +1,6 @@
 import { startServer } from "../app/server.ts";
 import type { Role } from "../app/talaria.ts";
-import { readEnvironment } from "../config/load.ts";
-import type { Config } from "../config/schema.ts";
+import { keylessAgents, readEnvironment } from "../config/load.ts";
 import { createLogging } from "../telemetry/log.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
@@ -47,15 +46,23 @@ function welcome(url: string, { config, file, generatedKey }: Settings, role: Ro
   const lines = [
     `Talaria is ready at ${url} (${config.storage.database_url ? `cluster, role ${role}` : "embedded"})`,
   ];
+  if (role !== "worker") {
+    // Only a key that Talaria made up is ever shown.
+    const link = generatedKey ? `${url}/console/login#key=${generatedKey}` : `${url}/console`;
+    const hint = file
+      ? "sign in with server.admin_token or a tenant's admin key"
+      : "sign in with TALARIA_API_KEY";
+    lines.push("", "Talk to it in a browser:", `  ${link}${generatedKey ? "" : `  (${hint})`}`);
+  }
   if (!file && role !== "worker") {
     lines.push(
       "",
-      "Send it a message:",
+      "Or send it a message:",
       `  curl ${url}/hooks/default/webhook -H "Authorization: Bearer ${generatedKey ?? "$TALARIA_API_KEY"}" \\`,
       `    -H 'Prefer: wait=60' -d '{"text": "Hello"}'`,
     );
   }
-  const keyless = agentsWithoutKey(config);
+  const keyless = keylessAgents(config);
   if (keyless.length) {
     const fix = file
       ? `Set llm_config.api_key for ${keyless.slice(0, 5).join(", ")}`
@@ -63,12 +70,4 @@ function welcome(url: string, { config, file, generatedKey }: Settings, role: Ro
     lines.push("", `No model key, so turns will fail. ${fix} and start again.`);
   }
   return lines.join("\n");
-}
-
-function agentsWithoutKey({ tenants }: Config): string[] {
-  return [...tenants.values()].flatMap((tenant) =>
-    [...tenant.agents.values()]
-      .filter(({ llm_config }) => !llm_config.api_key)
-      .map(({ id }) => `${tenant.name}/${id}`),
-  );
 }

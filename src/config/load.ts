@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { parse as parseDotenv } from "dotenv";
-import { loadAgent } from "./agent.ts";
+import { type LlmConfig, loadAgent } from "./agent.ts";
 import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
 import { SetupError } from "./error.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
@@ -52,6 +52,7 @@ function crossCheck(config: Config, source: Source): void {
     for (const [index, { key }] of tenant.api_keys.entries()) {
       exclusive(`key ${key}`, "this key", [...at, "api_keys", index]);
     }
+    for (const agent of tenant.agents.values()) config.warnings.push(...agent.warnings);
     const all = Object.fromEntries(tenant.channels);
     for (const [name, channel] of tenant.channels) {
       const path = [...at, "channels", name];
@@ -80,11 +81,23 @@ function agentProblems(tenant: TenantConfig, channelName: string): [string[], st
     .map(([path]) => [path, problem]);
 }
 
+/** As `tenant/agent`. A self-hosted OpenAI-compatible server may need no key. */
+export function keylessAgents({ tenants }: Config): string[] {
+  const keyless = ({ api_key, api_type, base_url }: LlmConfig): boolean =>
+    !api_key && (api_type === "anthropic_chat_completion" || !base_url || api_key === "");
+  return [...tenants.values()].flatMap(({ name, agents }) =>
+    [...agents.values()].filter((agent) => keyless(agent.llm_config)).map(({ id }) => `${name}/${id}`),
+  );
+}
+
 /** Every credential in the settings, for the log to hide. */
 export function secretsOf(value: unknown, key: string = ""): string[] {
   if (typeof value === "string") {
     if (/_url$|^url$/.test(key)) return URL.canParse(value) ? [new URL(value).password] : [];
-    return /(key|secret|token|password|authorization)$/i.test(key) ? [value] : [];
+    // A header's value may have a scheme in front of the credential.
+    return /(key|secret|token|password|authorization|cookie|auth)$/i.test(key)
+      ? [value, value.replace(/^\w+ /, "")]
+      : [];
   }
   if (value instanceof Map || Array.isArray(value))
     return [...value.values()].flatMap((item) => secretsOf(item));

@@ -4,10 +4,7 @@ import { backlogs, channelHealth } from "../admin/health.ts";
 import { Refusal } from "../channels/channel.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
 import type { Core } from "../turns/core.ts";
-
-export function isLoopback(host: string): boolean {
-  return /^(localhost|127\.\d+\.\d+\.\d+|::1)$/.test(host);
-}
+import { isLoopback } from "./runtime/loopback.ts";
 
 /** Counters are this process's own. Gauges come from the database, so every process shows the same. */
 export function metricRoutes(core: Core): Hono {

@@ -1,5 +1,6 @@
 import { type DestinationStream, destination, type Logger, pino, stdTimeFunctions } from "pino";
 import { messageOf } from "../text/clean.ts";
+import { redactor } from "../text/secrets.ts";
 
 export type Log = Logger;
 
@@ -9,17 +10,9 @@ export interface Logging {
   hide(secrets: string[]): void;
 }
 
-/** Shorter values would blank ordinary words. */
-const SHORTEST_SECRET = 6;
-
 /** JSON lines on standard error. Errors are cut down, since SDKs attach whole requests to them. */
 export function createLogging(level: string, to: DestinationStream = destination(2)): Logging {
-  const hidden = new Set<string>();
-  const redact = (line: string): string => {
-    let result = line;
-    for (const secret of hidden) result = result.replaceAll(secret, "[redacted]");
-    return result;
-  };
+  const { hide, redact } = redactor();
   const log = pino(
     {
       level,
@@ -31,11 +24,6 @@ export function createLogging(level: string, to: DestinationStream = destination
     },
     to,
   );
-  const hide = (secrets: string[]): void => {
-    for (const secret of secrets) {
-      if (secret.length >= SHORTEST_SECRET) hidden.add(JSON.stringify(secret).slice(1, -1));
-    }
-  };
   return { log, hide };
 }
 

@@ -12,3 +12,29 @@ export function sameSecret(given: string | null | undefined, expected: string): 
 export function bearerToken(headers: Pick<Headers, "get">): string | undefined {
   return /^Bearer +(.+)$/i.exec(headers.get("authorization") ?? "")?.[1];
 }
+
+/** Shorter values would blank ordinary words. */
+const SHORTEST_SECRET = 6;
+
+export interface Redactor {
+  /** Replaces these values, plain or inside JSON, in all later text. */
+  hide(secrets: string[]): void;
+  redact(text: string): string;
+}
+
+export function redactor(): Redactor {
+  const hidden = new Set<string>();
+  return {
+    hide(secrets) {
+      for (const secret of secrets) {
+        if (secret.length >= SHORTEST_SECRET) hidden.add(JSON.stringify(secret).slice(1, -1)).add(secret);
+      }
+    },
+    redact(text) {
+      let result = text;
+      for (const secret of hidden)
+        if (result.includes(secret)) result = result.replaceAll(secret, "[redacted]");
+      return result;
+    },
+  };
+}

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { loadConfig, secretsOf } from "../../src/config/load.ts";
@@ -96,4 +96,12 @@ it.each<[string, string, string]>([
 
 it("asks for UTF-8", () => {
   expect(() => load(Buffer.from(`\ufeff${CLEAN}`, "utf16le"), ENV)).toThrow("Save it as UTF-8");
+});
+
+it("loads the example", () => {
+  const example = "examples/talaria.yaml";
+  const env = Object.fromEntries(
+    [...readFileSync(example, "utf8").matchAll(/env\.(\w+)/g)].map(([, name]) => [name, `made-up ${name}`]),
+  );
+  expect([...loadConfig(example, env).tenants.keys()]).toEqual(["acme", "globex"]);
 });

@@ -11,10 +11,12 @@ export interface Launch {
   /** The whole environment, besides PATH: no real key may reach a test. */
   env?: Record<string, string>;
   input?: string;
+  /** An installed copy, in place of this checkout's. */
+  program?: string;
 }
 
-export function launch(args: string[], { cwd = scratchDir(), env = {} }: Launch = {}) {
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+export function launch(args: string[], { cwd = scratchDir(), env = {}, program = CLI }: Launch = {}) {
+  const child = spawn(process.execPath, [program, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {
     child[name].setEncoding("utf8").on("data", (text) => {

@@ -1,0 +1,78 @@
+// Signing in by link, confirmations and the playground. Text only ever goes in as text.
+
+for (const form of document.querySelectorAll("form[data-confirm]")) {
+  form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
+}
+
+// The key is in the fragment, which browsers never send, so it reaches no log.
+const signIn = document.querySelector("#sign-in");
+const key = new URLSearchParams(location.hash.slice(1)).get("key");
+if (signIn && key) {
+  history.replaceState(null, "", location.pathname);
+  signIn.elements.key.value = key;
+  signIn.elements.next.value = "playground";
+  signIn.submit();
+}
+
+const chat = document.querySelector("#chat");
+const composer = document.querySelector("#composer");
+
+function add(parent, tag, className, textContent = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent }));
+}
+
+function bubble(className, name, text) {
+  const article = add(chat, "article", `said ${className}`);
+  const header = add(article, "header", "");
+  add(header, "strong", "", name);
+  return { article, header, body: add(article, "p", "text", text) };
+}
+
+async function* eventsOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) yield JSON.parse(line);
+  }
+}
+
+async function follow(fields, { article, header, body }) {
+  const response = await fetch(composer.action, { method: "POST", body: fields, redirect: "error" });
+  for await (const { type, payload } of eventsOf(response)) {
+    if (type === "llm.delta") body.append(payload.text);
+    else if (type === "llm.requested" || type === "llm.restarted") body.textContent = "";
+    else if (type === "tool.called") add(header, "span", "badge plain", payload.tool_name);
+    else if (type === "result") {
+      body.textContent = payload.output;
+      article.classList.toggle("failed", payload.status === "failed");
+      return;
+    }
+    chat.scrollTop = chat.scrollHeight;
+  }
+  throw new Error("The stream ended early.");
+}
+
+composer?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const fields = new URLSearchParams(new FormData(composer));
+  composer.elements.text.value = "";
+  chat.querySelector(".empty")?.remove();
+  bubble("chat", "You", fields.get("text"));
+  const answer = bubble("bot working", fields.get("agent"), "");
+  chat.scrollTop = chat.scrollHeight;
+  await follow(fields, answer).catch(() => {
+    answer.body.textContent = "The connection was lost, or your session has ended. Reload the page.";
+    answer.article.classList.add("failed");
+  });
+  answer.article.classList.remove("working");
+  chat.scrollTop = chat.scrollHeight;
+});
+
+composer?.elements.text.addEventListener("keydown", (event) => {
+  // While an input method composes Chinese, Enter only picks a candidate.
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  composer.requestSubmit();
+});

@@ -1,0 +1,36 @@
+import { diagnose, type Finding } from "../app/diagnosis.ts";
+import { SetupError } from "../config/error.ts";
+import { secretsOf } from "../config/load.ts";
+import { messageOf } from "../text/clean.ts";
+import { redactor } from "../text/secrets.ts";
+import { readSettings, type Settings } from "./settings.ts";
+
+export async function doctor(options: { config?: string; offline?: boolean }): Promise<void> {
+  const { hide, redact } = redactor();
+  let failures = 0;
+  const show = ({ level, subject, text, fix }: Finding): void => {
+    if (level === "fail") failures++;
+    const lines = [`${subject}: ${text}`, ...(fix ? [`Fix: ${fix}`] : [])].join("\n");
+    console.log(
+      redact(`${(level === "fail" ? "FAIL" : level).padEnd(6)}${lines.replaceAll("\n", "\n      ")}`),
+    );
+  };
+
+  let settings: Settings | undefined;
+  try {
+    settings = readSettings(options.config);
+  } catch (error) {
+    show({
+      level: "fail",
+      subject: "settings",
+      text: messageOf(error),
+      fix: "Correct what is named above; docs/configuration.md lists every key.",
+    });
+  }
+  if (settings) {
+    hide(secretsOf(settings.config));
+    show({ level: "ok", subject: "settings", text: `read from ${settings.file ?? "the environment"}` });
+    for await (const finding of diagnose(settings.config, options.offline === true)) show(finding);
+  }
+  if (failures) throw new SetupError(`${failures} check${failures > 1 ? "s" : ""} failed.`);
+}

@@ -1,0 +1,85 @@
+// Charts as SVG. The content security policy allows no inline style, so sizes are attributes.
+import type { Html } from "./parts.tsx";
+
+export interface Bar {
+  label: string;
+  value: number;
+  /** The part of `value` that went wrong. */
+  bad?: number;
+}
+
+const HEIGHT = 100;
+
+export function Bars({
+  name,
+  bars,
+  format,
+}: {
+  name: string;
+  bars: Bar[];
+  format(value: number): string;
+}): Html {
+  const top = Math.max(...bars.map(({ value }) => value));
+  const height = (value: number): number => (value ? Math.max(2, (value / top) * HEIGHT) : 0);
+  return (
+    <figure class="chart">
+      <span class="quiet">{top ? `peak ${format(top)}` : "nothing yet"}</span>
+      <svg
+        viewBox={`0 0 ${bars.length * 10} ${HEIGHT}`}
+        preserveAspectRatio="none"
+        role="img"
+        aria-label={name}
+      >
+        {bars.map(({ label, value, bad = 0 }, index) => (
+          <g transform={`translate(${index * 10 + 1})`}>
+            <title>{`${label}: ${format(value)}${bad ? `, ${bad} failed` : ""}`}</title>
+            <rect class="track" width="8" height={HEIGHT} />
+            <rect class="bar" width="8" y={HEIGHT - height(value)} height={height(value)} />
+            <rect class="bad" width="8" y={HEIGHT - height(bad)} height={height(bad)} />
+          </g>
+        ))}
+      </svg>
+      <Axis labels={[bars[0], bars[bars.length >> 1], bars.at(-1)].map((bar) => bar?.label ?? "")} />
+    </figure>
+  );
+}
+
+/** The density of Beta(alpha, beta), scaled to its peak, with the two thresholds and the mean. */
+export function Posterior({ alpha, beta }: { alpha: number; beta: number }): Html {
+  const xs = Array.from({ length: 201 }, (_, step) => Math.min(Math.max(step / 200, 1e-6), 1 - 1e-6));
+  // In logarithms, since the powers underflow after a few hundred trials.
+  const logs = xs.map((x) => (alpha - 1) * Math.log(x) + (beta - 1) * Math.log(1 - x));
+  const peak = Math.max(...logs);
+  const curve = logs
+    .map((log, step) => `${step},${(HEIGHT - Math.exp(log - peak) * (HEIGHT - 6)).toFixed(1)}`)
+    .join(" ");
+  const mean = (200 * alpha) / (alpha + beta);
+  return (
+    <figure class="chart">
+      <span class="quiet">{`Beta(${alpha}, ${beta}). Retired below 0.5, active above 0.8.`}</span>
+      <svg
+        viewBox={`0 0 200 ${HEIGHT}`}
+        preserveAspectRatio="none"
+        role="img"
+        aria-label="The posterior of the success rate"
+      >
+        <rect class="track" width="200" height={HEIGHT} />
+        <polygon class="area" points={`0,${HEIGHT} ${curve} 200,${HEIGHT}`} />
+        <polyline class="line" points={curve} />
+        <path class="rule" d={`M100 0v${HEIGHT}M160 0v${HEIGHT}`} />
+        <path class="line" d={`M${mean} 0v${HEIGHT}`} />
+      </svg>
+      <Axis labels={["0", "0.5", "1"]} />
+    </figure>
+  );
+}
+
+function Axis({ labels }: { labels: string[] }): Html {
+  return (
+    <figcaption>
+      {labels.map((label) => (
+        <span>{label}</span>
+      ))}
+    </figcaption>
+  );
+}

@@ -1,0 +1,135 @@
+import { Hono } from "hono";
+import { listDeliveries } from "../../admin/deliveries.ts";
+import { backlogs, type ChannelHealth, channelHealth, type Hour, lastHours } from "../../admin/health.ts";
+import { formatCost, totalOf, usageLines } from "../../admin/usage.ts";
+import { localDay, localTime } from "../../text/locale.ts";
+import type { Core } from "../../turns/core.ts";
+import { type Bar, Bars } from "../charts.tsx";
+import { Page, Plain, SignOut } from "../layout.tsx";
+import { Badge, Card, compact, duration, type Html, Table, When } from "../parts.tsx";
+import type { Session } from "../session.ts";
+import type { ConsoleEnv, Pages } from "../visit.ts";
+
+export const overviewPages: Pages = new Hono<ConsoleEnv>().get("/", async (c) => {
+  const { visit } = c.var;
+  const { core, tenant } = visit;
+  const today = localDay(core.now(), tenant.timezone);
+  const [hours, channels, waiting, lines, failed] = await Promise.all([
+    lastHours(core.db, tenant.name, 24),
+    channelHealth(core.db, [tenant]),
+    backlogs(core.db),
+    usageLines(core.db, tenant, core.config.prices, { from: today, to: today }),
+    listDeliveries(core.db, tenant.name, { status: "failed", limit: 100 }),
+  ]);
+  const backlog = waiting.find((entry) => entry.tenant === tenant.name);
+  const used = totalOf(lines);
+  const sum = (key: "turns" | "failed"): number => hours.reduce((total, hour) => total + hour[key], 0);
+  const bars = (value: (hour: Hour) => Omit<Bar, "label">): Bar[] =>
+    hours.map((hour) => ({ label: localTime(hour.start, tenant.timezone).slice(11), ...value(hour) }));
+  const { daily_tokens: budget } = tenant.limits;
+  const spending = [budget === undefined ? "no daily limit" : `of ${compact(budget)}`, formatCost(used)];
+  return c.html(
+    <Page visit={visit} section="Overview" lead={`The last 24 hours, in ${tenant.timezone} time`}>
+      <div class="tiles">
+        <Tile name="Turns" value={compact(sum("turns"))} note={`${sum("failed")} failed`} />
+        <Tile
+          name="Backlog"
+          value={compact(backlog?.waiting ?? 0)}
+          note={
+            backlog
+              ? `${backlog.running} running, oldest waits ${duration(backlog.oldestSeconds)}`
+              : "nothing waits"
+          }
+        />
+        <Tile
+          name="Tokens today"
+          value={compact(used.total_tokens)}
+          note={spending.filter(Boolean).join(" · ")}
+        />
+        <Tile
+          name="Failed deliveries"
+          value={failed.length === 100 ? "100+" : String(failed.length)}
+          note={failed.length ? <a href={`${visit.base}/pending`}>Review and retry</a> : "all is delivered"}
+        />
+      </div>
+      <div class="columns">
+        <Card title="Turns">
+          <Bars
+            name="Turns by hour"
+            format={compact}
+            bars={bars(({ turns, failed }) => ({ value: turns, bad: failed }))}
+          />
+        </Card>
+        <Card title="Median latency">
+          <Bars
+            name="Latency by hour"
+            format={duration}
+            bars={bars((hour) => ({ value: hour.medianSeconds }))}
+          />
+        </Card>
+        <Card title="Tokens">
+          <Bars name="Tokens by hour" format={compact} bars={bars((hour) => ({ value: hour.tokens }))} />
+        </Card>
+      </div>
+      <Card title="Channels">
+        <Table
+          head={["Channel", "Platform", "Health", "Last message"]}
+          empty="This tenant has no channels. The playground and the API work without one."
+          rows={channels.map((channel) => [
+            <strong>{channel.channel}</strong>,
+            channel.type === "webhook" ? "webhook" : `${channel.type}, ${channel.mode}`,
+            <Health channel={channel} />,
+            <When visit={visit} at={channel.lastMessageAt} />,
+          ])}
+        />
+      </Card>
+    </Page>,
+  );
+});
+
+function Tile({ name, value, note }: { name: string; value: string; note: string | Html }): Html {
+  return (
+    <div class="card tile">
+      <span class="quiet">{name}</span>
+      <strong>{value}</strong>
+      <span class="quiet">{note}</span>
+    </div>
+  );
+}
+
+function Health({ channel: { problem, mode } }: { channel: ChannelHealth }): Html {
+  return (
+    <>
+      <Badge label={problem ? "down" : mode === "webhook" ? "listening" : "connected"} /> {problem}
+    </>
+  );
+}
+
+export async function TenantList({
+  core,
+  session,
+}: {
+  core: Core;
+  session: Session;
+}): Promise<Awaited<Html>> {
+  const tenants = [...core.tenants.values()];
+  const [channels, waiting] = await Promise.all([channelHealth(core.db, tenants), backlogs(core.db)]);
+  const down = new Set(channels.filter(({ problem }) => problem).map(({ tenant }) => tenant));
+  return (
+    <Plain title="Tenants">
+      <Card title="Tenants" aside={<SignOut session={session} />}>
+        <Table
+          head={["Tenant", "Channels", "Backlog"]}
+          empty="There are no tenants."
+          rows={tenants.map(({ name, channels }) => [
+            <a href={`/console/t/${name}`}>{name}</a>,
+            <>
+              {channels.size} {down.has(name) && <Badge label="down" />}
+            </>,
+            waiting.find(({ tenant }) => tenant === name)?.waiting ?? 0,
+          ])}
+        />
+      </Card>
+    </Plain>
+  );
+}

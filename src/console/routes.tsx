@@ -1,0 +1,164 @@
+// Signing in, and the checks that every page passes.
+import { readFile } from "node:fs/promises";
+import { type Context, Hono, type Next } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import { secureHeaders } from "hono/secure-headers";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { Refusal } from "../channels/channel.ts";
+import { readBody } from "../http/body.ts";
+import { describeFailure, notFound } from "../http/errors.ts";
+import { cleanDeep } from "../text/clean.ts";
+import { sameSecret } from "../text/secrets.ts";
+import type { Core } from "../turns/core.ts";
+import { Plain } from "./layout.tsx";
+import { conversationPages } from "./pages/conversations.tsx";
+import { memoryPages } from "./pages/memory.tsx";
+import { overviewPages, TenantList } from "./pages/overview.tsx";
+import { pendingPages } from "./pages/pending.tsx";
+import { playgroundPages } from "./pages/playground.tsx";
+import { turnPages } from "./pages/turn.tsx";
+import { Card, type Html } from "./parts.tsx";
+import { openSession, readSession, SESSION_SECONDS } from "./session.ts";
+import type { ConsoleEnv, Pages } from "./visit.ts";
+
+const COOKIE = "talaria_session";
+const ASSETS = new Map([
+  ["console.css", "text/css; charset=utf-8"],
+  ["console.js", "text/javascript; charset=utf-8"],
+  ["icon.svg", "image/svg+xml"],
+]);
+
+const [self, none] = [["'self'"], ["'none'"]];
+const headers = secureHeaders({
+  strictTransportSecurity: false,
+  referrerPolicy: "same-origin",
+  xFrameOptions: "DENY",
+  contentSecurityPolicy: {
+    ...{ defaultSrc: none, baseUri: none, frameAncestors: none },
+    ...{ scriptSrc: self, styleSrc: self, imgSrc: self, connectSrc: self, formAction: self },
+  },
+});
+
+export function consoleRoutes(core: Core): Pages {
+  const app = new Hono<ConsoleEnv>()
+    .onError((error, c) => {
+      const { status, message } = describeFailure(error, core.log);
+      return c.html(<Problem message={message} />, status as ContentfulStatusCode);
+    })
+    .use(headers, readForm)
+    .get("/assets/:name", async (c) => {
+      const type = ASSETS.get(c.req.param("name"));
+      if (!type) throw notFound("file");
+      const text = await readFile(new URL(`../../assets/${c.req.param("name")}`, import.meta.url), "utf8");
+      return c.body(text, 200, { "content-type": type, "cache-control": "max-age=300" });
+    })
+    .get("/login", (c) => c.html(<SignIn />))
+    .post("/login", (c) => {
+      const cookie = openSession(core, c.var.form.key?.trim() ?? "");
+      if (!cookie)
+        return c.html(<SignIn problem="That is neither the admin token nor a tenant's admin key." />, 401);
+      const secure = c.req.header("origin")?.startsWith("https:");
+      setCookie(c, COOKIE, cookie, {
+        path: "/console",
+        httpOnly: true,
+        sameSite: "Lax",
+        maxAge: SESSION_SECONDS,
+        secure,
+      });
+      return c.redirect(c.var.form.next === "playground" ? "/console?next=playground" : "/console", 303);
+    })
+    .use(async (c, next) => {
+      const session = readSession(core, getCookie(c, COOKIE));
+      if (!session) return c.redirect("/console/login", 303);
+      if (c.req.method === "POST" && !sameSecret(c.var.form.csrf, session.csrf)) {
+        throw new Refusal(
+          403,
+          "forbidden",
+          "The form is from another session. Reload the page and try again.",
+        );
+      }
+      c.set("session", session);
+      return next();
+    })
+    .post("/logout", (c) => {
+      deleteCookie(c, COOKIE, { path: "/console" });
+      return c.redirect("/console/login", 303);
+    })
+    .get("/", async (c) => {
+      const names = c.var.session.only ? [c.var.session.only] : [...core.tenants.keys()];
+      const page = c.req.query("next") === "playground" ? "/playground" : "";
+      if (names.length === 1 || (page && names[0])) return c.redirect(`/console/t/${names[0]}${page}`, 303);
+      return c.html(<TenantList core={core} session={c.var.session} />);
+    })
+    .use("/t/:tenant/*", async (c, next) => {
+      const { session, form } = c.var;
+      const tenant = core.tenants.get(c.req.param("tenant"));
+      if (!tenant || (session.only ?? tenant.name) !== tenant.name) throw notFound("tenant");
+      const by = { tenant: tenant.name, actor: session.actor };
+      c.set("visit", {
+        core,
+        session,
+        tenant,
+        by,
+        form,
+        query: cleanDeep(c.req.query()),
+        base: `/console/t/${tenant.name}`,
+      });
+      await next();
+    });
+  for (const pages of [
+    overviewPages,
+    conversationPages,
+    turnPages,
+    memoryPages,
+    pendingPages,
+    playgroundPages,
+  ]) {
+    app.route("/t/:tenant", pages);
+  }
+  return app.all("*", () => Promise.reject(notFound("page")));
+}
+
+async function readForm(c: Context<ConsoleEnv>, next: Next): Promise<void> {
+  c.header("cache-control", "no-store");
+  if (c.req.method === "POST") {
+    // Signing in has no token yet, so the browser's own word guards it.
+    const site = c.req.header("sec-fetch-site") ?? "same-origin";
+    if (site !== "same-origin") throw new Refusal(403, "forbidden", "The form came from another site.");
+    c.set("form", cleanDeep(Object.fromEntries(new URLSearchParams((await readBody(c)).toString()))));
+  }
+  await next();
+}
+
+function SignIn({ problem }: { problem?: string }): Html {
+  return (
+    <Plain title="Sign in">
+      <Card title="Sign in">
+        <form method="post" action="/console/login" id="sign-in" class="stack">
+          <label>
+            Admin token, or a tenant's admin key
+            <input type="password" name="key" autocomplete="current-password" required autofocus />
+          </label>
+          <input type="hidden" name="next" />
+          {problem && <p class="problem">{problem}</p>}
+          <button type="submit" class="primary">
+            Sign in
+          </button>
+        </form>
+      </Card>
+    </Plain>
+  );
+}
+
+function Problem({ message }: { message: string }): Html {
+  return (
+    <Plain title="That did not work">
+      <Card title="That did not work">
+        <p class="text">{message}</p>
+        <p>
+          <a href="/console">Back to the console</a>
+        </p>
+      </Card>
+    </Plain>
+  );
+}

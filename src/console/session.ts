@@ -1,0 +1,42 @@
+// A session is a cookie signed with the credential that opened it, so it needs no table and ends when that changes.
+import { createHmac, randomUUID } from "node:crypto";
+import { findCaller } from "../http/auth.ts";
+import { sameSecret } from "../text/secrets.ts";
+import type { Core } from "../turns/core.ts";
+
+export const SESSION_SECONDS = 12 * 3600;
+
+export interface Session {
+  /** The key's name, for the audit log. */
+  actor: string;
+  /** The one tenant that it opens. The admin token opens all. */
+  only?: string;
+  csrf: string;
+}
+
+const sign = (credential: string, text: string): string =>
+  createHmac("sha256", credential).update(text).digest("base64url");
+
+/** The cookie's value, if this is the admin token or a tenant's admin key. */
+export function openSession(core: Core, credential: string): string | undefined {
+  const token = core.config.server.admin_token;
+  const caller = findCaller(core, credential);
+  const tenant =
+    token && sameSecret(credential, token) ? "" : caller?.role === "admin" ? caller.tenant.name : undefined;
+  if (tenant === undefined) return undefined;
+  const claim = [tenant, core.now().getTime() + SESSION_SECONDS * 1000, randomUUID()].join(".");
+  return `${claim}.${sign(credential, claim)}`;
+}
+
+export function readSession(core: Core, cookie: string = ""): Session | undefined {
+  const [tenant = "", expires, nonce, signature] = cookie.split(".");
+  if (!(Number(expires) > core.now().getTime())) return undefined;
+  const claim = [tenant, expires, nonce].join(".");
+  const credentials = tenant
+    ? core.tenants.get(tenant)?.api_keys.filter(({ role }) => role === "admin")
+    : [{ name: "admin_token", key: core.config.server.admin_token }];
+  const signer = credentials?.find(({ key }) => key && sameSecret(signature, sign(key, claim)));
+  return signer?.key
+    ? { actor: signer.name, only: tenant || undefined, csrf: sign(signer.key, `csrf ${claim}`) }
+    : undefined;
+}

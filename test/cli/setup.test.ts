@@ -1,0 +1,128 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "dotenv";
+import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { loadConfig } from "../../src/config/load.ts";
+import { MODEL_KEY } from "../stand-ins/anthropic.ts";
+import { runCli, serveProcess } from "../support/processes.ts";
+import { freePort } from "../support/services.ts";
+import { HOOK_SECRET, startStage } from "../support/stage.ts";
+import { embeddedStorage, scratchDir } from "../support/storage.ts";
+import { until } from "../support/wait.ts";
+
+const stage = await startStage();
+afterAll(stage.close);
+
+describe("init", () => {
+  it.each(["anthropic", "openai", "deepseek", "qwen", "ollama"])(
+    "writes settings for %s that load, with no secret in them",
+    async (provider) => {
+      const cwd = scratchDir();
+      expect(
+        (
+          await runCli(["init", "--provider", provider, "--api-key", "made-up #key", "--tenant", "acme"], {
+            cwd,
+          })
+        ).code,
+      ).toBe(0);
+      const file = join(cwd, "talaria.yaml");
+      const { llm_config } = loadConfig(file, parse(readFileSync(join(cwd, ".env"))))
+        .tenants.get("acme")!
+        .agents.get("main")!;
+      expect(llm_config.api_key).toBe(provider === "ollama" ? "unused" : "made-up #key");
+      expect(readFileSync(file, "utf8")).not.toMatch(/made-up|tal_/);
+      expect(statSync(join(cwd, ".env")).mode & 0o077).toBe(0);
+    },
+  );
+
+  it("keeps what is there, and leads to a clean bill of health", async () => {
+    const cwd = scratchDir();
+    writeFileSync(join(cwd, ".env"), `ANTHROPIC_API_KEY=${MODEL_KEY}`);
+    await runCli(["init", "--base-url", stage.model.url], { cwd });
+    expect(await runCli(["init"], { cwd })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("--force"),
+    });
+    expect(await runCli(["doctor"], { cwd })).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/ok +model of default\/main/),
+    });
+  });
+});
+
+describe("doctor", () => {
+  it("names each fault with its fix, and offline it calls nothing", async () => {
+    const port = await freePort();
+    const channels = {
+      lark: { ...stage.feishu.app(), app_secret: "a-wrong-secret" },
+      chat: { ...stage.zulip.bot(), api_key: "a-wrong-key" },
+    };
+    const file = stage.writeConfig({
+      storage: {
+        database_url: `postgres://u:a-db-password@127.0.0.1:${port}/db`,
+        redis_url: `redis://127.0.0.1:${port}`,
+      },
+      tenants: {
+        acme: stage.tenant("acme", {
+          channels,
+          agents: { main: stage.agent({ llm_config: { api_key: "a-wrong-model-key" } }) },
+        }),
+      },
+    });
+    expect((await runCli(["doctor", "--offline", "-c", file])).code).toBe(0);
+    const { code, stdout } = await runCli(["doctor", "-c", file]);
+    expect(code).toBe(1);
+    for (const subject of [
+      "database",
+      "queue",
+      "model of acme/main",
+      "channel acme/lark",
+      "channel acme/chat",
+    ]) {
+      expect(stdout).toMatch(new RegExp(`FAIL +${subject}: .*\n +Fix: `));
+    }
+    expect(stdout).not.toMatch(/a-wrong|a-db-password/);
+  });
+
+  it("names webhook delivery as the cause when a long connection gets no messages", async () => {
+    const channels = { lark: stage.feishu.app({ mode: "websocket" }) };
+    const file = stage.writeConfig({
+      storage: embeddedStorage(),
+      tenants: { acme: stage.tenant("acme", { channels }) },
+    });
+    expect(await runCli(["doctor", "-c", file])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/no message has arrived yet\n.*set to webhook delivery/),
+    });
+  });
+});
+
+it("reloads on SIGHUP, keeps the old settings when the file is bad, and lets doctor run beside it", async () => {
+  const settings = { storage: embeddedStorage(), tenants: { acme: stage.tenant("acme") } as any };
+  const file = stage.writeConfig(settings);
+  const server = await serveProcess(["-c", file]);
+  onTestFinished(async () => void (await server.stop()));
+  const status = async (tenant: string) =>
+    (
+      await fetch(`${server.url}/hooks/${tenant}/ci`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${HOOK_SECRET}` },
+        body: '{"text":"hi"}',
+      })
+    ).status;
+  expect(await runCli(["doctor", "-c", file])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("a running server holds"),
+  });
+
+  settings.tenants.late = stage.tenant("late");
+  stage.writeConfig(settings);
+  server.child.kill("SIGHUP");
+  await until(() => server.output.stderr.includes("settings reloaded"));
+  expect(await status("late")).toBe(202);
+
+  stage.writeConfig({ ...settings, tenants: { acme: { ...settings.tenants.acme, typo: 1 } } });
+  server.child.kill("SIGHUP");
+  await until(() => /tenants\.acme\.typo: unknown key.*old ones stay/.test(server.output.stderr));
+  expect([await status("acme"), await status("late")]).toEqual([202, 202]);
+});

@@ -1,0 +1,101 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { sql } from "drizzle-orm";
+import { expect, it } from "vitest";
+import { importAll } from "../../src/admin/backup.ts";
+import { openStorage } from "../../src/app/storage.ts";
+import { loadConfig } from "../../src/config/load.ts";
+import { rows } from "../../src/db/database.ts";
+import { readMigrations } from "../../src/db/migrate.ts";
+import { runCli } from "../support/processes.ts";
+import { clusterStorage, embeddedStorage } from "../support/storage.ts";
+import { startWorld } from "../support/world.ts";
+
+const world = await startWorld(() => ({
+  storage: embeddedStorage(),
+  prices: { "claude-sonnet-5-6": { input: 2, output: 10 } },
+}));
+const backup = join(world.dir, "backup.jsonl");
+const run = (command: string, file: string) =>
+  runCli([command, file, "-c", world.writeConfig(world.settings)]);
+
+it("answers the same API calls the same way after moving from the embedded store to PostgreSQL", async () => {
+  const session = "move";
+  world.model.script = ({ text }) =>
+    text.startsWith("call") ? undefined : { thinking: true, text: `echo: ${text}` };
+  await world.ask('预算 "quoted" \\ \n\u2028 line 😀', { session, user: "u1" });
+  await world.ask('call write_file {"file_path":"a.txt","content":"kept\\n文件"}', { session });
+  await world.ask('call memory {"action":"add","target":"memory","content":"Deploys are on Friday #ops"}', {
+    session,
+  });
+  const first = await world.hook({ text: "keyed", session }, { "idempotency-key": "k", prefer: "wait=40" });
+  await world.api("POST", "/skills", { name: "greet", prompt_template: "Greet {name}." });
+  await world.api("POST", "/skills/greet/trial", { success: true });
+
+  const [{ id, session_key, audience }] = (await world.api("GET", "/conversations")).body.items;
+  const turns = (await world.api("GET", `/conversations/${id}/messages`)).body.items.map(
+    ({ turn_id }) => `/turns/${turn_id}`,
+  );
+  const paths = [
+    "/conversations",
+    `/conversations/${id}/messages`,
+    ...turns,
+    "/usage",
+    "/skills",
+    `/memories?session_key=${session_key}`,
+    `/search?audience=${audience}&q=预算`,
+  ];
+  const answers = async () => {
+    const bodies = await Promise.all(paths.map(async (path) => (await world.api("GET", path)).body));
+    // Strength fades by the millisecond.
+    return JSON.parse(
+      JSON.stringify(bodies, (key, value) => (key === "strength" ? value.toFixed(3) : value)),
+    );
+  };
+  const before = await answers();
+  expect(before.filter(({ error, items }) => error || items?.length === 0)).toEqual([]);
+
+  await world.restart(async () => {
+    expect(await run("export", backup)).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining("rows, at"),
+    });
+    world.settings.storage = await clusterStorage();
+    const cut = join(world.dir, "cut.jsonl");
+    writeFileSync(cut, readFileSync(backup).subarray(0, -60));
+    expect(await run("import", cut)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("incomplete"),
+    });
+    expect(await run("import", backup)).toMatchObject({ code: 0 });
+    expect(await run("import", backup)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("not empty"),
+    });
+  });
+
+  expect(await answers()).toEqual(before);
+  expect((await world.hook({ text: "keyed" }, { "idempotency-key": "k" })).body).toMatchObject({
+    id: first.body.id,
+    duplicate: true,
+  });
+  expect(await world.ask('call read_file {"file_path":"a.txt"}', { session })).toContain("文件");
+  expect(world.model.requests.at(-1)!.raw).toContain('"thinking"');
+});
+
+it("passes an older file's rows through the migrations that came later", async () => {
+  const storage = await openStorage(
+    loadConfig(world.writeConfig({ ...world.settings, storage: await clusterStorage() }), {}),
+    world.core.log,
+  );
+  await storage.prepare();
+  const later = { hash: "later", sql: ["alter table talaria.messages rename column text to words"] };
+  async function* lines() {
+    yield* readFileSync(backup, "utf8").split("\n");
+  }
+  await importAll(storage.db, lines(), [...readMigrations(), later], () => {});
+  expect(await rows(storage.db, sql`select words from talaria.messages where source_id = 'k'`)).toEqual([
+    { words: "keyed" },
+  ]);
+  await storage.close();
+});

@@ -1,0 +1,171 @@
+import { type BrowserContextOptions, chromium } from "playwright-core";
+import { afterAll, describe, expect, it } from "vitest";
+import { findProgram } from "../support/services.ts";
+import { gate, until } from "../support/wait.ts";
+import { startWorld } from "../support/world.ts";
+
+const MARKUP = `<img src=x onerror="document.title='taken'"><b>bold</b>`;
+const TOKEN = "made-up-admin-token";
+
+const world = await startWorld(({ tenant, feishu }) => ({
+  server: { admin_token: TOKEN },
+  tenants: { acme: tenant("acme", { channels: { lark: feishu.app() } }), other: tenant("other") },
+}));
+
+describe("signing in", () => {
+  const post = (path: string, fields: Record<string, string>, headers = {}) =>
+    world.request(`/console${path}`, {
+      method: "POST",
+      body: new URLSearchParams(fields),
+      headers,
+      redirect: "manual",
+    });
+  const signIn = async (key: string) =>
+    (await post("/login", { key })).headers.get("set-cookie")?.split(";")[0] ?? "";
+  const get = (path: string, cookie: string) =>
+    world.request(`/console${path}`, { headers: { cookie }, redirect: "manual" });
+
+  it("opens all tenants to the admin token, its own to an admin key, and none to anything else", async () => {
+    const statuses = async (cookie: string) => [
+      (await get("/t/acme", cookie)).status,
+      (await get("/t/other/memory", cookie)).status,
+    ];
+    const own = await signIn("acme-admin-key");
+    expect(await statuses(await signIn(TOKEN))).toEqual([200, 200]);
+    expect(await statuses(own)).toEqual([200, 404]);
+    for (const cookie of [
+      await signIn("acme-chat-key"),
+      await signIn(""),
+      own.replace("=acme", "=other"),
+      own.replace("=acme", "="),
+    ]) {
+      expect(await statuses(cookie)).toEqual([303, 303]);
+    }
+  });
+
+  it("shows no other tenant's object under one's own path", async () => {
+    const { id } = (
+      await world.api("POST", "/memories", { target: "memory", content: "theirs" }, "other-admin-key")
+    ).body;
+    expect((await get(`/t/acme/memory/${id}`, await signIn("acme-admin-key"))).status).toBe(404);
+  });
+
+  it("refuses a form without this session's token, or from another site", async () => {
+    const [cookie, another] = [await signIn(TOKEN), await signIn(TOKEN)];
+    const page = await get("/t/acme", cookie);
+    const csrf = /name="csrf" value="([^"]+)"/.exec(page.body)![1]!;
+    expect(page.headers.get("content-security-policy")).toMatch(/default-src 'none'.*script-src 'self'/);
+    const attempts = [
+      post("/logout", {}, { cookie }),
+      post("/logout", { csrf }, { cookie: another }),
+      post("/login", { key: TOKEN }, { "sec-fetch-site": "cross-site" }),
+      post("/logout", { csrf }, { cookie }),
+    ];
+    expect((await Promise.all(attempts)).map(({ status }) => status)).toEqual([403, 403, 403, 303]);
+  });
+});
+
+const executablePath = findProgram("chromium");
+if (!executablePath && process.env.TALARIA_REQUIRE_ALL) throw new Error("The console's tests need chromium.");
+if (!executablePath) console.warn("Left out: the console in a browser. Not installed: chromium.");
+
+describe.runIf(executablePath)("in a browser", async () => {
+  const args = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+  ];
+  const browser = executablePath ? await chromium.launch({ executablePath, args }) : undefined;
+  afterAll(() => browser?.close());
+  const problems: string[] = [];
+  const open = async (path: string, options?: BrowserContextOptions) => {
+    const page = await browser!.newPage(options);
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+    await page.goto(`${world.url}/console${path}`);
+    return page;
+  };
+
+  it("signs in, chats, edits a memory and retries a delivery, and markup stays text", async () => {
+    const page = await open("");
+    await page.getByLabel("Admin token").fill(TOKEN);
+    await page.keyboard.press("Enter");
+    await page.getByRole("link", { name: "acme" }).click();
+
+    const held = gate();
+    const remember = {
+      name: "memory",
+      input: { action: "add", target: "memory", content: "Deploys are on Friday" },
+    };
+    world.model.script = ({ results }) =>
+      results.length ? held.opened.then(() => `Noted ${MARKUP}`) : { calls: [remember] };
+    await page.getByRole("link", { name: "Playground" }).click();
+    await page.getByLabel("Message").fill(MARKUP);
+    await page.keyboard.press("Enter");
+    await page.locator(".bot .badge", { hasText: "memory" }).waitFor();
+    held.open();
+    await page.locator(".bot:not(.working)").waitFor();
+    expect(await page.locator(".said p").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);
+
+    await page.getByRole("link", { name: "Conversations" }).click();
+    await page.getByRole("searchbox").fill("<b>bold");
+    await page.keyboard.press("Enter");
+    await page.waitForURL(/q=/);
+    await page.locator("td a").click();
+    await page.locator(".said.bot").waitFor();
+    expect(await page.locator(".said p").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);
+    await page.getByRole("link", { name: "Timeline" }).click();
+    await page.getByText("100 in · 10 out").first().waitFor();
+    expect(await page.locator("main img, main b").count()).toBe(0);
+
+    await page.getByRole("link", { name: "Memory" }).click();
+    await page.getByRole("link", { name: "Deploys are on Friday" }).click();
+    await page.getByLabel("Content").fill("Deploys are on Monday");
+    await page.getByRole("button", { name: "Save" }).click();
+    await page.getByRole("button", { name: "Restore" }).click();
+    await page.locator("tbody tr").nth(2).waitFor();
+    expect(await page.locator("td .text").allTextContents()).toEqual([
+      "Deploys are on Friday",
+      "Deploys are on Monday",
+      "Deploys are on Friday",
+    ]);
+
+    world.model.script = () => undefined;
+    world.feishu.faults.push("refuse");
+    await world.feishuSay({ chat: "oc_retry", text: "hello" });
+    await world.idle();
+    await page.getByRole("link", { name: "Pending" }).click();
+    await page.getByRole("button", { name: "Retry" }).click();
+    expect((await until(() => world.feishu.in("oc_retry")[0])).text).toBe("echo: hello");
+
+    const audited = (await world.api("GET", "/audit")).body.items.map(
+      ({ actor, action }) => `${actor} ${action}`,
+    );
+    expect(audited).toEqual(
+      expect.arrayContaining([
+        "admin_token transcript.read",
+        "admin_token memory.edit",
+        "admin_token delivery.retry",
+      ]),
+    );
+    expect(problems).toEqual([]);
+  });
+
+  it("signs in by link and fits every page on a phone", async () => {
+    await world.api("POST", "/skills", { name: "greet", prompt_template: `Greet {name}. ${MARKUP}` });
+    const page = await open("/login#key=acme-admin-key", {
+      viewport: { width: 375, height: 700 },
+      colorScheme: "dark",
+    });
+    await page.waitForURL(/\/t\/acme\/playground$/);
+    const overflows = () => page.evaluate("document.documentElement.scrollWidth > innerWidth");
+    for (const path of ["", "/conversations", "/memory", "/pending", "/playground", "/skills"]) {
+      await page.goto(`${world.url}/console/t/acme${path}`);
+      expect(await overflows(), path).toBe(false);
+    }
+    await page.getByRole("link", { name: "greet" }).click();
+    await page.getByText("Beta(1, 1)").waitFor();
+    expect([await overflows(), await page.locator("main img").count(), problems]).toEqual([false, 0, []]);
+  });
+});
