@@ -188,7 +188,6 @@ CREATE TABLE "talaria"."reviews" (
 	"done_seq" integer DEFAULT 0 NOT NULL,
 	"due_seq" integer NOT NULL,
 	"turn_id" uuid,
-	"tools" text[] NOT NULL,
 	"due_at" timestamp with time zone,
 	"attempts" integer DEFAULT 0 NOT NULL
 );
@@ -373,7 +372,7 @@ CREATE INDEX "outbox_recheck" ON "talaria"."outbox" USING btree ("recheck_at") W
 CREATE INDEX "outbox_receipt" ON "talaria"."outbox" USING btree ("tenant","channel","receipt") WHERE receipt is not null;--> statement-breakpoint
 CREATE INDEX "memories_owner" ON "talaria"."memories" USING btree ("tenant","agent","owner");--> statement-breakpoint
 CREATE INDEX "memory_uses_memory" ON "talaria"."memory_uses" USING btree ("memory_id");--> statement-breakpoint
-CREATE INDEX "reviews_due" ON "talaria"."reviews" USING btree ("due_at") WHERE due_at is not null;--> statement-breakpoint
+CREATE INDEX "reviews_due" ON "talaria"."reviews" USING btree ("tenant","due_at") WHERE due_at is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "approvals_call" ON "talaria"."approvals" USING btree ("turn_id","call_key");--> statement-breakpoint
 CREATE INDEX "approvals_conversation" ON "talaria"."approvals" USING btree ("conversation_id");--> statement-breakpoint
 CREATE INDEX "approvals_pending" ON "talaria"."approvals" USING btree ("tenant","code") WHERE status = 'pending';--> statement-breakpoint

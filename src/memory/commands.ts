@@ -1,11 +1,11 @@
 import { sql } from "drizzle-orm";
-import { rows } from "../db/database.ts";
 import type { Target } from "../db/schema/memory.ts";
 import { cut } from "../text/clean.ts";
 import type { Locale, Notice } from "../text/locale.ts";
 import { recordAudit } from "../turns/audit.ts";
 import type { Command, CommandContext } from "../turns/feature.ts";
 import { eraseNotes } from "./erase.ts";
+import { skipReviews } from "./review-queue.ts";
 import { commandScope, isPrivate, sourceOf, visibleIn } from "./scope.ts";
 import { type Note, restoreNote, selectNotes } from "./store.ts";
 import { holding } from "./tool.ts";
@@ -90,7 +90,7 @@ const forget: Command = {
   },
   queued: true,
   async run(context) {
-    const { tx, args, tenant, conversation, message } = context;
+    const { tx, args, tenant, conversation } = context;
     const { locale } = tenant;
     if (!args) {
       return {
@@ -110,19 +110,13 @@ const forget: Command = {
       };
       return `${ask[locale]}\n\n${list(allowed, locale)}`;
     }
+    await skipReviews(tx, tenant.name, sql`id = ${conversation.id}`);
     await eraseNotes(
       tx,
       tenant.name,
       allowed.map(({ id }) => id),
     );
     for (const { id } of allowed) await auditCommand(context, "memory.erase", id);
-    // Otherwise the next review would learn it again from the transcript.
-    await rows(
-      tx,
-      sql`insert into talaria.reviews (conversation_id, tenant, done_seq, due_seq, tools)
-        values (${conversation.id}, ${tenant.name}, ${message.seq}, ${message.seq}, '{}')
-        on conflict (conversation_id) do update set done_seq = excluded.done_seq, due_seq = excluded.due_seq, due_at = null, attempts = 0`,
-    );
     return {
       en: `Erased ${allowed.length} ${allowed.length === 1 ? "note" : "notes"}, old versions included. The chat transcript remains, and can still be searched.`,
       zh: `已删除 ${allowed.length} 条笔记及其历史版本。聊天记录仍然保留，并且仍可被搜索。`,

@@ -1,7 +1,7 @@
 // Who may read and write which notes. Every rule about scope is here.
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../config/agent.ts";
-import type { Conversation } from "../db/schema/conversations.ts";
+import type { Conversation, Message } from "../db/schema/conversations.ts";
 import type { Memory, Target } from "../db/schema/memory.ts";
 import { prompt } from "../text/prompts.ts";
 import type { CommandContext, Turn } from "../turns/feature.ts";
@@ -30,20 +30,29 @@ export interface Source {
   now: Date;
 }
 
-export function scopeOf({ core, id, tenant, agent, conversation, people, messages }: Turn): Scope {
+export function speakersOf(
+  messages: Pick<Message, "person" | "detail">[],
+): Pick<Scope, "people" | "alone" | "mayTeach"> {
+  const people = [...new Set(messages.flatMap(({ person }) => person ?? []))];
   return {
-    ...{ tenant: tenant.name, agent, conversation, people, turnId: id, now: core.now() },
+    people,
     alone: people.length === 1 && messages.every(({ person }) => person),
     mayTeach: messages.every(({ detail }) => detail.mayTeach !== false),
   };
 }
 
+export function scopeOf({ core, id, tenant, agent, conversation, messages }: Turn): Scope {
+  return { tenant: tenant.name, agent, conversation, turnId: id, now: core.now(), ...speakersOf(messages) };
+}
+
 export function commandScope({ core, tenant, agent, conversation, message }: CommandContext): Scope {
   return {
-    ...{ tenant: tenant.name, agent, conversation, turnId: null, now: core.now() },
-    people: message.person ? [message.person] : [],
-    alone: !!message.person,
-    mayTeach: message.detail.mayTeach !== false,
+    tenant: tenant.name,
+    agent,
+    conversation,
+    turnId: null,
+    now: core.now(),
+    ...speakersOf([message]),
   };
 }
 

@@ -87,15 +87,15 @@ export const reviews = talaria.table(
     tenant: text().notNull(),
     doneSeq: integer().notNull().default(0),
     dueSeq: integer().notNull(),
-    /** The turn that asked for it, and the learning tools that this turn had. */
+    /** The turn that asked for it. */
     turnId: uuid(),
-    tools: text().array().notNull(),
     /** Null while nothing waits. A worker that takes the review moves it ahead, as a lease. */
     dueAt: instant(),
     attempts: integer().notNull().default(0),
   },
-  (t) => [index("reviews_due").on(t.dueAt).where(sql`due_at is not null`)],
+  (t) => [index("reviews_due").on(t.tenant, t.dueAt).where(sql`due_at is not null`)],
 );
 
 export type Memory = typeof memories.$inferSelect;
+export type Review = typeof reviews.$inferSelect;
 export type MemoryVersion = typeof memoryVersions.$inferSelect;
