@@ -23,6 +23,7 @@ import {
   type TracerSettings,
   tracersFrom,
 } from "./middleware.ts";
+import { type FolderSkill, loadSkillFolders } from "./skill-folders.ts";
 import { type KeyPath, parseSource, readSource, readTextFile, type Source } from "./source.ts";
 import { loadTool, type ToolEntry } from "./tools.ts";
 
@@ -44,6 +45,7 @@ export type AgentConfig = Omit<
   tools?: ToolEntry[];
   /** Tools marked `as_skill`, whose long descriptions are read through `LoadSkill`. */
   toolSkills: { name: string; description: string; body: string }[];
+  folderSkills: FolderSkill[];
   sub_agents: { name: string; agent: AgentConfig }[];
   compaction: CompactionSettings;
   summaryLlm?: LlmConfig;
@@ -149,6 +151,7 @@ function build(written: Written, loading: Loading): AgentConfig {
     toolSkills: (tools ?? []).flatMap(({ name, summary, description }) =>
       summary && description ? { name, description: summary, body: description } : [],
     ),
+    folderSkills: loadSkillFolders(settings.skills, (index, problem) => describe(["skills", index], problem)),
     sub_agents: subAgents,
     compaction: compactionFrom(imports, settings.max_context_tokens),
     outputLimit: imports.find((entry) => entry.kind === "long_output")?.params,
