@@ -20,7 +20,10 @@ export async function askModel<Tx>(run: Run<Tx>, iteration: number): Promise<Rep
     } catch (error) {
       if (!(error instanceof ModelError)) throw error;
       const times = tried.filter((fault) => fault === error.fault).length;
-      if (!(await repair(run, error.fault, times))) throw error;
+      if (!(await repair(run, error.fault, times))) {
+        if (error.detail.status === 400) await run.journal.append({ kind: "refused" });
+        throw error;
+      }
       tried.push(error.fault);
       run.emit({ type: "llm.restarted", payload: { iteration } });
     }

@@ -47,8 +47,13 @@ export interface TrimStep {
   keep: number;
 }
 
+/** The provider refused the request as it stood. */
+export interface RefusedStep {
+  kind: "refused";
+}
+
 /** One entry of the append-only history. */
-export type Step = UserStep | ReplyStep | StartedStep | ResultStep | SummaryStep | TrimStep;
+export type Step = UserStep | ReplyStep | StartedStep | ResultStep | SummaryStep | TrimStep | RefusedStep;
 
 export function userStep(text: string): UserStep {
   return { kind: "user", content: [{ type: "text", text }] };

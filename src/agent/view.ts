@@ -23,13 +23,28 @@ export function viewOf(history: readonly Step[]): View {
   for (const [index, step] of steps.entries()) {
     if (step.kind === "trim") before[step.what] = Math.max(before[step.what], index - step.keep);
   }
+  const refused = refusedAmong(steps);
   const trimmed = steps.map((step, index): Step => {
+    if ((step.kind === "result" || step.kind === "user") && refused.has(index))
+      return { ...step, content: [{ type: "text", text: prompt("loop/refused") }] };
     if (step.kind === "result" && index < before.results) return { ...step, content: shrink(step.content) };
     if ((step.kind === "result" || step.kind === "user") && index < before.media)
       return { ...step, content: step.content.map(asText) };
     return step;
   });
   return { summary, steps: trimmed };
+}
+
+/** What the provider has not accepted before. Sent again, it would have every later turn refused too. */
+function refusedAmong(steps: Step[]): Set<number> {
+  const refused = new Set<number>();
+  let from = 0;
+  for (const [index, step] of steps.entries()) {
+    if (step.kind === "refused" || (step.kind === "reply" && step.stop === "refusal"))
+      for (; from < index; from++) refused.add(from);
+    if (step.kind === "reply") from = index;
+  }
+  return refused;
 }
 
 function shrink(content: Part[]): Part[] {

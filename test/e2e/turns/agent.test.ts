@@ -105,6 +105,17 @@ describe("the agent loop", () => {
     expect(await world.ask("next", { session })).toContain("next");
   });
 
+  it.each<[string, Move]>([
+    ["an error", { status: 400 }],
+    ["a stop reason", { stop: "refusal" }],
+  ])("leaves out a message that the provider refuses by %s, and keeps the rest", async (session, move) => {
+    world.model.script = ({ raw }) => (raw.includes("forbidden words") ? move : "fine");
+    await world.ask("earlier words", { session });
+    expect(await world.ask("forbidden words", { session })).toMatch(/failed|declined/);
+    expect(await world.ask("later words", { session })).toBe("fine");
+    expect(world.model.requests.at(-1)!.raw).toContain("earlier words");
+  });
+
   it("never runs a call that was cut off", async () => {
     play(
       {
