@@ -1,4 +1,4 @@
-// Signing in by link, confirmations and the playground. Text only ever goes in as text.
+// Signing in by link, confirmations and the playground.
 
 for (const form of document.querySelectorAll("form[data-confirm]")) {
   form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
@@ -25,7 +25,7 @@ function bubble(className, name, text) {
   const article = add(chat, "article", `said ${className}`);
   const header = add(article, "header", "");
   add(header, "strong", "", name);
-  return { article, header, body: add(article, "p", "text", text) };
+  return { article, header, body: add(article, "div", "bubble", text) };
 }
 
 async function* eventsOf(response) {
@@ -45,7 +45,8 @@ async function follow(fields, { article, header, body }) {
     else if (type === "llm.requested" || type === "llm.restarted") body.textContent = "";
     else if (type === "tool.called") add(header, "span", "badge plain", payload.tool_name);
     else if (type === "result") {
-      body.textContent = payload.output;
+      // The server escapes it, as it does a page.
+      body.innerHTML = payload.html;
       article.classList.toggle("failed", payload.status === "failed");
       return;
     }

@@ -22,7 +22,7 @@ tenants:
       lark:
         type: feishu
         mode: websocket
-        app_id: ${env.FEISHU_APP_ID}
+        app_id: cli_0123456789abcdef
         app_secret: ${env.FEISHU_APP_SECRET}
         allow: ["*"]
 

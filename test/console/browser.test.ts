@@ -106,7 +106,7 @@ describe.runIf(executablePath)("in a browser", async () => {
     await page.locator(".bot .badge", { hasText: "memory" }).waitFor();
     held.open();
     await page.locator(".bot:not(.working)").waitFor();
-    expect(await page.locator(".said p").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);
+    expect(await page.locator(".bubble").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);
 
     await page.getByRole("link", { name: "Conversations" }).click();
     await page.getByRole("searchbox").fill("<b>bold");
@@ -114,7 +114,7 @@ describe.runIf(executablePath)("in a browser", async () => {
     await page.waitForURL(/q=/);
     await page.locator("td a").click();
     await page.locator(".said.bot").waitFor();
-    expect(await page.locator(".said p").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);
+    expect(await page.locator(".bubble").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);
     await page.getByRole("link", { name: "Timeline" }).click();
     await page.getByText("100 in · 10 out").first().waitFor();
     expect(await page.locator("main img, main b").count()).toBe(0);

@@ -10,6 +10,7 @@ import type { Conversation } from "../../db/schema/conversations.ts";
 import { notFound } from "../../http/errors.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
+import { Markdown } from "../markdown.tsx";
 import { Action, Badge, Card, type Html, Search, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages, type Visit } from "../visit.ts";
 
@@ -117,7 +118,7 @@ function Said({ visit, line, agent }: { visit: Visit; line: TranscriptLine; agen
         {linked && !bot && <Badge label={turn.status} />}
         {linked && <a href={`${visit.base}/turns/${turn.id}`}>Timeline</a>}
       </header>
-      <p class="text">{line.text}</p>
+      <div class="bubble">{bot ? <Markdown text={line.text} /> : line.text}</div>
     </article>
   );
 }

@@ -4,11 +4,12 @@ import { stream } from "hono/streaming";
 import { z } from "zod";
 import { findAgent } from "../../config/schema.ts";
 import { checkRate } from "../../gateway/limits.ts";
-import { streamTurn } from "../../gateway/stream.ts";
+import { followTurn, type StreamEvent, type TurnResult } from "../../gateway/stream.ts";
 import { agentOf } from "../../http/api/endpoint.ts";
 import { describeFailure } from "../../http/errors.ts";
 import { expectShape } from "../../text/shape.ts";
 import { Page } from "../layout.tsx";
+import { Markdown } from "../markdown.tsx";
 import { Card, Form } from "../parts.tsx";
 import type { ConsoleEnv, Pages } from "../visit.ts";
 
@@ -59,6 +60,9 @@ export const playgroundPages: Pages = new Hono<ConsoleEnv>()
     c.header("content-type", "application/x-ndjson");
     c.header("x-accel-buffering", "no");
     return stream(c, async (out) => {
+      const send = (event: StreamEvent): Promise<unknown> => out.writeln(JSON.stringify(event));
+      const end = ({ status, output }: Pick<TurnResult, "status" | "output">): Promise<unknown> =>
+        send({ type: "result", payload: { status, html: String(<Markdown text={output} />) } });
       try {
         const { agent, session, text } = expectShape(message, form);
         checkRate(tenant, core.now());
@@ -69,11 +73,10 @@ export const playgroundPages: Pages = new Hono<ConsoleEnv>()
           sessionId: session,
           text,
         };
-        for await (const event of streamTurn(core, question, c.req.raw.signal))
-          await out.writeln(JSON.stringify(event));
+        const ended = await followTurn(core, question, c.req.raw.signal, send);
+        if (ended) await end(ended.result);
       } catch (error) {
-        const payload = { status: "failed", output: describeFailure(error, core.log).message };
-        await out.writeln(JSON.stringify({ type: "result", payload }));
+        await end({ status: "failed", output: describeFailure(error, core.log).message });
       }
     });
   });
