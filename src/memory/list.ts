@@ -21,7 +21,7 @@ export function cursorOf({ createdAt, id }: Note): string {
   return `${createdAt.toISOString()}_${id}`;
 }
 
-function after(cursor: string): SQL {
+export function afterCursor(cursor: string): SQL {
   const [, at = "", id] =
     /^(2[\d-]{9}T[\d:.]{12}Z)_([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/.exec(cursor) ?? [];
   if (new Date(at).toJSON() !== at) throw new BadInput("cursor must be the `next` of the page before.");
@@ -40,7 +40,7 @@ export function listNotes(
     q ? sql`terms @> nullif(${textArray(queryTerms(q))}, '{}')` : undefined,
     tag ? sql`${tag.replace(/^#/, "").toLowerCase()} = any (tags)` : undefined,
     archived === undefined ? undefined : sql`archived = ${archived}`,
-    cursor ? after(cursor) : undefined,
+    cursor ? afterCursor(cursor) : undefined,
   );
   return selectNotes(db, where, now, limit);
 }

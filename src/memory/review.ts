@@ -33,7 +33,7 @@ export interface Reviewing {
 }
 
 /** Makes tools for one review. Each must write through the effect that it returns. */
-export type ReviewTools = (scope: Scope, review: Reviewing) => Tool<Db>[];
+export type ReviewTools = (scope: Scope, review: Reviewing) => Promise<Tool<Db>[]>;
 
 /** An erasure, or another worker, has taken the review away. */
 export class ReviewLost extends Interruption {}
@@ -132,7 +132,7 @@ export async function runReview(
   const steps: Step[] = [userStep(transcriptOf(exchanges))];
   const tools = [
     memoryTool({ scope: () => scope, shown: () => shownText(system, steps) }),
-    ...moreTools.flatMap((make) => make(scope, { signal, model })),
+    ...(await Promise.all(moreTools.map((make) => make(scope, { signal, model })))).flat(),
   ].filter(({ spec }) => mayUse(agent, spec.name));
   if (tools.length === 0) return;
 
