@@ -26,8 +26,8 @@ export interface Channel {
 export interface Room {
   /** Shows that a message was taken. */
   acknowledge?(address: JsonObject): Promise<void>;
-  /** Shows a turn's progress. */
-  preview?(turnId: string, address: JsonObject): Preview;
+  /** Shows a turn's progress. It posts nothing until `inLine` finds the conversation's earlier replies sent. */
+  preview?(turnId: string, address: JsonObject, inLine: () => Promise<boolean>): Preview;
   /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session. */
   read(refs: Json, first: boolean): Promise<Material[]>;
   /** For platforms whose messages carry no name. It never throws. */

@@ -10,6 +10,8 @@ const respond = z.enum(["mention", "always"]);
 const observe = whole(0, 1000);
 const teach = z.enum(["everyone", "admins"]);
 
+const chatSettings = z.strictObject({ agent: word, respond, observe, teach }).partial();
+
 /** What Feishu and Zulip channels have in common. */
 const room = {
   agent: word.optional(),
@@ -19,7 +21,7 @@ const room = {
   respond: respond.default("mention"),
   observe: observe.default(50),
   teach: teach.default("everyone"),
-  chats: z.record(z.string(), z.strictObject({ agent: word, respond, observe, teach }).partial()).default({}),
+  chats: z.record(z.string(), chatSettings).default({}),
 };
 
 const DOMAINS: Record<string, string> = {
@@ -53,11 +55,17 @@ const feishu = z
     error: "must be cli_ and 16 hex digits, as under Credentials & Basic Info in the developer console",
   });
 
+const streamKey = z
+  .string()
+  .regex(/^(stream:)?\d+$/, "must be a stream's id, such as stream:7, since its name may change")
+  .transform((key) => key.replace(/^(?=\d)/, "stream:"));
+
 function zulip(dir: string) {
   return z
     .strictObject({
       type: z.literal("zulip"),
       ...room,
+      chats: z.record(streamKey, chatSettings).default({}),
       mode: z.enum(["events", "webhook"]).default("events"),
       site: baseUrl.optional(),
       email: word.optional(),

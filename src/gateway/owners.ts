@@ -5,6 +5,7 @@ import { rows, secondsFromNow } from "../db/database.ts";
 import { clean, messageOf } from "../text/clean.ts";
 import type { Core } from "../turns/core.ts";
 import { pause, whileRenewing } from "../turns/tasks.ts";
+import { write } from "./door.ts";
 import { intakeOf } from "./receive.ts";
 
 const LONGEST_WAIT_MS = 30_000;
@@ -101,25 +102,18 @@ function ownerFor(core: Core, target: Target, ours: SQL, lost: AbortController):
         ),
       );
     },
-    async commit(work) {
-      const actions: (() => void)[] = [];
-      await core.db.transaction(async (db) => {
+    commit: (work) =>
+      write(core, async (writing) => {
         const tenant = core.tenants.get(target.tenant);
-        const held = await rows(db, sql`select from talaria.channel_state where ${ours} for no key update`);
+        const held = await rows(
+          writing.db,
+          sql`select from talaria.channel_state where ${ours} for no key update`,
+        );
         if (!tenant || held.length === 0) {
           lost.abort();
           throw new Error("This process no longer owns the channel.");
         }
-        const door = {
-          core,
-          db,
-          tenant,
-          channel: target.name,
-          afterCommit: (action: () => void) => actions.push(action),
-        };
-        await work(intakeOf(door));
-      });
-      for (const action of actions) action();
-    },
+        await work(intakeOf({ ...writing, tenant, channel: target.name }));
+      }),
   };
 }

@@ -78,14 +78,15 @@ async function ask(tx: Db, turn: Turn, { name, input }: Call, callKey: string): 
   });
   const shown = `\`\`\`json\n${exactly(input)}\n\`\`\``;
   const deadline = `${localTime(new Date(core.now().getTime() + seconds * 1000), tenant.timezone)} ${tenant.timezone}`;
+  const inGroup = conversation.kind === "group";
   const { text, yes, no } = {
     en: {
-      text: `**Approval needed** to run \`${name}\` with:\n\n${shown}\n\nAn admin can answer \`/approve ${code}\` or \`/deny ${code}\` until ${deadline}. Silence denies it.`,
+      text: `**Approval needed** to run \`${name}\` with:\n\n${shown}\n\nAn admin can ${inGroup ? "mention me with" : "answer"} \`/approve ${code}\` or \`/deny ${code}\` until ${deadline}. Silence denies it.`,
       yes: "Approve",
       no: "Deny",
     },
     zh: {
-      text: `**需要审批**：运行 \`${name}\`，参数如下：\n\n${shown}\n\n管理员可在 ${deadline} 前回复 \`/approve ${code}\` 或 \`/deny ${code}\`，逾期视为拒绝。`,
+      text: `**需要审批**：运行 \`${name}\`，参数如下：\n\n${shown}\n\n管理员可在 ${deadline} 前${inGroup ? " @我 并" : ""}回复 \`/approve ${code}\` 或 \`/deny ${code}\`，逾期视为拒绝。`,
       yes: "批准",
       no: "拒绝",
     },

@@ -1,10 +1,16 @@
+import { and, eq } from "drizzle-orm";
 import type { Room } from "../channels/channel.ts";
+import { outbox } from "../db/schema/delivery.ts";
 import { lastMessage } from "../turns/conclude.ts";
 import type { Turn, Watcher } from "../turns/feature.ts";
 
 /** Feeds the chat's preview with the text being written and the tool in use. */
 export function watchProgress(turn: Turn, room: Room | undefined): Watcher | undefined {
-  const preview = room?.preview?.(turn.id, lastMessage(turn).detail.address ?? {});
+  const inLine = async (): Promise<boolean> => {
+    const unsent = and(eq(outbox.conversationId, turn.conversation.id), eq(outbox.status, "pending"));
+    return (await turn.core.db.$count(outbox, unsent)) === 0;
+  };
+  const preview = room?.preview?.(turn.id, lastMessage(turn).detail.address ?? {}, inLine);
   if (!preview) return undefined;
   let text = "";
   return {

@@ -188,6 +188,18 @@ describe("Zulip", () => {
   });
 });
 
+it("refuses settings for a Zulip stream that is listed by its name", () => {
+  const channel = {
+    type: "zulip",
+    site: "https://z.test",
+    email: "e",
+    api_key: "k",
+    allow: [],
+    chats: { general: {} },
+  };
+  expect(channelSchema(".").safeParse(channel).error?.issues).toMatchObject([{ path: ["chats", "general"] }]);
+});
+
 it("refuses a broken template when the settings are read", () => {
   const channel = { type: "webhook", auth: { scheme: "bearer", secret: "s" }, template: "{% if body %}" };
   expect(channelSchema(".").safeParse(channel).error?.issues).toMatchObject([{ path: ["template"] }]);

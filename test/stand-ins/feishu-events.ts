@@ -26,6 +26,11 @@ export interface FeishuSay {
   forwards?: FeishuSay[];
 }
 
+/** The part of a `FeishuSay` that makes it a message of another type. */
+export const typed = (message_type: string, content: object) => ({
+  message: { message_type, content: JSON.stringify(content) },
+});
+
 export const botIdOf = (app: FeishuApp) => `ou_bot_${app.app_id}`;
 
 export function envelope(app: FeishuApp, event_type: string, event: object) {

@@ -51,6 +51,8 @@ export function longConnections(server: Server) {
     [...open].filter(([, state]) => state.app === app.app_id && !state.dead);
   const sockets = {
     config: { PingInterval: 90, ReconnectCount: -1, ReconnectInterval: 120, ReconnectNonce: 30 },
+    /** Runs once, in the moment that the next connection opens. */
+    onOpen: undefined as (() => void) | undefined,
     count: (app: { app_id: string }) => of(app).length,
     /** The app's connections stay open and answer nothing, as after a host's sleep. */
     silence(app: { app_id: string }) {
@@ -83,6 +85,8 @@ export function longConnections(server: Server) {
     const app = tickets.get(new URL(request.url!, "http://stand-in").searchParams.get("device_id")!);
     if (!app) return socket.terminate();
     open.set(socket, { app });
+    sockets.onOpen?.();
+    sockets.onOpen = undefined;
     socket.on("close", () => open.delete(socket)).on("error", () => undefined);
     socket.on("message", (bytes: Buffer) => {
       if (open.get(socket)?.dead) return;

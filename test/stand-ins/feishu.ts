@@ -35,8 +35,10 @@ export async function startFeishu() {
     sent: [] as FeishuMessage[],
     /** Each send takes the next. A number is an error code. */
     faults: [] as (SendFault | number)[],
-    /** Sees each authorised call, as `METHOD /path`. It may return an error code, or 500. */
-    intercept: undefined as ((route: string, body: any) => number | undefined) | undefined,
+    /** Sees each authorised call, as `METHOD /path`. It may return an error code, 500, 404 for no such endpoint, or stall. */
+    intercept: undefined as
+      | ((route: string, body: any) => number | undefined | Promise<undefined>)
+      | undefined,
     /** Makes the bot's own id unavailable. */
     botInfoFault: undefined as { code: number; status: number } | undefined,
     tokensIssued: 0,
@@ -263,7 +265,8 @@ export async function startFeishu() {
     }
     const app = tokens.get(headers.authorization?.replace("Bearer ", "") ?? "");
     if (!app) return json({ code: 99991663, msg: "Invalid access token" }, 400);
-    const code = feishu.intercept?.(route, body);
+    const code = await feishu.intercept?.(route, body);
+    if (code === 404) return void exchange.response.writeHead(404).end("404 page not found");
     if (code) return json({ code, msg: "Scripted failure" }, code === 500 ? 500 : 400);
     if (route === "GET /bot/v3/info") {
       const fault = feishu.botInfoFault;

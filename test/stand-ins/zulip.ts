@@ -23,7 +23,7 @@ interface EventQueue {
 }
 
 const nameOf = (id: number) => (id < 100 ? `User ${id}` : `Bot ${id}`);
-const emailOf = (id: number) => `${id < 100 ? "user" : "bot"}${id}@zulip.test`;
+const emailOf = (id: number) => (id < 100 ? `user${id}@zulip.test` : `no${id}-bot@zulip.test`);
 
 export async function startZulip() {
   const bots = new Map<string, number>();
@@ -90,6 +90,8 @@ export async function startZulip() {
     queues,
     /** `late` answers 504 and keeps the message, for `landLate` to post. */
     faults: [] as (SendFault | "late")[],
+    /** Sees each authorised call, as `METHOD /path`. It may return an HTTP status, which goes with the catch-all code. */
+    intercept: undefined as ((route: string) => number | undefined) | undefined,
     landLate: (): unknown => undefined,
     uploads,
     /** Each bot's last typing notice. */
@@ -128,9 +130,13 @@ export async function startZulip() {
       });
     },
     /** The request that an outgoing-webhook bot gets for a message. */
-    webhook(token: string, message) {
+    webhook(token: string, message, bot?: { email: string }) {
       const trigger = message.type === "stream" ? "mention" : "direct_message";
-      return { method: "POST", body: JSON.stringify({ token, trigger, data: message.content, message }) };
+      const self = bot && { bot_email: bot.email, bot_full_name: nameOf(zulip.idOf(bot)) };
+      return {
+        method: "POST",
+        body: JSON.stringify({ token, trigger, data: message.content, message, ...self }),
+      };
     },
     sentBy: (bot: { email: string }) =>
       messages.filter((message) => message.sender_id === zulip.idOf(bot) && !message.deleted),
@@ -266,6 +272,8 @@ export async function startZulip() {
       : [];
     const params = Object.fromEntries([...url.searchParams, ...form]);
     const route = `${method} ${url.pathname.replace("/api/v1", "")}`;
+    const status = zulip.intercept?.(route);
+    if (status) return fail(exchange, "Das ging nicht", "BAD_REQUEST", status);
     const user = (id: number) => ({
       user_id: id,
       full_name: nameOf(id),

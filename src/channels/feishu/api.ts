@@ -159,7 +159,9 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
 function unwrap({ status, headers, data }: RawResponse): Record<string, unknown> {
   const body = result.safeParse(data).data;
   if (body?.code === 0 && status < 300) return body;
-  if (!body) throw new FeishuError(`Feishu answered HTTP ${status} without a result.`);
+  // An endpoint that this edition lacks answers in plain text.
+  if (!body)
+    throw new FeishuError(`Feishu answered HTTP ${status} without a result.`, undefined, status !== 404);
   const transient = status >= 500 || status === 429 || [...TRANSIENT, ...BAD_TOKEN].includes(body.code);
   const waitMs = Number(headers["x-ogw-ratelimit-reset"]) * 1000 || undefined;
   throw new FeishuError(`Feishu error ${body.code}: ${body.msg}`, body.code, transient, waitMs);

@@ -9,15 +9,15 @@ import { BODY_ELEMENT, card, cardMarkdown, summaryOf } from "./render.ts";
 const KEEP_SECONDS = 14 * 86_400;
 /** Each writer numbers its calls in a block of its own, above those of all earlier writers. */
 const BLOCK = 100_000;
-/** After this many attempts the answer stops waiting for the card. */
-const ATTEMPTS = 3;
+/** After this many attempts the answer stops waiting for the card. One that may be in the chat unseen gets more. */
+const ATTEMPTS = { shown: 3, unsure: 6 };
 const STALE_SEQUENCE = 300317;
 
 const stateShape = z.object({
   cardId: z.string().regex(/^[\w-]+$/),
   messageId: z.string().optional(),
   writers: z.number(),
-  /** It was taken down, and the answer goes in a message of its own. */
+  /** It is to be taken down, and the answer goes in a message of its own. */
   abandoned: z.boolean().optional(),
 });
 type State = z.infer<typeof stateShape>;
@@ -32,6 +32,8 @@ export interface CardWriter {
   /** Stops the spinner, in the card and in the chat list. */
   settle(safe: string): Promise<unknown>;
   replace(safe: string): Promise<unknown>;
+  readonly abandoned: boolean;
+  /** Takes the card down as far as Feishu allows. No failure to do so holds up the answer. */
   abandon(): Promise<void>;
 }
 
@@ -51,7 +53,7 @@ export async function takeCard(
   to: FeishuAddress,
 ): Promise<CardWriter | undefined> {
   const state = stateShape.safeParse(await feishu.store.get(`card:${turnId}`)).data;
-  return state && !state.abandoned ? writerOf(feishu, turnId, to, state) : undefined;
+  return state && writerOf(feishu, turnId, to, state);
 }
 
 async function writerOf(
@@ -88,18 +90,16 @@ async function writerOf(
       await feishu.pace("card", APP_RATE);
       return write("PUT", "", { card: { type: "card_json", data: JSON.stringify(card(safe)) } });
     },
+    abandoned: !!state.abandoned,
     async abandon() {
-      // Emptied first, in case the message cannot be recalled.
-      const emptied = await writer.replace("⬇️").then(
-        () => true,
-        () => false,
-      );
-      if (state.messageId) {
-        await retract(feishu, state.messageId).catch((error: unknown) => {
-          if (!emptied && !isRefusal(error)) throw error;
-        });
-      }
+      // Recorded first, so that no retry puts the answer in the card as well.
       await save({ abandoned: true });
+      // Emptied too, in case the message cannot be recalled.
+      await writer.replace("⬇️").catch(() => undefined);
+      if (!state.messageId) return;
+      await retract(feishu, state.messageId).catch((error: unknown) =>
+        feishu.log.warn({ turn: turnId, error }, "a card was not taken down"),
+      );
     },
   };
   return writer;
@@ -111,6 +111,7 @@ export async function finishCard(
   safe: string,
   attempt: number,
 ): Promise<string | undefined> {
+  if (writer.abandoned) return writer.abandon().then(() => undefined);
   let shown: string | undefined;
   try {
     shown = await writer.show();
@@ -123,7 +124,7 @@ export async function finishCard(
   } catch (error) {
     // The next attempt numbers its calls higher.
     const hopeless = isRefusal(error) && error.code !== STALE_SEQUENCE;
-    if (!hopeless && (!shown || attempt < ATTEMPTS)) throw error;
+    if (!hopeless && attempt < ATTEMPTS[shown ? "shown" : "unsure"]) throw error;
     await writer.abandon();
     return undefined;
   }

@@ -16,7 +16,7 @@ const reacted = z.object({
   message_id: id,
   reaction_type: z.object({ emoji_type: z.string() }),
   operator_type: z.string(),
-  user_id: userIds.optional(),
+  user_id: userIds.nullish(),
 });
 const clicked = z.object({
   operator: userIds,

@@ -1,10 +1,13 @@
 // Events carry no names. The contact API has them, if the app has its scopes.
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { FeishuError } from "./api.ts";
 import type { Feishu } from "./post.ts";
 
 const KEEP_MS = 6 * 3600_000;
 const REST_MS = 10 * 60_000;
+/** A turn waits no longer for a name. One that comes later serves the next turn. */
+const PATIENCE_MS = 1500;
 const MAX_NAMES = 20_000;
 /** This user is outside the app's range, which says nothing of the others. */
 const OUT_OF_RANGE = [41050, 40004, 99992351, 99992361];
@@ -17,8 +20,14 @@ export interface Names {
   find(openId: string): Promise<string | undefined>;
 }
 
+interface Entry {
+  until: number;
+  name?: string;
+  waited?: Promise<unknown>;
+}
+
 export function feishuNames({ api, log, now }: Feishu): Names {
-  const entries = new Map<string, { until: number; name?: string; lookUp: Promise<string | undefined> }>();
+  const entries = new Map<string, Entry>();
   let restUntil = 0;
   const fresh = (openId: string) => {
     const entry = entries.get(openId);
@@ -45,11 +54,13 @@ export function feishuNames({ api, log, now }: Feishu): Names {
     async find(openId) {
       if (!fresh(openId) && now().getTime() >= restUntil) {
         if (entries.size >= MAX_NAMES) entries.clear();
-        entries.set(openId, { until: now().getTime() + KEEP_MS, lookUp: lookUp(openId) });
+        const entry: Entry = { until: now().getTime() + KEEP_MS };
+        const named = lookUp(openId).then((name) => Object.assign(entry, { name }));
+        entry.waited = Promise.race([named, sleep(PATIENCE_MS, undefined, { ref: false })]);
+        entries.set(openId, entry);
       }
-      const entry = fresh(openId);
-      if (entry) entry.name = await entry.lookUp;
-      return entry?.name;
+      await fresh(openId)?.waited;
+      return fresh(openId)?.name;
     },
   };
 }

@@ -17,7 +17,7 @@ export const userIds = z.object({
 
 export const received = z.object({
   sender: z.object({
-    sender_id: userIds.optional(),
+    sender_id: userIds.nullish(),
     sender_type: z.string(),
   }),
   message: z.object({
@@ -32,8 +32,9 @@ export const received = z.object({
       .array(
         z.object({
           key: z.string(),
-          id: z.object({ open_id: z.string().nullish() }),
-          name: z.string().default(""),
+          // @everyone has no ids.
+          id: z.object({ open_id: z.string().nullish() }).catch({}),
+          name: z.string().catch(""),
         }),
       )
       .nullish(),
@@ -73,7 +74,7 @@ export function spotOf(address: FeishuAddress): Spot {
   };
 }
 
-export function senderOf(ids: z.infer<typeof userIds> | undefined, type: string): Incoming["sender"] {
+export function senderOf(ids: z.infer<typeof userIds> | null | undefined, type: string): Incoming["sender"] {
   return {
     id: ids?.open_id ?? "",
     aliases: [ids?.union_id, ids?.user_id].filter((alias) => typeof alias === "string"),

@@ -12,7 +12,12 @@ import { fits, safeMarkdown } from "./render.ts";
 const EVERY_MS = 400;
 const MAX_FAILURES = 3;
 
-export function cardPreview(feishu: Feishu, turnId: string, to: FeishuAddress): Preview {
+export function cardPreview(
+  feishu: Feishu,
+  turnId: string,
+  to: FeishuAddress,
+  inLine: () => Promise<boolean>,
+): Preview {
   const ending = new AbortController();
   let writer: CardWriter | undefined;
   let wanted: { text: string; tool: string | undefined } | undefined;
@@ -22,6 +27,7 @@ export function cardPreview(feishu: Feishu, turnId: string, to: FeishuAddress): 
 
   const update = async (): Promise<void> => {
     if (!writer) {
+      if (!(await inLine())) return;
       writer = await takeCard(feishu, turnId, to);
       await writer?.resume();
       writer ??= await createCard(feishu, turnId, to);

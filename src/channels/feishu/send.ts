@@ -10,8 +10,7 @@ import { button, card, postContent } from "./render.ts";
 
 /** Feishu honours a `uuid` for an hour. */
 const UUID_MS = 55 * 60_000;
-/** Refusals of the form, which a plainer one may get past. */
-const BAD_FORM = [230001, 230025, 230099, 200220, 200570, 200621, 200860, 200861, 300305, 11310, 99992402];
+const BAD_FORM = [230001, 230025, 230099, 11310, 99992402];
 
 const feishuPart = z.object({
   text: z.string(),
@@ -64,9 +63,14 @@ async function postRichest(feishu: Feishu, to: FeishuAddress, forms: Form[], uui
     try {
       return await post(feishu, to, { msg_type, content, uuid }, refusal ? 60_000 : undefined);
     } catch (error) {
-      if (!isRefusal(error) || !BAD_FORM.includes(error.code ?? 0)) throw error;
+      if (!isRefusal(error) || !concernsForm(error.code ?? 0)) throw error;
       refusal = error;
     }
   }
   throw refusal;
+}
+
+/** A plainer form may get past such a refusal. The codes 200xxx and 300xxx are all about cards. */
+function concernsForm(code: number): boolean {
+  return BAD_FORM.includes(code) || [200, 300].includes(Math.floor(code / 1000));
 }

@@ -76,6 +76,7 @@ export async function listen(
     onError: (error) => end(error.message),
   });
   acceptCardFrames(client);
+  readFromTheStart(client);
   const stop = (): void => end();
   owner.signal.addEventListener("abort", stop);
   try {
@@ -102,5 +103,17 @@ function acceptCardFrames(client: Lark.WSClient): void {
     for (const header of frame.headers)
       if (header.key === "type" && header.value === "card") header.value = "event";
     return handle.call(client, frame);
+  });
+}
+
+/** The SDK starts reading a moment after the socket opens, and misses the frames that came with the handshake. */
+function readFromTheStart(client: Lark.WSClient): void {
+  const [ping, read]: (() => void)[] = ["pingLoop", "communicate"].map((name) => Reflect.get(client, name));
+  Reflect.set(client, "communicate", () => undefined);
+  // The first ping is sent as the socket opens.
+  Reflect.set(client, "pingLoop", () => {
+    Reflect.set(client, "pingLoop", ping);
+    read?.call(client);
+    ping?.call(client);
   });
 }

@@ -13,39 +13,61 @@ interface Sdk {
   callEndpoint(path: string, method: string, params: Record<string, string>): Promise<unknown>;
 }
 
-// Loading zulip-js replaces the global FormData with a class that `fetch` cannot send.
-const nativeFormData = globalThis.FormData;
-const connect: (options: { username: string; apiKey: string; realm: string }) => Promise<Sdk> = createRequire(
-  import.meta.url,
-)("zulip-js");
-globalThis.FormData = nativeFormData;
+/** What both the SDK's `fetch` and Node's return. */
+type Fetched = Pick<Response, "status" | "json">;
 
 const TIMEOUT_MS = 15_000;
 const FILE_TIMEOUT_MS = 60_000;
 /** Zulip allows a bot 200 requests of all kinds in a minute. This makes at most 197. */
 const RATE = { everyMs: 340, burst: 20 };
 
-const result = z.looseObject({
-  result: z.string(),
-  msg: z.string().default(""),
-  code: z.string().default("BAD_REQUEST"),
-  "retry-after": z.number().optional(),
+const require = createRequire(import.meta.url);
+// Loading zulip-js replaces the global FormData with a class that `fetch` cannot send.
+const nativeFormData = globalThis.FormData;
+const connect: (options: { username: string; apiKey: string; realm: string }) => Promise<Sdk> =
+  require("zulip-js");
+globalThis.FormData = nativeFormData;
+
+// The SDK hides the status, without which an outage reads as a refusal, and it never closes a stalled request.
+const transport: { fetch(url: string, init: object): Promise<Pick<Fetched, "json">> } =
+  require("zulip-js/lib/helper");
+const sdkFetch = transport.fetch as (url: string, init: object) => Promise<Fetched>;
+transport.fetch = async (url, init) => {
+  const response = await sdkFetch(url, { ...init, timeout: TIMEOUT_MS });
+  return { json: () => withStatus(response) };
+};
+
+async function withStatus(response: Fetched): Promise<unknown> {
+  return { status: response.status, body: await response.json().catch(() => undefined) };
+}
+
+const answered = z.object({
+  status: z.number(),
+  body: z
+    .looseObject({
+      result: z.string(),
+      msg: z.string().default(""),
+      code: z.string().default("BAD_REQUEST"),
+      "retry-after": z.number().optional(),
+    })
+    .optional()
+    .catch(undefined),
 });
 
 export class ZulipError extends Error {
   constructor(
     message: string,
-    /** Zulip's own code. Without one, the request's outcome is unknown. */
+    /** Zulip's own code for a refusal. Without one, asking again may help, and the outcome is unknown. */
     readonly code?: string,
     readonly waitMs?: number,
   ) {
     super(message);
   }
+}
 
-  /** Asking again would change nothing. */
-  get final(): boolean {
-    return this.code !== undefined && this.code !== "RATE_LIMIT_HIT";
-  }
+/** Zulip has answered, and asking again would change nothing. */
+export function isRefusal(error: unknown): error is ZulipError {
+  return error instanceof ZulipError && error.code !== undefined;
 }
 
 export interface ZulipApi {
@@ -68,9 +90,9 @@ export function zulipApi(config: ZulipConfig, store: ChannelStore): ZulipApi {
   const authorization = `Basic ${Buffer.from(`${config.email}:${config.api_key}`).toString("base64")}`;
   const pace = pacer(config.pace, store);
   const direct = async (path: string, init: RequestInit): Promise<unknown> =>
-    (
-      await fetch(`${config.site}/api/v1${path}`, { ...init, headers: { authorization }, redirect: "error" })
-    ).json();
+    withStatus(
+      await fetch(`${config.site}/api/v1${path}`, { ...init, headers: { authorization }, redirect: "error" }),
+    );
   const call: ZulipApi["call"] = async (method, path, params = {}, patienceMs) => {
     await pace("bot", RATE, patienceMs);
     return settle(path, TIMEOUT_MS, undefined, async () =>
@@ -133,14 +155,18 @@ async function settle(
   );
   clearTimeout(timer);
   stop?.removeEventListener("abort", abort);
-  const body = result.safeParse(answer).data;
-  if (!body)
+  const { status, body } = answered.safeParse(answer).data ?? {};
+  if (!status)
     throw new ZulipError(
       `Zulip gave no answer to ${path}${typeof answer === "string" ? ` (${answer})` : ""}.`,
     );
+  if (!body)
+    throw new ZulipError(
+      `Zulip answered HTTP ${status} to ${path}.`,
+      status === 404 ? "NOT_FOUND" : undefined,
+    );
   if (body.result === "success") return cleanDeep(body);
+  const passing = status >= 500 || status === 429 || body.code === "RATE_LIMIT_HIT";
   const waitMs = body["retry-after"] === undefined ? undefined : body["retry-after"] * 1000;
-  // Zulip reports its own crashes with the catch-all code, and the SDK hides the status.
-  const code = /internal server error/i.test(body.msg) ? undefined : body.code;
-  throw new ZulipError(`Zulip refused ${path}: ${body.msg}`, code, waitMs);
+  throw new ZulipError(`Zulip refused ${path}: ${body.msg}`, passing ? undefined : body.code, waitMs);
 }

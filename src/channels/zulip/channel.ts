@@ -4,10 +4,10 @@ import { parseJson } from "../../text/json.ts";
 import { sameSecret } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
 import { type Channel, type ChannelContext, type HookRequest, type Intake, Refusal } from "../channel.ts";
-import { ZulipError, zulipApi } from "./api.ts";
+import { isRefusal, ZulipError, zulipApi } from "./api.ts";
 import { applyEvent } from "./apply.ts";
 import { listen } from "./events.ts";
-import { zulipMessage } from "./parse.ts";
+import { type ZulipUser, zulipMessage } from "./parse.ts";
 import { type People, zulipPeople } from "./people.ts";
 import { renderParts, zform } from "./render.ts";
 import { zulipRoom } from "./room.ts";
@@ -15,7 +15,12 @@ import { copies, send } from "./send.ts";
 import { inferResolve } from "./topics.ts";
 
 const authenticated = z.object({ token: z.string() });
-const outgoingWebhook = z.object({ trigger: z.string(), message: zulipMessage });
+const outgoingWebhook = z.object({
+  trigger: z.string(),
+  message: zulipMessage,
+  bot_email: z.string().optional(),
+  bot_full_name: z.string().optional(),
+});
 
 export function zulipChannel(config: ZulipConfig, { store, locale }: ChannelContext): Channel {
   const api = zulipApi(config, store);
@@ -46,7 +51,7 @@ export function zulipChannel(config: ZulipConfig, { store, locale }: ChannelCont
         return `signed in as ${(await zulipPeople(zulipApi({ ...config, pace: false }, store)).me()).full_name}`;
       } catch (error) {
         if (!(error instanceof ZulipError)) throw error;
-        const fix = error.final
+        const fix = isRefusal(error)
           ? "Check that the bot is active, and copy its email and api_key, or its zuliprc, from Personal settings > Bots."
           : `Check that ${config.site} is the organisation's address and can be reached.`;
         throw new Error(`${error.message.replace(/\.?$/, ".")} ${fix}`);
@@ -66,13 +71,29 @@ async function handle(
   if (!sameSecret(authenticated.safeParse(body).data?.token, config.token ?? "")) {
     throw new Refusal(401, "unauthorized", "The token is missing or wrong.");
   }
-  const { trigger, message } = expectShape(outgoingWebhook, body);
+  const call = expectShape(outgoingWebhook, body);
+  const { trigger, message } = call;
+  // Zulip does not send a refused call again, so an outage of its API must not refuse this one.
+  const bot = await people.me().catch((error: unknown) => botNamedIn(call) ?? Promise.reject(error));
   if (message.stream_id)
     await inferResolve(intake.store, { streamId: message.stream_id, topic: message.subject });
   // Zulip calls no outgoing webhook for a bot's message.
   const humans = new Set([message.sender_id]);
-  const scene = { site: config.site, bot: await people.me(), humans, emailOf: people.emailOf, intake };
+  const scene = { site: config.site, bot, humans, emailOf: people.emailOf, intake };
   await applyEvent(scene, { type: "message", message, flags: trigger === "mention" ? ["mentioned"] : [] });
   // Zulip posts "Failure!" for an empty body.
   return Response.json({ response_not_required: true });
+}
+
+/** Only a DM gives the bot's id, and only a DM's key needs it. */
+function botNamedIn({
+  message,
+  bot_email,
+  bot_full_name,
+}: z.infer<typeof outgoingWebhook>): ZulipUser | undefined {
+  const recipients = message.display_recipient;
+  const id = typeof recipients === "string" ? 0 : recipients.find(({ email }) => email === bot_email)?.id;
+  return id !== undefined && bot_full_name
+    ? { user_id: id, full_name: bot_full_name, is_bot: true }
+    : undefined;
 }

@@ -40,13 +40,11 @@ export async function listen(
     const humans = new Set<number>();
     const complete: ZulipEvent[] = [];
     for (const event of batch) {
-      const userId =
-        event.type === "message"
-          ? event.message.sender_id
-          : event.type === "reaction"
-            ? event.user_id
-            : undefined;
-      if (userId !== undefined && (await people.isHuman(userId))) humans.add(userId);
+      if (event.type === "message") {
+        const { sender_id, sender_email } = event.message;
+        if (await people.isHuman(sender_id, sender_email)) humans.add(sender_id);
+      } else if (event.type === "reaction" && (await people.isHuman(event.user_id)))
+        humans.add(event.user_id);
       const missed =
         cursor.lapsed && event.type === "message" && (await missedRename(api, store, event.message));
       complete.push(...(missed ? [missed] : []), event);

@@ -1,5 +1,5 @@
 import type { ChannelStore } from "../channel.ts";
-import { type ZulipApi, ZulipError } from "./api.ts";
+import { isRefusal, type ZulipApi } from "./api.ts";
 import type { ZulipEvent } from "./apply.ts";
 import { messagePage, RAW, type ZulipMessage } from "./parse.ts";
 import { isKnown, narrowTo, type Topic, topicOf } from "./topics.ts";
@@ -39,7 +39,7 @@ export async function missedRename(
     }
   } catch (error) {
     // A bot may be mentioned in a stream that it cannot read.
-    if (!(error instanceof ZulipError) || !error.final) throw error;
+    if (!isRefusal(error)) throw error;
   }
   return undefined;
 }

@@ -11,8 +11,11 @@ export const zulipMessage = z.object({
   sender_full_name: z.string(),
   content: z.string(),
   subject: z.string().max(200).default(""),
-  stream_id: z.number().int().optional(),
-  display_recipient: z.union([z.string(), z.array(z.object({ id: z.number().int() }))]),
+  stream_id: z.number().int().nullish(),
+  display_recipient: z.union([
+    z.string(),
+    z.array(z.object({ id: z.number().int(), email: z.string().optional() })),
+  ]),
   flags: z.array(z.string()).default([]),
 });
 
@@ -135,6 +138,7 @@ function uploadsIn(text: string, site: string): z.infer<typeof zulipRefs> {
 
 function withoutLeadingMention(content: string, bot: ZulipUser): string {
   const [mention, name, id] = /^\s*@_?\*\*([^*|\n]*)(?:\|(\d+))?\*\*/.exec(content) ?? [];
-  const own = id ? Number(id) === bot.user_id : name?.toLowerCase() === bot.full_name.toLowerCase();
+  const own =
+    id && bot.user_id ? Number(id) === bot.user_id : name?.toLowerCase() === bot.full_name.toLowerCase();
   return mention && own ? afterMention(content.slice(mention.length)) : content;
 }

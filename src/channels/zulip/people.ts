@@ -1,34 +1,38 @@
 import { z } from "zod";
 import { remember } from "../remember.ts";
-import { type ZulipApi, ZulipError } from "./api.ts";
+import { isRefusal, type ZulipApi } from "./api.ts";
 import { type ZulipUser, zulipUser } from "./parse.ts";
 
 export interface People {
   me(): Promise<ZulipUser>;
-  /** No field of a message says whether a bot sent it. */
-  isHuman(userId: number): Promise<boolean>;
+  /** No field of a message says whether a bot sent it. `email` decides if Zulip will not tell. */
+  isHuman(userId: number, email?: string): Promise<boolean>;
   /** Known once `isHuman` has looked the user up. */
   emailOf(userId: number): string | undefined;
 }
 
+/** Zulip ends every bot's address this way. */
+const BOT_ADDRESS = /-bot@/i;
+
 export function zulipPeople(api: ZulipApi): People {
-  const users = new Map<number, ZulipUser | null>();
+  const users = new Map<number, ZulipUser | undefined>();
   const me = remember(async () => zulipUser.parse(await api.call("GET", "/users/me")));
-  const lookUp = async (userId: number): Promise<ZulipUser | null> => {
-    if (userId === (await me()).user_id) return null;
+  const lookUp = async (userId: number): Promise<ZulipUser | undefined> => {
     try {
       return z.object({ user: zulipUser }).parse(await api.call("GET", `/users/${userId}`)).user;
     } catch (error) {
-      // System bots belong to no organisation, so they cannot be looked up.
-      if (error instanceof ZulipError && error.code === "BAD_REQUEST") return null;
-      throw error;
+      // System bots belong to no organisation, and a guest's bot may see only some people.
+      if (!isRefusal(error)) throw error;
+      return undefined;
     }
   };
   return {
     me,
-    async isHuman(userId) {
+    async isHuman(userId, email) {
+      if (userId === (await me()).user_id) return false;
       if (!users.has(userId)) users.set(userId, await lookUp(userId));
-      return users.get(userId)?.is_bot === false;
+      const user = users.get(userId);
+      return user ? !user.is_bot : !!email && !BOT_ADDRESS.test(email);
     },
     emailOf: (userId) => users.get(userId)?.email,
   };

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { JsonObject } from "../../text/json.ts";
 import { type ChannelStore, type Delivery, SendError } from "../channel.ts";
 import { SEND_PATIENCE_MS } from "../pace.ts";
-import { type ZulipApi, ZulipError } from "./api.ts";
+import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
 import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";
 import type { People } from "./people.ts";
 import { normalise } from "./render.ts";
@@ -27,7 +27,7 @@ export async function send(zulip: Zulip, delivery: Delivery): Promise<string> {
     return landed ?? (await post(api, to, delivery.payload));
   } catch (error) {
     if (!(error instanceof ZulipError)) throw error;
-    throw new SendError(error.message, { final: error.final, waitMs: error.waitMs });
+    throw new SendError(error.message, { final: isRefusal(error), waitMs: error.waitMs });
   }
 }
 
@@ -77,9 +77,14 @@ async function copiesAt(
   const range = after
     ? { anchor: after, include_anchor: false, num_before: 0, num_after: 1000 }
     : { anchor: "newest", num_before: 100, num_after: 0 };
-  const { messages } = messagePage.parse(
-    await api.call("GET", "/messages", { ...range, narrow, ...RAW }, patienceMs),
-  );
+  const page = await api
+    .call("GET", "/messages", { ...range, narrow, ...RAW }, patienceMs)
+    .catch((error: unknown) => {
+      // A bot may post where it cannot read. There, a twin is better than no answer.
+      if (!isRefusal(error)) throw error;
+      return { messages: [] };
+    });
+  const { messages } = messagePage.parse(page);
   return messages
     .filter((message) => message.sender_id === user_id && normalise(message.content) === payload.text)
     .map(({ id }) => String(id));

@@ -41,6 +41,36 @@ it("gives every forged event the same refusal", async () => {
   expect(answers[0]!.status).toBe(401);
 });
 
+it("answers a message once when it is delivered again after a restart, under a new event id", async () => {
+  const say = { chat: "oc_again", text: "once", id: "om_again" };
+  await world.feishuAsk(say);
+  await world.restart();
+  await world.feishuSay(say);
+  await world.idle();
+  expect(feishu.in("oc_again")).toHaveLength(1);
+});
+
+it("gives each of two overlapping turns its own chat and files", async () => {
+  const held = gate();
+  model.script = async ({ text, results }) => {
+    if (results.length === 0)
+      return { calls: [{ name: "write_file", input: { file_path: "report.txt", content: text } }] };
+    await held.opened;
+    return results.length === 1
+      ? { calls: [{ name: "send_file", input: { file_path: "report.txt" } }] }
+      : "sent";
+  };
+  const users = ["ou_ann", "ou_ben"];
+  for (const user of users) await world.feishuSay({ user, text: `for ${user}` });
+  await until(() => users.every((user) => model.about(`for ${user}`).length === 2));
+  held.open();
+  await world.idle();
+  const got = users.map((user) =>
+    feishu.uploads.get(feishu.in(`oc_dm_${user}`)[0]!.content.file_key)!.bytes.toString(),
+  );
+  expect(got).toEqual(["for ou_ann", "for ou_ben"]);
+});
+
 it("answers in a group only when it is itself mentioned, with the newest other messages as context", async () => {
   const group = { chat: "oc_team", group: true };
   const colleague = { mentions: [{ key: "@_user_1", id: { open_id: "ou_carol" }, name: "Carol" }] };

@@ -2,20 +2,25 @@ import { expect, it } from "vitest";
 import { channelStore } from "../../../src/gateway/channel-store.ts";
 import { PNG } from "../../stand-ins/samples.ts";
 import type { ZulipSay } from "../../stand-ins/zulip.ts";
+import { intercept } from "../../support/intercept.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 const world = await startWorld(({ tenant, zulip }) => {
   const channels = {
-    chat: zulip.bot({ allow: ["USER1@zulip.test", 2, "stream:9", 150] }),
+    chat: zulip.bot({
+      allow: ["USER1@zulip.test", 2, "stream:9", "stream:30", 150],
+      chats: { 30: { respond: "always" } },
+    }),
     outgoing: zulip.bot({ mode: "webhook", token: "made-up-token" }),
     paced: zulip.bot({ pace: true }),
+    cold: zulip.bot({ mode: "webhook", token: "made-up-token" }),
   };
   zulip.say(channels.chat, { text: "from before the first start" });
   return { tenants: { acme: tenant("acme", { channels }) } };
 });
 const { zulip, model } = world;
-const { chat, outgoing, paced } = world.settings.tenants.acme.channels;
+const { chat, outgoing, paced, cold } = world.settings.tenants.acme.channels;
 await until(() => zulip.listening(chat));
 
 const replyAfter = (id: number) => until(() => zulip.sentBy(chat).find((message) => message.id > id));
@@ -81,6 +86,45 @@ it("checks an outgoing webhook's token and tells Zulip to post nothing", async (
     { response_not_required: true },
   );
   expect((await until(() => zulip.sentBy(outgoing)[0])).content).toBe("echo: hooked");
+});
+
+it("takes an outgoing webhook's call while Zulip's API is down", async () => {
+  intercept(zulip, () => 503);
+  for (const say of [{}, { stream: 8, mention: true }]) {
+    const call = zulip.webhook("made-up-token", zulip.say(cold, { text: "/status", ...say }), cold);
+    expect((await world.request("/hooks/acme/cold", call)).status).toBe(200);
+  }
+  zulip.intercept = undefined;
+  await world.idle();
+  expect(
+    zulip
+      .sentBy(cold)
+      .map(({ content }) => /cold:(\w+:[\d,]+)/.exec(content)![1])
+      .sort(),
+  ).toEqual(["dm:1", "stream:8"]);
+});
+
+it.each([500, 503, 429])(
+  "sends again after HTTP %i, whatever code and language come with it",
+  async (status) => {
+    const faults = [status];
+    intercept(zulip, (route) => (route === "POST /messages" ? faults.shift() : undefined));
+    expect((await ask({ text: `after ${status}` })).content).toBe(`echo: after ${status}`);
+    expect(faults).toEqual([]);
+  },
+);
+
+it("answers people, and no bot, where it may neither look anyone up, read nor type", async () => {
+  intercept(zulip, (route) => (/^GET \/(users\/\d|messages)|typing/.test(route) ? 400 : undefined));
+  zulip.faults.push("error");
+  zulip.say(chat, { stream: 9, topic: "guest", user: 151, mention: true, text: "unknown bot" });
+  expect((await ask({ stream: 9, topic: "guest", user: 40, text: "unknown person" })).content).toBe(
+    "echo: unknown person",
+  );
+});
+
+it("applies the settings of a stream that is listed by its bare id", async () => {
+  expect((await ask({ stream: 30, mention: false, text: "no mention" })).content).toBe("echo: no mention");
 });
 
 const keyOf = async (stream: number, topic: string) =>

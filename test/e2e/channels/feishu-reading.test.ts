@@ -1,0 +1,202 @@
+import { describe, expect, it } from "vitest";
+import { envelope, type FeishuSay, seal, typed } from "../../stand-ins/feishu-events.ts";
+import { PDF, PNG } from "../../stand-ins/samples.ts";
+import { intercept } from "../../support/intercept.ts";
+import { gate, until } from "../../support/wait.ts";
+import { startWorld } from "../../support/world.ts";
+
+const world = await startWorld(({ tenant, feishu, agent }) => {
+  const chats = {
+    oc_always: { respond: "always", agent: "other" },
+    oc_deaf: { observe: 0 },
+    oc_strict: { teach: "admins" },
+  };
+  const channels = { lark: feishu.app({ chats }), live: feishu.app({ streaming: true }) };
+  feishu.contacts.set(channels.lark.app_id, { ou_bob: "Bob Li", ou_carol: "Carol", ou_slow: "Slow" });
+  const agents = { main: agent(), other: agent({ system_prompt: "You are the other agent." }) };
+  return { tenants: { acme: tenant("acme", { channels, agents }) } };
+});
+const { feishu, model } = world;
+const { lark } = world.settings.tenants.acme.channels;
+const shown = async (chat: string) => world.idle().then(() => feishu.in(chat).map(({ text }) => text));
+const mediaIn = (text: string) =>
+  model
+    .about(text)[0]!
+    .body.messages.at(-1)
+    .content.flatMap(({ source }) => (source ? [[source.media_type, source.data]] : []));
+const notify = (type: string, event: object) =>
+  world.request("/hooks/acme/lark", { method: "POST", ...seal(lark, envelope(lark, type, event)) });
+
+describe("reading", () => {
+  it("keeps a PDF posted without a mention for the question that follows, and names both speakers", async () => {
+    const group = { chat: "oc_pdf", group: true };
+    await world.feishuSay({
+      ...group,
+      user: "ou_bob",
+      files: { file_1: PDF },
+      ...typed("file", { file_key: "file_1", file_name: "../q3.pdf" }),
+    });
+    await world.feishuAsk({ ...group, user: "ou_carol", text: "read the pdf" });
+    expect(mediaIn("read the pdf")).toEqual([["application/pdf", PDF.toString("base64")]]);
+    expect(model.about("read the pdf")[0]!.opening).toMatch(
+      /q3\.pdf.*from="Carol".*Bob Li.*uploads\/\.\._q3\.pdf/s,
+    );
+  });
+
+  it("holds an image for the words that follow it, and answers a lone one in the end", async () => {
+    const image = { files: { img_1: PNG }, ...typed("image", { image_key: "img_1" }) };
+    for (const chat of ["oc_held", "oc_lone"]) await world.feishuSay({ chat, ...image });
+    await world.feishuAsk({ chat: "oc_meanwhile", text: "another chat" });
+    await world.feishuSay({ chat: "oc_held", text: "what is this?" });
+    expect(await shown("oc_held")).toEqual(["echo: [image]|what is this?"]);
+    expect(await shown("oc_lone")).toEqual(["echo: [image]"]);
+    expect(mediaIn("what is this?")).toEqual([["image/png", PNG.toString("base64")]]);
+  });
+
+  it("reads the files listed beside a caption, and marks those that it cannot", async () => {
+    const files = {
+      f_text: Buffer.from("\ufeffa:\r\n    b"),
+      f_twin: Buffer.of(0, 1, 2),
+      f_huge: Buffer.alloc(20 * 1024 * 1024 + 1),
+    };
+    const listed = [...Object.keys(files), "f_gone"].map((file_key) => ({
+      file_key,
+      file_name: "conf.yaml",
+    }));
+    const content = [[{ tag: "text", text: "captioned" }, { tag: "hologram" }]];
+    await world.feishuAsk({ chat: "oc_caption", files, ...typed("post", { content, files: listed }) });
+    const { opening } = model.about("captioned")[0]!;
+    for (const part of [
+      "[hologram that could not be read]",
+      "\na:\r\n    b\n",
+      "uploads/conf-2.yaml",
+      "limit of 20 MiB",
+      "234003",
+    ])
+      expect(opening).toContain(part);
+    expect(
+      await world.feishuAsk({ chat: "oc_caption", text: 'call read_file {"file_path":"uploads/conf.yaml"}' }),
+    ).toContain("    b");
+  });
+
+  it("expands a forward in order, and downloads its picture by the outer message's id", async () => {
+    const forwards = [
+      { user: "ou_bob", text: "first said" },
+      typed("image", { image_key: "img_f" }),
+      { text: "last said" },
+    ];
+    const message = { message_type: "merge_forward", content: "Merged and Forwarded Message" };
+    await world.feishuSay({ chat: "oc_forward", forwards, files: { img_f: PNG }, message });
+    await world.feishuAsk({ chat: "oc_forward", text: "sum up the forward" });
+    expect(model.about("sum up the forward")[0]!.opening).toMatch(
+      /Bob Li">\nfirst said.*\[image\].*last said/s,
+    );
+    expect(mediaIn("sum up the forward")).toHaveLength(1);
+  });
+
+  it("expands a quote, taking its own card from the text that it stored", async () => {
+    const ask = async (say: FeishuSay) => {
+      const id = await world.feishuSay({ chat: "oc_quote", ...say }, "acme/live");
+      await world.idle();
+      return id;
+    };
+    const first = await ask({ text: "the sky is green" });
+    await ask({ text: "about the card", message: { parent_id: feishu.in("oc_quote")[0]!.id } });
+    await ask({ text: "about mine", message: { parent_id: first } });
+    await ask({ text: "about nothing", message: { parent_id: "om_unknown" } });
+    expect(model.about("about the card")[0]!.opening).toContain(
+      '<quoted from="you">\necho: the sky is green',
+    );
+    expect(model.about("about mine")[0]!.opening).toContain('<quoted from="ou_alice">\nthe sky is green');
+    expect(model.about("about nothing")[0]!.opening).toContain("could not be read");
+  });
+
+  it("drops a recalled message that waits, is being answered or has yet to arrive", async () => {
+    const chat = "oc_recall";
+    const recall = (message_id: string) => notify("im.message.recalled_v1", { message_id, chat_id: chat });
+    model.script = ({ text }) => (text === "oops running" ? gate().opened : undefined);
+    const running = await world.feishuSay({ chat, text: "oops running" });
+    await until(() => model.about("oops running").length);
+    await recall(await world.feishuSay({ chat, text: "oops waiting" }));
+    await recall("om_early");
+    await world.feishuSay({ chat, text: "oops early", id: "om_early" });
+    await world.feishuSay({ chat, text: "kept" });
+    await recall(running);
+    expect(await shown(chat)).toEqual(["echo: kept"]);
+    expect(await world.sql("select from talaria.messages where text like 'oops%'")).toEqual([]);
+  });
+
+  it("makes one call for a plain DM, once it knows that names are out of reach", async () => {
+    await world.feishuAsk({ text: "warm" });
+    const routes: string[] = [];
+    intercept(feishu, (route) => void routes.push(route));
+    const id = await world.feishuSay({ text: "plain" });
+    await world.idle();
+    expect(routes).toEqual([`POST /im/v1/messages/${id}/reply`]);
+  });
+
+  it("does not wait for a name that is slow to come", async () => {
+    const slow = gate();
+    intercept(feishu, (route) => (route.includes("/contact/") ? slow.opened : undefined));
+    await world.feishuAsk({ user: "ou_slow", text: "nameless" });
+    slow.open();
+    await until(async () => {
+      await world.feishuAsk({ user: "ou_slow", text: "named by now" });
+      return model.requests.at(-1)!.opening.includes('from="Slow"');
+    });
+    expect(model.about("nameless")[0]!.opening).not.toContain("Slow");
+  });
+
+  it("takes a message that lists @everyone with no ids", async () => {
+    const mentions = [{ key: "@_all", id: null, name: null }];
+    expect(await world.feishuAsk({ text: "@_all hello", message: { mentions } })).toBe("echo: @all hello");
+  });
+});
+
+describe("groups", () => {
+  it("takes one person's follow-ups in a thread, until someone else joins", async () => {
+    const at = { chat: "oc_deaf", group: true, thread: "omt_1" };
+    const colleague = { mentions: [{ key: "@_user_1", id: { open_id: "ou_bob" }, name: "Bob" }] };
+    await world.feishuAsk({ ...at, text: "one" });
+    await world.feishuSay({ ...at, text: "@_user_1 look", message: colleague });
+    await world.feishuSay({ ...at, thread: undefined, text: "outside" });
+    await world.feishuAsk({ ...at, mention: false, text: "two" });
+    await world.feishuSay({ ...at, user: "ou_bob", text: "unheard Bob" });
+    await world.feishuSay({ ...at, text: "to Bob" });
+    await world.feishuAsk({ ...at, text: "three" });
+    await world.feishuSay({ ...at, text: "to Bob again" });
+    expect(await shown("oc_deaf")).toEqual(["echo: one", "echo: two", "echo: three"]);
+    expect(await world.sql("select from talaria.messages where text = 'unheard Bob'")).toEqual([]);
+  });
+
+  it("applies each chat's own settings", async () => {
+    await world.feishuAsk({ chat: "oc_always", group: true, mention: false, text: "no mention" });
+    expect(model.about("no mention")[0]!.system).toContain("You are the other agent.");
+    const note = 'call memory {"action":"add","target":"audience","content":"Deploys are on Friday."}';
+    expect(await world.feishuAsk({ chat: "oc_strict", group: true, text: note })).toMatch(/^error: .*admin/i);
+    expect(await world.feishuAsk({ chat: "oc_lax", group: true, text: note })).toMatch(/^result/);
+  });
+
+  it("counts a thumb on an answer as /good or /bad for its turn, once and in silence", async () => {
+    const question = await world.feishuSay({ chat: "oc_thumb", text: "rate me" });
+    await world.idle();
+    const { id } = feishu.in("oc_thumb")[0]!;
+    for (const [message_id, emoji_type] of [
+      [id, "THUMBSUP"],
+      [id, "THUMBSUP"],
+      [id, "SMILE"],
+      [question, "THUMBSUP"],
+      [id, "ThumbsDown"],
+    ])
+      await notify("im.message.reaction.created_v1", {
+        message_id,
+        reaction_type: { emoji_type },
+        operator_type: "user",
+        user_id: { open_id: "ou_alice" },
+      });
+    const votes = await world.sql(`select m.text, t.reply from talaria.messages m
+      join talaria.turns t on t.id::text = m.detail->'extra'->>'turnId' where m.kind = 'command' order by m.seq`);
+    expect(votes).toEqual(["/good", "/bad"].map((text) => ({ text, reply: "echo: rate me" })));
+    expect(await shown("oc_thumb")).toHaveLength(1);
+  });
+});

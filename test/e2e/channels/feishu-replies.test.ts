@@ -1,0 +1,221 @@
+import { describe, expect, it } from "vitest";
+import { typed } from "../../stand-ins/feishu-events.ts";
+import { PNG } from "../../stand-ins/samples.ts";
+import { intercept } from "../../support/intercept.ts";
+import { gate, until } from "../../support/wait.ts";
+import { startWorld } from "../../support/world.ts";
+
+const world = await startWorld(({ tenant, feishu }) => {
+  const channels = {
+    lark: feishu.app(),
+    live: feishu.app({ streaming: true, reactions: true }),
+    paced: feishu.app({ pace: true, streaming: true }),
+  };
+  return { worker: { drain_seconds: 0 }, tenants: { acme: tenant("acme", { channels }) } };
+});
+const { feishu, model } = world;
+const shown = async (chat: string) => world.idle().then(() => feishu.in(chat).map(({ text }) => text));
+
+describe("the live card", () => {
+  const say = (chat: string, text = chat) => world.feishuSay({ chat, text }, "acme/live");
+  /** The model starts on a card and gives `answer` once the returned gate is opened. */
+  async function streaming(chat: string, answer = "The whole answer.") {
+    const held = gate();
+    model.script = ({ results }) =>
+      results.length
+        ? held.opened.then(() => ({ text: answer, pace: 20 }))
+        : { text: "Let me look <at id=all>", calls: [{ name: "read_file", input: { file_path: "a" } }] };
+    const id = await say(chat);
+    const { card } = await until(() => feishu.in(chat).find((message) => message.text.includes("read_file")));
+    return { ...held, id, card: card! };
+  }
+
+  it("reacts, streams the text and the tool, and ends as the answer", async () => {
+    const { open, id, card } = await streaming("oc_stream");
+    expect(await until(() => feishu.reactions.get(id))).toBe("OnIt");
+    expect(card.frames.at(-1)).toBe("Let me look ＜at id=all>\n\n⏳ Using `read_file`");
+    expect(card.streaming).toBe(true);
+    open();
+    expect(await shown("oc_stream")).toEqual(["The whole answer."]);
+    expect([card.streaming, card.json.config.summary.content]).toEqual([false, "The whole answer."]);
+  });
+
+  it("stops updating a stream that Feishu closed, and still shows the answer", async () => {
+    const answer = "Words that take a while. ".repeat(20).trim();
+    const { open, card } = await streaming("oc_timeout", answer);
+    Object.assign(card, { streaming: false, timedOut: true });
+    let updates = 0;
+    intercept(feishu, (route) => void (route.endsWith("/content") && updates++));
+    open();
+    expect(await shown("oc_timeout")).toEqual([answer]);
+    expect(updates).toBeLessThanOrEqual(1);
+  });
+
+  it("finishes the same card after a restart, with rising sequence numbers", async () => {
+    const sequences: number[] = [];
+    intercept(feishu, (_, body) => void (body.sequence && sequences.push(body.sequence)));
+    const { open, card } = await streaming("oc_restart");
+    await world.restart();
+    open();
+    expect(await shown("oc_restart")).toEqual(["The whole answer."]);
+    expect([card.streaming, card.message?.text]).toEqual([false, "The whole answer."]);
+    expect(sequences).toEqual([...new Set(sequences)].sort((a, b) => a - b));
+  });
+
+  it("closes the card on /stop", async () => {
+    const { card } = await streaming("oc_halt");
+    await say("oc_halt", "/stop");
+    expect(await shown("oc_halt")).toEqual(["(Stopped.)", "Stopped."]);
+    expect(card.streaming).toBe(false);
+  });
+
+  it.each([230099, 500])(
+    "takes down a card whose last update meets %i, and posts the answer once",
+    async (code) => {
+      const { open, card } = await streaming(`oc_${code}`);
+      intercept(feishu, (_, body) => (body.card ? code : undefined));
+      open();
+      expect(await shown(`oc_${code}`)).toEqual(["The whole answer."]);
+      expect([card.streaming, feishu.in(`oc_${code}`)[0]!.type]).toEqual([false, "post"]);
+    },
+  );
+
+  it.each([404, 500])("posts the answer once when the card and its recall all meet %i", async (code) => {
+    const { open } = await streaming(`oc_stuck_${code}`);
+    intercept(feishu, (route) => (/cardkit|^DELETE/.test(route) ? code : undefined));
+    open();
+    expect((await shown(`oc_stuck_${code}`)).slice(1)).toEqual(["The whole answer."]);
+  });
+
+  it("takes the card down after an outage that outlasted its attempts", async () => {
+    const { open, card } = await streaming("oc_outage");
+    let down = true;
+    intercept(feishu, (route) => {
+      const code = down ? 500 : undefined;
+      if (route.endsWith("/reply")) down = false;
+      return code;
+    });
+    open();
+    expect(await shown("oc_outage")).toEqual(["The whole answer."]);
+    expect(card.message).toMatchObject({ deleted: true });
+  });
+
+  it("posts no card ahead of an earlier reply that waits for a retry", async () => {
+    let blocked = true;
+    intercept(feishu, (_, body) => (blocked && body.content?.includes("Nothing to stop") ? 500 : undefined));
+    model.script = () => ({ text: "The later answer.", pace: 100 });
+    await say("oc_line", "/stop");
+    await say("oc_line");
+    await until(
+      async () => (await world.sql("select from talaria.turns where reply = 'The later answer.'")).length,
+    );
+    blocked = false;
+    expect(await shown("oc_line")).toEqual(["Nothing to stop.", "The later answer."]);
+  });
+
+  it("answers in an app that has no endpoint but the one for messages", async () => {
+    intercept(feishu, (route, body) =>
+      !route.endsWith("/reply") ? 404 : body.msg_type === "interactive" ? 200740 : undefined,
+    );
+    await say("oc_bare");
+    expect(await shown("oc_bare")).toEqual(["echo: oc_bare"]);
+  });
+
+  it("shows one card when the response to sending it is lost", async () => {
+    feishu.faults.push("lose");
+    await say("oc_lost");
+    expect(await shown("oc_lost")).toEqual(["echo: oc_lost"]);
+  });
+
+  it.each([
+    [[], "interactive"],
+    [["interactive"], "post"],
+    [["interactive", "post"], "text"],
+  ])("without CardKit and with %j refused, sends %s", async (refused: string[], type) => {
+    intercept(feishu, (route, body) =>
+      route.includes("cardkit") ? 99991672 : refused.includes(body.msg_type) ? 230099 : undefined,
+    );
+    await say(`oc_${type}`);
+    await world.idle();
+    expect(feishu.in(`oc_${type}`)).toMatchObject([{ type, text: `echo: oc_${type}` }]);
+  });
+
+  it("spreads many tables over cards, and turns images into links and tags into text", async () => {
+    const tables = Array.from({ length: 7 }, (_, n) => `| t${n} | b |\n|---|---|\n| 1 | 2 |`).join("\n\n");
+    model.script = () => `${tables}\n\n![chart](https://x.example/c.png) <person id=1> \`<b>![x]\``;
+    await say("oc_tables");
+    expect((await shown("oc_tables")).join("\n\n")).toBe(
+      `${tables}\n\n[chart](https://x.example/c.png) &#60;person id=1> \`<b>![x]\``,
+    );
+    expect(feishu.in("oc_tables").map(({ type }) => type)).toEqual(Array(3).fill("interactive"));
+  });
+});
+
+describe("sending", () => {
+  it("posts workspace files and images", async () => {
+    const chat = "oc_files";
+    await world.feishuAsk({
+      chat,
+      files: { img_1: PNG },
+      ...typed("post", {
+        content: [
+          [
+            { tag: "img", image_key: "img_1" },
+            { tag: "text", text: "keep" },
+          ],
+        ],
+      }),
+    });
+    await world.feishuAsk({ chat, text: 'call write_file {"file_path":"out/报告.csv","content":"a,b"}' });
+    for (const file_path of ["uploads/image.png", "out/报告.csv", "missing"]) {
+      await world.feishuSay({ chat, text: `call send_file ${JSON.stringify({ file_path })}` });
+      await world.idle();
+    }
+    const files = feishu
+      .in(chat)
+      .flatMap(({ content }) => feishu.uploads.get(content.image_key ?? content.file_key) ?? []);
+    expect(files).toEqual([
+      { name: "image", bytes: PNG },
+      { name: "报告.csv", bytes: Buffer.from("a,b") },
+    ]);
+    expect(feishu.in(chat).at(-1)!.text).toBe("error: File not found: missing");
+  });
+
+  it("keeps to a chat's rate when many threads answer at once", async () => {
+    const threads = Array.from({ length: 14 }, (_, n) => `omt_${n}`);
+    await Promise.all(
+      threads.map((thread) =>
+        world.feishuSay({ chat: "oc_busy", group: true, mention: true, thread, text: thread }, "acme/paced"),
+      ),
+    );
+    expect((await shown("oc_busy")).sort()).toEqual(threads.map((thread) => `echo: ${thread}`).sort());
+    expect(feishu.overRate).toBe(0);
+  });
+
+  it.each(["lose", "error"] as const)(
+    "looks before resending once the uuid's hour is over, after %s",
+    async (fault) => {
+      const chat = `oc_hour_${fault}`;
+      await world.feishuAsk({ chat, text: "same words" });
+      await world.idle();
+      feishu.faults.push(fault);
+      intercept(feishu, (route) =>
+        route.endsWith("/reply") && feishu.faults.length === 0 ? 500 : undefined,
+      );
+      await world.feishuSay({ chat, text: "same words" });
+      await until(
+        async () =>
+          (
+            await world.sql(`update talaria.outbox set created_at = now() - interval '2 hours', attempts = 1,
+      due_at = now() + interval '1 hour' where status = 'pending' and error like '%500%' returning 1`)
+          ).length,
+      );
+      await world.restart(() => {
+        feishu.forgetUuids();
+        feishu.intercept = undefined;
+      });
+      await world.sql("update talaria.outbox set due_at = now() where status = 'pending'");
+      expect(await shown(chat)).toEqual(["echo: same words", "echo: same words"]);
+    },
+  );
+});
