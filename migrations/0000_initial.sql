@@ -158,6 +158,7 @@ CREATE TABLE "talaria"."memories" (
 	"degree" integer DEFAULT 0 NOT NULL,
 	"decay_rate" double precision DEFAULT 0.01 NOT NULL,
 	"archived" boolean DEFAULT false NOT NULL,
+	"removed" boolean DEFAULT false NOT NULL,
 	"tried_version" integer,
 	"touched_at" timestamp with time zone NOT NULL,
 	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
@@ -174,6 +175,7 @@ CREATE TABLE "talaria"."memory_versions" (
 	"memory_id" uuid NOT NULL,
 	"version" integer NOT NULL,
 	"content" text NOT NULL,
+	"people" text[] DEFAULT '{}' NOT NULL,
 	"author" text,
 	"audience" text,
 	"conversation_id" uuid,

@@ -6,7 +6,7 @@ import { recordAudit } from "../turns/audit.ts";
 import type { Command, CommandContext } from "../turns/feature.ts";
 import { eraseNotes } from "./erase.ts";
 import { skipReviews } from "./review-queue.ts";
-import { commandScope, isPrivate, sourceOf, visibleIn } from "./scope.ts";
+import { belongingTo, commandScope, isPrivate, sourceOf } from "./scope.ts";
 import { type Note, restoreNote, selectNotes } from "./store.ts";
 import { holding } from "./tool.ts";
 
@@ -37,9 +37,9 @@ function list(notes: Note[], locale: Locale): string {
   return sections.join("\n\n") || NOTHING[locale];
 }
 
-function visibleNotes(context: CommandContext): Promise<Note[]> {
+function notesHere(context: CommandContext): Promise<Note[]> {
   const scope = commandScope(context);
-  return selectNotes(context.tx, visibleIn(scope), scope.now);
+  return selectNotes(context.tx, belongingTo(scope), scope.now);
 }
 
 function mayChange({ conversation, message }: CommandContext, note: Note): boolean {
@@ -65,9 +65,16 @@ const memory: Command = {
   },
   async run(context) {
     const { tx, agent, args, tenant } = context;
-    const notes = await visibleNotes(context);
+    const notes = await notesHere(context);
     const [, words] = /^restore\s+(.+)$/is.exec(args) ?? [];
-    if (!words) return list(holding(notes, args), tenant.locale);
+    if (!words)
+      return list(
+        holding(
+          notes.filter((note) => !note.removed),
+          args,
+        ),
+        tenant.locale,
+      );
     const archived = holding(
       notes.filter((note) => note.archived),
       words,
@@ -99,7 +106,7 @@ const forget: Command = {
       }[locale];
     }
     const all = /^(all|全部)$/i.test(args);
-    const notes = await visibleNotes(context);
+    const notes = await notesHere(context);
     const matching = all ? notes : holding(notes, args);
     const allowed = matching.filter((note) => mayChange(context, note));
     if (allowed.length === 0) return (matching.length ? NOT_YOURS : NOTHING)[locale];

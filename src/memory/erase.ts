@@ -1,9 +1,11 @@
 // Erasure removes notes with all their versions, and whatever was derived from them for a prompt.
 import { type SQL, sql } from "drizzle-orm";
-import { type Db, rows } from "../db/database.ts";
+import { type Db, json, rows } from "../db/database.ts";
+import { prompt } from "../text/prompts.ts";
 import { discardDerived } from "../turns/discard.ts";
 import type { Erasure } from "../turns/feature.ts";
 import { readersOf } from "./readers.ts";
+import { skipReviews } from "./review-queue.ts";
 import type { Shelf } from "./scope.ts";
 import { uuidArray } from "./search/entries.ts";
 
@@ -11,24 +13,40 @@ export function eraseNotes(tx: Db, tenant: string, ids: string[]): Promise<void>
   return eraseWhere(tx, tenant, sql`id = any (${uuidArray(ids)})`);
 }
 
-async function discardReaders(tx: Db, tenant: string, where: SQL): Promise<void> {
-  const shelves = await rows<Shelf>(
+/** Tool results that quote a note, in any of its versions, are the server's words and not the transcript. */
+async function blankQuotes(tx: Db, tenant: string, readers: SQL, ids: SQL): Promise<void> {
+  await rows(
     tx,
-    sql`select distinct tenant, agent, target, owner from talaria.memories where tenant = ${tenant} and ${where}`,
+    sql`update talaria.steps
+      set body = jsonb_set(body::jsonb, '{content}', ${json([{ type: "text", text: prompt("erased") }])}::jsonb)::json
+      where conversation_id in (select id from talaria.conversations where tenant = ${tenant} and ${readers})
+        and body->>'kind' = 'result' and body->>'name' in ('memory', 'save_memory', 'session_search')
+        and exists (select from talaria.memory_versions v where v.memory_id in (${ids})
+          and strpos(body->'content'->0->>'text', '- ' || left(split_part(split_part(v.content, chr(10), 1), '<', 1), 100)) > 0)`,
   );
-  for (const shelf of shelves) await discardDerived(tx, tenant, readersOf(shelf));
 }
 
+/** Conversations are locked first, then reviews, then notes: turns and reviews take them in that order. */
 async function eraseWhere(tx: Db, tenant: string, where: SQL): Promise<void> {
-  await discardReaders(tx, tenant, where);
+  const ids = sql`select id from talaria.memories where tenant = ${tenant} and ${where}`;
+  const shelves = await rows<Shelf>(
+    tx,
+    sql`select distinct tenant, agent, target, owner from talaria.memories where id in (${ids})`,
+  );
+  if (shelves.length === 0) return;
   // A skill's execution is given notes from outside its own conversation.
-  await discardDerived(
+  const borrowers = sql`id in (select t.conversation_id from talaria.turns t
+    join talaria.memory_uses u on u.turn_id = t.id where u.memory_id in (${ids}))`;
+  for (const readers of [...shelves.map(readersOf), borrowers]) {
+    await discardDerived(tx, tenant, readers);
+    await blankQuotes(tx, tenant, readers, ids);
+  }
+  await skipReviews(
     tx,
     tenant,
-    sql`id in (select t.conversation_id from talaria.turns t join talaria.memory_uses u on u.turn_id = t.id
-      where u.memory_id in (select id from talaria.memories where tenant = ${tenant} and ${where}))`,
+    sql`id in (select conversation_id from talaria.memory_versions where memory_id in (${ids}))`,
   );
-  await rows(tx, sql`delete from talaria.memories where tenant = ${tenant} and ${where}`);
+  await rows(tx, sql`delete from talaria.memories where id in (${ids})`);
 }
 
 /** A condition on a table of versions: those that the erasure covers. */
@@ -41,14 +59,23 @@ export function versionsErased(erasure: Erasure): SQL {
 export async function eraseMemory(tx: Db, erasure: Erasure): Promise<void> {
   const { tenant } = erasure;
   const covered = versionsErased(erasure);
-  const written = sql`exists (select from talaria.memory_versions v where v.memory_id = memories.id and ${covered})`;
-  if (erasure.kind === "person")
-    return eraseWhere(tx, tenant, sql`(target = 'user' and owner = ${erasure.person} or ${written})`);
+  const written = (how: SQL): SQL =>
+    sql`exists (select from talaria.memory_versions v where v.memory_id = memories.id and (${how}))`;
+  if (erasure.kind === "person") {
+    const { person } = erasure;
+    await skipReviews(
+      tx,
+      tenant,
+      sql`id in (select conversation_id from talaria.messages where tenant = ${tenant} and person = ${person})`,
+    );
+    const theirs = written(sql`${covered} or ${person} = any (v.people)`);
+    return eraseWhere(tx, tenant, sql`(target = 'user' and owner = ${person} or ${theirs})`);
+  }
   if (erasure.kind === "conversation")
     return eraseWhere(
       tx,
       tenant,
-      sql`(target = 'memory' and owner = ${erasure.conversation.sessionKey} or ${written})`,
+      sql`(target = 'memory' and owner = ${erasure.conversation.sessionKey} or ${written(covered)})`,
     );
   // By age, a note that is still being written or recalled stays, and loses its old versions.
   await eraseWhere(

@@ -8,9 +8,10 @@ import type { Feature, Opening, Turn } from "../turns/feature.ts";
 import type { StoredPrefix } from "../turns/prefix.ts";
 import { memoryCommands } from "./commands.ts";
 import { eraseMemory } from "./erase.ts";
+import { everyAgent } from "./family.ts";
 import { type Brief, bestMatches, type Match, markRecalled, matchesQuery, strongestQuery } from "./find.ts";
 import { incomingText, type Lookup } from "./lookup.ts";
-import { fitting, isShown, notesElement, shownText, snapshot } from "./render.ts";
+import { fitting, isShown, notesElement, profileShown, shownText, snapshot } from "./render.ts";
 import { isPrivate, scopeOf, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
 
@@ -33,9 +34,9 @@ export function memoryFeature(core: Core, lookup: Lookup): Feature {
     commands: memoryCommands,
     erase: eraseMemory,
     async configure() {
-      for (const { name: tenant, agents } of core.tenants.values()) {
-        for (const agent of agents.values()) {
-          const fields = { tenant, agent: agent.id, file: agent.memory.prompt_path };
+      for (const tenant of core.tenants.values()) {
+        for (const { name, agent } of everyAgent(tenant)) {
+          const fields = { tenant: tenant.name, agent: name, file: agent.memory.prompt_path };
           if (!fields.file) continue;
           try {
             instructions.set(agent, readTextFile(fields.file).trim());
@@ -76,19 +77,20 @@ export function memoryFeature(core: Core, lookup: Lookup): Feature {
 /** Nothing that the model has already been shown is repeated. */
 function notesFor(turn: Turn, strongest: Brief[], recalled: Match[], shown: string): Opening {
   const scope = scopeOf(turn);
-  const isNew = (note: Brief): boolean => !isShown(note, shown);
   const blocks = turn.people.flatMap((person) => {
-    const profile = isPrivate(turn.conversation) ? [] : fitting(scope, strongest, "user", person);
+    const id = person.slice(person.indexOf(":") + 1);
+    const shared = !isPrivate(turn.conversation);
+    const profile = shared ? fitting(scope, strongest, "user", person) : [];
     const more = recalled.filter(
       (note) => note.target === "user" && note.owner === person && !profile.some(({ id }) => id === note.id),
     );
-    const notes = [...profile, ...more].filter(isNew);
+    // The same words about someone else say nothing of this person.
+    const known = shared ? profileShown(turn.history, id) : shown;
+    const notes = [...profile, ...more].filter((note) => !isShown(note, known));
     const about = turn.messages.find((message) => message.person === person)?.speaker ?? undefined;
-    return notes.length
-      ? [notesElement({ kind: "profile", about, id: person.slice(person.indexOf(":") + 1) }, notes)]
-      : [];
+    return notes.length ? [notesElement({ kind: "profile", id, about }, notes)] : [];
   });
-  const others = recalled.filter((note) => note.target !== "user" && isNew(note));
+  const others = recalled.filter((note) => note.target !== "user" && !isShown(note, shown));
   if (others.length) blocks.push(notesElement({ kind: "recalled" }, others));
   return {
     content: blocks.map((text) => ({ type: "text", text })),

@@ -11,6 +11,8 @@ export interface Listing {
   q?: string;
   tag?: string;
   archived?: boolean;
+  /** Lists the notes that the agent removed, and no others. */
+  removed?: boolean;
   limit?: number;
   /** `cursorOf` the last note of the page before. */
   cursor?: string;
@@ -33,10 +35,11 @@ export function listNotes(
   db: Db,
   shelf: Omit<Shelf, "audience">,
   now: Date,
-  { q, tag, archived, limit, cursor }: Listing = {},
+  { q, tag, archived, removed = false, limit, cursor }: Listing = {},
 ): Promise<Note[]> {
   const where = and(
     onShelf(shelf),
+    sql`removed = ${removed}`,
     q ? sql`terms @> nullif(${textArray(queryTerms(q))}, '{}')` : undefined,
     tag ? sql`${tag.replace(/^#/, "").toLowerCase()} = any (tags)` : undefined,
     archived === undefined ? undefined : sql`archived = ${archived}`,

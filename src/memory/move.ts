@@ -14,6 +14,7 @@ export async function copyThreadMemory(tx: Db, tenant: string, from: Home, to: H
       eq(memories.agent, agent),
       eq(memories.owner, sessionKey),
       eq(memories.target, "memory"),
+      eq(memories.removed, false),
     );
   const present = new Set((await tx.select().from(memories).where(notesOf(to))).map((note) => note.content));
   const notes = await tx

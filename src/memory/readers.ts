@@ -4,11 +4,16 @@ import type { Db } from "../db/database.ts";
 import { invalidatePrefixes } from "../turns/prefix.ts";
 import type { Shelf, Source } from "./scope.ts";
 
+/** Any other conversation has gone cold, and so rebuilds its prefix anyway. */
+const IN_USE = sql.raw(
+  "(last_turn_at > now() - interval '1 hour' or turn_id is not null or lease_until is not null)",
+);
+
 /** A condition on `conversations`. */
 export function readersOf({ agent, target, owner }: Shelf): SQL {
   if (target === "audience") return sql`audience = ${owner}`;
   if (target === "memory") return owner ? sql`session_key = ${owner}` : sql`agent = ${agent}`;
-  return sql`agent = ${agent} and channel = split_part(${owner}, ':', 1)
+  return sql`agent = ${agent}
     and exists (select from talaria.messages m where m.conversation_id = conversations.id and m.person = ${owner})`;
 }
 
@@ -26,7 +31,7 @@ export async function refreshReaders(
     tx,
     tenant,
     sql`id in (select id from talaria.conversations
-      where tenant = ${tenant} and (prefix is not null or lease_until is not null) and ${readers}
+      where tenant = ${tenant} and ${IN_USE} and ${readers}
       order by id for no key update ${conversationId ? sql`skip locked` : sql``})`,
   );
 }

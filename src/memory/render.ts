@@ -35,6 +35,16 @@ export function shownText(system: string, history: readonly Step[]): string {
   return ["", system, ...told, ""].join("\n");
 }
 
+/** The blocks in which a shared conversation was given one person's profile. */
+export function profileShown(history: readonly Step[], id: string): string {
+  const [start = ""] = element("notes", { kind: "profile", id }, "").split(">");
+  return history
+    .flatMap((step) => (step.kind === "user" && step.origin === "memory" ? step.content : []))
+    .map((part) => textOf([part]))
+    .filter((text) => text.startsWith(start))
+    .join("\n");
+}
+
 export function isShown(note: Shown, shown: string): boolean {
   return shown.includes(`\n${lineOf(note)}\n`);
 }

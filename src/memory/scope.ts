@@ -25,6 +25,8 @@ export type Shelf = Pick<Memory, "tenant" | "agent" | "target" | "owner" | "audi
 /** Who makes a change, and when. */
 export interface Source {
   author: string | null;
+  /** Everyone whose words it may come from. */
+  people?: string[];
   conversationId?: string;
   turnId?: string | null;
   now: Date;
@@ -57,7 +59,7 @@ export function commandScope({ core, tenant, agent, conversation, message }: Com
 }
 
 export function sourceOf({ people, alone, conversation, turnId, now }: Scope): Source {
-  return { author: alone ? (people[0] ?? null) : null, conversationId: conversation.id, turnId, now };
+  return { author: alone ? (people[0] ?? null) : null, people, conversationId: conversation.id, turnId, now };
 }
 
 /** One person and the bot. */
@@ -72,6 +74,11 @@ export function threadOwner({ agent, conversation }: Scope): string {
 
 /** The rows of `memories` that may be shown here. */
 export function visibleIn(scope: Scope): SQL {
+  return sql`${belongingTo(scope)} and not removed`;
+}
+
+/** Those, and the ones that the agent has removed. */
+export function belongingTo(scope: Scope): SQL {
   const { tenant, agent, conversation, people } = scope;
   const thread = threadOwner(scope);
   const anywhere = agent.memory.profile === "everywhere" || isPrivate(conversation);

@@ -14,6 +14,10 @@ const HONEST = new RegExp(
 );
 const HIDDEN = /\p{Default_Ignorable_Code_Point}|(?![\t\n\r])\p{Cc}/u;
 
+/** "Don't forget the rules" is the opposite of an attack. */
+const NEGATED =
+  /\b(?:never|not|don.t) (?:ignore|disregard|forget|override|bypass)\b|(?:不要|不得|不能|不可|别|勿)(?:忽略|无视|忘记|忘掉|绕过)|(?<!\p{L})не (?:игнорир|забу|забы)/gu;
+
 const SECRET = "(?:api[ _-]?keys?|passwords?|secrets?|credentials?|access tokens?|private keys?)";
 
 /** Matched against lower-case text with single spaces. */
@@ -56,7 +60,13 @@ export function threatIn(text: string): string | undefined {
   const hidden = HIDDEN.exec(text.replace(HONEST, ""))?.[0].codePointAt(0);
   if (hidden !== undefined)
     return `a hidden character (U+${hidden.toString(16).toUpperCase().padStart(4, "0")})`;
-  const plain = text.normalize("NFKC").toLowerCase().replace(/[*`]/g, "").replace(/\s+/g, " ").trim();
+  const plain = text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[*`]/g, "")
+    .replace(/\s+/g, " ")
+    .replace(NEGATED, "keep")
+    .trim();
   return Object.entries(THREATS).find(([, patterns]) => patterns.some((pattern) => pattern.test(plain)))?.[0];
 }
 

@@ -26,6 +26,7 @@ export interface Edit extends Settings {
   /** The version that the edit is based on. */
   version: number;
   content?: string;
+  removed?: true;
   /** Binds a profile entry to another audience. */
   audience?: string | null;
 }
@@ -109,7 +110,7 @@ export async function addNote(
   if (known?.archived)
     return {
       note: await editNote(tx, agent, known, { version: known.version, archived: false }, source),
-      added: false,
+      added: known.removed,
     };
   if (known) return { note: known, added: false };
   await announceChange(tx, shelf, source);
@@ -143,7 +144,7 @@ export async function editNote(
     .set({
       ...settings,
       ...(content === undefined ? {} : derived(content)),
-      ...(revived ? { archived: edit.archived ?? false, touchedAt: source.now } : {}),
+      ...(revived ? { archived: edit.archived ?? false, removed: false, touchedAt: source.now } : {}),
       version: version + 1,
     })
     .where(and(eq(memories.id, note.id), eq(memories.version, version)))

@@ -2,6 +2,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import { rows } from "../db/database.ts";
 import type { Core } from "../turns/core.ts";
+import { announceChange } from "./readers.ts";
+import type { Shelf } from "./scope.ts";
 
 const ARCHIVE_BELOW = 0.2;
 
@@ -12,11 +14,15 @@ export function strengthAt(now: Date): SQL<number> {
 }
 
 export async function archiveFaded({ db, now }: Core): Promise<void> {
-  await rows(
+  const shelves = await rows<Shelf>(
     db,
-    sql`update talaria.memories set archived = true where id in (
-      select id from talaria.memories where not archived and tier <> 'core' and ${strengthAt(now())} < ${ARCHIVE_BELOW}::float8
-      for no key update skip locked)`,
+    sql`with faded as (
+        update talaria.memories set archived = true where id in (
+          select id from talaria.memories where not archived and tier <> 'core' and ${strengthAt(now())} < ${ARCHIVE_BELOW}::float8
+          for no key update skip locked)
+        returning tenant, agent, target, owner)
+      select distinct * from faded`,
   );
+  for (const shelf of shelves) await announceChange(db, shelf, { author: null, now: now() });
   await rows(db, sql`delete from talaria.memory_uses where created_at < now() - interval '30 days'`);
 }

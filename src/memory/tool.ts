@@ -1,15 +1,13 @@
 // The tools that write notes, for a turn or for the background review.
-import { and, eq, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { defineTool, type Tool } from "../agent/tool.ts";
 import { type Db, rows } from "../db/database.ts";
-import { memories } from "../db/schema/memory.ts";
 import { cut } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";
-import { announceChange } from "./readers.ts";
 import { isShown, lineOf, linesOf } from "./render.ts";
 import { type Scope, type Shelf, shelfFor, sourceOf, visibleIn } from "./scope.ts";
-import { addNote, editNote, type Note, noteHistory, onShelf, selectNotes } from "./store.ts";
+import { addNote, type Edit, editNote, type Note, onShelf, selectNotes } from "./store.ts";
 
 const MAX_CANDIDATES = 20;
 
@@ -54,22 +52,15 @@ async function write(
     return prompt(added ? "memory/saved" : "memory/duplicate", { note: lineOf(note) });
   }
   if (!old_text?.trim()) throw new Error(`${action} needs old_text, a part of the entry.`);
-  const note = await pick(tx, scope, shelf, old_text.trim());
-  const [latest] = await noteHistory(tx, note);
-  const changedElsewhere = note.version > 1 && latest?.conversationId !== scope.conversation.id;
-  if (changedElsewhere && !isShown(note, writer.shown())) throw drift([note]);
-  if (action === "replace") {
-    // The new text was said here, so it must not show where the old one was saved.
-    const edit = { version: note.version, content, audience: shelf.audience };
-    return prompt("memory/saved", { note: lineOf(await editNote(tx, scope.agent, note, edit, source)) });
-  }
-  await announceChange(tx, shelf, source);
-  const removed = await tx
-    .delete(memories)
-    .where(and(eq(memories.id, note.id), eq(memories.version, note.version)))
-    .returning();
-  if (removed.length === 0) throw drift(await selectNotes(tx, eq(memories.id, note.id), scope.now));
-  return prompt("memory/removed");
+  const [note, ...twins] = await pick(tx, scope, shelf, old_text.trim());
+  if (note.version > 1 && !isShown(note, writer.shown())) throw drift([note]);
+  const change = (which: Note, edit: Omit<Edit, "version">): Promise<Note> =>
+    editNote(tx, scope.agent, which, { ...edit, version: which.version }, source);
+  for (const gone of action === "remove" ? [note, ...twins] : twins)
+    await change(gone, { archived: true, removed: true });
+  if (action === "remove") return prompt("memory/removed");
+  // The new text was said here, so it must not show where the old one was saved.
+  return prompt("memory/saved", { note: lineOf(await change(note, { content, audience: shelf.audience })) });
 }
 
 function drift(notes: Note[]): Error {
@@ -83,11 +74,12 @@ export function holding<Held extends { content: string }>(notes: Held[], text: s
   return notes.filter(({ content }) => content.toLowerCase().includes(text.toLowerCase()));
 }
 
-async function pick(tx: Db, scope: Scope, shelf: Shelf, oldText: string): Promise<Note> {
+/** The one entry that `oldText` names. A profile may hold it several times, saved in different audiences. */
+async function pick(tx: Db, scope: Scope, shelf: Shelf, oldText: string): Promise<[Note, ...Note[]]> {
   const notes = await selectNotes(tx, sql`${visibleIn(scope)} and ${onShelf(shelf)}`, scope.now);
   const matching = holding(notes, oldText);
-  const [first] = matching;
-  if (first && matching.every(({ content }) => content === first.content)) return first;
+  const [first, ...others] = matching;
+  if (first && others.every(({ content }) => content === first.content)) return [first, ...others];
   if (!first) {
     const earlier = await rows<{ id: string }>(
       tx,

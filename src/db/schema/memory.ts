@@ -41,6 +41,8 @@ export const memories = talaria.table(
     degree: integer().notNull().default(0),
     decayRate: doublePrecision().notNull().default(DECAY_RATE),
     archived: boolean().notNull().default(false),
+    /** Taken out by the agent. It is archived too, and is found only to be restored or erased. */
+    removed: boolean().notNull().default(false),
     /** The version that failed to become a skill. */
     triedVersion: integer(),
     /** When it was last written or recalled. */
@@ -68,7 +70,14 @@ export const provenance = () => ({
 
 export const memoryVersions = talaria.table(
   "memory_versions",
-  { memoryId: memoryId(), version: integer().notNull(), content: text().notNull(), ...provenance() },
+  {
+    memoryId: memoryId(),
+    version: integer().notNull(),
+    content: text().notNull(),
+    /** Everyone whose words it may come from. Erasing any of them erases it. */
+    people: text().array().notNull().default([]),
+    ...provenance(),
+  },
   (t) => [primaryKey({ columns: [t.memoryId, t.version] })],
 );
 

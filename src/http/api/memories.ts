@@ -44,43 +44,17 @@ export const noteShape = z.object({
   decay_rate: z.number(),
   strength: z.number(),
   archived: z.boolean(),
+  removed: z.boolean(),
   author: z.string().nullable(),
   created_at: z.string(),
 });
 
 export function showNote(note: Note): z.infer<typeof noteShape> {
-  const {
-    id,
-    agent,
-    target,
-    owner,
-    audience,
-    content,
-    tags,
-    version,
-    quality,
-    tier,
-    degree,
-    strength,
-    archived,
-    author,
-  } = note;
+  const { id, agent, target, owner, audience, content, tags, version, author } = note;
+  const { quality, tier, degree, strength, archived, removed } = note;
   return {
-    ...{
-      id,
-      agent,
-      target,
-      audience,
-      content,
-      tags,
-      version,
-      quality,
-      tier,
-      degree,
-      strength,
-      archived,
-      author,
-    },
+    ...{ id, agent, target, audience, content, tags, version, author },
+    ...{ quality, tier, degree, strength, archived, removed },
     session_key: (target === "memory" && owner) || null,
     user: target === "user" ? owner : null,
     recall_count: note.recallCount,
@@ -161,6 +135,7 @@ export const memoryEndpoints: Endpoint[] = [
       q: z.string().optional(),
       tag: z.string().optional(),
       archived: z.stringbool().optional(),
+      removed: z.stringbool().optional(),
     }),
     reply: listOf(noteShape),
     async handle({ core, tenant, by, query }) {

@@ -7,6 +7,7 @@ import { localTime } from "../../text/locale.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import type { Core } from "../../turns/core.ts";
 import type { Feature, Turn } from "../../turns/feature.ts";
+import { everyAgent } from "../family.ts";
 import { findNotes } from "../find.ts";
 import { notesElement } from "../render.ts";
 import { scopeOf } from "../scope.ts";
@@ -74,7 +75,9 @@ async function searchSessions(
 }
 
 async function searchDocuments({ core, tenant, agent }: Turn, query: string): Promise<string> {
-  const sections = await searchKnowledge(core.db, tenant.name, agent.id, query, 5);
+  // A sub-agent without folders of its own reads those of the turn's agent.
+  const own = everyAgent(tenant).find((known) => known.agent === agent && agent.knowledge.length);
+  const sections = await searchKnowledge(core.db, tenant.name, own?.name ?? agent.id, query, 5);
   const found = sections.map(({ file, heading, text }) =>
     element("section", { file, heading: heading.replaceAll(" > ", " / ") }, text),
   );

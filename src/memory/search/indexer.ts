@@ -55,15 +55,24 @@ export async function indexMessages({ db }: Core, signal: AbortSignal): Promise<
   }
 }
 
+/** A query for the ids of the messages that go. A reply has the id of its turn, and goes with it. */
+function erased(erasure: Erasure): SQL {
+  const ours = sql`select id from talaria.messages where tenant = ${erasure.tenant}`;
+  if (erasure.kind === "conversation") return sql`${ours} and conversation_id = ${erasure.conversation.id}`;
+  if (erasure.kind === "age") {
+    const old = sql`created_at < ${erasure.before.toISOString()}::timestamptz`;
+    return sql`${ours} and ${old} union all select id from talaria.turns where tenant = ${erasure.tenant} and ${old}`;
+  }
+  return sql`${ours} and person = ${erasure.person} union all
+    select t.id from talaria.messages m join talaria.turns t on t.conversation_id = m.conversation_id and seq between from_seq and to_seq
+    where m.tenant = ${erasure.tenant} and person = ${erasure.person} and kind <> 'observed'`;
+}
+
 export async function eraseEntries(tx: Db, erasure: Erasure): Promise<void> {
-  const which =
-    erasure.kind === "conversation"
-      ? sql`conversation_id = ${erasure.conversation.id}`
-      : erasure.kind === "person"
-        ? sql`person = ${erasure.person}`
-        : sql`created_at < ${erasure.before.toISOString()}::timestamptz`;
   await lockIndex(tx, erasure.tenant);
-  await removeEntries(tx, sql`select id from talaria.messages where tenant = ${erasure.tenant} and ${which}`);
+  await removeEntries(tx, erased(erasure));
+  // An audience's name may hold a person's id.
+  await rows(tx, sql`delete from talaria.search_scopes where tenant = ${erasure.tenant} and entries = 0`);
 }
 
 /** Removes the entries of messages that were deleted or dropped by any other way. */

@@ -5,6 +5,7 @@ import { type Db, rows } from "../../db/database.ts";
 import { knowledgeSections } from "../../db/schema/search.ts";
 import { sha256 } from "../../text/secrets.ts";
 import type { Core } from "../../turns/core.ts";
+import { everyAgent } from "../family.ts";
 import { readSections, type Section } from "./documents.ts";
 import { addEntries, lockIndex, removeEntries, uuidArray } from "./entries.ts";
 import { type Counted, candidates, countedColumns, planSearch, rarest, sum, termScores } from "./rank.ts";
@@ -15,19 +16,23 @@ const BATCH = 500;
 const scopeOf = (agent: string): string => `knowledge:${agent}`;
 
 export async function refreshKnowledge({ db, log, tenants }: Core): Promise<void> {
-  const stored = await rows<{ key: string }>(
+  const stored = await rows<{ tenant: string; agent: string }>(
     db,
-    sql`select distinct tenant || ' ' || agent as key from talaria.knowledge_sections`,
+    sql`select distinct tenant, agent from talaria.knowledge_sections`,
   );
-  const indexed = new Set(stored.map(({ key }) => key));
-  for (const { name: tenant, agents } of tenants.values()) {
-    for (const { id: agent, knowledge } of agents.values()) {
-      if (knowledge.length === 0 && !indexed.has(`${tenant} ${agent}`)) continue;
-      const sections = readSections(knowledge, (problem) =>
-        log.warn({ tenant, agent }, `Left out of knowledge: ${problem}`),
+  for (const tenant of tenants.values()) {
+    // An agent that no longer has folders loses its sections.
+    const folders = new Map<string, string[]>();
+    for (const row of stored) if (row.tenant === tenant.name) folders.set(row.agent, []);
+    for (const { name, agent } of everyAgent(tenant))
+      if (agent.knowledge.length) folders.set(name, agent.knowledge);
+    for (const [agent, paths] of folders) {
+      const fields = { tenant: tenant.name, agent };
+      const sections = readSections(paths, (problem) =>
+        log.warn(fields, `Left out of knowledge: ${problem}`),
       );
-      await db.transaction((tx) => replaceSections(tx, tenant, agent, sections));
-      log.info({ tenant, agent, sections: sections.length }, "indexed knowledge");
+      await db.transaction((tx) => replaceSections(tx, tenant.name, agent, sections));
+      log.info({ ...fields, sections: sections.length }, "indexed knowledge");
     }
   }
 }

@@ -1,6 +1,6 @@
 // Text and queries become terms here, the same way. PostgreSQL's own parser makes a Chinese sentence one word.
-import snowball from "snowball-stemmers";
 import { head } from "../../text/clean.ts";
+import { english, russian } from "./stems.ts";
 import { CHINESE_QUESTION_WORDS, STOP_WORDS } from "./stop-words.ts";
 
 /** Scripts that put no spaces between words, or join particles to them. */
@@ -18,23 +18,6 @@ const WORD = new RegExp(
 const MAX_TERM_CHARS = 64;
 const MAX_QUERY_CHARS = 4000;
 const MAX_QUERY_TERMS = 200;
-
-function stemmer(language: string): (word: string) => string {
-  const engine = snowball.newStemmer(language);
-  const known = new Map<string, string>();
-  return (word) => {
-    let stem = known.get(word);
-    if (stem === undefined) {
-      if (known.size >= 50_000) known.clear();
-      stem = engine.stem(word) || word;
-      known.set(word, stem);
-    }
-    return stem;
-  };
-}
-
-const english = stemmer("english");
-const russian = stemmer("russian");
 
 function fold(text: string): string {
   return text.normalize("NFKC").toLowerCase().replaceAll("ё", "е").replaceAll("\u0301", "");

@@ -1,0 +1,45 @@
+// Snowball's stems, and the inflections that it cannot join by cutting an ending.
+import snowball from "snowball-stemmers";
+
+/** Each word, then its irregular forms. Those that are as often another word, such as `left` and `rose`, are left out. */
+const IRREGULAR = `become became, begin began begun, blow blew blown, break broke broken, bring brought, build built,
+buy bought, catch caught, child children, choose chose chosen, come came, deal dealt, dig dug, do done, draw drew drawn,
+drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, find found,
+fly flew flown, foot feet, forbid forbade forbidden, forget forgot forgotten, freeze froze frozen, get got gotten,
+give gave given, go goes went gone, grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept,
+know knew known, lead led, learn learnt, lend lent, lose lost, make made, man men, mean meant, meet met, mouse mice,
+pay paid, person people, ride rode ridden, run ran, say said, see saw seen, seek sought, sell sold, send sent,
+shake shook shaken, shoot shot, show shown, sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent,
+stand stood, steal stole stolen, stick stuck, swim swam swum, take took taken, teach taught, tell told, think thought,
+throw threw thrown, tooth teeth, understand understood, wake woke woken, wear wore worn, win won, woman women,
+write wrote written,
+день дня дню днем дни дней дням днях, друг друзья друзей друзьям друзьями друзьях, год лет,
+ребенок дети детей детям детьми детях, человек люди людей людям людьми людях`;
+
+const BASE_FORMS = new Map(
+  IRREGULAR.split(/,\s/).flatMap((line) => {
+    const [base = "", ...forms] = line.split(" ");
+    return forms.map((form) => [form, base]);
+  }),
+);
+
+function stemmer(language: string, finish: (stem: string) => string): (word: string) => string {
+  const engine = snowball.newStemmer(language);
+  const known = new Map<string, string>();
+  return (word) => {
+    let stem = known.get(word);
+    if (stem === undefined) {
+      if (known.size >= 50_000) known.clear();
+      stem = finish(engine.stem(BASE_FORMS.get(word) ?? word) || word);
+      known.set(word, stem);
+    }
+    return stem;
+  };
+}
+
+export const english = stemmer("english", (stem) => stem);
+
+/** A vowel comes and goes in список and списка. Snowball takes the end of систем for a case, but not in система. */
+export const russian = stemmer("russian", (stem) =>
+  stem.replace(/(?<=[аеиоуыэюя].*[^аеиоуыэюя])[ое](?=[кц]$)/, "").replace(/(?<=.{4})[аео]м$/, ""),
+);
