@@ -279,6 +279,7 @@ CREATE TABLE "talaria"."skill_links" (
 --> statement-breakpoint
 CREATE TABLE "talaria"."skill_trials" (
 	"turn_id" uuid NOT NULL,
+	"conversation_id" uuid NOT NULL,
 	"version_id" uuid NOT NULL,
 	"success" boolean,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
@@ -292,11 +293,13 @@ CREATE TABLE "talaria"."skill_versions" (
 	"markdown" text NOT NULL,
 	"description" text NOT NULL,
 	"keywords" text[] NOT NULL,
+	"terms" text[] NOT NULL,
 	"body" text NOT NULL,
 	"entities" text[] NOT NULL,
 	"successes" integer DEFAULT 0 NOT NULL,
 	"failures" integer DEFAULT 0 NOT NULL,
 	"copy_of" uuid,
+	"from_memory" uuid,
 	"author" text,
 	"audience" text,
 	"conversation_id" uuid,
@@ -313,7 +316,7 @@ CREATE TABLE "talaria"."skills" (
 	"version" integer NOT NULL,
 	"use_count" integer DEFAULT 0 NOT NULL,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
-	"updated_at" timestamp with time zone DEFAULT now() NOT NULL
+	"updated_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."daily_tokens" (
@@ -354,6 +357,7 @@ ALTER TABLE "talaria"."search_entries" ADD CONSTRAINT "search_entries_scope_id_s
 ALTER TABLE "talaria"."search_terms" ADD CONSTRAINT "search_terms_scope_id_search_scopes_id_fk" FOREIGN KEY ("scope_id") REFERENCES "talaria"."search_scopes"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."skill_links" ADD CONSTRAINT "skill_links_skill_id_skills_id_fk" FOREIGN KEY ("skill_id") REFERENCES "talaria"."skills"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."skill_links" ADD CONSTRAINT "skill_links_memory_id_memories_id_fk" FOREIGN KEY ("memory_id") REFERENCES "talaria"."memories"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."skill_trials" ADD CONSTRAINT "skill_trials_conversation_id_conversations_id_fk" FOREIGN KEY ("conversation_id") REFERENCES "talaria"."conversations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."skill_trials" ADD CONSTRAINT "skill_trials_version_id_skill_versions_id_fk" FOREIGN KEY ("version_id") REFERENCES "talaria"."skill_versions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."skill_versions" ADD CONSTRAINT "skill_versions_skill_id_skills_id_fk" FOREIGN KEY ("skill_id") REFERENCES "talaria"."skills"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "audit_order" ON "talaria"."audit" USING btree ("tenant","id");--> statement-breakpoint
@@ -386,6 +390,8 @@ CREATE INDEX "search_entries_terms" ON "talaria"."search_entries" USING gin ("sc
 CREATE UNIQUE INDEX "search_scopes_name" ON "talaria"."search_scopes" USING btree ("tenant","name");--> statement-breakpoint
 CREATE INDEX "skill_links_memory" ON "talaria"."skill_links" USING btree ("memory_id");--> statement-breakpoint
 CREATE INDEX "skill_trials_version" ON "talaria"."skill_trials" USING btree ("version_id");--> statement-breakpoint
+CREATE INDEX "skill_trials_conversation" ON "talaria"."skill_trials" USING btree ("conversation_id");--> statement-breakpoint
 CREATE UNIQUE INDEX "skill_versions_order" ON "talaria"."skill_versions" USING btree ("skill_id","version");--> statement-breakpoint
+CREATE INDEX "skill_versions_copies" ON "talaria"."skill_versions" USING btree ("copy_of");--> statement-breakpoint
 CREATE UNIQUE INDEX "skills_name" ON "talaria"."skills" USING btree ("tenant","agent","audience","name");--> statement-breakpoint
 CREATE INDEX "usage_time" ON "talaria"."usage" USING btree ("tenant","created_at");

@@ -16,6 +16,7 @@ import { memoryPages } from "./pages/memory.tsx";
 import { overviewPages, TenantList } from "./pages/overview.tsx";
 import { pendingPages } from "./pages/pending.tsx";
 import { playgroundPages } from "./pages/playground.tsx";
+import { skillPages } from "./pages/skills.tsx";
 import { turnPages } from "./pages/turn.tsx";
 import { Card, type Html } from "./parts.tsx";
 import { openSession, readSession, SESSION_SECONDS } from "./session.ts";
@@ -111,6 +112,7 @@ export function consoleRoutes(core: Core): Pages {
     conversationPages,
     turnPages,
     memoryPages,
+    skillPages,
     pendingPages,
     playgroundPages,
   ]) {

@@ -1,5 +1,6 @@
 import { boolean, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import { createdAt, talaria } from "./base.ts";
+import { createdAt, instant, talaria } from "./base.ts";
+import { conversationId } from "./conversations.ts";
 import { memoryId, provenance } from "./memory.ts";
 
 export const skills = talaria.table(
@@ -15,7 +16,8 @@ export const skills = talaria.table(
     version: integer().notNull(),
     useCount: integer().notNull().default(0),
     createdAt: createdAt(),
-    updatedAt: createdAt(),
+    /** When it was last changed, used or scored. */
+    updatedAt: instant().notNull(),
   },
   (t) => [uniqueIndex("skills_name").on(t.tenant, t.agent, t.audience, t.name)],
 );
@@ -31,19 +33,26 @@ export const skillVersions = talaria.table(
     id: uuid().primaryKey().defaultRandom(),
     skillId: skillId(),
     version: integer().notNull(),
-    /** The whole `SKILL.md`. The next three are read from it. */
+    /** The whole `SKILL.md`. The next four are read from it. */
     markdown: text().notNull(),
     description: text().notNull(),
     keywords: text().array().notNull(),
+    /** The distinct search terms of `keywords`. */
+    terms: text().array().notNull(),
     body: text().notNull(),
     entities: text().array().notNull(),
     successes: integer().notNull().default(0),
     failures: integer().notNull().default(0),
-    /** For a shared copy, the version that was shared. */
+    /** For a shared copy, the version that was shared. The two keep one score, and either may outlive the other. */
     copyOf: uuid(),
+    /** The note that it was crystallised from. */
+    fromMemory: uuid(),
     ...provenance(),
   },
-  (t) => [uniqueIndex("skill_versions_order").on(t.skillId, t.version)],
+  (t) => [
+    uniqueIndex("skill_versions_order").on(t.skillId, t.version),
+    index("skill_versions_copies").on(t.copyOf),
+  ],
 );
 
 export const skillLinks = talaria.table("skill_links", { skillId: skillId(), memoryId: memoryId() }, (t) => [
@@ -56,14 +65,19 @@ export const skillTrials = talaria.table(
   "skill_trials",
   {
     turnId: uuid().notNull(),
+    conversationId: conversationId(),
     versionId: uuid()
       .notNull()
       .references(() => skillVersions.id, { onDelete: "cascade" }),
-    /** Null until the turn ends. */
+    /** Null until the turn ends, and for a turn that does not count. */
     success: boolean(),
     createdAt: createdAt(),
   },
-  (t) => [primaryKey({ columns: [t.turnId, t.versionId] }), index("skill_trials_version").on(t.versionId)],
+  (t) => [
+    primaryKey({ columns: [t.turnId, t.versionId] }),
+    index("skill_trials_version").on(t.versionId),
+    index("skill_trials_conversation").on(t.conversationId),
+  ],
 );
 
 export type SkillVersion = typeof skillVersions.$inferSelect;

@@ -1,0 +1,101 @@
+// The `LoadSkill` tool.
+import { isUtf8 } from "node:buffer";
+import { readFile, stat } from "node:fs/promises";
+import { join, posix } from "node:path";
+import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { defineTool, type Tool } from "../agent/tool.ts";
+import type { AgentConfig } from "../config/agent.ts";
+import type { FolderSkill } from "../config/skill-folders.ts";
+import { type Db, rows } from "../db/database.ts";
+import type { Scope } from "../memory/scope.ts";
+import { threatIn } from "../memory/screen.ts";
+import { cut, decode } from "../text/clean.ts";
+import { element, prompt } from "../text/prompts.ts";
+import type { Core } from "../turns/core.ts";
+import { fixedSkills } from "./draft.ts";
+import { STATUS } from "./score.ts";
+import { IN_USE, type Skill, shelfOf, skillsNamed, visibleFrom } from "./store.ts";
+
+const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_FILES_LISTED = 200;
+const NAMES_CHARS = 16_000;
+
+const loadSkill = defineTool(
+  "LoadSkill",
+  z.object({ skill_name: z.string().trim(), file: z.string().optional() }),
+);
+
+/** How the result starts when it is a stored skill. Scoring and erasure find such results by it. */
+export const STORED_RESULT = '<skill version="';
+
+/** Whether the agent's tools include `LoadSkill`, under any name. */
+export function canLoad(agent: AgentConfig): boolean {
+  return hasTool(agent, "LoadSkill") || fixedSkills(agent).length > 0;
+}
+
+export function hasTool({ tools }: AgentConfig, name: string): boolean {
+  return !tools || tools.some(({ builtIn }) => builtIn === name);
+}
+
+/** `used` commits with the result. */
+export function loadTool(core: Core, scope: Scope, used?: (tx: Db, skill: Skill) => Promise<void>): Tool<Db> {
+  const { agent } = scope;
+  return loadSkill.bind<Db>(async ({ skill_name: name, file }) => {
+    const inFolder = agent.folderSkills.find((skill) => skill.name === name);
+    if (inFolder)
+      return file
+        ? supportFile(inFolder, file)
+        : folderText(inFolder, agent.shell === "host" || !!core.config.workDir);
+    const ofTool = agent.toolSkills.find((skill) => skill.name === name);
+    if (ofTool && !file) return element("skill", { name }, ofTool.body);
+    return async (tx) => {
+      const skill = ofTool ? undefined : await usable(tx, scope, name);
+      if (!skill || file) throw new Error(`${name} has no support files.`);
+      await used?.(tx, skill);
+      return element("skill", { version: String(skill.version), name }, skill.current.body);
+    };
+  });
+}
+
+async function usable(tx: Db, scope: Scope, name: string): Promise<Skill> {
+  const named = await skillsNamed(tx, shelfOf(scope), name);
+  const skill = named.find(({ status }) => status !== "retired");
+  if (named.length && !skill) throw new Error(prompt("skills/retired", { name }));
+  if (!skill) {
+    const stored = await rows<{ name: string }>(
+      tx,
+      sql`select distinct name from talaria.skills join talaria.skill_versions on ${IN_USE}
+        where ${visibleFrom(shelfOf(scope))} and ${STATUS} <> 'retired' order by name`,
+    );
+    const names = [...fixedSkills(scope.agent), ...stored].map((known) => known.name).join(", ");
+    throw new Error(
+      prompt("skills/unknown", { name: cut(name, 100), names: cut(names, NAMES_CHARS) || "none" }),
+    );
+  }
+  const threat = threatIn(skill.current.body);
+  if (threat) throw new Error(prompt("skills/withheld", { name, threat }));
+  return skill;
+}
+
+/** Where commands run on the host, the folder's path lets the model run the skill's scripts. */
+function folderText({ name, body, folder, files }: FolderSkill, onHost: boolean): string {
+  const text = element("skill", { name, folder: onHost ? folder : undefined }, body);
+  const listed = files.slice(0, MAX_FILES_LISTED).map((file) => `- ${file}`);
+  return listed.length ? `${text}\n${prompt("skills/files", { files: listed.join("\n") })}` : text;
+}
+
+async function supportFile({ name, folder, files }: FolderSkill, given: string): Promise<string> {
+  const file = posix.normalize(given.replaceAll("\\", "/"));
+  if (!files.includes(file)) throw new Error(`${name} has no support file ${cut(given, 200)}.`);
+  const path = join(folder, file);
+  const size = await stat(path).then(
+    (found) => found.size,
+    () => undefined,
+  );
+  if (size === undefined) throw new Error(`${file} is no longer there.`);
+  if (size > MAX_FILE_BYTES) throw new Error(`${file} is over ${MAX_FILE_BYTES} bytes.`);
+  const bytes = await readFile(path);
+  if (!isUtf8(bytes)) throw new Error(`${file} is not UTF-8 text.`);
+  return decode(bytes).replaceAll("\r\n", "\n");
+}

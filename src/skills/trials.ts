@@ -1,0 +1,111 @@
+// The evidence. A turn has one row for each version that it used, and the score follows those rows.
+import { type SQL, sql } from "drizzle-orm";
+import type { Step } from "../agent/steps.ts";
+import { type Db, rows } from "../db/database.ts";
+import { refreshReaders } from "../memory/readers.ts";
+import type { Source } from "../memory/scope.ts";
+import { uuidArray } from "../memory/search/entries.ts";
+import type { Ending, Turn } from "../turns/feature.ts";
+import { followStatus } from "./links.ts";
+import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";
+
+/** Whether each ending is an answer. Those left out say nothing about a skill. */
+export const ANSWERS: Partial<Record<Ending["reason"], boolean>> = {
+  answered: true,
+  stop_tool: true,
+  cut_off: false,
+  refused: false,
+  step_limit: false,
+  repeat_limit: false,
+};
+
+/** Nothing, if the turn is no trial. */
+export function outcomeOf({ reason }: Ending, steps: readonly Step[]): boolean | undefined {
+  return ANSWERS[reason] && !steps.findLast((step) => step.kind === "result")?.isError;
+}
+
+/** Notes that the turn uses this version, however often it loads it. */
+export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise<void> {
+  await rows(
+    tx,
+    sql`with used as (
+        select s.id from talaria.skills s join talaria.skill_versions v on v.skill_id = s.id
+        where v.id = ${versionId} and s.tenant = ${turn.tenant.name} for key share of v),
+      begun as (
+        insert into talaria.skill_trials (turn_id, conversation_id, version_id)
+        select ${turn.id}::uuid, ${turn.conversation.id}::uuid, ${versionId}::uuid from used on conflict do nothing returning 1)
+      update talaria.skills set use_count = use_count + 1, updated_at = ${turn.core.now().toISOString()}::timestamptz
+      where id in (select id from used) and exists (select from begun)`,
+  );
+}
+
+/** A version, the one that it is a copy of, and their copies. */
+function twinsOf(versionId: string): SQL {
+  const first = sql`(select coalesce(copy_of, id) from talaria.skill_versions where id = ${versionId})`;
+  return sql`(v.id = ${first} or v.copy_of = ${first})`;
+}
+
+/** Counts `success` in place of `earlier`. Returns the skills that thereby left the prompt or came back to it. */
+async function count(
+  tx: Db,
+  versionId: string,
+  success: boolean,
+  earlier: boolean | null,
+  now: Date,
+): Promise<Skill[]> {
+  const twins = twinsOf(versionId);
+  const change = (outcome: boolean): number => Number(success === outcome) - Number(earlier === outcome);
+  const before = await skillsHolding(tx, twins);
+  await rows(
+    tx,
+    sql`with scored as (
+        update talaria.skill_versions v set successes = successes + ${change(true)}, failures = failures + ${change(false)} where ${twins})
+      update talaria.skills set updated_at = ${now.toISOString()}::timestamptz where id = any (${uuidArray(before.map(({ id }) => id))})`,
+  );
+  const was = new Map(before.map(({ id, status }) => [id, status]));
+  const changed = (await skillsHolding(tx, twins)).filter(({ id, status }) => was.get(id) !== status);
+  await followStatus(
+    tx,
+    changed.flatMap(({ memoryIds }) => memoryIds),
+  );
+  return changed.filter(({ id, status }) => status === "retired" || was.get(id) === "retired");
+}
+
+async function relist(db: Db, changed: Skill[], source: Source): Promise<void> {
+  for (const skill of changed) await refreshReaders(db, skill.tenant, readersOf(skill), source);
+}
+
+/** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills that it used. */
+export async function judgeTurn(tx: Db, turnId: string, success: boolean, source: Source): Promise<Skill[]> {
+  const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})`;
+  await lockNames(tx, await skillsHolding(tx, used));
+  const trials = await rows<{ version_id: string; earlier: boolean | null }>(
+    tx,
+    sql`update talaria.skill_trials t set success = ${success} from talaria.skill_trials was
+      where t.turn_id = ${turnId} and (was.turn_id, was.version_id) = (t.turn_id, t.version_id) and was.success is distinct from ${success}
+      returning t.version_id, was.success as earlier`,
+  );
+  for (const { version_id, earlier } of trials)
+    await relist(tx, await count(tx, version_id, success, earlier, source.now), source);
+  return skillsHolding(tx, used);
+}
+
+/** A trial that took place outside any turn. `also` commits with it. */
+export async function recordTrial(
+  db: Db,
+  key: SkillKey,
+  success: boolean,
+  source: Source,
+  also: (tx: Db, skill: Skill) => Promise<unknown>,
+): Promise<Skill> {
+  const { skill, changed } = await db.transaction(async (tx) => {
+    await lockNames(tx, [key]);
+    const tried = await getSkill(tx, key);
+    await also(tx, tried);
+    const changed = await count(tx, tried.current.id, success, null, source.now);
+    return { changed, skill: await getSkill(tx, key) };
+  });
+  // Only now, since conversations are never waited for while a name is locked.
+  await relist(db, changed, source);
+  return skill;
+}
