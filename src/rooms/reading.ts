@@ -17,12 +17,10 @@ export async function readMessages(turn: Turn, room: Room): Promise<Opening | un
   const overheard = await overheardBy(turn);
   const hasRefs = (message: Message): boolean => message.detail.extra?.refs !== undefined;
   const referring = [...overheard.filter(hasRefs).slice(-OVERHEARD_READ), ...turn.messages.filter(hasRefs)];
-  const [named, brought] = await Promise.all([
-    nameSpeakers(turn, room, overheard),
-    bring(turn, room, referring),
-  ]);
-  const attachments = [...named.parts, ...brought];
-  return attachments.length || named.commit ? { content: [], attachments, commit: named.commit } : undefined;
+  // Names first, since attachments carry them.
+  const commit = await nameSpeakers(turn, room, overheard);
+  const attachments = await bring(turn, room, referring);
+  return attachments.length || commit ? { content: [], attachments, commit } : undefined;
 }
 
 async function bring(turn: Turn, room: Room, referring: Message[]): Promise<Part[]> {
@@ -46,26 +44,17 @@ async function bring(turn: Turn, room: Room, referring: Message[]): Promise<Part
   return parts.flat();
 }
 
-async function nameSpeakers(
-  turn: Turn,
-  { nameOf }: Room,
-  overheard: Message[],
-): Promise<{ parts: Part[]; commit?: Work }> {
+async function nameSpeakers(turn: Turn, { nameOf }: Room, overheard: Message[]): Promise<Work | undefined> {
   const prefix = `${turn.conversation.channel}:`;
   const unnamed = [...overheard, ...turn.messages].filter(
     ({ speaker, person }) => !speaker && person?.startsWith(prefix),
   );
-  const parts: Part[] = [];
   const updates: Work[] = [];
   const name = async (person: string): Promise<void> => {
-    const id = person.slice(prefix.length);
-    const speaker = clean((await nameOf?.(id)) ?? "");
+    const speaker = clean((await nameOf?.(person.slice(prefix.length))) ?? "");
     if (!speaker) return;
     const theirs = unnamed.filter((message) => message.person === person);
     for (const message of theirs) message.speaker = speaker;
-    // The opening reads the overheard messages for itself, and finds them as they were stored.
-    if (theirs.some(({ kind }) => kind === "observed"))
-      parts.push({ type: "text", text: element("speaker", { id }, inert(speaker)) });
     const ids = theirs.map((message) => message.id);
     updates.push((tx) =>
       tx
@@ -78,5 +67,5 @@ async function nameSpeakers(
   const commit: Work = async (tx) => {
     for (const update of updates) await update(tx);
   };
-  return { parts, commit: updates.length ? commit : undefined };
+  return updates.length ? commit : undefined;
 }

@@ -33,8 +33,16 @@ export async function buildOpening(turn: Turn): Promise<{ steps: UserStep[]; wor
   };
 }
 
-/** The newest messages that nobody addressed to the bot and that no turn has seen. */
-export async function overheardBy({ core, conversation, messages }: Turn): Promise<Message[]> {
+const overheardIn = new WeakMap<Turn, Promise<Message[]>>();
+
+/** The newest messages that nobody addressed to the bot and that no turn has seen. A feature may name their speakers. */
+export function overheardBy(turn: Turn): Promise<Message[]> {
+  const found = overheardIn.get(turn) ?? loadOverheard(turn);
+  overheardIn.set(turn, found);
+  return found;
+}
+
+async function loadOverheard({ core, conversation, messages }: Turn): Promise<Message[]> {
   const last = messages.at(-1);
   if (conversation.kind !== "group" || !last?.detail.observe) return [];
   const found = await rows(

@@ -39,7 +39,7 @@ describe("reading", () => {
     await world.feishuAsk({ ...group, user: "ou_carol", text: "read the pdf" });
     expect(mediaIn("read the pdf")).toEqual([["application/pdf", PDF.toString("base64")]]);
     expect(model.about("read the pdf")[0]!.opening).toMatch(
-      /q3\.pdf.*from="Carol".*Bob Li.*uploads\/\.\._q3\.pdf/s,
+      /from="Bob Li".*q3\.pdf.*from="Carol".*from="Bob Li".*uploads\/\.\._q3\.pdf/s,
     );
   });
 
