@@ -29,7 +29,7 @@ export interface Outcome {
   unsaved: Step[];
 }
 
-/** This many failed calls of one tool in a row end the run. */
+/** This many failed calls in a row end the run. */
 const REPEAT_LIMIT = 10;
 
 export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
@@ -85,10 +85,7 @@ function stoppedByTool<Tx>(
 function keepsFailing(steps: readonly Step[]): boolean {
   const failures = steps.filter((step) => step.kind === "result").slice(-REPEAT_LIMIT);
   const replies = steps.filter((step) => step.kind === "reply").length;
-  return (
-    Math.min(replies, failures.length) >= REPEAT_LIMIT &&
-    failures.every((step) => step.isError && step.name === failures[0]?.name)
-  );
+  return Math.min(replies, failures.length) >= REPEAT_LIMIT && failures.every((step) => step.isError);
 }
 
 async function nextReply<Tx>(

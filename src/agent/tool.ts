@@ -40,5 +40,13 @@ export interface ToolDefinition<Input> {
 export function defineTool<Input>(name: string, input: z.ZodType<Input>): ToolDefinition<Input> {
   const { $schema: _, ...inputSchema } = z.toJSONSchema(input, { io: "input" });
   const spec = { name, description: prompt(`tools/${name}`), inputSchema: inputSchema as JsonObject };
-  return { spec, bind: (run) => ({ spec, run: (raw, context) => run(expectShape(input, raw), context) }) };
+  return {
+    spec,
+    bind: (run) => ({ spec, run: (raw, context) => run(expectShape(input, withoutNulls(raw)), context) }),
+  };
+}
+
+/** Many models write null for an argument that they mean to leave out. */
+function withoutNulls(input: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }

@@ -8,7 +8,7 @@ import { apiHome } from "../gateway/keys.ts";
 import { followTurn } from "../gateway/stream.ts";
 import { DEFAULT_SESSION } from "../http/runtime/service.ts";
 import { cut, isBlank } from "../text/clean.ts";
-import { type AgentChoice, readAgent, startAgent } from "./local.ts";
+import { type AgentChoice, printable, readAgent, startAgent } from "./local.ts";
 import { tallying } from "./tally.ts";
 
 export interface ChatOptions extends AgentChoice {
@@ -19,11 +19,6 @@ export interface ChatOptions extends AgentChoice {
 }
 
 const EXITS = ["/exit", "/quit", "exit"];
-
-/** A model's text must not drive the terminal. */
-function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, "");
-}
 
 /** The reply goes to standard output, and the steps on the way to it to standard error. */
 function printer(stream: boolean): {
@@ -69,7 +64,7 @@ export async function chat(options: ChatOptions): Promise<void> {
   const local = await startAgent(
     settings,
     { sessionDb: options.sessionDb, features: [tally.feature] },
-    "error",
+    "person",
   );
   const { core } = local.talaria;
   const who = { userId: options.userId, sessionId: options.sessionId ?? DEFAULT_SESSION };

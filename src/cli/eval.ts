@@ -27,7 +27,7 @@ export async function evaluate(file: string, options: AgentChoice & { json?: boo
     if (agent.tools?.some(({ builtIn }) => builtIn === "run_shell_command")) agent.shell ??= "sandbox";
   }
   const tally = tallying();
-  const local = await startAgent(settings, { workDir: undefined, features: [tally.feature] }, "error");
+  const local = await startAgent(settings, { workDir: undefined, features: [tally.feature] }, "person");
   const results: CaseResult[] = [];
   try {
     for (const [index, each] of cases.entries())

@@ -17,21 +17,38 @@ export function readAgent({ config, tenant, agent }: AgentChoice): LocalSettings
   return localSettings({ file, tenant, agent }, readEnvironment());
 }
 
-/** Starts the agent in the current directory, with its warnings as plain lines on standard error. */
+/** For a person, each warning is one plain line, shown once. The command itself reports a failed turn. */
+function plainWarnings(): { write(line: string): void } {
+  const shown = new Set<string>();
+  return {
+    write(line) {
+      const { level, msg, error }: { level: string; msg: string; error?: { message: string } } =
+        JSON.parse(line);
+      if (level !== "warn") return void process.stderr.write(line);
+      const text = printable(`warning: ${msg}${error ? `: ${error.message}` : ""}`);
+      if (msg !== "turn failed" && !shown.has(text)) console.error(text);
+      shown.add(text);
+    },
+  };
+}
+
+/** Outside text must not drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, "");
+}
+
+/** Starts the agent in the current directory. Its log goes to standard error, as suits the `reader`. */
 export function startAgent(
   settings: LocalSettings,
   options: LocalOptions,
-  level: string = "warn",
+  reader: "person" | "program" = "program",
 ): Promise<LocalAgent> {
   for (const warning of settings.config.warnings.splice(0)) console.error(`warning: ${warning}`);
-  const logging = createLogging(readEnvironment().LOG_LEVEL || level);
-  const { sessionDb, features } = options;
-  return startLocal(settings, {
-    workDir: "workDir" in options ? options.workDir : process.cwd(),
-    sessionDb,
-    features,
-    logging,
-  });
+  const logging = createLogging(
+    readEnvironment().LOG_LEVEL || "warn",
+    reader === "person" ? plainWarnings() : undefined,
+  );
+  return startLocal(settings, { workDir: process.cwd(), ...options, logging });
 }
 
 export function untilSignalled(): Promise<unknown> {

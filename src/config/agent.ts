@@ -25,7 +25,7 @@ import {
 } from "./middleware.ts";
 import { type FolderSkill, loadSkillFolders } from "./skill-folders.ts";
 import { type KeyPath, parseSource, readSource, readTextFile, type Source } from "./source.ts";
-import { loadTool, type ToolEntry } from "./tools.ts";
+import { builtInNamed, loadTool, type ToolEntry } from "./tools.ts";
 
 export type { LlmConfig };
 
@@ -142,6 +142,12 @@ function build(written: Written, loading: Loading): AgentConfig {
     child.settings.approval.tools.push(...settings.approval.tools);
     return { name, agent: build(child, { ...loading, depth: loading.depth + 1 }) };
   });
+  if (loading.depth === 0)
+    warnOfUnknownApprovals(
+      settings,
+      [tools, ...subAgents.flatMap((sub) => agentFamily(sub.agent)).map((sub) => sub.tools)],
+      warn,
+    );
   const agent = {
     ...settings,
     ...modelsOf(written, imports, env, warn),
@@ -176,6 +182,19 @@ function warnOfUnused(settings: AgentSettings, warn: Warn): void {
     for (const [index, entry] of settings[key].entries()) {
       if (entry.kind === "unknown") warn([key, index], `${entry.import} is not known here and does nothing`);
     }
+  }
+}
+
+/** A misspelt name would leave its tool running with no approval. */
+function warnOfUnknownApprovals(
+  { approval }: AgentSettings,
+  lists: AgentConfig["tools"][],
+  warn: Warn,
+): void {
+  const listed = ["Agent", ...lists.flatMap((tools) => tools ?? []).map(({ name }) => name)];
+  for (const [index, name] of approval.tools.entries()) {
+    if (!builtInNamed(name) && !listed.includes(name) && !/^mcp__.+__[^*]+$/.test(name))
+      warn(["approval", "tools", index], `${name} names no tool of this agent, so it guards nothing`);
   }
 }
 

@@ -129,6 +129,9 @@ function faultOf(error: InstanceType<typeof Anthropic.APIError>): ModelFault {
   if (/^(image|media)_/.test(code) || /content\.\d+\.(image|pdf|document)\./.test(message)) return "media";
   if (status === 413 || message.includes("prompt is too long")) return "overflow";
   if (status === 400 && /signature.*thinking/.test(message)) return "binding";
+  const advised = error.headers?.get("x-should-retry");
+  if (status && (advised === "true" || advised === "false"))
+    return advised === "true" ? "transient" : "permanent";
   // An error event inside a stream has no status, and neither has a broken connection.
   if (status === undefined) return error.type === "invalid_request_error" ? "permanent" : "transient";
   return [408, 409, 429].includes(status) || status >= 500 ? "transient" : "permanent";

@@ -9,7 +9,7 @@ const STOPS: Record<string, Stop> = { length: "length", content_filter: "refusal
 interface CallPiece {
   index?: number;
   id?: string | null;
-  function?: { name?: string | null; arguments?: string | object | null };
+  function?: { name?: string | null; arguments?: string | object | null } | null;
 }
 
 /** A whole message, or a piece of one. */
@@ -19,7 +19,7 @@ interface Delta {
   reasoning_content?: string | null;
   reasoning?: string | null;
   tool_calls?: CallPiece[] | null;
-  function_call?: CallPiece["function"] | null;
+  function_call?: CallPiece["function"];
 }
 
 interface Draft {
@@ -82,7 +82,8 @@ function extend(draft: Draft, delta: Delta, onText?: (delta: string) => void): v
       draft.reasoning[field] = (draft.reasoning[field] ?? "") + delta[field];
   }
   for (const piece of delta.tool_calls ?? (delta.function_call ? [{ function: delta.function_call }] : [])) {
-    const { index, id, function: { name, arguments: json } = {} }: CallPiece = piece;
+    const { index, id, function: called }: CallPiece = piece;
+    const { name, arguments: json } = called ?? {};
     let call = draft.calls.findLast((open) => index === undefined || open.index === index);
     // A new id opens a new call. So does a second name from a server that sends no ids.
     if (!call || (id && call.id && id !== call.id) || (!id && !call.id && name && call.json)) {

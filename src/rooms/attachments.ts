@@ -3,11 +3,11 @@ import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { Interruption } from "../agent/steps.ts";
 import type { Material } from "../channels/channel.ts";
-import { mediaTypeOf } from "../channels/files.ts";
 import type { Db } from "../db/database.ts";
 import type { Message } from "../db/schema/conversations.ts";
 import type { Part } from "../models/model.ts";
 import { clean, decode, head, messageOf } from "../text/clean.ts";
+import { MAX_IMAGE_BYTES, mediaTypeOf } from "../text/media.ts";
 import { element, prompt } from "../text/prompts.ts";
 import { workspaceOf } from "../tools/workspace.ts";
 import type { Turn } from "../turns/feature.ts";
@@ -16,8 +16,6 @@ const MIB = 1024 * 1024;
 const MAX_BYTES = 20 * MIB;
 const MAX_FILES = 10;
 const INLINE_BYTES = 16 * 1024;
-/** In base64 this is the 5 MiB that model APIs take for one image. */
-const IMAGE_BYTES = 3.75 * MIB;
 /** Media stays in the history, so it is sent again with every later request. */
 const MEDIA_BYTES_PER_TURN = 12 * MIB;
 
@@ -58,7 +56,7 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
       );
     const room = Math.min(
       MEDIA_BYTES_PER_TURN - mediaBytes,
-      mediaType?.startsWith("image/") ? IMAGE_BYTES : MAX_BYTES,
+      mediaType?.startsWith("image/") ? MAX_IMAGE_BYTES : MAX_BYTES,
     );
     if (mediaType && content.length <= room) {
       mediaBytes += content.length;

@@ -74,7 +74,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       current = undefined;
       hangs = performance.now() - began > SLOW_FAILURE_MS;
       client.close().catch(() => undefined);
-      log.warn({ error }, "an MCP server is down");
+      log.warn({ error }, `the MCP server ${server.name} is down`);
       throw new Error(`The MCP server ${server.name} is down: ${messageOf(error)}`);
     }
   };

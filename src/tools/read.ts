@@ -5,6 +5,7 @@ import { MAX_OUTPUT_CHARS } from "../agent/output.ts";
 import { defineTool, type Tool } from "../agent/tool.ts";
 import type { Db } from "../db/database.ts";
 import { cut, head } from "../text/clean.ts";
+import { MAX_IMAGE_BYTES, mediaTypeOf } from "../text/media.ts";
 import { findFiles, gitIgnoreRules, passing } from "./find.ts";
 import { matchingLines } from "./thread.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
@@ -14,16 +15,6 @@ const PAGE_CHARS = MAX_OUTPUT_CHARS - 1000;
 const MAX_MATCHES = 200;
 const MAX_NAMES = 1000;
 const MAX_SEARCHED_BYTES = 64 * 1024 * 1024;
-/** Base64 makes this 5 MB, the least that a provider takes. */
-const MAX_IMAGE_BYTES = 3_750_000;
-
-const SIGNATURES: [RegExp, string][] = [
-  [/^\x89PNG/, "image/png"],
-  [/^\xff\xd8\xff/, "image/jpeg"],
-  [/^GIF8/, "image/gif"],
-  [/^RIFF.{4}WEBP/s, "image/webp"],
-  [/^%PDF-/, "application/pdf"],
-];
 
 const count = z.number().min(0).optional();
 const globs = z.union([z.array(z.string()), z.string().transform((glob) => [glob])]);
@@ -107,7 +98,7 @@ export function readingTools(workspace: Workspace): Tool<Db>[] {
     }),
     readVisualFile.bind<Db>(async ({ file_path }) => {
       const content = await mustRead(workspace, file_path);
-      const mediaType = SIGNATURES.find(([start]) => start.test(content.toString("latin1", 0, 12)))?.[1];
+      const mediaType = mediaTypeOf(content);
       if (!mediaType) throw new Error(`${file_path} is not a PNG, JPEG, GIF, WebP or PDF file.`);
       if (content.length > MAX_IMAGE_BYTES)
         throw new Error(`${file_path} has over ${MAX_IMAGE_BYTES} bytes.`);

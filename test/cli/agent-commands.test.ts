@@ -34,6 +34,28 @@ it("chats in the current directory, with the reply alone on standard output", as
   expect(model.requests.at(-1)!.raw).toContain("echo hi > made");
 });
 
+it("tells the person once of a dead MCP server and of a dropped parameter", async () => {
+  const cwd = scratchDir();
+  const llm_config = {
+    api_type: "anthropic_chat_completion",
+    thinking: { type: "enabled", budget_tokens: 1024 },
+  };
+  writeFileSync(
+    join(cwd, "a.yaml"),
+    stringify({ llm_config, mcp_servers: [{ name: "wiki", command: "./gone" }] }),
+  );
+  const { stdout, stderr } = await runCli(["chat", "-c", "a.yaml", ...store()], {
+    cwd,
+    env,
+    input: "a\nb\n",
+  });
+  expect(stdout).toBe("echo: a\necho: b\n");
+  expect(stderr.match(/^warning: .*/gm)).toEqual([
+    "warning: the MCP server wiki is down: spawn ./gone ENOENT",
+    "warning: The provider refuses the parameter thinking, so it is left out.",
+  ]);
+});
+
 it("stops a running turn on Ctrl-C, and goes on with the next", async () => {
   model.script = ({ said }) => (said.at(-1) === "hang" ? { text: "never ends", breaks: "silence" } : "awake");
   const { child, output, exited } = launch(["chat", ...store()], { env });

@@ -65,6 +65,14 @@ tools: [{ name: BackgroundTaskManage }]`);
   ]);
 });
 
+it("warns of an approval that names no tool", () => {
+  const { warnings } = load("approval: { tools: [Bash, mcp__wiki__edit, run_shell, 'mcp__wiki__*'] }");
+  expect(warnings).toEqual([
+    expect.stringContaining("run_shell names no tool"),
+    expect.stringContaining("mcp__wiki__* names no tool"),
+  ]);
+});
+
 it("needs a shell mode under serve, and not in a terminal", () => {
   expect(load("tools: [Bash]").tools![0]!.builtIn).toBe("run_shell_command");
   expect(() => served("")).toThrow(/Bash needs a mode/);

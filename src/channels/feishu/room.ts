@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { mediaTypeOf } from "../../text/media.ts";
 import type { Room } from "../channel.ts";
-import { mediaTypeOf } from "../files.ts";
 import type { Names } from "./names.ts";
 import { feishuAddress, spotOf } from "./parse.ts";
 import { APP_RATE, type Feishu } from "./post.ts";

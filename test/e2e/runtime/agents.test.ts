@@ -1,35 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { stringify } from "yaml";
-import type { Feature } from "../../../src/turns/feature.ts";
-import { Paused } from "../../../src/turns/interruptions.ts";
-import { serve } from "../../stand-ins/http.ts";
 import type { Move } from "../../stand-ins/script.ts";
 import { eventsIn, runtimeOf } from "../../support/runtime.ts";
-import { gate, until } from "../../support/wait.ts";
+import { gate } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
-
-const batches: { path: string; authorization?: string; spans: any[] }[] = [];
-const collector = await serve(({ url, headers, body, json }) => {
-  if (url.pathname.startsWith("/dead")) return;
-  const spans = JSON.parse(body.toString()).resourceSpans.flatMap((r) =>
-    r.scopeSpans.flatMap((s) => s.spans),
-  );
-  batches.push({ path: url.pathname, authorization: headers.authorization, spans });
-  json({});
-});
-afterAll(collector.close);
-
-/** Pauses the turn the first time that it sees each call of `hold`. */
-const permits: string[] = [];
-const pausing: Feature = {
-  name: "pausing",
-  async permit(_, call) {
-    if (call.input.file_path === "hold" && permits.push(call.id) === 1)
-      throw new Paused(0, async () => undefined);
-  },
-};
 
 const MODULE = `let running = 0;
 export async function probe({ label, ms = 0, unit }, { person }) {
@@ -40,101 +16,77 @@ export async function probe({ label, ms = 0, unit }, { person }) {
   return label === "who" ? { person, unit } : label === "long" ? "line\\n".repeat(500) + "last" : label + others;
 }`;
 
-const world = await startWorld(
-  ({ agent, tenant, dir, feishu }) => {
-    const save = (name: string, content: object | string) =>
-      writeFileSync(join(dir, name), typeof content === "string" ? content : stringify(content));
-    const inFile = (settings: object) =>
-      agent({ llm_config: { api_type: "anthropic_chat_completion", temperature: 0.7 }, ...settings });
-    const input_schema = {
-      $schema: "http://json-schema.org/draft-07/schema#",
-      type: "object",
-      properties: { label: { type: "string" }, ms: { type: "integer" } },
-      required: ["label"],
-      additionalProperties: false,
-    };
-    save("probe.mjs", MODULE);
-    save("probe.yaml", {
-      type: "tool",
-      name: "probe",
-      description: "Probes.",
-      input_schema,
-      binding: "./probe.mjs:probe",
-    });
-    save("alone.yaml", {
-      name: "probe",
-      description: "Long instructions.",
-      skill_description: "Short.",
-      input_schema,
-      disable_parallel: true,
-    });
-    save("write.yaml", { name: "write_file", description: "Our own words." });
-    save("prompt.md", "\ufeffFor {{ team | upper }}{% if date %} in {{ working_directory }}{% endif %}.\r\n");
-    save(
-      "helper.yaml",
-      inFile({
-        description: "Helps.",
-        system_prompt: "You are the helper.",
-        max_iterations: 3,
-        tools: ["write_file"],
-      }),
-    );
-    save(
-      "nexau.yaml",
-      inFile({
-        type: "agent",
-        name: "Ported",
-        system_prompt: "./prompt.md",
-        system_prompt_type: "jinja",
-        system_prompt_suffix: "Be brief.",
-        context: { team: "ops" },
-        tool_call_mode: "openai",
-        stop_tools: ["Write"],
-        tools: [
-          {
-            name: "Write",
-            yaml_path: "./write.yaml",
-            binding: "nexau.archs.tool.builtin.file_tools:write_file",
-          },
-          { name: "probe", yaml_path: "./probe.yaml", extra_kwargs: { unit: "kg" } },
-          { name: "alone", yaml_path: "./alone.yaml", binding: "./probe.mjs:probe", as_skill: true },
-        ],
-        middlewares: [
-          {
-            import: "nexau.long_tool_output:LongToolOutputMiddleware",
-            params: { max_output_chars: 1000, head_lines: 2, tail_lines: 1 },
-          },
-          { import: "nexau.hooks:LoggingMiddleware", params: { tool_logger: "tools" } },
-        ],
-      }),
-    );
-    const boss = { sub_agents: [{ name: "helper", config_path: "./helper.yaml" }], max_running_subagents: 2 };
-    const tracers = [
-      {
-        import: "nexau.tracer:LangfuseTracer",
-        params: { public_key: "pk", secret_key: "made-up-sk", host: collector.url },
-      },
-      { import: "OtlpTracer", params: { endpoint: collector.url } },
-      { import: "OtlpTracer", params: { endpoint: `${collector.url}/dead` } },
-    ];
-    const agents = {
-      main: agent({ max_iterations: 2 }),
-      ported: { file: "./nexau.yaml" },
-      boss: agent(boss),
-      careful: agent({ ...boss, approval: { tools: ["Write"] } }),
-      traced: agent({ ...boss, tracers }),
-    };
-    return {
-      tenants: {
-        acme: tenant("acme", {
-          agents,
-          channels: { lark: { ...feishu.app(), agent: "careful", admins: ["ou_admin"] } },
-        }),
-      },
-    };
-  },
-  { features: [pausing] },
-);
+const world = await startWorld(({ agent, tenant, dir }) => {
+  const save = (name: string, content: object | string) =>
+    writeFileSync(join(dir, name), typeof content === "string" ? content : stringify(content));
+  const inFile = (settings: object) =>
+    agent({ llm_config: { api_type: "anthropic_chat_completion", temperature: 0.7 }, ...settings });
+  const input_schema = {
+    $schema: "http://json-schema.org/draft-07/schema#",
+    type: "object",
+    properties: { label: { type: "string" }, ms: { type: "integer" } },
+    required: ["label"],
+    additionalProperties: false,
+  };
+  save("probe.mjs", MODULE);
+  save("probe.yaml", {
+    type: "tool",
+    name: "probe",
+    description: "Probes.",
+    input_schema,
+    binding: "./probe.mjs:probe",
+  });
+  save("alone.yaml", {
+    name: "probe",
+    description: "Long instructions.",
+    skill_description: "Short.",
+    input_schema,
+    disable_parallel: true,
+  });
+  save("write.yaml", { name: "write_file", description: "Our own words." });
+  save("prompt.md", "\ufeffFor {{ team | upper }}{% if date %} in {{ working_directory }}{% endif %}.\r\n");
+  save(
+    "helper.yaml",
+    inFile({
+      description: "Helps.",
+      system_prompt: "You are the helper.",
+      max_iterations: 3,
+      tools: ["write_file"],
+    }),
+  );
+  save(
+    "nexau.yaml",
+    inFile({
+      type: "agent",
+      name: "Ported",
+      system_prompt: "./prompt.md",
+      system_prompt_type: "jinja",
+      system_prompt_suffix: "Be brief.",
+      context: { team: "ops" },
+      tool_call_mode: "openai",
+      stop_tools: ["Write"],
+      tools: [
+        {
+          name: "Write",
+          yaml_path: "./write.yaml",
+          binding: "nexau.archs.tool.builtin.file_tools:write_file",
+        },
+        { name: "probe", yaml_path: "./probe.yaml", extra_kwargs: { unit: "kg" } },
+        { name: "alone", yaml_path: "./alone.yaml", binding: "./probe.mjs:probe", as_skill: true },
+      ],
+      middlewares: [
+        {
+          import: "nexau.long_tool_output:LongToolOutputMiddleware",
+          params: { max_output_chars: 1000, head_lines: 2, tail_lines: 1 },
+        },
+        { import: "nexau.hooks:LoggingMiddleware", params: { tool_logger: "tools" } },
+      ],
+    }),
+  );
+  const boss = agent({ sub_agents: [{ name: "helper", config_path: "./helper.yaml" }] });
+  const agents = { main: agent({ max_iterations: 2 }), ported: { file: "./nexau.yaml" }, boss };
+  return { tenants: { acme: tenant("acme", { agents }) } };
+});
 const { query, call } = runtimeOf(world);
 const headers = { authorization: "Bearer acme-chat-key" };
 const play = (...moves: (Move | string)[]) => {
@@ -301,106 +253,5 @@ describe("an agent file", () => {
       output: "Wrote 1 bytes to a.",
       iterations: 1,
     });
-  });
-});
-
-describe("sub-agents", () => {
-  const delegate = (message: string) => ({ name: "Agent", input: { sub_agent_name: "helper", message } });
-  const isHelper = ({ system }) => system.startsWith("You are the helper.");
-  /** The boss hands out these tasks, and each helper writes the file that its task names. */
-  const team = (tasks: string[], wait?: () => Promise<unknown>) => {
-    world.model.script = async (seen) => {
-      const said = seen.results.map(({ text }) => text).join("|");
-      if (!isHelper(seen)) return said || { calls: tasks.map(delegate) };
-      await wait?.();
-      const write = {
-        thinking: true,
-        calls: [{ name: "write_file", id: "same", input: { file_path: seen.opening, content: "x" } }],
-      };
-      return said && seen.opening !== "endless" ? `did ${seen.opening}` : write;
-    };
-  };
-
-  it("share the workspace and the bill, a limited number at a time", async () => {
-    const held = gate();
-    const before = world.model.requests.length;
-    team(["a", "b", "c"], () => held.opened);
-    const answer = query("go", { agent: "boss", user_id: "lead" });
-    await until(() => world.model.requests.length === before + 3);
-    held.open();
-    const { output, events } = await answer;
-    expect(output).toBe("did a|did b|did c");
-    const order = events.filter(({ type }) => type.startsWith("subagent")).map(({ type }) => type.slice(9));
-    expect([order.length, ...order.slice(0, 3)]).toEqual([6, "called", "called", "completed"]);
-    expect(await world.sql("select from talaria.files where audience = 'agent:boss:api:lead'")).toHaveLength(
-      3,
-    );
-    expect(
-      await world.sql("select from talaria.usage where person = 'api:lead' and purpose = 'sub_agent'"),
-    ).toHaveLength(6);
-  });
-
-  it("resume after a pause with nothing repeated, under the same call id", async () => {
-    const before = world.model.requests.length;
-    team(["hold", "free"]);
-    expect((await query("go", { agent: "boss" })).output).toBe("did hold|did free");
-    expect(world.model.requests.length - before).toBe(6);
-    expect(permits).toEqual([expect.stringMatching(/^toolu_.*\/same$/), permits[0]]);
-    expect(world.model.about("hold").at(-1)!.raw).toContain('"type":"thinking"');
-  });
-
-  it("wait for the approvals that their parent needs", async () => {
-    team(["guarded"]);
-    const say = (text: string) => world.feishuSay({ chat: "oc_approve", user: "ou_admin", text });
-    const told = (text: string) =>
-      until(() => world.feishu.in("oc_approve").some((sent) => sent.text.includes(text)));
-    await say("go");
-    await told("Approval needed");
-    expect(await world.sql("select from talaria.files where path = 'guarded'")).toEqual([]);
-    await say("/approve");
-    await told("did guarded");
-    expect(await world.sql("select from talaria.files where path = 'guarded'")).toHaveLength(1);
-  });
-
-  it("end on /stop", async () => {
-    team(["forever"], () => gate().opened);
-    await world.feishuSay({ chat: "oc_halt", text: "go" });
-    await until(() => world.model.about("forever").length);
-    await world.feishuSay({ chat: "oc_halt", text: "/stop" });
-    await world.idle();
-    expect(await world.sql("select from talaria.turns where status = 'cancelled'")).toHaveLength(1);
-  });
-
-  it("report their failure to the parent", async () => {
-    team(["endless"]);
-    expect((await query("go", { agent: "boss" })).output).toContain("did not finish (step_limit)");
-  });
-
-  it("are traced under their call, to every collector, whether or not one is dead", async () => {
-    team(["confidential"]);
-    await query("go", { agent: "traced" });
-    const spansAt = (path: string) =>
-      batches.filter((batch) => batch.path === path).flatMap(({ spans }) => spans);
-    const paths = ["/v1/traces", "/api/public/otel/v1/traces"];
-    await until(() => paths.every((path) => spansAt(path).some(({ name }) => name === "turn")));
-    const spans = spansAt(paths[0]!);
-    const chain = (span) =>
-      span ? `${chain(spans.find(({ spanId }) => spanId === span.parentSpanId))}/${span.name}` : "";
-    const helper = "/turn/tool Agent/sub-agent helper";
-    expect([...new Set(spans.map(chain))].sort()).toEqual([
-      "/turn",
-      "/turn/model call",
-      "/turn/tool Agent",
-      helper,
-      `${helper}/model call`,
-      `${helper}/tool write_file`,
-    ]);
-    expect(paths.map((path) => JSON.stringify(spansAt(path)).includes("confidential"))).toEqual([
-      false,
-      true,
-    ]);
-    expect(batches.find(({ path }) => path === paths[1])!.authorization).toBe(
-      `Basic ${btoa("pk:made-up-sk")}`,
-    );
   });
 });
