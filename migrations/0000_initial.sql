@@ -300,6 +300,7 @@ CREATE TABLE "talaria"."skill_versions" (
 	"failures" integer DEFAULT 0 NOT NULL,
 	"copy_of" uuid,
 	"from_memory" uuid,
+	"people" text[] DEFAULT '{}' NOT NULL,
 	"author" text,
 	"audience" text,
 	"conversation_id" uuid,

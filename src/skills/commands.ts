@@ -1,6 +1,8 @@
 // `/skills`: list, show, share, roll back and delete, from inside a chat.
+import { sql } from "drizzle-orm";
 import { Refusal } from "../channels/channel.ts";
 import { auditCommand } from "../memory/commands.ts";
+import { skipReviews } from "../memory/review-queue.ts";
 import { commandScope, type Source, sourceOf } from "../memory/scope.ts";
 import { cut } from "../text/clean.ts";
 import type { Locale, Notice } from "../text/locale.ts";
@@ -82,7 +84,13 @@ type Change = (
   version: number | undefined,
 ) => Promise<Notice>;
 
+/** Otherwise the background review would learn the same again from what was said here. */
+function stopRelearning({ tx, conversation }: CommandContext): Promise<void> {
+  return skipReviews(tx, conversation.tenant, sql`id = ${conversation.id}`);
+}
+
 const remove: Change = async (context, skill, source) => {
+  await stopRelearning(context);
   await removeSkill(context.tx, skill, source);
   await auditCommand(context, "skill.delete", skill.id);
   return { en: `Deleted \`${skill.name}\`.`, zh: `已删除 \`${skill.name}\`。` };
@@ -100,6 +108,7 @@ const CHANGES: Record<string, Change> = {
         en: `There is no such version. It has ${versions.join(", ")}.`,
         zh: `没有这个版本。现有版本：${versions.join("、")}。`,
       };
+    await stopRelearning(context);
     const back = await rollBack(context.tx, skill, wanted, source);
     await auditCommand(context, "skill.rollback", skill.id);
     return {

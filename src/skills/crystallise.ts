@@ -114,9 +114,16 @@ function keep(
   return core.db.transaction(async (tx) => {
     if ((await beginChange(tx, key, { author: by.actor, now })) || !(await markTried(tx, note)))
       return undefined;
-    // The words are the note's author's, and go when that person or their conversation is erased.
-    const [{ author = null, conversationId = null, turnId = null } = {}] = await noteHistory(tx, note);
-    const origin = { author, conversationId: conversationId ?? undefined, turnId, fromMemory: note.id, now };
+    // The words are those of the note's authors, and go when they or their conversation are erased.
+    const history = await noteHistory(tx, note);
+    const origin = {
+      author: note.author,
+      people: [...new Set(history.flatMap(({ people }) => people))],
+      conversationId: history.at(-1)?.conversationId ?? undefined,
+      turnId: history.at(-1)?.turnId,
+      fromMemory: note.id,
+      now,
+    };
     const skill = await saveDraft(tx, shelf, draft, origin);
     await linkNotes(tx, skill, eq(memories.id, note.id));
     await recordAudit(tx, by, "skill.crystallize", skill.id);

@@ -15,7 +15,8 @@ import { lockNames, readersOf, skillsHolding } from "./store.ts";
 
 /** Selects the ids of the versions that go. It must run before the notes are erased. */
 function erasedVersions(erasure: Erasure): SQL {
-  const covered = versionsErased(erasure);
+  const heard = erasure.kind === "person" ? sql`${erasure.person} = any (v.people)` : sql`false`;
+  const covered = sql`(${versionsErased(erasure)} or ${heard})`;
   const ours = sql`select v.* from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where s.tenant = ${erasure.tenant}`;
   // By age, a skill that is still in use, or that an admin wrote, stays and loses its old versions.
   if (erasure.kind === "age")

@@ -16,7 +16,7 @@ import { type Entry, entriesQuery, hintFor, listOf } from "./listing.ts";
 import { canLoad, hasTool, loadTool, STORED_RESULT } from "./load.ts";
 import { linkLateNotes, proposeTool } from "./propose.ts";
 import { shelfOf } from "./store.ts";
-import { beginTrial, judgeTurn, outcomeOf } from "./trials.ts";
+import { beginTrial, judgeTurn, mayScoreShared, outcomeOf } from "./trials.ts";
 
 export function skillsFeature(core: Core, lookup: Lookup): Feature {
   const entries = lookup<Entry>((turn) =>
@@ -62,17 +62,20 @@ function closing(turn: Turn, ending: Ending): Work | undefined {
   const results = turn.steps.filter((step): step is ResultStep => step.kind === "result");
   const builtIn = (name: string): string =>
     turn.agent.tools?.find((tool) => tool.name === name)?.builtIn ?? name;
-  // A sub-agent's steps are not among the turn's.
-  const delegated = results.some(({ name }) => name === "Agent");
+  // A sub-agent's steps are not among the turn's, and nor are those that an earlier attempt summarised.
+  const unseen =
+    results.some(({ name }) => name === "Agent") ||
+    (turn.resumed && turn.steps.some(({ kind }) => kind === "summary"));
   const proposed = results.some(({ name, isError }) => builtIn(name) === "propose_skill" && !isError);
   const loaded = results.some(({ content }) => textOf(content).startsWith(STORED_RESULT));
   const scope = scopeOf(turn);
-  const tried = scope.mayTeach && (loaded || delegated || executionOf(turn));
+  const tried = scope.mayTeach && (loaded || unseen || executionOf(turn));
   const outcome = tried ? outcomeOf(ending, turn.steps) : undefined;
   if (outcome === undefined && !proposed) return undefined;
   return async (tx) => {
-    if (outcome !== undefined) await judgeTurn(tx, turn.id, outcome, sourceOf(scope));
-    if (proposed || delegated) await linkLateNotes(tx, scope);
+    if (outcome !== undefined)
+      await judgeTurn(tx, turn.id, outcome, { ...sourceOf(scope), shared: mayScoreShared(turn) });
+    if (proposed || unseen) await linkLateNotes(tx, scope);
   };
 }
 

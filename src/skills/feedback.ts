@@ -7,7 +7,7 @@ import { commandScope, sourceOf } from "../memory/scope.ts";
 import type { Notice } from "../text/locale.ts";
 import type { Command, CommandContext, Ending } from "../turns/feature.ts";
 import { ADMINS_ONLY, standing } from "./commands.ts";
-import { ANSWERS, judgeTurn } from "./trials.ts";
+import { ANSWERS, judgeTurn, mayScoreShared } from "./trials.ts";
 
 const NO_TRIAL: Notice = {
   en: "Thanks. That answer was no trial of a skill, so no score changes.",
@@ -37,7 +37,11 @@ function feedback(name: string, success: boolean, help: Notice): Command {
       const scope = commandScope(context);
       if (!scope.mayTeach) return ADMINS_ONLY[locale];
       const turnId = await turnMeant(context);
-      const skills = turnId ? await judgeTurn(context.tx, turnId, success, sourceOf(scope)) : [];
+      const judge = {
+        ...sourceOf(scope),
+        shared: mayScoreShared({ ...context, messages: [context.message] }),
+      };
+      const skills = turnId ? await judgeTurn(context.tx, turnId, success, judge) : [];
       for (const { id } of skills) await auditCommand(context, `skill.${name}`, id);
       const lines = skills.map((skill) => `- \`${skill.name}\`: ${standing(skill, locale)}`);
       return lines.length

@@ -75,18 +75,38 @@ async function relist(db: Db, changed: Skill[], source: Source): Promise<void> {
   for (const skill of changed) await refreshReaders(db, skill.tenant, readersOf(skill), source);
 }
 
-/** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills that it used. */
-export async function judgeTurn(tx: Db, turnId: string, success: boolean, source: Source): Promise<Skill[]> {
-  const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})`;
+/** Everyone teaches in their own DM, but where only admins teach, nobody else changes what other chats get. */
+export function mayScoreShared({
+  tenant,
+  conversation,
+  messages,
+}: Pick<Turn, "tenant" | "conversation" | "messages">): boolean {
+  const channel = tenant.channels.get(conversation.channel);
+  const restricted =
+    conversation.kind === "dm" && !!channel && "teach" in channel && channel.teach === "admins";
+  return !restricted || messages.every(({ detail }) => detail.admin);
+}
+
+export interface Judge extends Source {
+  /** Whether shared skills are scored too. */
+  shared: boolean;
+}
+
+/** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills whose trial it is. */
+export async function judgeTurn(tx: Db, turnId: string, success: boolean, judge: Judge): Promise<Skill[]> {
+  const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})
+    and (${judge.shared} or not exists (select from talaria.skill_versions twin join talaria.skills s on s.id = twin.skill_id
+      where v.id in (twin.id, twin.copy_of) and s.audience = ''))`;
   await lockNames(tx, await skillsHolding(tx, used));
   const trials = await rows<{ version_id: string; earlier: boolean | null }>(
     tx,
     sql`update talaria.skill_trials t set success = ${success} from talaria.skill_trials was
       where t.turn_id = ${turnId} and (was.turn_id, was.version_id) = (t.turn_id, t.version_id) and was.success is distinct from ${success}
+        and t.version_id in (select id from talaria.skill_versions v where ${used})
       returning t.version_id, was.success as earlier`,
   );
   for (const { version_id, earlier } of trials)
-    await relist(tx, await count(tx, version_id, success, earlier, source.now), source);
+    await relist(tx, await count(tx, version_id, success, earlier, judge.now), judge);
   return skillsHolding(tx, used);
 }
 

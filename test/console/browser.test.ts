@@ -152,6 +152,27 @@ describe.runIf(executablePath)("in a browser", async () => {
     expect(problems).toEqual([]);
   });
 
+  it("rolls a skill back, shares it and takes it back", async () => {
+    const path = "/skills/tidy?audience=agent:main:api:ada";
+    await world.api("POST", path.replace("/tidy", ""), { name: "tidy", prompt_template: "First." });
+    await world.api("POST", path.replace("?", "/trial?"), { success: true });
+    await world.api("PATCH", path, { prompt_template: "Second." });
+    const page = await open("/login#key=acme-admin-key");
+    await page.getByRole("link", { name: "Skills" }).click();
+    await page.getByRole("link", { name: "tidy" }).click();
+    await page.getByRole("button", { name: "Roll back" }).click();
+    await page.getByText("Beta(2, 1)").waitFor();
+    await page.getByRole("button", { name: "Share with every chat" }).click();
+    await page.getByText("every chat of main").waitFor();
+    expect((await world.api("GET", "/skills/tidy")).body).toMatchObject({
+      prompt_template: "First.",
+      trials: 1,
+    });
+    await page.getByRole("button", { name: "Stop sharing" }).click();
+    await page.getByRole("button", { name: "Share with every chat" }).waitFor();
+    expect([(await world.api("GET", "/skills/tidy")).status, problems]).toEqual([404, []]);
+  });
+
   it("signs in by link and fits every page on a phone", async () => {
     await world.api("POST", "/skills", { name: "greet", prompt_template: `Greet {name}. ${MARKUP}` });
     const page = await open("/login#key=acme-admin-key", {

@@ -47,6 +47,8 @@ export const skillVersions = talaria.table(
     copyOf: uuid(),
     /** The note that it was crystallised from. */
     fromMemory: uuid(),
+    /** Everyone whose words it may come from. Erasing any of them erases it. */
+    people: text().array().notNull().default([]),
     ...provenance(),
   },
   (t) => [

@@ -397,6 +397,22 @@ describe("erasure", () => {
     });
   });
 
+  it("of a person takes a skill from a turn that answered them among others", async () => {
+    const place = { chat: "oc_batch", group: true, mention: true };
+    const held = gate();
+    model.script = (seen) => (seen.text === "stall" ? held.opened : quiet(seen));
+    await world.feishuSay({ ...place, text: "stall" });
+    await until(() => model.about("stall").length);
+    await world.feishuSay({ ...place, user: "ou_second", text: "do it my way" });
+    await world.feishuSay({ ...place, text: propose("joint") });
+    held.open();
+    await world.idle();
+    const versions = path("joint", "agent:main:feishu:lark:group:oc_batch", "/versions");
+    expect((await api("GET", versions)).body.items).toMatchObject([{ author: null }]);
+    await api("DELETE", "/people/lark:ou_second");
+    expect((await api("GET", versions)).status).toBe(404);
+  });
+
   it("by age takes idle learned skills and old versions, and keeps an admin's and those in use", async () => {
     const admin = (method: string, to: string, body?: object) => api(method, to, body, "brief-admin-key");
     model.script = quiet;

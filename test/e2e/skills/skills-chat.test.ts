@@ -29,7 +29,7 @@ const world = await startWorld(({ tenant, feishu, agent, dir }) => {
     "outside.txt": "outside",
     "tool.yaml":
       "name: read_file\ndescription: The long manual.\nskill_description: Short.\ninput_schema: {type: object}",
-    "helper.yaml": JSON.stringify(agent()),
+    "helper.yaml": JSON.stringify(agent({ llm_config: { api_type: "anthropic_chat_completion" } })),
   };
   for (const [file, content] of Object.entries(files)) {
     mkdirSync(dirname(join(dir, file)), { recursive: true });
@@ -50,7 +50,10 @@ const world = await startWorld(({ tenant, feishu, agent, dir }) => {
   const lark = feishu.app({ admins: [BOSS], chats: { oc_strict: { teach: "admins" } } });
   return {
     tenants: {
-      acme: tenant("acme", { agents, channels: { lark } }),
+      acme: tenant("acme", {
+        agents,
+        channels: { lark, staff: feishu.app({ admins: [BOSS], teach: "admins" }) },
+      }),
       thrifty: tenant("thrifty", { limits: { daily_tokens: 50 } }),
     },
   };
@@ -167,6 +170,17 @@ describe("proposing", () => {
     await say("Keep the invoice routine.");
     const [written] = (await api("GET", `/memories?session_key=${audience}`)).body.items;
     expect((await get("bill", audience)).linked_memory_ids).toEqual([recalled.id, written.id].sort());
+  });
+
+  it("is not repeated by the next review once the skill is deleted", async () => {
+    const { say } = group("oc_relearn");
+    model.script = lenient();
+    await say(propose("unwanted"));
+    await say("/skills delete unwanted");
+    expect(
+      await world.sql(`select done_seq = answered_seq as skipped from talaria.reviews
+      join talaria.conversations on id = conversation_id where audience like '%oc_relearn'`),
+    ).toEqual([{ skipped: true }]);
   });
 
   it("happens in the background review too, which sees what exists and is no trial", async () => {
@@ -305,6 +319,19 @@ describe("a turn that loaded a skill", () => {
 });
 
 describe("feedback", () => {
+  it("from a DM scores its own skills and no shared one, where only admins teach", async () => {
+    const say = (text: string, user = "ou_member") => world.feishuAsk({ text, user }, "acme/staff");
+    const audience = "agent:main:feishu:staff:dm:oc_dm_ou_member";
+    await add("common");
+    await add("personal", { prompt_template: "Mine.", audience });
+    for (const name of ["common", "personal"]) for (const text of [load(name), "/bad"]) await say(text);
+    await say(load("common"), BOSS);
+    expect([await get("common"), await get("personal", audience)]).toMatchObject([
+      { trials: 1, successes: 1 },
+      { trials: 1, successes: 0 },
+    ]);
+  });
+
   it("replaces the last answer's outcome, however often it is given", async () => {
     const { say } = group("oc_feedback");
     await add("judged");
