@@ -11,11 +11,11 @@ export interface SkillFile {
   description: string;
   keywords: string[];
   body: string;
-  /** The whole file, with Unix line ends. Keys that are not read here are kept in it. */
+  /** The whole file, with Unix line ends and no trailing spaces. Keys that are not read here are kept in it. */
   markdown: string;
 }
 
-const FRONT_MATTER = /^---[^\S\n]*\n(.*?)^---[^\S\n]*$/ms;
+const FRONT_MATTER = /^---\n(.*?)^---$/ms;
 
 const line = z.string({ error: "must be text" }).transform((text) => text.replace(/\s+/g, " ").trim());
 const fields = z.object({
@@ -26,31 +26,42 @@ const fields = z.object({
     .default([]),
 });
 
-/** Authors write a description as prose, in which YAML would stop at a colon or a #channel. */
-function quoteDescription(yaml: string): string {
+/** Every value is text, so that 007 and 1.10 stay as they were written. */
+const AS_TEXT = { schema: "failsafe", prettyErrors: false, logLevel: "error" } as const;
+
+/**
+ * Authors write one-line values as prose. YAML would end a description at a colon or a #channel,
+ * and refuse a whole file for `argument-hint: [file] [page]`.
+ */
+function quoteProse(yaml: string): string {
   return yaml.replace(
-    /^description:[^\S\n]+([^\s"'|>].*)$(?!\n+[ \t]+[^\s#])/m,
-    (_, text: string) => `description: ${JSON.stringify(text.replace(/(^|\s)#\s.*/, ""))}`,
+    /^([\w-]+):[^\S\n]+([^\s"'|>].*)$(?!\n+[ \t]+[^\s#])/gm,
+    (line, key: string, text: string) => {
+      const prose =
+        key === "description" ||
+        (!Object.hasOwn(fields.shape, key) && parseDocument(line, AS_TEXT).errors.length > 0);
+      return prose ? `${key}: ${JSON.stringify(text.replace(/(^|\s)#\s.*/, ""))}` : line;
+    },
   );
 }
 
 /** Throws `BadInput`. */
 export function splitSkill(given: string): { front: Document; body: string; markdown: string } {
-  const markdown = clean(given).replace(/\r\n?/g, "\n").trim();
+  const markdown = clean(given)
+    .split(/\r\n?|\n/)
+    .map((text) => text.trimEnd())
+    .join("\n")
+    .trim();
   const match = FRONT_MATTER.exec(markdown);
   if (match?.index !== 0)
     throw new BadInput("A skill starts with YAML front matter between two lines of ---.");
   const yaml = (match[1] ?? "").replace(/^(name|description|triggerKeywords) *[:：]/gm, "$1: ");
   const lineCounter = new LineCounter();
-  // Every value is text, so that 007 and 1.10 stay as they were written.
-  const front = parseDocument(quoteDescription(yaml), {
-    ...{ lineCounter, prettyErrors: false },
-    schema: "failsafe",
-  });
+  const front = parseDocument(quoteProse(yaml), { ...AS_TEXT, lineCounter });
   const [error] = front.errors;
   if (error) throw new BadInput(`Line ${lineCounter.linePos(error.pos[0]).line + 1}: ${error.message}.`);
   if (!isMap(front.contents)) throw new BadInput("The front matter must hold name: and description:.");
-  return { front, markdown, body: markdown.slice(match[0].length).replace(/^\s*\n/, "") };
+  return { front, markdown, body: markdown.slice(match[0].length).replace(/^\n+/, "") };
 }
 
 /** `unnamed` stands in for a missing name. Throws `BadInput`. */

@@ -26,10 +26,7 @@ describe("SKILL.md", () => {
     ["with CRLF and a BOM", `\uFEFF${CLEAN.replaceAll("\n", "\r\n")}`],
     ["with bare CRs", CLEAN.replaceAll("\n", "\r")],
     ["with blank lines around it", `\n \n${CLEAN}\n\n`],
-    [
-      "with stray spaces",
-      CLEAN.replace(/^---\n(.*?)\n---/s, (all) => all.replace(/$/gm, " \t")).replace("name: ", "name :   "),
-    ],
+    ["with stray spaces", CLEAN.replace(/$/gm, " \t").replace("name: ", "name :   ")],
     ["with no space after a colon", CLEAN.replace("name: ", "name:")],
     [
       "with Chinese punctuation",
@@ -42,7 +39,10 @@ describe("SKILL.md", () => {
       "with comments",
       CLEAN.replace('"done"', '"done" # why\n  # more').replace("daily-note", "daily-note # id"),
     ],
-    ["with other keys", CLEAN.replace("name:", "license: MIT\nmetadata:\n  name: other\nname:")],
+    [
+      "with other keys",
+      CLEAN.replace("name:", "argument-hint: [file] [page]\nwhen: a: b\nmetadata:\n  name: other\nname:"),
+    ],
   ])("reads the same %s", (_, text) => {
     expect(parseSkill(text)).toMatchObject({
       name: "daily-note",
