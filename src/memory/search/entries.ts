@@ -55,11 +55,10 @@ export async function addEntries(tx: Db, tenant: string, items: Searchable[]): P
     const terms = termsOf(head(text, MAX_TEXT_CHARS));
     const frequencies = scopes.get(scope) ?? new Map<string, number>();
     scopes.set(scope, frequencies);
-    const lexemes = speakerTerms(speaker ?? "").map((term) => `'${term}'`);
-    for (const [term, count] of countTerms(terms)) {
-      lexemes.push(`'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`);
+    const lexemes = [...countTerms([...speakerTerms(speaker ?? ""), ...terms])].map(([term, count]) => {
       frequencies.set(term, (frequencies.get(term) ?? 0) + 1);
-    }
+      return `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`;
+    });
     return { id, scope, at, length: terms.length, vector: lexemes.join(" ") };
   });
   const counts = [...scopes].map(([scope, frequencies]) => ({ scope, terms: [...frequencies] }));

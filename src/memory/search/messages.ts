@@ -20,14 +20,9 @@ import {
 import { keyTerms, queryTerms } from "./terms.ts";
 
 const CANDIDATES = 50;
-/** How much of a term's score a message takes from the one at each offset. */
-const NEIGHBOURS = [
-  [0, 1],
-  [-1, 0.9],
-  [1, 0.5],
-  [-2, 0.3],
-  [2, 0.3],
-] as const;
+/** How much of a term's score a message takes from the one at each offset. Those further off give the subject. */
+const SHARES: Record<number, number> = { 0: 1, [-1]: 0.9, 1: 0.5, [-2]: 0.3, 2: 0.3 };
+const NEIGHBOURS = Array.from({ length: 21 }, (_, n) => ({ offset: n - 10, share: SHARES[n - 10] ?? 0.2 }));
 
 export interface Search {
   audience: string;
@@ -127,7 +122,9 @@ function rank(plan: Plan, loaded: Loaded[], nearby: boolean): Hit[] {
     .map((line) => {
       const at = (offset: number): { line: Line; scores: number[] } | undefined =>
         places.get(`${line.seq + offset} ${line.sessionKey}`);
-      const around = NEIGHBOURS.map(([offset, share]) => ({ scores: at(offset)?.scores, share }));
+      const around = NEIGHBOURS.map(({ offset, share }) => ({ scores: at(offset)?.scores, share })).filter(
+        ({ scores }) => scores,
+      );
       const best = plan.terms.map((_, term) =>
         Math.max(...around.map(({ scores, share }) => share * (scores?.[term] ?? 0))),
       );

@@ -29,15 +29,24 @@ export interface Counted {
   counts: Record<string, number> | null;
 }
 
+/** A name is as common as its bearer's messages, so a greeting that holds it is no rare find. */
 export async function planSearch(
   db: Db,
   tenant: string,
   scope: string,
   terms: string[],
 ): Promise<Plan | undefined> {
-  const found = await rows<{ id: string; total: number; length: number; term: string; entries: number }>(
+  const found = await rows<{
+    id: string;
+    total: number;
+    length: number;
+    term: string;
+    entries: number;
+    spoken: number;
+  }>(
     db,
-    sql`select s.id, s.entries as total, s.length, wanted.term, t.entries
+    sql`select s.id, s.entries as total, s.length, wanted.term, t.entries,
+        coalesce((select entries from talaria.search_terms where scope_id = s.id and term = '@' || wanted.term), 0) as spoken
       from talaria.search_scopes s, unnest(${textArray(terms)}) as wanted(term),
         lateral (select entries from talaria.search_terms where scope_id = s.id and term = wanted.term limit 1) t
       where s.tenant = ${tenant} and s.name = ${scope} order by t.entries, wanted.term limit ${sql.raw(String(MAX_TERMS))}`,
@@ -47,11 +56,10 @@ export async function planSearch(
   return {
     scopeId: first.id,
     meanLength: Math.max(1, first.length / Math.max(1, first.total)),
-    terms: found.map(({ term, entries, total }) => ({
-      term,
-      entries,
-      weight: Math.log(1 + (Math.max(0, total - entries) + 0.5) / (entries + 0.5)),
-    })),
+    terms: found.map(({ term, entries, spoken, total }) => {
+      const common = Math.min(total, entries + spoken);
+      return { term, entries, weight: Math.log(1 + (total - common + 0.5) / (common + 0.5)) };
+    }),
   };
 }
 

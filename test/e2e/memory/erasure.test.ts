@@ -120,8 +120,7 @@ it("erases by age all but core notes, and those only of the tenant that asks for
 it("keeps the index's counts equal to its entries through all of that", async () => {
   await runJob("indexing messages");
   const counted = "select scope_id, term, entries from talaria.search_terms";
-  const actual = `select scope_id, term, count(*)::int from talaria.search_entries, unnest(tsvector_to_array(vector)) as term
-    where term not like '@%' group by 1, 2`;
+  const actual = `select scope_id, term, count(*)::int from talaria.search_entries, unnest(tsvector_to_array(vector)) as term group by 1, 2`;
   expect((await world.sql(counted)).length).toBeGreaterThan(0);
   expect(await world.sql(`(${counted} except ${actual}) union all (${actual} except ${counted})`)).toEqual(
     [],

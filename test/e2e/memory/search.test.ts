@@ -154,6 +154,25 @@ describe("matching", () => {
     expect(await find("audit", { limit: "2" })).toHaveLength(2);
   });
 
+  it("prefers what a person said to greetings that name them, and a hit whose conversation is on the subject", async () => {
+    const find = await history("oc_weights", [
+      { speaker: "Bea", text: "Hello Ann" },
+      ...["Bea", "Cat", "Dan"].map((speaker) => ({ speaker, text: "nice garden" })),
+      ...Array(8).fill({ speaker: "Ann", text: "good morning" }),
+      ...["Project Osprey", "a", "b", "c", "d", "deadline soon"].map((text) => ({
+        thread: "p",
+        text,
+        at: "2024-01-01",
+      })),
+      { text: "deadline later" },
+    ]);
+    expect((await find("Ann garden")).at(-1)).toBe("Hello Ann");
+    expect((await find("Osprey deadline")).filter((text) => text.startsWith("deadline"))).toEqual([
+      "deadline soon",
+      "deadline later",
+    ]);
+  });
+
   it("takes any string as a text, a speaker and a query", async () => {
     const awkward = [
       "",
