@@ -53,7 +53,7 @@ it.each([
 });
 
 it("splits a document at its headings, but not at those in code or front matter", () => {
-  const source = "---\ntitle: x\n---\nIntro\n\n# A\n\n### B\n\n```sh\n# comment\n```\n\nC\n-\n\nLast";
+  const source = "--- \ntitle: x\r--- \nIntro\n\n# A\n\n### B\n\n```sh\n# comment\n```\n\nC\n-\n\nLast";
   expect(sectionsOf("f.md", source).map(({ heading, text }) => [heading, text])).toEqual([
     ["", "Intro"],
     ["A > B", "```sh\n# comment\n```"],

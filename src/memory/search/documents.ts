@@ -7,7 +7,7 @@ import { markdownBlocks, splitMarkdown } from "../../text/split.ts";
 
 const SECTION_CHARS = 2000;
 const MAX_FILE_BYTES = 5 * 1024 * 1024;
-const FRONT_MATTER = /^---\n(?=[\w-]+:)[\s\S]*?\n---\n/;
+const FRONT_MATTER = /^---[ \t]*[\r\n](?=[\w-]+:)[\s\S]*?[\r\n]---[ \t]*[\r\n]/;
 
 export interface Section {
   file: string;
