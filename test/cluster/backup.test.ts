@@ -21,6 +21,8 @@ const run = (command: string, file: string) =>
 
 it("answers the same API calls the same way after moving from the embedded store to PostgreSQL", async () => {
   const session = "move";
+  await world.api("POST", "/skills", { name: "greet", prompt_template: "Greet {name}." });
+  await world.api("POST", "/skills/greet/trial", { success: true });
   world.model.script = ({ text }) =>
     text.startsWith("call") ? undefined : { thinking: true, text: `echo: ${text}` };
   await world.ask('预算 "quoted" \\ \n\u2028 line 😀', { session, user: "u1" });
@@ -29,8 +31,6 @@ it("answers the same API calls the same way after moving from the embedded store
     session,
   });
   const first = await world.hook({ text: "keyed", session }, { "idempotency-key": "k", prefer: "wait=40" });
-  await world.api("POST", "/skills", { name: "greet", prompt_template: "Greet {name}." });
-  await world.api("POST", "/skills/greet/trial", { success: true });
 
   const [{ id, session_key, audience }] = (await world.api("GET", "/conversations")).body.items;
   const turns = (await world.api("GET", `/conversations/${id}/messages`)).body.items.map(
