@@ -77,7 +77,7 @@ export interface Opening {
 export interface Watcher {
   event?(event: AgentEvent): void;
   /** Awaited before the end is committed. There is no ending if the turn pauses or this worker gives it up. */
-  end?(ending: Ending | undefined): void | Promise<void>;
+  end?(ending: Ending | undefined, paused: boolean): void | Promise<void>;
 }
 
 export interface Ending {

@@ -112,6 +112,7 @@ function cancel(attempt: Attempt): Promise<() => Promise<void>> {
 async function answer({ turn, journal }: Attempt): Promise<{ ending: Ending; steps: Step[] }> {
   const watchers = turn.core.features.flatMap((feature): Watcher | [] => feature.watch?.(turn) ?? []);
   let ending: Ending | undefined;
+  let paused = false;
   try {
     const outcome = await converse(turn, journal, (event) => {
       for (const watcher of watchers) watcher.event?.(event);
@@ -120,12 +121,13 @@ async function answer({ turn, journal }: Attempt): Promise<{ ending: Ending; ste
     return { ending, steps: outcome.unsaved };
   } catch (thrown) {
     const error = turn.signal.aborted ? turn.signal.reason : thrown;
+    paused = error instanceof Paused;
     const ended = endingAfter(error, turn.tenant.locale);
     if (!ended) throw error;
     ending = { ...ended, iterations: turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0 };
     return { ending, steps: [] };
   } finally {
-    await Promise.allSettled(watchers.map(async (watcher) => watcher.end?.(ending)));
+    await Promise.allSettled(watchers.map(async (watcher) => watcher.end?.(ending, paused)));
   }
 }
 
