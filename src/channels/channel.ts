@@ -41,8 +41,8 @@ export interface Room {
 /** Disposable: it never throws, and the stored answer does not depend on it. */
 export interface Preview {
   show?(text: string, tool: string | undefined): void;
-  /** Unless the turn has `ended`, no answer follows for now. */
-  end(ended: boolean): Promise<void>;
+  /** The answer follows a turn that has `ended`. Another worker takes up one that was `interrupted`. */
+  end(turn: "ended" | "paused" | "interrupted"): Promise<void>;
 }
 
 /** Something that a message brought with it. */

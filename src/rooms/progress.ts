@@ -20,6 +20,6 @@ export function watchProgress(turn: Turn, room: Room | undefined): Watcher | und
       if (type === "llm.delta" || type === "tool.called")
         preview.show?.(text, type === "tool.called" ? payload.tool_name : undefined);
     },
-    end: (ending) => preview.end(ending !== undefined),
+    end: (ending, paused) => preview.end(ending ? "ended" : paused ? "paused" : "interrupted"),
   };
 }

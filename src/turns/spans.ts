@@ -51,8 +51,8 @@ export function startExporting(tracers: TracerSettings[], log: Log): Exporting {
         event(event) {
           for (const watcher of watchers) watcher.event?.(event);
         },
-        end(ending) {
-          for (const watcher of watchers) watcher.end?.(ending);
+        end(ending, paused) {
+          for (const watcher of watchers) watcher.end?.(ending, paused);
         },
       };
     },

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { readContent } from "../../src/channels/feishu/content.ts";
 import * as feishu from "../../src/channels/feishu/parse.ts";
 import { renderParts as feishuParts, postContent } from "../../src/channels/feishu/render.ts";
 import * as zulip from "../../src/channels/zulip/parse.ts";
@@ -88,6 +89,12 @@ describe("Feishu", () => {
         people.includes("ou_bot"),
       ]);
     });
+  });
+
+  it("keeps both the caption and the file, on either side of a locale wrapper", () => {
+    const [content, files] = [[[{ tag: "text", text: "caption" }]], [{ file_key: "f", file_name: "a.pdf" }]];
+    for (const post of [{ content, files }, { en_us: { content, files } }, { files, en_us: { content } }])
+      expect(readContent("post", JSON.stringify(post), new Map()).text).toBe("caption\n[file: a.pdf]");
   });
 
   it("keeps the indentation of code after a mention", () => {

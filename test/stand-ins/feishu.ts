@@ -41,6 +41,8 @@ export async function startFeishu() {
       | undefined,
     /** Makes the bot's own id unavailable. */
     botInfoFault: undefined as { code: number; status: number } | undefined,
+    /** Refusals are documented as 400, and also seen as 200. */
+    refusalStatus: 400,
     tokensIssued: 0,
     /** Calls refused for their rate. Only apps with `pace: true` have rates. */
     overRate: 0,
@@ -280,7 +282,7 @@ export async function startFeishu() {
     const data = await answer(exchange, app, route, body);
     if (Buffer.isBuffer(data)) return void exchange.response.end(data);
     return Array.isArray(data)
-      ? json({ code: data[0], msg: data[1] }, 400)
+      ? json({ code: data[0], msg: data[1] }, feishu.refusalStatus)
       : json({ code: 0, msg: "success", data });
   });
   const sockets = longConnections(server.server);

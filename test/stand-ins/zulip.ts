@@ -60,7 +60,7 @@ export async function startZulip() {
             type: "stream",
             stream_id: to.stream,
             subject: to.topic,
-            display_recipient: `stream ${to.stream}`,
+            display_recipient: zulip.streamNames.get(to.stream) ?? `stream ${to.stream}`,
           }
         : {
             type: "private",
@@ -74,7 +74,8 @@ export async function startZulip() {
 
   function announce(message, event: any = { type: "message", message: { ...message } }) {
     for (const queue of queues.values()) {
-      if (!reaches(message, queue.bot) || queue.types?.includes(event.type) === false) continue;
+      const wanted = event.type === "heartbeat" || queue.types?.includes(event.type) !== false;
+      if (!wanted || !reaches(message, queue.bot)) continue;
       queue.events.push({
         ...event,
         id: queue.nextId++,
@@ -88,6 +89,7 @@ export async function startZulip() {
   const zulip = {
     messages,
     queues,
+    streamNames: new Map<number, string>(),
     /** `late` answers 504 and keeps the message, for `landLate` to post. */
     faults: [] as (SendFault | "late")[],
     /** Sees each authorised call, as `METHOD /path`. It may return an HTTP status, which goes with the catch-all code. */
@@ -163,6 +165,8 @@ export async function startZulip() {
         new_stream_id: to.stream,
       });
     },
+    /** Any other event, to whoever can see this message. */
+    tell: (id: number, event: object) => announce(messages[id - 1], event),
     react: (id: number, emoji_name: string, user_id = 1) =>
       announce(messages[id - 1], { type: "reaction", op: "add", message_id: id, user_id, emoji_name }),
     remove(id: number) {

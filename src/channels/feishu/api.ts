@@ -5,8 +5,8 @@ import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
 import { messageOf } from "../../text/clean.ts";
-import { parseJson } from "../../text/json.ts";
 import { readUpTo } from "../files.ts";
+import { jsonOrNull } from "./content.ts";
 
 // `require` loads this 6 MB bundle in half the time of `import`.
 export const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
@@ -15,8 +15,10 @@ const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
 const TRANSIENT = [99991400, 230020, 230049, 200810, 300120];
 const TOKEN_MARGIN_MS = 5 * 60_000;
 const FILE_TIMEOUT_MS = 60_000;
+const MAX_ERROR_BYTES = 8192;
 
 const result = z.looseObject({ code: z.number(), msg: z.string().optional() });
+const failure = z.object({ code: z.number().min(1), msg: z.string() });
 const granted = z.object({ tenant_access_token: z.string(), expire: z.number() });
 
 export class FeishuError extends Error {
@@ -140,8 +142,11 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
           })
           .catch(unanswered);
         const content = await readUpTo(response.data, maxBytes);
-        if (response.status !== 200)
-          unwrap({ ...response, data: content[0] === 0x7b ? parseJson(content) : undefined });
+        const { status, headers } = response;
+        // A failure may come with HTTP 200 too. A JSON file that someone sent comes with its name.
+        const json = /json/.test(String(headers["content-type"])) && !headers["content-disposition"];
+        const data = json && content.length < MAX_ERROR_BYTES ? jsonOrNull(content) : null;
+        if (status !== 200 || failure.safeParse(data).success) unwrap({ status, headers, data });
         return content;
       }),
     async discover() {

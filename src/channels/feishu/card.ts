@@ -32,6 +32,8 @@ export interface CardWriter {
   /** Stops the spinner, in the card and in the chat list. */
   settle(safe: string): Promise<unknown>;
   replace(safe: string): Promise<unknown>;
+  /** Leaves the card as it is, so that the rest of the turn gets a new one. */
+  release(): Promise<void>;
   readonly abandoned: boolean;
   /** Takes the card down as far as Feishu allows. No failure to do so holds up the answer. */
   abandon(): Promise<void>;
@@ -77,7 +79,7 @@ async function writerOf(
       const messageId = await post(
         feishu,
         to,
-        { msg_type: "interactive", content, uuid: `card-${turnId}` },
+        { msg_type: "interactive", content, uuid: `card-${state.cardId}` },
         patienceMs,
       );
       await save({ messageId });
@@ -90,6 +92,7 @@ async function writerOf(
       await feishu.pace("card", APP_RATE);
       return write("PUT", "", { card: { type: "card_json", data: JSON.stringify(card(safe)) } });
     },
+    release: () => feishu.store.delete(`card:${turnId}`),
     abandoned: !!state.abandoned,
     async abandon() {
       // Recorded first, so that no retry puts the answer in the card as well.

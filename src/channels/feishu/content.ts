@@ -25,13 +25,13 @@ const node = z
 type Node = z.infer<typeof node>;
 
 const rows = z.array(z.array(node)).min(1).optional().catch(undefined);
-const post = z.looseObject({ title: field, content: rows, content_v2: rows, files: z.array(node).catch([]) });
+const post = z.looseObject({ title: field, content: rows, content_v2: rows });
 
 type Piece = string | FileRef;
 
 export function readContent(type: string, content: string, mentions: Mentions): Content {
   if (type === "merge_forward") return { text: "[forwarded messages]", words: "", files: [] };
-  const pieces = piecesOf(type, parse(content)) ?? [
+  const pieces = piecesOf(type, jsonOrNull(content)) ?? [
     `[${cut(clean(type), 40)} message that could not be read]`,
   ];
   const join = (marker: (file: FileRef) => string): string =>
@@ -50,7 +50,7 @@ export function readContent(type: string, content: string, mentions: Mentions): 
   };
 }
 
-function parse(content: string): Json {
+export function jsonOrNull(content: string | Buffer): Json {
   try {
     return parseJson(content);
   } catch {
@@ -70,7 +70,8 @@ function piecesOf(type: string, value: Json): Piece[] | undefined {
         : type === "location" && item.name
           ? `[location: ${item.name}]`
           : undefined;
-  return piece === undefined ? undefined : [piece];
+  if (piece === undefined) return undefined;
+  return type === "text" ? joinLines([[piece], ...filesBeside(value)]) : [piece];
 }
 
 /** A video has both keys, and its `image_key` is only the cover. */
@@ -85,20 +86,26 @@ function postPieces(value: Json): Piece[] | undefined {
     (candidate) => post.safeParse(candidate).data,
   );
   const found = candidates.find(
-    (candidate) => candidate?.content || candidate?.content_v2 || candidate?.files.length || candidate?.title,
+    (candidate) => candidate?.content || candidate?.content_v2 || candidate?.title,
   );
-  if (!found) return undefined;
-  const lines = (found.content ?? found.content_v2 ?? []).map((row) => row.map(pieceOf));
-  // A file sent with a caption is listed beside the rows.
-  const beside = Object.values(found)
+  const lines = (found?.content ?? found?.content_v2 ?? []).map((row) => row.map(pieceOf));
+  const beside = [...filesBeside(value), ...(found === candidates[0] ? [] : filesBeside(found))];
+  if (!found && beside.length === 0) return undefined;
+  return joinLines([...(found?.title ? [[found.title]] : []), ...lines, ...beside]);
+}
+
+/** A file sent with a caption is listed beside the text. */
+function filesBeside(holder: unknown): Piece[][] {
+  return Object.values(holder ?? {})
     .flat()
     .flatMap((item) => {
       const listed = node.parse(item);
       return listed.file_key || listed.file_name ? [[pieceOf({ ...listed, tag: "file" })]] : [];
     });
-  return [...(found.title ? [[found.title]] : []), ...lines, ...beside].flatMap((line, index) =>
-    index ? ["\n", ...line] : line,
-  );
+}
+
+function joinLines(lines: Piece[][]): Piece[] {
+  return lines.flatMap((line, index) => (index ? ["\n", ...line] : line));
 }
 
 function pieceOf(item: Node): Piece {

@@ -22,6 +22,7 @@ export function cardPreview(
   let writer: CardWriter | undefined;
   let wanted: { text: string; tool: string | undefined } | undefined;
   let shown = "";
+  let said = "";
   let failures = 0;
   let running: Promise<void> | undefined;
 
@@ -41,29 +42,44 @@ export function cardPreview(
     shown = content;
     if (wanted === current) wanted = undefined;
   };
+  const rest = (): Promise<void> =>
+    sleep(EVERY_MS, undefined, { signal: ending.signal }).catch(() => undefined);
   const run = async (): Promise<void> => {
+    // A first call with no words may be about to pause for approval, which needs no card.
+    if (!writer && isBlank(said)) await rest();
     while (wanted && failures < MAX_FAILURES && !ending.signal.aborted) {
       await update().catch((error: unknown) => {
         if (error instanceof SendError && error.advice.deferred) return;
         failures += isRefusal(error) ? MAX_FAILURES : 1;
         feishu.log.warn({ turn: turnId, error }, "the live card could not be updated");
       });
-      await sleep(EVERY_MS, undefined, { signal: ending.signal }).catch(() => undefined);
+      await rest();
     }
     running = undefined;
+  };
+
+  /** The request for approval goes below this card, and the answer must go below that. */
+  const close = async (card: CardWriter): Promise<void> => {
+    const content = contentOf(feishu, said, undefined) || "⬇️";
+    await card.settle(content);
+    await card.replace(content);
+    await card.release();
   };
 
   return {
     show(text, tool) {
       if ((isBlank(text) && !tool) || failures >= MAX_FAILURES) return;
       wanted = { text, tool };
+      said = text;
       running ??= run();
     },
-    async end(ended) {
+    async end(turn) {
       ending.abort();
       await running;
-      // A pause may last for hours.
-      if (!ended) await writer?.settle(shown || "…").catch(() => undefined);
+      if (!writer || turn === "ended") return;
+      await (turn === "paused" ? close(writer) : writer.settle(shown || "…")).catch((error: unknown) =>
+        feishu.log.warn({ turn: turnId, error }, "the live card could not be closed"),
+      );
     },
   };
 }

@@ -79,6 +79,16 @@ describe("reading", () => {
     ).toContain("    b");
   });
 
+  it("does not take a refusal that comes with HTTP 200 for the file", async () => {
+    feishu.refusalStatus = 200;
+    await world.feishuAsk({
+      chat: "oc_quiet",
+      ...typed("text", { text: "quiet one", files: [{ file_key: "f_gone" }] }),
+    });
+    feishu.refusalStatus = 400;
+    expect(model.about("quiet one")[0]!.opening).toMatch(/could not be read.*234003/s);
+  });
+
   it("expands a forward in order, and downloads its picture by the outer message's id", async () => {
     const forwards = [
       { user: "ou_bob", text: "first said" },

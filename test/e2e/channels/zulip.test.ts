@@ -149,6 +149,14 @@ it("follows a topic through a rename and a resolve, replying under the name that
   expect(await keyOf(20, "bug")).not.toBe(key);
 });
 
+it("keeps its queue and a topic's conversation through a heartbeat, a link preview and a stream's rename", async () => {
+  const [key, registrations] = [await keyOf(29, "steady"), zulip.registrations];
+  zulip.tell(latest(), { type: "heartbeat" });
+  zulip.tell(latest(), { type: "update_message", message_id: latest(), rendering_only: true, user_id: null });
+  zulip.streamNames.set(29, "renamed");
+  expect([await keyOf(29, "steady"), zulip.registrations]).toEqual([key, registrations]);
+});
+
 it("leaves the conversation behind in a partial move, and lets the destination win a merge", async () => {
   const [winner, loser] = [await keyOf(21, "winner"), await keyOf(21, "loser")];
   zulip.move(latest(), { topic: "split" }, "change_one");

@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { answerPairing, listPairings } from "../../../src/gateway/pairing.ts";
 import { answerApproval, listApprovals } from "../../../src/rooms/approvals.ts";
 import { seal } from "../../stand-ins/feishu-events.ts";
-import { until } from "../../support/wait.ts";
+import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 let skew = 0;
@@ -13,6 +13,7 @@ const world = await startWorld(
     const channels = {
       lark: feishu.app({ admins, chats: { oc_hasty: { agent: "hasty" }, oc_alias: { agent: "renamed" } } }),
       second: feishu.app({ admins }),
+      live: feishu.app({ admins, streaming: true }),
       leaderless: feishu.app(),
       closed: feishu.app({ allow: [], admins }),
       chat: zulip.bot({ admins: ["user9@zulip.test"] }),
@@ -141,6 +142,30 @@ describe("approvals", () => {
     await world.feishuAsk({ chat: "oc_stopped", text: "/stop" });
     await world.idle();
     expect(await asAdmin(`/approve ${codeIn(asked)}`)).toContain("Nothing is waiting");
+  });
+
+  it("closes the live card before it asks, and answers below the request", async () => {
+    const calls = [{ name: "write_file", input: { file_path: "live", content: "x" } }];
+    const held = gate();
+    model.script = ({ results }) =>
+      results.length === 0
+        ? { text: "Looking.", calls: [{ name: "list_directory" }] }
+        : held.opened.then(() =>
+            results.length === 1 ? { text: "I will write it.", calls } : { text: "It is done.", pace: 50 },
+          );
+    await world.feishuSay({ chat: "oc_live", user: "ou_admin", text: "write it" }, "acme/live");
+    await until(() => texts("oc_live").length);
+    held.open();
+    await until(() => texts("oc_live")[1]);
+    await world.feishuSay({ chat: "oc_live", user: "ou_admin", text: "/approve" }, "acme/live");
+    await world.idle();
+    expect(texts("oc_live")).toEqual([
+      "I will write it.",
+      expect.stringContaining("Approval needed"),
+      expect.stringContaining("Approved"),
+      "It is done.",
+    ]);
+    expect(feishu.in("oc_live").filter(({ card }) => card?.streaming)).toEqual([]);
   });
 
   it("asks with a zform in Zulip", async () => {

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import type { Feature } from "../../../src/turns/feature.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -12,8 +13,17 @@ const launch = {
       signal.addEventListener("abort", () => reject(signal.reason));
     }),
 };
+/** Calls the webhook again from inside the commit that ends the turn. */
+const lateCaller: Feature = {
+  name: "late caller",
+  closing: ({ messages }) =>
+    messages[0]?.text === "early"
+      ? async () => void late.push(world.hook({ text: "late", session: "edge" }))
+      : undefined,
+};
+const late: Promise<unknown>[] = [];
 const world = await startWorld(() => ({ worker: { lease_seconds: 1.5, drain_seconds: 0 } }), {
-  features: [{ name: "launcher", tools: () => [{ tool: launch, standard: true }] }],
+  features: [{ name: "launcher", tools: () => [{ tool: launch, standard: true }] }, lateCaller],
 });
 const { model } = world;
 const where = (session: string) => `session_key like '%:${session}'`;
@@ -41,6 +51,18 @@ it("renews the lease through a turn that outlasts it", async () => {
   held.open();
   expect(await replies("long")).toEqual(["echo: long"]);
   expect(model.about("long")).toHaveLength(1);
+});
+
+it("answers a message that lands while the turn before it lets go of the conversation", async () => {
+  await world.ask("early", { session: "edge" });
+  await Promise.all(late);
+  expect((await replies("edge")).sort()).toEqual(["echo: early", "echo: late"]);
+});
+
+it("ends many more transactions at once than it has connections", async () => {
+  const write = 'call write_file {"file_path":"a","content":"x"}';
+  const answers = await Promise.all(Array.from({ length: 25 }, () => world.ask(write)));
+  expect(new Set(answers)).toEqual(new Set(["result: Wrote 1 bytes to a."]));
 });
 
 it("stores nothing from a worker that lost its lease", async () => {
@@ -96,3 +118,22 @@ it("leaves a message of a newer format for a newer worker", async () => {
   );
   expect(await replies("newer")).toContain("echo: from the future");
 });
+
+it.runIf(process.env.TALARIA_TEST_STORAGE === "cluster")(
+  "gives up waiting for a connection when all are taken",
+  async () => {
+    const held = gate();
+    let taken = 0;
+    const hogs = Array.from({ length: 10 }, () =>
+      world.core.db.transaction(async (tx) => {
+        await tx.execute("set local idle_in_transaction_session_timeout = 0");
+        taken++;
+        await held.opened;
+      }),
+    );
+    await until(() => taken === 10);
+    const { status } = await world.hook({ text: "crowded" }).finally(held.open);
+    await Promise.all(hogs);
+    expect([status, await world.ask("roomy")]).toEqual([503, "echo: roomy"]);
+  },
+);
