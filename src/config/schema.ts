@@ -6,7 +6,8 @@ import { amount, name, whole, word } from "./fields.ts";
 
 const timezone = word.refine((timeZone) => {
   try {
-    return !!new Intl.DateTimeFormat("en", { timeZone });
+    // PostgreSQL would read an offset such as +08:00 with the opposite sign.
+    return /^[a-z]/i.test(new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone);
   } catch {
     return false;
   }

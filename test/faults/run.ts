@@ -48,7 +48,7 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
     ];
     return text.includes("tool") && !results.length
       ? { thinking: true, calls: tools }
-      : { thinking: true, text: `re ${text.match(MARKER)!.join(" ")}` };
+      : { thinking: true, pace: 20, text: `re ${text.match(MARKER)!.join(" ")}` };
   };
 
   const fleet = await startFleet(

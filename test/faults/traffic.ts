@@ -1,5 +1,6 @@
 // The tenants of a fault run, and the people who write to them.
 import { setTimeout as sleep } from "node:timers/promises";
+import { seal } from "../stand-ins/feishu-events.ts";
 import type { Random } from "../support/random.ts";
 import { HOOK_SECRET, type Stage } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
@@ -12,7 +13,7 @@ export function tenantsFor(stage: Stage, count: number): Record<string, any> {
   const entries = Array.from({ length: count }, (_, index) => {
     const name = `t${index}`;
     const channels = {
-      lark: stage.feishu.app(),
+      lark: stage.feishu.app({ streaming: index % 2 > 0, mode: index % 3 === 1 ? "websocket" : "webhook" }),
       chat: stage.zulip.bot(index % 2 ? { mode: "webhook", token: ZULIP_TOKEN } : {}),
       ci: stage.webhook({ callback: { url: stage.callback.url, secret: stage.callback.secret } }),
     };
@@ -30,8 +31,24 @@ interface Chat {
   tenant: string;
   name: string;
   place: string;
-  /** Writes one message. Returns the hook request that announces it, if the platform makes one. */
-  write(text: string): [string, RequestInit] | undefined;
+  /** Writes one message. Returns how the platform announces it, unless Talaria has to fetch it. */
+  write(text: string): Announce | undefined;
+}
+
+/** Resolves with whether Talaria acknowledged it. */
+type Announce = (gateway: string) => Promise<boolean>;
+
+const ACK_MS = 5000;
+
+function byHook(tenant: string, channel: string, init: RequestInit): Announce {
+  return async (gateway) => {
+    const response = await fetch(`${gateway}/hooks/${tenant}/${channel}`, {
+      ...init,
+      signal: AbortSignal.timeout(ACK_MS),
+    });
+    await response.arrayBuffer();
+    return response.ok;
+  };
 }
 
 function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[] {
@@ -46,10 +63,14 @@ function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[]
       return [
         {
           ...{ tenant, name: `f${n}`, place: `feishu ${channels.lark.app_id} ${chat} ${thread}` },
-          write: (text) => [
-            "lark",
-            feishu.event(channels.lark, { text, chat, thread, group: n > 0, mention: n > 0 }),
-          ],
+          write(text) {
+            const { lark } = channels;
+            const { payload } = feishu.write(lark, { text, chat, thread, group: n > 0, mention: n > 0 });
+            if (lark.mode === "webhook")
+              return byHook(tenant, "lark", { method: "POST", ...seal(lark, payload) });
+            return async () =>
+              (await Promise.race([feishu.sockets.push(lark, payload), sleep(ACK_MS)]))?.code === 200;
+          },
         },
         {
           ...{
@@ -62,14 +83,14 @@ function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[]
               channels.chat,
               n ? { text, stream, topic: `topic ${n}`, mention: true } : { text },
             );
-            return channels.chat.token ? ["chat", zulip.webhook(ZULIP_TOKEN, message)] : undefined;
+            return channels.chat.token && byHook(tenant, "chat", zulip.webhook(ZULIP_TOKEN, message));
           },
         },
         {
           ...{ tenant, name: `w${n}`, place: `webhook ${session}` },
           write(text) {
             const headers = { authorization: `Bearer ${HOOK_SECRET}`, "idempotency-key": text };
-            return ["ci", { method: "POST", headers, body: JSON.stringify({ text, session }) }];
+            return byHook(tenant, "ci", { method: "POST", headers, body: JSON.stringify({ text, session }) });
           },
         },
       ];
@@ -92,15 +113,11 @@ export async function playTraffic(
   const each = Math.ceil(messages / chats.length);
   const accepted: Records["accepted"] = [];
   const redeliveries: Promise<unknown>[] = [];
-  const deliver = (path: string, init: RequestInit) =>
-    until(async () => {
-      const response = await fetch(random.pick(gateways) + path, {
-        ...init,
-        signal: AbortSignal.timeout(5000),
-      }).catch(() => undefined);
-      await response?.arrayBuffer().catch(() => undefined);
-      return response?.ok || sleep(300, false);
-    }, 120_000);
+  const deliver = (announce: Announce) =>
+    until(
+      async () => (await announce(random.pick(gateways)).catch(() => false)) || sleep(300, false),
+      120_000,
+    );
 
   const plans = chats.map(() =>
     Array.from({ length: each }, () => ({ wait: random(), tool: random() < 0.2, again: random() < 0.1 })),
@@ -110,11 +127,10 @@ export async function playTraffic(
       for (const [n, { wait, tool, again }] of plans[index]!.entries()) {
         await sleep((wait * 2000 * seconds) / each);
         const marker = `[${tenant}.${name}.${n}]`;
-        const [channel, init] = write(tool ? `${marker} use a tool` : marker) ?? [];
-        if (init) await deliver(`/hooks/${tenant}/${channel}`, init);
+        const announce = write(tool ? `${marker} use a tool` : marker);
+        if (announce) await deliver(announce);
         accepted.push({ place, marker });
-        if (init && again)
-          redeliveries.push(sleep(wait * 3000).then(() => deliver(`/hooks/${tenant}/${channel}`, init)));
+        if (announce && again) redeliveries.push(sleep(wait * 3000).then(() => deliver(announce)));
       }
     }),
   );
@@ -126,9 +142,12 @@ export function standingReplies({ feishu, zulip, callback }: Stage): Records["re
   return [
     ...feishu.sent
       .filter(({ deleted }) => !deleted)
-      .map(({ app, chat, thread, text }) => ({ place: `feishu ${app} ${chat} ${thread}`, text })),
+      .map(({ app, chat, thread, text, card }) => ({
+        place: `feishu ${app} ${chat} ${thread}`,
+        text: card?.streaming ? "a card that still spins" : text,
+      })),
     ...zulip.messages
-      .filter(({ sender_email, deleted }) => sender_email.startsWith("bot") && !deleted)
+      .filter(({ sender_email, deleted }) => sender_email.includes("-bot@") && !deleted)
       .map(({ sender_email, stream_id, subject, content }) => ({
         place: `zulip ${sender_email} ${stream_id ? `${stream_id} ${subject}` : "dm"}`,
         text: content,
