@@ -16,12 +16,17 @@ export interface Source {
   value: unknown;
   /** `file:line: key: problem` */
   describe(path: KeyPath, problem: string): string;
+  /** A likely cause of any problem, to show after it. */
+  hint?: string;
 }
+
+/** Pasted from a web page or typed in a Chinese input method, these look like YAML's own but are text to it. */
+const LOOK_ALIKE = /^[ -]*(?:[\w-]+(?::[\u00a0\u3000]|：)|[\u00a0\u3000])/m;
 
 /** A user's text file, with Unix line ends. */
 export function readTextFile(file: string): string {
   try {
-    return decode(readFileSync(file)).replaceAll("\r\n", "\n");
+    return decode(readFileSync(file)).replace(/\r\n?/g, "\n");
   } catch (error) {
     if (error instanceof TypeError) throw new SetupError(`${file} is not UTF-8 text. Save it as UTF-8.`);
     const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
@@ -34,11 +39,14 @@ export function readSource(file: string, env: Environment): Source {
   const text = readTextFile(file);
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const odd = text.search(LOOK_ALIKE);
+  const hint =
+    odd < 0 ? "" : `\n${at(odd)}: has a non-breaking or full-width space or colon. Type a plain one.`;
   const [error] = document.errors;
   if (error) {
     const inBraces = text.slice(Math.max(0, error.pos[0] - 1)).startsWith("${");
     throw new SetupError(
-      `${at(error.pos[0])}: ${error.message}${inBraces ? ". Put the value in quotes." : ""}`,
+      `${at(error.pos[0])}: ${error.message}${inBraces ? ". Put the value in quotes." : ""}${hint}`,
     );
   }
   visit(document, {
@@ -52,7 +60,7 @@ export function readSource(file: string, env: Environment): Source {
     [at(offsetOf(document, path)), path.join("."), problem].filter(Boolean).join(": ");
   const dir = dirname(resolve(file));
   const readFile = (path: string): string => readTextFile(resolve(dir, path));
-  return { dir, describe, value: interpolate(document.toJS(), { env, dir, readFile, describe }) };
+  return { dir, describe, hint, value: interpolate(document.toJS(), { env, dir, readFile, describe }) };
 }
 
 /** Where the key is written, or else its nearest parent. */
@@ -87,5 +95,5 @@ export function parseSource<T>(schema: z.ZodType<T>, source: Source, value: unkn
       (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message,
     );
   });
-  throw new SetupError(problems.slice(0, 10).join("\n"));
+  throw new SetupError(problems.slice(0, 10).join("\n") + (source.hint ?? ""));
 }

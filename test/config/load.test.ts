@@ -65,6 +65,13 @@ const twin = CLEAN.slice(CLEAN.indexOf("      chat:")).replace("chat:", "twin:")
 it.each<[string, string, string]>([
   ["observe: 5", "observ: 5", ":18: tenants.acme.channels.chat.observ: unknown key"],
   ["observe: 5", "observe: many", ":18: tenants.acme.channels.chat.observe: Invalid input: expected number"],
+  ["observe: 5", "observe:\u00a05", ":18: has a non-breaking or full-width space or colon"],
+  ["observe: 5", "observe：5", ":18: has a non-breaking or full-width space or colon"],
+  [
+    "tenants:\n  acme:",
+    "tenants:\n  acme:\n    timezone: '+08:00'",
+    ":5: tenants.acme.timezone: must be a zone name",
+  ],
   ["env.KEY", "env.UNSET", ":5: tenants.acme.api_keys.0.key: the environment variable UNSET is not set"],
   ['"${env.PORT}"', "${env.PORT}", "Put the value in quotes."],
   [
