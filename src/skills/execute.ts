@@ -52,7 +52,7 @@ export async function executionOpening(
 ): Promise<Opening> {
   const notes = await rows<Pick<Brief, "id" | "content">>(
     turn.core.db,
-    sql`select id, content from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)})
+    sql`select id, content from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)}) and not removed
       order by touched_at desc, id limit ${MAX_NOTES}`,
   );
   const texts = [
