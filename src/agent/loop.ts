@@ -8,6 +8,7 @@ import { type CallRunner, runCalls } from "./calls.ts";
 import type { Compaction } from "./compaction.ts";
 import type { Prefix } from "./request.ts";
 import { callsOf, type ReplyStep, type Step, userStep } from "./steps.ts";
+import { isStuck } from "./stuck.ts";
 
 export interface Run<Tx> extends CallRunner<Tx> {
   model: Model;
@@ -29,9 +30,6 @@ export interface Outcome {
   unsaved: Step[];
 }
 
-/** This many failed calls in a row end the run. */
-const REPEAT_LIMIT = 10;
-
 export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
   const { journal } = run;
   for (;;) {
@@ -46,7 +44,7 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
       const stopped = stoppedByTool(run, last);
       if (stopped) return stopped;
     }
-    if (keepsFailing(journal.current)) return { reason: "repeat_limit", text: "", iterations, unsaved: [] };
+    if (isStuck(journal.current)) return { reason: "repeat_limit", text: "", iterations, unsaved: [] };
     if (iterations >= run.maxIterations) return { reason: "step_limit", text: said, iterations, unsaved: [] };
 
     const { step, lostCalls } = await nextReply(run, iterations + 1);
@@ -80,12 +78,6 @@ function stoppedByTool<Tx>(
     return { reason: "stop_tool", stopTool: name, text, iterations: reply.iteration, unsaved: [] };
   }
   return undefined;
-}
-
-function keepsFailing(steps: readonly Step[]): boolean {
-  const failures = steps.filter((step) => step.kind === "result").slice(-REPEAT_LIMIT);
-  const replies = steps.filter((step) => step.kind === "reply").length;
-  return Math.min(replies, failures.length) >= REPEAT_LIMIT && failures.every((step) => step.isError);
 }
 
 async function nextReply<Tx>(

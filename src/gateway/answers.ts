@@ -23,10 +23,7 @@ export function hasEnded({ status }: Answer): boolean {
   return status !== "queued" && status !== "running";
 }
 
-export async function findAnswer(
-  db: Db,
-  { tenant, channel, id }: MessageKey,
-): Promise<TurnAnswer | undefined> {
+async function findAnswer(db: Db, { tenant, channel, id }: MessageKey): Promise<TurnAnswer | undefined> {
   if (!z.guid().safeParse(id).success) return undefined;
   const [answer] = await rows<TurnAnswer>(
     db,

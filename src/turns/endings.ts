@@ -16,7 +16,10 @@ const NOTICES: Partial<Record<Ending["reason"], Notice>> = {
     en: "I reached my step limit before finishing. Tell me to continue if you want more.",
     zh: "我在完成之前已达到步骤上限。如需继续，请告诉我。",
   },
-  repeat_limit: { en: "I stopped because a tool kept failing.", zh: "某个工具反复失败，我已停止。" },
+  repeat_limit: {
+    en: "I stopped because a tool kept failing or giving the same result.",
+    zh: "某个工具反复失败或返回相同结果，我已停止。",
+  },
   budget: {
     en: "Today's token budget is used up. I can answer again tomorrow, or once an admin raises the limit.",
     zh: "今天的 token 预算已用完。请明天再试，或请管理员提高上限。",

@@ -21,7 +21,7 @@ export const queryRequest = z.object({
   system_prompt_addition: z.string().nullish(),
 });
 
-export const transcriptMessage = z.object({
+const transcriptMessage = z.object({
   role: z.enum(["user", "assistant", "tool"]),
   content: z.string(),
   name: z.string().optional(),

@@ -193,6 +193,14 @@ it("ends a turn whose calls keep failing, even if it takes turns between tools",
   });
 });
 
+it("ends a turn that makes the same call again and again, with the same result", async () => {
+  script(() => ({ calls: [{ name: "list_directory" }] }));
+  expect(await query("in circles")).toMatchObject({
+    iterations: 20,
+    output: expect.stringContaining("same result"),
+  });
+});
+
 it("drops a thinking setting that Anthropic refuses", async () => {
   expect((await query("go", { agent: "old" })).output).toBe("echo: go");
   expect(world.model.refusals.splice(0)).toEqual(["thinking.type enabled is not supported"]);
