@@ -3,7 +3,7 @@ import type { Step } from "../agent/steps.ts";
 import type { Target } from "../db/schema/memory.ts";
 import { textOf } from "../models/model.ts";
 import { codePoints } from "../text/clean.ts";
-import { element, prompt } from "../text/prompts.ts";
+import { element, prompt, withoutTags } from "../text/prompts.ts";
 import type { Brief } from "./find.ts";
 import { limitOf, type Scope, threadOwner } from "./scope.ts";
 import { threatIn } from "./screen.ts";
@@ -14,7 +14,7 @@ type Shown = Pick<Brief, "content">;
 export function lineOf({ content }: Shown): string {
   const threat = threatIn(content);
   if (threat) return `- ${prompt("memory/blocked", { threat })}`;
-  return `- ${content.replace(/<(?=\s*\/?\s*(?:message|notes)\b)/gi, "&lt;").replaceAll("\n", "\n  ")}`;
+  return `- ${withoutTags(content, ["message", "notes"]).replaceAll("\n", "\n  ")}`;
 }
 
 export function linesOf(notes: Shown[]): string {

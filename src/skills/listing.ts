@@ -6,7 +6,7 @@ import { threatIn } from "../memory/screen.ts";
 import { textArray } from "../memory/search/entries.ts";
 import { phraseFinder, termsOf } from "../memory/search/terms.ts";
 import { cut, head } from "../text/clean.ts";
-import { element, prompt } from "../text/prompts.ts";
+import { element, prompt, withoutTags } from "../text/prompts.ts";
 import { fixedSkills } from "./draft.ts";
 import { ACTIVE_ABOVE, ETA, STATUS } from "./score.ts";
 import { IN_USE, type Shelf, visibleFrom } from "./store.ts";
@@ -55,7 +55,7 @@ function lineOf({ name, description, keywords, total }: Entry): string {
     LINE_CHARS,
   );
   const threat = total && threatIn(text);
-  return `- ${name}: ${threat ? prompt("memory/blocked", { threat }) : text.replace(/<(?=\s*\/?\s*(?:message|notes|skill)\b)/gi, "&lt;")}`;
+  return `- ${name}: ${threat ? prompt("memory/blocked", { threat }) : withoutTags(text, ["message", "notes", "skill"])}`;
 }
 
 /** Empty if there are no skills. */

@@ -20,6 +20,11 @@ export function element(name: string, attributes: Record<string, string | undefi
   const written = Object.entries(attributes)
     .filter(([, value]) => value)
     .map(([key, value]) => ` ${key}=${JSON.stringify(value).replace(/[<>]/g, "")}`);
-  const body = text.replace(new RegExp(`<(?=\\s*/?\\s*${name}\\b)`, "gi"), "&lt;");
-  return `<${name}${written.join("")}>\n${body}\n</${name}>`;
+  return `<${name}${written.join("")}>\n${withoutTags(text, [name])}\n</${name}>`;
+}
+
+/** Escapes whatever would open or close one of these elements. */
+export function withoutTags(text: string, names: string[]): string {
+  // Two runs of spaces with nothing certain between them would take quadratic time.
+  return text.replace(new RegExp(`<(?=\\s*(?:/\\s*)?(?:${names.join("|")})\\b)`, "gi"), "&lt;");
 }

@@ -1,0 +1,21 @@
+import { expect, it } from "vitest";
+import { checkDraft } from "../../src/skills/draft.ts";
+import { element, prompt } from "../../src/text/prompts.ts";
+
+it("keeps text inside its element, after a megabyte of spaces too", () => {
+  const spaces = " ".repeat(1_000_000);
+  expect(element("message", {}, `<${spaces}x < / MESSAGE>`).replace(spaces, "")).toBe(
+    "<message>\n<x &lt; / MESSAGE>\n</message>",
+  );
+});
+
+it("shows the model a skill in the form that propose_skill takes", () => {
+  const example = prompt("tools/propose_skill")
+    .replace(/^.*\n/, "")
+    .replace(/name: .*/, "name: example");
+  expect(checkDraft("example", example).keywords).toHaveLength(1);
+});
+
+it("shows the model a patch whose unchanged line starts with a space", () => {
+  expect(prompt("tools/apply_patch")).toContain("\n an unchanged line\n");
+});
