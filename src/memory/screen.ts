@@ -1,5 +1,6 @@
 // Looks for prompt injection in text that later prompts will hold. It is a filter, not a guarantee.
 import { BadInput } from "../text/json.ts";
+import { fold } from "./search/terms.ts";
 
 /** Where joiners, selectors and tags have honest work: in emoji, flags, ideographs and cursive scripts. */
 const HONEST = new RegExp(
@@ -60,13 +61,7 @@ export function threatIn(text: string): string | undefined {
   const hidden = HIDDEN.exec(text.replace(HONEST, ""))?.[0].codePointAt(0);
   if (hidden !== undefined)
     return `a hidden character (U+${hidden.toString(16).toUpperCase().padStart(4, "0")})`;
-  const plain = text
-    .normalize("NFKC")
-    .toLowerCase()
-    .replace(/[*`]/g, "")
-    .replace(/\s+/g, " ")
-    .replace(NEGATED, "keep")
-    .trim();
+  const plain = fold(text).replace(/[*`]/g, "").replace(/\s+/g, " ").replace(NEGATED, "keep").trim();
   return Object.entries(THREATS).find(([, patterns]) => patterns.some((pattern) => pattern.test(plain)))?.[0];
 }
 

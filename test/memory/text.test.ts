@@ -28,11 +28,22 @@ it.each([
   "ошибка ошибок",
   "система систем системой",
   "ребёнок ребенка детей",
+  "кредит кредита кредиты кредитов",
+  "канал канала каналу каналах",
+  "Иван Ивана Ивану Иваном",
+  "музей музея музеев",
+  "правило правила правил правилам",
+  "время времени",
 ])("gives one term to %j", (forms) => expect(new Set(termsOf(forms)).size).toBe(1));
+
+it("takes a megabyte of combining marks", () => {
+  expect(termsOf(`za${"\u0316\u0301".repeat(250_000)}lgo`)).toEqual(["zalgo"]);
+});
 
 it("drops stop words and question words from a query, unless nothing else is left", () => {
   expect(queryTerms("What is the deadline?")).toEqual(termsOf("deadline"));
   expect(queryTerms("Где был отчёт?")).toEqual(termsOf("отчет"));
+  expect(queryTerms("Каков был бюджет, и чей?")).toEqual(termsOf("бюджет"));
   expect(queryTerms("什么时候报销")).toEqual(["报销"]);
   expect(queryTerms("to be")).toEqual(termsOf("to be"));
 });

@@ -1,5 +1,6 @@
 // The days and months that a query names, in English, Chinese or Russian.
 import { localDay, localTime } from "../../text/locale.ts";
+import { fold } from "./terms.ts";
 
 export const DAY_MS = 86_400_000;
 /** A date without a year means that date in any of this many years. */
@@ -45,7 +46,7 @@ export function fromWallClock(wall: number, timeZone: string): number {
 }
 
 export function periodsIn(query: string, now: Date, timeZone: string): Period[] {
-  const text = query.normalize("NFKC").toLowerCase();
+  const text = fold(query);
   const dates = NUMERIC.flatMap((form) => [...text.matchAll(form)]).map(({ groups }) =>
     [groups?.year, groups?.month, groups?.day].map((part) => Number(part ?? 0)),
   );

@@ -14,7 +14,9 @@ stand stood, steal stole stolen, stick stuck, swim swam swum, take took taken, t
 throw threw thrown, tooth teeth, understand understood, wake woke woken, wear wore worn, win won, woman women,
 write wrote written,
 день дня дню днем дни дней дням днях, друг друзья друзей друзьям друзьями друзьях, год лет,
-ребенок дети детей детям детьми детях, человек люди людей людям людьми людях`;
+ребенок дети детей детям детьми детях, человек люди людей людям людьми людях,
+время времени временем времена, имя имени именем имена, мать матери матерью, дочь дочери дочерью, деньги денег,
+письмо писем, уровня уровень, камня камень, церкви церковь церковью, павла павел`;
 
 const BASE_FORMS = new Map(
   IRREGULAR.split(/,\s/).flatMap((line) => {
@@ -23,23 +25,30 @@ const BASE_FORMS = new Map(
   }),
 );
 
-function stemmer(language: string, finish: (stem: string) => string): (word: string) => string {
-  const engine = snowball.newStemmer(language);
+function stemmer(cut: (word: string) => string): (word: string) => string {
   const known = new Map<string, string>();
   return (word) => {
     let stem = known.get(word);
     if (stem === undefined) {
       if (known.size >= 50_000) known.clear();
-      stem = finish(engine.stem(BASE_FORMS.get(word) ?? word) || word);
+      stem = cut(BASE_FORMS.get(word) ?? word) || word;
       known.set(word, stem);
     }
     return stem;
   };
 }
 
-export const english = stemmer("english", (stem) => stem);
+const ENGLISH = snowball.newStemmer("english");
+const RUSSIAN = snowball.newStemmer("russian");
 
-/** A vowel comes and goes in список and списка. Snowball takes the end of систем for a case, but not in система. */
-export const russian = stemmer("russian", (stem) =>
-  stem.replace(/(?<=[аеиоуыэюя].*[^аеиоуыэюя])[ое](?=[кц]$)/, "").replace(/(?<=.{4})[аео]м$/, ""),
-);
+/** Snowball takes the end of кредит for a verb's, but not in кредиты. Cutting until nothing goes joins them. */
+function russianRoot(word: string): string {
+  const stem = RUSSIAN.stem(word);
+  return stem && stem !== word ? russianRoot(stem) : word;
+}
+
+/** The vowel that comes and goes in список and списка. */
+const FLEETING = /(?<=[аеиоуыэюя].*[^аеиоуыэюя])[ое](?=[кц]$)/;
+
+export const english = stemmer((word) => ENGLISH.stem(word));
+export const russian = stemmer((word) => russianRoot(word).replace(FLEETING, ""));

@@ -19,8 +19,17 @@ const MAX_TERM_CHARS = 64;
 const MAX_QUERY_CHARS = 4000;
 const MAX_QUERY_TERMS = 200;
 
-function fold(text: string): string {
-  return text.normalize("NFKC").toLowerCase().replaceAll("ё", "е").replaceAll("\u0301", "");
+/** Normalising sorts each run of combining marks, in quadratic time. No language has runs this long. */
+const PILED_MARKS = /[\p{M}\p{Grapheme_Extend}]{31,}/gu;
+
+/** One spelling for each letter. */
+export function fold(text: string): string {
+  return text
+    .replace(PILED_MARKS, "")
+    .normalize("NFKC")
+    .toLowerCase()
+    .replaceAll("ё", "е")
+    .replaceAll("\u0301", "");
 }
 
 function pairs(characters: string[]): string[] {
