@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { unescape as unescapeQuery } from "node:querystring";
 import { parse as parseDotenv } from "dotenv";
 import { type LlmConfig, loadAgent } from "./agent.ts";
 import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
@@ -90,16 +91,30 @@ export function keylessAgents({ tenants }: Config): string[] {
   );
 }
 
+/** Any value under these may be a credential, whatever it is called. */
+const OPAQUE = /^(env|headers)$/;
+const SECRET_NAME = /(key|secret|token|password|authorization|cookie|auth)$/i;
+
 /** Every credential in the settings, for the log to hide. */
-export function secretsOf(value: unknown, key: string = ""): string[] {
+export function secretsOf(value: unknown, key: string = "", opaque: boolean = false): string[] {
   if (typeof value === "string") {
-    if (/_url$|^url$/.test(key)) return URL.canParse(value) ? [new URL(value).password] : [];
     // A header's value may have a scheme in front of the credential.
-    return /(key|secret|token|password|authorization|cookie|auth)$/i.test(key)
-      ? [value, value.replace(/^\w+ /, "")]
-      : [];
+    const named = opaque || SECRET_NAME.test(key) ? [value, value.replace(/^\w+ /, "")] : [];
+    return [...named, ...secretsInUrl(value)];
+  }
+  if (key === "args" && Array.isArray(value)) {
+    const words = value.flatMap((arg) => String(arg).split(/(?<=^-[\w-]+)=/));
+    return words.flatMap((word, index) => secretsOf(word, words[index - 1]?.match(/^-.*/)?.[0]));
   }
   if (value instanceof Map || Array.isArray(value))
     return [...value.values()].flatMap((item) => secretsOf(item));
-  return isRecord(value) ? Object.entries(value).flatMap(([name, item]) => secretsOf(item, name)) : [];
+  if (!isRecord(value)) return [];
+  return Object.entries(value).flatMap(([name, item]) => secretsOf(item, name, OPAQUE.test(key)));
+}
+
+function secretsInUrl(text: string): string[] {
+  if (!/^[\w+]+:\/\/\S+$/.test(text) || !URL.canParse(text)) return [];
+  const { password, search } = new URL(text);
+  const encoded = [password, ...search.split("&").map((pair) => pair.slice(pair.indexOf("=") + 1))];
+  return encoded.flatMap((part) => (part ? [part, unescapeQuery(part)] : []));
 }

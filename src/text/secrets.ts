@@ -23,12 +23,14 @@ export interface Redactor {
 }
 
 export function redactor(): Redactor {
-  const hidden = new Set<string>();
+  let hidden: string[] = [];
   return {
     hide(secrets) {
-      for (const secret of secrets) {
-        if (secret.length >= SHORTEST_SECRET) hidden.add(JSON.stringify(secret).slice(1, -1)).add(secret);
-      }
+      const forms = secrets
+        .filter((secret) => secret.length >= SHORTEST_SECRET)
+        .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret]);
+      // Longest first, or a secret that contains another would be only partly hidden.
+      hidden = [...new Set([...hidden, ...forms])].sort((a, b) => b.length - a.length);
     },
     redact(text) {
       let result = text;

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { loadConfig, secretsOf } from "../../src/config/load.ts";
+import { createLogging } from "../../src/telemetry/log.ts";
 import { scratchDir } from "../support/storage.ts";
 
 const dir = scratchDir();
@@ -39,6 +40,33 @@ it("replaces references after parsing, so a secret may hold anything", () => {
   expect(JSON.stringify(acme.agents.get("main"))).toContain("你是研发部的助手。");
   expect(config.storage.data_dir).toBe(join(dir, "data"));
   expect(secretsOf(config)).toEqual(expect.arrayContaining([ENV.KEY, "00123456789012345678901"]));
+});
+
+it("keeps out of the log whatever may be a credential of an MCP server, a tracer or a store", () => {
+  const agent = {
+    llm_config: { model: "m", api_key: "hush-1", headers: { "x-team": "hush-1-and-more" } },
+    mcp_servers: [
+      {
+        name: "a",
+        command: "x",
+        args: ["--token", "hush-2", "--api-key=hush-3"],
+        env: { GITHUB_PAT: "hush-4" },
+      },
+      { name: "b", url: "http://127.0.0.1:1/mcp?sig=hush%2F5", headers: { "X-Custom": "Token hush-6" } },
+    ],
+    tracers: [
+      {
+        import: "talaria:OtlpTracer",
+        params: { endpoint: "http://127.0.0.1:1", headers: { team: "hush-7" } },
+      },
+    ],
+  };
+  const storage = { database_url: "postgres://u:hush%408@127.0.0.1:1/db", redis_url: "redis://127.0.0.1:1" };
+  const lines: string[] = [];
+  const { log, hide } = createLogging("info", { write: (line) => lines.push(line) });
+  hide(secretsOf(load(JSON.stringify({ storage, tenants: { acme: { agents: { main: agent } } } }), {})));
+  log.info("hush-1-and-more hush-2 hush-3 hush-4 hush/5 hush%2F5 hush-6 hush-7 hush@8 127.0.0.1");
+  expect(JSON.parse(lines[0]!).msg).toBe(`${"[redacted] ".repeat(9)}127.0.0.1`);
 });
 
 it.each<[string, (text: string) => string]>([
