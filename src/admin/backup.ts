@@ -1,20 +1,24 @@
 // All data as one file of JSON lines: a header, each table's name and rows, and a closing line.
+import { createHash } from "node:crypto";
 import { type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import { SetupError } from "../config/error.ts";
 import { type Db, rows } from "../db/database.ts";
-import { type Migration, migrate } from "../db/migrate.ts";
+import { appliedMigrations, type Migration, migrate } from "../db/migrate.ts";
+import { messageOf } from "../text/clean.ts";
 
 const FORMAT = { format: "talaria-export", version: 1 } as const;
 const BATCH_CHARS = 4_000_000;
+/** Longer rows are fetched one by one, so that a batch of a thousand fits in memory. */
+const LONG_ROW_BYTES = 32_000;
+const DAMAGED = "The file is incomplete or damaged, so nothing was imported.";
 
-/** A server fills these by itself, so rows in them do not make a store used. */
-const HOUSEKEEPING = /^(jobs|channel_state|channel_data|search_.*|knowledge_.*)$/;
-/** Rows to fetch at a time, where one can hold a whole file. */
-const FETCH: Record<string, number> = { files: 4, steps: 100 };
+/** A server or `doctor` fills these by itself, so rows in them do not make a store used. */
+const HOUSEKEEPING = /^(jobs|channel_state|channel_data|daily_tokens|search_.*|knowledge_.*)$/;
 
 const header = z.object({ format: z.literal(FORMAT.format), version: z.number(), migrations: z.number() });
-const marker = z.union([z.tuple([z.literal("table"), z.string()]), z.tuple([z.literal("end"), z.number()])]);
+const tableLine = z.tuple([z.literal("table"), z.string()]);
+const endLine = z.tuple([z.literal("end"), z.number(), z.string()]);
 
 /** Told the table in hand and the rows so far. */
 export type Progress = (table: string, rows: number) => void;
@@ -34,8 +38,20 @@ async function tablesOf(db: Db): Promise<string[]> {
   return [...new Set([...parents.keys()].flatMap(withParents))];
 }
 
-async function appliedMigrations(db: Db): Promise<number> {
-  return (await rows(db, sql`select from public.talaria_migrations`)).length;
+async function* batchesOf(tx: Db, table: string): AsyncGenerator<string[]> {
+  await tx.execute(sql`declare dump no scroll cursor for
+    select place, case when octet_length(line) <= ${sql.raw(String(LONG_ROW_BYTES))} then line end as line
+    from (select ctid::text as place, to_json(t.*)::text as line from ${named(table)} t offset 0) t`);
+  for (;;) {
+    const batch = await rows<{ place: string; line: string | null }>(tx, sql`fetch 1000 from dump`);
+    if (batch.length === 0) break;
+    yield batch.flatMap(({ line }) => line ?? []);
+    for (const { place } of batch.filter(({ line }) => line === null)) {
+      const long = sql`select to_json(t.*)::text as line from ${named(table)} t where ctid = ${place}::text::tid`;
+      yield (await rows<{ line: string }>(tx, long)).map(({ line }) => line);
+    }
+  }
+  await tx.execute(sql`close dump`);
 }
 
 /** Writes one consistent snapshot, and returns its number of rows. */
@@ -44,42 +60,54 @@ export function exportAll(
   write: (text: string) => Promise<unknown>,
   progress: Progress,
 ): Promise<number> {
+  const digest = createHash("sha256");
+  const put = (lines: string[]): Promise<unknown> => {
+    // A raw line end can only be white space inside a json column.
+    const text = lines.map((line) => `${line.replace(/[\r\n]/g, " ")}\n`).join("");
+    digest.update(text);
+    return write(text);
+  };
   const run = async (tx: Db): Promise<number> => {
     await tx.execute(sql`set local idle_in_transaction_session_timeout = 0`);
-    await write(
-      `${JSON.stringify({ ...FORMAT, migrations: await appliedMigrations(tx), exported_at: new Date() })}\n`,
-    );
+    const migrations = await appliedMigrations(tx);
+    await put([JSON.stringify({ ...FORMAT, migrations, exported_at: new Date() })]);
     let total = 0;
     for (const table of await tablesOf(tx)) {
-      await write(`${JSON.stringify(["table", table])}\n`);
-      await tx.execute(
-        sql`declare dump no scroll cursor for select to_json(t.*)::text as line from ${named(table)} t`,
-      );
-      for (;;) {
-        const batch = await rows<{ line: string }>(tx, sql.raw(`fetch ${FETCH[table] ?? 1000} from dump`));
-        if (batch.length === 0) break;
-        // A raw line end can only be white space inside a json column.
-        await write(batch.map(({ line }) => `${line.replace(/[\r\n]/g, " ")}\n`).join(""));
+      await put([JSON.stringify(["table", table])]);
+      for await (const batch of batchesOf(tx, table)) {
+        await put(batch);
         total += batch.length;
         progress(table, total);
       }
-      await tx.execute(sql`close dump`);
     }
-    await write(`${JSON.stringify(["end", total])}\n`);
+    await write(`${JSON.stringify(["end", total, digest.digest("hex")])}\n`);
     return total;
   };
   return db.transaction(run, { isolationLevel: "repeatable read", accessMode: "read only" });
 }
 
+/** Holds one line at a time. `readline` would run a thousand ahead, and one can hold a whole file. */
+async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+  let rest = "";
+  for await (const chunk of chunks) {
+    const lines = chunk.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    yield* lines;
+  }
+  yield rest;
+}
+
 /** Loads a file into an empty store, all of it or nothing. An older file's rows then go through the later migrations. */
 export function importAll(
   db: Db,
-  lines: AsyncIterable<string>,
+  chunks: AsyncIterable<string>,
   migrations: Migration[],
   progress: Progress,
 ): Promise<number> {
   return db.transaction(async (tx) => {
     await tx.execute(sql`set local idle_in_transaction_session_timeout = 0`);
+    const digest = createHash("sha256");
     let tables: string[] | undefined;
     let table = "";
     let total = 0;
@@ -88,30 +116,40 @@ export function importAll(
       if (batch.lines.length === 0) return;
       total += batch.lines.length;
       batch.chars = 0;
-      const values = `[${batch.lines.splice(0).join()}]`;
-      await rows(
-        tx,
-        sql`insert into ${named(table)} overriding system value select * from json_populate_recordset(null::${named(table)}, ${values}::json)`,
-      );
+      await insertRows(tx, table, batch.lines.splice(0));
       progress(table, total);
     };
-    for await (const line of lines) {
+    for await (const raw of linesOf(chunks)) {
+      const line = raw.trim();
+      if (!line) continue;
       if (!tables) tables = await prepareFor(tx, line, migrations);
       else if (line.startsWith("{")) {
-        // The closing line would follow a whole row, so a cut one is never sent.
         if (batch.chars > BATCH_CHARS) await flush();
         batch.lines.push(line);
         batch.chars += line.length;
-      } else if (line.trim()) {
-        const [kind, value] = marker.safeParse(parseLine(line)).data ?? [];
+      } else {
         await flush();
-        if (kind === "end" && value === total) return finishImport(tx, migrations).then(() => total);
-        if (typeof value !== "string" || !tables.includes(value)) break;
-        table = value;
+        const marker = parseLine(line);
+        if (endLine.safeParse(marker).data?.[2] === digest.copy().digest("hex"))
+          return finishImport(tx, migrations).then(() => total);
+        table = tableLine.safeParse(marker).data?.[1] ?? "";
+        if (!tables.includes(table)) break;
       }
+      digest.update(line).update("\n");
     }
-    throw new SetupError("The file is incomplete or damaged, so nothing was imported.");
+    throw new SetupError(tables ? DAMAGED : "The file is empty.");
   });
+}
+
+async function insertRows(tx: Db, table: string, lines: string[]): Promise<void> {
+  const values = sql`json_populate_recordset(null::${named(table)}, ${`[${lines.join()}]`}::json)`;
+  await rows(tx, sql`insert into ${named(table)} overriding system value select * from ${values}`).catch(
+    (error: Error & { cause?: { code?: string } }) => {
+      // PostgreSQL's classes for bad data and for broken constraints.
+      if (!/^2[23]/.test(error.cause?.code ?? "")) throw error;
+      throw new SetupError(`${DAMAGED} In ${table}: ${messageOf(error)}`);
+    },
+  );
 }
 
 function parseLine(line: string): unknown {
@@ -132,7 +170,8 @@ async function prepareFor(tx: Db, line: string, migrations: Migration[]): Promis
   const tables = await tablesOf(tx);
   await tx.execute(sql`lock ${sql.join(tables.map(named), sql`, `)}`);
   for (const table of tables.filter((name) => !HOUSEKEEPING.test(name))) {
-    if ((await rows(tx, sql`select from ${named(table)} limit 1`)).length) {
+    const real = table === "usage" ? sql`purpose <> 'doctor'` : sql`true`;
+    if ((await rows(tx, sql`select from ${named(table)} where ${real} limit 1`)).length) {
       throw new SetupError(
         `The store is not empty: it has ${table}. Import into a new database or data directory.`,
       );

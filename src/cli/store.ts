@@ -1,12 +1,10 @@
 // The commands that work on the store itself: migrate, export and import.
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
-import { createInterface } from "node:readline";
 import { exportAll, importAll, type Progress } from "../admin/backup.ts";
-import { openStorage } from "../app/storage.ts";
+import { openStorage, type Storage } from "../app/storage.ts";
 import { SetupError } from "../config/error.ts";
-import type { Db } from "../db/database.ts";
-import { readMigrations } from "../db/migrate.ts";
+import { appliedMigrations, readMigrations } from "../db/migrate.ts";
 import { createLogging } from "../telemetry/log.ts";
 import { readSettings } from "./settings.ts";
 
@@ -14,13 +12,10 @@ interface Options {
   config?: string;
 }
 
-async function withStore(
-  options: Options,
-  work: (db: Db, applied: number) => Promise<string>,
-): Promise<void> {
+async function withStore(options: Options, work: (storage: Storage) => Promise<string>): Promise<void> {
   const storage = await openStorage(readSettings(options.config).config, createLogging("error").log);
   try {
-    console.log(await work(storage.db, await storage.prepare()));
+    console.log(await work(storage));
   } finally {
     await storage.close();
   }
@@ -37,16 +32,23 @@ function progressLines(): Progress {
 }
 
 export function migrate(options: Options): Promise<void> {
-  return withStore(options, async (_, applied) =>
-    applied ? `Applied ${applied} migration${applied > 1 ? "s" : ""}.` : "The database is up to date.",
-  );
+  return withStore(options, async ({ prepare }) => {
+    const applied = await prepare();
+    return applied ? `Applied ${applied} migration${applied > 1 ? "s" : ""}.` : "The database is up to date.";
+  });
 }
 
 export function exportTo(file: string, options: Options): Promise<void> {
-  return withStore(options, async (db) => {
+  return withStore(options, async ({ db, prepare }) => {
+    // A backup taken before an upgrade must not be the upgrade.
+    if ((await appliedMigrations(db)) === 0) await prepare();
     // An earlier backup of that name stays until this one is whole.
     const partial = `${file}.partial`;
-    const handle = await open(partial, "w", 0o600);
+    const handle = await open(partial, "w", 0o600).catch((error: NodeJS.ErrnoException) => {
+      throw new SetupError(
+        `Cannot write ${file} (${error.code}). Check that its folder exists and is writable.`,
+      );
+    });
     try {
       const count = await exportAll(db, (text) => handle.appendFile(text), progressLines());
       await handle.sync();
@@ -60,14 +62,11 @@ export function exportTo(file: string, options: Options): Promise<void> {
 }
 
 export function importFrom(file: string, options: Options): Promise<void> {
-  if (!existsSync(file)) throw new SetupError(`${file} does not exist.`);
-  // Opened only when it is read, or lines would pass while the transaction starts.
-  const lines = {
-    [Symbol.asyncIterator]: () => createInterface({ input: createReadStream(file) })[Symbol.asyncIterator](),
-  };
-  return withStore(
-    options,
-    async (db) =>
-      `Imported ${await importAll(db, lines, readMigrations(), progressLines())} rows from ${file}.`,
-  );
+  if (statSync(file, { throwIfNoEntry: false })?.isDirectory() ?? true)
+    throw new SetupError(`There is no file ${file}.`);
+  return withStore(options, async ({ db, prepare }) => {
+    await prepare();
+    const chunks = { [Symbol.asyncIterator]: () => createReadStream(file, "utf8")[Symbol.asyncIterator]() };
+    return `Imported ${await importAll(db, chunks, readMigrations(), progressLines())} rows from ${file}.`;
+  });
 }

@@ -15,6 +15,11 @@ export function readMigrations(): Migration[] {
   });
 }
 
+export async function appliedMigrations(db: Db): Promise<number> {
+  const made = await rows(db, sql`select where to_regclass('public.talaria_migrations') is not null`);
+  return made.length && (await rows(db, sql`select from public.talaria_migrations`)).length;
+}
+
 /**
  * Applies the missing migrations and returns how many. Drizzle's own migrator takes no lock,
  * so servers that start together would collide.

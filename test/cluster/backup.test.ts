@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { createReadStream, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "drizzle-orm";
 import { expect, it } from "vitest";
@@ -28,6 +28,9 @@ it("answers the same API calls the same way after moving from the embedded store
   await world.ask('预算 "quoted" \\ \n\u2028 line 😀', { session, user: "u1" });
   await world.ask('call write_file {"file_path":"a.txt","content":"kept\\n文件"}', { session });
   await world.ask('call memory {"action":"add","target":"memory","content":"Deploys are on Friday #ops"}', {
+    session,
+  });
+  await world.ask(`call write_file {"file_path":"long.txt","content":"${"long ".repeat(8000)}"}`, {
     session,
   });
   const first = await world.hook({ text: "keyed", session }, { "idempotency-key": "k", prefer: "wait=40" });
@@ -67,7 +70,15 @@ it("answers the same API calls the same way after moving from the embedded store
       code: 1,
       stderr: expect.stringContaining("incomplete"),
     });
-    expect(await run("import", backup)).toMatchObject({ code: 0 });
+    const whole = readFileSync(backup, "utf8");
+    for (const damaged of [whole.replace("Friday", "Fridaz"), whole.replace('"seq":', '"seq"')]) {
+      writeFileSync(cut, damaged);
+      expect(await run("import", cut)).toMatchObject({ code: 1, stderr: expect.stringContaining("damaged") });
+    }
+    // The doctor's own model call is metered, which must not count as use.
+    await runCli(["doctor", "-c", world.writeConfig(world.settings)]);
+    writeFileSync(cut, `\ufeff${whole.replaceAll("\n", "\r\n")}`);
+    expect(await run("import", cut)).toMatchObject({ code: 0 });
     expect(await run("import", backup)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("not empty"),
@@ -90,10 +101,7 @@ it("passes an older file's rows through the migrations that came later", async (
   );
   await storage.prepare();
   const later = { hash: "later", sql: ["alter table talaria.messages rename column text to words"] };
-  async function* lines() {
-    yield* readFileSync(backup, "utf8").split("\n");
-  }
-  await importAll(storage.db, lines(), [...readMigrations(), later], () => {});
+  await importAll(storage.db, createReadStream(backup, "utf8"), [...readMigrations(), later], () => {});
   expect(await rows(storage.db, sql`select words from talaria.messages where source_id = 'k'`)).toEqual([
     { words: "keyed" },
   ]);
