@@ -2,6 +2,7 @@
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import { type Db, json, rows } from "../db/database.ts";
 import { type Conversation, conversations } from "../db/schema/conversations.ts";
+import { uuidArray } from "../memory/search/entries.ts";
 import { prompt } from "../text/prompts.ts";
 import { type Actor, recordAudit } from "../turns/audit.ts";
 import type { Core } from "../turns/core.ts";
@@ -19,15 +20,19 @@ export function eraseConversation(core: Core, by: Actor, id: string): Promise<bo
   });
 }
 
-/** Their own conversations go whole. In shared ones their messages go, with the turns that answered them. */
+/**
+ * Their own conversations go whole. In shared ones their messages go, with the turns that answered them.
+ * Returns nothing for a name that the tenant has never seen, so that a typo does not pass for an erasure.
+ */
 export function erasePerson(
   core: Core,
   by: Actor,
   person: string,
-): Promise<{ conversations: number; messages: number }> {
+): Promise<{ conversations: number; messages: number } | undefined> {
   const { tenant } = by;
   const theirs = sql`tenant = ${tenant} and person = ${person}`;
   return erasing(core, async (tx, interrupted) => {
+    if (!(await isKnown(tx, tenant, person))) return undefined;
     const spokenIn = await locked(
       tx,
       tenant,
@@ -55,6 +60,21 @@ export function erasePerson(
   });
 }
 
+async function isKnown(tx: Db, tenant: string, person: string): Promise<boolean> {
+  const named = ["messages", "files", "usage", "approvals", "pairings", "schedules"].map(
+    (table) =>
+      sql`select from talaria.${sql.identifier(table)} where tenant = ${tenant} and person = ${person}`,
+  );
+  const taught = sql`tenant = ${tenant} and (v.author = ${person} or ${person} = any (v.people))`;
+  const traces = [
+    ...named,
+    sql`select from talaria.memories where tenant = ${tenant} and target = 'user' and owner = ${person}`,
+    sql`select from talaria.memory_versions v join talaria.memories m on m.id = v.memory_id where ${taught}`,
+    sql`select from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where ${taught}`,
+  ];
+  return (await rows(tx, sql`${sql.join(traces, sql` union all `)} limit 1`)).length > 0;
+}
+
 /** Unanswered messages and open turns are left for the next run. */
 export function eraseOlderThan(core: Core, tenant: string, before: Date): Promise<void> {
   const old = sql`created_at < ${before.toISOString()}::timestamptz`;
@@ -77,7 +97,25 @@ export function eraseOlderThan(core: Core, tenant: string, before: Date): Promis
       tx,
       sql`delete from talaria.files where tenant = ${tenant} and updated_at < ${before.toISOString()}::timestamptz`,
     );
+    await removeEmptied(tx, tenant, old);
   });
+}
+
+/** A session key can name a person, and a webhook may start a conversation with each call. */
+async function removeEmptied(tx: Db, tenant: string, old: SQL): Promise<void> {
+  const unused = ["messages", "turns", "outbox", "schedules", "memory_versions", "skill_versions"].map(
+    (table) => sql`not exists (select from talaria.${sql.identifier(table)} where conversation_id = c.id)`,
+  );
+  const emptied = sql`tenant = ${tenant} and ${old} and ${sql.join(unused, sql` and `)}`;
+  // The second statement sees any message that arrived before the first had its locks.
+  const held = await rows<{ id: string }>(
+    tx,
+    sql`select id from talaria.conversations c where ${emptied} for update skip locked`,
+  );
+  await rows(
+    tx,
+    sql`delete from talaria.conversations c where id in (select unnest(${uuidArray(held.map(({ id }) => id))})) and ${emptied}`,
+  );
 }
 
 /** One transaction. Afterwards, the workers of the `interrupted` conversations learn that they lost their leases. */
@@ -162,6 +200,7 @@ async function removeTurns(tx: Db, where: SQL): Promise<void> {
     sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id),
       journal as (delete from talaria.steps where (conversation_id, turn_id) in (select conversation_id, id from gone)),
       sends as (delete from talaria.outbox where (conversation_id, turn_id) in (select conversation_id, id from gone)),
+      asked as (delete from talaria.approvals where turn_id in (select id from gone)),
       replies as (delete from talaria.messages where id in (select id from gone))
       update talaria.conversations set turn_id = null, paused = false, not_before = null, wake_due = now()
       where (id, turn_id) in (select conversation_id, id from gone)`,

@@ -4,6 +4,11 @@ import { prune } from "./prune.ts";
 import { usageCommand } from "./usage.ts";
 
 export function adminFeature(core: Core): Feature {
-  const pruning = { name: "pruning", everyMs: 86_400_000, exclusive: true, run: () => prune(core) };
+  const pruning = {
+    name: "pruning",
+    everyMs: 86_400_000,
+    exclusive: true,
+    run: (signal: AbortSignal) => prune(core, signal),
+  };
   return { name: "admin", commands: [usageCommand], jobs: [pruning] };
 }

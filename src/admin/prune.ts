@@ -3,37 +3,55 @@ import { type Db, rows } from "../db/database.ts";
 import type { Core } from "../turns/core.ts";
 import { eraseOlderThan } from "./erase.ts";
 
+const instant = (at: Date): SQL => sql`${at.toISOString()}::timestamptz`;
+
 const DAY_MS = 86_400_000;
 /** How long finished sends and steps that no request needs are kept, for the console and for quotes. */
 const FINISHED_DAYS = 30;
 /** Longer than any sender goes on retrying. */
 const KEY_DAYS = 7;
-const BATCH = 5000;
+const PAGE = 2000;
+const ITS_CONVERSATION = sql`from talaria.conversations c where c.id = t.conversation_id`;
 
 /** Applies each tenant's retention period, and removes finished rows. */
-export async function prune(core: Core): Promise<void> {
+export async function prune(core: Core, signal?: AbortSignal): Promise<void> {
   const daysAgo = (days: number): Date => new Date(core.now().getTime() - days * DAY_MS);
-  const olderThan = (days: number): SQL => sql`t.created_at < ${daysAgo(days).toISOString()}::timestamptz`;
+  const remove = (table: string, days: number, where: SQL): Promise<void> =>
+    removeInPages(core.db, table, sql`t.created_at < ${instant(daysAgo(days))} and ${where}`, signal);
   // Before retention, so that the keys which that leaves behind get their full time.
-  await removeInBatches(core.db, "messages", sql`t.conversation_id is null and ${olderThan(KEY_DAYS)}`);
-  for (const { name, retention_days } of core.tenants.values()) {
-    if (retention_days) await eraseOlderThan(core, name, daysAgo(retention_days));
+  await remove("messages", KEY_DAYS, sql`t.conversation_id is null`);
+  for (const { name: tenant, retention_days: days } of core.tenants.values()) {
+    if (!days || signal?.aborted) continue;
+    await eraseOlderThan(core, tenant, daysAgo(days)).catch((error: unknown) =>
+      core.log.error({ error, tenant }, "the retention period was not applied; it is tried again tomorrow"),
+    );
   }
-  await removeInBatches(core.db, "outbox", sql`t.status <> 'pending' and ${olderThan(FINISHED_DAYS)}`);
-  await removeInBatches(
-    core.db,
+  await remove("outbox", FINISHED_DAYS, sql`t.status <> 'pending'`);
+  await remove(
+    "approvals",
+    FINISHED_DAYS,
+    sql`t.status <> 'pending' and (select t.turn_id is distinct from c.turn_id ${ITS_CONVERSATION})`,
+  );
+  await remove(
     "steps",
-    sql`${olderThan(FINISHED_DAYS)} and exists (select from talaria.conversations c where c.id = t.conversation_id
-      and t.turn_id is distinct from c.turn_id and (t.session < c.session or t.id < c.history_from or t.parent_call is not null))`,
+    FINISHED_DAYS,
+    sql`(select t.turn_id is distinct from c.turn_id
+      and (t.session < c.session or t.id < c.history_from or t.parent_call is not null) ${ITS_CONVERSATION})`,
   );
-  await rows(
-    core.db,
-    sql`delete from talaria.daily_tokens where day < ${daysAgo(FINISHED_DAYS).toISOString()}::timestamptz`,
-  );
+  await rows(core.db, sql`delete from talaria.daily_tokens where day < ${instant(daysAgo(FINISHED_DAYS))}`);
 }
 
-async function removeInBatches(db: Db, name: string, where: SQL): Promise<void> {
+/** Walks the table once by its key, so that rows which stay are not read again and no statement is long. */
+async function removeInPages(db: Db, name: string, where: SQL, signal?: AbortSignal): Promise<void> {
   const table = sql`talaria.${sql.identifier(name)}`;
-  const batch = sql`delete from ${table} where id in (select id from ${table} t where ${where} limit ${BATCH}) returning 1`;
-  for (let removed = BATCH; removed === BATCH; ) removed = (await rows(db, batch)).length;
+  for (let after = sql`true`; !signal?.aborted; ) {
+    const [last] = await rows<{ id: string | number }>(
+      db,
+      sql`with page as (select id from ${table} where ${after} order by id limit ${PAGE}),
+        gone as (delete from ${table} t where id = any (array(select id from page)) and ${where})
+      select id from page order by id desc limit 1`,
+    );
+    if (!last) return;
+    after = sql`id > ${last.id}`;
+  }
 }

@@ -37,7 +37,7 @@ function tenantSchema(dir: string) {
         workspace_bytes: whole(1).default(100 * 1024 * 1024),
       })
       .prefault({}),
-    retention_days: whole(1).optional(),
+    retention_days: whole(1, 36_500).optional(),
     agents: z.record(name, z.unknown()),
     channels: z.record(name, channelSchema(dir)).default({}),
   });

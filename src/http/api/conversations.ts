@@ -190,6 +190,10 @@ export const conversationEndpoints: Endpoint[] = [
     summary: "Erase a person, named as <channel>:<user id>, from every conversation",
     params: z.object({ person: z.string().regex(/^[^:]+:./) }),
     reply: z.object({ conversations: z.number(), messages: z.number() }),
-    handle: ({ core, by, params }) => erasePerson(core, by, params.person),
+    async handle({ core, by, params }) {
+      const erased = await erasePerson(core, by, params.person);
+      if (!erased) throw notFound("person");
+      return erased;
+    },
   }),
 ];

@@ -4,12 +4,15 @@ import { listDeliveries, retryDelivery } from "../../admin/deliveries.ts";
 import { totalOf, usageLines } from "../../admin/usage.ts";
 import { audit } from "../../db/schema/audit.ts";
 import type { OutboxRow } from "../../db/schema/delivery.ts";
+import { BadInput } from "../../text/json.ts";
 import { localDay } from "../../text/locale.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { tokensToday } from "../../turns/metering.ts";
 import { byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
 
 const numbered = { ...paging, cursor: z.coerce.number().int().positive().optional() };
+
+const day = z.iso.date().refine((text) => text >= "1970", "must not be before 1970");
 
 const tokens = {
   calls: z.number(),
@@ -64,8 +67,8 @@ export const operationEndpoints: Endpoint[] = [
     path: "/usage",
     summary: "Tokens and cost by local day; the last 30 days unless from and to are given",
     query: z.object({
-      from: z.iso.date().optional(),
-      to: z.iso.date().optional(),
+      from: day.optional(),
+      to: day.optional(),
       person: z.string().optional(),
     }),
     reply: listOf(usageLine).extend({
@@ -78,6 +81,7 @@ export const operationEndpoints: Endpoint[] = [
       const now = core.now();
       const to = query.to ?? localDay(now, tenant.timezone);
       const from = query.from ?? new Date(Date.parse(to) - 29 * 86_400_000).toISOString().slice(0, 10);
+      if (from > to) throw new BadInput(`from must not be after ${to}.`);
       const items = await usageLines(core.db, tenant, core.config.prices, { from, to, person: query.person });
       const today = {
         tokens: await tokensToday(core.db, tenant, now),

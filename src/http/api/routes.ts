@@ -24,7 +24,10 @@ async function answer(core: Core, endpoint: Endpoint, c: Context): Promise<Respo
   checkRate(tenant, core.now());
   const params = endpoint.params?.safeParse(cleanDeep(c.req.param()));
   if (params && !params.success) throw notFound("object");
-  const query = endpoint.query ? expectShape(endpoint.query, cleanDeep(c.req.query())) : {};
+  const given = cleanDeep(c.req.query());
+  // A paging loop often starts with an empty cursor.
+  if (given.cursor === "") delete given.cursor;
+  const query = endpoint.query ? expectShape(endpoint.query, given) : {};
   const bytes = endpoint.body && (await readBody(c, endpoint.bodyLimit));
   const body = endpoint.body && expectShape(endpoint.body, bytes?.length ? parseJson(bytes) : {});
   const by = { tenant: tenant.name, actor: keyName };

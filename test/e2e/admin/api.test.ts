@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { prune } from "../../../src/admin/prune.ts";
 import { metricRoutes } from "../../../src/http/metrics.ts";
 import { createMetrics } from "../../../src/telemetry/metrics.ts";
+import { sha256 } from "../../../src/text/secrets.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -36,60 +37,104 @@ async function tracesOf(word: string) {
   return found;
 }
 
-it("opens every described route only to the right key, and never shows another tenant's object", async () => {
+/** One of each kind of object, and every described route with a request that it takes. */
+async function describedRoutes(word: string) {
   feishu.faults.push("refuse");
-  await world.feishuSay({ chat: "oc_walk", text: "acme-only" });
+  await world.feishuSay({ chat: `oc_${word}`, user: `ou_${word}`, text: `${word}-only` });
   await world.idle();
-  const conversation = await conversationOf("agent:main:feishu:lark:dm:oc_walk");
-  const memory = (await api("POST", "/memories", { target: "memory", content: "acme-only" })).body;
-  await api("POST", "/skills", { name: "acme-skill", prompt_template: "acme-only" });
+  const { id, audience, session_key } = await conversationOf(`agent:main:feishu:lark:dm:oc_${word}`);
+  const memory = (await api("POST", "/memories", { target: "memory", content: `${word}-only` })).body;
+  await api("POST", "/skills", { name: word, prompt_template: `${word}-only` });
   const [delivery] = (await api("GET", "/outbox?status=failed")).body.items;
   const ids = {
-    conversations: conversation.id,
+    conversations: id,
     turns: delivery.turn_id,
     outbox: delivery.id,
     memories: memory.id,
-    skills: "acme-skill",
-    people: "lark:ou_alice",
+    skills: word,
+    people: `lark:ou_${word}`,
   };
-  const body = { version: 1, content: "changed", success: true, params: {}, shared: true };
-
+  const question = { input: "hello", user_id: "u" };
+  const bodies = {
+    "POST /memories": { content: "a note" },
+    "PATCH /memories/{id}": { version: 1, content: "changed" },
+    "POST /history": { messages: [{ session_key: "agent:main:api:u:thread:t", source_id: "1", text: "a" }] },
+    "POST /skills": { name: "another", prompt_template: "Do it." },
+    "PATCH /skills/{name}": { description: "changed" },
+    "POST /skills/{name}/trial": { success: true },
+    "POST /query": question,
+    "POST /stream": question,
+  };
+  const queries = { "GET /search": { audience, q: word }, "GET /conversations": { session_key } };
   const { paths } = (await world.request("/openapi.json")).body;
-  const routes = Object.entries<object>(paths).flatMap(([path, methods]) =>
-    Object.keys(methods).map((method) => [method.toUpperCase(), path]),
-  );
-  expect(routes.length).toBeGreaterThan(25);
-  for (const [method, template] of routes as [string, string][]) {
-    const path = template.replace(/\/(\w+)\/\{\w+\}/, (_, kind) => `/${kind}/${ids[kind]}`);
-    const send = (key?: string) =>
-      world.request(
-        `${path}?audience=${template.endsWith("search") ? `${conversation.audience}&q=acme` : ""}`.replace(
-          /\?audience=$/,
-          "",
-        ),
-        {
+  const routes = Object.entries<object>(paths).flatMap(([template, methods]) =>
+    Object.entries<any>(methods).map(([verb, described]) => {
+      const method = verb.toUpperCase();
+      const name = `${method} ${template.replace("/api/v1", "")}`;
+      const usual = {
+        path: template.replace(/\/(\w+)\/\{\w+\}/, (_, kind) => `/${kind}/${ids[kind]}`),
+        query: queries[name] ?? {},
+        body: described.requestBody && (bodies[name] ?? {}),
+      };
+      const send = (key?: string, change = {}) => {
+        const { path, query, body } = { ...usual, ...change };
+        return world.request(`${path}?${new URLSearchParams(query)}`, {
           method,
           headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
-          body: ["GET", "DELETE"].includes(method) ? undefined : JSON.stringify(body),
-        },
-      );
-    const [nobody, chat, other] = [await send(), await send("acme-chat-key"), await send("other-admin-key")];
-    expect([template, nobody.status, chat.status === 403]).toEqual([
-      template,
-      401,
-      template.startsWith("/api/"),
-    ]);
-    expect(JSON.stringify(other.body), template).not.toContain("acme-only");
-    // A 400 is a body that this route does not take, refused before any object is looked at.
-    if (path !== template && !path.includes("people"))
-      expect([404, 400], `${method} ${template}`).toContain(other.status);
-    if (path !== template && method === "GET") expect(other.status, template).toBe(404);
-  }
-  expect((await api("GET", `/conversations/${conversation.id}/messages`)).body.items[0].text).toBe(
-    "acme-only",
+          body: JSON.stringify(body),
+        });
+      };
+      return { name, template, described, usual, send };
+    }),
   );
-  expect((await api("GET", "/memories")).body.items).toMatchObject([{ content: "acme-only", version: 1 }]);
-  expect((await api("GET", "/skills/acme-skill")).body).toMatchObject({ trials: 0 });
+  expect(routes.length).toBeGreaterThan(25);
+  // Erasures come last, so that the other routes still find their objects.
+  const rank = ({ name }) => Number(name.startsWith("DELETE")) + Number(name.includes("people"));
+  return routes.sort((a, b) => rank(a) - rank(b));
+}
+
+it("opens every described route only to the right key, and never shows another tenant's object", async () => {
+  for (const { name, template, send } of await describedRoutes("walk")) {
+    const [nobody, chat, other] = [await send(), await send("acme-chat-key"), await send("other-admin-key")];
+    expect([name, nobody.status, chat.status]).toEqual([name, 401, template.startsWith("/api/") ? 403 : 200]);
+    expect(JSON.stringify(other.body), name).not.toContain("walk-only");
+    expect([name, other.status === 404]).toEqual([name, template.includes("{")]);
+    // The same request works for the owner, so only the key can have caused that 404.
+    if (name === "DELETE /people/{person}")
+      await api("POST", "/memories", { user: "lark:ou_walk", content: "walk-only" });
+    expect([200, 201], name).toContain((await send("acme-admin-key")).status);
+  }
+});
+
+it("answers bad values in any path, query or body field without a 5xx", async () => {
+  // Text that does not compress, so that it is too long for an index.
+  const long = Array.from({ length: 60 }, (_, n) => sha256(String(n))).join("");
+  const texts = ["", "\0", "%", "-1", "1e99", "9007199254740991", "0000-01-01", "2026-02-30", `a:${long}`];
+  const values = [null, [], {}, -1, 1e99, "\0", "\ud800", long, [null], [{}]];
+  const failures: string[] = [];
+  for (const { name, template, described, usual, send } of await describedRoutes("odd")) {
+    const parameters = (described.parameters ?? []).filter((parameter) => parameter.in === "query");
+    const fields = described.requestBody?.content["application/json"].schema.properties ?? {};
+    const changes = [
+      ...(template.includes("{") ? [...texts.map(encodeURIComponent), "%ff"] : []).map((text) => ({
+        path: template.replace(/\{\w+\}/, text),
+      })),
+      ...parameters.flatMap(({ name }) => texts.map((text) => ({ query: { ...usual.query, [name]: text } }))),
+      ...(usual.body ? values.map((body) => ({ body })) : []),
+      // Each value that these take would cost a turn.
+      ...Object.keys(/query|stream|execute/.test(name) ? {} : fields).flatMap((field) =>
+        values.map((value) => ({ body: { ...usual.body, [field]: value } })),
+      ),
+    ];
+    for (const change of changes) {
+      const { status, body } = await send("acme-admin-key", change);
+      if (status >= 500 || (status >= 400 && !body.error?.message))
+        failures.push(`${status} ${name} ${JSON.stringify(change).slice(0, 100)}`);
+    }
+  }
+  expect(failures).toEqual([]);
+  expect((await api("GET", "/usage?from=2026-02-02&to=2026-02-01")).status).toBe(400);
+  expect((await api("GET", "/audit?cursor=")).status).toBe(200);
 });
 
 it("pages a transcript, shows a turn's steps, retries a delivery and audits it all by key name", async () => {
@@ -173,6 +218,7 @@ describe("erasure", () => {
     expect((await api("DELETE", `/people/lark:${user}`)).body).toEqual({ conversations: 1, messages: 4 });
     await until(() => feishu.sent.find(({ replyTo }) => replyTo === running));
     expect(await tracesOf("quokka")).toEqual([]);
+    expect((await api("DELETE", `/people/lark:${user}`)).status).toBe(404);
     expect(model.requests.at(-1)!.raw).toContain("what stays");
     expect(model.requests.at(-1)!.raw).not.toContain("quokka");
   });
@@ -185,6 +231,10 @@ describe("erasure", () => {
         "brief/ci",
       );
     await keyed();
+    await world.ask(call("schedule", { action: "create", prompt: "stays", cron: "0 0 1 1 *" }), {
+      to: "brief/ci",
+      session: "ruled",
+    });
     await world.ask("narwhal");
     await world.feishuAsk({ chat: "oc_prune", text: "an old session" });
     await world.feishuAsk({ chat: "oc_prune", text: "/new" });
@@ -198,9 +248,15 @@ describe("erasure", () => {
     await pruneAfter(4);
     expect(await tracesOf("axolotl")).toEqual([]);
     expect((await keyed()).body.duplicate).toBe(true);
+    const left = (await api("GET", "/conversations", undefined, "brief-admin-key")).body.items;
+    expect(left).toMatchObject([{ session_key: expect.stringMatching(/:ruled$/) }]);
 
+    // More than a page of keys.
+    await world.sql(`insert into talaria.messages (tenant, channel, source_id, seq, kind, text, indexed)
+      select 'acme', 'ci', 'pangolin' || n, 0, 'dropped', '', true from generate_series(1, 4500) n`);
     await pruneAfter(31);
     expect(await tracesOf("an old session")).toEqual(expect.not.arrayContaining(["steps"]));
+    expect(await tracesOf("pangolin")).toEqual([]);
     expect(await world.sql("select from talaria.outbox")).toEqual([]);
     expect(await tracesOf("narwhal")).toEqual(expect.arrayContaining(["messages", "steps"]));
     expect((await keyed()).body.duplicate).toBe(false);
