@@ -1,7 +1,6 @@
 // The `LoadSkill` tool.
 import { isUtf8 } from "node:buffer";
-import { readFile, stat } from "node:fs/promises";
-import { join, posix } from "node:path";
+import { posix } from "node:path";
 import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { defineTool, type Tool } from "../agent/tool.ts";
@@ -12,12 +11,12 @@ import type { Scope } from "../memory/scope.ts";
 import { threatIn } from "../memory/screen.ts";
 import { cut, decode } from "../text/clean.ts";
 import { element, prompt } from "../text/prompts.ts";
+import { folderSkillElement, readSupportFile, supportPaths } from "../tools/skill-files.ts";
 import type { Core } from "../turns/core.ts";
 import { fixedSkills } from "./draft.ts";
 import { STATUS } from "./score.ts";
 import { IN_USE, type Skill, shelfOf, skillsNamed, visibleFrom } from "./store.ts";
 
-const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_FILES_LISTED = 200;
 const NAMES_CHARS = 16_000;
 
@@ -43,10 +42,7 @@ export function loadTool(core: Core, scope: Scope, used?: (tx: Db, skill: Skill)
   const { agent } = scope;
   return loadSkill.bind<Db>(async ({ skill_name: name, file }) => {
     const inFolder = agent.folderSkills.find((skill) => skill.name === name);
-    if (inFolder)
-      return file
-        ? supportFile(inFolder, file)
-        : folderText(inFolder, agent.shell === "host" || !!core.config.workDir);
+    if (inFolder) return file ? supportFile(core, inFolder, file) : folderText(core, inFolder);
     const ofTool = agent.toolSkills.find((skill) => skill.name === name);
     if (ofTool && !file) return element("skill", { name }, ofTool.body);
     return async (tx) => {
@@ -78,24 +74,19 @@ async function usable(tx: Db, scope: Scope, name: string): Promise<Skill> {
   return skill;
 }
 
-/** Where commands run on the host, the folder's path lets the model run the skill's scripts. */
-function folderText({ name, body, folder, files }: FolderSkill, onHost: boolean): string {
-  const text = element("skill", { name, folder: onHost ? folder : undefined }, body);
-  const listed = files.slice(0, MAX_FILES_LISTED).map((file) => `- ${file}`);
+function folderText(core: Core, skill: FolderSkill): string {
+  const text = folderSkillElement(core, skill);
+  const listed = supportPaths(core, skill)
+    .slice(0, MAX_FILES_LISTED)
+    .map((path) => `- ${path}`);
   return listed.length ? `${text}\n${prompt("skills/files", { files: listed.join("\n") })}` : text;
 }
 
-async function supportFile({ name, folder, files }: FolderSkill, given: string): Promise<string> {
+/** For an agent that has no `read_file`. */
+async function supportFile(core: Core, skill: FolderSkill, given: string): Promise<string> {
   const file = posix.normalize(given.replaceAll("\\", "/"));
-  if (!files.includes(file)) throw new Error(`${name} has no support file ${cut(given, 200)}.`);
-  const path = join(folder, file);
-  const size = await stat(path).then(
-    (found) => found.size,
-    () => undefined,
-  );
-  if (size === undefined) throw new Error(`${file} is no longer there.`);
-  if (size > MAX_FILE_BYTES) throw new Error(`${file} is over ${MAX_FILE_BYTES} bytes.`);
-  const bytes = await readFile(path);
+  const bytes = await readSupportFile(core, skill, file);
+  if (!bytes) throw new Error(`${skill.name} has no support file ${cut(given, 200)}.`);
   if (!isUtf8(bytes)) throw new Error(`${file} is not UTF-8 text.`);
   return decode(bytes).replaceAll("\r\n", "\n");
 }

@@ -1,6 +1,7 @@
 import type { Feature } from "../turns/feature.ts";
 import { editingTools } from "./edit.ts";
 import { readingTools } from "./read.ts";
+import { withSkillFiles } from "./skill-files.ts";
 import { workspaceOf } from "./workspace.ts";
 
 /** Every request pays for these, so they are few. */
@@ -10,7 +11,10 @@ export const fileTools: Feature = {
   name: "files",
   tools: (turn) =>
     [
-      ...readingTools(workspaceOf(turn, turn.core.db)).map((tool) => ({ ...tool, parallel: true })),
+      ...readingTools(withSkillFiles(turn, workspaceOf(turn, turn.core.db))).map((tool) => ({
+        ...tool,
+        parallel: true,
+      })),
       ...editingTools(turn).map((tool) => ({ ...tool, external: !!turn.core.config.workDir })),
     ].map((tool) => ({ tool, standard: STANDARD.has(tool.spec.name) })),
 };

@@ -9,6 +9,7 @@ import { type Db, isDatabaseError } from "../db/database.ts";
 import { cut, messageOf } from "../text/clean.ts";
 import type { Feature, Turn } from "../turns/feature.ts";
 import { type Command, runCommand } from "./command.ts";
+import { loadedSkills, supportPaths, withSkillFiles } from "./skill-files.ts";
 import { directoryWorkspace } from "./workspace-directory.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
 import { MAX_FILES, storedWorkspace } from "./workspace-stored.ts";
@@ -52,13 +53,15 @@ async function runOnCopy(
   dirPath: string,
   signal: AbortSignal,
 ): Promise<Effect<Db>> {
-  const stored = storedWorkspace(turn, turn.core.db);
+  const stored = withSkillFiles(turn, storedWorkspace(turn, turn.core.db));
   const dir = stored.resolve(dirPath);
   const root = await mkdtemp(join(tmpdir(), "talaria-shell-"));
   try {
     const copy = directoryWorkspace(root);
     const before = new Map<string, string>();
-    for (const { path } of await stored.list("")) {
+    const own = (await stored.list("")).map(({ path }) => path);
+    const ofSkills = loadedSkills(turn).flatMap((skill) => supportPaths(turn.core, skill));
+    for (const path of [...own, ...ofSkills]) {
       const content = await stored.read(path);
       if (!content) continue;
       await copy.write(path, content);

@@ -42,7 +42,7 @@ const world = await startWorld(({ tenant, feishu, agent, dir }) => {
       skills: ["./skills"],
       tools: [{ name: "read_file", yaml_path: "./tool.yaml", as_skill: true }],
     }),
-    filed: agent({ skills: ["./skills/pdf"] }),
+    filed: agent({ skills: ["./skills/pdf"], shell: "host" }),
     bare: agent({ tools: [] }),
     parent: agent({ sub_agents: [{ name: "helper", config_path: "./helper.yaml" }] }),
     reflective: agent({ memory: { review_every: 1 } }),
@@ -394,7 +394,7 @@ describe("skills from the settings", () => {
     for (const text of [last().system, last().opening])
       expect(text).toContain("- pdf: Use when: a PDF is attached (keywords: 表单)");
     expect(await read({ skill_name: "pdf" })).toMatch(
-      /^result: <skill name="pdf">\nSee forms.md.\n<\/skill>\n.*\n- logo.png\n- reference\/forms.md$/,
+      /^result: <skill name="pdf" folder="skills\/pdf">\nSee forms.md.\n<\/skill>\n.*\n- skills\/pdf\/logo.png\n- skills\/pdf\/reference\/forms.md$/,
     );
     expect(await read({ skill_name: "read_file" })).toContain("The long manual.");
     expect(await read({ skill_name: "nope" })).toContain("The skills are: pdf, read_file.");
@@ -406,6 +406,25 @@ describe("skills from the settings", () => {
     expect(await file("logo.png")).toBe("error: logo.png is not UTF-8 text.");
     for (const path of ["../../outside.txt", join(world.dir, "outside.txt"), "link.txt", ".env"])
       expect(await file(path)).toContain("has no support file");
+  });
+
+  it("give their support files to read_file and the shell, by the paths that they themselves use", async () => {
+    const use = (name: string, input: object) =>
+      runtime.call(name, input, { agent: "filed", user_id: "worker" });
+    const file = (file_path: string) => use("read_file", { file_path });
+    expect(await file("skills/pdf/reference/forms.md")).toContain("Fill");
+    expect(await file("reference/forms.md")).toContain("File not found");
+    await use("LoadSkill", { skill_name: "pdf" });
+    expect(await file("./reference/forms.md")).toContain("Fill");
+    for (const path of [".env", "skills/pdf/.env", "skills/pdf/link.txt"])
+      expect(await file(path)).toContain("File not found");
+    expect(
+      await use("run_shell_command", { command: "cat reference/forms.md", dir_path: "skills/pdf" }),
+    ).toContain("Fill");
+    expect(await use("list_directory", {})).toBe("result: The folder is empty.");
+    await use("run_shell_command", { command: "echo Mine > skills/pdf/reference/forms.md" });
+    expect(await file("skills/pdf/reference/forms.md")).toContain("Mine");
+    expect(await read({ skill_name: "pdf", file: "skills/pdf/reference/forms.md" })).toContain("Fill");
   });
 
   it("cannot be replaced, and are read again on reload", async () => {
