@@ -157,7 +157,11 @@ function build(written: Written, loading: Loading): AgentConfig {
     toolSkills: (tools ?? []).flatMap(({ name, summary, description }) =>
       summary && description ? { name, description: summary, body: description } : [],
     ),
-    folderSkills: loadSkillFolders(settings.skills, (index, problem) => describe(["skills", index], problem)),
+    folderSkills: loadSkillFolders(
+      settings.skills,
+      (index, problem) => describe(["skills", index], problem),
+      (index, problem) => warn(["skills", index], problem),
+    ),
     sub_agents: subAgents,
     compaction: compactionFrom(imports, settings.max_context_tokens),
     outputLimit: imports.find((entry) => entry.kind === "long_output")?.params,

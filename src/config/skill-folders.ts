@@ -18,6 +18,7 @@ const MAX_DEPTH = 6;
 export function loadSkillFolders(
   paths: string[],
   describe: (index: number, problem: string) => string,
+  warn: (index: number, problem: string) => void,
 ): FolderSkill[] {
   const skills = new Map<string, FolderSkill>();
   for (const [index, path] of paths.entries()) {
@@ -25,8 +26,9 @@ export function loadSkillFolders(
       throw new SetupError(describe(index, problem));
     };
     if (!isFolder(path)) refuse(`${path} is not a folder`);
-    const folders = skillFileIn(path) ? [path] : namesIn(path).map((name) => join(path, name));
-    const found = folders.filter(isFolder).flatMap((folder) => readFolder(folder) ?? []);
+    const found = skillFileIn(path)
+      ? readFolder(path)
+      : readCollection(path, (problem) => warn(index, problem));
     if (found.length === 0) refuse(`${path} holds no SKILL.md, and nor does any folder directly in it`);
     for (const skill of found) {
       const { folder } = skills.get(skill.name) ?? skill;
@@ -51,12 +53,31 @@ function skillFileIn(folder: string): string | undefined {
   return namesIn(folder).find((name) => name.toLowerCase() === "skill.md");
 }
 
-function readFolder(folder: string): FolderSkill | undefined {
+/** A collection is often someone else's, so one broken skill in it does not cost the others. */
+function readCollection(path: string, warn: (problem: string) => void): FolderSkill[] {
+  const broken: SetupError[] = [];
+  const folders = namesIn(path).map((name) => join(path, name));
+  const found = folders.filter(isFolder).flatMap((folder) => {
+    try {
+      return readFolder(folder);
+    } catch (error) {
+      if (!(error instanceof SetupError)) throw error;
+      broken.push(error);
+      return [];
+    }
+  });
+  if (found.length === 0 && broken[0]) throw broken[0];
+  for (const { message } of broken) warn(`leaves a skill out. ${message}`);
+  return found;
+}
+
+/** Empty if it holds no `SKILL.md`. */
+function readFolder(folder: string): FolderSkill[] {
   const name = skillFileIn(folder);
-  if (!name) return undefined;
+  if (!name) return [];
   const files = filesIn(realpathSync(folder), "", MAX_DEPTH).filter((file) => file !== name);
   try {
-    return { ...parseSkill(readTextFile(join(folder, name)), basename(folder)), folder, files };
+    return [{ ...parseSkill(readTextFile(join(folder, name)), basename(folder)), folder, files }];
   } catch (error) {
     throw error instanceof BadInput ? new SetupError(`${join(folder, name)}: ${error.message}`) : error;
   }

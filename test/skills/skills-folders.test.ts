@@ -12,7 +12,7 @@ function load(skills: string, files: Record<string, string | Buffer>) {
     mkdirSync(dirname(join(dir, file)), { recursive: true });
     writeFileSync(join(dir, file), content);
   }
-  return localSettings({ file: join(dir, "agent.yaml") }, {}).agent.folderSkills;
+  return localSettings({ file: join(dir, "agent.yaml") }, {}).agent;
 }
 
 it("reads folders as they are published, each once", () => {
@@ -24,10 +24,18 @@ it("reads folders as they are published, each once", () => {
     "all/.git/SKILL.md": "",
     "all/spec/notes.md": "",
   };
-  expect(load("[all, all/one/]", files)).toMatchObject([
+  expect(load("[all, all/one/]", files).folderSkills).toMatchObject([
     { name: "PDF Tools", files: ["scripts/fill.py"] },
     { name: "two", files: [] },
   ]);
+});
+
+it("leaves a broken skill out of a collection, and names it", () => {
+  const files = { "all/good/SKILL.md": skill("good"), "all/bad/SKILL.md": "No front matter." };
+  expect(load("[all]", files)).toMatchObject({
+    folderSkills: [{ name: "good" }],
+    warnings: [expect.stringMatching(/bad.SKILL.md: A skill starts with YAML/)],
+  });
 });
 
 it.each([
