@@ -24,13 +24,15 @@ export function outcomeOf({ reason }: Ending, steps: readonly Step[]): boolean |
   return ANSWERS[reason] && !steps.findLast((step) => step.kind === "result")?.isError;
 }
 
-/** Notes that the turn uses this version, however often it loads it. */
+/** Notes that the turn uses this version, however often it loads it or its shared copy. */
 export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise<void> {
+  const counted = sql`select from talaria.skill_trials t join talaria.skill_versions v on v.id = t.version_id
+    where t.turn_id = ${turn.id} and ${twinsOf(versionId)}`;
   await rows(
     tx,
     sql`with used as (
         select s.id from talaria.skills s join talaria.skill_versions v on v.skill_id = s.id
-        where v.id = ${versionId} and s.tenant = ${turn.tenant.name} for key share of v),
+        where v.id = ${versionId} and s.tenant = ${turn.tenant.name} and not exists (${counted}) for key share of v),
       begun as (
         insert into talaria.skill_trials (turn_id, conversation_id, version_id)
         select ${turn.id}::uuid, ${turn.conversation.id}::uuid, ${versionId}::uuid from used on conflict do nothing returning 1)

@@ -231,6 +231,30 @@ describe("executing", () => {
     expect(await seen({ context: "" })).toEqual([false, false]);
   });
 
+  it("gives no note that the agent has removed", async () => {
+    const { id } = await addNote("Outdated lore.", { session_key: "agent:main:api:lore:thread:s" });
+    await add("lore", { prompt_template: "Act.", linked_memory_ids: [id] });
+    await runtimeOf(world).call(
+      "memory",
+      { action: "remove", old_text: "lore" },
+      { user_id: "lore", session_id: "s" },
+    );
+    expect((await run("lore", {})).body.status).toBe("completed");
+    expect(last().raw).not.toContain("Outdated");
+  });
+
+  it("is one trial, though the run loads the skill's shared copy", async () => {
+    const audience = "agent:main:api:twin";
+    await add("twin", { audience, prompt_template: "Act." });
+    await api("PATCH", path("twin", audience), { shared: true });
+    model.script = ({ results }) =>
+      results.length ? "Done." : { calls: [{ name: "LoadSkill", input: { skill_name: "twin" } }] };
+    expect((await api("POST", path("twin", audience, "/execute"), {})).body.skill).toMatchObject({
+      trials: 1,
+    });
+    expect(last().results).toMatchObject([{ isError: false }]);
+  });
+
   it("records a failure, but not an outage", async () => {
     await add("shaky", { prompt_template: 'call read_file {"file_path": "missing"}' });
     expect((await run("shaky", {})).body).toMatchObject({
