@@ -17,7 +17,7 @@ import { meteredModel } from "../turns/metering.ts";
 import { type Brief, strongestQuery } from "./find.ts";
 import { shownText, snapshot } from "./render.ts";
 import { ANSWERED, holdsReview } from "./review-queue.ts";
-import { type Scope, speakersOf } from "./scope.ts";
+import { type Scope, scopeOf, speakersOf } from "./scope.ts";
 import { memoryTool } from "./tool.ts";
 
 const MAX_STEPS = 8;
@@ -119,10 +119,8 @@ export async function runReview(
   const exchanges = teachable(await loadExchanges(db, review));
   if (exchanges.length === 0) return;
 
-  const scope: Scope = {
-    ...{ tenant: tenant.name, agent, conversation, turnId: review.turnId, now: core.now() },
-    ...speakersOf(exchanges.flatMap(({ said }) => said)),
-  };
+  const messages = exchanges.flatMap(({ said }) => said);
+  const scope = scopeOf({ core, tenant, agent, conversation, messages, id: review.turnId });
   const { channel, id: conversationId } = conversation;
   const payer = { tenant, agent, channel, conversationId, person: scope.people.at(-1) };
   const model: Reviewing["model"] = (purpose, config) => meteredModel(core, { ...payer, purpose }, config);

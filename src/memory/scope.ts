@@ -15,6 +15,8 @@ export interface Scope {
   /** Nobody but `people[0]` spoke. */
   alone: boolean;
   mayTeach: boolean;
+  /** They may also change what other chats get: global notes, and the scores of shared skills. */
+  mayTeachAll: boolean;
   turnId: string | null;
   now: Date;
 }
@@ -32,9 +34,9 @@ export interface Source {
   now: Date;
 }
 
-export function speakersOf(
-  messages: Pick<Message, "person" | "detail">[],
-): Pick<Scope, "people" | "alone" | "mayTeach"> {
+type Spoken = Pick<Message, "person" | "detail">;
+
+export function speakersOf(messages: Spoken[]): Pick<Scope, "people" | "alone" | "mayTeach"> {
   const people = [...new Set(messages.flatMap(({ person }) => person ?? []))];
   return {
     people,
@@ -43,19 +45,24 @@ export function speakersOf(
   };
 }
 
-export function scopeOf({ core, id, tenant, agent, conversation, messages }: Turn): Scope {
-  return { tenant: tenant.name, agent, conversation, turnId: id, now: core.now(), ...speakersOf(messages) };
+/** A turn, or as much of one as a command or a review has. */
+type Occasion = Pick<Turn, "core" | "tenant" | "agent" | "conversation"> & {
+  id: string | null;
+  messages: Spoken[];
+};
+
+export function scopeOf({ core, id, tenant, agent, conversation, messages }: Occasion): Scope {
+  const speakers = speakersOf(messages);
+  const channel = tenant.channels.get(conversation.channel);
+  // Everyone teaches in their own DM, even where only admins teach.
+  const onlyHere =
+    conversation.kind === "dm" && !!channel && "teach" in channel && channel.teach === "admins";
+  const mayTeachAll = onlyHere ? messages.every(({ detail }) => detail.admin) : speakers.mayTeach;
+  return { tenant: tenant.name, agent, conversation, turnId: id, now: core.now(), ...speakers, mayTeachAll };
 }
 
-export function commandScope({ core, tenant, agent, conversation, message }: CommandContext): Scope {
-  return {
-    tenant: tenant.name,
-    agent,
-    conversation,
-    turnId: null,
-    now: core.now(),
-    ...speakersOf([message]),
-  };
+export function commandScope(context: CommandContext): Scope {
+  return scopeOf({ ...context, id: null, messages: [context.message] });
 }
 
 export function sourceOf({ people, alone, conversation, turnId, now }: Scope): Source {
@@ -104,6 +111,7 @@ export function shelfFor(scope: Scope, target: Target): Shelf {
   }
   expectTeacher(scope);
   const owner = target === "audience" ? audience : threadOwner(scope);
+  if (!owner && !scope.mayTeachAll) throw new Error(prompt("memory/admins-only"));
   return { ...common, owner, audience: owner ? audience : null };
 }
 

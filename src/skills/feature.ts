@@ -3,7 +3,7 @@ import type { ResultStep } from "../agent/steps.ts";
 import { rows } from "../db/database.ts";
 import { incomingText, type Lookup } from "../memory/lookup.ts";
 import type { ReviewTools } from "../memory/review.ts";
-import { scopeOf, sourceOf } from "../memory/scope.ts";
+import { scopeOf } from "../memory/scope.ts";
 import { textOf } from "../models/model.ts";
 import { prompt } from "../text/prompts.ts";
 import type { Core } from "../turns/core.ts";
@@ -16,7 +16,7 @@ import { type Entry, entriesQuery, hintFor, listOf } from "./listing.ts";
 import { canLoad, hasTool, loadTool, STORED_RESULT } from "./load.ts";
 import { linkLateNotes, proposeTool } from "./propose.ts";
 import { shelfOf } from "./store.ts";
-import { beginTrial, judgeTurn, mayScoreShared, outcomeOf } from "./trials.ts";
+import { beginTrial, judgeTurn, outcomeOf } from "./trials.ts";
 
 export function skillsFeature(core: Core, lookup: Lookup): Feature {
   const entries = lookup<Entry>((turn) =>
@@ -73,8 +73,7 @@ function closing(turn: Turn, ending: Ending): Work | undefined {
   const outcome = tried ? outcomeOf(ending, turn.steps) : undefined;
   if (outcome === undefined && !proposed) return undefined;
   return async (tx) => {
-    if (outcome !== undefined)
-      await judgeTurn(tx, turn.id, outcome, { ...sourceOf(scope), shared: mayScoreShared(turn) });
+    if (outcome !== undefined) await judgeTurn(tx, turn.id, outcome, scope);
     if (proposed || unseen) await linkLateNotes(tx, scope);
   };
 }

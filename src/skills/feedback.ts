@@ -3,11 +3,11 @@ import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { rows } from "../db/database.ts";
 import { auditCommand } from "../memory/commands.ts";
-import { commandScope, sourceOf } from "../memory/scope.ts";
+import { commandScope } from "../memory/scope.ts";
 import type { Notice } from "../text/locale.ts";
 import type { Command, CommandContext, Ending } from "../turns/feature.ts";
 import { ADMINS_ONLY, standing } from "./commands.ts";
-import { ANSWERS, judgeTurn, mayScoreShared } from "./trials.ts";
+import { ANSWERS, judgeTurn } from "./trials.ts";
 
 const NO_TRIAL: Notice = {
   en: "Thanks. That answer was no trial of a skill, so no score changes.",
@@ -37,11 +37,7 @@ function feedback(name: string, success: boolean, help: Notice): Command {
       const scope = commandScope(context);
       if (!scope.mayTeach) return ADMINS_ONLY[locale];
       const turnId = await turnMeant(context);
-      const judge = {
-        ...sourceOf(scope),
-        shared: mayScoreShared({ ...context, messages: [context.message] }),
-      };
-      const skills = turnId ? await judgeTurn(context.tx, turnId, success, judge) : [];
+      const skills = turnId ? await judgeTurn(context.tx, turnId, success, scope) : [];
       for (const { id } of skills) await auditCommand(context, `skill.${name}`, id);
       const lines = skills.map((skill) => `- \`${skill.name}\`: ${standing(skill, locale)}`);
       return lines.length

@@ -3,7 +3,7 @@ import { type SQL, sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
 import { type Db, rows } from "../db/database.ts";
 import { refreshReaders } from "../memory/readers.ts";
-import type { Source } from "../memory/scope.ts";
+import { type Scope, type Source, sourceOf } from "../memory/scope.ts";
 import { uuidArray } from "../memory/search/entries.ts";
 import type { Ending, Turn } from "../turns/feature.ts";
 import { followStatus } from "./links.ts";
@@ -77,27 +77,10 @@ async function relist(db: Db, changed: Skill[], source: Source): Promise<void> {
   for (const skill of changed) await refreshReaders(db, skill.tenant, readersOf(skill), source);
 }
 
-/** Everyone teaches in their own DM, but where only admins teach, nobody else changes what other chats get. */
-export function mayScoreShared({
-  tenant,
-  conversation,
-  messages,
-}: Pick<Turn, "tenant" | "conversation" | "messages">): boolean {
-  const channel = tenant.channels.get(conversation.channel);
-  const restricted =
-    conversation.kind === "dm" && !!channel && "teach" in channel && channel.teach === "admins";
-  return !restricted || messages.every(({ detail }) => detail.admin);
-}
-
-export interface Judge extends Source {
-  /** Whether shared skills are scored too. */
-  shared: boolean;
-}
-
 /** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills whose trial it is. */
-export async function judgeTurn(tx: Db, turnId: string, success: boolean, judge: Judge): Promise<Skill[]> {
+export async function judgeTurn(tx: Db, turnId: string, success: boolean, scope: Scope): Promise<Skill[]> {
   const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})
-    and (${judge.shared} or not exists (select from talaria.skill_versions twin join talaria.skills s on s.id = twin.skill_id
+    and (${scope.mayTeachAll} or not exists (select from talaria.skill_versions twin join talaria.skills s on s.id = twin.skill_id
       where v.id in (twin.id, twin.copy_of) and s.audience = ''))`;
   await lockNames(tx, await skillsHolding(tx, used));
   const trials = await rows<{ version_id: string; earlier: boolean | null }>(
@@ -108,7 +91,7 @@ export async function judgeTurn(tx: Db, turnId: string, success: boolean, judge:
       returning t.version_id, was.success as earlier`,
   );
   for (const { version_id, earlier } of trials)
-    await relist(tx, await count(tx, version_id, success, earlier, judge.now), judge);
+    await relist(tx, await count(tx, version_id, success, earlier, scope.now), sourceOf(scope));
   return skillsHolding(tx, used);
 }
 

@@ -20,6 +20,10 @@ const world = await startWorld(({ tenant, agent, feishu, dir }) => {
       }),
       rival: other("rival", { prompt_path }),
       open: other("open", { thread_scoped: false, prompt_path }),
+      guarded: tenant("guarded", {
+        agents: { main: agent({ memory: { thread_scoped: false } }) },
+        channels: { lark: feishu.app({ admins: ["ou_boss"], teach: "admins" }) },
+      }),
       loose: other("loose", { profile: "everywhere" }),
     },
   };
@@ -225,6 +229,16 @@ it("lets only admins change shared notes under `teach: admins`", async () => {
   expect(await list({ session_key: groupKey("oc_strict") })).toMatchObject([
     { content: "Standup is at nine", version: 1 },
   ]);
+});
+
+it("keeps a DM from writing the global notes that groups read, under `teach: admins`", async () => {
+  const member = dm("ou_pat", "guarded/lark");
+  expect((await call(member, "memory", { action: "add", content: "Standup is cancelled" })).isError).toBe(
+    true,
+  );
+  await save(member, "Dislikes standups", "user");
+  await save(dm("ou_boss", "guarded/lark"), "Standup is at nine");
+  expect(await list({}, "guarded-admin-key")).toMatchObject([{ content: "Standup is at nine" }]);
 });
 
 it("has /forget take only one's own entries in a group, unless one is an admin", async () => {
