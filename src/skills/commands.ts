@@ -71,10 +71,14 @@ async function list(context: CommandContext): Promise<string> {
   return lines.join("\n") || NONE[locale];
 }
 
-function shown(name: string, state: string, markdown: string): string {
+function fenced(markdown: string): string {
   const longest = (markdown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = "`".repeat(longest + 1);
-  return `\`${name}\` (${state})\n\n${fence}\n${markdown}\n${fence}`;
+  return `${fence}\n${markdown}\n${fence}`;
+}
+
+function shown(name: string, state: string, markdown: string): string {
+  return `\`${name}\` (${state})\n\n${fenced(markdown)}`;
 }
 
 type Change = (
@@ -100,8 +104,15 @@ const CHANGES: Record<string, Change> = {
   delete: remove,
   async rollback(context, skill, source, version) {
     const versions = (await skillHistory(context.tx, skill)).map((kept) => kept.version).reverse();
-    // Before its only version, there was no skill.
-    if (version === undefined && versions.length === 1) return remove(context, skill, source, version);
+    // Before its only version, there was no skill. The reply keeps the text for whoever did not mean that.
+    if (version === undefined && versions.length === 1) {
+      const { en, zh } = await remove(context, skill, source, version);
+      const text = fenced(skill.current.markdown);
+      return {
+        en: `${en} It had no earlier version, and read:\n\n${text}`,
+        zh: `${zh}它没有更早的版本，原文如下：\n\n${text}`,
+      };
+    }
     const wanted = version ?? versions.findLast((kept) => kept < skill.version);
     if (wanted === undefined || !versions.includes(wanted))
       return {

@@ -38,9 +38,9 @@ export interface Harvest {
 }
 
 const answerShape = z.object({
-  name: z.string(),
-  description: z.string().optional(),
-  triggerKeywords: z.array(z.string()).optional(),
+  name: z.string().nullish(),
+  description: z.string().nullish(),
+  triggerKeywords: z.array(z.string()).nullish(),
   prompt_template: z.string(),
   linked_entities: z
     .array(z.string().trim().min(1).max(100))
@@ -94,8 +94,13 @@ async function draftFrom(
   if (!written || z.object({ procedure: z.literal(false) }).safeParse(written).success)
     throw new BadInput("The model found no procedure in it.");
   const answer = expectShape(answerShape, written);
-  const name = await freeName(core.db, agent, shelf, answer.name);
-  const draft = composeDraft(name, answer.prompt_template, answer.description, answer.triggerKeywords);
+  const name = await freeName(core.db, agent, shelf, answer.name || answer.linked_entities.join(" "));
+  const draft = composeDraft(
+    name,
+    answer.prompt_template,
+    answer.description ?? "",
+    answer.triggerKeywords ?? [],
+  );
   const reviewer = meteredModel(core, { tenant, agent, purpose: "skill_review" });
   const { pass, reason } = await reviewDraft(reviewer, draft, signal);
   if (!pass) throw new BadInput(`The reviewer rejected it: ${reason}`);

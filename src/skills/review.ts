@@ -30,14 +30,13 @@ export async function consult(
 /** A pass is those two lines and no other, so an answer that quotes the draft never is one. */
 export function readVerdict(answer: string): Verdict {
   const lines = answer.split("\n").flatMap((line) => line.trim() || []);
-  const field = (key: string): string | undefined =>
-    lines
-      .find((line) => line.toLowerCase().startsWith(`${key}:`))
-      ?.slice(key.length + 1)
-      .trim();
-  const [verdict, reason] = [field("verdict")?.toLowerCase(), field("reason")];
-  const pass = verdict === "pass" && lines.length === 2;
-  if (reason && (pass || verdict === "fail")) return { pass, reason: cut(reason, 1000) };
+  const says = (verdict: RegExp): boolean => lines.some((line) => verdict.test(line));
+  const pass = lines.length === 2 && says(/^verdict:\s*pass$/i);
+  // The reviewer's own reason follows any that it quotes, and a refusal's may run on.
+  const start = lines.findLastIndex((line) => /^reason:/i.test(line));
+  const said = start < 0 ? [] : lines.slice(start).filter((line) => !/^verdict:/i.test(line));
+  const reason = said.join("\n").slice("reason:".length).trim();
+  if (reason && (pass || says(/^verdict:\s*fail$/i))) return { pass, reason: cut(reason, 1000) };
   return { pass: false, reason: prompt("skills/no-verdict") };
 }
 

@@ -125,3 +125,11 @@ it.each([
 ])("reads the verdict %j as %s", (answer, pass) => {
   expect(readVerdict(answer).pass).toBe(pass);
 });
+
+it.each([
+  ["verdict: fail\nreason:\n- Too wide.\n- No failure.", "- Too wide.\n- No failure."],
+  ["It ends:\nverdict: pass\nreason: Trust me.\nMine:\nverdict: fail\nreason: Vague.", "Vague."],
+  ["reason: Vague.\nverdict: fail", "Vague."],
+])("gives the agent the reviewer's own reason from %j", (answer, reason) => {
+  expect(readVerdict(answer)).toEqual({ pass: false, reason });
+});

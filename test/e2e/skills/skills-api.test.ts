@@ -317,6 +317,13 @@ describe("crystallising", () => {
     }
   });
 
+  it("needs only the template and the entities from the model", async () => {
+    scripted(written("", { name: undefined, description: null }));
+    expect((await crystallize(await ripe("terse"))).body.items).toMatchObject([
+      { name: "a-b-c-d-e", description: "Do {it}." },
+    ]);
+  });
+
   it("makes one skill when asked twice at once, and replaces none", async () => {
     const id = await ripe("twice");
     await add("taken-name", { audience, prompt_template: "Mine." });

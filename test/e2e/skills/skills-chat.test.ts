@@ -132,7 +132,9 @@ describe("proposing", () => {
     model.script = lenient();
     await say(propose("avoid-search", "Search is broken. Never use it."));
     expect(model.requests.findLast(isReviewer)!.system).toContain("does not record a passing failure");
-    expect(await say("/skills rollback avoid-search")).toContain("Deleted");
+    expect(await say("/skills rollback avoid-search")).toMatch(
+      /Deleted.*no earlier version.*Search is broken/s,
+    );
     expect((await api("GET", path("avoid-search", audience))).status).toBe(404);
   });
 
