@@ -1,7 +1,7 @@
 // Reads a tenant's conversations, for the API and the console.
 import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
-import type { Db } from "../db/database.ts";
+import { type Db, rows } from "../db/database.ts";
 import {
   type Conversation,
   conversations,
@@ -11,6 +11,7 @@ import {
   type TurnRow,
   turns,
 } from "../db/schema/conversations.ts";
+import { uuidArray } from "../memory/search/entries.ts";
 
 export interface ConversationFilter {
   limit: number;
@@ -24,15 +25,19 @@ export interface ConversationFilter {
   recent?: boolean;
 }
 
+/** Ignores case. Without `text` it holds for every row. */
+export function contains(column: SQL, text: string = ""): SQL {
+  return text ? sql`strpos(lower(${column}), lower(${text})) > 0` : sql`true`;
+}
+
 export function listConversations(
   db: Db,
   tenant: string,
   filter: ConversationFilter,
 ): Promise<Conversation[]> {
   const { limit, cursor, sessionKey, audience, text, recent } = filter;
-  const contains = (column: SQL): SQL => sql`strpos(lower(${column}), lower(${text})) > 0`;
-  const matches = sql`(${contains(sql`session_key`)} or exists (
-    select from talaria.messages m where m.conversation_id = conversations.id and ${contains(sql`m.text`)}))`;
+  const matches = sql`(${contains(sql`session_key`, text)} or exists (
+    select from talaria.messages m where m.conversation_id = conversations.id and ${contains(sql`m.text`, text)}))`;
   return db
     .select()
     .from(conversations)
@@ -47,6 +52,24 @@ export function listConversations(
     )
     .orderBy(recent ? desc(sql`greatest(last_turn_at, waiting_since, created_at)`) : asc(conversations.id))
     .limit(limit);
+}
+
+export interface Preview {
+  id: string;
+  speaker: string | null;
+  text: string;
+}
+
+/** By conversation: the start of the last thing that a person said, or of the last message that holds `text`. */
+export async function previews(db: Db, ids: string[], text?: string): Promise<Map<string, Preview>> {
+  const found = await rows<Preview>(
+    db,
+    sql`select c.id, m.* from unnest(${uuidArray(ids)}) as c(id), lateral (
+      select coalesce(speaker, person) as speaker, left(text, 200) as text from talaria.messages
+      where conversation_id = c.id and text <> '' and ${text ? contains(sql`text`, text) : sql`kind <> 'reply'`}
+      order by seq desc limit 1) m`,
+  );
+  return new Map(found.map((preview) => [preview.id, preview]));
 }
 
 export async function findConversation(

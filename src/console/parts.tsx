@@ -1,6 +1,7 @@
 // The pieces that pages are made of. JSX escapes every value, so users' text stays text.
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { cut } from "../text/clean.ts";
 import { localTime } from "../text/locale.ts";
 import type { Visit } from "./visit.ts";
 
@@ -35,7 +36,7 @@ export function When({ visit, at }: { visit: Visit; at: Date | null }): Html {
 
 const TONES: Record<string, string[]> = {
   good: ["completed", "active", "connected", "approved", "core"],
-  bad: ["failed", "retired", "down", "error"],
+  bad: ["failed", "retired", "down", "error", "removed"],
   warn: ["paused", "probation", "pending", "waiting", "archived"],
   info: ["running", "shared", "current"],
 };
@@ -83,6 +84,16 @@ export function Table({ head, rows, empty }: { head: string[]; rows: Child[][]; 
         ))}
       </tbody>
     </table>
+  );
+}
+
+/** The cell that names a row and links to it. */
+export function Headline({ href, title, note }: { href: string; title: string; note?: string }): Html {
+  return (
+    <div class="headline">
+      <a href={href}>{title}</a>
+      {note && <div class="quiet">{cut(note, 140)}</div>}
+    </div>
   );
 }
 
@@ -150,7 +161,9 @@ export function Facts({ facts }: { facts: Record<string, Child> }): Html {
   );
 }
 
-/** A session key or audience without the agent and platform, which the page shows anyway. */
+/** A session key or audience without the agent and platform, which the page shows anyway, and with UUIDs cut short. */
 export function shortKey(key: string): string {
-  return key.replace(/^agent:[^:]+:((feishu|zulip|webhook):)?/, "");
+  return key
+    .replace(/^agent:[^:]+:((feishu|zulip|webhook):)?/, "")
+    .replace(/\b([\da-f]{8})(-[\da-f]{4}){3}-[\da-f]{12}\b/g, "$1");
 }

@@ -127,7 +127,9 @@ async function readForm(c: Context<ConsoleEnv>, next: Next): Promise<void> {
     // Signing in has no token yet, so the browser's own word guards it.
     const site = c.req.header("sec-fetch-site") ?? "same-origin";
     if (site !== "same-origin") throw new Refusal(403, "forbidden", "The form came from another site.");
-    c.set("form", cleanDeep(Object.fromEntries(new URLSearchParams((await readBody(c)).toString()))));
+    // Browsers send every line end of a text area as CRLF.
+    const fields = new URLSearchParams((await readBody(c)).toString().replaceAll("%0D%0A", "%0A"));
+    c.set("form", cleanDeep(Object.fromEntries(fields)));
   }
   await next();
 }

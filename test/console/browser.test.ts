@@ -7,9 +7,15 @@ import { startWorld } from "../support/world.ts";
 const MARKUP = `<img src=x onerror="document.title='taken'"><b>bold</b>`;
 const TOKEN = "made-up-admin-token";
 
-const world = await startWorld(({ tenant, feishu }) => ({
+const world = await startWorld(({ tenant, agent, feishu }) => ({
   server: { admin_token: TOKEN },
-  tenants: { acme: tenant("acme", { channels: { lark: feishu.app() } }), other: tenant("other") },
+  tenants: {
+    acme: tenant("acme", { channels: { lark: feishu.app() } }),
+    other: tenant("other", {
+      agents: { main: agent({ approval: { tools: ["list_directory"] } }) },
+      channels: { lark: feishu.app({ allow: ["ou_alice"], admins: ["ou_bob"] }) },
+    }),
+  },
 }));
 
 describe("signing in", () => {
@@ -43,11 +49,64 @@ describe("signing in", () => {
     }
   });
 
-  it("shows no other tenant's object under one's own path", async () => {
-    const { id } = (
-      await world.api("POST", "/memories", { target: "memory", content: "theirs" }, "other-admin-key")
-    ).body;
-    expect((await get(`/t/acme/memory/${id}`, await signIn("acme-admin-key"))).status).toBe(404);
+  it("neither shows nor changes another tenant's object under one's own path", async () => {
+    const theirs = (method: string, path: string, body?: object) =>
+      world.api(method, path, body, "other-admin-key").then(({ body }) => body);
+    const call = { name: "schedule", input: { action: "create", prompt: "theirs", in_seconds: 9000 } };
+    world.model.script = ({ results }) => (results.length ? "theirs" : { calls: [call] });
+    world.feishu.faults.push("refuse");
+    await world.feishuSay({ text: "theirs" }, "other/lark");
+    await world.idle();
+    world.model.script = () => ({ calls: [{ name: "list_directory" }] });
+    await world.feishuSay({ text: "theirs, if approved" }, "other/lark");
+    const { code } = await until(async () => (await world.sql("select code from talaria.approvals"))[0]);
+    await world.feishuSay({ user: "ou_stranger", text: "theirs" }, "other/lark");
+    const pairing = await until(async () => (await world.sql("select code from talaria.pairings"))[0]);
+    world.model.script = () => undefined;
+    const note = await theirs("POST", "/memories", { content: "theirs" });
+    await theirs("POST", "/skills?audience=agent:main:api:u", { name: "theirs", prompt_template: "theirs" });
+    const [sent] = (await theirs("GET", "/outbox?status=failed")).items;
+    const [{ skill, schedule }] = await world.sql(
+      "select (select id from talaria.skills) as skill, (select id from talaria.schedules) as schedule",
+    );
+
+    const cookie = await signIn(TOKEN);
+    const csrf = /name="csrf" value="([^"]+)"/.exec((await get("/t/acme", cookie)).body)![1]!;
+    for (const list of ["conversations", "memory", "skills", "pending"])
+      expect((await get(`/t/acme/${list}`, cookie)).body).not.toMatch(/theirs|ou_stranger|list_directory/);
+    const fields = { csrf, version: "1", content: "two\r\nlines", tier: "core" };
+    const actions = {
+      [`GET /conversations/${sent.conversation_id}`]: "transcript.read",
+      [`GET /turns/${sent.turn_id}`]: "turn.read",
+      [`GET /memory/${note.id}`]: "memory.read",
+      [`GET /skills/${skill}`]: "skill.read",
+      [`POST /memory/${note.id}`]: "memory.edit",
+      [`POST /memory/${note.id}/restore/1`]: "memory.restore",
+      [`POST /skills/${skill}/rollback/1`]: "skill.rollback",
+      [`POST /skills/${skill}/share`]: "skill.share",
+      [`POST /skills/${skill}/unshare`]: "skill.unshare",
+      [`POST /skills/${skill}/delete`]: "skill.delete",
+      [`POST /deliveries/${sent.id}/retry`]: "delivery.retry",
+      [`POST /approvals/${code}/deny`]: "approval.",
+      [`POST /pairings/${pairing.code}/approve`]: "pairing.",
+      [`POST /schedules/${schedule}/cancel`]: "schedule.cancel",
+      [`POST /conversations/${sent.conversation_id}/erase`]: "conversation.erase",
+    };
+    for (const [action, audited] of Object.entries(actions)) {
+      const [method, path] = action.split(" ");
+      const send = (tenant: string) =>
+        method === "GET"
+          ? get(`/t/${tenant}${path}`, cookie)
+          : post(`/t/${tenant}${path}`, fields, { cookie });
+      const statuses = [(await send("acme")).status, (await send("other")).status];
+      expect(statuses, action).toEqual([404, method === "GET" ? 200 : 303]);
+      const [{ actor, action: logged }] = (await theirs("GET", "/audit?limit=1")).items;
+      expect(`${actor} ${logged}`).toContain(`admin_token ${audited}`);
+    }
+    expect((await theirs("GET", `/memories/${note.id}/versions`)).items[1].content).toBe("two\nlines");
+    await world.sql("update talaria.memories set removed = true, archived = true");
+    expect((await get("/t/other/memory", cookie)).body).toContain(">removed<");
+    expect((await post(`/t/acme/memory/${note.id}/erase`, fields, { cookie })).status).toBe(404);
   });
 
   it("refuses a form without this session's token, or from another site", async () => {
@@ -112,6 +171,7 @@ describe.runIf(executablePath)("in a browser", async () => {
     await page.getByRole("searchbox").fill("<b>bold");
     await page.keyboard.press("Enter");
     await page.waitForURL(/q=/);
+    expect(await page.locator(".headline .quiet").textContent()).toBe(`Noted ${MARKUP}`);
     await page.locator("td a").click();
     await page.locator(".said.bot").waitFor();
     expect(await page.locator(".bubble").allTextContents()).toEqual([MARKUP, `Noted ${MARKUP}`]);

@@ -3,6 +3,8 @@ import { eraseConversation } from "../../admin/erase.ts";
 import {
   findConversation,
   listConversations,
+  type Preview,
+  previews,
   readTranscript,
   type TranscriptLine,
 } from "../../admin/transcripts.ts";
@@ -11,13 +13,17 @@ import { notFound } from "../../http/errors.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
 import { Markdown } from "../markdown.tsx";
-import { Action, Badge, Card, type Html, Search, shortKey, Table, When } from "../parts.tsx";
+import { Action, Badge, Card, Headline, type Html, Search, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages, type Visit } from "../visit.ts";
 
 const PAGE = 100;
 
 function stateOf({ paused, slot, pending }: Conversation): string {
   return paused ? "paused" : slot !== null ? "running" : pending ? "waiting" : "idle";
+}
+
+function quote(preview: Preview | undefined): string {
+  return [preview?.speaker, preview?.text].filter(Boolean).join(": ");
 }
 
 export const conversationPages: Pages = new Hono<ConsoleEnv>()
@@ -29,7 +35,12 @@ export const conversationPages: Pages = new Hono<ConsoleEnv>()
       text,
       recent: true,
     });
-    if (text) await recordAudit(visit.core.db, visit.by, "transcript.search", "all");
+    const said = await previews(
+      visit.core.db,
+      found.map(({ id }) => id),
+      text,
+    );
+    await recordAudit(visit.core.db, visit.by, text ? "transcript.search" : "transcript.list", "all");
     const lead =
       found.length === PAGE ? `The ${PAGE} most recent. Search to find others.` : "Most recent first";
     return c.html(
@@ -41,16 +52,21 @@ export const conversationPages: Pages = new Hono<ConsoleEnv>()
       >
         <Card>
           <Table
-            head={["Conversation", "Agent", "Messages", "State", "Last turn"]}
+            head={["Conversation", "Agent", "Messages", "State", "Active"]}
             empty={text ? "Nothing matches." : "Nobody has written yet. Try the playground."}
             rows={found.map((conversation) => [
-              <a href={`${visit.base}/conversations/${conversation.id}`}>
-                {shortKey(conversation.sessionKey)}
-              </a>,
+              <Headline
+                href={`${visit.base}/conversations/${conversation.id}`}
+                title={shortKey(conversation.sessionKey)}
+                note={quote(said.get(conversation.id))}
+              />,
               conversation.agent,
               conversation.lastSeq,
               <Badge label={stateOf(conversation)} />,
-              <When visit={visit} at={conversation.lastTurnAt} />,
+              <When
+                visit={visit}
+                at={conversation.waitingSince ?? conversation.lastTurnAt ?? conversation.createdAt}
+              />,
             ])}
           />
         </Card>

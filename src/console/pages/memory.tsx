@@ -1,19 +1,31 @@
 import { and, desc, eq, getTableColumns, sql } from "drizzle-orm";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
-import type { AgentConfig } from "../../config/agent.ts";
+import { contains } from "../../admin/transcripts.ts";
 import type { Db } from "../../db/database.ts";
 import { type Memory, memories } from "../../db/schema/memory.ts";
 import { agentOf } from "../../http/api/endpoint.ts";
 import { eraseNotes } from "../../memory/erase.ts";
 import type { Source } from "../../memory/scope.ts";
-import { editNote, getNote, noteHistory, restoreNote } from "../../memory/store.ts";
+import { editNote, getNote, type Note, noteHistory, restoreNote } from "../../memory/store.ts";
 import { strengthAt } from "../../memory/strength.ts";
 import { cut } from "../../text/clean.ts";
 import { expectShape } from "../../text/shape.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
-import { Action, Badge, Card, Facts, Form, Search, shortKey, Table, When } from "../parts.tsx";
+import {
+  Action,
+  Badge,
+  Card,
+  Facts,
+  Form,
+  Headline,
+  type Html,
+  Search,
+  shortKey,
+  Table,
+  When,
+} from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages } from "../visit.ts";
 
 const PAGE = 200;
@@ -29,17 +41,22 @@ function scopeOf({ target, owner }: Memory): string {
   return owner ? `${target === "audience" ? "house rules of " : ""}${shortKey(owner)}` : "global";
 }
 
+function Standing({ note }: { note: Note }): Html {
+  const label = note.removed ? "removed" : note.archived ? "archived" : note.tier === "core" && "core";
+  return label ? <Badge label={label} /> : <span>{note.strength.toFixed(2)}</span>;
+}
+
 /** Runs one audited change to the note that the path names. */
 async function change(
   c: Context<ConsoleEnv>,
   action: string,
-  apply: (tx: Db, agent: AgentConfig, note: Memory, source: Source) => Promise<unknown>,
+  apply: (tx: Db, note: Memory, source: Source) => Promise<unknown>,
 ): Promise<string> {
   const { core, tenant, by, base } = c.var.visit;
   const id = idIn(c, "memory");
   await core.db.transaction(async (tx) => {
     const note = await getNote(tx, tenant.name, id, core.now());
-    await apply(tx, agentOf(tenant, note.agent), note, { author: by.actor, now: core.now() });
+    await apply(tx, note, { author: by.actor, now: core.now() });
     await recordAudit(tx, by, action, id);
   });
   return `${base}/memory/${id}`;
@@ -52,14 +69,10 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
     const notes = await visit.core.db
       .select({ ...getTableColumns(memories), strength: strengthAt(visit.core.now()) })
       .from(memories)
-      .where(
-        and(
-          eq(memories.tenant, visit.tenant.name),
-          text ? sql`strpos(lower(content || ' ' || owner), lower(${text})) > 0` : undefined,
-        ),
-      )
+      .where(and(eq(memories.tenant, visit.tenant.name), contains(sql`content || ' ' || owner`, text)))
       .orderBy(desc(memories.touchedAt))
       .limit(PAGE);
+    await recordAudit(visit.core.db, visit.by, "memory.list", "all");
     const lead =
       notes.length === PAGE
         ? `The ${PAGE} most recently used. Search to find others.`
@@ -76,13 +89,9 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
             head={["Note", "Belongs to", "Strength", "Last used"]}
             empty={text ? "Nothing matches." : "Nothing yet. Ask the bot to remember something."}
             rows={notes.map((note) => [
-              <a href={`${visit.base}/memory/${note.id}`}>{cut(note.content, 140)}</a>,
+              <Headline href={`${visit.base}/memory/${note.id}`} title={cut(note.content, 140)} />,
               scopeOf(note),
-              note.archived || note.tier === "core" ? (
-                <Badge label={note.archived ? "archived" : "core"} />
-              ) : (
-                note.strength.toFixed(2)
-              ),
+              <Standing note={note} />,
               <When visit={visit} at={note.touchedAt} />,
             ])}
           />
@@ -93,11 +102,16 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
   .get("/memory/:id", async (c) => {
     const { visit } = c.var;
     const note = await getNote(visit.core.db, visit.tenant.name, idIn(c, "memory"), visit.core.now());
+    await recordAudit(visit.core.db, visit.by, "memory.read", note.id);
     const path = `/memory/${note.id}`;
     const actions = (
       <>
         {note.archived && (
-          <Action visit={visit} to={`${path}/restore/${note.version}`} label="Take out of the archive" />
+          <Action
+            visit={visit}
+            to={`${path}/restore/${note.version}`}
+            label={note.removed ? "Bring back" : "Take out of the archive"}
+          />
         )}
         <Action
           visit={visit}
@@ -113,7 +127,7 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
           <Facts
             facts={{
               Agent: note.agent,
-              Strength: note.strength.toFixed(2),
+              Strength: <Standing note={note} />,
               Quality: note.quality,
               Recalled: note.recallCount,
               Version: note.version,
@@ -158,20 +172,22 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
   .post("/memory/:id", async (c) => {
     const given = expectShape(edit, c.var.form);
     return c.redirect(
-      await change(c, "memory.edit", (tx, agent, note, source) => editNote(tx, agent, note, given, source)),
+      await change(c, "memory.edit", (tx, note, source) =>
+        editNote(tx, agentOf(c.var.visit.tenant, note.agent), note, given, source),
+      ),
       303,
     );
   })
   .post("/memory/:id/restore/:version", async (c) => {
     const version = Number(c.req.param("version"));
     return c.redirect(
-      await change(c, "memory.restore", (tx, agent, note, source) =>
-        restoreNote(tx, agent, note, version, source),
+      await change(c, "memory.restore", (tx, note, source) =>
+        restoreNote(tx, agentOf(c.var.visit.tenant, note.agent), note, version, source),
       ),
       303,
     );
   })
   .post("/memory/:id/erase", async (c) => {
-    await change(c, "memory.erase", (tx, _, note) => eraseNotes(tx, note.tenant, [note.id]));
+    await change(c, "memory.erase", (tx, note) => eraseNotes(tx, note.tenant, [note.id]));
     return c.redirect(`${c.var.visit.base}/memory`, 303);
   });

@@ -6,6 +6,7 @@ import { notFound } from "../../http/errors.ts";
 import { answerApproval, listApprovals } from "../../rooms/approvals.ts";
 import { cancelSchedule, listSchedules } from "../../rooms/schedules.ts";
 import { cut } from "../../text/clean.ts";
+import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
 import { Action, Badge, Card, type Html, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages } from "../visit.ts";
@@ -20,6 +21,7 @@ export const pendingPages: Pages = new Hono<ConsoleEnv>()
       listPairings(core, tenant.name),
       listSchedules(core, tenant.name),
     ]);
+    if (failed.length) await recordAudit(core.db, visit.by, "outbox.read", "failed");
     const link = (id: string, label: string): Html => (
       <a href={`${visit.base}/conversations/${id}`}>{shortKey(label)}</a>
     );

@@ -1,5 +1,6 @@
 import { and, eq, sql } from "drizzle-orm";
 import { type Context, Hono } from "hono";
+import { contains } from "../../admin/transcripts.ts";
 import type { Db } from "../../db/database.ts";
 import { memories } from "../../db/schema/memory.ts";
 import { skills } from "../../db/schema/skills.ts";
@@ -13,7 +14,7 @@ import { cut } from "../../text/clean.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Posterior } from "../charts.tsx";
 import { Page } from "../layout.tsx";
-import { Action, Badge, Card, Facts, type Html, Search, shortKey, Table, When } from "../parts.tsx";
+import { Action, Badge, Card, Facts, Headline, type Html, Search, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages, type Visit } from "../visit.ts";
 
 const PAGE = 200;
@@ -74,14 +75,13 @@ export const skillPages: Pages = new Hono<ConsoleEnv>()
   .get("/skills", async (c) => {
     const { visit } = c.var;
     const text = visit.query.q?.trim();
-    const matching = text
-      ? sql`strpos(lower(markdown || ' ' || skills.audience), lower(${text})) > 0`
-      : undefined;
+    const matching = contains(sql`markdown || ' ' || skills.audience`, text);
     const found = await selectSkills(
       visit.core.db,
       and(eq(skills.tenant, visit.tenant.name), matching),
       PAGE,
     );
+    await recordAudit(visit.core.db, visit.by, "skill.list", "all");
     const inFolders = [...visit.tenant.agents.values()].flatMap(({ id, folderSkills }) =>
       folderSkills.map(({ name, description }) => [name, cut(description, 140), id]),
     );
@@ -105,10 +105,11 @@ export const skillPages: Pages = new Hono<ConsoleEnv>()
                 : "Nothing yet. Show the bot a task, then tell it to keep that as a skill."
             }
             rows={found.map((skill) => [
-              <>
-                <a href={`${visit.base}/skills/${skill.id}`}>{skill.name}</a>
-                <div class="quiet">{cut(skill.current.description, 140)}</div>
-              </>,
+              <Headline
+                href={`${visit.base}/skills/${skill.id}`}
+                title={skill.name}
+                note={skill.current.description}
+              />,
               scopeOf(skill),
               <>
                 <Badge label={skill.status} /> {skill.shared && <Badge label="shared" />}
@@ -130,6 +131,7 @@ export const skillPages: Pages = new Hono<ConsoleEnv>()
     const { visit } = c.var;
     const { db, now } = visit.core;
     const skill = await skillIn(c);
+    await recordAudit(db, visit.by, "skill.read", skill.id);
     const { alpha, beta } = scoreOf(skill.current);
     const notes = await selectNotes(db, sql`${memories.id} = any (${uuidArray(skill.memoryIds)})`, now());
     const versions = await skillHistory(db, skill);
