@@ -3,7 +3,6 @@ import { Queue, Worker } from "bullmq";
 import { drizzle } from "drizzle-orm/postgres-js";
 import { Redis } from "ioredis";
 import postgres from "postgres";
-import { SetupError } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -16,10 +15,6 @@ import type { Storage } from "./storage.ts";
 const SIGNALS = "talaria-signals";
 
 export function openCluster(databaseUrl: string, redisUrl: string, config: Config, log: Log): Storage {
-  if (!/^postgres(ql)?:\/\//.test(databaseUrl))
-    throw new SetupError("database_url (DATABASE_URL) must start with postgres://.");
-  if (!/^rediss?:\/\//.test(redisUrl))
-    throw new SetupError("redis_url (REDIS_URL) must start with redis:// or rediss://.");
   const client = postgres(databaseUrl, {
     max: 10,
     connect_timeout: 5,

@@ -7,13 +7,14 @@ import { sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/postgres-js";
 import { channelHealth } from "../admin/health.ts";
 import { openChannel } from "../channels/registry.ts";
-import type { AgentConfig } from "../config/agent.ts";
+import type { LlmConfig } from "../config/agent.ts";
 import type { ChannelConfig } from "../config/channels.ts";
 import { keylessAgents } from "../config/load.ts";
 import type { Config, TenantConfig } from "../config/schema.ts";
 import { type Db, rows } from "../db/database.ts";
-import { readMigrations } from "../db/migrate.ts";
+import { appliedMigrations, readMigrations } from "../db/migrate.ts";
 import { channelStore } from "../gateway/channel-store.ts";
+import { everyAgent } from "../memory/family.ts";
 import { ModelError } from "../models/model.ts";
 import { openModel } from "../models/registry.ts";
 import { withDeadline } from "../models/retry.ts";
@@ -54,23 +55,25 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
     const db = storage && (yield* checkStorage(storage));
     const models = new Map<string, Finding>();
     for (const tenant of config.tenants.values()) {
-      for (const agent of tenant.agents.values()) {
-        const name = `${tenant.name}/${agent.id}`;
-        if (keyless.includes(name)) continue;
-        // Tenants often share a key, and one call tells as much as hundreds.
-        const same = JSON.stringify(agent.llm_config);
-        const finding = models.get(same) ?? (await checkModel(tenant, agent, db));
-        models.set(same, finding);
-        yield { ...finding, subject: `model of ${name}` };
+      for (const { name, agent } of everyAgent(tenant)) {
+        if (keyless.includes(`${tenant.name}/${name}`)) continue;
+        const { llm_config } = agent;
+        for (const [place, llm] of [llm_config, ...(llm_config.failover?.providers ?? [])].entries()) {
+          // Tenants often share a key, and one call tells as much as hundreds.
+          const same = JSON.stringify(llm);
+          const finding = models.get(same) ?? (await checkModel(tenant, name, llm, db));
+          models.set(same, finding);
+          yield { ...finding, subject: `${place ? `fallback ${place}` : "model"} of ${tenant.name}/${name}` };
+        }
       }
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
     }
   } finally {
     await storage?.close();
   }
-  const sandboxed = [...config.tenants.values()].some(({ agents }) =>
-    [...agents.values()].some(({ shell }) => shell === "sandbox"),
-  );
+  const sandboxed = [...config.tenants.values()]
+    .flatMap(everyAgent)
+    .some(({ agent }) => agent.shell === "sandbox");
   const fix = "Install bubblewrap (apt install bubblewrap) and allow unprivileged user namespaces.";
   if (sandboxed) yield await attempt("sandbox", fix, checkSandbox);
   else yield { level: "skip", subject: "sandbox", text: "no agent uses it" };
@@ -117,17 +120,17 @@ async function* checkStorage({ db, checkQueue }: Storage): AsyncGenerator<Findin
   let behind = 1;
   const database = await attempt(
     "database",
-    "Start PostgreSQL 15 or later, and check DATABASE_URL or storage.database_url.",
+    "Start PostgreSQL 15 or later with its contrib extensions, and check DATABASE_URL or storage.database_url.",
     async () => {
-      const [server] = await rows<{ version: string; migrated: boolean }>(
+      const [server] = await rows<{ version: string; extension: boolean }>(
         db,
-        sql`select current_setting('server_version') as version, to_regclass('public.talaria_migrations') is not null as migrated`,
+        sql`select current_setting('server_version') as version,
+          exists (select from pg_available_extensions where name = 'btree_gin') as extension`,
       );
       if (Number.parseInt(server?.version ?? "", 10) < 15)
         throw new Error(`PostgreSQL ${server?.version} is too old`);
-      behind =
-        readMigrations().length -
-        (server?.migrated ? (await rows(db, sql`select from public.talaria_migrations`)).length : 0);
+      if (!server?.extension) throw new Error("it lacks the extension btree_gin");
+      behind = readMigrations().length - (await appliedMigrations(db));
       return `PostgreSQL ${server?.version}`;
     },
   );
@@ -146,7 +149,12 @@ async function* checkStorage({ db, checkQueue }: Storage): AsyncGenerator<Findin
   return behind > 0 ? undefined : db;
 }
 
-function checkModel(tenant: TenantConfig, agent: AgentConfig, db: Db | undefined): Promise<Finding> {
+function checkModel(
+  tenant: TenantConfig,
+  agent: string,
+  llm: LlmConfig,
+  db: Db | undefined,
+): Promise<Finding> {
   const fix = (error: unknown): string => {
     const status = error instanceof ModelError ? error.detail.status : undefined;
     if (status === 401 || status === 403) return "The provider refused the key. Check llm_config.api_key.";
@@ -157,7 +165,7 @@ function checkModel(tenant: TenantConfig, agent: AgentConfig, db: Db | undefined
       : "Check llm_config.base_url, and that this machine can reach it.";
   };
   return attempt("model", fix, async () => {
-    const model = withDeadline(await openModel({ ...agent.llm_config, max_tokens: 16 }), 30);
+    const model = withDeadline(await openModel({ ...llm, max_tokens: 16 }), 30);
     const messages = [
       { role: "user" as const, content: [{ type: "text" as const, text: prompt("doctor") }] },
     ];
@@ -168,7 +176,7 @@ function checkModel(tenant: TenantConfig, agent: AgentConfig, db: Db | undefined
     const day = localDay(new Date(), tenant.timezone);
     if (db)
       await saveCharges(db, [
-        { ...usage, tenant: tenant.name, agent: agent.id, purpose: "doctor", model: model.name, day },
+        { ...usage, tenant: tenant.name, agent, purpose: "doctor", model: model.name, day },
       ]);
     return `${model.name} answers`;
   });

@@ -47,6 +47,11 @@ function crossCheck(config: Config, source: Source): void {
   if (!config.storage.database_url !== !config.storage.redis_url) {
     report(["storage"], "set both database_url (DATABASE_URL) and redis_url (REDIS_URL), or neither");
   }
+  const { database_url = "postgres://", redis_url = "redis://" } = config.storage;
+  if (!/^postgres(ql)?:\/\//.test(database_url))
+    report(["storage"], "database_url (DATABASE_URL) must start with postgres://");
+  if (!/^rediss?:\/\//.test(redis_url))
+    report(["storage"], "redis_url (REDIS_URL) must start with redis:// or rediss://");
   for (const tenant of config.tenants.values()) {
     const at = ["tenants", tenant.name];
     if (tenant.agents.size === 0) report([...at, "agents"], "needs at least one agent");

@@ -1,10 +1,10 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "dotenv";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/load.ts";
 import { MODEL_KEY } from "../stand-ins/anthropic.ts";
-import { runCli, serveProcess } from "../support/processes.ts";
+import { launch, runCli, serveProcess } from "../support/processes.ts";
 import { freePort } from "../support/services.ts";
 import { HOOK_SECRET, startStage } from "../support/stage.ts";
 import { embeddedStorage, scratchDir } from "../support/storage.ts";
@@ -20,7 +20,7 @@ describe("init", () => {
       const cwd = scratchDir();
       expect(
         (
-          await runCli(["init", "--provider", provider, "--api-key", "made-up #key", "--tenant", "acme"], {
+          await runCli(["init", "--provider", provider, "--api-key", "made-up' #key", "--tenant", "acme"], {
             cwd,
           })
         ).code,
@@ -29,16 +29,52 @@ describe("init", () => {
       const { llm_config } = loadConfig(file, parse(readFileSync(join(cwd, ".env"))))
         .tenants.get("acme")!
         .agents.get("main")!;
-      expect(llm_config.api_key).toBe(provider === "ollama" ? "unused" : "made-up #key");
+      expect(llm_config.api_key).toBe(provider === "ollama" ? "unused" : "made-up' #key");
       expect(readFileSync(file, "utf8")).not.toMatch(/made-up|tal_/);
       expect(statSync(join(cwd, ".env")).mode & 0o077).toBe(0);
     },
   );
 
+  it("writes nothing when a flag is wrong", async () => {
+    const cwd = scratchDir();
+    const flags = [
+      ["--base-url", "example.com"],
+      ["--channels", "feishu,lark"],
+      ["-c", "missing/talaria.yaml"],
+    ];
+    for (const { code } of await Promise.all(flags.map((flag) => runCli(["init", ...flag], { cwd }))))
+      expect(code).toBe(1);
+    expect(readdirSync(cwd)).toEqual([]);
+  });
+
+  it("asks again after a wrong answer, and does not show a key as it is typed", async () => {
+    const cwd = scratchDir();
+    const env = { NODE_OPTIONS: "--import=data:text/javascript,process.stdin.isTTY=true" };
+    const { child, output, exited } = launch(["init", "--tenant", "acme", "--locale", "zh", "--model", "m"], {
+      cwd,
+      env,
+    });
+    const dialogue = [
+      ["Model provider", "deepsek"],
+      ["choose from", "DeepSeek"],
+      ["Its URL", stage.model.url],
+      ["API key", "typed-key"],
+      ["Chat platforms", ""],
+    ];
+    for (const [question, answer] of dialogue) {
+      await until(() => output.stderr.includes(question!));
+      child.stdin.write(`${answer}\r`);
+    }
+    expect(await exited).toBe(0);
+    expect(output.stderr).not.toContain("typed-key");
+    expect(readFileSync(join(cwd, ".env"), "utf8")).toContain("DEEPSEEK_API_KEY=typed-key\n");
+  });
+
   it("keeps what is there, and leads to a clean bill of health", async () => {
     const cwd = scratchDir();
     writeFileSync(join(cwd, ".env"), `ANTHROPIC_API_KEY=${MODEL_KEY}`);
-    await runCli(["init", "--base-url", stage.model.url], { cwd });
+    const { stdout } = await runCli(["init", "--base-url", stage.model.url, "--api-key", "another"], { cwd });
+    expect(stdout).toContain("kept its own ANTHROPIC_API_KEY");
     expect(await runCli(["init"], { cwd })).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("--force"),
@@ -65,7 +101,17 @@ describe("doctor", () => {
       tenants: {
         acme: stage.tenant("acme", {
           channels,
-          agents: { main: stage.agent({ llm_config: { api_key: "a-wrong-model-key" } }) },
+          agents: {
+            main: stage.agent({
+              llm_config: { api_key: "a-wrong-model-key" },
+              middlewares: [
+                {
+                  import: "x:LLMFailoverMiddleware",
+                  params: { fallback_providers: [{ name: "spare", llm_config: { model: "spare" } }] },
+                },
+              ],
+            }),
+          },
         }),
       },
     });
@@ -76,12 +122,21 @@ describe("doctor", () => {
       "database",
       "queue",
       "model of acme/main",
+      "fallback 1 of acme/main",
       "channel acme/lark",
       "channel acme/chat",
     ]) {
       expect(stdout).toMatch(new RegExp(`FAIL +${subject}: .*\n +Fix: `));
     }
     expect(stdout).not.toMatch(/a-wrong|a-db-password/);
+  });
+
+  it("finds a malformed store URL offline", async () => {
+    const env = { DATABASE_URL: "127.0.0.1:5432", REDIS_URL: "redis://127.0.0.1:1" };
+    expect(await runCli(["doctor", "--offline"], { env })).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("must start with postgres://"),
+    });
   });
 
   it("names webhook delivery as the cause when a long connection gets no messages", async () => {
