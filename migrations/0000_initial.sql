@@ -28,6 +28,7 @@ CREATE TABLE "talaria"."conversations" (
 	"wake_due" timestamp with time zone,
 	"not_before" timestamp with time zone,
 	"paused" boolean DEFAULT false NOT NULL,
+	"blocked" boolean DEFAULT false NOT NULL,
 	"lease_epoch" integer DEFAULT 0 NOT NULL,
 	"lease_until" timestamp with time zone,
 	"slot" integer,
@@ -365,6 +366,7 @@ CREATE INDEX "audit_order" ON "talaria"."audit" USING btree ("tenant","id");--> 
 CREATE UNIQUE INDEX "conversations_key" ON "talaria"."conversations" USING btree ("tenant","session_key");--> statement-breakpoint
 CREATE UNIQUE INDEX "conversations_slot" ON "talaria"."conversations" USING btree ("tenant","slot") WHERE slot is not null;--> statement-breakpoint
 CREATE INDEX "conversations_due" ON "talaria"."conversations" USING btree ("tenant","wake_due") WHERE wake_due is not null;--> statement-breakpoint
+CREATE INDEX "conversations_blocked" ON "talaria"."conversations" USING btree ("tenant","waiting_since") WHERE blocked;--> statement-breakpoint
 CREATE INDEX "conversations_audience" ON "talaria"."conversations" USING btree ("tenant","audience");--> statement-breakpoint
 CREATE UNIQUE INDEX "messages_source" ON "talaria"."messages" USING btree ("tenant","channel","source_id") WHERE source_id is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "messages_order" ON "talaria"."messages" USING btree ("conversation_id","seq");--> statement-breakpoint

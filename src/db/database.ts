@@ -1,4 +1,4 @@
-import { DrizzleQueryError, getTableColumns, type SQL, sql } from "drizzle-orm";
+import { DrizzleQueryError, getTableColumns, type Query, SQL, StringChunk, sql } from "drizzle-orm";
 import { toSnakeCase } from "drizzle-orm/casing";
 import {
   type PgColumn,
@@ -13,6 +13,7 @@ export type Db = PgDatabase<PgQueryResultHKT>;
 
 export type RawRow = Record<string, unknown>;
 
+const PLAIN = ["string", "number", "boolean"];
 const dialect = new PgDialect({ casing: "snake_case" });
 
 /**
@@ -20,9 +21,23 @@ const dialect = new PgDialect({ casing: "snake_case" });
  * names, `bigint` is a number and a timestamp is text.
  */
 export function rows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
-  const prepared = db._.session.prepareQuery(dialect.sqlToQuery(query), undefined, "statement", false);
+  const prepared = db._.session.prepareQuery(compile(query), undefined, "statement", false);
   // Both drivers have `all`; drizzle leaves it out of their common type.
   return (prepared as typeof prepared & { all(): Promise<Row[]> }).all();
+}
+
+/** A turn's statements are only text and plain values, and drizzle's general compiler is slow at those. */
+function compile(query: SQL): Query {
+  const params: unknown[] = [];
+  let text = "";
+  const add = (chunk: unknown): boolean => {
+    if (chunk instanceof SQL) return chunk.queryChunks.every(add);
+    if (chunk instanceof StringChunk) text += chunk.value.join("");
+    else if (chunk === null || PLAIN.includes(typeof chunk)) text += `$${params.push(chunk)}`;
+    else return false;
+    return true;
+  };
+  return add(query) ? { sql: text, params } : dialect.sqlToQuery(query);
 }
 
 export function json(value: unknown): SQL {

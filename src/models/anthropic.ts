@@ -4,6 +4,7 @@ import { messageOf } from "../text/clean.ts";
 import { readMessage, readStream } from "./anthropic-stream.ts";
 import {
   type CallResult,
+  DIRECT,
   type Model,
   ModelError,
   type ModelFault,
@@ -27,6 +28,7 @@ export function anthropicModel(config: LlmConfig): Model {
     authToken: null,
     baseURL: config.base_url ?? "https://api.anthropic.com",
     maxRetries: 0,
+    fetchOptions: DIRECT,
     defaultHeaders: config.headers,
     timeout: (config.stream ? config.idle_timeout : (config.timeout ?? 300)) * 1000,
     streamIdleTimeout: config.idle_timeout * 1000,

@@ -5,6 +5,7 @@ import { messageOf } from "../text/clean.ts";
 import { sha256 } from "../text/secrets.ts";
 import {
   type CallResult,
+  DIRECT,
   type MediaPart,
   ModelError,
   type ModelFault,
@@ -55,6 +56,7 @@ export function openProvider(config: LlmConfig): Provider {
     baseURL,
     defaultHeaders: config.headers,
     maxRetries: 0,
+    fetchOptions: DIRECT,
     timeout: quietMs,
     logLevel: "off",
     fetch: async (url, init) => failWhenQuiet(await fetch(url, init), quietMs),

@@ -10,16 +10,19 @@ export class BadInput extends Error {}
 
 /** Parses JSON from outside into clean text and bounded nesting. */
 export function parseJson(source: Uint8Array | string): Json {
+  let text: string;
   let value: Json;
   try {
-    value = JSON.parse(typeof source === "string" ? source : decode(source));
+    text = typeof source === "string" ? source.toWellFormed() : decode(source);
+    value = JSON.parse(text);
   } catch (error) {
     throw new BadInput(`The body is not valid JSON in UTF-8: ${(error as Error).message}`);
   }
   if (deeperThan(value, MAX_JSON_DEPTH)) {
     throw new BadInput(`The body is nested more than ${MAX_JSON_DEPTH} levels deep.`);
   }
-  return cleanDeep(value);
+  // In well-formed JSON, only an escape can stand for NUL or half a character.
+  return /\\u(0000|d)/i.test(text) ? cleanDeep(value) : value;
 }
 
 function deeperThan(value: unknown, limit: number): boolean {

@@ -71,14 +71,14 @@ export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
         head.ours::int, case when head.ours then ${secondsFromNow(leaseSeconds)} else now() end
       from held, json_array_elements(${json(parts)}) with ordinality as part(body, position),
         lateral (select part.position = 1 and not exists (
-          select from talaria.outbox where conversation_id = held.id and status = 'pending') as ours) head
+          select from talaria.outbox where conversation_id = ${conversation.id} and status = 'pending') as ours) head
       order by part.position returning *),
     next as (
-      update talaria.conversations set wake_due = now() + ${WAKE_GRACE}
+      update talaria.conversations set blocked = false, wake_due = now() + ${WAKE_GRACE}
       where id = (
         select id from talaria.conversations
-        where tenant = ${tenant} and wake_due <= now() and slot is null and id <> (select id from held)
-        order by wake_due limit 1 for no key update skip locked)
+        where tenant = ${tenant} and blocked and exists (select from held)
+        order by waiting_since limit 1 for no key update skip locked)
       returning tenant, id as "conversationId", lease_epoch as epoch)
     select more, (select to_json(next) from next) as next, (select to_json(queued) from queued where attempts = 1) as leased
     from held`,

@@ -20,7 +20,8 @@ export function holds({ id, leaseEpoch }: Conversation): SQL {
 
 /**
  * Takes the lease and one of the tenant's slots, and counts the attempt. The unique index on slots is
- * what makes `concurrent_turns` exact across workers.
+ * what makes `concurrent_turns` exact across workers. Both lookups are written so that the only plan is
+ * one probe: a plan cached while the table was small would otherwise read all of the tenant's rows.
  */
 export async function claim(
   db: Db,
@@ -36,12 +37,12 @@ export async function claim(
         db,
         sql`with free as (
           select slot from (select (generate_series(0, ${slots}::int - 1) + ${start}::int) % ${slots}::int as slot) s
-          where not exists (select from talaria.conversations o where o.tenant = ${tenant.name} and o.slot = s.slot)
+          where (select true from talaria.conversations o where o.tenant = ${tenant.name} and o.slot = s.slot) is null
           limit 1)
         update talaria.conversations set
           lease_epoch = lease_epoch + 1, lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)},
-          slot = coalesce(slot, (select slot from free)), attempts = attempts + 1, paused = false, not_before = null
-        where id = ${id} and tenant = ${tenant.name} and ${runnable} and (slot is not null or exists (select from free))
+          slot = coalesce(slot, (select slot from free)), attempts = attempts + 1, paused = false, blocked = false, not_before = null
+        where id = ${id} and (tenant = ${tenant.name}) is true and ${runnable} and (slot is not null or exists (select from free))
         returning *`,
       );
       if (row) return readConversation(row);
@@ -53,7 +54,7 @@ export async function claim(
   // If the tenant was full, the next turn to finish wakes whoever has waited longest.
   await rows(
     db,
-    sql`update talaria.conversations set wake_due = waiting_since where id = ${id} and slot is null and ${runnable}`,
+    sql`update talaria.conversations set blocked = true, wake_due = waiting_since where id = ${id} and slot is null and ${runnable}`,
   );
   return undefined;
 }

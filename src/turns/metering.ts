@@ -107,7 +107,7 @@ export function chargeTables(charges: Charge[]): SQL {
       select tenant, agent, channel, person, "conversationId", purpose, model, input, output, "cacheRead", "cacheWrite" from charges),
     totalled as (
       insert into talaria.daily_tokens as d
-      select tenant, day, ${Math.floor(Math.random() * SHARDS)}::int, sum(input + output + "cacheRead" + "cacheWrite")
+      select tenant, day, pg_backend_pid() % ${SHARDS}::int, sum(input + output + "cacheRead" + "cacheWrite")
       from charges group by tenant, day
       on conflict (tenant, day, shard) do update set tokens = d.tokens + excluded.tokens)`;
 }

@@ -12,7 +12,7 @@ export async function sweepWakes(core: Core): Promise<void> {
   }));
   const due = await rows<Wake>(
     core.db,
-    sql`update talaria.conversations set wake_due = now() + ${WAKE_GRACE}
+    sql`update talaria.conversations set blocked = false, wake_due = now() + ${WAKE_GRACE}
       where id in (
         select id from talaria.conversations where wake_due <= now() and id = any (array(
           select due.id from json_to_recordset(${json(tenants)}) as t(name text, slots bigint), lateral (

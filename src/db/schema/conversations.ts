@@ -32,6 +32,8 @@ export const conversations = talaria.table(
     wakeDue: instant(),
     notBefore: instant(),
     paused: boolean().notNull().default(false),
+    /** It found all of its tenant's slots taken, and waits for a finishing turn to wake it. */
+    blocked: boolean().notNull().default(false),
 
     leaseEpoch: counter(),
     leaseUntil: instant(),
@@ -53,6 +55,7 @@ export const conversations = talaria.table(
     uniqueIndex("conversations_key").on(t.tenant, t.sessionKey),
     uniqueIndex("conversations_slot").on(t.tenant, t.slot).where(sql`slot is not null`),
     index("conversations_due").on(t.tenant, t.wakeDue).where(sql`wake_due is not null`),
+    index("conversations_blocked").on(t.tenant, t.waitingSince).where(sql`blocked`),
     index("conversations_audience").on(t.tenant, t.audience),
   ],
 );
