@@ -87,7 +87,7 @@ function finish(
   const ending = { ...given, text: clean(given.text), error: given.error && clean(given.error) };
   // A chat must hear of an alert even when the model cannot comment on it.
   const unanswered =
-    message.detail.extra?.relayed && (ending.status === "failed" || ending.reason === "refused");
+    message.detail.extra?.relayed && (ending.status !== "completed" || ending.reason === "refused");
   const payloads = turn.tenant.open.get(conversation.channel)?.render({
     markdown: [unanswered ? message.text : "", quiet ? "" : ending.text].filter(Boolean).join("\n\n"),
     address,

@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import { loadConfig } from "../../../src/config/load.ts";
 import { alertGroup, pullRequest } from "../../stand-ins/samples.ts";
 import { HOOK_SECRET } from "../../support/stage.ts";
-import { until } from "../../support/wait.ts";
+import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 const example = (name: string, channel: string) =>
@@ -91,6 +91,15 @@ it("posts the rendered message when the turn fails or the budget is spent", asyn
     expect.stringMatching(/One.*预算/s),
     rendered("Two"),
   ]);
+});
+
+it("posts an alert that a /stop in the chat cancels", async () => {
+  model.script = () => gate().opened;
+  await world.hook(alertGroup("Interrupted"), {}, "acme/alerts");
+  await until(() => model.about("Interrupted").length);
+  await world.feishuAsk({ chat: "oc_ops", group: true, text: "/stop" });
+  await world.idle();
+  expect(ops().at(-1)).toBe(rendered("Interrupted"));
 });
 
 it("starts a Zulip topic for a pull request, and no turn for an empty result", async () => {
