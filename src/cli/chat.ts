@@ -1,10 +1,8 @@
 import { createInterface } from "node:readline";
-import { and, eq, sql } from "drizzle-orm";
 import type { AgentEvent } from "../agent/events.ts";
 import type { LocalAgent } from "../app/local.ts";
 import { SetupError } from "../config/error.ts";
-import { conversations } from "../db/schema/conversations.ts";
-import { apiHome } from "../gateway/keys.ts";
+import { stopAsked } from "../gateway/ask.ts";
 import { followTurn } from "../gateway/stream.ts";
 import { DEFAULT_SESSION } from "../http/runtime/service.ts";
 import { cut, isBlank } from "../text/clean.ts";
@@ -89,7 +87,9 @@ export async function chat(options: ChatOptions): Promise<void> {
       ? createInterface({ input: process.stdin, output: process.stdin.isTTY ? process.stderr : undefined })
       : undefined;
   const interrupt = (): void =>
-    void (busy ? core.tasks.run("stopping", () => stopTurn(local, who)) : lines?.close());
+    void (busy
+      ? core.tasks.run("stopping", () => stopAsked(core, { ...local.target, ...who }))
+      : lines?.close());
   process.on("SIGINT", interrupt);
   lines?.on("SIGINT", interrupt);
   try {
@@ -112,30 +112,4 @@ export async function chat(options: ChatOptions): Promise<void> {
 function hideKey(text: string, { target }: LocalAgent): string {
   const key = target.agent.llm_config.api_key ?? "";
   return key.length > 5 ? text.replaceAll(key, "[redacted]") : text;
-}
-
-/** What `/stop` does in a chat. */
-async function stopTurn(
-  { talaria: { core }, target }: LocalAgent,
-  who: { userId: string; sessionId: string },
-): Promise<void> {
-  const { sessionKey } = apiHome(target.agent.id, who.userId, who.sessionId);
-  const stopped = await core.db
-    .update(conversations)
-    .set({
-      lastSeq: sql`last_seq + 1`,
-      stopSeq: sql`last_seq + 1`,
-      paused: false,
-      notBefore: null,
-      wakeDue: sql`now()`,
-    })
-    .where(
-      and(
-        eq(conversations.tenant, target.tenant.name),
-        eq(conversations.sessionKey, sessionKey),
-        sql`pending > 0`,
-      ),
-    )
-    .returning({ id: conversations.id });
-  for (const { id } of stopped) core.signals.publish(`stop:${id}`);
 }

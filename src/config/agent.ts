@@ -2,22 +2,16 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { sha256 } from "../text/secrets.ts";
-import { type AgentSettings, agentSchema, IMPORT_KEYS, UNUSED_KEYS } from "./agent-schema.ts";
+import { modelsOf } from "./agent-models.ts";
+import { type AgentSettings, agentSchema, IMPORT_KEYS } from "./agent-schema.ts";
+import { type Warn, warnOfUnknownApprovals, warnOfUnused } from "./agent-warnings.ts";
 import { SetupError } from "./error.ts";
 import { word } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
-import {
-  besides,
-  fillFromEnvironment,
-  fillFromVendor,
-  type LlmConfig,
-  llmSchema,
-  resolveLlm,
-} from "./llm.ts";
+import type { LlmConfig } from "./llm.ts";
 import {
   type CompactionSettings,
   compactionFrom,
-  type Import,
   type LoggingSettings,
   type OutputLimit,
   type TracerSettings,
@@ -25,7 +19,7 @@ import {
 } from "./middleware.ts";
 import { type FolderSkill, loadSkillFolders } from "./skill-folders.ts";
 import { type KeyPath, parseSource, readSource, readTextFile, type Source } from "./source.ts";
-import { builtInNamed, loadTool, type ToolEntry } from "./tools.ts";
+import { loadTool, type ToolEntry } from "./tools.ts";
 
 export type { LlmConfig };
 
@@ -175,33 +169,6 @@ function build(written: Written, loading: Loading): AgentConfig {
   };
 }
 
-type Warn = (path: KeyPath, problem: string) => void;
-
-function warnOfUnused(settings: AgentSettings, warn: Warn): void {
-  for (const key of UNUSED_KEYS) if (settings[key] !== undefined) warn([key], "is ignored");
-  const type = settings.sandbox_config?.type ?? "local";
-  if (type !== "local")
-    warn(["sandbox_config", "type"], `${type} is ignored. Use shell: sandbox to confine commands`);
-  for (const key of IMPORT_KEYS) {
-    for (const [index, entry] of settings[key].entries()) {
-      if (entry.kind === "unknown") warn([key, index], `${entry.import} is not known here and does nothing`);
-    }
-  }
-}
-
-/** A misspelt name would leave its tool running with no approval. */
-function warnOfUnknownApprovals(
-  { approval }: AgentSettings,
-  lists: AgentConfig["tools"][],
-  warn: Warn,
-): void {
-  const listed = ["Agent", ...lists.flatMap((tools) => tools ?? []).map(({ name }) => name)];
-  for (const [index, name] of approval.tools.entries()) {
-    if (!builtInNamed(name) && !listed.includes(name) && !/^mcp__.+__[^*]+$/.test(name))
-      warn(["approval", "tools", index], `${name} names no tool of this agent, so it guards nothing`);
-  }
-}
-
 function promptOf({ settings, sourceOf }: Written): string {
   const { dir } = sourceOf("system_prompt");
   const blocks = settings.system_prompt.map((block) =>
@@ -236,50 +203,6 @@ function toolsOf(
     else return tool;
     return [];
   });
-}
-
-function modelsOf(
-  { settings, inFile }: Written,
-  imports: Import[],
-  env: Environment,
-  warn: Warn,
-): Pick<AgentConfig, "llm_config" | "summaryLlm"> {
-  const defaults = {
-    api_type: inFile ? "openai_chat_completion" : "anthropic_chat_completion",
-    xml: settings.tool_call_mode === "xml",
-    timeout: settings.timeout,
-    max_retries: settings.retry_attempts,
-  } as const;
-  const primary = resolveLlm(settings.llm_config, defaults, (key, problem) =>
-    warn(["llm_config", key], problem),
-  );
-  (inFile ? fillFromEnvironment : fillFromVendor)(primary, env);
-  const another = (given: AgentSettings["llm_config"]): LlmConfig =>
-    besides(
-      primary,
-      resolveLlm(given, { ...defaults, api_type: primary.api_type }, (key, problem) =>
-        warn(["middlewares"], `${key} ${problem}`),
-      ),
-    );
-
-  const failover = imports.find((entry) => entry.kind === "failover")?.params;
-  primary.failover = failover && {
-    providers: failover.fallback_providers.map(({ llm_config }) => another(llm_config)),
-    statuses: failover.trigger.status_codes,
-    exceptions: failover.trigger.exception_types,
-  };
-  const summary = imports.find((entry) => entry.kind === "compaction")?.params;
-  const summaryLlm =
-    summary?.summary_model || summary?.summary_base_url
-      ? another({
-          ...llmSchema.parse({}),
-          api_type: summary.summary_api_type,
-          model: summary.summary_model,
-          base_url: summary.summary_base_url ?? (summary.summary_api_type ? undefined : primary.base_url),
-          api_key: summary.summary_api_key,
-        })
-      : undefined;
-  return { llm_config: primary, summaryLlm };
 }
 
 /** The agent and its sub-agents, at every depth. */

@@ -1,4 +1,6 @@
+import { sql } from "drizzle-orm";
 import type { AgentConfig } from "../config/agent.ts";
+import { rows } from "../db/database.ts";
 import type { JsonObject } from "../text/json.ts";
 import type { Core, Tenant } from "../turns/core.ts";
 import type { MessageKey } from "./answers.ts";
@@ -35,4 +37,18 @@ export async function ask(
   announce(core, stored, tenant.name);
   core.metrics.messages.inc({ tenant: tenant.name, channel: "api", outcome: "accepted" });
   return { tenant: tenant.name, channel: "api", id: stored.id };
+}
+
+/** What `/stop` does in a chat, for a session whose text is never a command. */
+export async function stopAsked(
+  core: Core,
+  { tenant, agent, userId, sessionId }: Omit<Question, "text">,
+): Promise<void> {
+  const { sessionKey } = apiHome(agent.id, userId, sessionId);
+  const stopped = await rows<{ id: string }>(
+    core.db,
+    sql`update talaria.conversations set last_seq = last_seq + 1, stop_seq = last_seq + 1, paused = false, not_before = null, wake_due = now()
+      where tenant = ${tenant.name} and session_key = ${sessionKey} and pending > 0 returning id`,
+  );
+  for (const { id } of stopped) core.signals.publish(`stop:${id}`);
 }

@@ -3,7 +3,7 @@ import { cleanDeep, decode } from "./clean.ts";
 export type Json = string | number | boolean | null | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json | undefined };
 
-export const MAX_JSON_DEPTH = 64;
+const MAX_JSON_DEPTH = 64;
 
 /** Input that its sender must change. The message names the cause and is safe to show. */
 export class BadInput extends Error {}

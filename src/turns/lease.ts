@@ -5,7 +5,7 @@ import { type Conversation, conversations } from "../db/schema/conversations.ts"
 import type { Tenant, Wake } from "./core.ts";
 import { LeaseLost, Stopped } from "./interruptions.ts";
 
-export const readConversation = rowReader(conversations);
+const readConversation = rowReader(conversations);
 
 /** How long a queued wake-up is trusted before the sweeper makes another. */
 export const WAKE_GRACE = sql.raw("interval '2 seconds'");

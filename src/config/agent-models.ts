@@ -1,0 +1,57 @@
+// An agent's own model, those that it fails over to, and the one that writes its summaries.
+import type { AgentSettings } from "./agent-schema.ts";
+import type { Warn } from "./agent-warnings.ts";
+import type { Environment } from "./interpolate.ts";
+import {
+  besides,
+  fillFromEnvironment,
+  fillFromVendor,
+  type LlmConfig,
+  llmSchema,
+  resolveLlm,
+} from "./llm.ts";
+import type { Import } from "./middleware.ts";
+
+export function modelsOf(
+  { settings, inFile }: { settings: AgentSettings; inFile: boolean },
+  imports: Import[],
+  env: Environment,
+  warn: Warn,
+): { llm_config: LlmConfig; summaryLlm?: LlmConfig } {
+  const defaults = {
+    api_type: inFile ? "openai_chat_completion" : "anthropic_chat_completion",
+    xml: settings.tool_call_mode === "xml",
+    timeout: settings.timeout,
+    max_retries: settings.retry_attempts,
+  } as const;
+  const primary = resolveLlm(settings.llm_config, defaults, (key, problem) =>
+    warn(["llm_config", key], problem),
+  );
+  (inFile ? fillFromEnvironment : fillFromVendor)(primary, env);
+  const another = (given: AgentSettings["llm_config"]): LlmConfig =>
+    besides(
+      primary,
+      resolveLlm(given, { ...defaults, api_type: primary.api_type }, (key, problem) =>
+        warn(["middlewares"], `${key} ${problem}`),
+      ),
+    );
+
+  const failover = imports.find((entry) => entry.kind === "failover")?.params;
+  primary.failover = failover && {
+    providers: failover.fallback_providers.map(({ llm_config }) => another(llm_config)),
+    statuses: failover.trigger.status_codes,
+    exceptions: failover.trigger.exception_types,
+  };
+  const summary = imports.find((entry) => entry.kind === "compaction")?.params;
+  const summaryLlm =
+    summary?.summary_model || summary?.summary_base_url
+      ? another({
+          ...llmSchema.parse({}),
+          api_type: summary.summary_api_type,
+          model: summary.summary_model,
+          base_url: summary.summary_base_url ?? (summary.summary_api_type ? undefined : primary.base_url),
+          api_key: summary.summary_api_key,
+        })
+      : undefined;
+  return { llm_config: primary, summaryLlm };
+}
