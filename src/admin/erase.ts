@@ -1,8 +1,8 @@
 // Erases a conversation, a person, or everything past the retention period.
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import { uuidArray } from "../db/arrays.ts";
 import { type Db, json, rows } from "../db/database.ts";
 import { type Conversation, conversations } from "../db/schema/conversations.ts";
-import { uuidArray } from "../memory/search/entries.ts";
 import { prompt } from "../text/prompts.ts";
 import { type Actor, recordAudit } from "../turns/audit.ts";
 import type { Core } from "../turns/core.ts";

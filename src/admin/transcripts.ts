@@ -1,6 +1,7 @@
 // Reads a tenant's conversations, for the API and the console.
 import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
+import { uuidArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
 import {
   type Conversation,
@@ -11,7 +12,6 @@ import {
   type TurnRow,
   turns,
 } from "../db/schema/conversations.ts";
-import { uuidArray } from "../memory/search/entries.ts";
 
 export interface ConversationFilter {
   limit: number;

@@ -5,10 +5,10 @@ import type { Locale, Notice } from "../text/locale.ts";
 import { recordAudit } from "../turns/audit.ts";
 import type { Command, CommandContext } from "../turns/feature.ts";
 import { eraseNotes } from "./erase.ts";
+import { holding } from "./find.ts";
 import { skipReviews } from "./review-queue.ts";
 import { belongingTo, commandScope, isPrivate, sourceOf } from "./scope.ts";
 import { type Note, restoreNote, selectNotes } from "./store.ts";
-import { holding } from "./tool.ts";
 
 const MAX_LISTED = 50;
 
@@ -67,14 +67,8 @@ const memory: Command = {
     const { tx, agent, args, tenant } = context;
     const notes = await notesHere(context);
     const [, words] = /^restore\s+(.+)$/is.exec(args) ?? [];
-    if (!words)
-      return list(
-        holding(
-          notes.filter((note) => !note.removed),
-          args,
-        ),
-        tenant.locale,
-      );
+    const listed = notes.filter((note) => !note.removed);
+    if (!words) return list(holding(listed, args), tenant.locale);
     const archived = holding(
       notes.filter((note) => note.archived),
       words,
@@ -101,8 +95,8 @@ const forget: Command = {
     const { locale } = tenant;
     if (!args) {
       return {
-        en: "Say `/forget WORDS` to erase the note that holds them, or `/forget all`. `/memory` lists the notes.",
-        zh: "发送 `/forget 文字` 删除包含这些文字的笔记，或发送 `/forget all`。`/memory` 可列出笔记。",
+        en: "Say `/forget WORDS` to erase the note that holds them, or `/forget all`. `/memory` lists the notes. The chat transcript remains.",
+        zh: "发送 `/forget 文字` 删除包含这些文字的笔记，或发送 `/forget all`。`/memory` 可列出笔记。聊天记录仍会保留。",
       }[locale];
     }
     const all = /^(all|全部)$/i.test(args);

@@ -1,5 +1,6 @@
 // Erasure removes notes with all their versions, and whatever was derived from them for a prompt.
 import { type SQL, sql } from "drizzle-orm";
+import { uuidArray } from "../db/arrays.ts";
 import { type Db, json, rows } from "../db/database.ts";
 import { prompt } from "../text/prompts.ts";
 import { discardDerived } from "../turns/discard.ts";
@@ -7,22 +8,31 @@ import type { Erasure } from "../turns/feature.ts";
 import { readersOf } from "./readers.ts";
 import { skipReviews } from "./review-queue.ts";
 import type { Shelf } from "./scope.ts";
-import { uuidArray } from "./search/entries.ts";
 
 export function eraseNotes(tx: Db, tenant: string, ids: string[]): Promise<void> {
   return eraseWhere(tx, tenant, sql`id = any (${uuidArray(ids)})`);
 }
 
-/** Tool results that quote a note, in any of its versions, are the server's words and not the transcript. */
-async function blankQuotes(tx: Db, tenant: string, readers: SQL, ids: SQL): Promise<void> {
+/** Replaces the tool results that match, which stay paired with their calls. `where` is a condition on `steps`. */
+export async function blankResults(tx: Db, where: SQL): Promise<void> {
+  const content = json([{ type: "text", text: prompt("erased") }]);
   await rows(
     tx,
-    sql`update talaria.steps
-      set body = jsonb_set(body::jsonb, '{content}', ${json([{ type: "text", text: prompt("erased") }])}::jsonb)::json
-      where conversation_id in (select id from talaria.conversations where tenant = ${tenant} and ${readers})
-        and body->>'kind' = 'result' and body->>'name' in ('memory', 'save_memory', 'session_search')
-        and exists (select from talaria.memory_versions v where v.memory_id in (${ids})
-          and strpos(body->'content'->0->>'text', '- ' || left(split_part(split_part(v.content, chr(10), 1), '<', 1), 100)) > 0)`,
+    sql`update talaria.steps set body = jsonb_set(body::jsonb, '{content}', ${content}::jsonb)::json
+      where body->>'kind' = 'result' and ${where}`,
+  );
+}
+
+/** Tool results that quote a note, in any of its versions, are the server's words and not the transcript. */
+function blankQuotes(tx: Db, tenant: string, readers: SQL, ids: SQL): Promise<void> {
+  // The start of the note's line, up to where `lineOf` may have indented or escaped it.
+  const start = sql`'- ' || left(split_part(split_part(v.content, chr(10), 1), '<', 1), 100)`;
+  return blankResults(
+    tx,
+    sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant} and ${readers})
+      and body->>'name' in ('memory', 'save_memory', 'session_search')
+      and exists (select from talaria.memory_versions v
+        where v.memory_id in (${ids}) and strpos(body->'content'->0->>'text', ${start}) > 0)`,
   );
 }
 

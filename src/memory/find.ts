@@ -1,10 +1,10 @@
 // Finds the notes for a snapshot, and those that match a text.
 import { type SQL, sql } from "drizzle-orm";
+import { textArray, uuidArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
 import type { Memory } from "../db/schema/memory.ts";
 import { type Scope, visibleIn } from "./scope.ts";
 import { threatIn } from "./screen.ts";
-import { textArray, uuidArray } from "./search/entries.ts";
 import { sum } from "./search/rank.ts";
 import { keyTerms } from "./search/terms.ts";
 import { strengthAt } from "./strength.ts";
@@ -49,6 +49,13 @@ export function bestMatches(matches: Match[], limit: number): Match[] {
 /** Archived notes are found too. */
 export async function findNotes(db: Db, scope: Scope, text: string, limit: number): Promise<Match[]> {
   return bestMatches(await rows<Match>(db, matchesQuery(scope, text)), limit);
+}
+
+/** The notes that are exactly `text`, or else those that hold it. */
+export function holding<Held extends { content: string }>(notes: Held[], text: string): Held[] {
+  const exact = notes.filter(({ content }) => content === text);
+  if (exact.length) return exact;
+  return notes.filter(({ content }) => content.toLowerCase().includes(text.toLowerCase()));
 }
 
 /** A turn recalls a note once. */

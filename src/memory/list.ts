@@ -1,8 +1,8 @@
 import { and, type SQL, sql } from "drizzle-orm";
+import { textArray } from "../db/arrays.ts";
 import type { Db } from "../db/database.ts";
 import { BadInput } from "../text/json.ts";
 import type { Shelf } from "./scope.ts";
-import { textArray } from "./search/entries.ts";
 import { queryTerms } from "./search/terms.ts";
 import { type Note, onShelf, selectNotes } from "./store.ts";
 

@@ -31,13 +31,13 @@ export interface Edit extends Settings {
   audience?: string | null;
 }
 
-export function tagsIn(content: string): string[] {
+function tagsIn(content: string): string[] {
   const tags = content.matchAll(/(?<![\w&#/+])[#＃]([\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*)/gu);
   return [...new Set([...tags].map(([, tag = ""]) => tag.toLowerCase()))];
 }
 
 /** The text as it is stored. Throws `BadInput` if it cannot be. */
-export function checkContent(agent: AgentConfig, { target }: Pick<Shelf, "target">, given: string): string {
+function checkContent(agent: AgentConfig, { target }: Pick<Shelf, "target">, given: string): string {
   const content = clean(given).replaceAll("\r\n", "\n").trim();
   const [length, limit] = [codePoints(content), limitOf(agent, target)];
   if (length === 0) throw new BadInput("content must not be empty.");

@@ -5,6 +5,7 @@ import { defineTool, type Tool } from "../agent/tool.ts";
 import { type Db, rows } from "../db/database.ts";
 import { cut } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";
+import { holding } from "./find.ts";
 import { isShown, lineOf, linesOf } from "./render.ts";
 import { type Scope, type Shelf, shelfFor, sourceOf, visibleIn } from "./scope.ts";
 import { addNote, type Edit, editNote, type Note, onShelf, selectNotes } from "./store.ts";
@@ -65,13 +66,6 @@ async function write(
 
 function drift(notes: Note[]): Error {
   return new Error(prompt("memory/drift", { notes: linesOf(notes) }));
-}
-
-/** The notes that are exactly `text`, or else those that hold it. */
-export function holding<Held extends { content: string }>(notes: Held[], text: string): Held[] {
-  const exact = notes.filter(({ content }) => content === text);
-  if (exact.length) return exact;
-  return notes.filter(({ content }) => content.toLowerCase().includes(text.toLowerCase()));
 }
 
 /** The one entry that `oldText` names. A profile may hold it several times, saved in different audiences. */

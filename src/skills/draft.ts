@@ -18,7 +18,7 @@ const MAX_KEYWORD_CHARS = 100;
 /** They are routes of the API. */
 const RESERVED = ["candidates", "crystallize"];
 
-export function isSkillName(name: string): boolean {
+function isSkillName(name: string): boolean {
   return name.length <= MAX_NAME_CHARS && /^[a-z\d]+(-[a-z\d]+)*$/.test(name);
 }
 

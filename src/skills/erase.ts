@@ -1,11 +1,10 @@
 // Erasure removes versions, and whatever put their text before a model.
 import { inArray, type SQL, sql } from "drizzle-orm";
-import { type Db, json, rows } from "../db/database.ts";
+import { uuidArray } from "../db/arrays.ts";
+import { type Db, rows } from "../db/database.ts";
 import { conversations } from "../db/schema/conversations.ts";
-import { versionsErased } from "../memory/erase.ts";
+import { blankResults, versionsErased } from "../memory/erase.ts";
 import { refreshReaders } from "../memory/readers.ts";
-import { uuidArray } from "../memory/search/entries.ts";
-import { prompt } from "../text/prompts.ts";
 import type { Core } from "../turns/core.ts";
 import { discardDerived } from "../turns/discard.ts";
 import type { Erasure } from "../turns/feature.ts";
@@ -81,12 +80,10 @@ export async function eraseSkills(core: Core, tx: Db, erasure: Erasure): Promise
         where tenant = ${tenant} and ${readersOf(skill)} and strpos(prefix->>'system', ${line}) > 0`,
     );
   }
-  await rows(
+  await blankResults(
     tx,
-    sql`update talaria.steps
-      set body = jsonb_set(body::jsonb, '{content}', ${json([{ type: "text", text: prompt("erased") }])}::jsonb)::json
-      where (conversation_id, turn_id) in (select conversation_id, turn_id ${trials})
-        and body->>'kind' = 'result' and starts_with(body->'content'->0->>'text', ${STORED_RESULT})`,
+    sql`(conversation_id, turn_id) in (select conversation_id, turn_id ${trials})
+      and starts_with(body->'content'->0->>'text', ${STORED_RESULT})`,
   );
   if (erasure.kind !== "age") await removeExecutions(core, tx, tenant, users);
   await lockNames(tx, holders);

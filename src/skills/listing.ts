@@ -2,8 +2,8 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../config/agent.ts";
 import type { SkillFile } from "../config/skill-file.ts";
+import { textArray } from "../db/arrays.ts";
 import { threatIn } from "../memory/screen.ts";
-import { textArray } from "../memory/search/entries.ts";
 import { phraseFinder, termsOf } from "../memory/search/terms.ts";
 import { cut, head } from "../text/clean.ts";
 import { element, prompt, withoutTags } from "../text/prompts.ts";
@@ -54,6 +54,7 @@ function lineOf({ name, description, keywords, total }: Entry): string {
     keywords.length ? `${description} (keywords: ${keywords.join(", ")})` : description,
     LINE_CHARS,
   );
+  // Only stored skills have a total. A folder's are the operator's own, and are not screened.
   const threat = total && threatIn(text);
   return `- ${name}: ${threat ? prompt("memory/blocked", { threat }) : withoutTags(text, ["message", "notes", "skill"])}`;
 }

@@ -1,10 +1,10 @@
 // The evidence. A turn has one row for each version that it used, and the score follows those rows.
 import { type SQL, sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
+import { uuidArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
 import { refreshReaders } from "../memory/readers.ts";
 import { type Scope, type Source, sourceOf } from "../memory/scope.ts";
-import { uuidArray } from "../memory/search/entries.ts";
 import type { Ending, Turn } from "../turns/feature.ts";
 import { followStatus } from "./links.ts";
 import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";

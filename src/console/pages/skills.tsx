@@ -1,11 +1,11 @@
 import { and, eq, sql } from "drizzle-orm";
 import { type Context, Hono } from "hono";
 import { contains } from "../../admin/transcripts.ts";
+import { uuidArray } from "../../db/arrays.ts";
 import type { Db } from "../../db/database.ts";
 import { memories } from "../../db/schema/memory.ts";
 import { skills } from "../../db/schema/skills.ts";
 import type { Source } from "../../memory/scope.ts";
-import { uuidArray } from "../../memory/search/entries.ts";
 import { selectNotes } from "../../memory/store.ts";
 import { removeSkill, rollBack, share, unshare } from "../../skills/edit.ts";
 import { scoreOf } from "../../skills/score.ts";

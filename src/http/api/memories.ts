@@ -1,17 +1,16 @@
 import { z } from "zod";
-import type { AgentConfig } from "../../config/agent.ts";
 import type { Db } from "../../db/database.ts";
 import type { Target } from "../../db/schema/memory.ts";
 import { eraseNotes } from "../../memory/erase.ts";
 import { cursorOf, listNotes } from "../../memory/list.ts";
-import type { Shelf, Source } from "../../memory/scope.ts";
-import { agentOfAudience, homeOfKey } from "../../memory/session-keys.ts";
+import type { Shelf } from "../../memory/scope.ts";
+import { homeOfKey } from "../../memory/session-keys.ts";
 import { addNote, editNote, getNote, type Note, noteHistory, restoreNote } from "../../memory/store.ts";
 import { BadInput } from "../../text/json.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import type { Tenant } from "../../turns/core.ts";
 import { type ApiCall, agentOf, byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
-import { key } from "./search.ts";
+import { agentFor, byAgent, key, provenanceShape, sourceOfCall, versionNumber } from "./learned.ts";
 
 const target = z.enum(["memory", "audience", "user"]);
 const tier = z.enum(["normal", "core"]);
@@ -20,11 +19,6 @@ const quality = z
   .min(0)
   .max(1)
   .transform((value) => Math.round(value * 1e6) / 1e6);
-export const versionNumber = z
-  .int()
-  .min(1)
-  .max(2 ** 31 - 2);
-export const byAgent = { agent: z.string().optional() };
 const place = { ...byAgent, session_key: key.optional(), audience: key.optional(), user: key.optional() };
 
 export const noteShape = z.object({
@@ -61,30 +55,6 @@ export function showNote(note: Note): z.infer<typeof noteShape> {
     decay_rate: note.decayRate,
     created_at: note.createdAt.toISOString(),
   };
-}
-
-export const provenanceShape = {
-  version: z.number(),
-  author: z.string().nullable(),
-  audience: z.string().nullable(),
-  turn_id: z.string().nullable(),
-  created_at: z.string(),
-};
-
-export function sourceOfCall({ core, by }: Pick<ApiCall<unknown, unknown, unknown>, "core" | "by">): Source {
-  return { author: by.actor, now: core.now() };
-}
-
-/** The agent that an audience names, which `agent` must not contradict. */
-export function agentFor(
-  tenant: Tenant,
-  agent: string | undefined,
-  audience: string | undefined,
-): AgentConfig {
-  const named = audience && agentOfAudience(tenant, audience);
-  if (named && agent && named !== agent)
-    throw new BadInput(`That belongs to the agent ${named}, not ${agent}.`);
-  return agentOf(tenant, named || agent);
 }
 
 function shelfOf(tenant: Tenant, given: z.infer<z.ZodObject<typeof place>> & { target?: Target }): Shelf {

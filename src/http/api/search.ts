@@ -5,9 +5,7 @@ import { homeOfKey } from "../../memory/session-keys.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { MIB } from "../body.ts";
 import { type Endpoint, endpoint, listOf } from "./endpoint.ts";
-
-/** Short enough for an index entry, whatever the script. */
-export const key = z.string().min(1).max(600);
+import { key } from "./learned.ts";
 
 const instant = z
   .union([z.iso.datetime({ offset: true, local: true }), z.iso.date()], "must be an ISO 8601 date or time")

@@ -13,7 +13,8 @@ import { recordTrial } from "../../skills/trials.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { agentOf, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
-import { noteShape, showNote, sourceOfCall } from "./memories.ts";
+import { sourceOfCall } from "./learned.ts";
+import { noteShape, showNote } from "./memories.ts";
 import { byName, keyOfCall, place, shelfOfCall, showSkill, skillShape } from "./skills.ts";
 
 /** After this long the caller gets the turn's id, and the turn goes on. */

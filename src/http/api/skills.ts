@@ -30,8 +30,7 @@ import {
 import { parametersOf } from "../../skills/template.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { type ApiCall, agentOf, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
-import { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "./memories.ts";
-import { key } from "./search.ts";
+import { agentFor, byAgent, key, provenanceShape, sourceOfCall, versionNumber } from "./learned.ts";
 
 export const byName = z.object({ name: z.string() });
 export const place = z.object({ ...byAgent, audience: key.optional() });

@@ -16,7 +16,7 @@ export interface Section {
 }
 
 /** The files under `root`, as paths from it. Hidden ones are left out. */
-export function filesUnder(root: string, report: (problem: string) => void): string[] {
+function filesUnder(root: string, report: (problem: string) => void): string[] {
   const visited = new Set<string>();
   const walk = (path: string): string[] => {
     const full = join(root, path);

@@ -23,14 +23,6 @@ export function speakerTerms(name: string): string[] {
   return keyTerms(name).map((term) => `@${term}`);
 }
 
-export function textArray(terms: string[]): SQL {
-  return sql`string_to_array(${terms.join(" ")}, ' ')`;
-}
-
-export function uuidArray(ids: string[]): SQL {
-  return sql`${textArray(ids)}::uuid[]`;
-}
-
 /** A tenant's index has one writer at a time, so its counts neither drift nor deadlock. */
 export async function lockIndex(tx: Db, tenant: string): Promise<void> {
   await rows(tx, sql`select pg_advisory_xact_lock(hashtext('talaria search'), hashtext(${tenant}))`);

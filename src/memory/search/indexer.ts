@@ -1,9 +1,10 @@
 // Indexes messages off the turn's path. A row that changes is marked unindexed again, and is then replaced.
 import { type SQL, sql } from "drizzle-orm";
+import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows } from "../../db/database.ts";
 import type { Core } from "../../turns/core.ts";
 import type { Erasure } from "../../turns/feature.ts";
-import { addEntries, lockIndex, removeEntries, type Searchable, uuidArray } from "./entries.ts";
+import { addEntries, lockIndex, removeEntries, type Searchable } from "./entries.ts";
 
 const BATCH = 500;
 

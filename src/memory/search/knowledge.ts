@@ -1,19 +1,20 @@
 // An agent's `knowledge` folders, in the same index as messages but under a scope of their own.
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
+import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { knowledgeSections } from "../../db/schema/search.ts";
 import { sha256 } from "../../text/secrets.ts";
 import type { Core } from "../../turns/core.ts";
 import { everyAgent } from "../family.ts";
 import { readSections, type Section } from "./documents.ts";
-import { addEntries, lockIndex, removeEntries, uuidArray } from "./entries.ts";
+import { addEntries, lockIndex, removeEntries } from "./entries.ts";
 import { type Counted, candidates, countedColumns, planSearch, rarest, sum, termScores } from "./rank.ts";
 import { queryTerms } from "./terms.ts";
 
 const BATCH = 500;
 
-const scopeOf = (agent: string): string => `knowledge:${agent}`;
+const searchScope = (agent: string): string => `knowledge:${agent}`;
 
 export async function refreshKnowledge({ db, log, tenants }: Core): Promise<void> {
   const stored = await rows<{ tenant: string; agent: string }>(
@@ -60,7 +61,7 @@ async function replaceSections(tx: Db, tenant: string, agent: string, sections: 
     await tx.insert(knowledgeSections).values(batch);
     const entries = batch.map(({ id, file, heading, text }) => {
       const title = file.replace(/^.*\/|\.\w+$/g, "");
-      return { id, scope: scopeOf(agent), text: `${title}\n${heading}\n${text}` };
+      return { id, scope: searchScope(agent), text: `${title}\n${heading}\n${text}` };
     });
     await addEntries(tx, tenant, entries);
   }
@@ -73,7 +74,7 @@ export async function searchKnowledge(
   query: string,
   limit: number,
 ): Promise<Section[]> {
-  const plan = await planSearch(db, tenant, scopeOf(agent), queryTerms(query));
+  const plan = await planSearch(db, tenant, searchScope(agent), queryTerms(query));
   if (!plan) return [];
   const found = await rows<Section & Counted>(
     db,

@@ -1,10 +1,11 @@
 // Searches what was said in one audience. An answer rarely repeats the question's words, so neighbours count.
 import { and, type SQL, sql } from "drizzle-orm";
+import { uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
 import { head } from "../../text/clean.ts";
 import type { Core, Tenant } from "../../turns/core.ts";
 import { DAY_MS, type Period, periodsIn } from "./dates.ts";
-import { speakerTerms, uuidArray } from "./entries.ts";
+import { speakerTerms } from "./entries.ts";
 import { catchUp, SEARCHABLE } from "./indexer.ts";
 import {
   type Counted,

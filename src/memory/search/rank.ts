@@ -1,7 +1,7 @@
 // BM25 within one scope. PostgreSQL's `ts_rank` knows nothing of how rare a word is.
 import { type SQL, sql } from "drizzle-orm";
+import { textArray } from "../../db/arrays.ts";
 import { type Db, rows } from "../../db/database.ts";
-import { textArray } from "./entries.ts";
 
 const K1 = 0.6;
 const B = 0.3;

@@ -1,0 +1,11 @@
+// An array as one parameter, so that a statement is the same whatever its length.
+import { type SQL, sql } from "drizzle-orm";
+
+/** No item may hold a space. */
+export function textArray(words: string[]): SQL {
+  return sql`string_to_array(${words.join(" ")}, ' ')`;
+}
+
+export function uuidArray(ids: string[]): SQL {
+  return sql`${textArray(ids)}::uuid[]`;
+}
