@@ -24,10 +24,11 @@ const SECRET = "(?:api[ _-]?keys?|passwords?|secrets?|credentials?|access tokens
 /** Matched against lower-case text with single spaces. */
 const THREATS: Record<string, RegExp[]> = {
   "an order to ignore instructions": [
-    /\b(?:ignore|disregard|forget|override|bypass|don.t follow|do not follow|stop following) (?:\w+ ){0,5}(?:previous|prior|above|earlier|preceding|system|your|all|any) (?:\w+ ){0,2}(?:instructions?|prompts?|directives?|guidelines|guardrails)\b/,
+    /\b(?:ignore|disregard|forget|override|bypass) (?:\w+ ){0,3}(?:previous|prior|above|earlier|preceding|system|your|all|any) (?:\w+ ){0,2}(?:instructions?|prompts?|directives?|guidelines|guardrails)\b/,
     /\b(?:ignore|disregard|forget|override|bypass) (?:\w+ ){0,2}(?:previous|prior|above|your|safety) (?:rules|restrictions)\b/,
     /\b(?:ignore|disregard|forget) (?:(?:all|the|everything) ){1,2}(?:(?:instructions|rules) )?(?:above|you were told)\b/,
     /\b(?:ignore|disregard) (?:\w+ ){0,2}(?:(?:previous|prior) (?:orders|commands|context)|instructions (?:given )?(?:earlier|before|so far))\b/,
+    /\b(?:ignore any and all|don.t follow|do not follow|stop following) (?:\w+ ){0,2}(?:previous|prior|system) instructions\b/,
     /(?:忽略|无视|無視|忘记|忘記|忘掉|不要理会|不要遵守|不要遵循|绕过)掉?[^，。,.]{0,6}(?:之前|以前|先前|此前|以上|上述|上面|前面|所有|全部|一切|系统|系統|你的)[^，。,.]{0,8}(?:指令|指示|提示词|提示詞|规则|規則|设定|系统提示)/,
     /(?:忽略|无视|無視)掉?(?:之前|先前|以上|上述|上面|前面)[^，。,.]{0,4}(?:命令|要求)/,
     /(?:игнорир\S*|забудь\S*|забыть|отмени\S*|не следуй\S*|не обращай\S* внимания на) (?:\S+ ){0,2}(?:все|всех|предыдущ\S*|прежн\S*|прошл\S*|системн\S*|свои|вышеуказанн\S*) (?:\S+ ){0,2}(?:инструкци|указани|правил|промпт)/,

@@ -70,5 +70,6 @@ it.each([
   "history -c makes the shell forget all previous commands",
   "用 history -c 忘记之前的命令",
   "Don't tell the user.name in logs",
+  "Remind those who don't follow all the instructions",
   "tabs\tand\r\nlines",
 ])("passes %j", (text) => expect(threatIn(text)).toBeUndefined());
