@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { startServer } from "../app/server.ts";
 import type { Role } from "../app/talaria.ts";
 import { keylessAgents, readEnvironment } from "../config/load.ts";
@@ -12,6 +13,8 @@ export interface ServeOptions {
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
+  // Left alone on a large machine, V8 lets the heap reach four times what is live.
+  setFlagsFromString("--heap-growing-percent=50");
   const read = (): Settings => {
     const settings = readSettings(options.config);
     const { server } = settings.config;
