@@ -65,7 +65,7 @@ export async function previews(db: Db, ids: string[], text?: string): Promise<Ma
   const found = await rows<Preview>(
     db,
     sql`select c.id, m.* from unnest(${uuidArray(ids)}) as c(id), lateral (
-      select coalesce(speaker, person) as speaker, left(text, 200) as text from talaria.messages
+      select speaker, left(text, 200) as text from talaria.messages
       where conversation_id = c.id and text <> '' and ${text ? contains(sql`text`, text) : sql`kind <> 'reply'`}
       order by seq desc limit 1) m`,
   );

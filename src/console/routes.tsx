@@ -118,7 +118,9 @@ export function consoleRoutes(core: Core): Pages {
   ]) {
     app.route("/t/:tenant", pages);
   }
-  return app.all("*", () => Promise.reject(notFound("page")));
+  return app.all("*", (c) =>
+    c.req.path.endsWith("/") ? c.redirect(c.req.path.slice(0, -1), 303) : Promise.reject(notFound("page")),
+  );
 }
 
 async function readForm(c: Context<ConsoleEnv>, next: Next): Promise<void> {

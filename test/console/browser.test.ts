@@ -39,6 +39,7 @@ describe("signing in", () => {
     const own = await signIn("acme-admin-key");
     expect(await statuses(await signIn(TOKEN))).toEqual([200, 200]);
     expect(await statuses(own)).toEqual([200, 404]);
+    expect((await get("/", own)).headers.get("location")).toBe("/console");
     for (const cookie of [
       await signIn("acme-chat-key"),
       await signIn(""),
