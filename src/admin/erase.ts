@@ -1,17 +1,17 @@
 // Erases a conversation, a person, or everything past the retention period.
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
-import { type Db, json, rows } from "../db/database.ts";
+import { type Db, rows } from "../db/database.ts";
 import { type Conversation, conversations } from "../db/schema/conversations.ts";
-import { prompt } from "../text/prompts.ts";
+import { blankResults } from "../memory/erase.ts";
 import { type Actor, recordAudit } from "../turns/audit.ts";
 import type { Core } from "../turns/core.ts";
-import { discardDerived } from "../turns/discard.ts";
+import { discardDerived, lockAcrossConversations } from "../turns/discard.ts";
 import type { Erasure } from "../turns/feature.ts";
 
 /** Returns whether there was such a conversation. */
 export function eraseConversation(core: Core, by: Actor, id: string): Promise<boolean> {
-  return erasing(core, async (tx, interrupted) => {
+  return erasing(core, by.tenant, async (tx, interrupted) => {
     const [conversation] = await locked(tx, by.tenant, eq(conversations.id, id));
     if (!conversation) return false;
     interrupted.push(id, ...(await removeConversation(core, tx, conversation)));
@@ -31,7 +31,7 @@ export function erasePerson(
 ): Promise<{ conversations: number; messages: number } | undefined> {
   const { tenant } = by;
   const theirs = sql`tenant = ${tenant} and person = ${person}`;
-  return erasing(core, async (tx, interrupted) => {
+  return erasing(core, tenant, async (tx, interrupted) => {
     if (!(await isKnown(tx, tenant, person))) return undefined;
     const spokenIn = await locked(
       tx,
@@ -79,7 +79,7 @@ async function isKnown(tx: Db, tenant: string, person: string): Promise<boolean>
 export function eraseOlderThan(core: Core, tenant: string, before: Date): Promise<void> {
   const old = sql`created_at < ${before.toISOString()}::timestamptz`;
   const ours = sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant})`;
-  return erasing(core, async (tx) => {
+  return erasing(core, tenant, async (tx) => {
     await eraseFromFeatures(core, tx, { tenant, kind: "age", before });
     await discardDerived(
       tx,
@@ -119,9 +119,16 @@ async function removeEmptied(tx: Db, tenant: string, old: SQL): Promise<void> {
 }
 
 /** One transaction. Afterwards, the workers of the `interrupted` conversations learn that they lost their leases. */
-async function erasing<T>(core: Core, work: (tx: Db, interrupted: string[]) => Promise<T>): Promise<T> {
+async function erasing<T>(
+  core: Core,
+  tenant: string,
+  work: (tx: Db, interrupted: string[]) => Promise<T>,
+): Promise<T> {
   const interrupted: string[] = [];
-  const result = await core.db.transaction((tx) => work(tx, interrupted));
+  const result = await core.db.transaction(async (tx) => {
+    await lockAcrossConversations(tx, tenant);
+    return work(tx, interrupted);
+  });
   for (const id of interrupted) core.signals.publish(`stop:${id}`);
   return result;
 }
@@ -179,12 +186,7 @@ async function forgetInAudience(tx: Db, { tenant, audience }: Conversation): Pro
   const ours = and(eq(conversations.tenant, tenant), eq(conversations.audience, audience));
   await discardDerived(tx, tenant, ours);
   const ids = tx.select({ id: conversations.id }).from(conversations).where(ours);
-  await rows(
-    tx,
-    sql`update talaria.steps
-      set body = jsonb_set(body::jsonb, '{content}', ${json([{ type: "text", text: prompt("erased") }])}::jsonb)::json
-      where ${inArray(sql`conversation_id`, ids)} and body->>'kind' = 'result' and body->>'name' = 'session_search'`,
-  );
+  await blankResults(tx, sql`${inArray(sql`conversation_id`, ids)} and body->>'name' = 'session_search'`);
   // A running turn has the old history in memory. It resumes from what is left.
   const running = await tx
     .update(conversations)

@@ -90,6 +90,7 @@ const forget: Command = {
     zh: "删除包含指定文字的笔记，或用 `all` 全部删除",
   },
   queued: true,
+  erases: true,
   async run(context) {
     const { tx, args, tenant, conversation } = context;
     const { locale } = tenant;

@@ -3,14 +3,15 @@ import { type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
 import { type Db, json, rows } from "../db/database.ts";
 import { prompt } from "../text/prompts.ts";
-import { discardDerived } from "../turns/discard.ts";
+import { discardDerived, lockAcrossConversations } from "../turns/discard.ts";
 import type { Erasure } from "../turns/feature.ts";
 import { readersOf } from "./readers.ts";
 import { skipReviews } from "./review-queue.ts";
 import type { Shelf } from "./scope.ts";
 
-export function eraseNotes(tx: Db, tenant: string, ids: string[]): Promise<void> {
-  return eraseWhere(tx, tenant, sql`id = any (${uuidArray(ids)})`);
+export async function eraseNotes(tx: Db, tenant: string, ids: string[]): Promise<void> {
+  await lockAcrossConversations(tx, tenant);
+  await eraseWhere(tx, tenant, sql`id = any (${uuidArray(ids)})`);
 }
 
 /** Replaces the tool results that match, which stay paired with their calls. `where` is a condition on `steps`. */
@@ -56,7 +57,7 @@ async function eraseWhere(tx: Db, tenant: string, where: SQL): Promise<void> {
     tenant,
     sql`id in (select conversation_id from talaria.memory_versions where memory_id in (${ids}))`,
   );
-  await rows(tx, sql`delete from talaria.memories where id in (${ids})`);
+  await rows(tx, sql`delete from talaria.memories where id in (${ids} order by id for update)`);
 }
 
 /** A condition on a table of versions: those that the erasure covers. */

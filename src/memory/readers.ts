@@ -1,6 +1,7 @@
 // The conversations whose prompts may hold a note.
 import { type SQL, sql } from "drizzle-orm";
 import type { Db } from "../db/database.ts";
+import { lockAcrossConversations } from "../turns/discard.ts";
 import { invalidatePrefixes } from "../turns/prefix.ts";
 import type { Shelf, Source } from "./scope.ts";
 
@@ -27,6 +28,7 @@ export async function refreshReaders(
   readers: SQL,
   { conversationId }: Pick<Source, "conversationId">,
 ): Promise<void> {
+  if (!conversationId) await lockAcrossConversations(tx, tenant, "shared");
   await invalidatePrefixes(
     tx,
     tenant,

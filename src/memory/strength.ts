@@ -23,6 +23,7 @@ export async function archiveFaded({ db, now }: Core): Promise<void> {
         returning tenant, agent, target, owner)
       select distinct * from faded`,
   );
-  for (const shelf of shelves) await announceChange(db, shelf, { author: null, now: now() });
+  for (const shelf of shelves)
+    await db.transaction((tx) => announceChange(tx, shelf, { author: null, now: now() }));
   await rows(db, sql`delete from talaria.memory_uses where created_at < now() - interval '30 days'`);
 }

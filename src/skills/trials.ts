@@ -73,8 +73,8 @@ async function count(
   return changed.filter(({ id, status }) => status === "retired" || was.get(id) === "retired");
 }
 
-async function relist(db: Db, changed: Skill[], source: Source): Promise<void> {
-  for (const skill of changed) await refreshReaders(db, skill.tenant, readersOf(skill), source);
+function relist(tx: Db, skill: Skill, source: Source): Promise<void> {
+  return refreshReaders(tx, skill.tenant, readersOf(skill), source);
 }
 
 /** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills whose trial it is. */
@@ -90,8 +90,10 @@ export async function judgeTurn(tx: Db, turnId: string, success: boolean, scope:
         and t.version_id in (select id from talaria.skill_versions v where ${used})
       returning t.version_id, was.success as earlier`,
   );
-  for (const { version_id, earlier } of trials)
-    await relist(tx, await count(tx, version_id, success, earlier, scope.now), sourceOf(scope));
+  for (const { version_id, earlier } of trials) {
+    const changed = await count(tx, version_id, success, earlier, scope.now);
+    for (const skill of changed) await relist(tx, skill, sourceOf(scope));
+  }
   return skillsHolding(tx, used);
 }
 
@@ -111,6 +113,6 @@ export async function recordTrial(
     return { changed, skill: await getSkill(tx, key) };
   });
   // Only now, since conversations are never waited for while a name is locked.
-  await relist(db, changed, source);
+  for (const each of changed) await db.transaction((tx) => relist(tx, each, source));
   return skill;
 }

@@ -7,6 +7,7 @@ import { clean } from "../text/clean.ts";
 import { localDay } from "../text/locale.ts";
 import { commandsOf, parseCommand } from "./commands.ts";
 import { wake } from "./core.ts";
+import { lockAcrossConversations } from "./discard.ts";
 import type { Ending, Turn } from "./feature.ts";
 import { type Finished, finishTurn } from "./finish.ts";
 import type { TurnJournal, TurnKey } from "./journal.ts";
@@ -55,6 +56,7 @@ export async function runCommand(attempt: Attempt): Promise<() => Promise<void>>
   const actions: (() => void)[] = [];
   const ending: Ending = { status: "completed", reason: "command", text: "", iterations: 0 };
   const finished = await turn.core.db.transaction(async (tx) => {
+    if (parsed?.command.erases) await lockAcrossConversations(tx, turn.tenant.name);
     await lock(tx, turn);
     const context = { ...turn, tx, message, afterCommit: (action: () => void) => void actions.push(action) };
     ending.text = (await parsed?.command.run({ ...context, args: parsed.args })) ?? "";

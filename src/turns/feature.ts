@@ -108,6 +108,8 @@ export interface Command {
   help: Notice;
   /** It waits for its turn, and does not act at once. */
   queued?: boolean;
+  /** A queued command that erases. It runs under `lockAcrossConversations`. */
+  erases?: boolean;
   /** Returns the reply, which commits together with the command's effect. */
   run(context: CommandContext): Promise<string>;
 }

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { type Db, json, rows } from "../../db/database.ts";
 import type { Home } from "../../gateway/keys.ts";
+import { lockAcrossConversations } from "../../turns/discard.ts";
 import { addEntries, lockIndex, type Searchable } from "./entries.ts";
 
 export interface Earlier {
@@ -22,8 +23,7 @@ export async function importHistory(db: Db, tenant: string, earlier: Earlier[]):
   }
   const given = [...unique.values()];
   return db.transaction(async (tx) => {
-    // Imports that overlap would each wait for the other's conversations.
-    await rows(tx, sql`select pg_advisory_xact_lock(hashtext('talaria history'), hashtext(${tenant}))`);
+    await lockAcrossConversations(tx, tenant);
     const stored = await rows<Searchable>(
       tx,
       sql`with fresh as (
