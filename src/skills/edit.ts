@@ -28,7 +28,7 @@ type NewVersion = Omit<typeof skillVersions.$inferInsert, "id" | "skillId" | "ve
 
 /**
  * Starts a change: has the readers rebuild their prefixes, and locks the name. Returns the skill as it then stands.
- * A turn's own conversation keeps its frozen prefix.
+ * A turn's own conversation keeps its frozen prefix. Call it once in a transaction, or locks go out of order.
  */
 export async function beginChange(tx: Db, key: SkillKey, source: Source): Promise<Skill | undefined> {
   const frozen = (source.turnId && source.conversationId) || null;
@@ -127,10 +127,20 @@ export async function rollBack(
   throw new Refusal(409, "conflict", `${skill.name} has no earlier version.`);
 }
 
-/** Pins the version in use on the shared shelf. Of its notes, only the global ones go with it. */
 export async function share(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
+  await beginChange(tx, { ...key, audience: SHARED }, source);
+  return addSharedCopy(tx, key, source.now);
+}
+
+export async function unshare(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
+  await beginChange(tx, { ...key, audience: SHARED }, source);
+  return removeSharedCopies(tx, key);
+}
+
+/** Follows `beginChange` on the shared shelf. Pins the version in use there, with only the global ones of its notes. */
+export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<Skill> {
   const there = { ...key, audience: SHARED };
-  const old = await beginChange(tx, there, source);
+  const old = await findSkill(tx, there);
   const own = await getSkill(tx, key);
   if (own.audience === SHARED) return own;
   if (own.status === "retired")
@@ -139,8 +149,8 @@ export async function share(tx: Db, key: SkillKey, source: Source): Promise<Skil
   const earlier = old && (await skillHistory(tx, old)).find((kept) => kept.copyOf === copyOf);
   const copy =
     old && earlier
-      ? await useVersion(tx, old, earlier.version, source.now)
-      : await addVersion(tx, there, { ...values, copyOf }, source.now, version);
+      ? await useVersion(tx, old, earlier.version, now)
+      : await addVersion(tx, there, { ...values, copyOf }, now, version);
   await linkNotes(
     tx,
     copy,
@@ -149,9 +159,8 @@ export async function share(tx: Db, key: SkillKey, source: Source): Promise<Skil
   return getSkill(tx, there);
 }
 
-/** Takes back all that an audience's skill has shared. `key` is that skill, or its shared copy. Returns the former. */
-export async function unshare(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
-  await beginChange(tx, { ...key, audience: SHARED }, source);
+/** Follows `beginChange` on the shared shelf. `key` is an audience's skill, or its shared copy. Returns the former. */
+export async function removeSharedCopies(tx: Db, key: SkillKey): Promise<Skill> {
   const named = await getSkill(tx, key);
   const [own] =
     key.audience === SHARED ? await skillsHolding(tx, sql`v.id = ${named.current.copyOf}::uuid`) : [named];

@@ -6,14 +6,14 @@ import type { Db } from "../../db/database.ts";
 import { type SkillVersion, skills } from "../../db/schema/skills.ts";
 import { checkDraft, composeDraft, type Draft, reviseDraft } from "../../skills/draft.ts";
 import {
+  addSharedCopy,
   beginChange,
   expectNew,
   expectWritable,
+  removeSharedCopies,
   removeSkill,
   rollBack,
   saveDraft,
-  share,
-  unshare,
 } from "../../skills/edit.ts";
 import { replaceLinks } from "../../skills/links.ts";
 import { STATUS, STATUSES, scoreOf } from "../../skills/score.ts";
@@ -227,7 +227,8 @@ export const skillEndpoints: Endpoint[] = [
           key,
           reviseDraft({ name: key.name, markdown }, prompt_template, description),
         );
-        return shared === undefined ? edited : (shared ? share : unshare)(tx, key, source);
+        if (shared === undefined) return edited;
+        return shared ? addSharedCopy(tx, key, source.now) : removeSharedCopies(tx, key);
       });
       return showSkill(skill);
     },
