@@ -1,7 +1,7 @@
 import { and, desc, eq, lt, sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import type { Db } from "../db/database.ts";
 import { type OutboxRow, outbox } from "../db/schema/delivery.ts";
+import { Refusal } from "../text/refusal.ts";
 import { type Actor, recordAudit } from "../turns/audit.ts";
 import type { Core } from "../turns/core.ts";
 import { deliver } from "../turns/outbox.ts";

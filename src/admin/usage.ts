@@ -41,7 +41,7 @@ export interface UsageFilter {
 const round = (cost: number): number => Math.round(cost * 1e6) / 1e6;
 
 /** Cached tokens without a price of their own cost as much as input. */
-export function costOf(tokens: Tokens, price: Price): number {
+function costOf(tokens: Tokens, price: Price): number {
   const perMillion =
     tokens.input_tokens * price.input +
     tokens.output_tokens * price.output +

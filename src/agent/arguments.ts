@@ -1,6 +1,7 @@
 // Checks arguments against the JSON Schema of a tool file.
 import type { ValidateFunction } from "ajv";
-import { BadInput, type JsonObject } from "../text/json.ts";
+import type { JsonObject } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 
 const compiled = new WeakMap<JsonObject, Promise<ValidateFunction>>();
 

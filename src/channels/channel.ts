@@ -198,14 +198,3 @@ export class SendError extends Error {
     super(message);
   }
 }
-
-/** Refuses a request with this status. The message is shown to the caller. */
-export class Refusal extends Error {
-  constructor(
-    readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 503,
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}

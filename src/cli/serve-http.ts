@@ -1,12 +1,12 @@
 import { Hono } from "hono";
 import { listen } from "../app/listen.ts";
-import { Refusal } from "../channels/channel.ts";
 import { SetupError } from "../config/error.ts";
 import { readEnvironment } from "../config/load.ts";
 import { errorResponse, respondTo } from "../http/errors.ts";
 import { probeRoutes } from "../http/probes.ts";
 import { checkLocalCaller, isLoopback } from "../http/runtime/loopback.ts";
 import { agentRoutes, type Door } from "../http/runtime/routes.ts";
+import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
 import { type AgentChoice, readAgent, startAgent, untilSignalled } from "./local.ts";
 

@@ -8,7 +8,8 @@ import { MIB } from "../http/body.ts";
 import { queryRequest } from "../http/runtime/schemas.ts";
 import { DEFAULT_SESSION, DEFAULT_USER, info, query, questionOf } from "../http/runtime/service.ts";
 import { isBlank, messageOf } from "../text/clean.ts";
-import { BadInput, type Json, parseJson } from "../text/json.ts";
+import { type Json, parseJson } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 import { expectShape } from "../text/shape.ts";
 import { type AgentChoice, readAgent, startAgent, untilSignalled } from "./local.ts";
 

@@ -2,7 +2,7 @@
 import { type Document, isMap, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { clean, messageOf } from "../text/clean.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 import { expectShape } from "../text/shape.ts";
 
 export interface SkillFile {

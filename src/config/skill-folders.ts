@@ -1,7 +1,7 @@
 // The read-only skills that an agent's `skills` key names.
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { BadInput } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 import { SetupError } from "./error.ts";
 import { parseSkill, type SkillFile } from "./skill-file.ts";
 import { readTextFile } from "./source.ts";

@@ -33,7 +33,7 @@ export function Document({ title, children }: { title: string; children?: Child 
   );
 }
 
-export function Brand(): Html {
+function Brand(): Html {
   return (
     <a class="brand" href="/console">
       <img src="/console/assets/icon.svg" alt="" width="28" height="28" />

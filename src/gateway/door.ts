@@ -1,9 +1,9 @@
 import type { Spot } from "../channels/channel.ts";
-import { Refusal } from "../channels/channel.ts";
 import type { AgentConfig } from "../config/agent.ts";
 import type { ChannelConfig } from "../config/channels.ts";
 import { findAgent } from "../config/schema.ts";
 import type { Db } from "../db/database.ts";
+import { Refusal } from "../text/refusal.ts";
 import type { Core, Tenant } from "../turns/core.ts";
 import { deliver } from "../turns/outbox.ts";
 import { type Settings, settingsFor } from "./admit.ts";

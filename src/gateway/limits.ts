@@ -1,7 +1,7 @@
 // Refuses work past a tenant's limits, quickly and before anything is stored.
 import { sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import { type Db, rows } from "../db/database.ts";
+import { Refusal } from "../text/refusal.ts";
 import type { Core, Tenant } from "../turns/core.ts";
 
 const buckets = new WeakMap<Tenant, { tokens: number; at: number }>();

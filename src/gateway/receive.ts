@@ -1,10 +1,11 @@
 // From a channel's parsed message to a stored one.
 import { and, eq } from "drizzle-orm";
-import { type Accepted, type Incoming, type Intake, Refusal, type Spot } from "../channels/channel.ts";
+import type { Accepted, Incoming, Intake, Spot } from "../channels/channel.ts";
 import type { AgentConfig } from "../config/agent.ts";
 import type { Destination } from "../config/channels.ts";
 import type { Db } from "../db/database.ts";
 import { conversations, type MessageKind, messages } from "../db/schema/conversations.ts";
+import { Refusal } from "../text/refusal.ts";
 import { commandsOf } from "../turns/commands.ts";
 import type { Command, Feature } from "../turns/feature.ts";
 import { queueText } from "../turns/outbox.ts";

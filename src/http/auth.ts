@@ -1,4 +1,4 @@
-import { Refusal } from "../channels/channel.ts";
+import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sha256 } from "../text/secrets.ts";
 import type { Core, Tenant } from "../turns/core.ts";
 

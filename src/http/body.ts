@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { Refusal } from "../channels/channel.ts";
+import { Refusal } from "../text/refusal.ts";
 
 export const MIB = 1024 * 1024;
 

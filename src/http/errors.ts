@@ -1,8 +1,7 @@
 import { HTTPException } from "hono/http-exception";
-import { Refusal } from "../channels/channel.ts";
 import { isDatabaseError } from "../db/database.ts";
 import type { Log } from "../telemetry/log.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput, Refusal } from "../text/refusal.ts";
 
 export interface Failure {
   status: number;

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { collectDefaultMetrics, Gauge } from "prom-client";
 import { backlogs, channelHealth } from "../admin/health.ts";
-import { Refusal } from "../channels/channel.ts";
+import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
 import type { Core } from "../turns/core.ts";
 import { isLoopback } from "./runtime/loopback.ts";

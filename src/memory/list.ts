@@ -1,7 +1,7 @@
 import { and, type SQL, sql } from "drizzle-orm";
 import { textArray } from "../db/arrays.ts";
 import type { Db } from "../db/database.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 import type { Shelf } from "./scope.ts";
 import { queryTerms } from "./search/terms.ts";
 import { type Note, onShelf, selectNotes } from "./store.ts";

@@ -1,5 +1,5 @@
 // Looks for prompt injection in text that later prompts will hold. It is a filter, not a guarantee.
-import { BadInput } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 import { fold } from "./search/terms.ts";
 
 /** Where joiners, selectors and tags have honest work: in emoji, flags, ideographs and cursive scripts. */

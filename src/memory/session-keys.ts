@@ -3,7 +3,7 @@ import type { Place } from "../channels/channel.ts";
 import type { TenantConfig } from "../config/schema.ts";
 import { apiHome, channelHome, type Home } from "../gateway/keys.ts";
 import { cut } from "../text/clean.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 
 const KINDS = new Map<string, Place["kind"]>([
   ["feishu dm", "dm"],

@@ -1,6 +1,5 @@
 // Notes and their versions. Whatever changes one takes a transaction.
 import { and, desc, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import type { AgentConfig } from "../config/agent.ts";
 import { type Db, rows } from "../db/database.ts";
 import {
@@ -11,7 +10,7 @@ import {
   memoryVersions,
 } from "../db/schema/memory.ts";
 import { clean, codePoints } from "../text/clean.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput, Refusal } from "../text/refusal.ts";
 import { announceChange } from "./readers.ts";
 import { limitOf, type Shelf, type Source } from "./scope.ts";
 import { expectHarmless } from "./screen.ts";

@@ -1,11 +1,11 @@
 // `/skills`: list, show, share, roll back and delete, from inside a chat.
 import { sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import { auditCommand } from "../memory/commands.ts";
 import { skipReviews } from "../memory/review-queue.ts";
 import { commandScope, type Source, sourceOf } from "../memory/scope.ts";
 import { cut } from "../text/clean.ts";
 import type { Locale, Notice } from "../text/locale.ts";
+import { Refusal } from "../text/refusal.ts";
 import type { Command, CommandContext } from "../turns/feature.ts";
 import { removeSkill, rollBack, share, unshare } from "./edit.ts";
 import { type Status, scoreOf } from "./score.ts";

@@ -4,7 +4,7 @@ import type { AgentConfig } from "../config/agent.ts";
 import { parseSkill, type SkillFile, splitSkill } from "../config/skill-file.ts";
 import { expectHarmless } from "../memory/screen.ts";
 import { cut } from "../text/clean.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 
 export interface Draft extends SkillFile {
   entities?: string[];

@@ -1,12 +1,12 @@
 // Changes to skills. Each takes a transaction.
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import type { AgentConfig } from "../config/agent.ts";
 import { type Db, rows } from "../db/database.ts";
 import { type SkillVersion, skills, skillVersions } from "../db/schema/skills.ts";
 import { refreshReaders } from "../memory/readers.ts";
 import type { Source } from "../memory/scope.ts";
 import { termsOf } from "../memory/search/terms.ts";
+import { Refusal } from "../text/refusal.ts";
 import { type Draft, fixedSkills } from "./draft.ts";
 import { followStatus, linkNotes } from "./links.ts";
 import {

@@ -1,7 +1,6 @@
 // Runs a skill as a turn of its own. Each run is also an audience of its own, so no run sees another.
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import type { AgentConfig } from "../config/agent.ts";
 import { uuidArray } from "../db/arrays.ts";
 import { rows } from "../db/database.ts";
@@ -12,6 +11,7 @@ import { notesElement } from "../memory/render.ts";
 import { isBlank } from "../text/clean.ts";
 import type { JsonObject } from "../text/json.ts";
 import { element } from "../text/prompts.ts";
+import { Refusal } from "../text/refusal.ts";
 import type { Core, Tenant } from "../turns/core.ts";
 import type { Opening, Turn } from "../turns/feature.ts";
 import type { Skill } from "./store.ts";

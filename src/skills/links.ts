@@ -1,10 +1,9 @@
 // The notes behind a skill, and what its status does to how they fade.
 import { type SQL, sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import { uuidArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
 import { DECAY_RATE } from "../db/schema/memory.ts";
-import { BadInput } from "../text/json.ts";
+import { BadInput, Refusal } from "../text/refusal.ts";
 import { STATUS } from "./score.ts";
 import { IN_USE, SHARED, type Skill } from "./store.ts";
 

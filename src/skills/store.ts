@@ -1,9 +1,9 @@
 // Reads stored skills, each as its version in use.
 import { and, desc, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
-import { Refusal } from "../channels/channel.ts";
 import { type Db, rows } from "../db/database.ts";
 import { type SkillVersion, skills, skillVersions } from "../db/schema/skills.ts";
 import type { Scope } from "../memory/scope.ts";
+import { Refusal } from "../text/refusal.ts";
 import { STATUS, type Status } from "./score.ts";
 
 /** The audience of a skill that all of the agent's audiences have. */

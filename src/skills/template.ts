@@ -1,5 +1,6 @@
 // A skill's body as a template: `{name}` is a parameter, and `{{name}}` stands for the text `{name}`.
-import { BadInput, type JsonObject } from "../text/json.ts";
+import type { JsonObject } from "../text/json.ts";
+import { BadInput } from "../text/refusal.ts";
 
 const SLOT = /\{\{([\p{L}_][\p{L}\p{N}_-]*)\}\}|\{([\p{L}_][\p{L}\p{N}_-]*)\}/gu;
 const MAX_FILLED_CHARS = 1_000_000;

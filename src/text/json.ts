@@ -1,12 +1,10 @@
 import { cleanDeep, decode } from "./clean.ts";
+import { BadInput } from "./refusal.ts";
 
 export type Json = string | number | boolean | null | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json | undefined };
 
 const MAX_JSON_DEPTH = 64;
-
-/** Input that its sender must change. The message names the cause and is safe to show. */
-export class BadInput extends Error {}
 
 /** Parses JSON from outside into clean text and bounded nesting. */
 export function parseJson(source: Uint8Array | string): Json {

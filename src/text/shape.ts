@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { BadInput } from "./json.ts";
+import { BadInput } from "./refusal.ts";
 
 function describeIssues(error: z.ZodError): string {
   return error.issues

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { parseSkill } from "../../src/config/skill-file.ts";
 import { composeDraft } from "../../src/skills/draft.ts";
 import { readVerdict } from "../../src/skills/review.ts";
-import { BadInput } from "../../src/text/json.ts";
+import { BadInput } from "../../src/text/refusal.ts";
 
 const CLEAN = `---
 name: daily-note

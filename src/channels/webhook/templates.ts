@@ -1,7 +1,8 @@
 import type { Template } from "@huggingface/jinja";
 import { compileTemplate, type WebhookConfig } from "../../config/channels.ts";
 import { clean, cut, messageOf } from "../../text/clean.ts";
-import { BadInput, type Json } from "../../text/json.ts";
+import type { Json } from "../../text/json.ts";
+import { BadInput } from "../../text/refusal.ts";
 
 type Key = "template" | "session_template" | "idempotency_template";
 

@@ -1,8 +1,8 @@
 // One declaration gives a route of the tenant API its checks and its entry in /openapi.json.
 import { z } from "zod";
-import { Refusal } from "../../channels/channel.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import { findAgent } from "../../config/schema.ts";
+import { Refusal } from "../../text/refusal.ts";
 import type { Actor } from "../../turns/audit.ts";
 import type { Core, Tenant } from "../../turns/core.ts";
 

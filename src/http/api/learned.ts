@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { AgentConfig } from "../../config/agent.ts";
 import type { Source } from "../../memory/scope.ts";
 import { agentOfAudience } from "../../memory/session-keys.ts";
-import { BadInput } from "../../text/json.ts";
+import { BadInput } from "../../text/refusal.ts";
 import type { Tenant } from "../../turns/core.ts";
 import { type ApiCall, agentOf } from "./endpoint.ts";
 

@@ -6,7 +6,7 @@ import { cursorOf, listNotes } from "../../memory/list.ts";
 import type { Shelf } from "../../memory/scope.ts";
 import { homeOfKey } from "../../memory/session-keys.ts";
 import { addNote, editNote, getNote, type Note, noteHistory, restoreNote } from "../../memory/store.ts";
-import { BadInput } from "../../text/json.ts";
+import { BadInput } from "../../text/refusal.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import type { Tenant } from "../../turns/core.ts";
 import { type ApiCall, agentOf, byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";

@@ -1,7 +1,6 @@
 // The routes that crystallise, execute and score skills.
 import { and, eq } from "drizzle-orm";
 import { z } from "zod";
-import { Refusal } from "../../channels/channel.ts";
 import { memories } from "../../db/schema/memory.ts";
 import { awaitAnswer } from "../../gateway/answers.ts";
 import { afterCursor, cursorOf } from "../../memory/list.ts";
@@ -11,6 +10,7 @@ import { execute } from "../../skills/execute.ts";
 import { findSkill, getSkill } from "../../skills/store.ts";
 import { recordTrial } from "../../skills/trials.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { Refusal } from "../../text/refusal.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { agentOf, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
 import { sourceOfCall } from "./learned.ts";

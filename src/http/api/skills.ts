@@ -1,7 +1,6 @@
 // The routes that read and change skills.
 import { and, eq, gt } from "drizzle-orm";
 import { z } from "zod";
-import { Refusal } from "../../channels/channel.ts";
 import type { Db } from "../../db/database.ts";
 import { type SkillVersion, skills } from "../../db/schema/skills.ts";
 import { checkDraft, composeDraft, type Draft, reviseDraft } from "../../skills/draft.ts";
@@ -28,6 +27,7 @@ import {
   skillHistory,
 } from "../../skills/store.ts";
 import { parametersOf } from "../../skills/template.ts";
+import { Refusal } from "../../text/refusal.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { type ApiCall, agentOf, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
 import { agentFor, byAgent, key, provenanceShape, sourceOfCall, versionNumber } from "./learned.ts";

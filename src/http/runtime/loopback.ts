@@ -1,5 +1,5 @@
 // Without a key, the only callers to keep out are web pages in the user's own browser.
-import { Refusal } from "../../channels/channel.ts";
+import { Refusal } from "../../text/refusal.ts";
 
 export function isLoopback(host: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);

@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { callsOf, type Step } from "../../agent/steps.ts";
-import { Refusal } from "../../channels/channel.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import { rows } from "../../db/database.ts";
 import type { Conversation } from "../../db/schema/conversations.ts";
@@ -11,6 +10,7 @@ import { apiHome } from "../../gateway/keys.ts";
 import { followTurn, type StreamEvent } from "../../gateway/stream.ts";
 import { asText } from "../../models/media.ts";
 import { textOf } from "../../models/model.ts";
+import { Refusal } from "../../text/refusal.ts";
 import type { Core, Tenant } from "../../turns/core.ts";
 import type { Turn } from "../../turns/feature.ts";
 import type { RuntimeRequest } from "../../turns/request.ts";

@@ -1,0 +1,15 @@
+// Errors whose messages are meant for the caller. Any other error's message stays in the log.
+
+/** Input that its sender must change. The message names the cause. */
+export class BadInput extends Error {}
+
+/** Refuses a request with this status. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 503,
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
