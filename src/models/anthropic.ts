@@ -2,9 +2,9 @@ import Anthropic from "@anthropic-ai/sdk";
 import type { LlmConfig } from "../config/agent.ts";
 import { messageOf } from "../text/clean.ts";
 import { readMessage, readStream } from "./anthropic-stream.ts";
+import { modelFetch, quietMsOf } from "./fetch.ts";
 import {
   type CallResult,
-  DIRECT,
   type Model,
   ModelError,
   type ModelFault,
@@ -22,15 +22,16 @@ const CACHED = { cache_control: { type: "ephemeral" } } as const;
 
 export function anthropicModel(config: LlmConfig): Model {
   const name = config.model ?? DEFAULT_MODEL;
+  const quietMs = quietMsOf(config);
   // Every credential is explicit, or the SDK would look for one in the environment and on disk.
   const client = new Anthropic({
     apiKey: config.api_key ?? "",
     authToken: null,
     baseURL: config.base_url ?? "https://api.anthropic.com",
     maxRetries: 0,
-    fetchOptions: DIRECT,
+    fetch: modelFetch(quietMs),
     defaultHeaders: config.headers,
-    timeout: (config.stream ? config.idle_timeout : (config.timeout ?? 300)) * 1000,
+    timeout: quietMs,
     streamIdleTimeout: config.idle_timeout * 1000,
     openTelemetry: false,
     logLevel: "off",

@@ -91,9 +91,6 @@ export interface Model {
   complete(request: ModelRequest, options: CallOptions): Promise<Reply>;
 }
 
-/** A `fetch` that may follow a redirect copies each request first, which is a third of a call's cost. */
-export const DIRECT = { redirect: "error", window: null } as const;
-
 export type ModelFault =
   | "transient"
   | "overflow"

@@ -3,9 +3,9 @@ import OpenAI from "openai";
 import type { LlmConfig } from "../config/agent.ts";
 import { messageOf } from "../text/clean.ts";
 import { sha256 } from "../text/secrets.ts";
+import { modelFetch, quietMsOf } from "./fetch.ts";
 import {
   type CallResult,
-  DIRECT,
   type MediaPart,
   ModelError,
   type ModelFault,
@@ -45,7 +45,7 @@ export function openProvider(config: LlmConfig): Provider {
   const name = config.model ?? DEFAULT_MODEL;
   const baseURL = config.base_url ?? OPENAI_URL;
   const isOpenAi = baseURL === OPENAI_URL;
-  const quietMs = (config.stream ? config.idle_timeout : (config.timeout ?? 300)) * 1000;
+  const quietMs = quietMsOf(config);
   // Every credential is explicit, or the SDK would take one from the environment.
   const client = new OpenAI({
     // A local server such as Ollama wants no key, but the SDK does.
@@ -56,10 +56,9 @@ export function openProvider(config: LlmConfig): Provider {
     baseURL,
     defaultHeaders: config.headers,
     maxRetries: 0,
-    fetchOptions: DIRECT,
     timeout: quietMs,
     logLevel: "off",
-    fetch: async (url, init) => failWhenQuiet(await fetch(url, init), quietMs),
+    fetch: modelFetch(quietMs),
   });
   return {
     name,
@@ -78,25 +77,6 @@ export function openProvider(config: LlmConfig): Provider {
       }
     },
   };
-}
-
-/** The SDK's timeout ends with the headers. This counts bytes, so keep-alive comments are not silence. */
-function failWhenQuiet(response: Response, ms: number): Response {
-  const reader = response.body?.getReader();
-  if (!reader) return response;
-  const body = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const timer = setTimeout(() => {
-        controller.error(new Error(`The stream was silent for ${ms / 1000} s.`));
-        reader.cancel().catch(() => undefined);
-      }, ms);
-      const { value } = await reader.read().finally(() => clearTimeout(timer));
-      if (value) controller.enqueue(value);
-      else controller.close();
-    },
-    cancel: (reason) => reader.cancel(reason),
-  });
-  return new Response(body, response);
 }
 
 function classify(error: unknown, usage: Usage): ModelError {

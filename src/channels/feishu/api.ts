@@ -1,20 +1,14 @@
-// Feishu's REST API through the SDK's client, going round its token cache, logger and missing time-outs.
-import { createRequire } from "node:module";
-import type { Readable } from "node:stream";
-import type * as Lark from "@larksuiteoapi/node-sdk";
+// Feishu's REST API: tokens, results and errors.
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
 import { messageOf } from "../../text/clean.ts";
 import { readUpTo } from "../files.ts";
 import { jsonOrNull } from "./content.ts";
-
-// `require` loads this 6 MB bundle in half the time of `import`.
-export const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
+import { callJson, clientFor, lark, openFile, postForm, type RawResponse } from "./http.ts";
 
 const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
 const TRANSIENT = [99991400, 230020, 230049, 200810, 300120];
 const TOKEN_MARGIN_MS = 5 * 60_000;
-const FILE_TIMEOUT_MS = 60_000;
 const MAX_ERROR_BYTES = 8192;
 
 const result = z.looseObject({ code: z.number(), msg: z.string().optional() });
@@ -50,31 +44,6 @@ function unanswered(error: unknown): never {
   throw new FeishuError(`Feishu did not answer: ${messageOf(error)}`);
 }
 
-interface RawResponse {
-  status: number;
-  headers: Record<string, unknown>;
-  data: unknown;
-}
-
-/** The SDK's default logger prints secrets. Its errors are thrown as well, so nothing is lost. */
-export const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
-const http = lark.defaultHttpInstance.create({
-  timeout: 15_000,
-  proxy: false,
-  maxRedirects: 0,
-  validateStatus: () => true,
-});
-const clients = new Map<string, Lark.Client>();
-
-/** With its token cache off a client holds no credentials, so one serves every app on a domain. */
-function clientFor(domain: string): Lark.Client {
-  const options = { appId: "unused", appSecret: "unused", domain, disableTokenCache: true, logger: silent };
-  const client =
-    clients.get(domain) ?? new lark.Client({ ...options, httpInstance: http as Lark.HttpInstance });
-  clients.set(domain, client);
-  return client;
-}
-
 export function feishuApi(config: FeishuConfig): FeishuApi {
   const request = async (
     method: string,
@@ -83,19 +52,14 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
     token?: string,
   ): Promise<Record<string, unknown>> => {
     const url = `/open-apis${path}`;
-    // The client copies `data` into a plain object, which empties a form.
     const sent =
       data instanceof FormData
-        ? http.post(config.domain + url, data, {
-            headers: { authorization: `Bearer ${token}` },
-            timeout: FILE_TIMEOUT_MS,
-          })
+        ? postForm(config.domain + url, token ?? "", data)
         : clientFor(config.domain).request<RawResponse>(
             { method, url, data },
             token ? lark.withTenantToken(token) : undefined,
           );
-    const response: RawResponse = await sent.catch(unanswered);
-    return unwrap(response);
+    return unwrap(await sent.catch(unanswered));
   };
 
   let current: { token: Promise<string>; until: number } | undefined;
@@ -134,15 +98,9 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
     call: (method, path, data) => authorised((bearer) => request(method, path, data, bearer)),
     download: (path, maxBytes) =>
       authorised(async (bearer) => {
-        const response = await http
-          .get<Readable>(`${config.domain}/open-apis${path}`, {
-            headers: { authorization: `Bearer ${bearer}` },
-            responseType: "stream",
-            signal: AbortSignal.timeout(FILE_TIMEOUT_MS),
-          })
-          .catch(unanswered);
-        const content = await readUpTo(response.data, maxBytes);
-        const { status, headers } = response;
+        const file = await openFile(`${config.domain}/open-apis${path}`, bearer).catch(unanswered);
+        const { statusCode: status, headers } = file;
+        const content = await readUpTo(file.body, maxBytes);
         // A failure may come with HTTP 200 too. A JSON file that someone sent comes with its name.
         const json = /json/.test(String(headers["content-type"])) && !headers["content-disposition"];
         const data = json && content.length < MAX_ERROR_BYTES ? jsonOrNull(content) : null;
@@ -150,11 +108,10 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
         return content;
       }),
     async discover() {
-      const credentials = { AppID: config.app_id, AppSecret: config.app_secret };
+      const data = { AppID: config.app_id, AppSecret: config.app_secret };
+      const url = `${config.domain}/callback/ws/endpoint`;
       return unwrap(
-        await http
-          .post(`${config.domain}/callback/ws/endpoint`, credentials, { headers: { locale: "zh" } })
-          .catch(unanswered),
+        await callJson({ method: "POST", url, headers: { locale: "zh" }, data }).catch(unanswered),
       );
     },
   };

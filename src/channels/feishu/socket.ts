@@ -7,8 +7,8 @@ import type { JsonObject } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
 import type { Owner } from "../channel.ts";
-import { lark, silent } from "./api.ts";
 import type { Handler } from "./events.ts";
+import { lark, silent } from "./http.ts";
 import type { Feishu } from "./post.ts";
 import { type Envelope, envelope } from "./verify.ts";
 

@@ -1,0 +1,71 @@
+// The SDK's client, going round its token cache, its logger, and a transport that has no time-outs.
+import { createRequire } from "node:module";
+import type * as Lark from "@larksuiteoapi/node-sdk";
+import { type Dispatcher, request } from "undici";
+import { jsonOrNull } from "./content.ts";
+
+// `require` loads this 6 MB bundle in half the time of `import`.
+export const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
+
+/** The SDK's default logger prints secrets. Its errors are thrown as well, so nothing is lost. */
+export const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
+
+const QUIET_MS = 15_000;
+const FILE_TIMEOUT_MS = 60_000;
+
+export interface RawResponse {
+  status: number;
+  headers: Record<string, unknown>;
+  data: unknown;
+}
+
+interface Call {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+  data?: object;
+}
+
+async function read({ statusCode, headers, body }: Dispatcher.ResponseData): Promise<RawResponse> {
+  return { status: statusCode, headers, data: jsonOrNull(await body.text()) };
+}
+
+export function callJson({ method, url, headers, data }: Call): Promise<RawResponse> {
+  return request(url, {
+    method,
+    headers: { ...headers, "content-type": "application/json" },
+    body: data && JSON.stringify(data),
+    headersTimeout: QUIET_MS,
+    bodyTimeout: QUIET_MS,
+  }).then(read);
+}
+
+/** The client would copy a form into a plain object, which empties it. */
+export async function postForm(url: string, token: string, form: FormData): Promise<RawResponse> {
+  const encoded = new Response(form);
+  return request(url, {
+    method: "POST",
+    headers: { ...Object.fromEntries(encoded.headers), authorization: `Bearer ${token}` },
+    body: Buffer.from(await encoded.arrayBuffer()),
+    signal: AbortSignal.timeout(FILE_TIMEOUT_MS),
+  }).then(read);
+}
+
+export function openFile(url: string, token: string): Promise<Dispatcher.ResponseData> {
+  const headers = { authorization: `Bearer ${token}` };
+  return request(url, { headers, signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
+}
+
+const clients = new Map<string, Lark.Client>();
+
+/** With its token cache off a client holds no credentials, so one serves every app on a domain. */
+export function clientFor(domain: string): Lark.Client {
+  const client =
+    clients.get(domain) ??
+    new lark.Client({
+      ...{ appId: "unused", appSecret: "unused", domain, disableTokenCache: true, logger: silent },
+      httpInstance: { request: callJson } as Lark.HttpInstance,
+    });
+  clients.set(domain, client);
+  return client;
+}
