@@ -4,6 +4,7 @@ import { drizzle } from "drizzle-orm/postgres-js";
 import { Redis } from "ioredis";
 import postgres from "postgres";
 import type { Config } from "../config/schema.ts";
+import { groupCommit } from "../db/group-commit.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Signals, Wake } from "../turns/core.ts";
@@ -28,7 +29,7 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
     // As PGlite does. No id or count comes near 2^53.
     types: { int8: { to: 20, from: [20], serialize: String, parse: Number } },
   });
-  const db = drizzle(client, { casing: "snake_case" });
+  const db = Object.assign(drizzle(client, { casing: "snake_case" }), { groupCommit: groupCommit(client) });
 
   const report = throttled(log);
   const opened: Redis[] = [];

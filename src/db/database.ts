@@ -9,7 +9,10 @@ import {
 } from "drizzle-orm/pg-core";
 
 /** The pool or a transaction. Code inside a transaction must use only that transaction's handle. */
-export type Db = PgDatabase<PgQueryResultHKT>;
+export interface Db extends PgDatabase<PgQueryResultHKT> {
+  /** Only PostgreSQL's pool has it. */
+  groupCommit?(query: Query): Promise<RawRow[]>;
+}
 
 export type RawRow = Record<string, unknown>;
 
@@ -26,18 +29,23 @@ export function rows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
   return (prepared as typeof prepared & { all(): Promise<Row[]> }).all();
 }
 
+/** As `rows`, for a statement that takes no time to run. Under load it shares a commit with others like it. */
+export function quickRows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
+  return (db.groupCommit?.(compile(query)) as Promise<Row[]> | undefined) ?? rows(db, query);
+}
+
 /** A turn's statements are only text and plain values, and drizzle's general compiler is slow at those. */
 function compile(query: SQL): Query {
   const params: unknown[] = [];
-  let text = "";
+  const pieces: string[] = [];
   const add = (chunk: unknown): boolean => {
     if (chunk instanceof SQL) return chunk.queryChunks.every(add);
-    if (chunk instanceof StringChunk) text += chunk.value.join("");
-    else if (chunk === null || PLAIN.includes(typeof chunk)) text += `$${params.push(chunk)}`;
+    if (chunk instanceof StringChunk) pieces.push(...chunk.value);
+    else if (chunk === null || PLAIN.includes(typeof chunk)) pieces.push(`$${params.push(chunk)}`);
     else return false;
     return true;
   };
-  return add(query) ? { sql: text, params } : dialect.sqlToQuery(query);
+  return add(query) ? { sql: pieces.join(""), params } : dialect.sqlToQuery(query);
 }
 
 export function json(value: unknown): SQL {

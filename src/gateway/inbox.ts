@@ -1,7 +1,7 @@
 // Accepting a message is one statement, unique on (tenant, channel, source id). There is no other seen-list.
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
-import { type Db, isUniqueViolation, json, rows, secondsFromNow } from "../db/database.ts";
+import { type Db, isUniqueViolation, json, quickRows, rows, secondsFromNow } from "../db/database.ts";
 import type { MessageDetail, MessageKind } from "../db/schema/conversations.ts";
 import { clean, cleanDeep } from "../text/clean.ts";
 import { type Core, type Wake, wake } from "../turns/core.ts";
@@ -57,7 +57,7 @@ async function insert(db: Db, entry: Entry): Promise<Stored | undefined> {
   const { tenant, home, kind, holdSeconds, id = randomUUID(), sourceId = null, via = home.channel } = entry;
   const wanted = WANTED.includes(kind);
   const count = wanted ? 1 : 0;
-  const [row] = await rows<{ id: string; epoch: number; idle: boolean }>(
+  const [row] = await quickRows<{ id: string; epoch: number; idle: boolean }>(
     db,
     sql`with conversation as (
       insert into talaria.conversations as c (tenant, agent, channel, kind, session_key, audience,

@@ -1,6 +1,6 @@
 // All that memory and skills read at the start of a turn is one statement.
 import { type SQL, sql } from "drizzle-orm";
-import { rows } from "../db/database.ts";
+import { quickRows } from "../db/database.ts";
 import type { Turn } from "../turns/feature.ts";
 
 /** Adds a query to the statement, and returns the reader of its rows. No query gives no rows. */
@@ -14,7 +14,7 @@ export function createLookup(): Lookup {
       const part = query(turn);
       return part ? sql`(select json_agg(part) from (${part}) part)` : sql`null`;
     });
-    const [row] = await rows<{ found: unknown[][] }>(
+    const [row] = await quickRows<{ found: unknown[][] }>(
       turn.core.db,
       sql`select json_build_array(${sql.join(parts, sql`, `)}) as found`,
     );

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
-import { type Db, json, type RawRow, rows, secondsFromNow } from "../db/database.ts";
+import { type Db, json, quickRows, type RawRow, rows, secondsFromNow } from "../db/database.ts";
 import type { OutboxRow } from "../db/schema/delivery.ts";
 import type { JsonObject } from "../text/json.ts";
 import type { Wake } from "./core.ts";
@@ -40,7 +40,7 @@ export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
   const stoppable = ending.status !== "cancelled" && ending.reason !== "command";
   const spoke = ending.status === "completed" && ending.reason !== "command";
   const parts = payloads.map((payload) => ({ id: randomUUID(), payload }));
-  const [row] = await rows<{ more: boolean; next: Wake | null; leased: RawRow | null }>(
+  const [row] = await quickRows<{ more: boolean; next: Wake | null; leased: RawRow | null }>(
     db,
     sql`with held as (
       update talaria.conversations set

@@ -1,7 +1,7 @@
 // A turn's writes. Each checks the lease, and reports a `/stop` whose signal was lost.
 import { type SQL, sql } from "drizzle-orm";
 import { Interruption, type Journal, type Step } from "../agent/steps.ts";
-import { type Db, isDatabaseError, json, rows } from "../db/database.ts";
+import { type Db, isDatabaseError, json, quickRows, rows } from "../db/database.ts";
 import type { Conversation } from "../db/schema/conversations.ts";
 import { messageOf } from "../text/clean.ts";
 import type { Work } from "./feature.ts";
@@ -52,7 +52,7 @@ export function stepTable(
 type Held = { stop_seq: number } | undefined;
 
 async function write(to: Db, tables: SQL): Promise<Held> {
-  const [row] = await rows<Held>(to, sql`with ${tables} select stop_seq from held`).catch(asStoreFault);
+  const [row] = await quickRows<Held>(to, sql`with ${tables} select stop_seq from held`).catch(asStoreFault);
   return row;
 }
 

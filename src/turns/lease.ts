@@ -1,6 +1,6 @@
 // One turn at a time in each conversation. Every write of a worker checks its lease's epoch.
 import { type SQL, sql } from "drizzle-orm";
-import { type Db, isUniqueViolation, rowReader, rows, secondsFromNow } from "../db/database.ts";
+import { type Db, isUniqueViolation, quickRows, rowReader, rows, secondsFromNow } from "../db/database.ts";
 import { type Conversation, conversations } from "../db/schema/conversations.ts";
 import type { Tenant, Wake } from "./core.ts";
 import { LeaseLost, Stopped } from "./interruptions.ts";
@@ -33,7 +33,7 @@ export async function claim(
   for (let collisions = 0; collisions < 5; collisions++) {
     const start = Math.floor(Math.random() * slots);
     try {
-      const [row] = await rows(
+      const [row] = await quickRows(
         db,
         sql`with free as (
           select slot from (select (generate_series(0, ${slots}::int - 1) + ${start}::int) % ${slots}::int as slot) s

@@ -1,7 +1,7 @@
 // Every model call goes through here: checked against the budget, bounded, retried and metered.
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig, LlmConfig } from "../config/agent.ts";
-import { type Db, json, rows } from "../db/database.ts";
+import { type Db, json, quickRows, rows } from "../db/database.ts";
 import { withFailover } from "../models/failover.ts";
 import { type Model, ModelError, totalTokens, type Usage } from "../models/model.ts";
 import { openModel } from "../models/registry.ts";
@@ -78,7 +78,7 @@ export function meteredModel(
 }
 
 export async function tokensToday(db: Db, tenant: Tenant, now: Date): Promise<number> {
-  const [row] = await rows<{ tokens: number }>(
+  const [row] = await quickRows<{ tokens: number }>(
     db,
     sql`select coalesce(sum(tokens), 0)::bigint as tokens from talaria.daily_tokens
       where tenant = ${tenant.name} and day = ${localDay(now, tenant.timezone)}::date`,

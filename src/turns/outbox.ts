@@ -1,7 +1,7 @@
 // Every send is a row: claimed under a lease, sent in order, and delivered only on the platform's receipt.
 import { sql } from "drizzle-orm";
 import { type Button, type Delivery, SendError } from "../channels/channel.ts";
-import { type Db, rowReader, rows, secondsFromNow } from "../db/database.ts";
+import { type Db, quickRows, rowReader, rows, secondsFromNow } from "../db/database.ts";
 import type { Conversation } from "../db/schema/conversations.ts";
 import { type OutboxRow, outbox } from "../db/schema/delivery.ts";
 import { clean, cut, messageOf } from "../text/clean.ts";
@@ -93,7 +93,7 @@ async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
     return final;
   }
   // A receipt counts even after the lease ran out, but only the first one does.
-  const [stored] = await rows<{ receipt: string; more: boolean }>(
+  const [stored] = await quickRows<{ receipt: string; more: boolean }>(
     db,
     sql`update talaria.outbox set status = 'delivered', error = null, receipt = coalesce(receipt, ${receipt}::text),
         due_at = now(), recheck_at = case when attempts > 1 and ${!!channel.copies} then now() end where id = ${row.id}

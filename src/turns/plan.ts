@@ -1,6 +1,6 @@
 // What a worker does with a conversation that it has claimed.
 import { sql } from "drizzle-orm";
-import { type Db, type RawRow, rowReader, rows } from "../db/database.ts";
+import { type Db, quickRows, type RawRow, rowReader } from "../db/database.ts";
 import { type Conversation, type Message, messages } from "../db/schema/conversations.ts";
 import type { StoredStep } from "./journal.ts";
 
@@ -27,7 +27,7 @@ export type Plan =
 
 export async function loadWaiting(db: Db, conversation: Conversation): Promise<Waiting> {
   const { id, answeredSeq, session, historyFrom, turnId } = conversation;
-  const [row] = await rows<{
+  const [row] = await quickRows<{
     messages: RawRow[] | null;
     steps: StoredStep[] | null;
     open_until: number | null;

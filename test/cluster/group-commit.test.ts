@@ -1,0 +1,69 @@
+import postgres from "postgres";
+import { afterAll, beforeEach, expect, it } from "vitest";
+import { isDatabaseError, isUniqueViolation } from "../../src/db/database.ts";
+import { groupCommit } from "../../src/db/group-commit.ts";
+import { clusterStorage } from "../support/storage.ts";
+
+const { database_url } = await clusterStorage();
+const client = postgres(database_url, { max: 5 });
+const other = postgres(database_url, { max: 1 });
+afterAll(() => Promise.all([client.end(), other.end()]));
+await other`create table counts (id int primary key, n int not null default 0)`;
+await other`create sequence tries`;
+beforeEach(() => other`truncate counts`.then(() => {}));
+
+const grouped = groupCommit(client);
+const run = (sql: string, ...params: unknown[]) => grouped({ sql, params });
+const add = (id: number) =>
+  run("insert into counts values ($1) returning id, txid_current()::text as commit", id);
+const bump = (id: number) => run("update counts set n = n + 1 where id = $1", id);
+const stored = async () => (await other`select id, n from counts order by id`).map(({ id, n }) => [id, n]);
+
+it("gives statements of one moment their own rows, and few commits", async () => {
+  const ids = Array.from({ length: 40 }, (_, id) => id);
+  const results = (await Promise.all(ids.map(add))).flat();
+  expect(results.map(({ id }) => id)).toEqual(ids);
+  expect(new Set(results.map(({ commit }) => commit)).size).toBe(3);
+  expect(await stored()).toHaveLength(40);
+});
+
+it("fails only the statement that is at fault, and applies the others once", async () => {
+  await add(1);
+  const [before, twin, after] = await Promise.allSettled([bump(1), add(1), add(2)]);
+  expect([before.status, after.status]).toEqual(["fulfilled", "fulfilled"]);
+  expect(twin.status === "rejected" && isUniqueViolation(twin.reason)).toBe(true);
+  expect(await stored()).toEqual([
+    [1, 1],
+    [2, 0],
+  ]);
+});
+
+it("lets the others pass a statement that waits for a lock, which then has its turn", async () => {
+  await Promise.all([add(1), add(2)]);
+  // Opens the pool's connections, so that there is a free one to pass on.
+  await Promise.all(Array.from({ length: 5 }, () => client.begin((tx) => tx`select pg_sleep(0.05)`)));
+  let waiting: Promise<unknown> | undefined;
+  await other.begin(async (tx) => {
+    await tx`select from counts where id = 1 for update`;
+    waiting = bump(1);
+    await bump(2);
+    await tx`select pg_sleep(0.2)`;
+  });
+  await waiting;
+  expect(await stored()).toEqual([
+    [1, 1],
+    [2, 1],
+  ]);
+});
+
+it("runs nothing again after a lost connection, since the group may have committed", async () => {
+  const results = await Promise.allSettled([
+    run("select nextval('tries')"),
+    run("select pg_terminate_backend(pg_backend_pid())"),
+  ]);
+  expect(results.map((result) => result.status === "rejected" && isDatabaseError(result.reason))).toEqual([
+    true,
+    true,
+  ]);
+  expect([...(await other`select last_value::int from tries`)]).toEqual([{ last_value: 1 }]);
+});
