@@ -38,8 +38,9 @@ async function multiply(url: string, copies: number): Promise<number> {
   const sql = postgres(url, { max: 1 });
   const anew = (column: string) => `'${column}', md5(t.${column}::text || k)::uuid`;
   const suffixed = (column: string) => `'${column}', t.${column} || k`;
+  // Without `k`, PostgreSQL would work it out once for all copies.
   const renumbered = (table: string, column: string) =>
-    `'${column}', nextval(pg_get_serial_sequence('talaria.${table}', '${column}'))`;
+    `'${column}', nextval(pg_get_serial_sequence('talaria.${table}', '${column}')) + 0 * k`;
   const changes = {
     conversations: [anew("id"), suffixed("session_key"), suffixed("audience")],
     messages: [anew("id"), anew("conversation_id"), suffixed("source_id"), "'indexed', false"],
