@@ -23,20 +23,25 @@ export interface Redactor {
 }
 
 export function redactor(): Redactor {
-  let hidden: string[] = [];
+  // By their first characters, so that a line costs the same however many tenants there are.
+  const hidden = new Map<string, Set<string>>();
+  const startAt = (text: string, index: number): string => text.slice(index, index + SHORTEST_SECRET);
   return {
     hide(secrets) {
       const forms = secrets
         .filter((secret) => secret.length >= SHORTEST_SECRET)
         .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret]);
-      // Longest first, or a secret that contains another would be only partly hidden.
-      hidden = [...new Set([...hidden, ...forms])].sort((a, b) => b.length - a.length);
+      for (const form of forms)
+        hidden.set(startAt(form, 0), (hidden.get(startAt(form, 0)) ?? new Set<string>()).add(form));
     },
     redact(text) {
-      let result = text;
-      for (const secret of hidden)
-        if (result.includes(secret)) result = result.replaceAll(secret, "[redacted]");
-      return result;
+      const suspects = new Set<string>();
+      for (let index = 0; index + SHORTEST_SECRET <= text.length; index++)
+        for (const secret of hidden.get(startAt(text, index)) ?? []) suspects.add(secret);
+      // Longest first, or a secret that contains another would be only partly hidden.
+      return [...suspects]
+        .sort((a, b) => b.length - a.length)
+        .reduce((result, secret) => result.replaceAll(secret, "[redacted]"), text);
     },
   };
 }
