@@ -1,7 +1,7 @@
 // Erases a conversation, a person, or everything past the retention period.
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
-import { type Db, rows } from "../db/database.ts";
+import { type Db, rows, timestamp } from "../db/database.ts";
 import { type Conversation, conversations } from "../db/schema/conversations.ts";
 import { blankResults } from "../memory/erase.ts";
 import { type Actor, recordAudit } from "../turns/audit.ts";
@@ -77,7 +77,7 @@ async function isKnown(tx: Db, tenant: string, person: string): Promise<boolean>
 
 /** Unanswered messages and open turns are left for the next run. */
 export function eraseOlderThan(core: Core, tenant: string, before: Date): Promise<void> {
-  const old = sql`created_at < ${before.toISOString()}::timestamptz`;
+  const old = sql`created_at < ${timestamp(before)}`;
   const ours = sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant})`;
   return erasing(core, tenant, async (tx) => {
     await eraseFromFeatures(core, tx, { tenant, kind: "age", before });
@@ -95,7 +95,7 @@ export function eraseOlderThan(core: Core, tenant: string, before: Date): Promis
     await rows(tx, sql`delete from talaria.outbox where ${ours} and status <> 'pending' and ${old}`);
     await rows(
       tx,
-      sql`delete from talaria.files where tenant = ${tenant} and updated_at < ${before.toISOString()}::timestamptz`,
+      sql`delete from talaria.files where tenant = ${tenant} and updated_at < ${timestamp(before)}`,
     );
     await removeEmptied(tx, tenant, old);
   });

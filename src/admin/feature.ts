@@ -1,3 +1,4 @@
+import { DAY_MS } from "../text/locale.ts";
 import type { Core } from "../turns/core.ts";
 import type { Feature } from "../turns/feature.ts";
 import { prune } from "./prune.ts";
@@ -6,7 +7,7 @@ import { usageCommand } from "./usage.ts";
 export function adminFeature(core: Core): Feature {
   const pruning = {
     name: "pruning",
-    everyMs: 86_400_000,
+    everyMs: DAY_MS,
     exclusive: true,
     run: (signal: AbortSignal) => prune(core, signal),
   };

@@ -1,11 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
-import { type Db, rows } from "../db/database.ts";
+import { type Db, rows, timestamp } from "../db/database.ts";
+import { DAY_MS } from "../text/locale.ts";
 import type { Core } from "../turns/core.ts";
 import { eraseOlderThan } from "./erase.ts";
 
-const instant = (at: Date): SQL => sql`${at.toISOString()}::timestamptz`;
-
-const DAY_MS = 86_400_000;
 /** How long finished sends and steps that no request needs are kept, for the console and for quotes. */
 const FINISHED_DAYS = 30;
 /** Longer than any sender goes on retrying. */
@@ -17,7 +15,7 @@ const ITS_CONVERSATION = sql`from talaria.conversations c where c.id = t.convers
 export async function prune(core: Core, signal?: AbortSignal): Promise<void> {
   const daysAgo = (days: number): Date => new Date(core.now().getTime() - days * DAY_MS);
   const remove = (table: string, days: number, where: SQL): Promise<void> =>
-    removeInPages(core.db, table, sql`t.created_at < ${instant(daysAgo(days))} and ${where}`, signal);
+    removeInPages(core.db, table, sql`t.created_at < ${timestamp(daysAgo(days))} and ${where}`, signal);
   // Before retention, so that the keys which that leaves behind get their full time.
   await remove("messages", KEY_DAYS, sql`t.conversation_id is null`);
   for (const { name: tenant, retention_days: days } of core.tenants.values()) {
@@ -38,7 +36,7 @@ export async function prune(core: Core, signal?: AbortSignal): Promise<void> {
     sql`(select t.turn_id is distinct from c.turn_id
       and (t.session < c.session or t.id < c.history_from or t.parent_call is not null) ${ITS_CONVERSATION})`,
   );
-  await rows(core.db, sql`delete from talaria.daily_tokens where day < ${instant(daysAgo(FINISHED_DAYS))}`);
+  await rows(core.db, sql`delete from talaria.daily_tokens where day < ${timestamp(daysAgo(FINISHED_DAYS))}`);
 }
 
 /** Walks the table once by its key, so that rows which stay are not read again and no statement is long. */

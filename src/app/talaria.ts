@@ -47,7 +47,11 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
   const storage = await openStorage(config, log);
   const { db, queue, signals } = storage;
   const core: Core = {
-    ...{ db, queue, signals, log, config },
+    db,
+    queue,
+    signals,
+    log,
+    config,
     tasks: createTasks(log),
     metrics: createMetrics(),
     features: [],

@@ -135,7 +135,7 @@ export interface Intake {
   /** Resolves once the message is stored, or with nothing if it is ignored. */
   accept(incoming: Incoming): Promise<Accepted | undefined>;
   /** Drops a message that its sender took back, unless it has been answered. */
-  recall(sourceId: string): Promise<void>;
+  withdraw(sourceId: string): Promise<void>;
   /** Starts a conversation with the thread memory of one in another audience. */
   carry(from: Spot, to: Spot): Promise<void>;
   store: ChannelStore;

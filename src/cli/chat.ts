@@ -6,6 +6,7 @@ import { stopAsked } from "../gateway/ask.ts";
 import { followTurn } from "../gateway/stream.ts";
 import { DEFAULT_SESSION } from "../http/runtime/service.ts";
 import { cut, isBlank } from "../text/clean.ts";
+import { redactor } from "../text/secrets.ts";
 import { type AgentChoice, printable, readAgent, startAgent } from "./local.ts";
 import { tallying } from "./tally.ts";
 
@@ -110,6 +111,7 @@ export async function chat(options: ChatOptions): Promise<void> {
 
 /** Some providers quote the key that they refuse. */
 function hideKey(text: string, { target }: LocalAgent): string {
-  const key = target.agent.llm_config.api_key ?? "";
-  return key.length > 5 ? text.replaceAll(key, "[redacted]") : text;
+  const { hide, redact } = redactor();
+  hide([target.agent.llm_config.api_key ?? ""]);
+  return redact(text);
 }

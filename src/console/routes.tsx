@@ -35,8 +35,14 @@ const headers = secureHeaders({
   referrerPolicy: "same-origin",
   xFrameOptions: "DENY",
   contentSecurityPolicy: {
-    ...{ defaultSrc: none, baseUri: none, frameAncestors: none },
-    ...{ scriptSrc: self, styleSrc: self, imgSrc: self, connectSrc: self, formAction: self },
+    defaultSrc: none,
+    baseUri: none,
+    frameAncestors: none,
+    scriptSrc: self,
+    styleSrc: self,
+    imgSrc: self,
+    connectSrc: self,
+    formAction: self,
   },
 });
 

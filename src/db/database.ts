@@ -52,6 +52,10 @@ export function json(value: unknown): SQL {
   return sql`${JSON.stringify(value)}::json`;
 }
 
+export function timestamp(at: Date): SQL {
+  return sql`${at.toISOString()}::timestamptz`;
+}
+
 export function secondsFromNow(seconds: number): SQL {
   return sql`now() + make_interval(secs => ${seconds}::float8)`;
 }

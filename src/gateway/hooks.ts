@@ -25,7 +25,7 @@ export function hookIntake(
   };
   const accept: Intake["accept"] = (incoming) => act((intake) => intake.accept(incoming));
   return {
-    recall: (sourceId) => act((intake) => intake.recall(sourceId)),
+    withdraw: (sourceId) => act((intake) => intake.withdraw(sourceId)),
     carry: (from, to) => act((intake) => intake.carry(from, to)),
     store: channelStore(core.db, tenant.name, channel),
     accept(incoming) {

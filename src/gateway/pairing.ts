@@ -5,7 +5,7 @@ import { conversations } from "../db/schema/conversations.ts";
 import { pairings } from "../db/schema/rooms.ts";
 import { clean } from "../text/clean.ts";
 import type { JsonObject } from "../text/json.ts";
-import type { Notice } from "../text/locale.ts";
+import { DAY_MS, type Notice } from "../text/locale.ts";
 import { type Actor, recordAudit } from "../turns/audit.ts";
 import type { Core } from "../turns/core.ts";
 import { queueText } from "../turns/outbox.ts";
@@ -14,7 +14,7 @@ import { type Chat, type Door, deliverAfter, type Writing, write } from "./door.
 import { storeMessage } from "./inbox.ts";
 import { personOf } from "./keys.ts";
 
-const CODE_MS = 24 * 3600_000;
+const CODE_MS = DAY_MS;
 const TELL_EVERY_MS = 10 * 60_000;
 const MAX_PENDING = 50;
 

@@ -18,7 +18,7 @@ import { announce, type Entry, type Stored, storeMessage } from "./inbox.ts";
 import { type Home, personOf } from "./keys.ts";
 import { checkBacklog } from "./limits.ts";
 import { isPaired, offerPairing } from "./pairing.ts";
-import { recall } from "./recall.ts";
+import { withdraw } from "./withdraw.ts";
 
 /** How long an attachment waits for the words that go with it. */
 const HOLD_SECONDS = 3;
@@ -33,7 +33,7 @@ export function intakeOf(door: Door): Intake {
   return {
     store: channelStore(db, tenant.name, channel),
     accept: (incoming) => receive(door, incoming),
-    recall: (sourceId) => db.transaction((tx) => recall({ ...door, db: tx }, sourceId)),
+    withdraw: (sourceId) => db.transaction((tx) => withdraw({ ...door, db: tx }, sourceId)),
     async carry(from, to) {
       for (const feature of core.features.filter((candidate): candidate is Carrier => "carry" in candidate))
         await db.transaction((tx) =>

@@ -1,7 +1,7 @@
 // Erasure removes notes with all their versions, and whatever was derived from them for a prompt.
 import { type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
-import { type Db, json, rows } from "../db/database.ts";
+import { type Db, json, rows, timestamp } from "../db/database.ts";
 import { prompt } from "../text/prompts.ts";
 import { discardDerived, lockAcrossConversations } from "../turns/discard.ts";
 import type { Erasure } from "../turns/feature.ts";
@@ -64,7 +64,7 @@ async function eraseWhere(tx: Db, tenant: string, where: SQL): Promise<void> {
 export function versionsErased(erasure: Erasure): SQL {
   if (erasure.kind === "conversation") return sql`v.conversation_id = ${erasure.conversation.id}`;
   if (erasure.kind === "person") return sql`v.author = ${erasure.person}`;
-  return sql`v.created_at < ${erasure.before.toISOString()}::timestamptz`;
+  return sql`v.created_at < ${timestamp(erasure.before)}`;
 }
 
 export async function eraseMemory(tx: Db, erasure: Erasure): Promise<void> {
@@ -89,11 +89,7 @@ export async function eraseMemory(tx: Db, erasure: Erasure): Promise<void> {
       sql`(target = 'memory' and owner = ${erasure.conversation.sessionKey} or ${written(covered)})`,
     );
   // By age, a note that is still being written or recalled stays, and loses its old versions.
-  await eraseWhere(
-    tx,
-    tenant,
-    sql`tier <> 'core' and touched_at < ${erasure.before.toISOString()}::timestamptz`,
-  );
+  await eraseWhere(tx, tenant, sql`tier <> 'core' and touched_at < ${timestamp(erasure.before)}`);
   await rows(
     tx,
     sql`delete from talaria.memory_versions v using talaria.memories m

@@ -1,7 +1,7 @@
 // Finds the notes for a snapshot, and those that match a text.
 import { type SQL, sql } from "drizzle-orm";
 import { textArray, uuidArray } from "../db/arrays.ts";
-import { type Db, rows } from "../db/database.ts";
+import { type Db, rows, timestamp } from "../db/database.ts";
 import type { Memory } from "../db/schema/memory.ts";
 import { type Scope, visibleIn } from "./scope.ts";
 import { threatIn } from "./screen.ts";
@@ -69,7 +69,7 @@ export async function markRecalled(
     tx,
     sql`with held as (select id from talaria.memories where id = any (${uuidArray(notes.map(({ id }) => id))}) order by id for no key update),
       used as (insert into talaria.memory_uses (turn_id, memory_id) select ${turnId}::uuid, id from held on conflict do nothing returning memory_id)
-      update talaria.memories set recall_count = recall_count + 1, touched_at = ${now.toISOString()}::timestamptz
+      update talaria.memories set recall_count = recall_count + 1, touched_at = ${timestamp(now)}
       where id in (select memory_id from used)`,
   );
 }

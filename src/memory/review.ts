@@ -136,7 +136,9 @@ export async function runReview(
 
   const newPrefix = (): Prefix => ({ id: randomUUID(), system, tools: tools.map(({ spec }) => spec) });
   await runAgent({
-    ...{ tools, signal, maxIterations: MAX_STEPS },
+    tools,
+    signal,
+    maxIterations: MAX_STEPS,
     model: model("review"),
     prefix: newPrefix(),
     rebuildPrefix: async () => newPrefix(),

@@ -1,6 +1,6 @@
 // Forgetting: strength = quality × exp(−decay_rate × days since written or recalled / (1 + degree / 5)).
 import { type SQL, sql } from "drizzle-orm";
-import { rows } from "../db/database.ts";
+import { rows, timestamp } from "../db/database.ts";
 import type { Core } from "../turns/core.ts";
 import { announceChange } from "./readers.ts";
 import type { Shelf } from "./scope.ts";
@@ -10,7 +10,7 @@ const ARCHIVE_BELOW = 0.2;
 /** Of a row of `memories`. PostgreSQL treats underflow as an error, hence the bound. */
 export function strengthAt(now: Date): SQL<number> {
   return sql<number>`case when tier = 'core' then quality else quality * exp(-least(50, decay_rate
-    * greatest(0, extract(epoch from ${now.toISOString()}::timestamptz - touched_at)::float8) / 86400 / (1 + degree / 5.0))) end`;
+    * greatest(0, extract(epoch from ${timestamp(now)} - touched_at)::float8) / 86400 / (1 + degree / 5.0))) end`;
 }
 
 export async function archiveFaded({ db, now }: Core): Promise<void> {

@@ -1,5 +1,7 @@
 // What memory does away from the turn: the review every `review_every` turns, and the daily forgetting.
+
 import type { Review } from "../db/schema/memory.ts";
+import { DAY_MS } from "../text/locale.ts";
 import type { Core } from "../turns/core.ts";
 import type { Feature, Turn } from "../turns/feature.ts";
 import { BudgetSpent } from "../turns/interruptions.ts";
@@ -13,7 +15,6 @@ import {
   retryReview,
   unreviewedTurns,
 } from "./review-queue.ts";
-import { DAY_MS } from "./search/dates.ts";
 import { archiveFaded } from "./strength.ts";
 
 const POLL_MS = 500;

@@ -32,7 +32,10 @@ export function responsesModel(config: LlmConfig): Model {
         provider.call(options.signal, async ({ client, signal, usage }) => {
           const functions = tools.map(({ name, description, inputSchema }) => ({
             type: "function" as const,
-            ...{ name, description, parameters: { properties: {}, ...inputSchema }, strict: false },
+            name,
+            description,
+            parameters: { properties: {}, ...inputSchema },
+            strict: false,
           }));
           const body = {
             max_output_tokens: config.max_tokens,

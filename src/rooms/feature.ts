@@ -1,6 +1,6 @@
 import type { Room } from "../channels/channel.ts";
 import { pruneChannelData } from "../gateway/channel-store.ts";
-import { forgetRecalled } from "../gateway/recall.ts";
+import { forgetWithdrawn } from "../gateway/withdraw.ts";
 import type { Core } from "../turns/core.ts";
 import type { Feature, Turn } from "../turns/feature.ts";
 import { erase } from "./erase.ts";
@@ -32,7 +32,8 @@ export function roomsFeature(core: Core): Feature {
       return room && readMessages(turn, room);
     },
     watch: (turn) => watchProgress(turn, roomOf(turn)),
-    closing: (turn, { status }) => (status === "cancelled" ? (tx) => forgetRecalled(tx, turn.id) : undefined),
+    closing: (turn, { status }) =>
+      status === "cancelled" ? (tx) => forgetWithdrawn(tx, turn.id) : undefined,
     jobs: [
       { name: "firing schedules", everyMs: 1000, run: () => fireDue(core) },
       { name: "removing late twins", everyMs: 2000, run: () => removeLateTwins(core) },

@@ -5,14 +5,14 @@ import { defineTool, type Effect, type Tool } from "../agent/tool.ts";
 import type { Db } from "../db/database.ts";
 import { type Schedule, schedules } from "../db/schema/rooms.ts";
 import { clean, isBlank } from "../text/clean.ts";
-import { localTime } from "../text/locale.ts";
+import { DAY_MS, localTime } from "../text/locale.ts";
 import { lastMessage } from "../turns/conclude.ts";
 import type { Turn } from "../turns/feature.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
 
 const MAX_PER_CONVERSATION = 20;
 const MAX_PROMPT_CHARS = 2000;
-const FURTHEST_MS = 10 * 366 * 86_400_000;
+const FURTHEST_MS = 10 * 366 * DAY_MS;
 
 const input = z.object({
   action: z.enum(["create", "list", "cancel"]),
@@ -58,7 +58,14 @@ async function create(turn: Turn, given: Input): Promise<Effect<Db>> {
     if ((await tx.$count(schedules, eq(schedules.conversationId, conversation.id))) >= MAX_PER_CONVERSATION)
       throw new Error(`A conversation may have ${MAX_PER_CONVERSATION} schedules. Cancel one first.`);
     const row = {
-      ...{ id, tenant: tenant.name, conversationId: conversation.id, person, speaker, prompt, cron, nextAt },
+      id,
+      tenant: tenant.name,
+      conversationId: conversation.id,
+      person,
+      speaker,
+      prompt,
+      cron,
+      nextAt,
       timezone: tenant.timezone,
       detail: { address, mayTeach, observe: detail.observe, extra: { scheduleId: id } },
     };

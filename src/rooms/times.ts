@@ -1,9 +1,8 @@
 // When a reminder is due, in a named zone. Nothing here depends on the host's own zone.
 import { messageOf } from "../text/clean.ts";
-import { localTime } from "../text/locale.ts";
+import { DAY_MS, localTime } from "../text/locale.ts";
 
 export const MIN_INTERVAL_MS = 5 * 60_000;
-const DAY_MS = 86_400_000;
 /** More than the minutes of two hours, so that the gaps between hours and days are seen too. */
 const OCCURRENCES_CHECKED = 130;
 

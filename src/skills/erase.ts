@@ -1,7 +1,7 @@
 // Erasure removes versions, and whatever put their text before a model.
 import { inArray, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
-import { type Db, rows } from "../db/database.ts";
+import { type Db, rows, timestamp } from "../db/database.ts";
 import { conversations } from "../db/schema/conversations.ts";
 import { blankResults, versionsErased } from "../memory/erase.ts";
 import { refreshReaders } from "../memory/readers.ts";
@@ -20,7 +20,7 @@ function erasedVersions(erasure: Erasure): SQL {
   // By age, a skill that is still in use, or that an admin wrote, stays and loses its old versions.
   if (erasure.kind === "age")
     return sql`select id from (${ours} and ${covered} and (v.version <> s.version
-      or s.updated_at < ${erasure.before.toISOString()}::timestamptz and coalesce(v.conversation_id, v.from_memory) is not null)) old`;
+      or s.updated_at < ${timestamp(erasure.before)} and coalesce(v.conversation_id, v.from_memory) is not null)) old`;
   const owner = erasure.kind === "conversation" ? erasure.conversation.sessionKey : null;
   // A later version may repeat the words of an earlier one.
   return sql`with said as (${ours} and (${covered} or exists (select from talaria.memories m where m.id = v.from_memory

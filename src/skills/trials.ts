@@ -2,7 +2,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
 import { uuidArray } from "../db/arrays.ts";
-import { type Db, rows } from "../db/database.ts";
+import { type Db, rows, timestamp } from "../db/database.ts";
 import { refreshReaders } from "../memory/readers.ts";
 import { type Scope, type Source, sourceOf } from "../memory/scope.ts";
 import type { Ending, Turn } from "../turns/feature.ts";
@@ -36,7 +36,7 @@ export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise
       begun as (
         insert into talaria.skill_trials (turn_id, conversation_id, version_id)
         select ${turn.id}::uuid, ${turn.conversation.id}::uuid, ${versionId}::uuid from used on conflict do nothing returning 1)
-      update talaria.skills set use_count = use_count + 1, updated_at = ${turn.core.now().toISOString()}::timestamptz
+      update talaria.skills set use_count = use_count + 1, updated_at = ${timestamp(turn.core.now())}
       where id in (select id from used) and exists (select from begun)`,
   );
 }
@@ -62,7 +62,7 @@ async function count(
     tx,
     sql`with scored as (
         update talaria.skill_versions v set successes = successes + ${change(true)}, failures = failures + ${change(false)} where ${twins})
-      update talaria.skills set updated_at = ${now.toISOString()}::timestamptz where id = any (${uuidArray(before.map(({ id }) => id))})`,
+      update talaria.skills set updated_at = ${timestamp(now)} where id = any (${uuidArray(before.map(({ id }) => id))})`,
   );
   const was = new Map(before.map(({ id, status }) => [id, status]));
   const changed = (await skillsHolding(tx, twins)).filter(({ id, status }) => was.get(id) !== status);

@@ -3,6 +3,8 @@ export type Locale = "en" | "zh";
 /** One of the bot's own notices, in every language that it speaks. */
 export type Notice = Record<Locale, string>;
 
+export const DAY_MS = 86_400_000;
+
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 /** `2026-12-25 16:53` in the named zone. */

@@ -97,7 +97,10 @@ function finish(
     answers: { turnId: turn.id, messageId: message.id, status: ending.status },
   });
   return finishTurn(db, {
-    ...{ key, ending, steps, address },
+    key,
+    ending,
+    steps,
+    address,
     answered: turn.messages.length,
     charges: journal.charges,
     payloads: payloads ?? [],

@@ -20,7 +20,7 @@ export interface Waiting {
 }
 
 export type Plan =
-  /** Everything that waited was recalled or erased. */
+  /** Everything that waited was withdrawn or erased. */
   | { action: "skip" }
   | { action: "leave" }
   | { action: "cancel" | "give_up" | "command" | "answer"; messages: Message[] };

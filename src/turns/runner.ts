@@ -80,7 +80,14 @@ function begin(
     conversationId: conversation.id,
   };
   const turn: Turn = {
-    ...{ core, id, tenant, agent, conversation, messages, people, signal },
+    core,
+    id,
+    tenant,
+    agent,
+    conversation,
+    messages,
+    people,
+    signal,
     history: journal.history,
     steps: journal.current,
     resumed: conversation.turnId !== null,

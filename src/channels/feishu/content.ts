@@ -18,8 +18,17 @@ export interface Content {
 const field = z.string().optional().catch(undefined);
 const node = z
   .object({
-    ...{ tag: field, text: field, href: field, user_id: field, user_name: field, language: field },
-    ...{ emoji_type: field, image_key: field, file_key: field, file_name: field, name: field },
+    tag: field,
+    text: field,
+    href: field,
+    user_id: field,
+    user_name: field,
+    language: field,
+    emoji_type: field,
+    image_key: field,
+    file_key: field,
+    file_name: field,
+    name: field,
   })
   .catch({});
 type Node = z.infer<typeof node>;

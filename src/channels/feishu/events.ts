@@ -45,7 +45,7 @@ export async function handlerFor(
     }
     case "im.message.recalled_v1": {
       const { message_id } = expectShape(recalled, event);
-      return async (intake) => void (await intake.recall(message_id));
+      return async (intake) => void (await intake.withdraw(message_id));
     }
     case "im.message.reaction.created_v1": {
       const { message_id, reaction_type, operator_type, user_id } = expectShape(reacted, event);

@@ -63,7 +63,11 @@ export function clientFor(domain: string): Lark.Client {
   const client =
     clients.get(domain) ??
     new lark.Client({
-      ...{ appId: "unused", appSecret: "unused", domain, disableTokenCache: true, logger: silent },
+      appId: "unused",
+      appSecret: "unused",
+      domain,
+      disableTokenCache: true,
+      logger: silent,
       httpInstance: { request: callJson } as Lark.HttpInstance,
     });
   clients.set(domain, client);

@@ -69,7 +69,7 @@ export async function applyEvent(
     });
   } else if (event.type === "delete_message") {
     for (const id of event.message_ids ?? (event.message_id ? [event.message_id] : []))
-      await intake.recall(String(id));
+      await intake.withdraw(String(id));
   } else {
     const up = THUMBS.get(event.emoji_name);
     const email = emailOf(event.user_id);

@@ -76,7 +76,7 @@ export type MessageKind =
   | "observed"
   | "reply"
   | "imported"
-  /** Recalled or erased. Only the key remains, to refuse a redelivery. */
+  /** Withdrawn or erased. Only the key remains, to refuse a redelivery. */
   | "dropped";
 
 export interface MessageDetail {

@@ -139,7 +139,12 @@ export const conversationEndpoints: Endpoint[] = [
         limit,
         ({ seq }) => seq,
         ({ id, seq, kind, sourceId, person, speaker, text, createdAt, turn }) => ({
-          ...{ id, seq, kind, person, speaker, text },
+          id,
+          seq,
+          kind,
+          person,
+          speaker,
+          text,
           role: kind === "reply" ? ("assistant" as const) : ("user" as const),
           source_id: sourceId,
           at: createdAt,

@@ -47,8 +47,20 @@ export function showNote(note: Note): z.infer<typeof noteShape> {
   const { id, agent, target, owner, audience, content, tags, version, author } = note;
   const { quality, tier, degree, strength, archived, removed } = note;
   return {
-    ...{ id, agent, target, audience, content, tags, version, author },
-    ...{ quality, tier, degree, strength, archived, removed },
+    id,
+    agent,
+    target,
+    audience,
+    content,
+    tags,
+    version,
+    author,
+    quality,
+    tier,
+    degree,
+    strength,
+    archived,
+    removed,
     session_key: (target === "memory" && owner) || null,
     user: target === "user" ? owner : null,
     recall_count: note.recallCount,
@@ -194,7 +206,10 @@ export const memoryEndpoints: Endpoint[] = [
       const versions = await noteHistory(core.db, await getNote(core.db, tenant.name, params.id, core.now()));
       await recordAudit(core.db, by, "memory.read", params.id);
       const items = versions.map(({ version, content, author, audience, turnId, createdAt }) => ({
-        ...{ version, content, author, audience },
+        version,
+        content,
+        author,
+        audience,
         turn_id: turnId,
         created_at: createdAt.toISOString(),
       }));

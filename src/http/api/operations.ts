@@ -4,7 +4,7 @@ import { listDeliveries, retryDelivery } from "../../admin/deliveries.ts";
 import { totalOf, usageLines } from "../../admin/usage.ts";
 import { audit } from "../../db/schema/audit.ts";
 import type { OutboxRow } from "../../db/schema/delivery.ts";
-import { localDay } from "../../text/locale.ts";
+import { DAY_MS, localDay } from "../../text/locale.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { tokensToday } from "../../turns/metering.ts";
@@ -80,7 +80,7 @@ export const operationEndpoints: Endpoint[] = [
     async handle({ core, tenant, query }) {
       const now = core.now();
       const to = query.to ?? localDay(now, tenant.timezone);
-      const from = query.from ?? new Date(Date.parse(to) - 29 * 86_400_000).toISOString().slice(0, 10);
+      const from = query.from ?? new Date(Date.parse(to) - 29 * DAY_MS).toISOString().slice(0, 10);
       if (from > to) throw new BadInput(`from must not be after ${to}.`);
       const items = await usageLines(core.db, tenant, core.config.prices, { from, to, person: query.person });
       const today = {

@@ -94,7 +94,12 @@ function showVersion(version: SkillVersion): z.infer<z.ZodObject<typeof versionS
 export function showSkill(skill: Skill): Shown {
   const { name, agent, status, shared, version } = skill;
   return {
-    ...{ name, agent, audience: skill.audience || null, version, status, shared },
+    name,
+    agent,
+    audience: skill.audience || null,
+    version,
+    status,
+    shared,
     ...showVersion(skill.current),
     linked_memory_ids: skill.memoryIds,
     use_count: skill.useCount,
@@ -257,7 +262,10 @@ export const skillEndpoints: Endpoint[] = [
     async handle(call) {
       const skill = await audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call)));
       const items = (await skillHistory(call.core.db, skill)).map((kept) => ({
-        ...{ version: kept.version, status: kept.status, author: kept.author, audience: kept.audience },
+        version: kept.version,
+        status: kept.status,
+        author: kept.author,
+        audience: kept.audience,
         ...showVersion(kept),
         turn_id: kept.turnId,
         created_at: kept.createdAt.toISOString(),

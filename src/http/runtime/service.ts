@@ -116,8 +116,16 @@ export function imaginedTurn(core: Core, { tenant, agent }: Target, userId: stri
     session: 1,
   } as Conversation;
   return {
-    ...{ core, id, tenant, agent, conversation },
-    ...{ messages: [], people: [], history: [], steps: [], resumed: false },
+    core,
+    id,
+    tenant,
+    agent,
+    conversation,
+    messages: [],
+    people: [],
+    history: [],
+    steps: [],
+    resumed: false,
     signal: new AbortController().signal,
     model: refuse,
     commit: refuse,

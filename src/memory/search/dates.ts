@@ -2,7 +2,6 @@
 import { localDay, localTime } from "../../text/locale.ts";
 import { fold } from "./terms.ts";
 
-export const DAY_MS = 86_400_000;
 /** A date without a year means that date in any of this many years. */
 const YEARS_BACK = 5;
 const MAX_DATES = 4;

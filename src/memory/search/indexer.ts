@@ -1,7 +1,7 @@
 // Indexes messages off the turn's path. A row that changes is marked unindexed again, and is then replaced.
 import { type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import { type Db, rows } from "../../db/database.ts";
+import { type Db, rows, timestamp } from "../../db/database.ts";
 import type { Core } from "../../turns/core.ts";
 import type { Erasure } from "../../turns/feature.ts";
 import { addEntries, lockIndex, removeEntries, type Searchable } from "./entries.ts";
@@ -61,7 +61,7 @@ function erased(erasure: Erasure): SQL {
   const ours = sql`select id from talaria.messages where tenant = ${erasure.tenant}`;
   if (erasure.kind === "conversation") return sql`${ours} and conversation_id = ${erasure.conversation.id}`;
   if (erasure.kind === "age") {
-    const old = sql`created_at < ${erasure.before.toISOString()}::timestamptz`;
+    const old = sql`created_at < ${timestamp(erasure.before)}`;
     return sql`${ours} and ${old} union all select id from talaria.turns where tenant = ${erasure.tenant} and ${old}`;
   }
   return sql`${ours} and person = ${erasure.person} union all

@@ -1,10 +1,12 @@
 // Searches what was said in one audience. An answer rarely repeats the question's words, so neighbours count.
+
 import { and, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import { rows } from "../../db/database.ts";
+import { rows, timestamp } from "../../db/database.ts";
 import { head } from "../../text/clean.ts";
+import { DAY_MS } from "../../text/locale.ts";
 import type { Core, Tenant } from "../../turns/core.ts";
-import { DAY_MS, type Period, periodsIn } from "./dates.ts";
+import { type Period, periodsIn } from "./dates.ts";
 import { speakerTerms } from "./entries.ts";
 import { catchUp, SEARCHABLE } from "./indexer.ts";
 import {
@@ -63,8 +65,8 @@ export async function searchMessages({ db, now }: Core, tenant: Tenant, search: 
   const boost = boostFor(query, periodsIn(head(query, 4000), now(), tenant.timezone));
   const narrowed = and(
     speaker ? saidBy(speaker) : undefined,
-    after && sql`e.at >= ${after.toISOString()}::timestamptz`,
-    before && sql`e.at < ${before.toISOString()}::timestamptz`,
+    after && sql`e.at >= ${timestamp(after)}`,
+    before && sql`e.at < ${timestamp(before)}`,
   );
   const filter = narrowed ?? sql`true`;
   // The rarest terms may be in nothing that the filter lets through, or only in the question itself.

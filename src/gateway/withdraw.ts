@@ -1,3 +1,4 @@
+// A sender takes a message back: Feishu calls that a recall, and Zulip a deletion.
 import { and, eq, sql } from "drizzle-orm";
 import { userStep } from "../agent/steps.ts";
 import { type Db, json, rows } from "../db/database.ts";
@@ -9,10 +10,10 @@ import { queueParts } from "../turns/outbox.ts";
 import type { Door } from "./door.ts";
 
 /** Drops an overheard or unanswered message. `door.db` must be a transaction. */
-export async function recall(door: Door, sourceId: string): Promise<void> {
+export async function withdraw(door: Door, sourceId: string): Promise<void> {
   const { db: tx, channel } = door;
   const tenant = door.tenant.name;
-  // Events come in any order. If the recall is first, its key refuses the message.
+  // Events come in any order. If the withdrawal is first, its key refuses the message.
   await tx
     .insert(messages)
     .values({ tenant, channel, sourceId, seq: 0, kind: "dropped", text: "" })
@@ -57,7 +58,7 @@ async function stopIfEmptied(
   );
   if (!stopped) return;
   if (turnId && !stopped.running) {
-    await forgetRecalled(tx, turnId);
+    await forgetWithdrawn(tx, turnId);
     // No worker is left to close what the turn has on show.
     const address = message.detail.address ?? {};
     const answers = { turnId, messageId: message.id, status: "cancelled" as const };
@@ -70,12 +71,12 @@ async function stopIfEmptied(
   afterCommit(() => (job ? wake(core, job) : core.signals.publish(`stop:${id}`)));
 }
 
-/** If all of a turn's messages were recalled, later turns must not find them in its opening and answer them. */
-export async function forgetRecalled(tx: Db, turnId: string): Promise<void> {
+/** If all of a turn's messages were withdrawn, later turns must not find them in its opening and answer them. */
+export async function forgetWithdrawn(tx: Db, turnId: string): Promise<void> {
   await rows(
     tx,
     sql`with forgotten as (
-        update talaria.steps s set body = ${json(userStep(prompt("rooms/recalled")))} from talaria.turns t
+        update talaria.steps s set body = ${json(userStep(prompt("rooms/withdrawn")))} from talaria.turns t
         where t.id = ${turnId}::uuid and s.conversation_id = t.conversation_id and s.session = t.session and s.turn_id = t.id
           and s.parent_call is null and s.body->>'kind' = 'user' and not exists (
             select from talaria.messages m where m.conversation_id = t.conversation_id
