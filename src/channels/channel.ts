@@ -26,8 +26,8 @@ export interface Channel {
 export interface Room {
   /** Shows that a message was taken. */
   acknowledge?(address: JsonObject): Promise<void>;
-  /** Shows a turn's progress. It posts nothing until `inLine` finds the conversation's earlier replies sent. */
-  preview?(turnId: string, address: JsonObject, inLine: () => Promise<boolean>): Preview;
+  /** Shows a turn's progress. */
+  preview?(turn: Previewed): Preview;
   /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session. */
   read(refs: Json, first: boolean): Promise<Material[]>;
   /** For platforms whose messages carry no name. It never throws. */
@@ -36,6 +36,15 @@ export interface Room {
   upload(name: string, content: Buffer): Promise<JsonObject>;
   /** The chat that a webhook delivers to. Where its id does not tell its kind, each kind that it may be. */
   locate(destination: Destination, intake: Intake): Promise<[Spot, ...Spot[]]>;
+}
+
+export interface Previewed {
+  turnId: string;
+  address: JsonObject;
+  /** Whether the conversation's earlier replies are sent. Until then, a preview posts nothing. */
+  inLine(): Promise<boolean>;
+  /** Its `set` and `delete` throw once this worker has lost the turn. */
+  store: ChannelStore;
 }
 
 /** Disposable: it never throws, and the stored answer does not depend on it. */

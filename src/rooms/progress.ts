@@ -1,16 +1,32 @@
 import { and, eq } from "drizzle-orm";
-import type { Room } from "../channels/channel.ts";
+import type { ChannelStore, Previewed, Room } from "../channels/channel.ts";
+import type { Db } from "../db/database.ts";
 import { outbox } from "../db/schema/delivery.ts";
+import { channelStore } from "../gateway/channel-store.ts";
 import { lastMessage } from "../turns/conclude.ts";
 import type { Turn, Watcher } from "../turns/feature.ts";
 
+function previewed(turn: Turn): Previewed {
+  const { core, conversation } = turn;
+  const storeOn = (db: Db): ChannelStore => channelStore(db, conversation.tenant, conversation.channel);
+  return {
+    turnId: turn.id,
+    address: lastMessage(turn).detail.address ?? {},
+    async inLine() {
+      const unsent = and(eq(outbox.conversationId, conversation.id), eq(outbox.status, "pending"));
+      return (await core.db.$count(outbox, unsent)) === 0;
+    },
+    store: {
+      ...storeOn(core.db),
+      set: (...entry) => turn.commit((tx) => storeOn(tx).set(...entry)),
+      delete: (key) => turn.commit((tx) => storeOn(tx).delete(key)),
+    },
+  };
+}
+
 /** Feeds the chat's preview with the text being written and the tool in use. */
 export function watchProgress(turn: Turn, room: Room | undefined): Watcher | undefined {
-  const inLine = async (): Promise<boolean> => {
-    const unsent = and(eq(outbox.conversationId, turn.conversation.id), eq(outbox.status, "pending"));
-    return (await turn.core.db.$count(outbox, unsent)) === 0;
-  };
-  const preview = room?.preview?.(turn.id, lastMessage(turn).detail.address ?? {}, inLine);
+  const preview = room?.preview?.(previewed(turn));
   if (!preview) return undefined;
   let text = "";
   return {

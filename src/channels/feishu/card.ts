@@ -1,6 +1,7 @@
 // A turn's live card. It is recorded before it is shown, so whoever delivers the answer can finish it.
+// Only the holder of the turn's lease can record, so a worker that wakes late neither shows a card nor takes one.
 import { z } from "zod";
-import { isRefusal } from "./api.ts";
+import { FeishuError, isRefusal, STALE_SEQUENCE } from "./api.ts";
 import type { FeishuAddress } from "./parse.ts";
 import { APP_RATE, type Feishu, post, retract } from "./post.ts";
 import { BODY_ELEMENT, card, cardMarkdown, summaryOf } from "./render.ts";
@@ -11,7 +12,6 @@ const KEEP_SECONDS = 14 * 86_400;
 const BLOCK = 100_000;
 /** After this many attempts the answer stops waiting for the card. One that may be in the chat unseen gets more. */
 const ATTEMPTS = { shown: 3, unsure: 6 };
-const STALE_SEQUENCE = 300317;
 
 const stateShape = z.object({
   cardId: z.string().regex(/^[\w-]+$/),
@@ -125,9 +125,9 @@ export async function finishCard(
     await writer.replace(safe);
     return shown;
   } catch (error) {
-    // The next attempt numbers its calls higher.
-    const hopeless = isRefusal(error) && error.code !== STALE_SEQUENCE;
-    if (!hopeless && attempt < ATTEMPTS[shown ? "shown" : "unsure"]) throw error;
+    // The other writer may have delivered the answer in this very card.
+    if (error instanceof FeishuError && error.code === STALE_SEQUENCE) throw error;
+    if (!isRefusal(error) && attempt < ATTEMPTS[shown ? "shown" : "unsure"]) throw error;
     await writer.abandon();
     return undefined;
   }

@@ -19,7 +19,8 @@ export function feishuRoom(config: FeishuConfig, feishu: Feishu, names: Names): 
   return {
     acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
     preview: config.streaming
-      ? (turnId, address, inLine) => cardPreview(feishu, turnId, feishuAddress.parse(address), inLine)
+      ? ({ turnId, address, inLine, store }) =>
+          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), inLine)
       : undefined,
     read: (refs, first) => read(feishu, names, refs, first),
     nameOf: names.find,

@@ -17,7 +17,7 @@ const uploaded = z.union([
 
 export function zulipRoom(api: ZulipApi): Room {
   return {
-    preview: (_, address) => typing(api, address),
+    preview: ({ address }) => typing(api, address),
     read: async (refs) =>
       zulipRefs.parse(refs).map(({ name, path }) => ({
         kind: "file",

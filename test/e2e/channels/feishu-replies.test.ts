@@ -62,6 +62,40 @@ describe("the live card", () => {
     expect(sequences).toEqual([...new Set(sequences)].sort((a, b) => a - b));
   });
 
+  it("finishes the card when another writer's call got in ahead", async () => {
+    const { open, card } = await streaming("oc_overtaken");
+    let overtaken = false;
+    intercept(feishu, (_, body) => {
+      if (body.card && !overtaken) [overtaken, card.sequence] = [true, body.sequence];
+      return undefined;
+    });
+    open();
+    expect(await shown("oc_overtaken")).toEqual(["The whole answer."]);
+    expect([overtaken, card.streaming, card.message]).toMatchObject([true, false, { type: "interactive" }]);
+  });
+
+  it("shows no card from a worker that wakes after another has answered", async () => {
+    const asleep = gate();
+    let created = 0;
+    intercept(feishu, (route) =>
+      route === "POST /cardkit/v1/cards" && created++ === 0 ? asleep.opened : undefined,
+    );
+    model.script = () => ({ text: "The whole answer.", pace: 20 });
+    await say("oc_late");
+    await until(() => created);
+    await world.sql(`update talaria.conversations set lease_until = null, slot = null, wake_due = now()
+      where session_key like '%oc_late'`);
+    expect(await shown("oc_late")).toEqual(["The whole answer."]);
+    const logged = world.logs.length;
+    asleep.open();
+    await until(
+      () =>
+        feishu.in("oc_late").length > 1 ||
+        world.logs.slice(logged).some(({ msg }) => msg.includes("live card")),
+    );
+    expect(await shown("oc_late")).toEqual(["The whole answer."]);
+  });
+
   it("closes the card on /stop", async () => {
     const { card } = await streaming("oc_halt");
     await say("oc_halt", "/stop");
