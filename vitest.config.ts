@@ -7,6 +7,8 @@ const project = (name: string, include: string[], exclude: string[] = []) => ({
     include,
     exclude,
     env: { TALARIA_TEST_STORAGE: name },
+    // Loading the SDKs anew for each file would take a quarter of the run.
+    isolate: false,
     testTimeout: 90_000,
     hookTimeout: 90_000,
   },
