@@ -34,7 +34,10 @@ const problems = [
   ...run.refusals.map((refusal) => `the model refused a request: ${refusal}`),
   ...run.crashes.map((log) => `a process crashed: ${log}`),
 ];
-console.log(
-  problems.length ? `${problems.length} violations:\n${problems.slice(0, 30).join("\n")}` : "No violations.",
+for (const problem of problems.slice(0, 30)) console.log(problem);
+const kinds = problems.map((problem) => problem.split(":")[0]);
+const counts = [...new Set(kinds)].map(
+  (kind) => `${kind} (${kinds.filter((other) => other === kind).length})`,
 );
+console.log(problems.length ? `Violations: ${counts.join(", ")}.` : "No violations.");
 process.exit(problems.length ? 1 : 0);

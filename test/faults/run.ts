@@ -82,7 +82,7 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
       }
     };
     const wipeKeys = async () => {
-      const sql = postgres(storage.database_url, { max: 1 });
+      const sql = postgres(storage.database_url, { max: 1, onnotice() {} });
       while (writing)
         await Promise.all([
           sql`update talaria.messages set source_id = null where source_id is not null`.catch(() => {}),
@@ -93,8 +93,10 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
     const [{ accepted, redelivered }] = await Promise.all([traffic, chaos(), sabotage && wipeKeys()]);
 
     const verdict = () => check({ accepted, replies: standingReplies(stage), requests });
+    // An answer that is still on its way shows as missing, or as a card that spins.
     await until(
-      async () => verdict().every(({ kind }) => kind !== "unanswered") || sleep(500, false),
+      async () =>
+        verdict().every(({ kind }) => kind !== "unanswered" && kind !== "stray") || sleep(500, false),
       90_000,
     ).catch(() => {});
     // Long enough for any lease to run out, and so for a twin to show.

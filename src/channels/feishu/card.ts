@@ -97,7 +97,8 @@ async function writerOf(
     async abandon() {
       // Recorded first, so that no retry puts the answer in the card as well.
       await save({ abandoned: true });
-      // Emptied too, in case the message cannot be recalled.
+      // Stopped and emptied too, in case the message cannot be recalled.
+      await writer.settle("⬇️").catch(() => undefined);
       await writer.replace("⬇️").catch(() => undefined);
       if (!state.messageId) return;
       await retract(feishu, state.messageId).catch((error: unknown) =>

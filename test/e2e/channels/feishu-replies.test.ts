@@ -121,6 +121,18 @@ describe("the live card", () => {
     expect((await shown(`oc_stuck_${code}`)).slice(1)).toEqual(["The whole answer."]);
   });
 
+  it("stops the spinner of a card that it can neither find nor recall", async () => {
+    let lost = 0;
+    intercept(feishu, (_, body) => {
+      if (body.uuid?.startsWith("card-")) return lost++ ? 230099 : void feishu.faults.push("lose");
+      return undefined;
+    });
+    model.script = () => ({ text: "The whole answer.", pace: 20 });
+    await say("oc_unseen");
+    expect(await shown("oc_unseen")).toEqual(["⬇️", "The whole answer."]);
+    expect(feishu.in("oc_unseen")[0]!.card!.streaming).toBe(false);
+  });
+
   it("takes the card down after an outage that outlasted its attempts", async () => {
     const { open, card } = await streaming("oc_outage");
     let down = true;
