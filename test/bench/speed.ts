@@ -1,4 +1,4 @@
-// npm run bench -- [throughput] [flight] [scale] [start]. It reads memory from /proc, so it needs Linux.
+// npm run bench -- [throughput] [flight] [scale] [start] [space]. It reads memory from /proc, so it needs Linux.
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -33,6 +33,13 @@ async function compare(
   return results.map((values) => percentile(values, 0.5)) as [number, number, number];
 }
 
+const indexed = (sql: postgres.Sql) =>
+  until(
+    async () =>
+      (await sql`select from talaria.messages where not indexed limit 1`).length === 0 || sleep(1000, false),
+    900_000,
+  );
+
 /** Copies every conversation `copies` times, with all of its rows, and waits for the new messages to be indexed. */
 async function multiply(url: string, copies: number): Promise<number> {
   const sql = postgres(url, { max: 1 });
@@ -59,11 +66,7 @@ async function multiply(url: string, copies: number): Promise<number> {
     await sql.unsafe(`insert into talaria.${table} select copy.* from talaria.${table} t, generate_series(1, ${copies}) k,
       json_populate_record(t, json_build_object(${fields.join()})) copy`);
   }
-  await until(
-    async () =>
-      (await sql`select from talaria.messages where not indexed limit 1`).length === 0 || sleep(1000, false),
-    900_000,
-  );
+  await indexed(sql);
   await sql`vacuum analyze`;
   await sql`checkpoint`;
   const [row] = await sql`select count(*)::int from talaria.messages`;
@@ -125,6 +128,23 @@ const parts: Record<string, () => Promise<unknown>> = {
       `${crowded.toFixed(0)} against ${usual.toFixed(0)} turns/s; ${percent(crowded / usual)}`,
     );
     await Promise.all([base, large, many].map((talaria) => talaria.stop()));
+  },
+
+  async space() {
+    const talaria = await rig.talaria();
+    const sql = postgres(talaria.storage.database_url, { max: 1 });
+    const sizesAfter = async (turns: number) => {
+      await talaria.run({ ...BUSY, turns });
+      await indexed(sql);
+      const [sizes] = await sql`select pg_database_size(current_database())::float8 as stored,
+        (pg_current_wal_lsn() - '0/0')::float8 as logged`;
+      return sizes!;
+    };
+    const turns = 10_000;
+    const [before, after] = [await sizesAfter(1000), await sizesAfter(turns)];
+    const each = (field: string) => `${((after[field] - before[field]) / turns / 1000).toFixed(1)} KB`;
+    show("Written for each turn", `${each("stored")} of tables and indexes; ${each("logged")} of WAL`);
+    await Promise.all([sql.end(), talaria.stop()]);
   },
 
   async start() {
