@@ -14,7 +14,7 @@ export interface ServeOptions {
 
 export async function serve(options: ServeOptions): Promise<void> {
   // Left alone on a large machine, V8 lets the heap reach four times what is live.
-  setFlagsFromString("--heap-growing-percent=50");
+  setFlagsFromString("--heap-growing-percent=80");
   const read = (): Settings => {
     const settings = readSettings(options.config);
     const { server } = settings.config;

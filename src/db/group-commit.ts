@@ -5,7 +5,7 @@ import type postgres from "postgres";
 import type { RawRow } from "./database.ts";
 
 /** A group runs on one connection, and holds its members' locks until the last is done. */
-const LARGEST_GROUP = 16;
+const LARGEST_GROUP = 24;
 
 /** Far below `deadlock_timeout`, so it is always the group that gives way. */
 const IMPATIENCE = { sql: "select set_config('lock_timeout', '25ms', true)", params: [] };

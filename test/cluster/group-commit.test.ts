@@ -23,7 +23,7 @@ it("gives statements of one moment their own rows, and few commits", async () =>
   const ids = Array.from({ length: 40 }, (_, id) => id);
   const results = (await Promise.all(ids.map(add))).flat();
   expect(results.map(({ id }) => id)).toEqual(ids);
-  expect(new Set(results.map(({ commit }) => commit)).size).toBe(3);
+  expect(new Set(results.map(({ commit }) => commit)).size).toBe(2);
   expect(await stored()).toHaveLength(40);
 });
 
