@@ -1,5 +1,7 @@
-// Statements that are ready at the same moment share one round trip and one commit.
-// None waits to fill a group, none is answered before the commit, and none fails or stalls for another's sake.
+// Statements that are ready at the same moment share one round trip and one commit. None waits to fill a
+// group, none is answered before the commit, and none fails for another's sake. A statement that meets a
+// long-held lock waits here, holding no connection, so an erasure in one tenant stalls no other.
+import { setTimeout as sleep } from "node:timers/promises";
 import { DrizzleQueryError, type Query } from "drizzle-orm";
 import type postgres from "postgres";
 import type { RawRow } from "./database.ts";
@@ -9,30 +11,48 @@ const LARGEST_GROUP = 24;
 
 /** Far below `deadlock_timeout`, so it is always the group that gives way. */
 const IMPATIENCE = { sql: "select set_config('lock_timeout', '25ms', true)", params: [] };
+const LOCK_NOT_AVAILABLE = "55P03";
+const LONGEST_PAUSE_MS = 1000;
 
 interface Member {
   query: Query;
   resolve(rows: Promise<RawRow[]>): void;
 }
 
-export function groupCommit(client: postgres.Sql): (query: Query) => Promise<RawRow[]> {
+/** A statement fails once it has waited `lockWaitMs` for a lock. */
+export function groupCommit(
+  client: postgres.Sql,
+  lockWaitMs: number = 60_000,
+): (query: Query) => Promise<RawRow[]> {
   const prepared = ({ sql, params }: Query): postgres.PendingQuery<RawRow[]> =>
     client.unsafe<RawRow[]>(sql, params as postgres.ParameterOrJSON<never>[], { prepare: true });
+  const together = async (queries: Query[]): Promise<RawRow[][]> =>
+    (await client.batch([IMPATIENCE, ...queries].map(prepared))).slice(1);
+
+  const alone = async (query: Query): Promise<RawRow[]> => {
+    const deadline = performance.now() + lockWaitMs;
+    for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+      try {
+        return (await together([query]))[0] ?? [];
+      } catch (error) {
+        if ((error as postgres.PostgresError).code !== LOCK_NOT_AVAILABLE || performance.now() > deadline)
+          throw error;
+        await sleep(pauseMs * (0.5 + Math.random()));
+      }
+    }
+  };
 
   const send = (group: Member[]): void => {
-    const together =
-      group.length > 1
-        ? client.batch([IMPATIENCE, ...group.map(({ query }) => query)].map(prepared))
-        : undefined;
+    const results = group.length > 1 ? together(group.map(({ query }) => query)) : undefined;
     for (const [index, { query, resolve }] of group.entries()) {
-      const result = together?.then(
-        (results) => results[index + 1] ?? [],
+      const shared = results?.then(
+        (all) => all[index] ?? [],
         // After any other failure, such as a lost connection, the group may have committed.
         (error: postgres.PostgresError) =>
-          error.severity === "ERROR" ? prepared(query) : Promise.reject(error),
+          error.severity === "ERROR" ? alone(query) : Promise.reject(error),
       );
       resolve(
-        (result ?? prepared(query)).catch((error: Error) => {
+        (shared ?? alone(query)).catch((error: Error) => {
           throw new DrizzleQueryError(query.sql, query.params, error);
         }),
       );

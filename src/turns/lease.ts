@@ -52,7 +52,7 @@ export async function claim(
     }
   }
   // If the tenant was full, the next turn to finish wakes whoever has waited longest.
-  await rows(
+  await quickRows(
     db,
     sql`update talaria.conversations set blocked = true, wake_due = waiting_since where id = ${id} and slot is null and ${runnable}`,
   );
@@ -70,7 +70,7 @@ export async function renew(
   conversation: Conversation,
   seconds: number,
 ): Promise<{ stop_seq: number } | undefined> {
-  const [row] = await rows<{ stop_seq: number }>(
+  const [row] = await quickRows<{ stop_seq: number }>(
     db,
     sql`update talaria.conversations set lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
       where ${holds(conversation)} returning stop_seq`,
@@ -89,7 +89,7 @@ export async function release(
   conversation: Conversation,
   { seconds, counted, paused = false }: { seconds: number; counted: boolean; paused?: boolean },
 ): Promise<void> {
-  await rows(
+  await quickRows(
     db,
     sql`update talaria.conversations set lease_until = null, slot = null, paused = ${paused},
         attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}

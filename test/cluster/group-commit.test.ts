@@ -38,22 +38,31 @@ it("fails only the statement that is at fault, and applies the others once", asy
   ]);
 });
 
-it("lets the others pass a statement that waits for a lock, which then has its turn", async () => {
+it("lets others pass any number of statements that wait for a lock, which then have their turns", async () => {
   await Promise.all([add(1), add(2)]);
-  // Opens the pool's connections, so that there is a free one to pass on.
-  await Promise.all(Array.from({ length: 5 }, () => client.begin((tx) => tx`select pg_sleep(0.05)`)));
-  let waiting: Promise<unknown> | undefined;
+  let waiting: Promise<unknown>[] = [];
   await other.begin(async (tx) => {
     await tx`select from counts where id = 1 for update`;
-    waiting = bump(1);
-    await bump(2);
-    await tx`select pg_sleep(0.2)`;
+    // More than the pool has connections.
+    waiting = Array.from({ length: 12 }, () => bump(1));
+    for (let round = 0; round < 3; round++) await Promise.all([bump(2), bump(2)]);
   });
-  await waiting;
+  await Promise.all(waiting);
   expect(await stored()).toEqual([
-    [1, 1],
-    [2, 1],
+    [1, 12],
+    [2, 6],
   ]);
+});
+
+it("gives up on a lock that outlasts the deadline", async () => {
+  await add(1);
+  await other.begin(async (tx) => {
+    await tx`select from counts for update`;
+    await expect(groupCommit(client, 100)({ sql: "delete from counts", params: [] })).rejects.toMatchObject({
+      cause: { code: "55P03" },
+    });
+  });
+  expect(await stored()).toEqual([[1, 0]]);
 });
 
 it("runs nothing again after a lost connection, since the group may have committed", async () => {
