@@ -15,7 +15,7 @@ export interface Channel {
   send(delivery: Delivery): Promise<string | null>;
   /** The ids of all messages that look like this delivery, where the platform honours no key. */
   copies?(delivery: Delivery): Promise<string[]>;
-  /** Deletes a message that turned out to be a twin. */
+  /** Deletes one of those copies. */
   retract?(receipt: string): Promise<void>;
   /** Tries the credentials and says whose they are, or throws an error that names the fix. */
   check?(): Promise<string>;
@@ -196,6 +196,8 @@ export interface Delivery {
   createdAt: Date;
   /** Set when an earlier attempt may have landed. `after` is the conversation's previous receipt. */
   retry?: { after: string | undefined; attempt: number };
+  /** Whether this is still the newest attempt. Ask before undoing anything, since a later one may have used it. */
+  isCurrent(): Promise<boolean>;
 }
 
 export class SendError extends Error {

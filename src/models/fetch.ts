@@ -14,7 +14,8 @@ export function modelFetch(quietMs: number): typeof fetch {
   return async (url, init) => {
     const { statusCode, headers, body } = await request(String(url), {
       method: init?.method,
-      headers: init?.headers as Headers,
+      // Nothing here decodes a compressed body.
+      headers: { ...Object.fromEntries(init?.headers as Headers), "accept-encoding": "identity" },
       body: init?.body as string | undefined,
       signal: init?.signal,
       // The SDKs time the wait for the headers.

@@ -1,5 +1,5 @@
 // Every send is a row: claimed under a lease, sent in order, and delivered only on the platform's receipt.
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { type Button, type Delivery, SendError } from "../channels/channel.ts";
 import { type Db, quickRows, rowReader, rows, secondsFromNow } from "../db/database.ts";
 import type { Conversation } from "../db/schema/conversations.ts";
@@ -42,8 +42,8 @@ export function queueText(
 }
 
 /** Sends a conversation's parts in order, until one has to wait or another process has it. */
-export async function deliver(core: Core, conversationId: string, leased?: OutboxRow): Promise<void> {
-  let row = leased ?? (await claimFirst(core, conversationId));
+export async function deliver(core: Core, conversationId: string, first?: OutboxRow): Promise<void> {
+  let row = first ?? (await claimFirst(core, conversationId));
   while (row && (await attempt(core, row))) row = await claimFirst(core, conversationId);
 }
 
@@ -58,11 +58,16 @@ async function claimFirst(core: Core, conversationId: string): Promise<OutboxRow
   return row && readOutboxRow(row);
 }
 
+/** Holds until another attempt begins or this one ends. */
+function leased({ id, attempts }: OutboxRow): SQL {
+  return sql`id = ${id} and attempts = ${attempts} and status = 'pending'`;
+}
+
 /** Returns whether the next part may go. */
 async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
   const { db } = core;
   const seconds = core.config.worker.lease_seconds;
-  const ours = sql`id = ${row.id} and attempts = ${row.attempts} and status = 'pending'`;
+  const ours = leased(row);
   const channel = core.tenants.get(row.tenant)?.open.get(row.channel);
   const delivery = await deliveryOf(db, row);
   let receipt: string | null;
@@ -109,7 +114,9 @@ export async function deliveryOf(db: Db, row: OutboxRow): Promise<Delivery> {
   // An operator's retry of a failed row may start its count again, but leaves the error.
   const tried = attempt > 1 || row.error !== null;
   const retry = tried ? { after: await previousReceipt(db, row), attempt } : undefined;
-  return { key, address, payload, createdAt, retry };
+  const isCurrent = async (): Promise<boolean> =>
+    (await rows(db, sql`select from talaria.outbox where ${leased(row)}`)).length > 0;
+  return { key, address, payload, createdAt, retry, isCurrent };
 }
 
 async function previousReceipt(db: Db, { conversationId, position }: OutboxRow): Promise<string | undefined> {

@@ -37,7 +37,7 @@ export async function startFeishu() {
     faults: [] as (SendFault | number)[],
     /** Sees each authorised call, as `METHOD /path`. It may return an error code, 500, 404 for no such endpoint, or stall. */
     intercept: undefined as
-      | ((route: string, body: any) => number | undefined | Promise<undefined>)
+      | ((route: string, body: any) => number | undefined | Promise<number | undefined>)
       | undefined,
     /** Makes the bot's own id unavailable. */
     botInfoFault: undefined as { code: number; status: number } | undefined,

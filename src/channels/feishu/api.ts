@@ -8,7 +8,7 @@ import { callJson, clientFor, lark, openFile, postForm, type RawResponse } from 
 
 const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
 /** Another writer's call to the card came first. The next attempt numbers its calls higher. */
-export const STALE_SEQUENCE = 300317;
+const STALE_SEQUENCE = 300317;
 const TRANSIENT = [99991400, 230020, 230049, 200810, 300120, STALE_SEQUENCE];
 const TOKEN_MARGIN_MS = 5 * 60_000;
 const MAX_ERROR_BYTES = 8192;

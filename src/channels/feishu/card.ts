@@ -1,7 +1,8 @@
 // A turn's live card. It is recorded before it is shown, so whoever delivers the answer can finish it.
 // Only the holder of the turn's lease can record, so a worker that wakes late neither shows a card nor takes one.
 import { z } from "zod";
-import { FeishuError, isRefusal, STALE_SEQUENCE } from "./api.ts";
+import { type Delivery, SendError } from "../channel.ts";
+import { isRefusal } from "./api.ts";
 import type { FeishuAddress } from "./parse.ts";
 import { APP_RATE, type Feishu, post, retract } from "./post.ts";
 import { BODY_ELEMENT, card, cardMarkdown, summaryOf } from "./render.ts";
@@ -36,7 +37,7 @@ export interface CardWriter {
   release(): Promise<void>;
   readonly abandoned: boolean;
   /** Takes the card down as far as Feishu allows. No failure to do so holds up the answer. */
-  abandon(): Promise<void>;
+  abandon(delivery: Delivery): Promise<void>;
 }
 
 export async function createCard(feishu: Feishu, turnId: string, to: FeishuAddress): Promise<CardWriter> {
@@ -94,9 +95,11 @@ async function writerOf(
     },
     release: () => feishu.store.delete(`card:${turnId}`),
     abandoned: !!state.abandoned,
-    async abandon() {
+    async abandon(delivery) {
       // Recorded first, so that no retry puts the answer in the card as well.
       await save({ abandoned: true });
+      // Checked second: any attempt that begins after this finds the record.
+      if (!(await delivery.isCurrent())) throw new SendError("A later attempt has taken over.");
       // Stopped and emptied too, in case the message cannot be recalled.
       await writer.settle("⬇️").catch(() => undefined);
       await writer.replace("⬇️").catch(() => undefined);
@@ -113,9 +116,9 @@ async function writerOf(
 export async function finishCard(
   writer: CardWriter,
   safe: string,
-  attempt: number,
+  delivery: Delivery,
 ): Promise<string | undefined> {
-  if (writer.abandoned) return writer.abandon().then(() => undefined);
+  if (writer.abandoned) return writer.abandon(delivery).then(() => undefined);
   let shown: string | undefined;
   try {
     shown = await writer.show();
@@ -126,10 +129,9 @@ export async function finishCard(
     await writer.replace(safe);
     return shown;
   } catch (error) {
-    // The other writer may have delivered the answer in this very card.
-    if (error instanceof FeishuError && error.code === STALE_SEQUENCE) throw error;
-    if (!isRefusal(error) && attempt < ATTEMPTS[shown ? "shown" : "unsure"]) throw error;
-    await writer.abandon();
+    if (!isRefusal(error) && (delivery.retry?.attempt ?? 1) < ATTEMPTS[shown ? "shown" : "unsure"])
+      throw error;
+    await writer.abandon(delivery);
     return undefined;
   }
 }

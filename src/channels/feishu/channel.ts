@@ -9,7 +9,6 @@ import { remember } from "../remember.ts";
 import { FeishuError, feishuApi } from "./api.ts";
 import { handlerFor } from "./events.ts";
 import { feishuNames } from "./names.ts";
-import { retract } from "./post.ts";
 import { renderParts } from "./render.ts";
 import { feishuRoom } from "./room.ts";
 import { send } from "./send.ts";
@@ -71,7 +70,6 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
         : undefined,
     render: (outgoing) => render(config, outgoing),
     send: (delivery) => send(feishu, delivery),
-    retract: (receipt) => retract(feishu, receipt),
     room: feishuRoom(config, feishu, names),
     async check() {
       const signedIn = `signed in as ${(await bot().catch(withFix)).app_name}`;

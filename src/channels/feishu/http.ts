@@ -10,6 +10,8 @@ export const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/
 /** The SDK's default logger prints secrets. Its errors are thrown as well, so nothing is lost. */
 export const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
 
+/** Nothing here decodes a compressed body. */
+const UNCOMPRESSED = { "accept-encoding": "identity" };
 const QUIET_MS = 15_000;
 const FILE_TIMEOUT_MS = 60_000;
 
@@ -33,7 +35,7 @@ async function read({ statusCode, headers, body }: Dispatcher.ResponseData): Pro
 export function callJson({ method, url, headers, data }: Call): Promise<RawResponse> {
   return request(url, {
     method,
-    headers: { ...headers, "content-type": "application/json" },
+    headers: { ...headers, ...UNCOMPRESSED, "content-type": "application/json" },
     body: data && JSON.stringify(data),
     headersTimeout: QUIET_MS,
     bodyTimeout: QUIET_MS,
@@ -45,14 +47,14 @@ export async function postForm(url: string, token: string, form: FormData): Prom
   const encoded = new Response(form);
   return request(url, {
     method: "POST",
-    headers: { ...Object.fromEntries(encoded.headers), authorization: `Bearer ${token}` },
+    headers: { ...Object.fromEntries(encoded.headers), ...UNCOMPRESSED, authorization: `Bearer ${token}` },
     body: Buffer.from(await encoded.arrayBuffer()),
     signal: AbortSignal.timeout(FILE_TIMEOUT_MS),
   }).then(read);
 }
 
 export function openFile(url: string, token: string): Promise<Dispatcher.ResponseData> {
-  const headers = { authorization: `Bearer ${token}` };
+  const headers = { ...UNCOMPRESSED, authorization: `Bearer ${token}` };
   return request(url, { headers, signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
 }
 

@@ -28,7 +28,7 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
   try {
     const writer = part.turnId ? await takeCard(feishu, part.turnId, to) : undefined;
     const text = part.text || { en: "(Stopped.)", zh: "（已停止。）" }[feishu.locale];
-    const finished = writer && (await finishCard(writer, text, delivery.retry?.attempt ?? 1));
+    const finished = writer && (await finishCard(writer, text, delivery));
     if (finished || !part.text) return finished ?? null;
     const forgotten = delivery.retry && feishu.now().getTime() - delivery.createdAt.getTime() > UUID_MS;
     const found =

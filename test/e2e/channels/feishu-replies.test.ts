@@ -96,6 +96,31 @@ describe("the live card", () => {
     expect(await shown("oc_late")).toEqual(["The whole answer."]);
   });
 
+  it("keeps the answer when an attempt that was about to give up wakes after another delivered it", async () => {
+    const { open, card } = await streaming("oc_stalled");
+    const asleep = gate();
+    let tries = 0;
+    intercept(feishu, (route) => {
+      if (!route.endsWith("/settings") || ++tries > 3) return undefined;
+      return tries < 3 ? 500 : asleep.opened.then(() => 500);
+    });
+    open();
+    await until(() => tries === 3);
+    await until(async () => {
+      await world.sql("update talaria.outbox set due_at = now() where status = 'pending' and attempts = 3");
+      return tries > 3;
+    });
+    expect(await shown("oc_stalled")).toEqual(["The whole answer."]);
+    const logged = world.logs.length;
+    asleep.open();
+    await until(
+      () =>
+        feishu.in("oc_stalled")[0]?.card !== card ||
+        world.logs.slice(logged).some(({ msg }) => msg.includes("not delivered")),
+    );
+    expect(feishu.in("oc_stalled")).toMatchObject([{ text: "The whole answer.", type: "interactive" }]);
+  });
+
   it("closes the card on /stop", async () => {
     const { card } = await streaming("oc_halt");
     await say("oc_halt", "/stop");
