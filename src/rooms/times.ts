@@ -1,6 +1,6 @@
 // When a reminder is due, in a named zone. Nothing here depends on the host's own zone.
 import { messageOf } from "../text/clean.ts";
-import { DAY_MS, localTime } from "../text/locale.ts";
+import { parseInstant } from "../text/instants.ts";
 
 export const MIN_INTERVAL_MS = 5 * 60_000;
 /** More than the minutes of two hours, so that the gaps between hours and days are seen too. */
@@ -12,22 +12,10 @@ export interface Repeat {
   timezone: string;
 }
 
-const ISO = /^(\d{4}-\d\d-\d\d)[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(Z|[+-]\d\d(?::?\d\d)?)?$/i;
-
-/** A time that the clocks skip comes after the gap. One that they repeat is its first. */
 export function instantOf(text: string, timezone: string): Date {
-  const [, day, hour = "", minute, second = "00", zone] = ISO.exec(text.trim()) ?? [];
-  const local = `${day}T${hour.padStart(2, "0")}:${minute}:${second}`;
-  const wall = new Date(`${local}Z`);
-  const given = zone ? new Date(local + (zone.length === 3 ? `${zone}:00` : zone.toUpperCase())) : wall;
-  if (Number.isNaN(given.getTime()) || !wall.toISOString().startsWith(local))
-    throw new Error("at must be a real date and time, such as 2030-01-31T09:00.");
-  if (zone) return given;
-  const offsetAt = (ms: number): number =>
-    Date.parse(`${localTime(new Date(ms), timezone).replace(" ", "T")}Z`) - Math.floor(ms / 60_000) * 60_000;
-  const ms = wall.getTime();
-  const [before, after] = [offsetAt(ms - DAY_MS), offsetAt(ms + DAY_MS)];
-  return new Date(ms - ([before, after].find((offset) => offsetAt(ms - offset) === offset) ?? before));
+  const instant = parseInstant(text, timezone);
+  if (!instant) throw new Error("at must be a real date and time, such as 2030-01-31T09:00.");
+  return instant;
 }
 
 async function occurrences({ id, cron, timezone }: Repeat, after: Date, count: number): Promise<Date[]> {

@@ -1,5 +1,6 @@
 // The days and months that a query names, in English, Chinese or Russian.
-import { localDay, localTime } from "../../text/locale.ts";
+import { fromWallClock } from "../../text/instants.ts";
+import { localDay } from "../../text/locale.ts";
 import { fold } from "./terms.ts";
 
 /** A date without a year means that date in any of this many years. */
@@ -36,12 +37,6 @@ const NUMERIC = [
 export interface Period {
   from: number;
   to: number;
-}
-
-/** The instant at which a zone's clocks show `wall`, which is given as if it were UTC. */
-export function fromWallClock(wall: number, timeZone: string): number {
-  const shown = Date.parse(`${localTime(new Date(wall), timeZone).replace(" ", "T")}Z`);
-  return Number.isNaN(shown) ? wall : wall - (shown - Math.floor(wall / 60_000) * 60_000);
 }
 
 export function periodsIn(query: string, now: Date, timeZone: string): Period[] {

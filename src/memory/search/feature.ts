@@ -3,6 +3,7 @@ import { z } from "zod";
 import { defineTool } from "../../agent/tool.ts";
 import type { Db } from "../../db/database.ts";
 import { cut, head } from "../../text/clean.ts";
+import { parseInstant } from "../../text/instants.ts";
 import { DAY_MS, localTime } from "../../text/locale.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import type { Core } from "../../turns/core.ts";
@@ -11,7 +12,6 @@ import { everyAgent } from "../family.ts";
 import { findNotes } from "../find.ts";
 import { notesElement } from "../render.ts";
 import { scopeOf } from "../scope.ts";
-import { fromWallClock } from "./dates.ts";
 import { eraseEntries, indexMessages, pruneEntries } from "./indexer.ts";
 import { refreshKnowledge, searchKnowledge } from "./knowledge.ts";
 import { type Hit, type Line, searchMessages } from "./messages.ts";
@@ -29,11 +29,9 @@ const knowledgeSearch = defineTool("knowledge_search", z.object({ query: z.strin
 /** A date or time without an offset is in the tenant's zone. */
 function instantOf(name: string, value: string | undefined, timeZone: string): Date | undefined {
   if (!value?.trim()) return undefined;
-  const [, day, time = "00:00", offset] =
-    /^([12]\d{3}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::[\d.]+)?) ?(Z|[+-]\d\d:?\d\d)?)?$/.exec(value.trim()) ?? [];
-  const parsed = day ? Date.parse(`${day}T${time}${offset ?? "Z"}`) : Number.NaN;
-  if (Number.isNaN(parsed)) throw new Error(`${name} must be a date such as 2026-05-08.`);
-  return new Date(offset ? parsed : fromWallClock(parsed, timeZone));
+  const instant = parseInstant(value, timeZone) ?? parseInstant(`${value.trim()}T00:00`, timeZone);
+  if (!instant) throw new Error(`${name} must be a date such as 2026-05-08.`);
+  return instant;
 }
 
 /** The part of a long text where the query's first word is. */
