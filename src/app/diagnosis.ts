@@ -233,7 +233,7 @@ function whySilent(config: Exclude<ChannelConfig, { type: "webhook" }>, hook: st
   }
   const delivery =
     config.mode === "websocket"
-      ? "an app set to webhook delivery connects but gets nothing. Choose long connection in Feishu's console"
+      ? "an app set to webhook delivery connects but gets nothing. Choose persistent connection in Feishu's console"
       : `set the request URL in Feishu's console to this server's ${hook}`;
   return `${delivery}, subscribe to im.message.receive_v1 and publish a version.`;
 }

@@ -33,7 +33,12 @@ export const PROVIDERS: Record<string, Provider> = {
     base_url: "https://api.anthropic.com",
     keyVariable: "ANTHROPIC_API_KEY",
   },
-  openai: { api_type, model: "gpt-5", base_url: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" },
+  openai: {
+    api_type,
+    model: "gpt-5.4",
+    base_url: "https://api.openai.com/v1",
+    keyVariable: "OPENAI_API_KEY",
+  },
   deepseek: {
     api_type,
     model: "deepseek-chat",

@@ -48,8 +48,8 @@ export async function init(options: InitOptions): Promise<void> {
   const steps = [
     ...(empty.length ? [`Fill in ${empty.join(", ")} in .env.`] : []),
     ...(differing.length ? [`.env kept its own ${differing.join(", ")}. Edit it to use what you gave.`] : []),
-    `Check it: talaria doctor${flag}`,
-    `Start it: talaria serve${flag}`,
+    `Check it: npx talaria doctor${flag}`,
+    `Start it: npx talaria serve${flag}`,
     "Sign in at http://127.0.0.1:8080/console with TALARIA_ADMIN_TOKEN from .env.",
   ];
   console.log(

@@ -27,7 +27,7 @@ function progressLines(): Progress {
   return (table, rows) => {
     if (table === last.table && Date.now() - last.at < 1000) return;
     last = { table, at: Date.now() };
-    console.error(`${String(rows).padStart(10)} rows, at ${table}`);
+    console.error(`${String(rows).padStart(10)} rows so far, now in ${table}`);
   };
 }
 

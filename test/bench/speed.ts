@@ -41,7 +41,7 @@ const indexed = (sql: postgres.Sql) =>
   );
 
 /** Copies every conversation `copies` times, with all of its rows, and waits for the new messages to be indexed. */
-async function multiply(url: string, copies: number): Promise<number> {
+async function multiply(url: string, copies: number) {
   const sql = postgres(url, { max: 1 });
   const anew = (column: string) => `'${column}', md5(t.${column}::text || k)::uuid`;
   const suffixed = (column: string) => `'${column}', t.${column} || k`;
@@ -69,6 +69,11 @@ async function multiply(url: string, copies: number): Promise<number> {
   await indexed(sql);
   await sql`vacuum analyze`;
   await sql`checkpoint`;
+  await sql.end();
+}
+
+async function countMessages(url: string): Promise<number> {
+  const sql = postgres(url, { max: 1 });
   const [row] = await sql`select count(*)::int from talaria.messages`;
   await sql.end();
   return row!.count;
@@ -114,11 +119,11 @@ const parts: Record<string, () => Promise<unknown>> = {
       await rig.talaria({ tenants: 500 }),
     ];
     for (const talaria of [base, large, many]) await talaria.run({ ...BUSY, turns: 10_000 });
-    const stored = [
-      await multiply(base.storage.database_url, 0),
-      await multiply(large.storage.database_url, 9),
-    ];
+    await multiply(base.storage.database_url, 0);
+    // The rounds add messages too. With this many copies, it has ten times as many to the last.
+    await multiply(large.storage.database_url, 20);
     const [usual, full, crowded] = await compare(BUSY, "perSecond", base, large, many);
+    const stored = await Promise.all([base, large].map(({ storage }) => countMessages(storage.database_url)));
     show(
       `${stored[1]} stored messages against ${stored[0]}`,
       `${full.toFixed(0)} against ${usual.toFixed(0)} turns/s; ${percent(full / usual)}`,

@@ -61,7 +61,7 @@ it("answers the same API calls the same way after moving from the embedded store
   await world.restart(async () => {
     expect(await run("export", backup)).toMatchObject({
       code: 0,
-      stderr: expect.stringContaining("rows, at"),
+      stderr: expect.stringContaining("rows so far"),
     });
     world.settings.storage = await clusterStorage();
     const cut = join(world.dir, "cut.jsonl");
