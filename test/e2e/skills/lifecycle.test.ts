@@ -18,6 +18,8 @@ const world = await startWorld(
   }),
   { now: () => new Date(Date.now() + daysAhead * 86_400_000) },
 );
+// A new store has its daily job at once, which would crystallise the first test's notes.
+await world.core.tasks.settle(30_000);
 const { api, model } = world;
 const { add, addNote, get, patch, path } = skillsOf(world);
 const sessionOf = (name: string) => `agent:main:webhook:ci:session:${name}`;
