@@ -13,6 +13,8 @@ const KEEP_SECONDS = 14 * 86_400;
 const BLOCK = 100_000;
 /** After this many attempts the answer stops waiting for the card. One that may be in the chat unseen gets more. */
 const ATTEMPTS = { shown: 3, unsure: 6 };
+/** A stream that has timed out may refuse to be stopped. After any other refusal it still spins. */
+const STREAM_IS_OFF = [200850, 300309];
 
 const stateShape = z.object({
   cardId: z.string().regex(/^[\w-]+$/),
@@ -88,7 +90,10 @@ async function writerOf(
     },
     stream: (safe) => write("PUT", `/elements/${BODY_ELEMENT}/content`, { content: cardMarkdown(safe) }),
     resume: () => configure({ streaming_mode: true }),
-    settle: (safe) => configure({ streaming_mode: false, summary: summaryOf(safe) }),
+    settle: (safe) =>
+      configure({ streaming_mode: false, summary: summaryOf(safe) }).catch((error: unknown) => {
+        if (!isRefusal(error) || !STREAM_IS_OFF.includes(error.code ?? 0)) throw error;
+      }),
     async replace(safe) {
       await feishu.pace("card", APP_RATE);
       return write("PUT", "", { card: { type: "card_json", data: JSON.stringify(card(safe)) } });
@@ -122,10 +127,7 @@ export async function finishCard(
   let shown: string | undefined;
   try {
     shown = await writer.show();
-    // A stream that timed out may refuse this, and is off in any case.
-    await writer.settle(safe).catch((error: unknown) => {
-      if (!isRefusal(error)) throw error;
-    });
+    await writer.settle(safe);
     await writer.replace(safe);
     return shown;
   } catch (error) {

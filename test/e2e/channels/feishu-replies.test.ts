@@ -139,6 +139,20 @@ describe("the live card", () => {
     },
   );
 
+  it.each([
+    { code: 200220, type: "post" },
+    { code: 200850, type: "interactive" },
+    { code: 300309, type: "interactive" },
+  ])("leaves no spinner when the call to stop it meets $code", async ({ code, type }) => {
+    const { open, card } = await streaming(`oc_spin_${code}`);
+    // The last two codes say that the stream is already off.
+    card.streaming = type === "post";
+    intercept(feishu, (route) => (route.endsWith("/settings") ? code : undefined));
+    open();
+    expect(await shown(`oc_spin_${code}`)).toEqual(["The whole answer."]);
+    expect(feishu.in(`oc_spin_${code}`)[0]!.type).toBe(type);
+  });
+
   it.each([404, 500])("posts the answer once when the card and its recall all meet %i", async (code) => {
     const { open } = await streaming(`oc_stuck_${code}`);
     intercept(feishu, (route) => (/cardkit|^DELETE/.test(route) ? code : undefined));
