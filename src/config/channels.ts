@@ -72,6 +72,7 @@ function zulip(dir: string) {
       api_key: word.optional(),
       token: word.optional(),
       zuliprc: word.optional(),
+      max_message_length: whole(500, 100_000).default(10_000),
     })
     .transform((written, context) => {
       const channel = { ...(written.zuliprc ? readZuliprc(resolve(dir, written.zuliprc)) : {}), ...written };

@@ -164,7 +164,7 @@ describe("Zulip", () => {
 
   it("renders no live mention", () => {
     holds(soup("@", "_", "__", "**", "all", "\\", "`", "![", "]", "\n", " "), (text) =>
-      expect(zulipParts(text).join("\n")).not.toContain("@*"),
+      expect(zulipParts(text, 10_000).join("\n")).not.toContain("@*"),
     );
   });
 
@@ -179,7 +179,9 @@ describe("Zulip", () => {
     ["2 \\* 3, a\\_b, C:\\temp", "2 &#42; 3, a_b, C:\\temp"],
     ["```\n_a_ \\*\n    - b\n```", "```\n_a_ \\*\n    - b\n```"],
     ["/poll lunch?", "\u200b/poll lunch?"],
-  ])("writes %j in its dialect", (markdown, expected) => expect(zulipParts(markdown)).toEqual([expected]));
+  ])("writes %j in its dialect", (markdown, expected) =>
+    expect(zulipParts(markdown, 10_000)).toEqual([expected]),
+  );
 
   it("reads a zuliprc as Windows saves it", () => {
     const dir = scratchDir();

@@ -101,6 +101,7 @@ export async function startZulip() {
     /** Requests refused for their rate. Only bots with `pace: true` have one. */
     overRate: 0,
     registrations: 0,
+    maxLength: 10_000,
     /** A new bot, as the keys of a channel. */
     bot(overrides = {}) {
       const id = 100 + bots.size;
@@ -238,7 +239,9 @@ export async function startZulip() {
     const points = [...(params.content ?? "").replace(/^\n+/, "").trimEnd()];
     if (points.length === 0 || points.includes("\0")) return fail(exchange, "Message must not be empty");
     const content =
-      points.length > 10_000 ? `${points.slice(0, 9980).join("")}\n[message truncated]` : points.join("");
+      points.length > zulip.maxLength
+        ? `${points.slice(0, zulip.maxLength - 20).join("")}\n[message truncated]`
+        : points.join("");
     if (/@\*\*(all|everyone|channel|stream)\*\*/.test(content))
       return fail(exchange, "No wildcards", "STREAM_WILDCARD_MENTION_NOT_ALLOWED");
     const to =
@@ -328,7 +331,12 @@ export async function startZulip() {
       events: [],
       nextId: 0,
     });
-    ok(exchange, { queue_id, last_event_id: -1, event_queue_longpoll_timeout_seconds: 90 });
+    ok(exchange, {
+      queue_id,
+      last_event_id: -1,
+      event_queue_longpoll_timeout_seconds: 90,
+      max_message_length: zulip.maxLength,
+    });
   });
   return Object.assign(zulip, { url: server.url, close: server.close });
 }

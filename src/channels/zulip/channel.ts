@@ -29,12 +29,12 @@ export function zulipChannel(config: ZulipConfig, { store, locale }: ChannelCont
   const zulip = { api, people, store };
   const inbound: Pick<Channel, "handle" | "listen"> =
     config.mode === "events"
-      ? { listen: (owner) => listen(config.site, api, people, store, owner) }
+      ? { listen: (owner) => listen(config, api, people, store, owner) }
       : { handle: (request, intake) => handle(config, people, request, intake) };
   return {
     ...inbound,
     render({ markdown, buttons }) {
-      const parts = renderParts(markdown).map((text) => ({ text }));
+      const parts = renderParts(markdown, config.max_message_length).map((text) => ({ text }));
       if (!buttons) return parts;
       // A client that draws a widget hides its message's text, so the buttons get a message of their own.
       const text = buttons.map(({ label, command }) => `${label}: \`${command}\``).join("\n");

@@ -1,5 +1,6 @@
 // The event queue. The cursor commits with the messages, and catching up ends before live events start.
 import { z } from "zod";
+import type { ZulipConfig } from "../../config/channels.ts";
 import type { ChannelStore, Owner } from "../channel.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
 import { applyEvent, EVENT_TYPES, knownEvent, type ZulipEvent } from "./apply.ts";
@@ -13,7 +14,14 @@ const cursorShape = z.object({
   lastMessageId: z.number(),
   /** A queue has expired, and with it any renames that it held. */
   lapsed: z.boolean().optional(),
-  queue: z.object({ id: z.string(), lastEventId: z.number(), timeoutSeconds: z.number() }).optional(),
+  queue: z
+    .object({
+      id: z.string(),
+      lastEventId: z.number(),
+      timeoutSeconds: z.number(),
+      messageLimit: z.number().optional(),
+    })
+    .optional(),
 });
 type Cursor = z.infer<typeof cursorShape>;
 
@@ -21,11 +29,12 @@ const registered = z.object({
   queue_id: z.string(),
   last_event_id: z.number(),
   event_queue_longpoll_timeout_seconds: z.number().default(90),
+  max_message_length: z.number().optional(),
 });
 const events = z.object({ events: z.array(z.looseObject({ id: z.number() })) });
 
 export async function listen(
-  site: string,
+  { site, max_message_length }: ZulipConfig,
   api: ZulipApi,
   people: People,
   store: ChannelStore,
@@ -84,11 +93,17 @@ export async function listen(
       await register();
       continue;
     }
-    owner.report(null);
+    owner.report(lengthProblem(max_message_length, queue.messageLimit));
     const batch = await nextEvents(api, queue, owner.signal);
     const known = (batch ?? []).flatMap((event) => knownEvent.safeParse(event).data ?? []);
     await save(known, batch && { ...queue, lastEventId: batch.at(-1)?.id ?? queue.lastEventId });
   }
+}
+
+function lengthProblem(ours: number, theirs: number = ours): string | null {
+  return theirs < ours
+    ? `Zulip cuts messages at ${theirs} characters. Set this channel's max_message_length to ${theirs}.`
+    : null;
 }
 
 async function newestMessageId(api: ZulipApi): Promise<number> {
@@ -113,6 +128,7 @@ async function openQueue(api: ZulipApi): Promise<NonNullable<Cursor["queue"]>> {
     id: queue.queue_id,
     lastEventId: queue.last_event_id,
     timeoutSeconds: queue.event_queue_longpoll_timeout_seconds,
+    messageLimit: queue.max_message_length,
   };
 }
 

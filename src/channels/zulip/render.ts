@@ -4,8 +4,6 @@ import { splitMarkdown } from "../../text/split.ts";
 import type { Button } from "../channel.ts";
 import { toDialect } from "./dialect.ts";
 
-/** Zulip silently cuts anything longer. */
-const MESSAGE_CODE_POINTS = 10_000;
 /** These would make a whole message a widget. */
 const WIDGET = /^(?=\/(?:poll|todo|me)\b)/;
 
@@ -19,11 +17,12 @@ export function normalise(text: string): string {
   return text.replace(/\r\n?/g, "\n").replace(/^\n+/, "").trimEnd();
 }
 
-export function renderParts(markdown: string): string[] {
+/** Zulip silently cuts a message of more than `limit` code points. */
+export function renderParts(markdown: string, limit: number): string[] {
   const plain = (text: string): string => normalise(text).replace(WIDGET, "\u200b");
   return splitMarkdown(
     defuse(toDialect(normalise(markdown))),
-    (text) => codePoints(plain(text)) <= MESSAGE_CODE_POINTS,
+    (text) => codePoints(plain(text)) <= limit,
   ).map(plain);
 }
 
