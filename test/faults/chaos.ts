@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import type { Move } from "../stand-ins/script.ts";
 import { type Served, serveProcess } from "../support/processes.ts";
-import type { Random } from "../support/random.ts";
+import { type Random, seeded } from "../support/random.ts";
 import { freePort, type startServices } from "../support/services.ts";
 import type { Stage } from "../support/stage.ts";
 
@@ -15,6 +15,9 @@ export const MODEL_FAULTS: Record<string, Move> = {
   "model sends half a stream": { text: "half a stream", breaks: "close" },
   "model goes silent": { text: "then silence", breaks: "silence" },
 };
+
+/** A server error, a rate limit and an outright refusal. */
+const CARD_FAULTS = [500, 99991400, 200220];
 
 export async function startFleet(file: string, cwd: string) {
   const everStarted: Served[] = [];
@@ -80,6 +83,14 @@ export function faultsOf(
     "drop responses to accepted sends"() {
       for (const platform of [feishu, zulip, callback])
         platform.faults.push("lose", "error", "lose", "rate_limit", "lose");
+    },
+    "fail and delay card updates"() {
+      // It lasts through the next faults. Its own dice keep their order fixed by the seed.
+      const [dice, ends] = [seeded(random() * 2 ** 31), performance.now() + 4000];
+      feishu.intercept = async (route) => {
+        if (!route.includes("/cardkit/") || performance.now() > ends) return undefined;
+        return dice() < 0.2 ? sleep(dice() * 2000, undefined) : dice.pick([undefined, ...CARD_FAULTS]);
+      };
     },
   };
 }
