@@ -44,8 +44,6 @@ export async function startFeishu() {
     /** Refusals are documented as 400, and also seen as 200. */
     refusalStatus: 400,
     tokensIssued: 0,
-    /** Calls refused for their rate. Only apps with `pace: true` have rates. */
-    overRate: 0,
     reactions: new Map<string, string>(),
     uploads: new Map<string, { name: string; bytes: Buffer }>(),
     /** The names that each app may read. An app with no entry lacks the scope. */
@@ -99,8 +97,9 @@ export async function startFeishu() {
     in: (chat: string) => feishu.sent.filter((message) => message.chat === chat && !message.deleted),
   };
 
+  /** Only apps with `pace: true` have rates. */
   function tooFast(app: { app_id: string; pace?: boolean }, key: string, limit: number, windowMs = 1000) {
-    return !!app.pace && over(`${app.app_id} ${key}`, limit, windowMs) && ++feishu.overRate > 0;
+    return !!app.pace && over(`${app.app_id} ${key}`, limit, windowMs);
   }
 
   function shownBy(app: FeishuApp, type: string, content): Refused | { text?: string; card?: Card } {

@@ -98,8 +98,6 @@ export async function startZulip() {
     uploads,
     /** Each bot's last typing notice. */
     typing: new Map<number, any>(),
-    /** Requests refused for their rate. Only bots with `pace: true` have one. */
-    overRate: 0,
     registrations: 0,
     maxLength: 10_000,
     /** A new bot, as the keys of a channel. */
@@ -272,7 +270,7 @@ export async function startZulip() {
     if (uploads.serveLink(exchange)) return;
     const bot = bots.get(headers.authorization ?? "");
     if (!bot) return fail(exchange, "Invalid API key", "INVALID_API_KEY", 401);
-    if (paced.has(bot) && over(String(bot), 200, 60_000) && ++zulip.overRate)
+    if (paced.has(bot) && over(String(bot), 200, 60_000))
       return fail(exchange, "API usage exceeded rate limit", "RATE_LIMIT_HIT", 429, { "retry-after": 1 });
     const form = body.length
       ? await new Response(body, { headers: { "content-type": headers["content-type"]! } }).formData()

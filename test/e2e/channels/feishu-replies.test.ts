@@ -268,13 +268,32 @@ describe("sending", () => {
 
   it("keeps to a chat's rate when many threads answer at once", async () => {
     const threads = Array.from({ length: 14 }, (_, n) => `omt_${n}`);
-    await Promise.all(
-      threads.map((thread) =>
-        world.feishuSay({ chat: "oc_busy", group: true, mention: true, thread, text: thread }, "acme/paced"),
-      ),
-    );
+    const held = gate();
+    let asked = 0;
+    model.script = () => {
+      asked++;
+      return held.opened;
+    };
+    for (const thread of threads)
+      await world.feishuSay(
+        { chat: "oc_busy", group: true, mention: true, thread, text: thread },
+        "acme/paced",
+      );
+    await until(() => asked === threads.length);
+    const start = Date.now();
+    held.open();
     expect((await shown("oc_busy")).sort()).toEqual(threads.map((thread) => `echo: ${thread}`).sort());
-    expect(feishu.overRate).toBe(0);
+    // A busy machine can make a send late, but never early. A timer may round down.
+    const early = feishu.in("oc_busy").filter(({ at }, place) => at < start + place * 250 - 5);
+    expect(early.map(({ text }) => text)).toEqual([]);
+  });
+
+  it.each(["lark", "live"])("answers once when others have spent the chat's rate, on %s", async (channel) => {
+    const chat = `oc_spent_${channel}`;
+    feishu.faults.push(230020, 230020);
+    await world.feishuSay({ chat, text: "hello" }, `acme/${channel}`);
+    expect(await shown(chat)).toEqual(["echo: hello"]);
+    expect(feishu.faults).toEqual([]);
   });
 
   it.each(["lose", "error"] as const)(

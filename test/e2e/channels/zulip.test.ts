@@ -268,15 +268,23 @@ it("books a rate's calls one after another, whichever process asks", async () =>
   ]);
 });
 
-it("answers a burst through the bot's shared rate", async () => {
+it("holds a burst of answers while another process has spent the bot's rate", async () => {
   await until(() => zulip.listening(paced));
-  for (let n = 0; n < 12; n++) zulip.say(paced, { stream: 28, topic: `t${n}`, mention: true, text: `n${n}` });
-  await until(() => zulip.sentBy(paced).length === 12);
-  expect(zulip.sentBy(paced).every(({ subject, content }) => content === `echo: n${subject.slice(1)}`)).toBe(
-    true,
+  const start = Date.now();
+  // The 20 calls that may go ahead of their time, and three seconds more.
+  await channelStore(world.core.db, "acme", "paced").reserve(
+    "bot",
+    { everyMs: 20 * 340 + 3000, burst: 0 },
+    60_000,
   );
+  for (let n = 0; n < 6; n++) zulip.say(paced, { stream: 28, topic: `t${n}`, mention: true, text: `n${n}` });
+  await until(() => zulip.sentBy(paced).length);
+  expect(Date.now() - start).toBeGreaterThan(2990);
+  await until(() => zulip.sentBy(paced).length === 6);
   expect(
-    await world.sql("select from talaria.channel_data where channel = 'paced' and key = 'rate:bot'"),
-  ).toHaveLength(1);
-  expect(zulip.overRate).toBe(0);
+    zulip
+      .sentBy(paced)
+      .map(({ subject, content }) => `${subject} ${content}`)
+      .sort(),
+  ).toEqual(Array.from({ length: 6 }, (_, n) => `t${n} echo: n${n}`));
 });
