@@ -36,6 +36,7 @@ CREATE TABLE "talaria"."conversations" (
 	"turn_id" uuid,
 	"prefix" json,
 	"prefix_version" integer DEFAULT 0 NOT NULL,
+	"erasures" integer DEFAULT 0 NOT NULL,
 	"history_from" bigint DEFAULT 0 NOT NULL,
 	"budget_notice_day" date,
 	"last_turn_at" timestamp with time zone,

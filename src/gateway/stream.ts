@@ -64,9 +64,17 @@ export async function followTurn(
     if (!started) onEvent({ type: "run.started", payload });
     started = true;
   };
-  const unsubscribe = core.signals.subscribe(eventTopic(id), (event) => {
+  let streamed: number | undefined;
+  const unsubscribe = core.signals.subscribe(eventTopic(id), (data) => {
+    const event = data as object as StreamEvent;
+    const { iteration } = event.payload as { iteration?: number };
     start();
-    onEvent(event as object as StreamEvent);
+    // A resumed turn asks again, and knows nothing of what the attempt before it streamed.
+    if (event.type === "llm.requested" && iteration === streamed)
+      onEvent({ type: "llm.restarted", payload: { iteration } });
+    if (event.type.startsWith("llm.") && event.type !== "llm.responded")
+      streamed = event.type === "llm.delta" ? iteration : undefined;
+    onEvent(event);
   });
   try {
     const key = await ask(core, { ...question, id, extra: { ...question.extra, runtime } });

@@ -1,6 +1,7 @@
-import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
+import { uuidArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
-import { conversations, steps } from "../db/schema/conversations.ts";
+import { conversations } from "../db/schema/conversations.ts";
 
 /**
  * Comes first in a transaction that waits for several conversations, as an erasure does, so that no two of
@@ -11,20 +12,20 @@ export async function lockAcrossConversations(tx: Db, tenant: string, mode?: "sh
   await rows(tx, sql`select ${lock}(hashtext('talaria conversations'), hashtext(${tenant}))`);
 }
 
-/** Erasure overrides the frozen prefix: the matching conversations lose it, their injected notes and their summaries. */
+/**
+ * Erasure overrides the frozen prefix: the matching conversations lose it, their injected notes and their
+ * summaries. Their running turns read the journal again.
+ */
 export async function discardDerived(tx: Db, tenant: string, where: SQL | undefined): Promise<void> {
-  const matching = and(eq(conversations.tenant, tenant), where);
-  const ids = tx.select({ id: conversations.id }).from(conversations).where(matching);
-  // Both statements evaluate `where`, which may look at what they remove, so they run as one.
-  await tx.execute(sql`with discarded as (
-      ${tx
-        .delete(steps)
-        .where(
-          and(
-            inArray(steps.conversationId, ids),
-            sql`(body->>'origin' is not null or body->>'kind' = 'summary')`,
-          ),
-        )
-        .getSQL()})
-    ${tx.update(conversations).set({ prefix: null, prefixVersion: sql`prefix_version + 1` }).where(matching).getSQL()}`);
+  const matching = await tx
+    .update(conversations)
+    .set({ prefix: null, erasures: sql`erasures + 1` })
+    .where(and(eq(conversations.tenant, tenant), where))
+    .returning({ id: conversations.id });
+  // A statement of its own sees what turns stored while the first waited for its locks.
+  await rows(
+    tx,
+    sql`delete from talaria.steps where conversation_id in (select unnest(${uuidArray(matching.map(({ id }) => id))}))
+      and (body->>'origin' is not null or body->>'kind' = 'summary')`,
+  );
 }

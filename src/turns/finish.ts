@@ -3,13 +3,13 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
-import { type Db, json, quickRows, type RawRow, rows, secondsFromNow } from "../db/database.ts";
+import { type Db, json, quickRows, type RawRow, secondsFromNow } from "../db/database.ts";
 import type { OutboxRow } from "../db/schema/delivery.ts";
 import type { JsonObject } from "../text/json.ts";
 import type { Wake } from "./core.ts";
 import type { Ending } from "./feature.ts";
 import { stepTable, type TurnKey } from "./journal.ts";
-import { expectHeld, holds, lockHeld, WAKE_GRACE } from "./lease.ts";
+import { explainRefusal, holds, holdsCurrent, WAKE_GRACE } from "./lease.ts";
 import { type Charge, chargeTables } from "./metering.ts";
 import { readOutboxRow } from "./outbox.ts";
 
@@ -32,7 +32,7 @@ export interface Finished {
   leased: OutboxRow | undefined;
 }
 
-/** Throws `Stopped` if a `/stop` came first, and `LeaseLost`. Either way nothing is stored. */
+/** Throws `Stopped` if a `/stop` came first, `Outdated` or `LeaseLost`. Then nothing is stored. */
 export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
   const { key, ending, answered, steps, charges, address, payloads, leaseSeconds } = finish;
   const { id, conversation, fromSeq, toSeq } = key;
@@ -51,7 +51,7 @@ export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
         pending = case when wanted_seq > ${toSeq} then greatest(pending - ${answered}, 1) else 0 end,
         waiting_since = case when wanted_seq > ${toSeq} then now() end,
         wake_due = case when wanted_seq > ${toSeq} then now() + ${WAKE_GRACE} end
-      where ${holds(conversation)} and (not ${stoppable} or stop_seq <= ${toSeq})
+      where ${stoppable ? sql`${holdsCurrent(conversation)} and stop_seq <= ${toSeq}` : holds(conversation)}
       returning id, last_seq, wanted_seq > answered_seq as more),
     ended as (
       insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status, reason, reply, error,
@@ -85,10 +85,7 @@ export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
   );
   // Charges do not depend on the lease, so they are stored whatever else was.
   charges.length = 0;
-  if (!row) {
-    expectHeld((await rows<{ stop_seq: number }>(db, lockHeld(conversation)))[0], toSeq);
-    throw new Error("The turn could not be finished.");
-  }
+  if (!row) return explainRefusal(db, conversation, toSeq);
   const own = { tenant, conversationId: conversation.id, epoch: conversation.leaseEpoch };
   return {
     wakes: [...(row.next ? [row.next] : []), ...(row.more ? [own] : [])],

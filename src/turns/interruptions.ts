@@ -10,6 +10,13 @@ export class LeaseLost extends Interruption {}
 /** The process is ending, and another worker takes over. */
 export class Draining extends Interruption {}
 
+/** An erasure has changed what the turn read. It goes on from the journal, which has lost that text. */
+export class Outdated extends Interruption {
+  constructor() {
+    super("Something that the turn had read was erased.");
+  }
+}
+
 export class BudgetSpent extends Interruption {}
 
 /** The database failed. That is for a later attempt to get past, not for the model to hear about. */

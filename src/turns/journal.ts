@@ -1,12 +1,13 @@
 // A turn's writes. Each checks the lease, and reports a `/stop` whose signal was lost.
+// After an erasure they are refused, as they may hold the erased text. Only a tool's effect keeps its result.
 import { type SQL, sql } from "drizzle-orm";
 import { Interruption, type Journal, type Step } from "../agent/steps.ts";
 import { type Db, isDatabaseError, json, quickRows, rows } from "../db/database.ts";
 import type { Conversation } from "../db/schema/conversations.ts";
 import { messageOf } from "../text/clean.ts";
 import type { Work } from "./feature.ts";
-import { StoreFault } from "./interruptions.ts";
-import { expectHeld, holds, lockHeld } from "./lease.ts";
+import { Outdated, StoreFault } from "./interruptions.ts";
+import { expectHeld, explainRefusal, holds, holdsCurrent, lockHeld } from "./lease.ts";
 import { type Charge, chargeTables } from "./metering.ts";
 import type { StoredPrefix } from "./prefix.ts";
 import { isSupplied } from "./request.ts";
@@ -49,20 +50,35 @@ export function stepTable(
     from held, json_array_elements(${json(steps)}) with ordinality as step(body, position) order by step.position)`;
 }
 
-type Held = { stop_seq: number } | undefined;
+type Held = { stop_seq: number; erasures: number } | undefined;
 
 async function write(to: Db, tables: SQL): Promise<Held> {
-  const [row] = await quickRows<Held>(to, sql`with ${tables} select stop_seq from held`).catch(asStoreFault);
+  const [row] = await quickRows<Held>(to, sql`with ${tables} select stop_seq, erasures from held`).catch(
+    asStoreFault,
+  );
   return row;
 }
 
-function guard<T>(db: Db, { conversation, toSeq }: TurnKey, work: (tx: Db) => Promise<T>): Promise<T> {
+function guard<T>(
+  db: Db,
+  { conversation, toSeq }: TurnKey,
+  work: (tx: Db) => Promise<T>,
+  condition: typeof holds = holds,
+): Promise<T> {
   return db
     .transaction(async (tx) => {
-      expectHeld((await rows<Held>(tx, lockHeld(conversation)))[0], toSeq);
+      const [row] = await rows<Held>(tx, lockHeld(conversation, condition));
+      expectHeld(row ?? (await explainRefusal(tx, conversation, toSeq)), toSeq);
       return work(tx);
     })
     .catch(asStoreFault);
+}
+
+/** Returns only if the write took place and the turn may go on. */
+async function settle(db: Db, { conversation, toSeq }: TurnKey, row: Held): Promise<void> {
+  if (!row) return explainRefusal(db, conversation, toSeq).catch(asStoreFault);
+  expectHeld(row, toSeq);
+  if (row.erasures !== conversation.erasures) throw new Outdated();
 }
 
 /** The writes that a turn and its sub-agents have in common. */
@@ -71,30 +87,34 @@ function writer(
   key: TurnKey,
   charges: Charge[],
   parentCall: string | null,
+  current: readonly Step[],
   record: (steps: Step[]) => void,
 ): Pick<Journal<Db>, "append" | "commit"> {
-  const { conversation, toSeq } = key;
+  const { conversation } = key;
+  const cannotRepeat = (step: Step): boolean =>
+    step.kind === "result" && current.some((mark) => mark.kind === "started" && mark.callId === step.callId);
   return {
     async append(...steps) {
       const summary = parentCall === null ? steps.find((step) => step.kind === "summary") : undefined;
       const held = summary
         ? skipSummarised(conversation, summary.keep - steps.indexOf(summary))
-        : lockHeld(conversation);
+        : lockHeld(conversation, steps.some(cannotRepeat) ? holds : holdsCurrent);
       const row = await write(
         db,
         sql`held as (${held}), ${stepTable(key, steps, parentCall)}, ${chargeTables(charges.splice(0))}`,
       );
       if (row) record(steps);
-      expectHeld(row, toSeq);
+      await settle(db, key, row);
     },
     async commit(effect) {
-      const result = await guard(db, key, async (tx) => {
+      const { step, row } = await guard(db, key, async (tx) => {
         const step = await effect(tx);
-        await write(tx, sql`held as (${lockHeld(conversation)}), ${stepTable(key, [step], parentCall)}`);
-        return step;
+        const tables = sql`held as (${lockHeld(conversation)}), ${stepTable(key, [step], parentCall)}`;
+        return { step, row: await write(tx, tables) };
       });
-      record([result]);
-      return result;
+      record([step]);
+      await settle(db, key, row);
+      return step;
     },
   };
 }
@@ -105,7 +125,7 @@ function skipSummarised(conversation: Conversation, keep: number): SQL {
       select id from talaria.steps
       where conversation_id = ${conversation.id} and session = ${conversation.session} and parent_call is null
       order by id desc offset ${Math.max(0, keep - 1)}::int limit 1))
-    where ${holds(conversation)} returning stop_seq`;
+    where ${holdsCurrent(conversation)} returning stop_seq, erasures`;
 }
 
 export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJournal {
@@ -127,7 +147,7 @@ export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJou
     current,
     charges,
     guarded,
-    ...writer(db, key, charges, null, record),
+    ...writer(db, key, charges, null, current, record),
     newSession() {
       history.length = 0;
       conversation.session++;
@@ -148,13 +168,13 @@ export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJou
       return {
         history: steps,
         current: steps,
-        ...writer(db, key, charges, parentCall, (added) => steps.push(...added)),
+        ...writer(db, key, charges, parentCall, steps, (added) => steps.push(...added)),
       };
     },
     async open(steps, prefix, work) {
       const tables = sql`held as (
           update talaria.conversations set turn_id = ${id}, prefix = coalesce(${prefix ? JSON.stringify(prefix) : null}::json, prefix)
-          where ${holds(conversation)} returning stop_seq),
+          where ${holdsCurrent(conversation)} returning stop_seq, erasures),
         opened as (
           insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status)
           select ${id}::uuid, ${conversation.tenant}, ${conversation.id}::uuid, ${conversation.session}::int,
@@ -165,9 +185,9 @@ export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJou
         for (const item of work) await item(tx);
         return write(tx, tables);
       };
-      const row = await (work.length ? guarded(withWork) : write(db, tables));
+      const row = await (work.length ? guard(db, key, withWork, holdsCurrent) : write(db, tables));
       if (row) record(steps);
-      expectHeld(row, toSeq);
+      await settle(db, key, row);
     },
   };
 }

@@ -3,7 +3,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { type Db, isUniqueViolation, quickRows, rowReader, rows, secondsFromNow } from "../db/database.ts";
 import { type Conversation, conversations } from "../db/schema/conversations.ts";
 import type { Tenant, Wake } from "./core.ts";
-import { LeaseLost, Stopped } from "./interruptions.ts";
+import { LeaseLost, Outdated, Stopped } from "./interruptions.ts";
 
 const readConversation = rowReader(conversations);
 
@@ -16,6 +16,11 @@ const runnable = sql.raw(`wanted_seq > answered_seq
 /** The condition under which the holder of this lease may write. */
 export function holds({ id, leaseEpoch }: Conversation): SQL {
   return sql`id = ${id} and lease_epoch = ${leaseEpoch} and lease_until is not null`;
+}
+
+/** As `holds`, for a write that is made from what the holder has read. */
+export function holdsCurrent(conversation: Conversation): SQL {
+  return sql`${holds(conversation)} and erasures = ${conversation.erasures}`;
 }
 
 /**
@@ -65,6 +70,12 @@ export function expectHeld(row: { stop_seq: number } | undefined, seq: number): 
   if (row.stop_seq > seq) throw new Stopped("The turn was stopped.");
 }
 
+/** Says why a write under `holdsCurrent` found no row. */
+export async function explainRefusal(db: Db, conversation: Conversation, seq: number): Promise<never> {
+  expectHeld((await rows<{ stop_seq: number }>(db, lockHeld(conversation)))[0], seq);
+  throw new Outdated();
+}
+
 export async function renew(
   db: Db,
   conversation: Conversation,
@@ -79,8 +90,8 @@ export async function renew(
 }
 
 /** Selects the conversation's row, locked, if the lease is held. */
-export function lockHeld(conversation: Conversation): SQL {
-  return sql`select stop_seq from talaria.conversations where ${holds(conversation)} for no key update`;
+export function lockHeld(conversation: Conversation, condition: typeof holds = holds): SQL {
+  return sql`select stop_seq, erasures from talaria.conversations where ${condition(conversation)} for no key update`;
 }
 
 /** Gives the conversation back unanswered. It may be claimed again after `seconds`. */

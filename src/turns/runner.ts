@@ -11,7 +11,7 @@ import { converse } from "./converse.ts";
 import { type Core, type Tenant, type Wake, wake } from "./core.ts";
 import { CANCELLED, endingAfter, endingOf, failure } from "./endings.ts";
 import type { Ending, Turn, Watcher } from "./feature.ts";
-import { Draining, LeaseLost, Paused, Stopped } from "./interruptions.ts";
+import { Draining, LeaseLost, Outdated, Paused, Stopped } from "./interruptions.ts";
 import { openJournal, type StoredStep } from "./journal.ts";
 import { claim, expectHeld, holds, release, renew } from "./lease.ts";
 import { meteredModel, saveCharges } from "./metering.ts";
@@ -145,12 +145,12 @@ async function abandon(attempt: Attempt, error: unknown): Promise<(() => Promise
   await saveCharges(core.db, attempt.journal.charges.splice(0));
   if (error instanceof LeaseLost) return undefined;
   if (error instanceof Paused) return park(attempt, error).catch((next: unknown) => abandon(attempt, next));
-  const draining = error instanceof Draining;
-  if (!draining)
+  const expected = error instanceof Draining || error instanceof Outdated;
+  if (!expected)
     core.log.error({ tenant: conversation.tenant, turn: id, error }, "an attempt at a turn failed");
   await release(core.db, conversation, {
-    seconds: draining ? 0 : conversation.attempts / 2,
-    counted: !draining,
+    seconds: expected ? 0 : conversation.attempts / 2,
+    counted: !expected,
   });
   return undefined;
 }

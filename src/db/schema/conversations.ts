@@ -45,6 +45,8 @@ export const conversations = talaria.table(
     prefix: json(),
     /** Raised by an edit from outside, to have the prefix rebuilt. */
     prefixVersion: counter(),
+    /** Raised by an erasure, so that a running turn stores nothing made from what it read before. */
+    erasures: counter(),
     /** The first step that a request still needs. */
     historyFrom: bigint({ mode: "number" }).notNull().default(0),
     budgetNoticeDay: date(),
