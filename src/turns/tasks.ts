@@ -31,8 +31,19 @@ export function createTasks(log: Log): Tasks {
   return {
     run,
     async repeat(name, pauseMs, signal, work) {
+      let failures = 0;
+      const once = async (): Promise<void> => {
+        try {
+          await work();
+          if (failures) log.info({ failures }, `${name} works again`);
+          failures = 0;
+        } catch (error) {
+          // An outage fails every round, so only the 1st, 10th, 100th and so on are logged.
+          if (Number.isInteger(Math.log10(++failures))) throw error;
+        }
+      };
       while (!signal.aborted) {
-        await run(name, work);
+        await run(name, once);
         await pause(pauseMs, signal);
       }
     },

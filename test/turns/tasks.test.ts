@@ -1,0 +1,25 @@
+import { expect, it } from "vitest";
+import { createLogging } from "../../src/telemetry/log.ts";
+import { createTasks } from "../../src/turns/tasks.ts";
+import { until } from "../support/wait.ts";
+
+it("logs a run of failures ever more rarely, then its end, and the next run afresh", async () => {
+  const lines: string[] = [];
+  const write = (line: string) => {
+    const { msg, error, failures } = JSON.parse(line);
+    lines.push(`${msg}: ${failures ?? /round \d+/.exec(JSON.stringify(error))}`);
+  };
+  const stop = new AbortController();
+  let round = 0;
+  createTasks(createLogging("info", { write }).log).repeat("the job", 0, stop.signal, async () => {
+    if (++round === 27) stop.abort();
+    if (round !== 26) throw new Error(`round ${round}`);
+  });
+  await until(() => lines.at(-1)?.endsWith("27"));
+  expect(lines).toEqual([
+    "the job failed: round 1",
+    "the job failed: round 10",
+    "the job works again: 25",
+    "the job failed: round 27",
+  ]);
+});
