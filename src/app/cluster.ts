@@ -14,12 +14,15 @@ import { localSignals } from "./signals.ts";
 import type { Storage } from "./storage.ts";
 
 const SIGNALS = "talaria-signals";
+/** Ends the wait for a database that has gone silent, and leaves room for a large erasure. */
+const QUERY_SECONDS = 120;
 
-export function openCluster(databaseUrl: string, redisUrl: string, config: Config, log: Log): Storage {
-  const client = postgres(databaseUrl, {
+function openPool(url: string, config: Config, querySeconds: number): postgres.Sql {
+  return postgres(url, {
     max: 10,
     connect_timeout: 5,
     queue_timeout: 10,
+    query_timeout: querySeconds,
     backoff: (attempts) => Math.min(attempts / 10, 1),
     onnotice: () => undefined,
     connection: {
@@ -29,6 +32,10 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
     // As PGlite does. No id or count comes near 2^53.
     types: { int8: { to: 20, from: [20], serialize: String, parse: Number } },
   });
+}
+
+export function openCluster(databaseUrl: string, redisUrl: string, config: Config, log: Log): Storage {
+  const client = openPool(databaseUrl, config, config.storage.query_seconds ?? QUERY_SECONDS);
   const db = Object.assign(drizzle(client, { casing: "snake_case" }), { groupCommit: groupCommit(client) });
 
   const report = throttled(log);
@@ -64,7 +71,11 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
     db,
     queue,
     signals: redisSignals(redis, connect(), report),
-    prepare: () => migrate(db),
+    prepare() {
+      // A migration, or the wait for another process's, may take any time.
+      const patient = openPool(databaseUrl, config, 0);
+      return migrate(drizzle(patient)).finally(() => patient.end({ timeout: 2 }));
+    },
     async checkQueue() {
       if (!(await Promise.race([redis.ping(), pause(3000)]))) throw new Error("Redis does not answer.");
     },

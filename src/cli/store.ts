@@ -13,7 +13,10 @@ interface Options {
 }
 
 async function withStore(options: Options, work: (storage: Storage) => Promise<string>): Promise<void> {
-  const storage = await openStorage(readSettings(options.config).config, createLogging("error").log);
+  const { config } = readSettings(options.config);
+  // An import may run migrations, which have no deadline.
+  config.storage.query_seconds = 0;
+  const storage = await openStorage(config, createLogging("error").log);
   try {
     console.log(await work(storage));
   } finally {

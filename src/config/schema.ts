@@ -58,6 +58,7 @@ export function configSchema(dir: string) {
         data_dir: word.default("./data").transform((path): string | undefined => resolve(dir, path)),
         database_url: word.optional(),
         redis_url: word.optional(),
+        query_seconds: whole(0, 86_400).optional(),
       })
       .prefault({}),
     worker: z
