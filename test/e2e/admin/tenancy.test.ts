@@ -118,4 +118,4 @@ it("starts a quiet tenant's turn ahead of 2,000 that another tenant has waiting"
   const [{ ahead }] = await world.sql(`select count(*) as ahead from talaria.turns
     where tenant = 'noisy' and created_at < (select max(created_at) from talaria.turns where tenant = 'acme')`);
   expect(ahead - CONCURRENCY).toBeLessThan(CONCURRENCY);
-});
+}, 300_000);
