@@ -6,11 +6,18 @@ import { type Actor, recordAudit } from "../turns/audit.ts";
 import type { Core } from "../turns/core.ts";
 import { deliver } from "../turns/outbox.ts";
 
+interface DeliveryFilter {
+  status?: OutboxRow["status"];
+  before?: number;
+  limit: number;
+  offset?: number;
+}
+
 /** Newest first. */
 export function listDeliveries(
   db: Db,
   tenant: string,
-  { status, before, limit }: { status?: OutboxRow["status"]; before?: number; limit: number },
+  { status, before, limit, offset = 0 }: DeliveryFilter,
 ): Promise<OutboxRow[]> {
   return db
     .select()
@@ -23,7 +30,8 @@ export function listDeliveries(
       ),
     )
     .orderBy(desc(outbox.position))
-    .limit(limit);
+    .limit(limit)
+    .offset(offset);
 }
 
 /** Sends a failed part again under its old key, so a copy that did land is not doubled. */

@@ -15,6 +15,7 @@ import {
 
 export interface ConversationFilter {
   limit: number;
+  offset?: number;
   /** The id of the conversation to continue after. */
   cursor?: string;
   sessionKey?: string;
@@ -35,7 +36,7 @@ export function listConversations(
   tenant: string,
   filter: ConversationFilter,
 ): Promise<Conversation[]> {
-  const { limit, cursor, sessionKey, audience, text, recent } = filter;
+  const { limit, offset = 0, cursor, sessionKey, audience, text, recent } = filter;
   const matches = sql`(${contains(sql`session_key`, text)} or exists (
     select from talaria.messages m where m.conversation_id = conversations.id and ${contains(sql`m.text`, text)}))`;
   return db
@@ -50,8 +51,12 @@ export function listConversations(
         text ? matches : undefined,
       ),
     )
-    .orderBy(recent ? desc(sql`greatest(last_turn_at, waiting_since, created_at)`) : asc(conversations.id))
-    .limit(limit);
+    .orderBy(
+      ...(recent ? [desc(sql`greatest(last_turn_at, waiting_since, created_at)`)] : []),
+      asc(conversations.id),
+    )
+    .limit(limit)
+    .offset(offset);
 }
 
 export interface Preview {

@@ -19,7 +19,7 @@ import { playgroundPages } from "./pages/playground.tsx";
 import { skillPages } from "./pages/skills.tsx";
 import { turnPages } from "./pages/turn.tsx";
 import { Card, type Html } from "./parts.tsx";
-import { openSession, readSession, SESSION_SECONDS } from "./session.ts";
+import { closeSession, openSession, readSession, SESSION_SECONDS } from "./session.ts";
 import type { ConsoleEnv, Pages } from "./visit.ts";
 
 const COOKIE = "talaria_session";
@@ -75,7 +75,7 @@ export function consoleRoutes(core: Core): Pages {
       return c.redirect(c.var.form.next === "playground" ? "/console?next=playground" : "/console", 303);
     })
     .use(async (c, next) => {
-      const session = readSession(core, getCookie(c, COOKIE));
+      const session = await readSession(core, getCookie(c, COOKIE));
       if (!session) return c.redirect("/console/login", 303);
       if (c.req.method === "POST" && !sameSecret(c.var.form.csrf, session.csrf)) {
         throw new Refusal(
@@ -87,7 +87,8 @@ export function consoleRoutes(core: Core): Pages {
       c.set("session", session);
       return next();
     })
-    .post("/logout", (c) => {
+    .post("/logout", async (c) => {
+      await closeSession(core, c.var.session);
       deleteCookie(c, COOKIE, { path: "/console" });
       return c.redirect("/console/login", 303);
     })

@@ -1,5 +1,8 @@
-// A session is a cookie signed with the credential that opened it, so it needs no table and ends when that changes.
+// A session is a cookie signed with the credential that opened it, so it ends when that changes.
+// Only the sessions that were signed out are stored, until they would have expired.
 import { createHmac, randomUUID } from "node:crypto";
+import type { ChannelStore } from "../channels/channel.ts";
+import { channelStore } from "../gateway/channel-store.ts";
 import { findCaller } from "../http/auth.ts";
 import { sameSecret } from "../text/secrets.ts";
 import type { Core } from "../turns/core.ts";
@@ -7,6 +10,7 @@ import type { Core } from "../turns/core.ts";
 export const SESSION_SECONDS = 12 * 3600;
 
 export interface Session {
+  id: string;
   /** The key's name, for the audit log. */
   actor: string;
   /** The one tenant that it opens. The admin token opens all. */
@@ -28,15 +32,26 @@ export function openSession(core: Core, credential: string): string | undefined 
   return `${claim}.${sign(credential, claim)}`;
 }
 
-export function readSession(core: Core, cookie: string = ""): Session | undefined {
-  const [tenant = "", expires, nonce, signature] = cookie.split(".");
+/** No tenant has the empty name, so these keys meet no channel's. */
+const signedOut = (core: Core): ChannelStore => channelStore(core.db, "", "console");
+
+export function closeSession(core: Core, { id }: Session): Promise<void> {
+  return signedOut(core).set(id, true, SESSION_SECONDS);
+}
+
+export async function readSession(core: Core, cookie: string = ""): Promise<Session | undefined> {
+  const [tenant = "", expires, nonce = "", signature] = cookie.split(".");
   if (!(Number(expires) > core.now().getTime())) return undefined;
   const claim = [tenant, expires, nonce].join(".");
   const credentials = tenant
     ? core.tenants.get(tenant)?.api_keys.filter(({ role }) => role === "admin")
     : [{ name: "admin_token", key: core.config.server.admin_token }];
   const signer = credentials?.find(({ key }) => key && sameSecret(signature, sign(key, claim)));
-  return signer?.key
-    ? { actor: signer.name, only: tenant || undefined, csrf: sign(signer.key, `csrf ${claim}`) }
-    : undefined;
+  if (!signer?.key || (await signedOut(core).get(nonce))) return undefined;
+  return {
+    id: nonce,
+    actor: signer.name,
+    only: tenant || undefined,
+    csrf: sign(signer.key, `csrf ${claim}`),
+  };
 }

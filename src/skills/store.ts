@@ -40,7 +40,12 @@ export function visibleFrom({ tenant, agent, audience }: Shelf): SQL {
 }
 
 /** By name, and an audience's own before the shared one. */
-export function selectSkills(db: Db, where: SQL | undefined, limit: number = 1_000_000): Promise<Skill[]> {
+export function selectSkills(
+  db: Db,
+  where: SQL | undefined,
+  limit: number = 1_000_000,
+  offset: number = 0,
+): Promise<Skill[]> {
   return db
     .select({
       ...getTableColumns(skills),
@@ -55,8 +60,9 @@ export function selectSkills(db: Db, where: SQL | undefined, limit: number = 1_0
     .from(skills)
     .innerJoin(skillVersions, IN_USE)
     .where(where)
-    .orderBy(skills.name, desc(skills.audience))
-    .limit(limit);
+    .orderBy(skills.name, desc(skills.audience), skills.agent)
+    .limit(limit)
+    .offset(offset);
 }
 
 export async function findSkill(db: Db, key: SkillKey): Promise<Skill | undefined> {

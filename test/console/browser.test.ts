@@ -119,9 +119,17 @@ describe("signing in", () => {
       post("/logout", {}, { cookie }),
       post("/logout", { csrf }, { cookie: another }),
       post("/login", { key: TOKEN }, { "sec-fetch-site": "cross-site" }),
-      post("/logout", { csrf }, { cookie }),
     ];
-    expect((await Promise.all(attempts)).map(({ status }) => status)).toEqual([403, 403, 403, 303]);
+    expect((await Promise.all(attempts)).map(({ status }) => status)).toEqual([403, 403, 403]);
+  });
+
+  it("ends a session on signing out, for every copy of its cookie and no other", async () => {
+    const [cookie, another] = [await signIn(TOKEN), await signIn(TOKEN)];
+    const csrf = /name="csrf" value="([^"]+)"/.exec((await get("/t/acme", cookie)).body)![1]!;
+    expect((await post("/logout", { csrf }, { cookie })).status).toBe(303);
+    expect([(await get("/t/acme", cookie)).status, (await get("/t/acme", another)).status]).toEqual([
+      303, 200,
+    ]);
   });
 });
 

@@ -13,6 +13,7 @@ import { notFound } from "../../http/errors.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
 import { Markdown } from "../markdown.tsx";
+import { paged } from "../paging.tsx";
 import { Action, Badge, Card, Headline, type Html, Search, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages, type Visit } from "../visit.ts";
 
@@ -30,24 +31,20 @@ export const conversationPages: Pages = new Hono<ConsoleEnv>()
   .get("/conversations", async (c) => {
     const { visit } = c.var;
     const text = visit.query.q?.trim();
-    const found = await listConversations(visit.core.db, visit.tenant.name, {
-      limit: PAGE,
-      text,
-      recent: true,
-    });
+    const { found, pager } = await paged(visit, (range) =>
+      listConversations(visit.core.db, visit.tenant.name, { ...range, text, recent: true }),
+    );
     const said = await previews(
       visit.core.db,
       found.map(({ id }) => id),
       text,
     );
     await recordAudit(visit.core.db, visit.by, text ? "transcript.search" : "transcript.list", "all");
-    const lead =
-      found.length === PAGE ? `The ${PAGE} most recent. Search to find others.` : "Most recent first";
     return c.html(
       <Page
         visit={visit}
         section="Conversations"
-        lead={lead}
+        lead="Most recent first"
         actions={<Search value={text} placeholder="Words or session key" />}
       >
         <Card>
@@ -69,6 +66,7 @@ export const conversationPages: Pages = new Hono<ConsoleEnv>()
               />,
             ])}
           />
+          {pager}
         </Card>
       </Page>,
     );

@@ -13,6 +13,7 @@ import { cut } from "../../text/clean.ts";
 import { expectShape } from "../../text/shape.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
+import { paged } from "../paging.tsx";
 import {
   Action,
   Badge,
@@ -27,8 +28,6 @@ import {
   When,
 } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages } from "../visit.ts";
-
-const PAGE = 200;
 
 const edit = z.object({
   version: z.coerce.number().int(),
@@ -66,22 +65,21 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
   .get("/memory", async (c) => {
     const { visit } = c.var;
     const text = visit.query.q?.trim();
-    const notes = await visit.core.db
-      .select({ ...getTableColumns(memories), strength: strengthAt(visit.core.now()) })
-      .from(memories)
-      .where(and(eq(memories.tenant, visit.tenant.name), contains(sql`content || ' ' || owner`, text)))
-      .orderBy(desc(memories.touchedAt))
-      .limit(PAGE);
+    const { found: notes, pager } = await paged(visit, ({ limit, offset }) =>
+      visit.core.db
+        .select({ ...getTableColumns(memories), strength: strengthAt(visit.core.now()) })
+        .from(memories)
+        .where(and(eq(memories.tenant, visit.tenant.name), contains(sql`content || ' ' || owner`, text)))
+        .orderBy(desc(memories.touchedAt), memories.id)
+        .limit(limit)
+        .offset(offset),
+    );
     await recordAudit(visit.core.db, visit.by, "memory.list", "all");
-    const lead =
-      notes.length === PAGE
-        ? `The ${PAGE} most recently used. Search to find others.`
-        : "What the agents remember, and for whom";
     return c.html(
       <Page
         visit={visit}
         section="Memory"
-        lead={lead}
+        lead="What the agents remember, and for whom"
         actions={<Search value={text} placeholder="Words, person or session key" />}
       >
         <Card>
@@ -95,6 +93,7 @@ export const memoryPages: Pages = new Hono<ConsoleEnv>()
               <When visit={visit} at={note.touchedAt} />,
             ])}
           />
+          {pager}
         </Card>
       </Page>,
     );

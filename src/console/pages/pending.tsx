@@ -8,6 +8,7 @@ import { cancelSchedule, listSchedules } from "../../rooms/schedules.ts";
 import { cut } from "../../text/clean.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
+import { paged } from "../paging.tsx";
 import { Action, Badge, Card, type Html, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages } from "../visit.ts";
 
@@ -15,8 +16,8 @@ export const pendingPages: Pages = new Hono<ConsoleEnv>()
   .get("/pending", async (c) => {
     const { visit } = c.var;
     const { core, tenant } = visit;
-    const [failed, approvals, pairings, schedules] = await Promise.all([
-      listDeliveries(core.db, tenant.name, { status: "failed", limit: 100 }),
+    const [{ found: failed, pager }, approvals, pairings, schedules] = await Promise.all([
+      paged(visit, (range) => listDeliveries(core.db, tenant.name, { ...range, status: "failed" })),
       listApprovals(core, tenant.name),
       listPairings(core, tenant.name),
       listSchedules(core, tenant.name),
@@ -45,6 +46,7 @@ export const pendingPages: Pages = new Hono<ConsoleEnv>()
               <Action visit={visit} to={`/deliveries/${row.id}/retry`} label="Retry" />,
             ])}
           />
+          {pager}
         </Card>
         <Card title="Approvals">
           <Table

@@ -14,10 +14,9 @@ import { cut } from "../../text/clean.ts";
 import { recordAudit } from "../../turns/audit.ts";
 import { Posterior } from "../charts.tsx";
 import { Page } from "../layout.tsx";
+import { paged } from "../paging.tsx";
 import { Action, Badge, Card, Facts, Headline, type Html, Search, shortKey, Table, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages, type Visit } from "../visit.ts";
-
-const PAGE = 200;
 
 function scopeOf({ agent, audience }: Skill): string {
   return audience === SHARED ? `every chat of ${agent}` : shortKey(audience);
@@ -76,24 +75,18 @@ export const skillPages: Pages = new Hono<ConsoleEnv>()
     const { visit } = c.var;
     const text = visit.query.q?.trim();
     const matching = contains(sql`markdown || ' ' || skills.audience`, text);
-    const found = await selectSkills(
-      visit.core.db,
-      and(eq(skills.tenant, visit.tenant.name), matching),
-      PAGE,
+    const { found, pager } = await paged(visit, ({ limit, offset }) =>
+      selectSkills(visit.core.db, and(eq(skills.tenant, visit.tenant.name), matching), limit, offset),
     );
     await recordAudit(visit.core.db, visit.by, "skill.list", "all");
     const inFolders = [...visit.tenant.agents.values()].flatMap(({ id, folderSkills }) =>
       folderSkills.map(({ name, description }) => [name, cut(description, 140), id]),
     );
-    const lead =
-      found.length === PAGE
-        ? `The first ${PAGE} by name. Search to find others.`
-        : "What the agents have learned to do, and how well it works";
     return c.html(
       <Page
         visit={visit}
         section="Skills"
-        lead={lead}
+        lead="What the agents have learned to do, and how well it works"
         actions={<Search value={text} placeholder="Words or audience" />}
       >
         <Card>
@@ -118,6 +111,7 @@ export const skillPages: Pages = new Hono<ConsoleEnv>()
               <When visit={visit} at={skill.updatedAt} />,
             ])}
           />
+          {pager}
         </Card>
         {!text && inFolders.length > 0 && (
           <Card title="From folders, read-only">

@@ -1,0 +1,32 @@
+// Long lists go by page number. Their order changes as people talk, so a cursor would be no steadier.
+import { z } from "zod";
+import type { Html } from "./parts.tsx";
+import type { Visit } from "./visit.ts";
+
+const SIZE = 100;
+const pageNumber = z.coerce.number().int().min(1).max(1_000_000).catch(1);
+
+interface Range {
+  limit: number;
+  offset: number;
+}
+
+/** The rows of the page that the visit asks for, and the links to the pages beside it. */
+export async function paged<Row>(
+  { query }: Visit,
+  load: (range: Range) => Promise<Row[]>,
+): Promise<{ found: Row[]; pager: Html | null }> {
+  const page = pageNumber.parse(query.page);
+  const loaded = await load({ limit: SIZE + 1, offset: (page - 1) * SIZE });
+  const more = loaded.length > SIZE;
+  const to = (number: number): string =>
+    `?${new URLSearchParams({ ...(query.q && { q: query.q }), page: String(number) })}`;
+  const pager = (
+    <div class="pager">
+      {page > 1 && <a href={to(page - 1)}>Previous</a>}
+      <span class="quiet">Page {page}</span>
+      {more && <a href={to(page + 1)}>Next</a>}
+    </div>
+  );
+  return { found: loaded.slice(0, SIZE), pager: page > 1 || more ? pager : null };
+}
