@@ -66,7 +66,7 @@ export function memoryFeature(core: Core, lookup: Lookup): Feature {
         sections.push(prompt(key ? "memory/thread-instruction" : "memory/global-instruction", { key, text }));
       return { sections };
     },
-    async opening(turn) {
+    async notes(turn) {
       const [notes, matching] = await Promise.all([strongest(turn), matches(turn)]);
       if (notes.length === 0 && matching.length === 0) return undefined;
       return notesFor(turn, notes, bestMatches(matching, RECALLED), shown(turn));

@@ -65,7 +65,7 @@ export function upkeepFeature(core: Core, lookup: Lookup, { reviewTools, afterFo
 
   return {
     name: "upkeep",
-    async opening(turn) {
+    async notes(turn) {
       const [earlier] = await unreviewed(turn);
       if (earlier && earlier.turns + 1 < turn.agent.memory.review_every) early.add(turn);
       return undefined;

@@ -27,7 +27,7 @@ export function roomsFeature(core: Core): Feature {
       { tool: scheduleTool(turn), standard: true },
       { tool: sendFileTool(turn, roomOf(turn)), standard: !!roomOf(turn) },
     ],
-    async opening(turn) {
+    async attachments(turn) {
       const room = roomOf(turn);
       return room && readMessages(turn, room);
     },

@@ -20,7 +20,7 @@ export async function readMessages(turn: Turn, room: Room): Promise<Opening | un
   // Names first, since attachments carry them.
   const commit = await nameSpeakers(turn, room, overheard);
   const attachments = await bring(turn, room, referring);
-  return attachments.length || commit ? { content: [], attachments, commit } : undefined;
+  return attachments.length || commit ? { content: attachments, commit } : undefined;
 }
 
 async function bring(turn: Turn, room: Room, referring: Message[]): Promise<Part[]> {

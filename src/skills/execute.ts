@@ -46,21 +46,22 @@ export function execute(
   return ask(core, { tenant, agent, text, userId, sessionId: skill.name, extra: { skill: execution } });
 }
 
-export async function executionOpening(
-  turn: Turn,
-  { versionId, memoryIds, context }: Execution,
-): Promise<Opening> {
+/** The caller's own words, so they go with the message and outlast the erasure of a note. */
+export function executionContext(turn: Turn): Opening | undefined {
+  const context = executionOf(turn)?.context ?? "";
+  return isBlank(context)
+    ? undefined
+    : { content: [{ type: "text", text: element("context", {}, context) }] };
+}
+
+export async function executionNotes(turn: Turn, { versionId, memoryIds }: Execution): Promise<Opening> {
   const notes = await rows<Pick<Brief, "id" | "content">>(
     turn.core.db,
     sql`select id, content from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)}) and not removed
       order by touched_at desc, id limit ${MAX_NOTES}`,
   );
-  const texts = [
-    ...(notes.length ? [notesElement({ kind: "linked" }, notes)] : []),
-    ...(isBlank(context ?? "") ? [] : [element("context", {}, context ?? "")]),
-  ];
   return {
-    content: texts.map((text) => ({ type: "text", text })),
+    content: notes.length ? [{ type: "text", text: notesElement({ kind: "linked" }, notes) }] : [],
     async commit(tx) {
       await beginTrial(tx, turn, versionId);
       await markRecalled(tx, turn.id, notes, turn.core.now());

@@ -10,7 +10,7 @@ import type { Core } from "../turns/core.ts";
 import type { Ending, Feature, Turn, Work } from "../turns/feature.ts";
 import { skillsCommand } from "./commands.ts";
 import { eraseSkills } from "./erase.ts";
-import { executionOf, executionOpening } from "./execute.ts";
+import { executionContext, executionNotes, executionOf } from "./execute.ts";
 import { feedbackCommands } from "./feedback.ts";
 import { type Entry, entriesQuery, hintFor, listOf } from "./listing.ts";
 import { canLoad, hasTool, loadTool, STORED_RESULT } from "./load.ts";
@@ -27,6 +27,7 @@ export function skillsFeature(core: Core, lookup: Lookup): Feature {
     commands: [skillsCommand, ...feedbackCommands],
     erase: (tx, erasure) => eraseSkills(core, tx, erasure),
     closing,
+    attachments: async (turn) => executionContext(turn),
     tools(turn) {
       const scope = scopeOf(turn);
       return [
@@ -48,9 +49,9 @@ export function skillsFeature(core: Core, lookup: Lookup): Feature {
       ];
       return { sections: sections.flatMap((section) => section || []) };
     },
-    async opening(turn) {
+    async notes(turn) {
       const execution = executionOf(turn);
-      if (execution) return executionOpening(turn, execution);
+      if (execution) return executionNotes(turn, execution);
       const text = canLoad(turn.agent) && hintFor(turn.agent, await entries(turn), incomingText(turn));
       return text ? { content: [{ type: "text", text }] } : undefined;
     },

@@ -4,7 +4,7 @@ import { type Outcome, runAgent } from "../agent/loop.ts";
 import { equip } from "./agents.ts";
 import type { Turn } from "./feature.ts";
 import type { TurnJournal } from "./journal.ts";
-import { buildOpening } from "./opening.ts";
+import { buildNotes, buildOpening } from "./opening.ts";
 import { buildPrefix, frozenPrefix } from "./prefix.ts";
 import { requestOf, suppliedSteps } from "./request.ts";
 
@@ -19,7 +19,10 @@ export async function converse(
   const specs = run.tools.map(({ spec }) => spec);
   const frozen = supplied.length ? undefined : frozenPrefix(turn, specs);
   const { prefix, work } = frozen ? { prefix: frozen, work: [] } : await buildPrefix(turn, specs, true);
-  const opening = turn.resumed ? { steps: [], work: [] } : await buildOpening(turn);
+  // Only an erasure leaves an open turn without a prefix, and it takes the turn's notes too.
+  const lostNotes = turn.resumed && !turn.conversation.prefix;
+  const build = lostNotes ? buildNotes : turn.resumed ? undefined : buildOpening;
+  const opening = (await build?.(turn)) ?? { steps: [], work: [] };
   await journal.open([...supplied, ...opening.steps], frozen ? undefined : prefix, [
     ...restart,
     ...work,

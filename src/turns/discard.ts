@@ -2,6 +2,7 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
 import { conversations } from "../db/schema/conversations.ts";
+import { SUPPLIED } from "./request.ts";
 
 /**
  * Comes first in a transaction that waits for several conversations, as an erasure does, so that no two of
@@ -22,10 +23,16 @@ export async function discardDerived(tx: Db, tenant: string, where: SQL | undefi
     .set({ prefix: null, erasures: sql`erasures + 1` })
     .where(and(eq(conversations.tenant, tenant), where))
     .returning({ id: conversations.id });
+  const ids = sql`select unnest(${uuidArray(matching.map(({ id }) => id))})`;
   // A statement of its own sees what turns stored while the first waited for its locks.
+  // An open turn's summary may stand in for its very question, so it is read from its start again.
   await rows(
     tx,
-    sql`delete from talaria.steps where conversation_id in (select unnest(${uuidArray(matching.map(({ id }) => id))}))
-      and (body->>'origin' is not null or body->>'kind' = 'summary')`,
+    sql`with discarded as (
+        delete from talaria.steps where conversation_id in (${ids})
+          and (body->>'origin' <> ${SUPPLIED} or body->>'kind' = 'summary'))
+      update talaria.conversations c set history_from = least(history_from, (
+        select min(id) from talaria.steps where conversation_id = c.id and session = c.session and turn_id = c.turn_id))
+      where id in (${ids}) and turn_id is not null`,
   );
 }

@@ -1,6 +1,6 @@
 // How tools, memory, skills and the rest join the pipeline, which imports none of them.
 import type { AgentEvent } from "../agent/events.ts";
-import type { Step, UserStep } from "../agent/steps.ts";
+import type { Step } from "../agent/steps.ts";
 import type { Tool } from "../agent/tool.ts";
 import type { AgentConfig, LlmConfig } from "../config/agent.ts";
 import type { Db } from "../db/database.ts";
@@ -18,8 +18,10 @@ export interface Feature {
   tools?(turn: Turn): Offer[] | Promise<Offer[]>;
   /** Sections of the system prompt. Called only when the prefix is built; `commit` is stored with it. */
   prefix?(turn: Turn, toolNames: string[]): Promise<{ sections: string[]; commit?: Work }>;
-  /** Joins the user turn, ahead of the messages. Committed once, however often the turn resumes. */
-  opening?(turn: Turn): Promise<Opening | undefined>;
+  /** A step before the messages, with the feature's name as its origin. After an erasure it is asked for again. */
+  notes?(turn: Turn): Promise<Opening | undefined>;
+  /** Follow the messages, in their step. */
+  attachments?(turn: Turn): Promise<Opening | undefined>;
   /** Runs before each call, a sub-agent's too. A plain error refuses the call; `Paused` parks the turn. */
   permit?(turn: Turn, call: Call, tool: Tool<Db>): Promise<void>;
   /** Called as each attempt at a turn starts. */
@@ -67,10 +69,7 @@ export interface Offer {
 }
 
 export interface Opening {
-  /** Stored as a step of its own, with the feature's name as its origin. */
-  content: UserStep["content"];
-  /** Follows the messages, in their step. */
-  attachments?: Part[];
+  content: Part[];
   commit?: Work;
 }
 

@@ -12,25 +12,34 @@ import { readMessage } from "./plan.ts";
 
 const OVERHEARD_CHARS = 4000;
 
-export async function buildOpening(turn: Turn): Promise<{ steps: UserStep[]; work: Work[] }> {
-  const { features } = turn.core;
-  const [overheard, added] = await Promise.all([
+interface Built {
+  steps: UserStep[];
+  work: Work[];
+}
+
+export async function buildOpening(turn: Turn): Promise<Built> {
+  const [overheard, notes, attached] = await Promise.all([
     overheardBy(turn),
-    Promise.all(features.map((feature) => feature.opening?.(turn))),
+    buildNotes(turn),
+    Promise.all(turn.core.features.map((feature) => feature.attachments?.(turn))),
   ]);
-  const notes = added.flatMap((opening, index): UserStep[] =>
-    opening?.content.length
-      ? [{ kind: "user", content: opening.content, origin: features[index]?.name }]
-      : [],
-  );
   const said = [...overheard, ...turn.messages]
     .sort((a, b) => a.seq - b.seq)
     .map((message) => toPart(turn, message));
-  const content = [...said, ...added.flatMap((opening) => opening?.attachments ?? [])];
+  const content = cleanDeep([...said, ...attached.flatMap((added) => added?.content ?? [])]);
   return {
-    steps: cleanDeep([...notes, { kind: "user", content }]),
-    work: added.flatMap((opening) => opening?.commit ?? []),
+    steps: [...notes.steps, { kind: "user", content }],
+    work: [...notes.work, ...attached.flatMap((added) => added?.commit ?? [])],
   };
+}
+
+export async function buildNotes(turn: Turn): Promise<Built> {
+  const { features } = turn.core;
+  const notes = await Promise.all(features.map((feature) => feature.notes?.(turn)));
+  const steps = notes.flatMap((added, index): UserStep[] =>
+    added?.content.length ? [{ kind: "user", content: added.content, origin: features[index]?.name }] : [],
+  );
+  return { steps: cleanDeep(steps), work: notes.flatMap((added) => added?.commit ?? []) };
 }
 
 const overheardIn = new WeakMap<Turn, Promise<Message[]>>();

@@ -14,7 +14,7 @@ export type RuntimeRequest = {
   addition?: string;
 };
 
-const SUPPLIED = "history";
+export const SUPPLIED = "history";
 
 export function requestOf({
   conversation,

@@ -145,12 +145,12 @@ async function abandon(attempt: Attempt, error: unknown): Promise<(() => Promise
   await saveCharges(core.db, attempt.journal.charges.splice(0));
   if (error instanceof LeaseLost) return undefined;
   if (error instanceof Paused) return park(attempt, error).catch((next: unknown) => abandon(attempt, next));
-  const expected = error instanceof Draining || error instanceof Outdated;
-  if (!expected)
+  const draining = error instanceof Draining;
+  if (!draining && !(error instanceof Outdated))
     core.log.error({ tenant: conversation.tenant, turn: id, error }, "an attempt at a turn failed");
   await release(core.db, conversation, {
-    seconds: expected ? 0 : conversation.attempts / 2,
-    counted: !expected,
+    seconds: draining ? 0 : conversation.attempts / 2,
+    counted: !draining,
   });
   return undefined;
 }

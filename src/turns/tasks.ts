@@ -35,7 +35,6 @@ export function createTasks(log: Log): Tasks {
       const once = async (): Promise<void> => {
         try {
           await work();
-          if (failures) log.info({ failures }, `${name} works again`);
           failures = 0;
         } catch (error) {
           // An outage fails every round, so only the 1st, 10th, 100th and so on are logged.

@@ -3,11 +3,11 @@ import { createLogging } from "../../src/telemetry/log.ts";
 import { createTasks } from "../../src/turns/tasks.ts";
 import { until } from "../support/wait.ts";
 
-it("logs a run of failures ever more rarely, then its end, and the next run afresh", async () => {
+it("logs a run of failures ever more rarely, and the next run afresh", async () => {
   const lines: string[] = [];
   const write = (line: string) => {
-    const { msg, error, failures } = JSON.parse(line);
-    lines.push(`${msg}: ${failures ?? /round \d+/.exec(JSON.stringify(error))}`);
+    const { msg, error } = JSON.parse(line);
+    lines.push(`${msg}: ${/round \d+/.exec(JSON.stringify(error))}`);
   };
   const stop = new AbortController();
   let round = 0;
@@ -16,10 +16,5 @@ it("logs a run of failures ever more rarely, then its end, and the next run afre
     if (round !== 26) throw new Error(`round ${round}`);
   });
   await until(() => lines.at(-1)?.endsWith("27"));
-  expect(lines).toEqual([
-    "the job failed: round 1",
-    "the job failed: round 10",
-    "the job works again: 25",
-    "the job failed: round 27",
-  ]);
+  expect(lines).toEqual(["the job failed: round 1", "the job failed: round 10", "the job failed: round 27"]);
 });

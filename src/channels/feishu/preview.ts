@@ -59,7 +59,10 @@ export function cardPreview(
   };
 
   /** The request for approval goes below this card, and the answer must go below that. */
-  const close = async (card: CardWriter): Promise<void> => {
+  const close = async (): Promise<void> => {
+    // An earlier attempt may have left one.
+    const card = writer ?? (await takeCard(feishu, turnId, to));
+    if (!card) return;
     const content = contentOf(feishu, said, undefined) || "⬇️";
     await card.settle(content);
     await card.replace(content);
@@ -76,8 +79,8 @@ export function cardPreview(
     async end(turn) {
       ending.abort();
       await running;
-      if (!writer || turn === "ended") return;
-      await (turn === "paused" ? close(writer) : writer.settle(shown || "…")).catch((error: unknown) =>
+      if (turn === "ended") return;
+      await (turn === "paused" ? close() : writer?.settle(shown || "…"))?.catch((error: unknown) =>
         feishu.log.warn({ turn: turnId, error }, "the live card could not be closed"),
       );
     },
