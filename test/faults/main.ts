@@ -35,6 +35,8 @@ const problems = [
   ...run.crashes.map((log) => `a process crashed: ${log}`),
 ];
 for (const problem of problems.slice(0, 30)) console.log(problem);
+// A failure notice counts as a stray reply, and only the server's log has its cause.
+for (const line of run.logs.match(/^.*"msg":"turn failed".*$/gm)?.slice(0, 10) ?? []) console.log(line);
 const kinds = problems.map((problem) => problem.split(":")[0]);
 const counts = [...new Set(kinds)].map(
   (kind) => `${kind} (${kinds.filter((other) => other === kind).length})`,
