@@ -1,0 +1,30 @@
+// Runs a real program beside a check.
+import { type SpawnOptions, spawn } from "node:child_process";
+import { once } from "node:events";
+import { findProgram } from "../support/services.ts";
+import { until } from "../support/wait.ts";
+
+export type Program = Awaited<ReturnType<typeof startProgram>>;
+
+/** Starts a program from PATH, and resolves when its output matches `ready`. The caller stops it. */
+export async function startProgram(name: string, args: string[], ready: RegExp, options: SpawnOptions = {}) {
+  const child = spawn(findProgram(name)!, args, options);
+  const exited = once(child, "exit");
+  let output = "";
+  for (const stream of [child.stdout!, child.stderr!]) {
+    stream.on("data", (chunk) => {
+      output = (output + chunk).slice(-100_000);
+    });
+  }
+  const stop = async (signal: NodeJS.Signals = "SIGTERM") => {
+    child.kill(signal);
+    await exited;
+  };
+  try {
+    await until(() => ready.test(output) || child.exitCode !== null, 120_000);
+  } finally {
+    if (!ready.test(output)) await stop("SIGKILL");
+  }
+  if (!ready.test(output)) throw new Error(`${name} did not start:\n${output}`);
+  return { stop, output: () => output };
+}
