@@ -21,7 +21,8 @@ export async function askModel<Tx>(run: Run<Tx>, iteration: number): Promise<Rep
       if (!(error instanceof ModelError)) throw error;
       const times = tried.filter((fault) => fault === error.fault).length;
       if (!(await repair(run, error.fault, times))) {
-        if (error.detail.status === 400) await run.journal.append({ kind: "refused" });
+        if (error.detail.status === 400 && ["content", "overflow", "invalid"].includes(error.fault))
+          await run.journal.append({ kind: "refused" });
         throw error;
       }
       tried.push(error.fault);

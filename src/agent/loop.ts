@@ -17,6 +17,8 @@ export interface Run<Tx> extends CallRunner<Tx> {
   /** A successful call of one of these ends the run. */
   stopTools?: readonly string[];
   compaction?: Compaction;
+  /** Silence is a valid answer, so an empty reply ends the run with empty text and is not asked for again. */
+  mayStaySilent?: boolean;
   /** Builds and stores the prefix under a new id, which drops all earlier thinking. */
   rebuildPrefix(): Promise<Prefix>;
 }

@@ -32,7 +32,7 @@ export function summarise(
         const reply = await compaction.model.complete({ system, tools: [], messages }, { signal });
         const written = clean(textOf(reply.content)).trim();
         if (reply.stop !== "end" || isBlank(written))
-          throw new ModelError("permanent", "The summary was empty or cut off.");
+          throw new ModelError("invalid", "The summary was empty or cut off.");
         return written;
       } catch (error) {
         if (!splittable || !(error instanceof ModelError) || error.fault !== "overflow") throw error;

@@ -12,17 +12,32 @@ import {
 } from "./llm.ts";
 import type { Import } from "./middleware.ts";
 
+const RETRIES = 5;
+const OUTAGE_SECONDS = 900;
+
+export interface AgentModels {
+  llm_config: LlmConfig;
+  summaryLlm?: LlmConfig;
+  retry_attempts: number;
+  /** How long a message waits for a provider that is down or throttling. With 0 it does not wait. */
+  outage_seconds: number;
+}
+
 export function modelsOf(
   { settings, inFile }: { settings: AgentSettings; inFile: boolean },
   imports: Import[],
   env: Environment,
   warn: Warn,
-): { llm_config: LlmConfig; summaryLlm?: LlmConfig } {
+): AgentModels {
+  // An agent that counts its own retries fails when they are spent, unless it also asks to wait.
+  const countsRetries = (settings.retry_attempts ?? settings.llm_config.max_retries) !== undefined;
+  const outage_seconds = settings.outage_seconds ?? (countsRetries ? 0 : OUTAGE_SECONDS);
+  const retry_attempts = settings.retry_attempts ?? (settings.outage_seconds === 0 ? 0 : RETRIES);
   const defaults = {
     api_type: inFile ? "openai_chat_completion" : "anthropic_chat_completion",
     xml: settings.tool_call_mode === "xml",
     timeout: settings.timeout,
-    max_retries: settings.retry_attempts,
+    max_retries: retry_attempts,
   } as const;
   const primary = resolveLlm(settings.llm_config, defaults, (key, problem) =>
     warn(["llm_config", key], problem),
@@ -53,5 +68,5 @@ export function modelsOf(
           api_key: summary.summary_api_key,
         })
       : undefined;
-  return { llm_config: primary, summaryLlm };
+  return { llm_config: primary, summaryLlm, retry_attempts, outage_seconds };
 }

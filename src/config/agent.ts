@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { sha256 } from "../text/secrets.ts";
-import { modelsOf } from "./agent-models.ts";
+import { type AgentModels, modelsOf } from "./agent-models.ts";
 import { type AgentSettings, agentSchema, IMPORT_KEYS } from "./agent-schema.ts";
 import { type Warn, warnOfUnknownApprovals, warnOfUnused } from "./agent-warnings.ts";
 import { SetupError } from "./error.ts";
@@ -27,28 +27,27 @@ const MAX_DEPTH = 6;
 
 export type AgentConfig = Omit<
   AgentSettings,
-  "system_prompt" | "llm_config" | "tools" | "sub_agents" | "tracers"
-> & {
-  /** Names the agent in session keys and stored rows. A sub-agent has its parent's. */
-  id: string;
-  /** Changes when the settings do, so that frozen prefixes are rebuilt. */
-  fingerprint: string;
-  /** The template's text, whatever its type. */
-  system_prompt: string;
-  llm_config: LlmConfig;
-  tools?: ToolEntry[];
-  /** Tools marked `as_skill`, whose long descriptions are read through `LoadSkill`. */
-  toolSkills: { name: string; description: string; body: string }[];
-  folderSkills: FolderSkill[];
-  sub_agents: { name: string; agent: AgentConfig }[];
-  compaction: CompactionSettings;
-  summaryLlm?: LlmConfig;
-  outputLimit?: OutputLimit;
-  logging?: LoggingSettings;
-  tracers: TracerSettings[];
-  /** What was left out or ignored, by file and line. Its sub-agents' are included. */
-  warnings: string[];
-};
+  "system_prompt" | "tools" | "sub_agents" | "tracers" | keyof AgentModels
+> &
+  AgentModels & {
+    /** Names the agent in session keys and stored rows. A sub-agent has its parent's. */
+    id: string;
+    /** Changes when the settings do, so that frozen prefixes are rebuilt. */
+    fingerprint: string;
+    /** The template's text, whatever its type. */
+    system_prompt: string;
+    tools?: ToolEntry[];
+    /** Tools marked `as_skill`, whose long descriptions are read through `LoadSkill`. */
+    toolSkills: { name: string; description: string; body: string }[];
+    folderSkills: FolderSkill[];
+    sub_agents: { name: string; agent: AgentConfig }[];
+    compaction: CompactionSettings;
+    outputLimit?: OutputLimit;
+    logging?: LoggingSettings;
+    tracers: TracerSettings[];
+    /** What was left out or ignored, by file and line. Its sub-agents' are included. */
+    warnings: string[];
+  };
 
 /** `local` marks settings read for a command that runs in the user's own directory. */
 export type AgentSource = Source & { local?: boolean };

@@ -1,21 +1,19 @@
 import Anthropic from "@anthropic-ai/sdk";
 import type { LlmConfig } from "../config/agent.ts";
-import { messageOf } from "../text/clean.ts";
 import { readMessage, readStream } from "./anthropic-stream.ts";
+import { brokenCall, classify } from "./faults.ts";
 import { modelFetch, quietMsOf } from "./fetch.ts";
 import {
   type CallResult,
   type Model,
   ModelError,
-  type ModelFault,
   type ModelRequest,
   noUsage,
   type Part,
   type ReplyBlock,
-  type Usage,
 } from "./model.ts";
 import { providerParameters } from "./parameters.ts";
-import { retryAfterMs } from "./retry.ts";
+import { PROVIDERS } from "./providers.ts";
 
 const DEFAULT_MODEL = "claude-opus-5-6";
 const CACHED = { cache_control: { type: "ephemeral" } } as const;
@@ -27,7 +25,7 @@ export function anthropicModel(config: LlmConfig): Model {
   const client = new Anthropic({
     apiKey: config.api_key ?? "",
     authToken: null,
-    baseURL: config.base_url ?? "https://api.anthropic.com",
+    baseURL: config.base_url ?? PROVIDERS.anthropic.base_url,
     maxRetries: 0,
     fetch: modelFetch(quietMs),
     defaultHeaders: config.headers,
@@ -66,7 +64,10 @@ export function anthropicModel(config: LlmConfig): Model {
             : readMessage(await client.messages.create(body, { signal }), usage);
           return { ...reply, usage, model: name };
         } catch (error) {
-          throw classify(error, usage);
+          if (!(error instanceof Anthropic.APIError) || error instanceof Anthropic.APIConnectionError)
+            throw brokenCall(error, usage);
+          const { status, headers } = error;
+          throw classify({ status, headers, body: error.error ?? error.message }, undefined, usage);
         }
       }),
   };
@@ -117,25 +118,4 @@ function toPart(
   }
   const media_type = part.mediaType as Anthropic.Base64ImageSource["media_type"];
   return { type: "image", source: { type: "base64", media_type, data: part.data } };
-}
-
-function classify(error: unknown, usage: Usage): ModelError {
-  if (!(error instanceof Anthropic.APIError)) return new ModelError("transient", messageOf(error), { usage });
-  const detail = { status: error.status, retryAfterMs: retryAfterMs(error.headers), usage };
-  return new ModelError(faultOf(error), error.apiMessage ?? error.message, detail);
-}
-
-function faultOf(error: InstanceType<typeof Anthropic.APIError>): ModelFault {
-  const { status, message } = error;
-  const code = error.errorCode ?? "";
-  if (code.endsWith("spend_limit_reached")) return "permanent";
-  if (/^(image|media)_/.test(code) || /content\.\d+\.(image|pdf|document)\./.test(message)) return "media";
-  if (status === 413 || message.includes("prompt is too long")) return "overflow";
-  if (status === 400 && /signature.*thinking/.test(message)) return "binding";
-  const advised = error.headers?.get("x-should-retry");
-  if (status && (advised === "true" || advised === "false"))
-    return advised === "true" ? "transient" : "permanent";
-  // An error event inside a stream has no status, and neither has a broken connection.
-  if (status === undefined) return error.type === "invalid_request_error" ? "permanent" : "transient";
-  return [408, 409, 429].includes(status) || status >= 500 ? "transient" : "permanent";
 }

@@ -1,5 +1,5 @@
 import type { Failover } from "../config/llm.ts";
-import { type Model, ModelError, type ModelRequest } from "./model.ts";
+import { isTransient, type Model, ModelError, type ModelRequest } from "./model.ts";
 
 /** The statuses behind the SDKs' exception names. */
 const EXCEPTIONS: Record<string, (status: number | undefined) => boolean> = {
@@ -51,7 +51,7 @@ export function withFailover(models: Model[], trigger: Failover, warn: (message:
           errors.push(error);
         }
       }
-      throw errors.find(({ fault }) => fault === "transient") ?? errors[0];
+      throw errors.find(isTransient) ?? errors[0];
     },
   };
 }

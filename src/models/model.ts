@@ -91,24 +91,54 @@ export interface Model {
   complete(request: ModelRequest, options: CallOptions): Promise<Reply>;
 }
 
+/** What a failed call means. `faults.ts` decides it, and has the fix for each. */
 export type ModelFault =
-  | "transient"
+  /** The request does not fit the model's window. */
   | "overflow"
+  /** A content filter refused what was said. */
+  | "content"
+  /** An image or a PDF was refused. */
   | "media"
+  /** A setting, or the tools, were refused. */
+  | "parameter"
+  | "billing"
+  | "key"
+  /** There is no such model at this URL. */
+  | "model"
+  | "rate"
+  /** The provider is down, overloaded or out of reach. */
+  | "outage"
   /** Replayed thinking was refused. */
   | "binding"
+  /** No key is set. */
   | "unconfigured"
-  | "permanent";
+  /** A refusal of unknown meaning. */
+  | "invalid";
 
+export interface FaultDetail {
+  status?: number;
+  /** The wait that the provider asked for. */
+  retryAfterMs?: number;
+  /** The field of the request that the provider named as the cause. */
+  param?: string;
+  /** What a broken stream had already cost. */
+  usage?: Usage;
+}
+
+/** Its message is in the provider's own words. */
 export class ModelError extends Error {
   constructor(
     readonly fault: ModelFault,
     message: string,
-    /** `usage` is what a broken stream had already cost. */
-    readonly detail: { status?: number; retryAfterMs?: number; usage?: Usage } = {},
+    readonly detail: FaultDetail = {},
   ) {
     super(message);
   }
+}
+
+/** Whether the same request may succeed later, with nobody changing anything. */
+export function isTransient({ fault }: ModelError): boolean {
+  return fault === "rate" || fault === "outage";
 }
 
 export function textOf(content: readonly (Part | ReplyBlock)[]): string {

@@ -1,27 +1,29 @@
 // What Chat Completions and Responses share: the client, its deadlines and its errors.
 import OpenAI from "openai";
 import type { LlmConfig } from "../config/agent.ts";
-import { messageOf } from "../text/clean.ts";
 import { sha256 } from "../text/secrets.ts";
+import { brokenCall, classify } from "./faults.ts";
 import { modelFetch, quietMsOf } from "./fetch.ts";
-import {
-  type CallResult,
-  type MediaPart,
-  ModelError,
-  type ModelFault,
-  noUsage,
-  type Reply,
-  type Usage,
-} from "./model.ts";
-import { retryAfterMs } from "./retry.ts";
+import { type CallResult, type MediaPart, ModelError, noUsage, type Reply, type Usage } from "./model.ts";
+import { PROVIDERS, providerOf } from "./providers.ts";
 
 const DEFAULT_MODEL = "gpt-5.4";
-const OPENAI_URL = "https://api.openai.com/v1";
+const OPENAI_URL = PROVIDERS.openai.base_url;
 
-const OVERFLOW =
-  /context[ _](length|window|size)|prompt is too long|input is too long|too many (input )?tokens|token limit|range of input length/i;
-const MEDIA = /image|\bpdf\b|file_data|multimodal|\bvision|invalid_file|unknown variant `file`/i;
-const BINDING = /encrypted[ _]content|reasoning.* without its required/i;
+/** A failure that the server reported, with its whole body. */
+class Reported extends OpenAI.APIError {}
+
+/** The SDK keeps only a body's `error` key, which Gemini, Mistral and vLLM do not have at the top. */
+class Client extends OpenAI {
+  protected override makeStatusError(
+    status: number,
+    body: object,
+    text: string | undefined,
+    headers: Headers,
+  ): Reported {
+    return new Reported(status, body ?? { message: text }, undefined, headers);
+  }
+}
 
 export interface Exchange {
   client: OpenAI;
@@ -47,7 +49,7 @@ export function openProvider(config: LlmConfig): Provider {
   const isOpenAi = baseURL === OPENAI_URL;
   const quietMs = quietMsOf(config);
   // Every credential is explicit, or the SDK would take one from the environment.
-  const client = new OpenAI({
+  const client = new Client({
     // A local server such as Ollama wants no key, but the SDK does.
     apiKey: config.api_key || "none",
     adminAPIKey: null,
@@ -73,34 +75,18 @@ export function openProvider(config: LlmConfig): Provider {
       try {
         return { ...(await exchange({ client, signal: own, usage })), usage, model: name };
       } catch (error) {
-        throw classify(error, usage);
+        if (error instanceof ModelError) throw error;
+        if (!(error instanceof OpenAI.APIError) || !error.error) throw brokenCall(error, usage);
+        const { status, headers } = error;
+        throw classify({ status, headers, body: error.error }, providerOf(name, baseURL), usage);
       }
     },
   };
 }
 
-function classify(error: unknown, usage: Usage): ModelError {
-  if (!(error instanceof OpenAI.APIError)) return new ModelError("transient", messageOf(error), { usage });
-  const { status, message, code, param } = error;
-  const told = param && !message.includes(param) ? `${message} (${param})` : message;
-  const detail = { status, retryAfterMs: retryAfterMs(error.headers), usage };
-  return new ModelError(faultOf(status, `${code ?? ""} ${message}`), told, detail);
-}
-
-function faultOf(status: number | undefined, text: string): ModelFault {
-  if (text.includes("insufficient_quota")) return "permanent";
-  if (status && ([408, 409, 429].includes(status) || status >= 500)) return "transient";
-  if (status && ![400, 413, 415, 422].includes(status)) return "permanent";
-  if (status === 413 || OVERFLOW.test(text)) return "overflow";
-  if (BINDING.test(text)) return "binding";
-  if (MEDIA.test(text)) return "media";
-  // An error inside a stream has no status, and neither has a broken connection.
-  return status ? "permanent" : "transient";
-}
-
 /** A failure reported inside a successful response. */
-export function failureIn(error: object | null | undefined): Error {
-  return new OpenAI.APIError(undefined, error ?? undefined, "The response failed.", undefined);
+export function failureIn(body: unknown): Error {
+  return new Reported(undefined, { error: body }, undefined, undefined);
 }
 
 /** Cached tokens are a part of the prompt's here, and apart from it in `Usage`. */

@@ -23,7 +23,7 @@ export function providerParameters(given: JsonObject): (options: CallOptions, se
 }
 
 function refusedIn(error: unknown, keys: string[]): string | undefined {
-  if (!(error instanceof ModelError) || error.fault !== "permanent") return undefined;
+  if (!(error instanceof ModelError) || !["parameter", "invalid"].includes(error.fault)) return undefined;
   if (error.detail.status !== 400 && error.detail.status !== 422) return undefined;
   // A complaint about the history may mention a parameter in passing.
   if (/\bmessages[.[]\d|reasoning_content/.test(error.message)) return undefined;

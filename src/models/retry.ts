@@ -1,10 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Model, ModelError } from "./model.ts";
+import { isTransient, type Model, ModelError } from "./model.ts";
 
 const LONGEST_WAIT_MS = 60_000;
 
+export interface RetryOptions {
+  /** If the provider asks for a longer wait than this, its error is thrown at once for the caller to wait out. */
+  longestWaitMs?: number;
+}
+
 /** SDKs retry only until the headers arrive. This also covers errors and silence in the stream. */
-export function withRetries(model: Model, retries: number): Model {
+export function withRetries(
+  model: Model,
+  retries: number,
+  { longestWaitMs = Number.POSITIVE_INFINITY }: RetryOptions = {},
+): Model {
   return {
     name: model.name,
     async complete(request, options) {
@@ -12,8 +21,8 @@ export function withRetries(model: Model, retries: number): Model {
         try {
           return await model.complete(request, options);
         } catch (error) {
-          if (!(error instanceof ModelError) || error.fault !== "transient" || attempt >= retries)
-            throw error;
+          if (!(error instanceof ModelError) || !isTransient(error) || attempt >= retries) throw error;
+          if ((error.detail.retryAfterMs ?? 0) > longestWaitMs) throw error;
           const backoff = Math.min(500 * 2 ** attempt, 8000) * (0.75 + Math.random() / 4);
           const wait = Math.min(error.detail.retryAfterMs ?? backoff, LONGEST_WAIT_MS);
           await sleep(wait, undefined, { signal: options.signal }).catch(() =>
@@ -34,8 +43,7 @@ export function withDeadline(model: Model, seconds: number): Model {
       options.signal.throwIfAborted();
       const controller = new AbortController();
       const forward = (): void => controller.abort(options.signal.reason);
-      const expire = (): void =>
-        controller.abort(new ModelError("transient", `No answer within ${seconds} s.`));
+      const expire = (): void => controller.abort(new ModelError("outage", `No answer within ${seconds} s.`));
       const timer = setTimeout(expire, seconds * 1000);
       options.signal.addEventListener("abort", forward);
       try {
@@ -48,10 +56,4 @@ export function withDeadline(model: Model, seconds: number): Model {
       }
     },
   };
-}
-
-export function retryAfterMs(headers: Headers | undefined): number | undefined {
-  const exact = Number.parseFloat(headers?.get("retry-after-ms") ?? "");
-  const wait = exact >= 0 ? exact : Number.parseFloat(headers?.get("retry-after") ?? "") * 1000;
-  return wait >= 0 ? wait : undefined;
 }
