@@ -1,22 +1,10 @@
 // Small rewrites of Markdown that leave the rest of it, code above all, as it was written.
-import type { Nodes } from "mdast";
-import { markdownBlocks } from "../text/split.ts";
+import { proseOf } from "../text/markdown.ts";
 
 export interface Edit {
   from: number;
   to: number;
   text: string;
-}
-
-/** Every node, parents first. */
-export function nodesOf(markdown: string): Nodes[] {
-  const nodes: Nodes[] = markdownBlocks(markdown);
-  for (const node of nodes) if ("children" in node) for (const child of node.children) nodes.push(child);
-  return nodes;
-}
-
-export function spanOf(node: Nodes | undefined): [number, number] {
-  return [node?.position?.start.offset ?? 0, node?.position?.end.offset ?? 0];
 }
 
 /** Of two edits that overlap, the earlier wins. */
@@ -31,16 +19,27 @@ export function applyEdits(source: string, edits: Edit[]): string {
   return result + source.slice(at);
 }
 
-/** `pattern` must be global. */
-export function replaceOutsideCode(markdown: string, pattern: RegExp, text: string): string {
-  const found = [...markdown.matchAll(pattern)];
-  if (found.length === 0) return markdown;
-  const inCode = new Uint8Array(markdown.length);
-  for (const node of nodesOf(markdown))
-    if (node.type === "code" || node.type === "inlineCode") inCode.fill(1, ...spanOf(node));
-  const edits = found
-    .filter(({ index }) => !inCode[index])
-    .map(({ index, 0: match }) => ({ from: index, to: index + match.length, text }));
+/**
+ * Replaces each match of a global `pattern` that starts and ends outside code.
+ * A function's result of `undefined` keeps the match.
+ */
+export function replaceOutsideCode(
+  markdown: string,
+  pattern: RegExp,
+  replacement: string | ((match: RegExpExecArray) => string | undefined),
+): string {
+  if (markdown.search(pattern) < 0) return markdown;
+  // Code is blanked out, so that no match starts in it and hides one that follows.
+  let blanked = "";
+  for (const [from, to] of proseOf(markdown))
+    blanked += "\0".repeat(from - blanked.length) + markdown.slice(from, to);
+  const edits: Edit[] = [];
+  for (const match of blanked.matchAll(pattern)) {
+    const [from, to] = [match.index, match.index + match[0].length];
+    match[0] = markdown.slice(from, to);
+    const text = typeof replacement === "string" ? replacement : replacement(match);
+    if (text !== undefined) edits.push({ from, to, text });
+  }
   return applyEdits(markdown, edits);
 }
 

@@ -3,6 +3,7 @@ import { fromMarkdown } from "mdast-util-from-markdown";
 import { gfmFromMarkdown } from "mdast-util-gfm";
 import { gfm } from "micromark-extension-gfm";
 import { head, isBlank } from "./clean.ts";
+import { type Block, blocksOf } from "./markdown.ts";
 
 /** Whether a platform takes this text as one message, once escaped and encoded. */
 export type Fits = (text: string) => boolean;
@@ -18,37 +19,39 @@ export function markdownBlocks(markdown: string): RootContent[] {
 export function splitMarkdown(markdown: string, fits: Fits): string[] {
   if (isBlank(markdown)) return [];
   if (fits(markdown)) return [markdown];
+  const blocks = blocksOf(markdown).filter(({ nested }) => !nested);
+  // A list's last line may be blank, and the last block takes whatever follows it.
+  const ends = blocks.slice(0, -1).map(({ from, to }) => from + markdown.slice(from, to).trimEnd().length);
+  const bounds = [0, ...ends, markdown.length];
   const parts: string[] = [];
-  let from = 0;
-  let open = "";
-  const blocks = markdownBlocks(markdown);
-  for (const [index, block] of blocks.entries()) {
-    const to = index === blocks.length - 1 ? markdown.length : (block.position?.end.offset ?? from);
-    const source = markdown.slice(from, to);
-    from = to;
-    if (open && fits(open + source)) {
-      open += source;
-      continue;
-    }
-    const pieces = splitBlock(source.replace(/^\s*\n/, ""), block.type, fits);
-    parts.push(open, ...pieces.slice(0, -1));
-    open = pieces.at(-1) ?? "";
+  for (let index = 0; index < bounds.length - 1; ) {
+    const source = markdown.slice(bounds[index], bounds[index + 1]).replace(/^\s*\n/, "");
+    const pieces = splitBlock(source, blocks[index]?.type, fits);
+    const last = pieces.pop() ?? "";
+    const next = ++index;
+    const packed = (count: number): string => last + markdown.slice(bounds[next], bounds[next + count]);
+    const count = largest(0, bounds.length - 1 - next, (candidate) => fits(packed(candidate)));
+    parts.push(...pieces, packed(count));
+    index += count;
   }
-  return [...parts, open].filter((part) => !isBlank(part));
+  return parts.filter((part) => !isBlank(part));
 }
 
-function splitBlock(source: string, type: RootContent["type"], fits: Fits): string[] {
+function splitBlock(source: string, type: Block["type"] | undefined, fits: Fits): string[] {
   if (fits(source)) return [source];
   const { before, body, after } = frameOf(source, type);
   const framed = (piece: string): string => before + piece + after;
-  // A frame that leaves no room cannot be repeated.
-  if (!fits(framed("😀".repeat(8)))) return splitText(source, fits);
+  // A frame that takes half of each message is not worth repeating.
+  if (!fits(framed(before + "😀".repeat(8)))) return splitText(source, fits);
   return splitText(body, (piece) => fits(framed(piece))).map(framed);
 }
 
-function frameOf(source: string, type: RootContent["type"]): { before: string; body: string; after: string } {
+function frameOf(
+  source: string,
+  type: Block["type"] | undefined,
+): Record<"before" | "body" | "after", string> {
   const lines = source.trimEnd().split("\n");
-  const fence = type === "code" ? /^ {0,3}(`{3,}|~{3,})/.exec(source)?.[1] : undefined;
+  const fence = type === "fence" ? /^ {0,3}(`{3,}|~{3,})/.exec(source)?.[1] : undefined;
   if (fence && lines.length > 1) {
     const closed = lines.at(-1)?.trim().startsWith(fence) && /^[\s`~]+$/.test(lines.at(-1) ?? "");
     const body = lines.slice(1, closed ? -1 : undefined).join("\n");
@@ -64,25 +67,26 @@ function splitText(text: string, fits: Fits): string[] {
   const pieces: string[] = [];
   let rest = text;
   while (rest) {
-    const longest = longestFit(rest, fits);
-    const end = longest.length === rest.length ? rest.length : breakIn(longest);
+    const units = largest(2, rest.length, (candidate) => fits(head(rest, candidate)));
+    const end = units >= rest.length ? rest.length : breakIn(head(rest, units));
     pieces.push(rest.slice(0, end).replace(/\n$/, ""));
     rest = rest.slice(end);
   }
   return pieces;
 }
 
-function longestFit(text: string, fits: Fits): string {
-  let low = 2;
-  let high = 1024;
-  while (high < text.length && fits(head(text, high))) high *= 2;
-  high = Math.min(high, text.length);
+/** The largest number up to `most` that `holds`, or else `least`. It tries none much larger than the result. */
+function largest(least: number, most: number, holds: (candidate: number) => boolean): number {
+  let low = least;
+  let high = least + 1;
+  for (; high <= most && holds(high); high *= 2) low = high;
+  high = Math.min(high - 1, most);
   while (low < high) {
     const middle = Math.ceil((low + high) / 2);
-    if (fits(head(text, middle))) low = middle;
+    if (holds(middle)) low = middle;
     else high = middle - 1;
   }
-  return head(text, low);
+  return low;
 }
 
 /** The last line end, or else the last sentence or word end in the second half. */

@@ -62,3 +62,17 @@ it("always makes parts that fit, are well formed and hold all the words in order
   );
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+it.each(["a\n\n", "- a\n", '{"a":["b_c"]},', ">"])(
+  "measures each character of %j a bounded number of times",
+  (unit) => {
+    const text = unit.repeat(60_000 / unit.length);
+    let measured = 0;
+    const parts = splitMarkdown(text, (part) => {
+      measured += part.length;
+      return part.length <= 10_000;
+    });
+    expect(parts.join("").replace(/\s/g, "")).toBe(text.replace(/\s/g, ""));
+    expect(measured / text.length).toBeLessThan(25);
+  },
+);

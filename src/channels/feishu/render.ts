@@ -1,7 +1,8 @@
 import { cut, isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { markdownBlocks, splitMarkdown } from "../../text/split.ts";
-import { replaceOutsideCode, spanOf } from "../markdown.ts";
+import { blocksOf } from "../../text/markdown.ts";
+import { splitMarkdown } from "../../text/split.ts";
+import { replaceOutsideCode } from "../markdown.ts";
 
 /** The request for a post or a card may be 30 KB. The rest is room for the envelope and for markup that counts extra. */
 const TEXT_BYTES = 26_000;
@@ -80,10 +81,10 @@ export function renderParts(markdown: string, cards: boolean): string[] {
 
 function splitAtTables(markdown: string): string[] {
   if (!markdown.includes("|")) return [markdown];
-  const tables = markdownBlocks(markdown).filter(({ type }) => type === "table");
+  const tables = blocksOf(markdown).filter(({ type }) => type === "table");
   const ends = tables
     .filter((_, index) => (index + 1) % TABLES_PER_CARD === 0 && index + 1 < tables.length)
-    .map((table) => spanOf(table)[1]);
+    .map(({ to }) => to);
   return [0, ...ends]
     .map((from, index) => markdown.slice(from, ends[index]).replace(/^\n+/, ""))
     .filter((part) => !isBlank(part));
