@@ -1,5 +1,5 @@
 export { type Agent, type AgentOptions, openAgent, type ProgramTool, type Query } from "./app/embed.ts";
 export { SetupError } from "./config/error.ts";
-export type { StreamEvent } from "./gateway/stream.ts";
 export type { InfoResponse, QueryResponse } from "./http/runtime/schemas.ts";
-export type { ToolContext, ToolFunction } from "./tools/modules.ts";
+export type { StreamEvent } from "./kernel/ingress/stream.ts";
+export type { ToolContext, ToolFunction } from "./plugins/tool-modules/index.ts";

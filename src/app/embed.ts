@@ -4,14 +4,14 @@ import type { z } from "zod";
 import { checkArguments } from "../agent/arguments.ts";
 import type { Environment } from "../config/interpolate.ts";
 import { type LocalChoice, localSettings } from "../config/local.ts";
-import { type StreamEvent, streamTurn } from "../gateway/stream.ts";
 import { type InfoResponse, type QueryResponse, queryRequest } from "../http/runtime/schemas.ts";
 import { info, query, questionOf } from "../http/runtime/service.ts";
+import { type StreamEvent, streamTurn } from "../kernel/ingress/stream.ts";
+import { functionTool, type ToolFunction } from "../plugins/tool-modules/index.ts";
+import type { Tracing } from "../plugins/tracing/index.ts";
+import type { Feature } from "../sdk/plugin.ts";
 import type { JsonObject } from "../text/json.ts";
 import { expectShape } from "../text/shape.ts";
-import { functionTool, type ToolFunction } from "../tools/modules.ts";
-import type { Feature } from "../turns/feature.ts";
-import type { Tracing } from "../turns/observe.ts";
 import { startLocal } from "./local.ts";
 
 export interface ProgramTool {

@@ -1,16 +1,16 @@
 import type { Endpoint } from "../http/api/endpoint.ts";
-import { memoryEndpoints } from "../http/api/memories.ts";
-import { searchEndpoints } from "../http/api/search.ts";
-import { skillEndpoints } from "../http/api/skills.ts";
-import { skillUseEndpoints } from "../http/api/skills-use.ts";
-import { memoryFeature } from "../memory/feature.ts";
-import { createLookup } from "../memory/lookup.ts";
-import { searchFeature } from "../memory/search/feature.ts";
-import { upkeepFeature } from "../memory/upkeep.ts";
-import { crystalliseAll } from "../skills/crystallise.ts";
-import { reviewSkillTools, skillsFeature } from "../skills/feature.ts";
-import type { Core } from "../turns/core.ts";
-import type { Feature } from "../turns/feature.ts";
+import type { Core } from "../kernel/services.ts";
+import { memoryFeature } from "../plugins/memory/index.ts";
+import { createLookup } from "../plugins/memory/lookup.ts";
+import { memoryEndpoints } from "../plugins/memory/routes.ts";
+import { upkeepFeature } from "../plugins/memory/upkeep.ts";
+import { searchFeature } from "../plugins/recall/index.ts";
+import { searchEndpoints } from "../plugins/recall/routes.ts";
+import { crystalliseAll } from "../plugins/skills/crystallise.ts";
+import { reviewSkillTools, skillsFeature } from "../plugins/skills/index.ts";
+import { skillEndpoints } from "../plugins/skills/routes.ts";
+import { skillUseEndpoints } from "../plugins/skills/use-routes.ts";
+import type { Feature } from "../sdk/plugin.ts";
 
 /** Memory, recall and skills. */
 export function learningFeatures(core: Core): Feature[] {

@@ -1,6 +1,6 @@
 import type { JobsOptions } from "bullmq";
+import type { Queue, Wake } from "../kernel/services.ts";
 import type { Log } from "../telemetry/log.ts";
-import type { Queue, Wake } from "../turns/core.ts";
 
 export const QUEUE_NAME = "talaria-turns";
 

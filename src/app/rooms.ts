@@ -1,9 +1,9 @@
-import { basicCommands } from "../gateway/commands.ts";
-import type { Carrier } from "../gateway/receive.ts";
-import { copyThreadMemory } from "../memory/move.ts";
-import { roomsFeature } from "../rooms/feature.ts";
-import type { Core } from "../turns/core.ts";
-import type { Feature } from "../turns/feature.ts";
+import type { Carrier } from "../kernel/ingress/receive.ts";
+import type { Core } from "../kernel/services.ts";
+import { roomsFeature } from "../plugins/attachments/index.ts";
+import { basicCommands } from "../plugins/commands/index.ts";
+import { copyThreadMemory } from "../plugins/memory/move.ts";
+import type { Feature } from "../sdk/plugin.ts";
 
 const movedThreads: Carrier = { name: "moved threads", carry: copyThreadMemory };
 

@@ -1,16 +1,16 @@
 import type { Hono } from "hono";
-import { eventPublisher } from "../gateway/stream.ts";
 import { authenticate } from "../http/auth.ts";
 import { agentRoutes } from "../http/runtime/routes.ts";
-import { fileTools } from "../tools/files.ts";
-import { mcpTools } from "../tools/mcp.ts";
-import { moduleTools } from "../tools/modules.ts";
-import { sessionTools } from "../tools/session.ts";
-import { shellTool } from "../tools/shell.ts";
-import { webTools } from "../tools/web.ts";
-import type { Core } from "../turns/core.ts";
-import type { Feature } from "../turns/feature.ts";
-import { callLogging, tracing } from "../turns/observe.ts";
+import { eventPublisher } from "../kernel/ingress/stream.ts";
+import type { Core } from "../kernel/services.ts";
+import { mcpTools } from "../plugins/mcp/index.ts";
+import { sessionTools } from "../plugins/task-tools/index.ts";
+import { moduleTools } from "../plugins/tool-modules/index.ts";
+import { callLogging, tracing } from "../plugins/tracing/index.ts";
+import { webTools } from "../plugins/web/index.ts";
+import { fileTools } from "../plugins/workspace/index.ts";
+import { shellTool } from "../plugins/workspace/shell.ts";
+import type { Feature } from "../sdk/plugin.ts";
 
 /** The agent's tools, and those who watch it work. */
 export function runtimeFeatures(core: Core): Feature[] {

@@ -1,7 +1,7 @@
 import { SetupError } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
+import { pause } from "../kernel/tasks.ts";
 import { messageOf } from "../text/clean.ts";
-import { pause } from "../turns/tasks.ts";
 import { listen } from "./listen.ts";
 import { serverRoutes } from "./routes.ts";
 import { createTalaria, type Options, type Role, type Talaria } from "./talaria.ts";

@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import type { Signals } from "../turns/core.ts";
+import type { Signals } from "../kernel/services.ts";
 
 export function localSignals(): Signals {
   const emitter = new EventEmitter().setMaxListeners(0);

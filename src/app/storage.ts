@@ -1,7 +1,7 @@
 import type { Config } from "../config/schema.ts";
 import type { Db } from "../db/database.ts";
+import type { Queue, Signals } from "../kernel/services.ts";
 import type { Log } from "../telemetry/log.ts";
-import type { Queue, Signals } from "../turns/core.ts";
 
 /** The two ways to run differ only behind this. */
 export interface Storage {

@@ -1,21 +1,21 @@
 // The one place where the parts are built and wired.
 import { setMaxListeners } from "node:events";
-import { adminFeature } from "../admin/feature.ts";
 import { secretsOf } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
-import { startOwners } from "../gateway/owners.ts";
+import { startOwners } from "../kernel/ingress/connections.ts";
+import { countBacklog } from "../kernel/runner/sweeper.ts";
+import { startWorker } from "../kernel/runner/worker.ts";
+import type { Core } from "../kernel/services.ts";
+import { createTasks } from "../kernel/tasks.ts";
+import { openTenants } from "../kernel/tenants/registry.ts";
+import { adminFeature } from "../plugins/usage/index.ts";
+import type { Feature } from "../sdk/plugin.ts";
 import { createLogging, type Logging } from "../telemetry/log.ts";
 import { createMetrics } from "../telemetry/metrics.ts";
-import type { Core } from "../turns/core.ts";
-import type { Feature } from "../turns/feature.ts";
-import { countBacklog } from "../turns/sweeper.ts";
-import { createTasks } from "../turns/tasks.ts";
-import { startWorker } from "../turns/worker.ts";
 import { learningFeatures } from "./learning.ts";
 import { roomFeatures } from "./rooms.ts";
 import { runtimeFeatures } from "./runtime.ts";
 import { openStorage, type Storage } from "./storage.ts";
-import { openTenants } from "./tenants.ts";
 
 export type Role = "all" | "gateway" | "worker";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ChannelStore, type Rate, SendError } from "./channel.ts";
+import { type ChannelStore, type Rate, SendError } from "../sdk/channel.ts";
 
 /** A send waits this long in its worker. For a longer wait it goes back to the outbox. */
 export const SEND_PATIENCE_MS = 2000;

@@ -1,5 +1,5 @@
 import type { ChannelConfig } from "../config/channels.ts";
-import type { Channel, ChannelContext } from "./channel.ts";
+import type { Channel, ChannelContext } from "../sdk/channel.ts";
 
 /** A platform's code and SDK load only when a channel uses them. */
 export async function openChannel(config: ChannelConfig, context: ChannelContext): Promise<Channel> {

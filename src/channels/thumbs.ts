@@ -1,5 +1,5 @@
+import type { ChatTarget, Incoming, Intake } from "../sdk/channel.ts";
 import type { JsonObject } from "../text/json.ts";
-import type { Incoming, Intake, Spot } from "./channel.ts";
 
 /** A thumb on one of the bot's answers is `/good` or `/bad` for that turn. Taking it off and on again counts once. */
 export async function thumb(
@@ -7,7 +7,7 @@ export async function thumb(
   receipt: string,
   sender: Incoming["sender"],
   up: boolean,
-  spotOf: (address: JsonObject) => Spot,
+  spotOf: (address: JsonObject) => ChatTarget,
 ): Promise<void> {
   const sent = sender.human ? await intake.store.sent(receipt) : undefined;
   if (!sent?.turnId) return;

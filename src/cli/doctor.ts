@@ -1,4 +1,5 @@
-import { diagnose, type Finding } from "../app/diagnosis.ts";
+import type { Finding } from "../app/doctor/finding.ts";
+import { diagnose } from "../app/doctor/index.ts";
 import { SetupError } from "../config/error.ts";
 import { secretsOf } from "../config/load.ts";
 import { messageOf } from "../text/clean.ts";

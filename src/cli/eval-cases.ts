@@ -3,8 +3,8 @@ import { z } from "zod";
 import { flag, prose, whole, word } from "../config/fields.ts";
 import { type Environment, isRecord } from "../config/interpolate.ts";
 import { parseSource, readSource } from "../config/source.ts";
+import { RUN_STATUSES } from "../kernel/runner/build-run.ts";
 import { cut } from "../text/clean.ts";
-import { RUN_STATUSES } from "../turns/agents.ts";
 
 function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.preprocess((value) => [value ?? []].flat(), z.array(item));

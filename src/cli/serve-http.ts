@@ -5,7 +5,8 @@ import { readEnvironment } from "../config/load.ts";
 import { errorResponse, respondTo } from "../http/errors.ts";
 import { probeRoutes } from "../http/probes.ts";
 import { checkLocalCaller, isLoopback } from "../http/runtime/loopback.ts";
-import { agentRoutes, type Door } from "../http/runtime/routes.ts";
+import type { AuthPolicy } from "../http/runtime/routes.ts";
+import { agentRoutes } from "../http/runtime/routes.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
 import { type AgentChoice, readAgent, startAgent, untilSignalled } from "./local.ts";
@@ -19,7 +20,7 @@ export async function serveHttp(options: AgentChoice & { host: string; port: num
     );
   const { talaria, target } = await startAgent(readAgent(options), { sessionDb: options.sessionDb });
   const { core } = talaria;
-  const door: Door = {
+  const door: AuthPolicy = {
     needsUser: false,
     tenantOf({
       req: {

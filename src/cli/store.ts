@@ -1,9 +1,9 @@
 // The commands that work on the store itself: migrate, export and import.
 import { createReadStream, statSync } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
-import { exportAll, importAll, type Progress } from "../admin/backup.ts";
 import { openStorage, type Storage } from "../app/storage.ts";
 import { SetupError } from "../config/error.ts";
+import { exportAll, importAll, type Progress } from "../db/backup.ts";
 import { appliedMigrations, readMigrations } from "../db/migrate.ts";
 import { createLogging } from "../telemetry/log.ts";
 import { readSettings } from "./settings.ts";

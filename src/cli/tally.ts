@@ -1,5 +1,5 @@
 import type { AgentEvent } from "../agent/events.ts";
-import type { Feature } from "../turns/feature.ts";
+import type { Feature } from "../sdk/plugin.ts";
 
 /** What turns have cost and called, sub-agents included. */
 export interface Tally {

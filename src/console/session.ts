@@ -1,11 +1,11 @@
 // A session is a cookie signed with the credential that opened it, so it ends when that changes.
 // Only the sessions that were signed out are stored, until they would have expired.
 import { createHmac, randomUUID } from "node:crypto";
-import type { ChannelStore } from "../channels/channel.ts";
-import { channelStore } from "../gateway/channel-store.ts";
 import { findCaller } from "../http/auth.ts";
+import { channelStore } from "../kernel/ingress/channel-store.ts";
+import type { Core } from "../kernel/services.ts";
+import type { ChannelStore } from "../sdk/channel.ts";
 import { sameSecret } from "../text/secrets.ts";
-import type { Core } from "../turns/core.ts";
 
 export const SESSION_SECONDS = 12 * 3600;
 

@@ -1,8 +1,8 @@
 import type { Context, Hono } from "hono";
 import { z } from "zod";
 import { notFound } from "../http/errors.ts";
-import type { Actor } from "../turns/audit.ts";
-import type { Core, Tenant } from "../turns/core.ts";
+import type { Core, Tenant } from "../kernel/services.ts";
+import type { Actor } from "../kernel/tenants/audit.ts";
 import type { Session } from "./session.ts";
 
 /** A signed-in request to one tenant's pages. */

@@ -1,6 +1,6 @@
+import type { Core, Tenant } from "../kernel/services.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sha256 } from "../text/secrets.ts";
-import type { Core, Tenant } from "../turns/core.ts";
 
 /** Whoever holds one of a tenant's API keys. */
 export interface Caller {

@@ -1,6 +1,6 @@
 import { type Context, Hono } from "hono";
-import { hookIntake } from "../gateway/hooks.ts";
-import type { Core } from "../turns/core.ts";
+import { hookIntake } from "../kernel/ingress/hooks.ts";
+import type { Core } from "../kernel/services.ts";
 import { readBody } from "./body.ts";
 import { errorResponse, respondTo } from "./errors.ts";
 

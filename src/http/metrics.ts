@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import { collectDefaultMetrics, Gauge } from "prom-client";
-import { backlogs, channelHealth } from "../admin/health.ts";
+import type { Core } from "../kernel/services.ts";
+import { backlogs, channelHealth } from "../kernel/tenants/health.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
-import type { Core } from "../turns/core.ts";
 import { isLoopback } from "./runtime/loopback.ts";
 
 /** Counters are this process's own. Gauges come from the database, so every process shows the same. */

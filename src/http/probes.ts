@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
 import { Hono } from "hono";
 import { rows } from "../db/database.ts";
-import type { Core } from "../turns/core.ts";
-import { pause } from "../turns/tasks.ts";
+import type { Core } from "../kernel/services.ts";
+import { pause } from "../kernel/tasks.ts";
 import { errorResponse } from "./errors.ts";
 
 const READY_TIMEOUT_MS = 2000;

@@ -8,7 +8,7 @@ import { renderParts as feishuParts, postContent } from "../../src/channels/feis
 import * as zulip from "../../src/channels/zulip/parse.ts";
 import { renderParts as zulipParts } from "../../src/channels/zulip/render.ts";
 import { channelSchema } from "../../src/config/channels.ts";
-import { instantOf } from "../../src/rooms/times.ts";
+import { instantOf } from "../../src/plugins/schedules/times.ts";
 import { clean } from "../../src/text/clean.ts";
 import { scratchDir } from "../support/storage.ts";
 

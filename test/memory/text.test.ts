@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { periodsIn } from "../../src/memory/search/dates.ts";
-import { sectionsOf } from "../../src/memory/search/documents.ts";
-import { queryTerms, termsOf } from "../../src/memory/search/terms.ts";
+import { sectionsOf } from "../../src/plugins/knowledge/documents.ts";
+import { periodsIn } from "../../src/plugins/recall/dates.ts";
+import { queryTerms, termsOf } from "../../src/search/terms.ts";
 
 it("makes no term that PostgreSQL could refuse or read as an operator", () => {
   const texts = fc.oneof(

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { checkDraft } from "../../src/skills/draft.ts";
+import { checkDraft } from "../../src/plugins/skills/draft.ts";
 import { element, prompt } from "../../src/text/prompts.ts";
 
 it("keeps text inside its element, after a megabyte of spaces too", () => {

@@ -1,9 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { mcpToolName } from "../../src/tools/mcp.ts";
-import { isPublicAddress } from "../../src/tools/public-web.ts";
-import { directoryWorkspace } from "../../src/tools/workspace-directory.ts";
+import { mcpToolName } from "../../src/plugins/mcp/index.ts";
+import { isPublicAddress } from "../../src/plugins/web/public-web.ts";
+import { directoryWorkspace } from "../../src/plugins/workspace/workspace-directory.ts";
 import { scratchDir } from "../support/storage.ts";
 
 it("takes only public addresses for public", () => {

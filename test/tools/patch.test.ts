@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { applyHunks, parsePatch } from "../../src/tools/patch.ts";
+import { applyHunks, parsePatch } from "../../src/plugins/workspace/patch.ts";
 
 const wrap = (lines: string[], eol = "\n") => ["*** Begin Patch", ...lines, "*** End Patch"].join(eol);
 const update = (original: string, lines: string[], eol = "\n") =>

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { createTasks } from "../../src/kernel/tasks.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
-import { createTasks } from "../../src/turns/tasks.ts";
 import { until } from "../support/wait.ts";
 
 it("logs a run of failures ever more rarely, and the next run afresh", async () => {

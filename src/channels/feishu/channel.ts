@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
+import type { Channel, ChannelContext, Outgoing } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Channel, ChannelContext, Outgoing } from "../channel.ts";
 import { pacer } from "../pace.ts";
 import { remember } from "../remember.ts";
 import { FeishuError, feishuApi } from "./api.ts";

@@ -1,8 +1,8 @@
 // What each event means, whether it came by webhook or over the long connection.
 import { z } from "zod";
+import type { Intake } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Intake } from "../channel.ts";
 import { thumb } from "../thumbs.ts";
 import type { Names } from "./names.ts";
 import { feishuAddress, id, received, senderOf, spotOf, toIncoming, userIds } from "./parse.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { ChatTarget, Incoming } from "../../sdk/channel.ts";
 import { isBlank } from "../../text/clean.ts";
-import type { Incoming, Spot } from "../channel.ts";
 import { afterMention } from "../markdown.ts";
 import { readContent } from "./content.ts";
 
@@ -63,7 +63,7 @@ export const feishuRefs = z.object({
   root: id.optional(),
 });
 
-export function spotOf(address: FeishuAddress): Spot {
+export function spotOf(address: FeishuAddress): ChatTarget {
   const { chatId, direct, thread } = address;
   return {
     place: direct

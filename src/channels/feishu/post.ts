@@ -1,6 +1,6 @@
 // Puts one message in its place, at the rates that Feishu allows.
 import { z } from "zod";
-import type { ChannelContext } from "../channel.ts";
+import type { ChannelContext } from "../../sdk/channel.ts";
 import { type Pace, SEND_PATIENCE_MS } from "../pace.ts";
 import { type FeishuApi, FeishuError } from "./api.ts";
 import type { FeishuAddress } from "./parse.ts";

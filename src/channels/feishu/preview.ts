@@ -1,7 +1,7 @@
 // Streams a turn into its card: one call at a time, always with the newest text.
 import { setTimeout as sleep } from "node:timers/promises";
+import { type Preview, SendError } from "../../sdk/channel.ts";
 import { head, isBlank } from "../../text/clean.ts";
-import { type Preview, SendError } from "../channel.ts";
 import { isRefusal } from "./api.ts";
 import { type CardWriter, createCard, takeCard } from "./card.ts";
 import type { FeishuAddress } from "./parse.ts";

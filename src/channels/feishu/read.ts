@@ -1,7 +1,8 @@
 // Expands quotes and forwards, and downloads files.
+
+import type { Attachment } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Json } from "../../text/json.ts";
-import type { Material } from "../channel.ts";
 import { FeishuError } from "./api.ts";
 import type { FileRef } from "./content.ts";
 import { contentOf, fetchMessage, type Item } from "./history.ts";
@@ -11,7 +12,7 @@ import type { Feishu } from "./post.ts";
 
 const MAX_FORWARDED = 100;
 
-export async function read(feishu: Feishu, names: Names, refs: Json, first: boolean): Promise<Material[]> {
+export async function read(feishu: Feishu, names: Names, refs: Json, first: boolean): Promise<Attachment[]> {
   const { messageId, files, forward, quote, root } = feishuRefs.parse(refs);
   // Every reply in a thread names its first message, which is news only once.
   const quoted = quote ?? (first ? root : undefined);
@@ -28,7 +29,7 @@ async function twice<T>(call: () => Promise<T>): Promise<T> {
   );
 }
 
-function fileIn({ api }: Feishu, messageId: string, { type, key, name }: FileRef): Material {
+function fileIn({ api }: Feishu, messageId: string, { type, key, name }: FileRef): Attachment {
   const path = `/im/v1/messages/${messageId}/resources/${encodeURIComponent(key)}?type=${type}`;
   return { kind: "file", name, download: (maxBytes) => twice(() => api.download(path, maxBytes)) };
 }
@@ -38,7 +39,7 @@ async function expand(
   names: Names,
   kind: "quoted" | "forwarded",
   messageId: string,
-): Promise<Material[]> {
+): Promise<Attachment[]> {
   const own = kind === "quoted" && (await feishu.store.sent(messageId))?.payload.text;
   if (own) return [{ kind, from: "you", text: String(own) }];
   const items = await twice(() => fetchMessage(feishu, messageId)).catch(messageOf);
@@ -60,7 +61,7 @@ async function expand(
       .flatMap((item) => [item, ...below(item)]);
   const shown = [...(kind === "quoted" ? [outer] : []), ...below(outer)];
   const materials = await Promise.all(
-    shown.map(async (item): Promise<Material[]> => {
+    shown.map(async (item): Promise<Attachment[]> => {
       const { text, files } = contentOf(item);
       const { id, sender_type } = item.sender ?? {};
       const from = (id && sender_type === "user" && (await names.find(id))) || id;

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
+import type { ChatCapabilities } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { mediaTypeOf } from "../../text/media.ts";
-import type { Room } from "../channel.ts";
 import type { Names } from "./names.ts";
 import { feishuAddress, spotOf } from "./parse.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
@@ -15,7 +15,7 @@ const FILE_BYTES = 30_000_000;
 const image = z.object({ data: z.object({ image_key: z.string() }) });
 const file = z.object({ data: z.object({ file_key: z.string() }) });
 
-export function feishuRoom(config: FeishuConfig, feishu: Feishu, names: Names): Room {
+export function feishuRoom(config: FeishuConfig, feishu: Feishu, names: Names): ChatCapabilities {
   return {
     acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
     preview: config.streaming

@@ -1,6 +1,6 @@
 // A stored part goes out as a card, a post or text: the richest that Feishu accepts.
 import { z } from "zod";
-import { type Delivery, SendError } from "../channel.ts";
+import { type Delivery, SendError } from "../../sdk/channel.ts";
 import { FeishuError, isRefusal } from "./api.ts";
 import { finishCard, takeCard } from "./card.ts";
 import { findSent } from "./history.ts";

@@ -2,11 +2,11 @@
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
+import type { ConnectionLease } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Owner } from "../channel.ts";
 import type { Handler } from "./events.ts";
 import { lark, silent } from "./http.ts";
 import type { Feishu } from "./post.ts";
@@ -22,7 +22,7 @@ const endpoint = z.object({
 export async function listen(
   config: FeishuConfig,
   { api, log }: Feishu,
-  owner: Owner,
+  owner: ConnectionLease,
   handlerFor: (event: Envelope) => Promise<Handler | undefined>,
 ): Promise<void> {
   const { URL, ClientConfig } = endpoint.parse(await api.discover()).data;

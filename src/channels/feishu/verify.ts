@@ -2,10 +2,10 @@
 import { createDecipheriv, createHash } from "node:crypto";
 import { z } from "zod";
 import type { FeishuConfig } from "../../config/channels.ts";
+import type { HookRequest } from "../../sdk/channel.ts";
 import { type Json, parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { sameSecret } from "../../text/secrets.ts";
-import type { HookRequest } from "../channel.ts";
 
 export const envelope = z.object({
   type: z.string().optional(),

@@ -1,5 +1,5 @@
 import type { WebhookConfig } from "../../config/channels.ts";
-import { type Delivery, SendError } from "../channel.ts";
+import { type Delivery, SendError } from "../../sdk/channel.ts";
 import { standardSigner } from "./auth.ts";
 
 const TIMEOUT_MS = 15_000;

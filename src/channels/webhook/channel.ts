@@ -1,11 +1,11 @@
 import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { WebhookConfig } from "../../config/channels.ts";
+import type { Channel, HookIntake, HookRequest, Incoming } from "../../sdk/channel.ts";
 import { isBlank } from "../../text/clean.ts";
 import { type Json, parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Channel, HookIntake, HookRequest, Incoming } from "../channel.ts";
 import { authenticate } from "./auth.ts";
 import { postCallback } from "./callback.ts";
 import { renderTemplate } from "./templates.ts";

@@ -2,9 +2,9 @@
 import { createRequire } from "node:module";
 import { z } from "zod";
 import type { ZulipConfig } from "../../config/channels.ts";
+import type { ChannelStore } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import type { ChannelStore } from "../channel.ts";
 import { readUpTo } from "../files.ts";
 import { pacer } from "../pace.ts";
 import { remember } from "../remember.ts";

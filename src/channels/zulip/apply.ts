@@ -1,6 +1,6 @@
 // What each event means. Nothing here calls Zulip.
 import { z } from "zod";
-import type { Intake } from "../channel.ts";
+import type { Intake } from "../../sdk/channel.ts";
 import { thumb } from "../thumbs.ts";
 import { spotOf, toIncoming, type ZulipUser, zulipAddress, zulipMessage } from "./parse.ts";
 import { moveTopic, threadOf } from "./topics.ts";

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { ZulipConfig } from "../../config/channels.ts";
+import type { Channel, ChannelContext, HookRequest, Intake } from "../../sdk/channel.ts";
 import { parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { sameSecret } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Channel, ChannelContext, HookRequest, Intake } from "../channel.ts";
 import { isRefusal, ZulipError, zulipApi } from "./api.ts";
 import { applyEvent } from "./apply.ts";
 import { listen } from "./events.ts";

@@ -1,7 +1,7 @@
 // The event queue. The cursor commits with the messages, and catching up ends before live events start.
 import { z } from "zod";
 import type { ZulipConfig } from "../../config/channels.ts";
-import type { ChannelStore, Owner } from "../channel.ts";
+import type { ChannelStore, ConnectionLease } from "../../sdk/channel.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
 import { applyEvent, EVENT_TYPES, knownEvent, type ZulipEvent } from "./apply.ts";
 import { missedRename } from "./missed.ts";
@@ -38,7 +38,7 @@ export async function listen(
   api: ZulipApi,
   people: People,
   store: ChannelStore,
-  owner: Owner,
+  owner: ConnectionLease,
 ): Promise<void> {
   const bot = await people.me();
   const stored = cursorShape.safeParse(await store.get("cursor")).data;

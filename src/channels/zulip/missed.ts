@@ -1,4 +1,4 @@
-import type { ChannelStore } from "../channel.ts";
+import type { ChannelStore } from "../../sdk/channel.ts";
 import { isRefusal, type ZulipApi } from "./api.ts";
 import type { ZulipEvent } from "./apply.ts";
 import { messagePage, RAW, type ZulipMessage } from "./parse.ts";

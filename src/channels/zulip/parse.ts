@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { ChatTarget, Incoming } from "../../sdk/channel.ts";
 import { cut, isBlank } from "../../text/clean.ts";
-import type { Incoming, Spot } from "../channel.ts";
 import { afterMention } from "../markdown.ts";
 
 export const zulipMessage = z.object({
@@ -54,7 +54,7 @@ export type ZulipAddress = z.infer<typeof zulipAddress>;
 
 export const zulipRefs = z.array(z.object({ name: z.string(), path: z.string() }));
 
-export function spotOf(address: ZulipAddress): Spot {
+export function spotOf(address: ZulipAddress): ChatTarget {
   if ("streamId" in address) {
     const { streamId, thread } = address;
     return {

@@ -1,7 +1,7 @@
+import type { Button } from "../../sdk/channel.ts";
 import { codePoints } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { splitMarkdown } from "../../text/split.ts";
-import type { Button } from "../channel.ts";
 import { toDialect } from "./dialect.ts";
 
 /** These would make a whole message a widget. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import type { ChatCapabilities, Preview } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
-import type { Preview, Room } from "../channel.ts";
 import type { ZulipApi } from "./api.ts";
 import { spotOf, zulipAddress, zulipRefs } from "./parse.ts";
 import { defuse } from "./render.ts";
@@ -15,7 +15,7 @@ const uploaded = z.union([
   z.object({ uri: z.string() }).transform(({ uri }) => uri),
 ]);
 
-export function zulipRoom(api: ZulipApi): Room {
+export function zulipRoom(api: ZulipApi): ChatCapabilities {
   return {
     preview: ({ address }) => typing(api, address),
     read: async (refs) =>

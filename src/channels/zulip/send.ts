@@ -1,7 +1,7 @@
 // Zulip honours no idempotency key, so a retry first looks for the message that it is about to send.
 import { z } from "zod";
+import { type ChannelStore, type Delivery, SendError } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { type ChannelStore, type Delivery, SendError } from "../channel.ts";
 import { SEND_PATIENCE_MS } from "../pace.ts";
 import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
 import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";

@@ -1,6 +1,6 @@
 // A topic has no id, so its conversation is named after the first message seen in it, and the name is tracked.
 import { z } from "zod";
-import type { ChannelStore, Intake } from "../channel.ts";
+import type { ChannelStore, Intake } from "../../sdk/channel.ts";
 import { spotOf } from "./parse.ts";
 
 const RESOLVED = "✔ ";

@@ -1,5 +1,7 @@
 import { Hono } from "hono";
-import { eraseConversation } from "../../admin/erase.ts";
+import { notFound } from "../../http/errors.ts";
+import { eraseConversation } from "../../kernel/conversations/erase.ts";
+import type { Conversation } from "../../kernel/conversations/tables.ts";
 import {
   findConversation,
   listConversations,
@@ -7,10 +9,8 @@ import {
   previews,
   readTranscript,
   type TranscriptLine,
-} from "../../admin/transcripts.ts";
-import type { Conversation } from "../../db/schema/conversations.ts";
-import { notFound } from "../../http/errors.ts";
-import { recordAudit } from "../../turns/audit.ts";
+} from "../../kernel/conversations/transcripts.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
 import { Page } from "../layout.tsx";
 import { Markdown } from "../markdown.tsx";
 import { paged } from "../paging.tsx";

@@ -1,9 +1,15 @@
 import { Hono } from "hono";
-import { listDeliveries } from "../../admin/deliveries.ts";
-import { backlogs, type ChannelHealth, channelHealth, type Hour, lastHours } from "../../admin/health.ts";
-import { formatCost, totalOf, usageLines } from "../../admin/usage.ts";
+import { listDeliveries } from "../../kernel/delivery/deliveries.ts";
+import type { Core } from "../../kernel/services.ts";
+import {
+  backlogs,
+  type ChannelHealth,
+  channelHealth,
+  type Hour,
+  lastHours,
+} from "../../kernel/tenants/health.ts";
+import { formatCost, totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import { localDay, localTime } from "../../text/locale.ts";
-import type { Core } from "../../turns/core.ts";
 import { type Bar, Bars } from "../charts.tsx";
 import { Page, Plain, SignOut } from "../layout.tsx";
 import { Badge, Card, compact, duration, type Html, Table, When } from "../parts.tsx";

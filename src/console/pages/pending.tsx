@@ -1,12 +1,12 @@
 // Whatever waits for a person or a clock.
 import { Hono } from "hono";
-import { listDeliveries, retryDelivery } from "../../admin/deliveries.ts";
-import { answerPairing, listPairings } from "../../gateway/pairing.ts";
 import { notFound } from "../../http/errors.ts";
-import { answerApproval, listApprovals } from "../../rooms/approvals.ts";
-import { cancelSchedule, listSchedules } from "../../rooms/schedules.ts";
+import { listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.ts";
+import { answerPairing, listPairings } from "../../kernel/ingress/pairing.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { answerApproval, listApprovals } from "../../plugins/approvals/store.ts";
+import { cancelSchedule, listSchedules } from "../../plugins/schedules/index.ts";
 import { cut } from "../../text/clean.ts";
-import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
 import { paged } from "../paging.tsx";
 import { Action, Badge, Card, type Html, shortKey, Table, When } from "../parts.tsx";

@@ -1,17 +1,17 @@
 import { Hono } from "hono";
-import { readTurn, type TimedStep } from "../../admin/transcripts.ts";
 import { callsOf } from "../../agent/steps.ts";
 import { notFound } from "../../http/errors.ts";
+import { readTurn, type TimedStep } from "../../kernel/conversations/transcripts.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
 import { textOf, totalTokens } from "../../models/model.ts";
 import { cut } from "../../text/clean.ts";
-import { recordAudit } from "../../turns/audit.ts";
 import { Page } from "../layout.tsx";
 import { Badge, Card, compact, duration, Facts, type Html, When } from "../parts.tsx";
 import { type ConsoleEnv, idIn, type Pages } from "../visit.ts";
 
 const SHOWN_CHARS = 20_000;
 
-interface Entry {
+interface TimelineItem {
   title: string;
   note?: string;
   detail: string;
@@ -56,7 +56,7 @@ export const turnPages: Pages = new Hono<ConsoleEnv>().get("/turns/:id", async (
   );
 });
 
-function describe({ body }: TimedStep): Entry | undefined {
+function describe({ body }: TimedStep): TimelineItem | undefined {
   switch (body.kind) {
     case "user":
       return {

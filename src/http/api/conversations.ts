@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { eraseConversation, erasePerson } from "../../admin/erase.ts";
+import { eraseConversation, erasePerson } from "../../kernel/conversations/erase.ts";
+import type { Conversation } from "../../kernel/conversations/tables.ts";
 import {
   findConversation,
   listConversations,
   readTranscript,
   readTurn,
   type TimedStep,
-} from "../../admin/transcripts.ts";
-import type { Conversation } from "../../db/schema/conversations.ts";
-import { recordAudit } from "../../turns/audit.ts";
+} from "../../kernel/conversations/transcripts.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
 import { notFound } from "../errors.ts";
 import { byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
 

@@ -2,9 +2,9 @@
 import { z } from "zod";
 import type { AgentConfig } from "../../config/agent.ts";
 import { findAgent } from "../../config/schema.ts";
+import type { Core, Tenant } from "../../kernel/services.ts";
+import type { Actor } from "../../kernel/tenants/audit.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Actor } from "../../turns/audit.ts";
-import type { Core, Tenant } from "../../turns/core.ts";
 
 export interface ApiCall<Params, Query, Body> {
   core: Core;

@@ -1,13 +1,13 @@
 import { and, desc, eq, lt } from "drizzle-orm";
 import { z } from "zod";
-import { listDeliveries, retryDelivery } from "../../admin/deliveries.ts";
-import { totalOf, usageLines } from "../../admin/usage.ts";
-import { audit } from "../../db/schema/audit.ts";
-import type { OutboxRow } from "../../db/schema/delivery.ts";
+import { listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.ts";
+import type { OutboxRow } from "../../kernel/delivery/tables.ts";
+import { tokensToday } from "../../kernel/runner/metering.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { audit } from "../../kernel/tenants/tables.ts";
+import { totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import { DAY_MS, localDay } from "../../text/locale.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { recordAudit } from "../../turns/audit.ts";
-import { tokensToday } from "../../turns/metering.ts";
 import { byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
 
 const numbered = { ...paging, cursor: z.coerce.number().int().positive().optional() };

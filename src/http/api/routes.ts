@@ -1,9 +1,9 @@
 import { type Context, Hono } from "hono";
-import { checkRate } from "../../gateway/limits.ts";
+import { checkRate } from "../../kernel/ingress/limits.ts";
+import type { Core } from "../../kernel/services.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import { parseJson } from "../../text/json.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Core } from "../../turns/core.ts";
 import { authenticate } from "../auth.ts";
 import { readBody } from "../body.ts";
 import { notFound } from "../errors.ts";

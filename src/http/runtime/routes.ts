@@ -1,11 +1,11 @@
 import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
-import { checkRate } from "../../gateway/limits.ts";
-import { streamTurn } from "../../gateway/stream.ts";
+import { checkRate } from "../../kernel/ingress/limits.ts";
+import { streamTurn } from "../../kernel/ingress/stream.ts";
+import type { Core, Tenant } from "../../kernel/services.ts";
 import { parseJson } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Core, Tenant } from "../../turns/core.ts";
 import { agentOf } from "../api/endpoint.ts";
 import { readBody } from "../body.ts";
 import { type QueryRequest, queryRequest } from "./schemas.ts";
@@ -14,14 +14,14 @@ import { info, query, questionOf, type Target } from "./service.ts";
 /** Proxies close a connection that has been quiet for a minute or so. */
 const KEEP_ALIVE_MS = 15_000;
 
-export interface Door {
+export interface AuthPolicy {
   /** Throws a `Refusal` unless the caller may come in. */
   tenantOf(c: Context): Tenant;
   /** With many users behind one key, a default user would mix their memories. */
   needsUser: boolean;
 }
 
-export function agentRoutes(core: Core, door: Door): Hono {
+export function agentRoutes(core: Core, door: AuthPolicy): Hono {
   const enter = (c: Context): Tenant => {
     const tenant = door.tenantOf(c);
     checkRate(tenant, core.now());

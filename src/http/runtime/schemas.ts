@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RUN_STATUSES } from "../../turns/agents.ts";
+import { RUN_STATUSES } from "../../kernel/runner/build-run.ts";
 
 const id = z.string().min(1).max(200);
 const textBlocks = z.array(z.object({ text: z.string() }));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { prune } from "../../../src/admin/prune.ts";
 import { metricRoutes } from "../../../src/http/metrics.ts";
+import { prune } from "../../../src/kernel/runner/prune.ts";
 import { createMetrics } from "../../../src/telemetry/metrics.ts";
 import { sha256 } from "../../../src/text/secrets.ts";
 import { gate, until } from "../../support/wait.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { channelStore } from "../../../src/gateway/channel-store.ts";
+import { channelStore } from "../../../src/kernel/ingress/channel-store.ts";
 import { PNG } from "../../stand-ins/samples.ts";
 import type { ZulipSay } from "../../stand-ins/zulip.ts";
 import { intercept } from "../../support/intercept.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { answerPairing, listPairings } from "../../../src/gateway/pairing.ts";
-import { answerApproval, listApprovals } from "../../../src/rooms/approvals.ts";
+import { answerPairing, listPairings } from "../../../src/kernel/ingress/pairing.ts";
+import { answerApproval, listApprovals } from "../../../src/plugins/approvals/store.ts";
 import { seal } from "../../stand-ins/feishu-events.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { cancelSchedule, listSchedules } from "../../../src/rooms/schedules.ts";
+import { cancelSchedule, listSchedules } from "../../../src/plugins/schedules/index.ts";
 import { until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 

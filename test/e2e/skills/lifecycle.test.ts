@@ -1,6 +1,6 @@
 // Skills that come from notes, and skills that go with what they were learned from.
 import { describe, expect, it } from "vitest";
-import { prune } from "../../../src/admin/prune.ts";
+import { prune } from "../../../src/kernel/runner/prune.ts";
 import { isCrystalliser, isReviewer, lenient, load, PASS, propose, skillsOf } from "../../support/skills.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import type { Feature } from "../../../src/turns/feature.ts";
+import type { Feature } from "../../../src/sdk/plugin.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 

@@ -1,0 +1,24 @@
+import { messageOf } from "../../text/clean.ts";
+
+export interface Finding {
+  level: "ok" | "skip" | "warn" | "fail";
+  subject: string;
+  text: string;
+  fix?: string;
+}
+
+export function attempt(
+  subject: string,
+  fix: string | ((error: unknown) => string),
+  check: () => Promise<string>,
+): Promise<Finding> {
+  return check().then(
+    (text) => ({ level: "ok", subject, text }),
+    (error: unknown) => ({
+      level: "fail",
+      subject,
+      text: messageOf(error),
+      fix: typeof fix === "string" ? fix : fix(error),
+    }),
+  );
+}

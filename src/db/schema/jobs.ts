@@ -1,8 +1,0 @@
-import { text } from "drizzle-orm/pg-core";
-import { instant, talaria } from "./base.ts";
-
-/** When each deployment-wide job last started. */
-export const jobs = talaria.table("jobs", {
-  name: text().primaryKey(),
-  startedAt: instant().notNull(),
-});

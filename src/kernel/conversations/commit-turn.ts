@@ -1,0 +1,94 @@
+// Ends a turn in one statement: its last steps, the reply, the outbox rows and the lease's release.
+// The counters are on the row that it locks, so a late arrival is either seen here or wakes a worker itself.
+import { randomUUID } from "node:crypto";
+import { sql } from "drizzle-orm";
+import type { Step } from "../../agent/steps.ts";
+import { type Db, json, quickRows, type RawRow, secondsFromNow } from "../../db/database.ts";
+import type { Ending } from "../../sdk/plugin.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { readOutboxRow } from "../delivery/outbox.ts";
+import type { OutboxRow } from "../delivery/tables.ts";
+import { type Charge, chargeTables } from "../runner/metering.ts";
+import type { Wake } from "../services.ts";
+import { stepTable, type TurnKey } from "./journal.ts";
+import { explainRefusal, holds, holdsCurrent, WAKE_GRACE } from "./lease.ts";
+
+export interface Finish {
+  key: TurnKey;
+  ending: Ending;
+  /** How many messages it answers. */
+  answered: number;
+  steps: Step[];
+  charges: Charge[];
+  address: JsonObject;
+  payloads: JsonObject[];
+  leaseSeconds: number;
+}
+
+export interface Finished {
+  /** The tenant's longest-waiting conversation, and this one if it has more. */
+  wakes: Wake[];
+  /** The first part, already leased to this worker unless earlier ones are unsent. */
+  leased: OutboxRow | undefined;
+}
+
+/** Throws `Stopped` if a `/stop` came first, `Outdated` or `LeaseLost`. Then nothing is stored. */
+export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
+  const { key, ending, answered, steps, charges, address, payloads, leaseSeconds } = finish;
+  const { id, conversation, fromSeq, toSeq } = key;
+  const { tenant, channel } = conversation;
+  const stoppable = ending.status !== "cancelled" && ending.reason !== "command";
+  const spoke = ending.status === "completed" && ending.reason !== "command";
+  const parts = payloads.map((payload) => ({ id: randomUUID(), payload }));
+  const [row] = await quickRows<{ more: boolean; next: Wake | null; leased: RawRow | null }>(
+    db,
+    sql`with held as (
+      update talaria.conversations set
+        answered_seq = ${toSeq}, turn_id = null, attempts = 0, lease_until = null, slot = null,
+        last_seq = last_seq + ${spoke ? 1 : 0}::int,
+        observed_seq = case when ${stoppable} then greatest(observed_seq, ${toSeq}) else observed_seq end,
+        last_turn_at = case when ${stoppable} then now() else last_turn_at end,
+        pending = case when wanted_seq > ${toSeq} then greatest(pending - ${answered}, 1) else 0 end,
+        waiting_since = case when wanted_seq > ${toSeq} then now() end,
+        wake_due = case when wanted_seq > ${toSeq} then now() + ${WAKE_GRACE} end
+      where ${stoppable ? sql`${holdsCurrent(conversation)} and stop_seq <= ${toSeq}` : holds(conversation)}
+      returning id, last_seq, wanted_seq > answered_seq as more),
+    ended as (
+      insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status, reason, reply, error,
+        iterations, stop_tool, ended_at)
+      select ${id}::uuid, ${tenant}, id, ${conversation.session}::int, ${fromSeq}::int, ${toSeq}::int, ${ending.status}, ${ending.reason},
+        ${ending.text || null}::text, ${ending.error ?? null}::text, ${ending.iterations}::int, ${ending.stopTool ?? null}::text, now() from held
+      on conflict (id) do update set status = excluded.status, reason = excluded.reason, reply = excluded.reply,
+        error = excluded.error, iterations = excluded.iterations, stop_tool = excluded.stop_tool, ended_at = now()),
+    ${stepTable(key, steps)},
+    ${chargeTables(charges)},
+    spoken as (
+      insert into talaria.messages (id, tenant, channel, conversation_id, seq, kind, text)
+      select ${id}::uuid, ${tenant}, ${channel}, id, last_seq, 'reply', ${ending.text} from held where ${spoke}),
+    queued as (
+      insert into talaria.outbox (id, tenant, channel, conversation_id, turn_id, address, payload, attempts, due_at)
+      select (part.body->>'id')::uuid, ${tenant}, ${channel}, held.id, ${id}::uuid, ${json(address)}, part.body->'payload',
+        head.ours::int, case when head.ours then ${secondsFromNow(leaseSeconds)} else now() end
+      from held, json_array_elements(${json(parts)}) with ordinality as part(body, position),
+        lateral (select part.position = 1 and not exists (
+          select from talaria.outbox where conversation_id = ${conversation.id} and status = 'pending') as ours) head
+      order by part.position returning *),
+    next as (
+      update talaria.conversations set blocked = false, wake_due = now() + ${WAKE_GRACE}
+      where id = (
+        select id from talaria.conversations
+        where tenant = ${tenant} and blocked and exists (select from held)
+        order by waiting_since limit 1 for no key update skip locked)
+      returning tenant, id as "conversationId", lease_epoch as epoch)
+    select more, (select to_json(next) from next) as next, (select to_json(queued) from queued where attempts = 1) as leased
+    from held`,
+  );
+  // Charges do not depend on the lease, so they are stored whatever else was.
+  charges.length = 0;
+  if (!row) return explainRefusal(db, conversation, toSeq);
+  const own = { tenant, conversationId: conversation.id, epoch: conversation.leaseEpoch };
+  return {
+    wakes: [...(row.next ? [row.next] : []), ...(row.more ? [own] : [])],
+    leased: row.leased ? readOutboxRow(row.leased) : undefined,
+  };
+}

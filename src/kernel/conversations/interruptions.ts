@@ -1,0 +1,34 @@
+import { Interruption } from "../../agent/steps.ts";
+import type { InTransaction } from "../../sdk/plugin.ts";
+
+/** `/stop` came after the turn's messages. */
+export class Stopped extends Interruption {}
+
+/** Another worker may hold the conversation, so this one writes nothing more. */
+export class LeaseLost extends Interruption {}
+
+/** The process is ending, and another worker takes over. */
+export class Draining extends Interruption {}
+
+/** An erasure has changed what the turn read. It goes on from the journal, which has lost that text. */
+export class Outdated extends Interruption {
+  constructor() {
+    super("Something that the turn had read was erased.");
+  }
+}
+
+export class BudgetSpent extends Interruption {}
+
+/** The database failed. That is for a later attempt to get past, not for the model to hear about. */
+export class StoreFault extends Interruption {}
+
+/** Parks the turn, with no lease, attempt or slot, until `resumeTurn` or the deadline. */
+export class Paused extends Interruption {
+  constructor(
+    readonly seconds: number,
+    /** Commits with the pause. Sends that it queues go out at once. */
+    readonly work: InTransaction,
+  ) {
+    super("The turn is paused.");
+  }
+}

@@ -1,0 +1,120 @@
+// One turn at a time in each conversation. Every write of a worker checks its lease's epoch.
+import { type SQL, sql } from "drizzle-orm";
+import { type Db, isUniqueViolation, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
+import type { Tenant, Wake } from "../services.ts";
+import { LeaseLost, Outdated, Stopped } from "./interruptions.ts";
+import { type Conversation, conversations } from "./tables.ts";
+
+const readConversation = rowReader(conversations);
+
+/** How long a queued wake-up is trusted before the sweeper makes another. */
+export const WAKE_GRACE = sql.raw("interval '2 seconds'");
+
+const runnable = sql.raw(`wanted_seq > answered_seq
+  and (lease_until is null or lease_until < now()) and (not_before is null or not_before <= now())`);
+
+/** The condition under which the holder of this lease may write. */
+export function holds({ id, leaseEpoch }: Conversation): SQL {
+  return sql`id = ${id} and lease_epoch = ${leaseEpoch} and lease_until is not null`;
+}
+
+/** As `holds`, for a write that is made from what the holder has read. */
+export function holdsCurrent(conversation: Conversation): SQL {
+  return sql`${holds(conversation)} and erasures = ${conversation.erasures}`;
+}
+
+/**
+ * Takes the lease and one of the tenant's slots, and counts the attempt. The unique index on slots is
+ * what makes `concurrent_turns` exact across workers. Both lookups are written so that the only plan is
+ * one probe: a plan cached while the table was small would otherwise read all of the tenant's rows.
+ */
+export async function claim(
+  db: Db,
+  tenant: Tenant,
+  id: string,
+  seconds: number,
+): Promise<Conversation | undefined> {
+  const slots = Math.min(tenant.limits.concurrent_turns, 1_000_000);
+  for (let collisions = 0; collisions < 5; collisions++) {
+    const start = Math.floor(Math.random() * slots);
+    try {
+      const [row] = await quickRows(
+        db,
+        sql`with free as (
+          select slot from (select (generate_series(0, ${slots}::int - 1) + ${start}::int) % ${slots}::int as slot) s
+          where (select true from talaria.conversations o where o.tenant = ${tenant.name} and o.slot = s.slot) is null
+          limit 1)
+        update talaria.conversations set
+          lease_epoch = lease_epoch + 1, lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)},
+          slot = coalesce(slot, (select slot from free)), attempts = attempts + 1, paused = false, blocked = false, not_before = null
+        where id = ${id} and (tenant = ${tenant.name}) is true and ${runnable} and (slot is not null or exists (select from free))
+        returning *`,
+      );
+      if (row) return readConversation(row);
+      break;
+    } catch (error) {
+      if (!isUniqueViolation(error)) throw error;
+    }
+  }
+  // If the tenant was full, the next turn to finish wakes whoever has waited longest.
+  await quickRows(
+    db,
+    sql`update talaria.conversations set blocked = true, wake_due = waiting_since where id = ${id} and slot is null and ${runnable}`,
+  );
+  return undefined;
+}
+
+/** Throws unless the row shows that the lease is held and that no `/stop` has followed `seq`. */
+export function expectHeld(row: { stop_seq: number } | undefined, seq: number): void {
+  if (!row) throw new LeaseLost("The lease was lost.");
+  if (row.stop_seq > seq) throw new Stopped("The turn was stopped.");
+}
+
+/** Says why a write under `holdsCurrent` found no row. */
+export async function explainRefusal(db: Db, conversation: Conversation, seq: number): Promise<never> {
+  expectHeld((await rows<{ stop_seq: number }>(db, lockHeld(conversation)))[0], seq);
+  throw new Outdated();
+}
+
+export async function renew(
+  db: Db,
+  conversation: Conversation,
+  seconds: number,
+): Promise<{ stop_seq: number } | undefined> {
+  const [row] = await quickRows<{ stop_seq: number }>(
+    db,
+    sql`update talaria.conversations set lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
+      where ${holds(conversation)} returning stop_seq`,
+  );
+  return row;
+}
+
+/** Selects the conversation's row, locked, if the lease is held. */
+export function lockHeld(conversation: Conversation, condition: typeof holds = holds): SQL {
+  return sql`select stop_seq, erasures from talaria.conversations where ${condition(conversation)} for no key update`;
+}
+
+/** Gives the conversation back unanswered. It may be claimed again after `seconds`. */
+export async function release(
+  db: Db,
+  conversation: Conversation,
+  { seconds, counted, paused = false }: { seconds: number; counted: boolean; paused?: boolean },
+): Promise<void> {
+  await quickRows(
+    db,
+    sql`update talaria.conversations set lease_until = null, slot = null, paused = ${paused},
+        attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
+      where ${holds(conversation)}`,
+  );
+}
+
+/** Lets a paused or held conversation run. Pass the result to `wake` after the commit. */
+export async function resumeTurn(tx: Db, conversationId: string): Promise<Wake | undefined> {
+  const [job] = await rows<Wake>(
+    tx,
+    sql`update talaria.conversations set paused = false, not_before = null, wake_due = now()
+      where id = ${conversationId} and wanted_seq > answered_seq and lease_until is null
+      returning tenant, id as "conversationId", lease_epoch as epoch`,
+  );
+  return job;
+}

@@ -1,0 +1,166 @@
+// What the model has seen is stored as `json`: `jsonb` reorders keys, which would miss the prompt cache.
+import { sql } from "drizzle-orm";
+import { bigint, boolean, date, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { createdAt, instant, talaria } from "../../db/columns.ts";
+import type { JsonObject } from "../../text/json.ts";
+
+const counter = () => integer().notNull().default(0);
+
+export const conversations = talaria.table(
+  "conversations",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    agent: text().notNull(),
+    channel: text().notNull(),
+    sessionKey: text().notNull(),
+    audience: text().notNull(),
+    /** `dm` is one person and the bot; a group DM is a `group`. */
+    kind: text().$type<"dm" | "group" | "webhook" | "api">().notNull(),
+    session: integer().notNull().default(1),
+
+    /** Messages are numbered from 1. These are the last of each sort. */
+    lastSeq: counter(),
+    wantedSeq: counter(),
+    answeredSeq: counter(),
+    observedSeq: counter(),
+    stopSeq: counter(),
+    /** How many messages wait for an answer. */
+    pending: counter(),
+    waitingSince: instant(),
+    /** When to wake it if nothing else has. Null while there is no work. */
+    wakeDue: instant(),
+    notBefore: instant(),
+    paused: boolean().notNull().default(false),
+    /** It found all of its tenant's slots taken, and waits for a finishing turn to wake it. */
+    blocked: boolean().notNull().default(false),
+
+    leaseEpoch: counter(),
+    leaseUntil: instant(),
+    /** One of the tenant's `concurrent_turns`, held with the lease. */
+    slot: integer(),
+    attempts: counter(),
+    turnId: uuid(),
+
+    prefix: json(),
+    /** Raised by an edit from outside, to have the prefix rebuilt. */
+    prefixVersion: counter(),
+    /** Raised by an erasure, so that a running turn stores nothing made from what it read before. */
+    erasures: counter(),
+    /** The first step that a request still needs. */
+    historyFrom: bigint({ mode: "number" }).notNull().default(0),
+    budgetNoticeDay: date(),
+    lastTurnAt: instant(),
+    createdAt: createdAt(),
+  },
+  (t) => [
+    uniqueIndex("conversations_key").on(t.tenant, t.sessionKey),
+    uniqueIndex("conversations_slot").on(t.tenant, t.slot).where(sql`slot is not null`),
+    index("conversations_due").on(t.tenant, t.wakeDue).where(sql`wake_due is not null`),
+    index("conversations_blocked").on(t.tenant, t.waitingSince).where(sql`blocked`),
+    index("conversations_audience").on(t.tenant, t.audience),
+  ],
+);
+
+export const conversationId = () =>
+  uuid()
+    .notNull()
+    .references(() => conversations.id, { onDelete: "cascade" });
+
+export type MessageKind =
+  /** Answered together with the others that wait. */
+  | "chat"
+  /** Answered in a turn of its own. */
+  | "request"
+  | "queued_command"
+  /** A command that acted at once. */
+  | "command"
+  | "observed"
+  | "reply"
+  | "imported"
+  /** Withdrawn or erased. Only the key remains, to refuse a redelivery. */
+  | "dropped";
+
+export interface MessageDetail {
+  /** Where the answer goes, in the channel's own terms. */
+  address?: JsonObject;
+  admin?: boolean;
+  /** The chat's settings at admission. */
+  mayTeach?: boolean;
+  observe?: number;
+  /** Belongs to the channel or feature that stored the message. */
+  extra?: JsonObject;
+}
+
+/** Everything said in a conversation. The rows past `answered_seq` are its inbox. */
+export const messages = talaria.table(
+  "messages",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    sourceId: text(),
+    conversationId: uuid().references(() => conversations.id, { onDelete: "set null" }),
+    seq: integer().notNull(),
+    kind: text().$type<MessageKind>().notNull(),
+    /** The format of `detail`. A worker leaves a newer one for a newer worker. */
+    version: integer().notNull().default(1),
+    person: text(),
+    speaker: text(),
+    text: text().notNull(),
+    detail: json().$type<MessageDetail>().notNull().default({}),
+    indexed: boolean().notNull().default(false),
+    createdAt: createdAt(),
+  },
+  (t) => [
+    uniqueIndex("messages_source").on(t.tenant, t.channel, t.sourceId).where(sql`source_id is not null`),
+    uniqueIndex("messages_order").on(t.conversationId, t.seq),
+    index("messages_unindexed").on(t.tenant).where(sql`not indexed`),
+  ],
+);
+
+export type TurnStatus = "running" | "paused" | "completed" | "failed" | "cancelled";
+
+export const turns = talaria.table(
+  "turns",
+  {
+    id: uuid().primaryKey(),
+    tenant: text().notNull(),
+    conversationId: conversationId(),
+    session: integer().notNull(),
+    /** The messages that it answers. */
+    fromSeq: integer().notNull(),
+    toSeq: integer().notNull(),
+    status: text().$type<TurnStatus>().notNull(),
+    /** Why it ended as it did. */
+    reason: text(),
+    reply: text(),
+    /** For the operator; never shown in chat. */
+    error: text(),
+    iterations: counter(),
+    stopTool: text(),
+    createdAt: createdAt(),
+    endedAt: instant(),
+  },
+  (t) => [index("turns_order").on(t.conversationId, t.toSeq), index("turns_time").on(t.tenant, t.createdAt)],
+);
+
+/** The journal of each turn, and so the model's history. Append-only. */
+export const steps = talaria.table(
+  "steps",
+  {
+    id: bigint({ mode: "number" }).primaryKey().generatedByDefaultAsIdentity(),
+    conversationId: conversationId(),
+    session: integer().notNull(),
+    turnId: uuid().notNull(),
+    /** For a sub-agent's step, the call that started it. */
+    parentCall: text(),
+    body: json().notNull(),
+    createdAt: createdAt(),
+  },
+  (t) => [index("steps_order").on(t.conversationId, t.session, t.id)],
+);
+
+export type Conversation = typeof conversations.$inferSelect;
+export type Message = typeof messages.$inferSelect;
+export type TurnRow = typeof turns.$inferSelect;

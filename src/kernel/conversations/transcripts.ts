@@ -1,0 +1,161 @@
+// Reads a tenant's conversations, for the API and the console.
+import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
+import type { Step } from "../../agent/steps.ts";
+import { uuidArray } from "../../db/arrays.ts";
+import { type Db, rows } from "../../db/database.ts";
+import {
+  type Conversation,
+  conversations,
+  type Message,
+  messages,
+  steps,
+  type TurnRow,
+  turns,
+} from "./tables.ts";
+
+export interface ConversationFilter {
+  limit: number;
+  offset?: number;
+  /** The id of the conversation to continue after. */
+  cursor?: string;
+  sessionKey?: string;
+  audience?: string;
+  /** Text in the session key or in one of the messages. */
+  text?: string;
+  /** The most recently active first, in place of a stable order by key. */
+  recent?: boolean;
+}
+
+/** Ignores case. Without `text` it holds for every row. */
+export function contains(column: SQL, text: string = ""): SQL {
+  return text ? sql`strpos(lower(${column}), lower(${text})) > 0` : sql`true`;
+}
+
+export function listConversations(
+  db: Db,
+  tenant: string,
+  filter: ConversationFilter,
+): Promise<Conversation[]> {
+  const { limit, offset = 0, cursor, sessionKey, audience, text, recent } = filter;
+  const matches = sql`(${contains(sql`session_key`, text)} or exists (
+    select from talaria.messages m where m.conversation_id = conversations.id and ${contains(sql`m.text`, text)}))`;
+  return db
+    .select()
+    .from(conversations)
+    .where(
+      and(
+        eq(conversations.tenant, tenant),
+        cursor ? gt(conversations.id, cursor) : undefined,
+        sessionKey ? eq(conversations.sessionKey, sessionKey) : undefined,
+        audience ? eq(conversations.audience, audience) : undefined,
+        text ? matches : undefined,
+      ),
+    )
+    .orderBy(
+      ...(recent ? [desc(sql`greatest(last_turn_at, waiting_since, created_at)`)] : []),
+      asc(conversations.id),
+    )
+    .limit(limit)
+    .offset(offset);
+}
+
+export interface Preview {
+  id: string;
+  speaker: string | null;
+  text: string;
+}
+
+/** By conversation: the start of the last thing that a person said, or of the last message that holds `text`. */
+export async function previews(db: Db, ids: string[], text?: string): Promise<Map<string, Preview>> {
+  const found = await rows<Preview>(
+    db,
+    sql`select c.id, m.* from unnest(${uuidArray(ids)}) as c(id), lateral (
+      select speaker, left(text, 200) as text from talaria.messages
+      where conversation_id = c.id and text <> '' and ${text ? contains(sql`text`, text) : sql`kind <> 'reply'`}
+      order by seq desc limit 1) m`,
+  );
+  return new Map(found.map((preview) => [preview.id, preview]));
+}
+
+export async function findConversation(
+  db: Db,
+  tenant: string,
+  id: string,
+): Promise<Conversation | undefined> {
+  const [found] = await db
+    .select()
+    .from(conversations)
+    .where(and(eq(conversations.tenant, tenant), eq(conversations.id, id)));
+  return found;
+}
+
+export type TranscriptLine = Message & { turn: Pick<TurnRow, "id" | "status" | "reason" | "toSeq"> | null };
+
+/** Messages after `afterSeq`, each with the turn that answered or wrote it. */
+export async function readTranscript(
+  db: Db,
+  conversationId: string,
+  afterSeq: number,
+  limit: number,
+): Promise<TranscriptLine[]> {
+  const page = await db
+    .select()
+    .from(messages)
+    .where(
+      and(
+        eq(messages.conversationId, conversationId),
+        gt(messages.seq, afterSeq),
+        ne(messages.kind, "dropped"),
+      ),
+    )
+    .orderBy(messages.seq)
+    .limit(limit);
+  const replyIds = page.filter(({ kind }) => kind === "reply").map(({ id }) => id);
+  const found = await db
+    .select({
+      id: turns.id,
+      status: turns.status,
+      reason: turns.reason,
+      fromSeq: turns.fromSeq,
+      toSeq: turns.toSeq,
+    })
+    .from(turns)
+    .where(
+      and(
+        eq(turns.conversationId, conversationId),
+        sql`(${inArray(turns.id, replyIds)} or to_seq > ${afterSeq} and from_seq <= ${page.at(-1)?.seq ?? 0})`,
+      ),
+    );
+  return page.map((message) => {
+    const answered = ["chat", "request", "queued_command"].includes(message.kind);
+    const turn = found.find(
+      ({ id, fromSeq, toSeq }) =>
+        id === message.id || (answered && fromSeq <= message.seq && message.seq <= toSeq),
+    );
+    return { ...message, turn: turn ?? null };
+  });
+}
+
+export interface TimedStep {
+  body: Step;
+  parentCall: string | null;
+  createdAt: Date;
+}
+
+export async function readTurn(
+  db: Db,
+  tenant: string,
+  id: string,
+): Promise<{ turn: TurnRow; steps: TimedStep[] } | undefined> {
+  const [turn] = await db
+    .select()
+    .from(turns)
+    .where(and(eq(turns.tenant, tenant), eq(turns.id, id)));
+  if (!turn) return undefined;
+  const journal = await db
+    .select({ body: sql<Step>`${steps.body}`, parentCall: steps.parentCall, createdAt: steps.createdAt })
+    .from(steps)
+    .where(and(eq(steps.conversationId, turn.conversationId), eq(steps.turnId, id)))
+    .orderBy(steps.id);
+  return { turn, steps: journal };
+}

@@ -1,0 +1,71 @@
+import { sql } from "drizzle-orm";
+import { bigint, index, integer, json, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { createdAt, instant, talaria } from "../../db/columns.ts";
+import type { Json, JsonObject } from "../../text/json.ts";
+import { conversationId } from "../conversations/tables.ts";
+
+/** One row for each part of each send. */
+export const outbox = talaria.table(
+  "outbox",
+  {
+    /** Also the idempotency key that the platform sees. */
+    id: uuid().primaryKey().defaultRandom(),
+    position: bigint({ mode: "number" }).notNull().generatedByDefaultAsIdentity(),
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    conversationId: conversationId(),
+    turnId: uuid(),
+    address: json().$type<JsonObject>().notNull(),
+    payload: json().$type<JsonObject>().notNull(),
+    status: text().$type<"pending" | "delivered" | "failed">().notNull().default("pending"),
+    /** Counted before each try, so it is also the lease's epoch. */
+    attempts: integer().notNull().default(0),
+    /** The end of the lease or of the wait before a retry. */
+    dueAt: createdAt(),
+    giveUpAt: instant().notNull().default(sql`now() + interval '1 day'`),
+    /** The platform's id for the message. */
+    receipt: text(),
+    /** After a retry, when next to look for a twin that landed late. */
+    recheckAt: instant(),
+    error: text(),
+    createdAt: createdAt(),
+  },
+  (t) => [
+    index("outbox_order").on(t.conversationId, t.position),
+    index("outbox_pending").on(t.conversationId, t.position).where(sql`status = 'pending'`),
+    index("outbox_failed").on(t.tenant, t.position).where(sql`status = 'failed'`),
+    index("outbox_recheck").on(t.recheckAt).where(sql`recheck_at is not null`),
+    index("outbox_receipt").on(t.tenant, t.channel, t.receipt).where(sql`receipt is not null`),
+  ],
+);
+
+/** A channel's health, and the lease on its long-lived connection. */
+export const channelState = talaria.table(
+  "channel_state",
+  {
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    leaseEpoch: integer().notNull().default(0),
+    leaseUntil: instant(),
+    /** Null while all is well. */
+    problem: text(),
+    lastMessageAt: instant(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.channel] })],
+);
+
+/** What a channel keeps for itself, such as cursors and topic names. */
+export const channelData = talaria.table(
+  "channel_data",
+  {
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    key: text().notNull(),
+    /** Wrapped, because drivers disagree on a JSON string at the top level. */
+    entry: json().$type<{ value: Json }>().notNull(),
+    expiresAt: instant(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.channel, t.key] })],
+);
+
+export type OutboxRow = typeof outbox.$inferSelect;

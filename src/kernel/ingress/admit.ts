@@ -1,0 +1,70 @@
+// The one place that decides what becomes of a message. It denies by default, from verified ids.
+
+import type { ChannelConfig, RoomConfig } from "../../config/channels.ts";
+import type { Incoming } from "../../sdk/channel.ts";
+import type { Command } from "../../sdk/plugin.ts";
+import { isBlank } from "../../text/clean.ts";
+import { parseCommand } from "./commands.ts";
+
+export type Decision =
+  | { action: "ignore" | "pair" | "observe" | "respond" }
+  | { action: "command"; command: Command; args: string };
+
+/** What is stored about the sender. */
+export interface SenderStatus {
+  /** An admin accepted their pairing code. */
+  paired: boolean;
+  /** They alone have been talking with the bot in this thread. */
+  partner: boolean;
+}
+
+export type Settings = Pick<RoomConfig, "agent" | "respond" | "observe" | "teach">;
+
+/** The channel's settings under those of the chat. */
+export function settingsFor(config: ChannelConfig, chatIds: string[]): Settings {
+  if (config.type === "webhook")
+    return { agent: config.agent, respond: "always", observe: 0, teach: "everyone" };
+  const { agent, respond, observe, teach, chats } = config;
+  const chatId = chatIds.find((id) => Object.hasOwn(chats, id));
+  return { agent, respond, observe, teach, ...(chatId ? chats[chatId] : {}) };
+}
+
+export function isAdmin(config: ChannelConfig, { sender }: Incoming): boolean {
+  return config.type !== "webhook" && listed(config.admins, [sender.id, ...(sender.aliases ?? [])]);
+}
+
+/** Whether the settings alone let the sender talk to the bot. */
+export function isAllowed(config: ChannelConfig, incoming: Incoming): boolean {
+  if (config.type === "webhook" || config.allow.includes("*") || isAdmin(config, incoming)) return true;
+  const { sender, chatIds } = incoming;
+  return listed(config.allow, [sender.id, ...(sender.aliases ?? []), ...chatIds]);
+}
+
+export function admit(
+  config: ChannelConfig,
+  incoming: Incoming,
+  commands: Command[],
+  standing: SenderStatus,
+): Decision {
+  // A webhook's caller has authenticated, and its text is never a command.
+  if (config.type === "webhook") return { action: "respond" };
+  const { sender, chatIds, place, text, gesture } = incoming;
+  if (!standing.paired && !isAllowed(config, incoming))
+    return { action: place.kind === "dm" && sender.human && !gesture ? "pair" : "ignore" };
+
+  const settings = settingsFor(config, chatIds);
+  const meant = incoming.addressed || settings.respond === "always" || (standing.partner && !incoming.aside);
+  if (!sender.human || !meant) {
+    return {
+      action: place.kind === "group" && settings.observe > 0 && !isBlank(text) ? "observe" : "ignore",
+    };
+  }
+  const parsed = parseCommand(text, commands);
+  return parsed ? { action: "command", ...parsed } : { action: gesture ? "ignore" : "respond" };
+}
+
+/** E-mail addresses compare without case. */
+function listed(list: string[], ids: string[]): boolean {
+  const fold = (id: string): string => (id.includes("@") ? id.toLowerCase() : id);
+  return list.some((entry) => ids.some((id) => fold(id) === fold(entry)));
+}

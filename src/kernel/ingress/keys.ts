@@ -1,0 +1,36 @@
+// Session keys and audiences, made from typed parts and never parsed to decide a scope.
+import type { ChatScope } from "../../sdk/channel.ts";
+import type { Conversation } from "../conversations/tables.ts";
+
+/** All that names a conversation within its tenant. */
+export type ConversationKey = Pick<Conversation, "agent" | "channel" | "kind" | "sessionKey" | "audience">;
+
+function join(...segments: string[]): string {
+  return segments.map((segment) => segment.replaceAll("%", "%25").replaceAll(":", "%3A")).join(":");
+}
+
+export function channelHome(
+  agent: string,
+  platform: string,
+  channel: string,
+  place: ChatScope,
+): ConversationKey {
+  const audience = join("agent", agent, platform, channel, ...place.audience);
+  const sessionKey = place.thread === undefined ? audience : `${audience}:${join("thread", place.thread)}`;
+  return { agent, channel, kind: place.kind, audience, sessionKey };
+}
+
+export function apiHome(agent: string, userId: string, sessionId: string): ConversationKey {
+  const audience = join("agent", agent, "api", userId);
+  return {
+    agent,
+    channel: "api",
+    kind: "api",
+    audience,
+    sessionKey: `${audience}:${join("thread", sessionId)}`,
+  };
+}
+
+export function personOf(channel: string, userId: string): string {
+  return `${channel}:${userId}`;
+}

@@ -1,0 +1,50 @@
+// Reads the session keys and audiences that an admin names in the API. A turn's scope never comes from here.
+
+import type { TenantConfig } from "../../config/schema.ts";
+import type { ChatScope } from "../../sdk/channel.ts";
+import { cut } from "../../text/clean.ts";
+import { BadInput } from "../../text/refusal.ts";
+import { apiHome, type ConversationKey, channelHome } from "./keys.ts";
+
+const KINDS = new Map<string, ChatScope["kind"]>([
+  ["feishu dm", "dm"],
+  ["feishu group", "group"],
+  ["zulip dm", "dm"],
+  ["zulip stream", "group"],
+  ["webhook session", "webhook"],
+]);
+
+function parse(key: string): ConversationKey | undefined {
+  const segments = key.split(":").map((part) => part.replaceAll("%3A", ":").replaceAll("%25", "%"));
+  const [, agent = "", platform = "", channel = "", sort = "", id = "", , thread] = segments;
+  if (segments.includes("")) return undefined;
+  if (platform === "api") return apiHome(agent, channel, id);
+  const kind = KINDS.get(`${platform} ${sort}`);
+  if (!kind || channel === "api") return undefined;
+  const several = platform === "zulip" && id.includes(",");
+  return channelHome(agent, platform, channel, {
+    kind: several ? "group" : kind,
+    audience: [sort, id],
+    thread,
+  });
+}
+
+function expectKnown(tenant: TenantConfig, key: string, field: "sessionKey" | "audience"): ConversationKey {
+  const home = parse(key);
+  const shown = JSON.stringify(cut(key, 200));
+  // Writing it out again is the check that every part was in its place.
+  if (home?.[field] !== key) {
+    const what = field === "audience" ? "an audience" : "a session key";
+    throw new BadInput(`${shown} is not ${what}. An example is agent:main:feishu:lark:group:oc_1.`);
+  }
+  if (!tenant.agents.has(home.agent)) throw new BadInput(`${shown} names an agent that does not exist.`);
+  return home;
+}
+
+export function homeOfKey(tenant: TenantConfig, sessionKey: string): ConversationKey {
+  return expectKnown(tenant, sessionKey, "sessionKey");
+}
+
+export function agentOfAudience(tenant: TenantConfig, audience: string): string {
+  return expectKnown(tenant, audience, "audience").agent;
+}

@@ -1,0 +1,143 @@
+// Equips the turn's agent, and each sub-agent that it calls. All share the turn's scope, budget and signal.
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import type { AgentEvent } from "../../agent/events.ts";
+import { limiter } from "../../agent/limit.ts";
+import { type Outcome, type Run, runAgent } from "../../agent/loop.ts";
+import { userStep } from "../../agent/steps.ts";
+import type { Tool } from "../../agent/tool.ts";
+import type { AgentConfig } from "../../config/agent.ts";
+import type { Db } from "../../db/database.ts";
+import type { Turn } from "../../sdk/plugin.ts";
+import { prompt } from "../../text/prompts.ts";
+import { sha256 } from "../../text/secrets.ts";
+import { expectShape } from "../../text/shape.ts";
+import { asStoreFault, type TurnJournal } from "../conversations/journal.ts";
+import { buildPrefix } from "./prefix.ts";
+import { toolsFor } from "./toolset.ts";
+
+export interface RunContext {
+  /** The turn as this agent sees it: with its own settings and steps. */
+  turn: Turn;
+  root: Turn;
+  journal: TurnJournal;
+  /** The calls that lead to this agent, each followed by a slash. It makes call ids unique within the turn. */
+  path: string;
+  emit(event: AgentEvent): void;
+}
+
+export async function buildRun(
+  place: RunContext,
+): Promise<Omit<Run<Db>, "prefix" | "journal" | "rebuildPrefix">> {
+  const { turn, root, path, emit } = place;
+  const { agent, core } = turn;
+  const tools = await toolsFor(turn);
+  // A sub-agent needs approval for what its parents do, and for what it lists itself.
+  const approval = { ...root.agent.approval, tools: agent.approval.tools };
+  const asking = path ? { ...root, agent: { ...root.agent, approval } } : root;
+  return {
+    model: turn.model(path ? "sub_agent" : "turn", agent.llm_config),
+    tools: agent.sub_agents.length
+      ? [...tools.filter(({ spec }) => spec.name !== "Agent"), agentTool(place)]
+      : tools,
+    emit,
+    signal: turn.signal,
+    maxIterations: agent.max_iterations,
+    stopTools: agent.stop_tools,
+    outputLimit: agent.outputLimit,
+    compaction: {
+      ...agent.compaction,
+      model: turn.model("summary", agent.summaryLlm ?? agent.llm_config),
+      onFailure: (error) =>
+        core.log.warn({ tenant: turn.tenant.name, turn: turn.id, error }, "a summary failed"),
+    },
+    async permit(call, tool) {
+      for (const feature of core.features)
+        await feature.permit?.(asking, { ...call, id: path + call.id }, tool).catch(asStoreFault);
+    },
+  };
+}
+
+const delegation = z.object({
+  sub_agent_name: z.string(),
+  message: z.string().regex(/\S/, "must not be blank"),
+});
+
+function agentTool(place: RunContext): Tool<Db> {
+  const { sub_agents: subAgents, max_running_subagents } = place.turn.agent;
+  const names = subAgents.map(({ name }) => name);
+  const agents = subAgents.map(
+    ({ name, agent }) => `- ${name}${agent.description ? `: ${agent.description}` : ""}`,
+  );
+  const limit = limiter(max_running_subagents);
+  const properties = { sub_agent_name: { type: "string", enum: names }, message: { type: "string" } };
+  return {
+    spec: {
+      name: "Agent",
+      description: prompt("tools/Agent", { agents: agents.join("\n") }),
+      inputSchema: { type: "object", properties, required: Object.keys(properties) },
+    },
+    parallel: true,
+    async run(input, { callId, iteration = 0 }) {
+      const { sub_agent_name, message } = expectShape(delegation, input);
+      const agent = subAgents.find(({ name }) => name === sub_agent_name)?.agent;
+      if (!agent)
+        throw new Error(`Unknown sub-agent: ${sub_agent_name}. The sub-agents are: ${names.join(", ")}.`);
+      const payload = { iteration, sub_agent_name };
+      const emit = (event: AgentEvent): void =>
+        place.emit({ type: "subagent.event", payload, callId, event });
+      return limit(async () => {
+        place.emit({ type: "subagent.called", payload, callId });
+        let status = "failed";
+        try {
+          const { reason, text } = await delegate(
+            { ...place, emit },
+            agent,
+            place.path + callId,
+            message,
+          ).catch(asStoreFault);
+          status = runStatus(reason);
+          if (reason === "answered" || reason === "stop_tool") return text;
+          throw new Error(prompt("loop/sub-agent-failed", { reason, text }));
+        } finally {
+          place.emit({ type: "subagent.completed", payload: { ...payload, status }, callId });
+        }
+      });
+    },
+  };
+}
+
+async function delegate(
+  parent: RunContext,
+  agent: AgentConfig,
+  call: string,
+  message: string,
+): Promise<Outcome> {
+  const journal = await parent.journal.under(call);
+  const turn = { ...parent.root, agent, history: journal.history, steps: journal.current };
+  const run = await buildRun({ ...parent, turn, path: `${call}/` });
+  const { prefix } = await buildPrefix(
+    turn,
+    run.tools.map(({ spec }) => spec),
+    false,
+  );
+  if (journal.history.length === 0) await journal.append(userStep(message));
+  const outcome = await runAgent({
+    ...run,
+    journal,
+    // Named by its content, so that a resumed run keeps its thinking for as long as that is valid.
+    prefix: { ...prefix, id: sha256(JSON.stringify([prefix.system, prefix.tools])) },
+    rebuildPrefix: async () => ({ ...prefix, id: randomUUID() }),
+  });
+  if (outcome.unsaved.length) await journal.append(...outcome.unsaved);
+  return outcome;
+}
+
+export const RUN_STATUSES = ["completed", "stopped_by_tool", "max_iterations_exceeded", "failed"] as const;
+
+/** An ending's reason, in the words of the runtime routes. */
+export function runStatus(reason: string | null): (typeof RUN_STATUSES)[number] {
+  if (reason === "stop_tool") return "stopped_by_tool";
+  if (reason === "step_limit") return "max_iterations_exceeded";
+  return reason === "answered" || reason === "cut_off" || reason === "refused" ? "completed" : "failed";
+}

@@ -1,0 +1,53 @@
+// What a caller of `/query`, `/stream` or stdio may send along with its message.
+import type { Step } from "../../agent/steps.ts";
+import { noUsage } from "../../models/model.ts";
+import type { Turn } from "../../sdk/plugin.ts";
+import { element } from "../../text/prompts.ts";
+
+/** Stored in the message's `extra.runtime`. */
+export type RuntimeRequest = {
+  /** Which events to publish. */
+  events?: "steps" | "all";
+  /** Starts a new session from these. */
+  history?: { role: string; content: string }[];
+  /** Ends the system prompt, for this turn. */
+  addition?: string;
+};
+
+export const SUPPLIED = "history";
+
+export function requestOf({
+  conversation,
+  messages,
+}: Pick<Turn, "conversation" | "messages">): RuntimeRequest {
+  const given = conversation.channel === "api" ? messages[0]?.detail.extra?.runtime : undefined;
+  return (given ?? {}) as RuntimeRequest;
+}
+
+export function eventTopic(messageId: string): string {
+  return `events:${messageId}`;
+}
+
+export function suppliedSteps(history: NonNullable<RuntimeRequest["history"]>): Step[] {
+  return history.map(({ role, content }) => {
+    const text = role === "user" || role === "assistant" ? content : element("message", { role }, content);
+    const parts = [{ type: "text" as const, text }];
+    return role === "assistant"
+      ? {
+          kind: "reply",
+          content: parts,
+          stop: "end",
+          usage: noUsage(),
+          model: "",
+          iteration: 0,
+          prefixId: "",
+          ms: 0,
+        }
+      : { kind: "user", content: parts, origin: SUPPLIED };
+  });
+}
+
+/** Such steps are stored with the turn, but are not its work. */
+export function isSupplied(step: Step): boolean {
+  return step.kind === "reply" ? step.iteration === 0 : step.kind === "user" && step.origin === SUPPLIED;
+}

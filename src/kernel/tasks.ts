@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Log } from "../telemetry/log.ts";
+
+/** InTransaction that no caller waits for, but that shutdown does. */
+export interface Tasks {
+  /** Never rejects: a failure is logged. */
+  run(name: string, work: () => Promise<unknown>): Promise<void>;
+  /** Runs `work` now and then after each pause, until `signal` aborts. */
+  repeat(name: string, pauseMs: number, signal: AbortSignal, work: () => Promise<unknown>): void;
+  /** Resolves when nothing is running, or after `limitMs`. */
+  settle(limitMs: number): Promise<void>;
+}
+
+/** Ends early, without an error, when `signal` aborts. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => undefined);
+}
+
+export function createTasks(log: Log): Tasks {
+  let running = 0;
+  const run: Tasks["run"] = async (name, work) => {
+    running++;
+    try {
+      await work();
+    } catch (error) {
+      log.error({ error }, `${name} failed`);
+    } finally {
+      running--;
+    }
+  };
+  return {
+    run,
+    async repeat(name, pauseMs, signal, work) {
+      let failures = 0;
+      const once = async (): Promise<void> => {
+        try {
+          await work();
+          failures = 0;
+        } catch (error) {
+          // An outage fails every round, so only the 1st, 10th, 100th and so on are logged.
+          if (Number.isInteger(Math.log10(++failures))) throw error;
+        }
+      };
+      while (!signal.aborted) {
+        await run(name, once);
+        await pause(pauseMs, signal);
+      }
+    },
+    async settle(limitMs) {
+      const deadline = performance.now() + limitMs;
+      while (running > 0 && performance.now() < deadline) await pause(20);
+    },
+  };
+}
+
+/** Calls `renew` three times in each lease period while `work` runs. A failed renewal is tried at the next. */
+export async function whileRenewing<T>(
+  leaseSeconds: number,
+  renew: () => Promise<unknown>,
+  work: () => Promise<T>,
+): Promise<T> {
+  const timer = setInterval(() => renew().catch(() => undefined), (leaseSeconds * 1000) / 3);
+  try {
+    return await work();
+  } finally {
+    clearInterval(timer);
+  }
+}

@@ -1,0 +1,133 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { Price } from "../../config/schema.ts";
+import { type Db, rows } from "../../db/database.ts";
+import type { Command } from "../../sdk/plugin.ts";
+import { localDay } from "../../text/locale.ts";
+import type { Tenant } from "../services.ts";
+
+export interface Tokens {
+  calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cache_read_tokens: number;
+  cache_write_tokens: number;
+}
+
+export interface UsageLine extends Tokens {
+  day: string;
+  agent: string;
+  channel: string | null;
+  model: string;
+  purpose: string;
+  /** Null for a model without a price. */
+  cost: number | null;
+  currency: string | null;
+}
+
+export interface UsageTotal extends Tokens {
+  total_tokens: number;
+  /** By currency, over the models that have a price. */
+  cost: Record<string, number>;
+}
+
+export interface UsageFilter {
+  /** Local days, both included. */
+  from: string;
+  to: string;
+  person?: string;
+  conversationId?: string;
+}
+
+const round = (cost: number): number => Math.round(cost * 1e6) / 1e6;
+
+/** Cached tokens without a price of their own cost as much as input. */
+function costOf(tokens: Tokens, price: Price): number {
+  const perMillion =
+    tokens.input_tokens * price.input +
+    tokens.output_tokens * price.output +
+    tokens.cache_read_tokens * (price.cache_read ?? price.input) +
+    tokens.cache_write_tokens * (price.cache_write ?? price.input);
+  return round(perMillion / 1e6);
+}
+
+export async function usageLines(
+  db: Db,
+  tenant: Tenant,
+  prices: Record<string, Price>,
+  filter: UsageFilter,
+): Promise<UsageLine[]> {
+  const midnight = (day: string, plus: number): SQL =>
+    sql`(${day}::date + ${plus}::int)::timestamp at time zone ${tenant.timezone}`;
+  const lines = await rows<Omit<UsageLine, "cost" | "currency">>(
+    db,
+    sql`select to_char(created_at at time zone ${tenant.timezone}, 'YYYY-MM-DD') as day, agent, channel, model, purpose,
+        count(*) as calls, sum(input_tokens) as input_tokens, sum(output_tokens) as output_tokens,
+        sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens
+      from talaria.usage
+      where tenant = ${tenant.name} and created_at >= ${midnight(filter.from, 0)} and created_at < ${midnight(filter.to, 1)}
+        ${filter.person ? sql`and person = ${filter.person}` : sql``}
+        ${filter.conversationId ? sql`and conversation_id = ${filter.conversationId}` : sql``}
+      group by 1, 2, 3, 4, 5 order by 1, 2, 3, 4, 5`,
+  );
+  return lines.map((line) => {
+    const price = Object.hasOwn(prices, line.model) ? prices[line.model] : undefined;
+    return { ...line, cost: price ? costOf(line, price) : null, currency: price?.currency ?? null };
+  });
+}
+
+export function totalOf(lines: UsageLine[]): UsageTotal {
+  const sum = (key: keyof Tokens): number => lines.reduce((total, line) => total + line[key], 0);
+  const cost: Record<string, number> = {};
+  for (const line of lines) {
+    if (line.currency) cost[line.currency] = round((cost[line.currency] ?? 0) + (line.cost ?? 0));
+  }
+  const tokens = {
+    input_tokens: sum("input_tokens"),
+    output_tokens: sum("output_tokens"),
+    cache_read_tokens: sum("cache_read_tokens"),
+    cache_write_tokens: sum("cache_write_tokens"),
+  };
+  return {
+    calls: sum("calls"),
+    ...tokens,
+    total_tokens: Object.values(tokens).reduce((a, b) => a + b),
+    cost,
+  };
+}
+
+export function formatCost({ cost }: UsageTotal): string {
+  const amounts = Object.entries(cost).map(
+    ([currency, amount]) => `${amount.toFixed(amount < 1 ? 4 : 2)} ${currency}`,
+  );
+  return amounts.join(" + ");
+}
+
+export const usageCommand: Command = {
+  name: "usage",
+  help: { en: "show today's tokens and cost", zh: "查看今天的 token 用量和费用" },
+  async run({ core, tx, tenant, conversation }) {
+    const today = localDay(core.now(), tenant.timezone);
+    const total = async (conversationId?: string): Promise<UsageTotal> =>
+      totalOf(await usageLines(tx, tenant, core.config.prices, { from: today, to: today, conversationId }));
+    const [here, all] = [await total(conversation.id), await total()];
+    const words = {
+      en: ["Today, in this conversation", "Today, in all", "input", "output", "cached", "Daily budget"],
+      zh: ["今天（本会话）", "今天（全部）", "输入", "输出", "缓存", "每日预算"],
+    }[tenant.locale];
+    const [hereLabel, allLabel, input, output, cached, budget] = words;
+    const describe = (used: UsageTotal): string =>
+      [
+        `${input} ${used.input_tokens}`,
+        `${output} ${used.output_tokens}`,
+        `${cached} ${used.cache_read_tokens + used.cache_write_tokens}`,
+        formatCost(used),
+      ]
+        .filter(Boolean)
+        .join(", ");
+    const limit = tenant.limits.daily_tokens;
+    const lines = [`${hereLabel}: ${describe(here)}`, `${allLabel}: ${describe(all)}`];
+    return [...lines, ...(limit === undefined ? [] : [`${budget}: ${all.total_tokens} / ${limit}`])].join(
+      "\n",
+    );
+  },
+};

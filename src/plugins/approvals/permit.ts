@@ -1,0 +1,110 @@
+// Holds a listed tool's call until an admin has answered.
+import { createHash } from "node:crypto";
+import { and, eq, sql } from "drizzle-orm";
+import type { Tool } from "../../agent/tool.ts";
+import { type Db, secondsFromNow } from "../../db/database.ts";
+import { Paused } from "../../kernel/conversations/interruptions.ts";
+import { queueText } from "../../kernel/delivery/outbox.ts";
+import { newCode } from "../../kernel/ingress/codes.ts";
+import { lastMessage } from "../../kernel/runner/complete-turn.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
+import type { Call } from "../../models/model.ts";
+import type { Turn } from "../../sdk/plugin.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { localTime } from "../../text/locale.ts";
+import { prompt } from "../../text/prompts.ts";
+import { approvals } from "./tables.ts";
+
+export async function permit(turn: Turn, call: Call, tool: Tool<Db>): Promise<void> {
+  const { tools, timeout_seconds } = turn.agent.approval;
+  if (![tool.spec.name, ...(tool.aliases ?? [])].some((name) => tools.includes(name))) return;
+  const config = turn.tenant.channels.get(turn.conversation.channel);
+  if (!config || config.type === "webhook" || config.admins.length === 0)
+    throw new Error(prompt("rooms/nobody-to-ask"));
+
+  // Some providers reuse call ids, so the id alone would let one answer cover another call.
+  const iteration = turn.steps.findLast((step) => step.kind === "reply")?.iteration;
+  const callKey = createHash("sha256")
+    .update(JSON.stringify([iteration, call.id, call.name, call.input]))
+    .digest("hex");
+  const stored = and(eq(approvals.turnId, turn.id), eq(approvals.callKey, callKey));
+  const [known] = await turn.core.db
+    .select({
+      id: approvals.id,
+      status: approvals.status,
+      left: sql<number>`extract(epoch from ${approvals.expiresAt} - now())::float8`,
+    })
+    .from(approvals)
+    .where(stored);
+  if (!known) throw new Paused(timeout_seconds, (tx) => ask(tx, turn, call, callKey));
+  if (known.status === "approved") return;
+  if (known.status !== "pending") throw new Error(prompt(`rooms/approval-${known.status}`));
+
+  const unanswered = and(stored, eq(approvals.status, "pending"));
+  if (known.left > 0) {
+    throw new Paused(known.left, async (tx) => {
+      // An answer that came while this worker held the lease woke nobody.
+      if ((await tx.$count(approvals, unanswered)) === 0) throw new Error("The call was answered meanwhile.");
+    });
+  }
+  await turn.commit(async (tx) => {
+    const expired = await tx
+      .update(approvals)
+      .set({ status: "expired" })
+      .where(unanswered)
+      .returning({ id: approvals.id });
+    if (expired.length)
+      await recordAudit(tx, { tenant: turn.tenant.name, actor: "talaria" }, "approval.expire", known.id);
+  });
+  return permit(turn, call, tool);
+}
+
+async function ask(tx: Db, turn: Turn, { name, input }: Call, callKey: string): Promise<void> {
+  const { tenant, conversation, core } = turn;
+  const seconds = turn.agent.approval.timeout_seconds;
+  const code = newCode();
+  await tx.insert(approvals).values({
+    ...{
+      tenant: tenant.name,
+      conversationId: conversation.id,
+      turnId: turn.id,
+      callKey,
+      code,
+      tool: name,
+      input,
+    },
+    person: turn.people.at(-1),
+    expiresAt: secondsFromNow(seconds),
+  });
+  const shown = `\`\`\`json\n${exactly(input)}\n\`\`\``;
+  const deadline = `${localTime(new Date(core.now().getTime() + seconds * 1000), tenant.timezone)} ${tenant.timezone}`;
+  const inGroup = conversation.kind === "group";
+  const { text, yes, no } = {
+    en: {
+      text: `**Approval needed** to run \`${name}\` with:\n\n${shown}\n\nAn admin can ${inGroup ? "mention me with" : "answer"} \`/approve ${code}\` or \`/deny ${code}\` until ${deadline}. Silence denies it.`,
+      yes: "Approve",
+      no: "Deny",
+    },
+    zh: {
+      text: `**需要审批**：运行 \`${name}\`，参数如下：\n\n${shown}\n\n管理员可在 ${deadline} 前${inGroup ? " @我 并" : ""}回复 \`/approve ${code}\` 或 \`/deny ${code}\`，逾期视为拒绝。`,
+      yes: "批准",
+      no: "拒绝",
+    },
+  }[tenant.locale];
+  await queueText(tx, tenant, conversation, lastMessage(turn).detail.address ?? {}, text, [
+    { label: yes, command: `/approve ${code}` },
+    { label: no, command: `/deny ${code}` },
+  ]);
+}
+
+/** JSON that parses to the same value, with an escape for whatever a chat would hide, reorder or rewrite. */
+function exactly(input: JsonObject): string {
+  return JSON.stringify(input, null, 2).replace(
+    /[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]|<(?=\s*(?:\/\s*)?at\b)|@(?=\*)|`(?=``)/giu,
+    (found) =>
+      found
+        .split("")
+        .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+        .join(""),
+  );
+}

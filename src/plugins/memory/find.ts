@@ -1,0 +1,75 @@
+// Finds the notes for a snapshot, and those that match a text.
+import { type SQL, sql } from "drizzle-orm";
+import { textArray, uuidArray } from "../../db/arrays.ts";
+import { type Db, rows, timestamp } from "../../db/database.ts";
+import { sum } from "../../search/rank.ts";
+import { keyTerms } from "../../search/terms.ts";
+import { threatIn } from "../../text/screen.ts";
+import { type Scope, visibleIn } from "./scope.ts";
+import { strengthAt } from "./strength.ts";
+import type { Memory } from "./tables.ts";
+
+export type Brief = Pick<Memory, "id" | "target" | "owner" | "content">;
+
+export interface Match extends Brief {
+  /** The query's terms that it holds. */
+  shared: string[];
+}
+
+/** Each shelf's notes, strongest first, with enough to spare for passing over long ones. */
+export function strongestQuery(scope: Scope): SQL {
+  const { char_limit, user_char_limit } = scope.agent.memory;
+  return sql`select id, target, owner, content from (
+      select id, target, owner, content, row_number() over shelf as place, sum(length(content)) over shelf as filled
+      from talaria.memories where ${visibleIn(scope)} and not archived
+      window shelf as (partition by target, owner order by tier = 'core' desc, ${strengthAt(scope.now)} desc, created_at desc, id)) ranked
+    where filled <= ${3 * Math.max(char_limit, user_char_limit)}::bigint order by place`;
+}
+
+export function matchesQuery(scope: Scope, text: string): SQL {
+  return sql`select * from (
+      select id, target, owner, content, archived, touched_at, array(select unnest(terms) intersect select unnest(wanted)) as shared
+      from talaria.memories, ${textArray(keyTerms(text))} as wanted where ${visibleIn(scope)} and terms && wanted) matching
+    order by cardinality(shared) desc, archived, touched_at desc limit 100`;
+}
+
+/** A term counts for more the fewer of the matches hold it. */
+export function bestMatches(matches: Match[], limit: number): Match[] {
+  const holders = new Map<string, number>();
+  for (const term of matches.flatMap(({ shared }) => shared)) holders.set(term, (holders.get(term) ?? 0) + 1);
+  const score = ({ shared }: Match): number =>
+    sum(shared.map((term) => Math.log(1 + matches.length / (holders.get(term) ?? 1))));
+  const best: Match[] = [];
+  for (const match of matches.toSorted((a, b) => score(b) - score(a))) {
+    if (best.length < limit && !threatIn(match.content)) best.push(match);
+  }
+  return best;
+}
+
+/** Archived notes are found too. */
+export async function findNotes(db: Db, scope: Scope, text: string, limit: number): Promise<Match[]> {
+  return bestMatches(await rows<Match>(db, matchesQuery(scope, text)), limit);
+}
+
+/** The notes that are exactly `text`, or else those that hold it. */
+export function holding<Held extends { content: string }>(notes: Held[], text: string): Held[] {
+  const exact = notes.filter(({ content }) => content === text);
+  if (exact.length) return exact;
+  return notes.filter(({ content }) => content.toLowerCase().includes(text.toLowerCase()));
+}
+
+/** A turn recalls a note once. */
+export async function markRecalled(
+  tx: Db,
+  turnId: string,
+  notes: Pick<Brief, "id">[],
+  now: Date,
+): Promise<void> {
+  await rows(
+    tx,
+    sql`with held as (select id from talaria.memories where id = any (${uuidArray(notes.map(({ id }) => id))}) order by id for no key update),
+      used as (insert into talaria.memory_uses (turn_id, memory_id) select ${turnId}::uuid, id from held on conflict do nothing returning memory_id)
+      update talaria.memories set recall_count = recall_count + 1, touched_at = ${timestamp(now)}
+      where id in (select memory_id from used)`,
+  );
+}

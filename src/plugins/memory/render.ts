@@ -1,0 +1,82 @@
+// How notes are shown to the model.
+import type { Step } from "../../agent/steps.ts";
+import { textOf } from "../../models/model.ts";
+import { codePoints } from "../../text/clean.ts";
+import { element, prompt, withoutTags } from "../../text/prompts.ts";
+import { threatIn } from "../../text/screen.ts";
+import type { Brief } from "./find.ts";
+import { limitOf, type Scope, threadOwner } from "./scope.ts";
+import type { Target } from "./tables.ts";
+
+type Shown = Pick<Brief, "content">;
+
+/** A list item that can pose as neither a heading nor a message. A poisoned row gives a placeholder. */
+export function lineOf({ content }: Shown): string {
+  const threat = threatIn(content);
+  if (threat) return `- ${prompt("memory/blocked", { threat })}`;
+  return `- ${withoutTags(content, ["message", "notes"]).replaceAll("\n", "\n  ")}`;
+}
+
+export function linesOf(notes: Shown[]): string {
+  return notes.map(lineOf).join("\n");
+}
+
+export function notesElement(attributes: Record<string, string | undefined>, notes: Shown[]): string {
+  return element("notes", attributes, linesOf(notes));
+}
+
+/** All that the server has put before the model: the prefix, injected notes and tool results. */
+export function shownText(system: string, history: readonly Step[]): string {
+  const told = history.flatMap((step) =>
+    step.kind === "result" || (step.kind === "user" && step.origin)
+      ? step.content.map((part) => textOf([part]))
+      : [],
+  );
+  return ["", system, ...told, ""].join("\n");
+}
+
+/** The blocks in which a shared conversation was given one person's profile. */
+export function profileShown(history: readonly Step[], id: string): string {
+  const [start = ""] = element("notes", { kind: "profile", id }, "").split(">");
+  return history
+    .flatMap((step) => (step.kind === "user" && step.origin === "memory" ? step.content : []))
+    .map((part) => textOf([part]))
+    .filter((text) => text.startsWith(start))
+    .join("\n");
+}
+
+export function isShown(note: Shown, shown: string): boolean {
+  return shown.includes(`\n${lineOf(note)}\n`);
+}
+
+/** The strongest notes of one shelf that fit its limit. */
+export function fitting({ agent }: Scope, strongest: Brief[], target: Target, person?: string): Brief[] {
+  let room = limitOf(agent, target);
+  const taken = new Set<string>();
+  return strongest.filter((note) => {
+    if (note.target !== target || (person && note.owner !== person) || taken.has(note.content)) return false;
+    const length = codePoints(note.content);
+    if (length > room) return false;
+    room -= length;
+    taken.add(note.content);
+    return true;
+  });
+}
+
+/** `empty` keeps the first heading even with no notes under it. */
+export function snapshot(
+  scope: Scope,
+  strongest: Brief[],
+  { empty, profile }: { empty: boolean; profile: boolean },
+): string[] {
+  const key = threadOwner(scope);
+  const own = linesOf(fitting(scope, strongest, "memory"));
+  const house = linesOf(fitting(scope, strongest, "audience"));
+  const person = profile && linesOf(fitting(scope, strongest, "user"));
+  return [
+    (own || empty) &&
+      prompt(key ? "memory/thread" : "memory/global", { key, notes: own || prompt("memory/none") }),
+    house && prompt("memory/audience", { notes: house }),
+    person && prompt("memory/profile", { notes: person }),
+  ].flatMap((section) => section || []);
+}

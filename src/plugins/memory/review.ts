@@ -1,0 +1,148 @@
+// One background review: an agent with only the learning tools reads some turns, in their conversation's scope.
+import { randomUUID } from "node:crypto";
+import { eq, sql } from "drizzle-orm";
+import { runAgent } from "../../agent/loop.ts";
+import type { Prefix } from "../../agent/request.ts";
+import { Interruption, type Journal, type Step, userStep } from "../../agent/steps.ts";
+import type { Tool } from "../../agent/tool.ts";
+import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
+import { type Db, rows } from "../../db/database.ts";
+import { conversations, type Message } from "../../kernel/conversations/tables.ts";
+import { meteredModel } from "../../kernel/runner/metering.ts";
+import type { Core } from "../../kernel/services.ts";
+import type { Model } from "../../models/model.ts";
+import { cut } from "../../text/clean.ts";
+import { element, prompt } from "../../text/prompts.ts";
+import { type Brief, strongestQuery } from "./find.ts";
+import { shownText, snapshot } from "./render.ts";
+import { ANSWERED, holdsReview } from "./review-queue.ts";
+import { type Scope, scopeOf, speakersOf } from "./scope.ts";
+import type { Review } from "./tables.ts";
+import { memoryTool } from "./tool.ts";
+
+const MAX_STEPS = 8;
+const MAX_TURNS = 100;
+const MESSAGE_CHARS = 4000;
+const TRANSCRIPT_CHARS = 60_000;
+
+/** What a tool needs from a review, in place of a turn. */
+export interface Reviewing {
+  signal: AbortSignal;
+  /** Metered, within the budget and retried. */
+  model(purpose: string, config?: LlmConfig): Model;
+}
+
+/** Makes tools for one review. Each must write through the effect that it returns. */
+export type ReviewTools = (scope: Scope, review: Reviewing) => Promise<Tool<Db>[]>;
+
+/** An erasure, or another worker, has taken the review away. */
+export class ReviewLost extends Interruption {}
+
+interface Exchange {
+  said: Pick<Message, "person" | "speaker" | "text" | "detail">[];
+  reply: string | null;
+}
+
+/** A review gets no tool that the agent lacks, or that needs approval: there is nobody to ask. */
+export function mayUse({ tools, approval }: AgentConfig, name: string): boolean {
+  const entry = tools?.find(({ builtIn }) => builtIn === name);
+  return (!tools || !!entry) && !approval.tools.some((listed) => listed === name || listed === entry?.name);
+}
+
+/** Oldest first. Overheard messages and tool results are left out: nobody said them to the bot. */
+async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review): Promise<Exchange[]> {
+  const newest = await rows<Exchange>(
+    db,
+    sql`select said, reply from talaria.turns t, lateral (
+        select json_agg(json_build_object('person', person, 'speaker', speaker, 'text', text, 'detail', detail) order by seq) as said
+        from talaria.messages
+        where conversation_id = t.conversation_id and seq between from_seq and to_seq and kind in ('chat', 'request')) m
+      where conversation_id = ${conversationId} and to_seq > ${doneSeq} and to_seq <= ${dueSeq} and ${ANSWERED} and said is not null
+      order by to_seq desc limit ${MAX_TURNS}`,
+  );
+  return newest.reverse();
+}
+
+/** Where only admins teach, their words are reviewed alone, or else one person's, for their profile. */
+function teachable(exchanges: Exchange[]): Exchange[] {
+  const taught = exchanges.filter(({ said }) => speakersOf(said).mayTeach);
+  if (taught.length) return taught;
+  return speakersOf(exchanges.flatMap(({ said }) => said)).alone ? exchanges : [];
+}
+
+function transcriptOf(exchanges: Exchange[]): string {
+  const line = (attributes: Record<string, string | undefined>, text: string): string =>
+    element("message", attributes, cut(text, MESSAGE_CHARS));
+  const lines = exchanges.flatMap(({ said, reply }) => [
+    ...said.map(({ speaker, person, text }) => line({ from: speaker ?? person ?? undefined }, text)),
+    line({ role: "assistant" }, reply ?? ""),
+  ]);
+  let size = 0;
+  const tooOld = lines.findLastIndex(({ length }) => {
+    size += length;
+    return size > TRANSCRIPT_CHARS;
+  });
+  return element("transcript", {}, lines.slice(tooOld + 1).join("\n"));
+}
+
+/** Only the tools' effects are stored. A review that is run again finds them among the notes. */
+function journalFor(db: Db, review: Review, steps: Step[]): Journal<Db> {
+  return {
+    history: steps,
+    current: steps,
+    append: async (...added) => void steps.push(...added),
+    async commit(effect) {
+      const result = await db.transaction(async (tx) => {
+        if (!(await holdsReview(tx, review))) throw new ReviewLost();
+        return effect(tx);
+      });
+      steps.push(result);
+      return result;
+    },
+  };
+}
+
+export async function runReview(
+  core: Core,
+  review: Review,
+  moreTools: ReviewTools[],
+  signal: AbortSignal,
+): Promise<void> {
+  const { db } = core;
+  const [conversation] = await db
+    .select()
+    .from(conversations)
+    .where(eq(conversations.id, review.conversationId));
+  const tenant = core.tenants.get(review.tenant);
+  const agent = conversation && tenant?.agents.get(conversation.agent);
+  if (!conversation || !tenant || !agent?.memory.review_every) return;
+  const exchanges = teachable(await loadExchanges(db, review));
+  if (exchanges.length === 0) return;
+
+  const messages = exchanges.flatMap(({ said }) => said);
+  const scope = scopeOf({ core, tenant, agent, conversation, messages, id: review.turnId });
+  const { channel, id: conversationId } = conversation;
+  const payer = { tenant, agent, channel, conversationId, person: scope.people.at(-1) };
+  const model: Reviewing["model"] = (purpose, config) => meteredModel(core, { ...payer, purpose }, config);
+  const notes = await rows<Brief>(db, strongestQuery(scope));
+  const sections = snapshot(scope, notes, { empty: true, profile: scope.alone });
+  const system = [prompt("memory/review"), ...sections].join("\n\n");
+  const steps: Step[] = [userStep(transcriptOf(exchanges))];
+  const tools = [
+    memoryTool({ scope: () => scope, shown: () => shownText(system, steps) }),
+    ...(await Promise.all(moreTools.map((make) => make(scope, { signal, model })))).flat(),
+  ].filter(({ spec }) => mayUse(agent, spec.name));
+  if (tools.length === 0) return;
+
+  const newPrefix = (): Prefix => ({ id: randomUUID(), system, tools: tools.map(({ spec }) => spec) });
+  await runAgent({
+    tools,
+    signal,
+    maxIterations: MAX_STEPS,
+    model: model("review"),
+    prefix: newPrefix(),
+    rebuildPrefix: async () => newPrefix(),
+    journal: journalFor(db, review, steps),
+    emit: () => undefined,
+  });
+}

@@ -1,0 +1,120 @@
+// Who may read and write which notes. Every rule about scope is here.
+import { type SQL, sql } from "drizzle-orm";
+import type { AgentConfig } from "../../config/agent.ts";
+import type { Conversation, Message } from "../../kernel/conversations/tables.ts";
+import type { CommandContext, Turn } from "../../sdk/plugin.ts";
+import { prompt } from "../../text/prompts.ts";
+import type { Memory, Target } from "./tables.ts";
+
+export interface Scope {
+  tenant: string;
+  agent: AgentConfig;
+  conversation: Conversation;
+  /** Those who are being answered. */
+  people: string[];
+  /** Nobody but `people[0]` spoke. */
+  alone: boolean;
+  mayTeach: boolean;
+  /** They may also change what other chats get: global notes, and the scores of shared skills. */
+  mayTeachAll: boolean;
+  turnId: string | null;
+  now: Date;
+}
+
+/** Where a note is kept. */
+export type NoteLocation = Pick<Memory, "tenant" | "agent" | "target" | "owner" | "audience">;
+
+/** Who makes a change, and when. */
+export interface Source {
+  author: string | null;
+  /** Everyone whose words it may come from. */
+  people?: string[];
+  conversationId?: string;
+  turnId?: string | null;
+  now: Date;
+}
+
+type Spoken = Pick<Message, "person" | "detail">;
+
+export function speakersOf(messages: Spoken[]): Pick<Scope, "people" | "alone" | "mayTeach"> {
+  const people = [...new Set(messages.flatMap(({ person }) => person ?? []))];
+  return {
+    people,
+    alone: people.length === 1 && messages.every(({ person }) => person),
+    mayTeach: messages.every(({ detail }) => detail.mayTeach !== false),
+  };
+}
+
+/** A turn, or as much of one as a command or a review has. */
+type Occasion = Pick<Turn, "core" | "tenant" | "agent" | "conversation"> & {
+  id: string | null;
+  messages: Spoken[];
+};
+
+export function scopeOf({ core, id, tenant, agent, conversation, messages }: Occasion): Scope {
+  const speakers = speakersOf(messages);
+  const channel = tenant.channels.get(conversation.channel);
+  // Everyone teaches in their own DM, even where only admins teach.
+  const onlyHere =
+    conversation.kind === "dm" && !!channel && "teach" in channel && channel.teach === "admins";
+  const mayTeachAll = onlyHere ? messages.every(({ detail }) => detail.admin) : speakers.mayTeach;
+  return { tenant: tenant.name, agent, conversation, turnId: id, now: core.now(), ...speakers, mayTeachAll };
+}
+
+export function commandScope(context: CommandContext): Scope {
+  return scopeOf({ ...context, id: null, messages: [context.message] });
+}
+
+export function sourceOf({ people, alone, conversation, turnId, now }: Scope): Source {
+  return { author: alone ? (people[0] ?? null) : null, people, conversationId: conversation.id, turnId, now };
+}
+
+/** One person and the bot. */
+export function isPrivate({ kind }: Conversation): boolean {
+  return kind === "dm" || kind === "api";
+}
+
+/** The owner of the notes whose target is `memory`. */
+export function threadOwner({ agent, conversation }: Scope): string {
+  return agent.memory.thread_scoped ? conversation.sessionKey : "";
+}
+
+/** The rows of `memories` that may be shown here. */
+export function visibleIn(scope: Scope): SQL {
+  return sql`${belongingTo(scope)} and not removed`;
+}
+
+/** Those, and the ones that the agent has removed. */
+export function belongingTo(scope: Scope): SQL {
+  const { tenant, agent, conversation, people } = scope;
+  const thread = threadOwner(scope);
+  const anywhere = agent.memory.profile === "everywhere" || isPrivate(conversation);
+  const owners = JSON.stringify([thread, conversation.audience, ...people]);
+  return sql`tenant = ${tenant} and agent = ${agent.id} and owner = any (array(select json_array_elements_text(${owners}::json)))
+    and case target when 'memory' then owner = ${thread} when 'audience' then owner = ${conversation.audience}
+      else owner not in (${thread}, ${conversation.audience}) and (${anywhere} or audience is null or audience = ${conversation.audience}) end`;
+}
+
+export function expectTeacher({ mayTeach }: Scope): void {
+  if (!mayTeach) throw new Error(prompt("memory/admins-only"));
+}
+
+/** Where a write from this scope goes. Throws if it may not be made. */
+export function shelfFor(scope: Scope, target: Target): NoteLocation {
+  const { audience } = scope.conversation;
+  const common = { tenant: scope.tenant, agent: scope.agent.id, target };
+  if (target === "user") {
+    const [person] = scope.people;
+    if (!person || !scope.alone)
+      throw new Error(prompt(person ? "memory/several-people" : "memory/no-speaker"));
+    return { ...common, owner: person, audience };
+  }
+  expectTeacher(scope);
+  const owner = target === "audience" ? audience : threadOwner(scope);
+  if (!owner && !scope.mayTeachAll) throw new Error(prompt("memory/admins-only"));
+  return { ...common, owner, audience: owner ? audience : null };
+}
+
+export function limitOf({ memory }: AgentConfig, target: Target): number {
+  return target === "user" ? memory.user_char_limit : memory.char_limit;
+}

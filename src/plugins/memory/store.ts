@@ -1,0 +1,177 @@
+// Notes and their versions. Whatever changes one takes a transaction.
+import { and, desc, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
+import type { AgentConfig } from "../../config/agent.ts";
+import { type Db, rows } from "../../db/database.ts";
+import { termsOf } from "../../search/terms.ts";
+import { clean, codePoints } from "../../text/clean.ts";
+import { BadInput, Refusal } from "../../text/refusal.ts";
+import { expectHarmless } from "../../text/screen.ts";
+import { announceChange } from "./readers.ts";
+import { limitOf, type NoteLocation, type Source } from "./scope.ts";
+import { strengthAt } from "./strength.ts";
+import { type Memory, type MemoryVersion, memories, memoryUses, memoryVersions } from "./tables.ts";
+
+export type Note = Memory & { strength: number };
+
+export type Settings = Partial<Pick<Memory, "quality" | "tier" | "archived">>;
+
+export interface Edit extends Settings {
+  /** The version that the edit is based on. */
+  version: number;
+  content?: string;
+  removed?: true;
+  /** Binds a profile entry to another audience. */
+  audience?: string | null;
+}
+
+function tagsIn(content: string): string[] {
+  const tags = content.matchAll(/(?<![\w&#/+])[#＃]([\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*)/gu);
+  return [...new Set([...tags].map(([, tag = ""]) => tag.toLowerCase()))];
+}
+
+/** The text as it is stored. Throws `BadInput` if it cannot be. */
+function checkContent(agent: AgentConfig, { target }: Pick<NoteLocation, "target">, given: string): string {
+  const content = clean(given).replaceAll("\r\n", "\n").trim();
+  const [length, limit] = [codePoints(content), limitOf(agent, target)];
+  if (length === 0) throw new BadInput("content must not be empty.");
+  if (length > limit)
+    throw new BadInput(
+      `One entry may hold ${limit} characters, and this has ${length}. Shorten or split it.`,
+    );
+  expectHarmless(content);
+  return content;
+}
+
+function derived(content: string): Pick<Memory, "content" | "tags" | "terms"> {
+  return { content, tags: tagsIn(content), terms: [...new Set(termsOf(content))] };
+}
+
+/** Oldest first. */
+export function selectNotes(
+  db: Db,
+  where: SQL | undefined,
+  now: Date,
+  limit: number = 1_000_000,
+): Promise<Note[]> {
+  return db
+    .select({ ...getTableColumns(memories), strength: strengthAt(now) })
+    .from(memories)
+    .where(where)
+    .orderBy(memories.createdAt, memories.id)
+    .limit(limit);
+}
+
+export async function getNote(db: Db, tenant: string, id: string, now: Date): Promise<Note> {
+  const [note] = await selectNotes(db, and(eq(memories.tenant, tenant), eq(memories.id, id)), now);
+  if (!note) throw new Refusal(404, "not_found", "No such memory.");
+  return note;
+}
+
+export function onShelf({ tenant, agent, target, owner }: Omit<NoteLocation, "audience">): SQL {
+  return sql`tenant = ${tenant} and agent = ${agent} and target = ${target} and owner = ${owner}`;
+}
+
+/** Writers of one shelf take turns, so that what they check still holds when they write. */
+async function lockShelf(tx: Db, { tenant, agent, owner }: NoteLocation): Promise<void> {
+  await rows(
+    tx,
+    sql`select pg_advisory_xact_lock(hashtext('talaria memory'), hashtext(${`${tenant} ${agent} ${owner}`}))`,
+  );
+}
+
+async function keepVersion(
+  tx: Db,
+  { id, version, content, audience }: Memory,
+  { now: _, ...source }: Source,
+): Promise<void> {
+  await tx.insert(memoryVersions).values({ memoryId: id, version, content, audience, ...source });
+  if (source.turnId)
+    await tx.insert(memoryUses).values({ turnId: source.turnId, memoryId: id }).onConflictDoNothing();
+}
+
+/** An exact duplicate changes nothing, unless it had been archived. */
+export async function addNote(
+  tx: Db,
+  agent: AgentConfig,
+  shelf: NoteLocation,
+  given: Settings & { content: string },
+  source: Source,
+): Promise<{ note: Note; added: boolean }> {
+  const content = checkContent(agent, shelf, given.content);
+  const same = sql`${onShelf(shelf)} and content = ${content} and (audience is null or audience = ${shelf.audience})`;
+  const [known] = await selectNotes(tx, same, source.now);
+  if (known?.archived)
+    return {
+      note: await editNote(tx, agent, known, { version: known.version, archived: false }, source),
+      added: known.removed,
+    };
+  if (known) return { note: known, added: false };
+  await announceChange(tx, shelf, source);
+  await lockShelf(tx, shelf);
+  const [twin] = await selectNotes(tx, same, source.now);
+  if (twin) return { note: twin, added: false };
+  const { quality, tier } = given;
+  const [row] = await tx
+    .insert(memories)
+    .values({ ...shelf, ...derived(content), quality, tier, author: source.author, touchedAt: source.now })
+    .returning();
+  if (!row) throw new Error("The note was not stored.");
+  await keepVersion(tx, row, source);
+  return { note: { ...row, strength: row.quality }, added: true };
+}
+
+/** Every edit makes a version. One that is based on an older version is refused with the current text. */
+export async function editNote(
+  tx: Db,
+  agent: AgentConfig,
+  note: Memory,
+  edit: Edit,
+  source: Source,
+): Promise<Note> {
+  const { version, content: given, ...settings } = edit;
+  const content = given === undefined ? undefined : checkContent(agent, note, given);
+  const revived = content !== undefined || edit.archived === false || edit.tier === "core";
+  await announceChange(tx, note, source);
+  const [row] = await tx
+    .update(memories)
+    .set({
+      ...settings,
+      ...(content === undefined ? {} : derived(content)),
+      ...(revived ? { archived: edit.archived ?? false, removed: false, touchedAt: source.now } : {}),
+      version: version + 1,
+    })
+    .where(and(eq(memories.id, note.id), eq(memories.version, version)))
+    .returning();
+  const current = await getNote(tx, note.tenant, note.id, source.now);
+  if (!row)
+    throw new Refusal(
+      409,
+      "conflict",
+      `The entry has changed. Version ${current.version} reads: ${current.content}`,
+    );
+  await keepVersion(tx, row, source);
+  return current;
+}
+
+/** Newest first. */
+export function noteHistory(db: Db, { id }: Pick<Memory, "id">): Promise<MemoryVersion[]> {
+  return db
+    .select()
+    .from(memoryVersions)
+    .where(eq(memoryVersions.memoryId, id))
+    .orderBy(desc(memoryVersions.version));
+}
+
+/** Takes a note out of the archive and, given `version`, makes that text its newest. */
+export async function restoreNote(
+  tx: Db,
+  agent: AgentConfig,
+  note: Memory,
+  version: number | undefined,
+  source: Source,
+): Promise<Note> {
+  const old = (await noteHistory(tx, note)).find((kept) => kept.version === version);
+  if (version !== undefined && !old) throw new Refusal(404, "not_found", "No such version.");
+  const text = old && { content: old.content, audience: old.audience };
+  return editNote(tx, agent, note, { version: note.version, archived: false, ...text }, source);
+}

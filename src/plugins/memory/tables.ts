@@ -1,0 +1,110 @@
+import { sql } from "drizzle-orm";
+import {
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  primaryKey,
+  text,
+  timestamp,
+  uuid,
+} from "drizzle-orm/pg-core";
+import { createdAt, instant, talaria } from "../../db/columns.ts";
+import { conversationId } from "../../kernel/conversations/tables.ts";
+
+export const DECAY_RATE = 0.01;
+
+export type Target = "memory" | "audience" | "user";
+
+export const memories = talaria.table(
+  "memories",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    agent: text().notNull(),
+    target: text().$type<Target>().notNull(),
+    /** By target: a session key (empty for global memory), an audience or a person. */
+    owner: text().notNull(),
+    /** The audience that it is bound to. Null for global memory and for profile entries made through the API. */
+    audience: text(),
+    content: text().notNull(),
+    tags: text().array().notNull(),
+    /** The distinct search terms of `content`. */
+    terms: text().array().notNull(),
+    version: integer().notNull().default(1),
+    /** Who wrote the first version. */
+    author: text(),
+    quality: doublePrecision().notNull().default(0.7),
+    tier: text().$type<"normal" | "core">().notNull().default("normal"),
+    recallCount: integer().notNull().default(0),
+    /** These two follow the status of the linked skills. */
+    degree: integer().notNull().default(0),
+    decayRate: doublePrecision().notNull().default(DECAY_RATE),
+    archived: boolean().notNull().default(false),
+    /** Taken out by the agent. It is archived too, and is found only to be restored or erased. */
+    removed: boolean().notNull().default(false),
+    /** The version that failed to become a skill. */
+    triedVersion: integer(),
+    /** When it was last written or recalled. */
+    touchedAt: instant().notNull(),
+    /** In milliseconds, as a page's cursor holds it. */
+    createdAt: timestamp({ withTimezone: true, precision: 3 }).notNull().defaultNow(),
+  },
+  (t) => [index("memories_owner").on(t.tenant, t.agent, t.owner)],
+);
+
+export const memoryId = () =>
+  uuid()
+    .notNull()
+    .references(() => memories.id, { onDelete: "cascade" });
+
+/** Where a version of something learned came from. It outlives the conversation, so there is no foreign key. */
+export const provenance = () => ({
+  /** A person, or the name of an API key. Null when a turn answered several people. */
+  author: text(),
+  audience: text(),
+  conversationId: uuid(),
+  turnId: uuid(),
+  createdAt: createdAt(),
+});
+
+export const memoryVersions = talaria.table(
+  "memory_versions",
+  {
+    memoryId: memoryId(),
+    version: integer().notNull(),
+    content: text().notNull(),
+    /** Everyone whose words it may come from. Erasing any of them erases it. */
+    people: text().array().notNull().default([]),
+    ...provenance(),
+  },
+  (t) => [primaryKey({ columns: [t.memoryId, t.version] })],
+);
+
+/** What recent turns recalled or wrote, for the skills that they propose. */
+export const memoryUses = talaria.table(
+  "memory_uses",
+  { turnId: uuid().notNull(), memoryId: memoryId(), createdAt: createdAt() },
+  (t) => [primaryKey({ columns: [t.turnId, t.memoryId] }), index("memory_uses_memory").on(t.memoryId)],
+);
+
+/** Each conversation's background review. The messages after `done_seq`, up to `due_seq`, wait for it. */
+export const reviews = talaria.table(
+  "reviews",
+  {
+    conversationId: conversationId().primaryKey(),
+    tenant: text().notNull(),
+    doneSeq: integer().notNull().default(0),
+    dueSeq: integer().notNull(),
+    /** The turn that asked for it. */
+    turnId: uuid(),
+    /** Null while nothing waits. A worker that takes the review moves it ahead, as a lease. */
+    dueAt: instant(),
+    attempts: integer().notNull().default(0),
+  },
+  (t) => [index("reviews_due").on(t.tenant, t.dueAt).where(sql`due_at is not null`)],
+);
+
+export type Memory = typeof memories.$inferSelect;
+export type Review = typeof reviews.$inferSelect;
+export type MemoryVersion = typeof memoryVersions.$inferSelect;

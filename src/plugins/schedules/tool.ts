@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import { and, eq, sql } from "drizzle-orm";
+import { z } from "zod";
+import { defineTool, type Effect, type Tool } from "../../agent/tool.ts";
+import type { Db } from "../../db/database.ts";
+import { lastMessage } from "../../kernel/runner/complete-turn.ts";
+import type { Turn } from "../../sdk/plugin.ts";
+import { clean, isBlank } from "../../text/clean.ts";
+import { DAY_MS, localTime } from "../../text/locale.ts";
+import { type Schedule, schedules } from "../approvals/tables.ts";
+import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
+
+const MAX_PER_CONVERSATION = 20;
+const MAX_PROMPT_CHARS = 2000;
+const FURTHEST_MS = 10 * 366 * DAY_MS;
+
+const input = z.object({
+  action: z.enum(["create", "list", "cancel"]),
+  prompt: z.string().optional(),
+  in_seconds: z.number().optional(),
+  at: z.string().optional(),
+  cron: z.string().optional(),
+  id: z.string().optional(),
+});
+type Input = z.infer<typeof input>;
+
+const definition = defineTool("schedule", input);
+
+export function scheduleTool(turn: Turn): Tool<Db> {
+  return definition.bind<Db>(async (given) => {
+    const here = eq(schedules.conversationId, turn.conversation.id);
+    if (given.action === "create") return create(turn, given);
+    if (given.action === "list") {
+      const found = await turn.core.db.select().from(schedules).where(here).orderBy(schedules.nextAt);
+      return found.map(describe).join("\n") || "This conversation has no schedules.";
+    }
+    return async (tx) => {
+      const named = sql`${schedules.id}::text = ${clean(given.id ?? "").trim()}`;
+      const [gone] = await tx.delete(schedules).where(and(here, named)).returning();
+      if (!gone) throw new Error("This conversation has no schedule with that id.");
+      return `Cancelled ${gone.id}.`;
+    };
+  });
+}
+
+async function create(turn: Turn, given: Input): Promise<Effect<Db>> {
+  const { tenant, conversation } = turn;
+  const prompt = clean(given.prompt ?? "");
+  if (isBlank(prompt) || prompt.length > MAX_PROMPT_CHARS)
+    throw new Error(`prompt is required, with at most ${MAX_PROMPT_CHARS} characters.`);
+  const id = randomUUID();
+  const cron = given.cron?.trim() || null;
+  const nextAt = await firstTime(turn, id, { ...given, cron: cron ?? undefined });
+  const { person, speaker, detail } = lastMessage(turn);
+  const mayTeach = turn.messages.every((message) => message.detail.mayTeach);
+  const address = detail.address && { ...detail.address, detached: true };
+  return async (tx) => {
+    if ((await tx.$count(schedules, eq(schedules.conversationId, conversation.id))) >= MAX_PER_CONVERSATION)
+      throw new Error(`A conversation may have ${MAX_PER_CONVERSATION} schedules. Cancel one first.`);
+    const row = {
+      id,
+      tenant: tenant.name,
+      conversationId: conversation.id,
+      person,
+      speaker,
+      prompt,
+      cron,
+      nextAt,
+      timezone: tenant.timezone,
+      detail: { address, mayTeach, observe: detail.observe, extra: { scheduleId: id } },
+    };
+    await tx.insert(schedules).values(row);
+    return `Scheduled ${describe(row)}`;
+  };
+}
+
+async function firstTime(turn: Turn, id: string, { in_seconds, at, cron }: Input): Promise<Date> {
+  // Models often fill the fields that they do not mean with "" or 0.
+  if ([in_seconds, at, cron].filter(Boolean).length !== 1)
+    throw new Error("Give exactly one of in_seconds, at and cron.");
+  const { timezone } = turn.tenant;
+  const now = turn.core.now();
+  if (cron) return firstOccurrence({ id, cron, timezone }, now);
+  const aheadMs = at ? instantOf(at, timezone).getTime() - now.getTime() : (in_seconds ?? 0) * 1000;
+  if (aheadMs <= 0)
+    throw new Error(`That time has passed. It is now ${localTime(now, timezone)} ${timezone}.`);
+  if (aheadMs > FURTHEST_MS) throw new Error("A reminder may be at most ten years ahead.");
+  // A chain of one-offs is a repeat too.
+  if (lastMessage(turn).detail.extra?.scheduleId && aheadMs < MIN_INTERVAL_MS)
+    throw new Error(
+      `A reminder set by a reminder must be at least ${MIN_INTERVAL_MS / 60_000} minutes ahead.`,
+    );
+  return new Date(now.getTime() + aheadMs);
+}
+
+function describe({ id, nextAt, timezone, cron, prompt }: Omit<Schedule, "createdAt">): string {
+  return `${id}: next at ${localTime(nextAt, timezone)} ${timezone}, ${cron ? `repeating "${cron}"` : "once"}: ${JSON.stringify(prompt)}`;
+}

@@ -1,0 +1,200 @@
+// Changes to skills. Each takes a transaction.
+import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+import type { AgentConfig } from "../../config/agent.ts";
+import { type Db, rows } from "../../db/database.ts";
+import { termsOf } from "../../search/terms.ts";
+import { Refusal } from "../../text/refusal.ts";
+import { refreshReaders } from "../memory/readers.ts";
+import type { Source } from "../memory/scope.ts";
+import { type Draft, fixedSkills } from "./draft.ts";
+import { followStatus, linkNotes } from "./links.ts";
+import {
+  findSkill,
+  getSkill,
+  lockNames,
+  readersOf,
+  SHARED,
+  type Skill,
+  type SkillKey,
+  type SkillLocation,
+  skillHistory,
+  skillsHolding,
+} from "./store.ts";
+import { type SkillVersion, skills, skillVersions } from "./tables.ts";
+
+export type Origin = Source & Partial<Pick<SkillVersion, "fromMemory">>;
+
+type NewVersion = Omit<typeof skillVersions.$inferInsert, "id" | "skillId" | "version">;
+
+/**
+ * Starts a change: has the readers rebuild their prefixes, and locks the name. Returns the skill as it then stands.
+ * A turn's own conversation keeps its frozen prefix. Call it once in a transaction, or locks go out of order.
+ */
+export async function beginChange(tx: Db, key: SkillKey, source: Source): Promise<Skill | undefined> {
+  const frozen = (source.turnId && source.conversationId) || null;
+  await refreshReaders(
+    tx,
+    key.tenant,
+    sql`${readersOf(key)} and id is distinct from ${frozen}::uuid`,
+    source,
+  );
+  await lockNames(tx, [key]);
+  return findSkill(tx, key);
+}
+
+export function expectWritable(agent: AgentConfig, name: string): void {
+  if (fixedSkills(agent).some((skill) => skill.name === name))
+    throw new Refusal(
+      409,
+      "conflict",
+      `${name} is one of the agent's read-only skills. Choose another name.`,
+    );
+}
+
+/** Its number is past every earlier one, and at least `least`. */
+async function addVersion(
+  tx: Db,
+  key: SkillKey,
+  values: NewVersion,
+  now: Date,
+  least: number = 1,
+): Promise<Skill> {
+  const { tenant, agent, audience, name } = key;
+  const next = sql`greatest(${least}::int, (select max(version) + 1 from talaria.skill_versions where skill_id = skills.id))`;
+  const [row] = await tx
+    .insert(skills)
+    .values({ tenant, agent, audience, name, version: least, createdAt: now, updatedAt: now })
+    .onConflictDoUpdate({
+      target: [skills.tenant, skills.agent, skills.audience, skills.name],
+      set: { version: next, updatedAt: now },
+    })
+    .returning();
+  if (!row) throw new Error("The skill was not stored.");
+  await tx.insert(skillVersions).values({ ...values, skillId: row.id, version: row.version });
+  return settled(tx, key);
+}
+
+async function settled(tx: Db, key: SkillKey): Promise<Skill> {
+  const skill = await getSkill(tx, key);
+  await followStatus(tx, skill.memoryIds);
+  return skill;
+}
+
+/** Follows `beginChange`. The text in use, saved again, keeps its version and so its score. */
+export async function saveDraft(tx: Db, shelf: SkillLocation, draft: Draft, origin: Origin): Promise<Skill> {
+  const { name, entities: given, ...text } = draft;
+  const key = { ...shelf, name };
+  const old = await findSkill(tx, key);
+  const entities = given ?? old?.current.entities ?? [];
+  if (old?.current.markdown === text.markdown && String(old.current.entities) === String(entities))
+    return old;
+  const { now, ...provenance } = origin;
+  const terms = [...new Set(text.keywords.flatMap(termsOf))];
+  const values = {
+    ...text,
+    ...provenance,
+    terms,
+    entities,
+    audience: shelf.audience || null,
+    createdAt: now,
+  };
+  return addVersion(tx, key, values, now);
+}
+
+export function expectNew(old: Skill | undefined): void {
+  if (old) throw new Refusal(409, "conflict", `A skill named ${old.name} exists already.`);
+}
+
+async function useVersion(tx: Db, skill: Skill, version: number, now: Date): Promise<Skill> {
+  await tx.update(skills).set({ version, updatedAt: now }).where(eq(skills.id, skill.id));
+  return settled(tx, skill);
+}
+
+/** Puts `version`, or else the one before, back in use with the score that it had. */
+export async function rollBack(
+  tx: Db,
+  key: SkillKey,
+  version: number | undefined,
+  source: Source,
+): Promise<Skill> {
+  await beginChange(tx, key, source);
+  const skill = await getSkill(tx, key);
+  const wanted = (await skillHistory(tx, skill)).find((kept) =>
+    version === undefined ? kept.version < skill.version : kept.version === version,
+  );
+  if (wanted) return useVersion(tx, skill, wanted.version, source.now);
+  if (version !== undefined) throw new Refusal(404, "not_found", "No such version.");
+  throw new Refusal(409, "conflict", `${skill.name} has no earlier version.`);
+}
+
+export async function share(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
+  await beginChange(tx, { ...key, audience: SHARED }, source);
+  return addSharedCopy(tx, key, source.now);
+}
+
+export async function unshare(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
+  await beginChange(tx, { ...key, audience: SHARED }, source);
+  return removeSharedCopies(tx, key);
+}
+
+/** Follows `beginChange` on the shared shelf. Pins the version in use there, with only the global ones of its notes. */
+export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<Skill> {
+  const there = { ...key, audience: SHARED };
+  const old = await findSkill(tx, there);
+  const own = await getSkill(tx, key);
+  if (own.audience === SHARED) return own;
+  if (own.status === "retired")
+    throw new Refusal(409, "retired", `${own.name} is retired, and cannot be shared.`);
+  const { id: copyOf, version, ...values } = own.current;
+  const earlier = old && (await skillHistory(tx, old)).find((kept) => kept.copyOf === copyOf);
+  const copy =
+    old && earlier
+      ? await useVersion(tx, old, earlier.version, now)
+      : await addVersion(tx, there, { ...values, copyOf }, now, version);
+  await linkNotes(
+    tx,
+    copy,
+    sql`owner = '' and id in (select memory_id from talaria.skill_links where skill_id = ${own.id})`,
+  );
+  return getSkill(tx, there);
+}
+
+/** Follows `beginChange` on the shared shelf. `key` is an audience's skill, or its shared copy. Returns the former. */
+export async function removeSharedCopies(tx: Db, key: SkillKey): Promise<Skill> {
+  const named = await getSkill(tx, key);
+  const [own] =
+    key.audience === SHARED ? await skillsHolding(tx, sql`v.id = ${named.current.copyOf}::uuid`) : [named];
+  if (!own) throw new Refusal(409, "conflict", `No audience has ${key.name} as its own. Delete it instead.`);
+  await removeVersions(
+    tx,
+    sql`v.copy_of in (select id from talaria.skill_versions where skill_id = ${own.id})`,
+  );
+  return getSkill(tx, own);
+}
+
+export async function removeSkill(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
+  await beginChange(tx, key, source);
+  const skill = await getSkill(tx, key);
+  await removeVersions(tx, sql`v.skill_id = ${skill.id}`);
+  return skill;
+}
+
+/** A skill that loses its version in use takes its newest other one, or goes. The caller has locked the names. */
+export async function removeVersions(tx: Db, versions: SQL): Promise<void> {
+  const holders = await skillsHolding(tx, versions);
+  const theirs = inArray(
+    skills.id,
+    holders.map(({ id }) => id),
+  );
+  const kept = sql`from talaria.skill_versions where skill_id = skills.id`;
+  await rows(tx, sql`delete from talaria.skill_versions v where ${versions}`);
+  await tx.delete(skills).where(and(theirs, sql`not exists (select ${kept})`));
+  await tx
+    .update(skills)
+    .set({ version: sql`(select max(version) ${kept})` })
+    .where(and(theirs, sql`not exists (select ${kept} and version = skills.version)`));
+  await followStatus(
+    tx,
+    holders.flatMap(({ memoryIds }) => memoryIds),
+  );
+}

@@ -1,0 +1,56 @@
+// `/good` and `/bad`, typed or given as a thumb.
+import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { rows } from "../../db/database.ts";
+import type { Command, CommandContext, Ending } from "../../sdk/plugin.ts";
+import type { Notice } from "../../text/locale.ts";
+import { auditCommand } from "../memory/commands.ts";
+import { commandScope } from "../memory/scope.ts";
+import { ADMINS_ONLY, standing } from "./commands.ts";
+import { ANSWERS, judgeTurn } from "./trials.ts";
+
+const NO_TRIAL: Notice = {
+  en: "Thanks. That answer was no trial of a skill, so no score changes.",
+  zh: "谢谢。那条回答不计入任何技能的使用，评分不变。",
+};
+
+/** The turn that a thumb names, if it is this audience's, or else the conversation's last with a reply. */
+async function turnMeant({ tx, conversation, message }: CommandContext): Promise<string | undefined> {
+  const named = z.guid().safeParse(message.detail.extra?.turnId).data;
+  const which = named
+    ? sql`id = ${named} and conversation_id in (
+        select id from talaria.conversations where tenant = ${conversation.tenant} and audience = ${conversation.audience})`
+    : sql`conversation_id = ${conversation.id} and reply is not null and reason <> 'command'`;
+  const [turn] = await rows<{ id: string; reason: Ending["reason"] }>(
+    tx,
+    sql`select id, reason from talaria.turns where ${which} order by to_seq desc limit 1`,
+  );
+  return turn && turn.reason in ANSWERS ? turn.id : undefined;
+}
+
+function feedback(name: string, success: boolean, help: Notice): Command {
+  return {
+    name,
+    help,
+    async run(context) {
+      const { locale } = context.tenant;
+      const scope = commandScope(context);
+      if (!scope.mayTeach) return ADMINS_ONLY[locale];
+      const turnId = await turnMeant(context);
+      const skills = turnId ? await judgeTurn(context.tx, turnId, success, scope) : [];
+      for (const { id } of skills) await auditCommand(context, `skill.${name}`, id);
+      const lines = skills.map((skill) => `- \`${skill.name}\`: ${standing(skill, locale)}`);
+      return lines.length
+        ? [{ en: "Noted.", zh: "已记录。" }[locale], ...lines].join("\n")
+        : NO_TRIAL[locale];
+    },
+  };
+}
+
+export const feedbackCommands: Command[] = [
+  feedback("good", true, {
+    en: "count my last answer as a success of the skills that it used",
+    zh: "将我上一条回答记为所用技能的一次成功",
+  }),
+  feedback("bad", false, { en: "count it as a failure", zh: "将它记为一次失败" }),
+];

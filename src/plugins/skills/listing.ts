@@ -1,0 +1,88 @@
+// How skills are put before the model: the list in the prefix, and hints in the user turn.
+import { type SQL, sql } from "drizzle-orm";
+import type { AgentConfig } from "../../config/agent.ts";
+import type { SkillFile } from "../../config/skill-file.ts";
+import { textArray } from "../../db/arrays.ts";
+import { phraseFinder, termsOf } from "../../search/terms.ts";
+import { cut, head } from "../../text/clean.ts";
+import { element, prompt, withoutTags } from "../../text/prompts.ts";
+import { threatIn } from "../../text/screen.ts";
+import { fixedSkills } from "./draft.ts";
+import { ACTIVE_ABOVE, ETA, STATUS } from "./score.ts";
+import { IN_USE, type SkillLocation, visibleFrom } from "./store.ts";
+
+const LIST_CHARS = 8000;
+const LINE_CHARS = 1200;
+const MAX_LISTED = 100;
+const MAX_HINTS = 3;
+/** How much of a message is searched for keywords. */
+const SEARCHED_CHARS = 4000;
+
+export interface SkillSummary extends Pick<SkillFile, "name" | "description" | "keywords"> {
+  eta: number;
+  /** How many stored skills are on offer, those left out of the rows included. */
+  total?: number;
+}
+
+/** The best skills on offer to an audience, and any other with a keyword that `text` may hold. */
+export function entriesQuery(shelf: SkillLocation, text: string = ""): SQL {
+  const terms = [...new Set(termsOf(head(text, SEARCHED_CHARS)))];
+  return sql`select name, description, keywords, eta, total from (
+      select *, row_number() over (order by eta desc, name) as place, count(*) over () as total from (
+        select distinct on (name) name, description, keywords, terms, (${ETA})::float8 as eta
+        from talaria.skills join talaria.skill_versions on ${IN_USE}
+        where ${visibleFrom(shelf)} and ${STATUS} <> 'retired' order by name, skills.audience desc) offered) ranked
+    where place <= ${sql.raw(String(MAX_LISTED))} or terms && ${textArray(terms)} order by place`;
+}
+
+/** Folder skills have no score. They follow the active ones. */
+export function ranked(agent: AgentConfig, stored: SkillSummary[]): SkillSummary[] {
+  const taken = new Set(fixedSkills(agent).map(({ name }) => name));
+  return [
+    ...agent.folderSkills.map(({ name, description, keywords }) => ({
+      name,
+      description,
+      keywords,
+      eta: ACTIVE_ABOVE,
+    })),
+    ...stored.filter(({ name }) => !taken.has(name)),
+  ].sort((a, b) => b.eta - a.eta);
+}
+
+function lineOf({ name, description, keywords, total }: SkillSummary): string {
+  const text = cut(
+    keywords.length ? `${description} (keywords: ${keywords.join(", ")})` : description,
+    LINE_CHARS,
+  );
+  // Only stored skills have a total. A folder's are the operator's own, and are not screened.
+  const threat = total && threatIn(text);
+  return `- ${name}: ${threat ? prompt("memory/blocked", { threat }) : withoutTags(text, ["message", "notes", "skill"])}`;
+}
+
+/** Empty if there are no skills. */
+export function listOf(agent: AgentConfig, stored: SkillSummary[]): string {
+  const entries = ranked(agent, stored);
+  const lines: string[] = [];
+  let room = LIST_CHARS;
+  for (const entry of entries.slice(0, MAX_LISTED)) {
+    const line = lineOf(entry);
+    room -= line.length + 1;
+    if (room < 0) break;
+    lines.push(line);
+  }
+  const count = entries.length - lines.length + (stored[0]?.total ?? 0) - stored.length;
+  return [...lines, ...(count ? [prompt("skills/more", { count })] : [])].join("\n");
+}
+
+export function hintFor(agent: AgentConfig, stored: SkillSummary[], text: string): string | undefined {
+  const keyed = ranked(agent, stored).filter(({ keywords }) => keywords.length);
+  if (keyed.length === 0) return undefined;
+  const holds = phraseFinder(head(text, SEARCHED_CHARS));
+  const lines = keyed
+    .filter(({ keywords }) => keywords.some(holds))
+    .slice(0, MAX_HINTS)
+    .map(lineOf);
+  return lines.length
+    ? element("skill-hint", {}, prompt("skills/hint", { skills: lines.join("\n") }))
+    : undefined;
+}

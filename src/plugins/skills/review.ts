@@ -1,0 +1,47 @@
+// The reviewer: a separate model call, with no tools and nothing of the conversation.
+import { type Model, textOf } from "../../models/model.ts";
+import { clean, cut } from "../../text/clean.ts";
+import { element, prompt } from "../../text/prompts.ts";
+import type { Draft } from "./draft.ts";
+
+export interface Verdict {
+  pass: boolean;
+  reason: string;
+}
+
+/** One question, with `prompts/skills/<task>.md` as the system prompt. An answer that was cut short is none. */
+export async function consult(
+  model: Model,
+  task: string,
+  text: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const reply = await model.complete(
+    {
+      system: prompt(`skills/${task}`),
+      tools: [],
+      messages: [{ role: "user", content: [{ type: "text", text }] }],
+    },
+    { signal },
+  );
+  return reply.stop === "end" ? clean(textOf(reply.content)) : "";
+}
+
+/** A pass is those two lines and no other, so an answer that quotes the draft never is one. */
+export function readVerdict(answer: string): Verdict {
+  const lines = answer.split("\n").flatMap((line) => line.trim() || []);
+  const says = (verdict: RegExp): boolean => lines.some((line) => verdict.test(line));
+  const pass = lines.length === 2 && says(/^verdict:\s*pass$/i);
+  // The reviewer's own reason follows any that it quotes, and a refusal's may run on.
+  const start = lines.findLastIndex((line) => /^reason:/i.test(line));
+  const said = start < 0 ? [] : lines.slice(start).filter((line) => !/^verdict:/i.test(line));
+  const reason = said.join("\n").slice("reason:".length).trim();
+  if (reason && (pass || says(/^verdict:\s*fail$/i))) return { pass, reason: cut(reason, 1000) };
+  return { pass: false, reason: prompt("skills/no-verdict") };
+}
+
+export async function reviewDraft(model: Model, { markdown }: Draft, signal: AbortSignal): Promise<Verdict> {
+  // Even a reviewer that merely repeats lines of the draft then gives no verdict.
+  const shown = markdown.replace(/(verdict):/gi, "$1 =");
+  return readVerdict(await consult(model, "review", element("draft", {}, shown), signal));
+}

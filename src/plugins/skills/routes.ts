@@ -1,0 +1,304 @@
+// The routes that read and change skills.
+import { and, eq, gt } from "drizzle-orm";
+import { z } from "zod";
+import type { Db } from "../../db/database.ts";
+import {
+  type ApiCall,
+  agentOf,
+  type Endpoint,
+  endpoint,
+  listOf,
+  pageOf,
+  paging,
+} from "../../http/api/endpoint.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { Refusal } from "../../text/refusal.ts";
+import {
+  agentFor,
+  byAgent,
+  key,
+  provenanceShape,
+  sourceOfCall,
+  versionNumber,
+} from "../memory/api-fields.ts";
+import { checkDraft, composeDraft, type Draft, reviseDraft } from "./draft.ts";
+import {
+  addSharedCopy,
+  beginChange,
+  expectNew,
+  expectWritable,
+  removeSharedCopies,
+  removeSkill,
+  rollBack,
+  saveDraft,
+} from "./edit.ts";
+import { replaceLinks } from "./links.ts";
+import { STATUS, STATUSES, scoreOf } from "./score.ts";
+import {
+  getSkill,
+  onShelf,
+  SHARED,
+  type Skill,
+  type SkillKey,
+  type SkillLocation,
+  selectSkills,
+  skillHistory,
+} from "./store.ts";
+import { type SkillVersion, skills } from "./tables.ts";
+import { parametersOf } from "./template.ts";
+
+export const byName = z.object({ name: z.string() });
+export const place = z.object({ ...byAgent, audience: key.optional() });
+type Place = z.infer<typeof place>;
+
+const fields = {
+  description: z.string().optional(),
+  prompt_template: z.string().regex(/\S/, "must not be blank").optional(),
+  skill_markdown: z.string().optional(),
+  linked_memory_ids: z.array(z.guid()).max(100).optional(),
+  linked_entities: z.array(z.string().trim().min(1).max(100)).max(20).optional(),
+};
+type Fields = z.infer<z.ZodObject<typeof fields>>;
+
+const oneForm = z.refine<Fields>(
+  (given) => given.skill_markdown === undefined || (given.prompt_template ?? given.description) === undefined,
+  "skill_markdown holds the description and the template, so it goes without them",
+);
+
+const versionShape = {
+  description: z.string(),
+  trigger_keywords: z.array(z.string()),
+  prompt_template: z.string(),
+  parameters: z.array(z.string()),
+  skill_markdown: z.string(),
+  linked_entities: z.array(z.string()),
+  alpha: z.number(),
+  beta: z.number(),
+  trials: z.number(),
+  successes: z.number(),
+  eta: z.number(),
+};
+
+export const skillShape = z.object({
+  name: z.string(),
+  agent: z.string(),
+  audience: z.string().nullable(),
+  ...versionShape,
+  linked_memory_ids: z.array(z.string()),
+  status: z.enum(STATUSES),
+  shared: z.boolean(),
+  version: z.number(),
+  use_count: z.number(),
+  created_at: z.string(),
+  last_updated: z.string(),
+});
+type Shown = z.infer<typeof skillShape>;
+
+function showVersion(version: SkillVersion): z.infer<z.ZodObject<typeof versionShape>> {
+  return {
+    description: version.description,
+    trigger_keywords: version.keywords,
+    prompt_template: version.body,
+    parameters: parametersOf(version.body),
+    skill_markdown: version.markdown,
+    linked_entities: version.entities,
+    ...scoreOf(version),
+  };
+}
+
+export function showSkill(skill: Skill): Shown {
+  const { name, agent, status, shared, version } = skill;
+  return {
+    name,
+    agent,
+    audience: skill.audience || null,
+    version,
+    status,
+    shared,
+    ...showVersion(skill.current),
+    linked_memory_ids: skill.memoryIds,
+    use_count: skill.useCount,
+    created_at: skill.createdAt.toISOString(),
+    last_updated: skill.updatedAt.toISOString(),
+  };
+}
+
+export function shelfOfCall({
+  tenant,
+  query,
+}: Pick<ApiCall<unknown, Place, unknown>, "tenant" | "query">): SkillLocation {
+  const agent = agentFor(tenant, query.agent, query.audience).id;
+  return { tenant: tenant.name, agent, audience: query.audience ?? SHARED };
+}
+
+export function keyOfCall(call: ApiCall<{ name: string }, Place, unknown>): SkillKey {
+  return { ...shelfOfCall(call), name: call.params.name };
+}
+
+/** Runs one audited action. */
+function audited(
+  { core, by }: ApiCall<unknown, unknown, unknown>,
+  action: string,
+  work: (tx: Db) => Promise<Skill>,
+): Promise<Skill> {
+  return core.db.transaction(async (tx) => {
+    const skill = await work(tx);
+    await recordAudit(tx, by, action, skill.id);
+    return skill;
+  });
+}
+
+/** Follows `beginChange`. */
+async function write(
+  tx: Db,
+  call: ApiCall<unknown, unknown, Fields>,
+  shelf: SkillLocation,
+  draft: Draft,
+): Promise<Skill> {
+  const { linked_entities: entities, linked_memory_ids: memoryIds } = call.body;
+  const skill = await saveDraft(tx, shelf, { ...draft, entities }, sourceOfCall(call));
+  if (memoryIds) await replaceLinks(tx, skill, memoryIds);
+  return getSkill(tx, skill);
+}
+
+export const skillEndpoints: Endpoint[] = [
+  endpoint({
+    method: "get",
+    path: "/skills",
+    summary: "List an audience's own skills, or the shared ones",
+    query: place.extend({ ...paging, status: z.enum(STATUSES).optional() }),
+    reply: listOf(skillShape),
+    async handle(call) {
+      const { core, by, query } = call;
+      const shelf = shelfOfCall(call);
+      const where = and(
+        onShelf(shelf),
+        gt(skills.name, query.cursor ?? ""),
+        query.status && eq(STATUS, query.status),
+      );
+      const found = await selectSkills(core.db, where, query.limit + 1);
+      await recordAudit(core.db, by, "skill.list", shelf.audience || shelf.agent);
+      return pageOf(found, query.limit, ({ name }) => name, showSkill);
+    },
+  }),
+  endpoint({
+    method: "post",
+    path: "/skills",
+    summary: "Add a skill, unreviewed; a name that is taken is 409",
+    query: place,
+    body: z
+      .strictObject({ name: z.string(), ...fields, ...place.shape })
+      .check(oneForm)
+      .refine(
+        (given) => (given.skill_markdown ?? given.prompt_template) !== undefined,
+        "prompt_template or skill_markdown is required",
+      ),
+    status: 201,
+    reply: skillShape,
+    async handle(call) {
+      const { tenant, query, body } = call;
+      const { name, skill_markdown, prompt_template = "", description } = body;
+      const shelf = shelfOfCall({ tenant, query: { ...query, ...body } });
+      const draft =
+        skill_markdown === undefined
+          ? composeDraft(name, prompt_template, description)
+          : checkDraft(name, skill_markdown);
+      expectWritable(agentOf(tenant, shelf.agent), name);
+      const skill = await audited(call, "skill.add", async (tx) => {
+        expectNew(await beginChange(tx, { ...shelf, name }, sourceOfCall(call)));
+        return write(tx, call, shelf, draft);
+      });
+      return showSkill(skill);
+    },
+  }),
+  endpoint({
+    method: "get",
+    path: "/skills/{name}",
+    summary: "Read a skill",
+    params: byName,
+    query: place,
+    reply: skillShape,
+    handle: (call) => audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call))).then(showSkill),
+  }),
+  endpoint({
+    method: "patch",
+    path: "/skills/{name}",
+    summary: "Edit, share or unshare a skill; new text makes a new version",
+    params: byName,
+    query: place,
+    body: z
+      .strictObject({ ...fields, shared: z.boolean().optional(), version: versionNumber.optional() })
+      .check(oneForm),
+    reply: skillShape,
+    async handle(call) {
+      const { shared, version, skill_markdown, prompt_template, description } = call.body;
+      const [key, source] = [keyOfCall(call), sourceOfCall(call)];
+      const action = shared === undefined ? "skill.edit" : shared ? "skill.share" : "skill.unshare";
+      const skill = await audited(call, action, async (tx) => {
+        // The shared shelf's readers include the audience's.
+        await beginChange(tx, shared === undefined ? key : { ...key, audience: SHARED }, source);
+        const old = await getSkill(tx, key);
+        if ((version ?? old.version) !== old.version)
+          throw new Refusal(409, "conflict", `The skill has changed. Version ${old.version} is in use.`);
+        const markdown = skill_markdown ?? old.current.markdown;
+        const edited = await write(
+          tx,
+          call,
+          key,
+          reviseDraft({ name: key.name, markdown }, prompt_template, description),
+        );
+        if (shared === undefined) return edited;
+        return shared ? addSharedCopy(tx, key, source.now) : removeSharedCopies(tx, key);
+      });
+      return showSkill(skill);
+    },
+  }),
+  endpoint({
+    method: "delete",
+    path: "/skills/{name}",
+    summary: "Delete a skill and all its versions",
+    params: byName,
+    query: place,
+    reply: z.object({ name: z.string(), deleted: z.literal(true) }),
+    async handle(call) {
+      const { name } = await audited(call, "skill.delete", (tx) =>
+        removeSkill(tx, keyOfCall(call), sourceOfCall(call)),
+      );
+      return { name, deleted: true as const };
+    },
+  }),
+  endpoint({
+    method: "get",
+    path: "/skills/{name}/versions",
+    summary: "List a skill's versions with their scores, newest first",
+    params: byName,
+    query: place,
+    reply: listOf(z.object({ ...provenanceShape, ...versionShape, status: z.enum(STATUSES) })),
+    async handle(call) {
+      const skill = await audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call)));
+      const items = (await skillHistory(call.core.db, skill)).map((kept) => ({
+        version: kept.version,
+        status: kept.status,
+        author: kept.author,
+        audience: kept.audience,
+        ...showVersion(kept),
+        turn_id: kept.turnId,
+        created_at: kept.createdAt.toISOString(),
+      }));
+      return { items, next: null };
+    },
+  }),
+  endpoint({
+    method: "post",
+    path: "/skills/{name}/rollback",
+    summary: "Put a version, or the one before, back in use with its score",
+    params: byName,
+    query: place,
+    body: z.strictObject({ version: versionNumber.optional() }),
+    reply: skillShape,
+    handle: (call) =>
+      audited(call, "skill.rollback", (tx) =>
+        rollBack(tx, keyOfCall(call), call.body.version, sourceOfCall(call)),
+      ).then(showSkill),
+  }),
+];

@@ -1,0 +1,85 @@
+import { boolean, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { createdAt, instant, talaria } from "../../db/columns.ts";
+import { conversationId } from "../../kernel/conversations/tables.ts";
+import { memoryId, provenance } from "../memory/tables.ts";
+
+export const skills = talaria.table(
+  "skills",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    agent: text().notNull(),
+    /** Empty for a skill that all of the agent's audiences share. */
+    audience: text().notNull(),
+    name: text().notNull(),
+    /** The version in use. */
+    version: integer().notNull(),
+    useCount: integer().notNull().default(0),
+    createdAt: createdAt(),
+    /** When it was last changed, used or scored. */
+    updatedAt: instant().notNull(),
+  },
+  (t) => [uniqueIndex("skills_name").on(t.tenant, t.agent, t.audience, t.name)],
+);
+
+const skillId = () =>
+  uuid()
+    .notNull()
+    .references(() => skills.id, { onDelete: "cascade" });
+
+export const skillVersions = talaria.table(
+  "skill_versions",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    skillId: skillId(),
+    version: integer().notNull(),
+    /** The whole `SKILL.md`. The next four are read from it. */
+    markdown: text().notNull(),
+    description: text().notNull(),
+    keywords: text().array().notNull(),
+    /** The distinct search terms of `keywords`. */
+    terms: text().array().notNull(),
+    body: text().notNull(),
+    entities: text().array().notNull(),
+    successes: integer().notNull().default(0),
+    failures: integer().notNull().default(0),
+    /** For a shared copy, the version that was shared. The two keep one score, and either may outlive the other. */
+    copyOf: uuid(),
+    /** The note that it was crystallised from. */
+    fromMemory: uuid(),
+    /** Everyone whose words it may come from. Erasing any of them erases it. */
+    people: text().array().notNull().default([]),
+    ...provenance(),
+  },
+  (t) => [
+    uniqueIndex("skill_versions_order").on(t.skillId, t.version),
+    index("skill_versions_copies").on(t.copyOf),
+  ],
+);
+
+export const skillLinks = talaria.table("skill_links", { skillId: skillId(), memoryId: memoryId() }, (t) => [
+  primaryKey({ columns: [t.skillId, t.memoryId] }),
+  index("skill_links_memory").on(t.memoryId),
+]);
+
+/** One row for each turn that used a version, so that the turn counts once. */
+export const skillTrials = talaria.table(
+  "skill_trials",
+  {
+    turnId: uuid().notNull(),
+    conversationId: conversationId(),
+    versionId: uuid()
+      .notNull()
+      .references(() => skillVersions.id, { onDelete: "cascade" }),
+    /** Null until the turn ends, and for a turn that does not count. */
+    success: boolean(),
+    createdAt: createdAt(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.turnId, t.versionId] }),
+    index("skill_trials_version").on(t.versionId),
+    index("skill_trials_conversation").on(t.conversationId),
+  ],
+);
+
+export type SkillVersion = typeof skillVersions.$inferSelect;

@@ -1,0 +1,118 @@
+// The evidence. A turn has one row for each version that it used, and the score follows those rows.
+import { type SQL, sql } from "drizzle-orm";
+import type { Step } from "../../agent/steps.ts";
+import { uuidArray } from "../../db/arrays.ts";
+import { type Db, rows, timestamp } from "../../db/database.ts";
+import type { Ending, Turn } from "../../sdk/plugin.ts";
+import { refreshReaders } from "../memory/readers.ts";
+import { type Scope, type Source, sourceOf } from "../memory/scope.ts";
+import { followStatus } from "./links.ts";
+import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";
+
+/** Whether each ending is an answer. Those left out say nothing about a skill. */
+export const ANSWERS: Partial<Record<Ending["reason"], boolean>> = {
+  answered: true,
+  stop_tool: true,
+  cut_off: false,
+  refused: false,
+  step_limit: false,
+  repeat_limit: false,
+};
+
+/** Nothing, if the turn is no trial. */
+export function outcomeOf({ reason }: Ending, steps: readonly Step[]): boolean | undefined {
+  return ANSWERS[reason] && !steps.findLast((step) => step.kind === "result")?.isError;
+}
+
+/** Notes that the turn uses this version, however often it loads it or its shared copy. */
+export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise<void> {
+  const counted = sql`select from talaria.skill_trials t join talaria.skill_versions v on v.id = t.version_id
+    where t.turn_id = ${turn.id} and ${twinsOf(versionId)}`;
+  await rows(
+    tx,
+    sql`with used as (
+        select s.id from talaria.skills s join talaria.skill_versions v on v.skill_id = s.id
+        where v.id = ${versionId} and s.tenant = ${turn.tenant.name} and not exists (${counted}) for key share of v),
+      begun as (
+        insert into talaria.skill_trials (turn_id, conversation_id, version_id)
+        select ${turn.id}::uuid, ${turn.conversation.id}::uuid, ${versionId}::uuid from used on conflict do nothing returning 1)
+      update talaria.skills set use_count = use_count + 1, updated_at = ${timestamp(turn.core.now())}
+      where id in (select id from used) and exists (select from begun)`,
+  );
+}
+
+/** A version, the one that it is a copy of, and their copies. */
+function twinsOf(versionId: string): SQL {
+  const first = sql`(select coalesce(copy_of, id) from talaria.skill_versions where id = ${versionId})`;
+  return sql`(v.id = ${first} or v.copy_of = ${first})`;
+}
+
+/** Counts `success` in place of `earlier`. Returns the skills that thereby left the prompt or came back to it. */
+async function count(
+  tx: Db,
+  versionId: string,
+  success: boolean,
+  earlier: boolean | null,
+  now: Date,
+): Promise<Skill[]> {
+  const twins = twinsOf(versionId);
+  const change = (outcome: boolean): number => Number(success === outcome) - Number(earlier === outcome);
+  const before = await skillsHolding(tx, twins);
+  await rows(
+    tx,
+    sql`with scored as (
+        update talaria.skill_versions v set successes = successes + ${change(true)}, failures = failures + ${change(false)} where ${twins})
+      update talaria.skills set updated_at = ${timestamp(now)} where id = any (${uuidArray(before.map(({ id }) => id))})`,
+  );
+  const was = new Map(before.map(({ id, status }) => [id, status]));
+  const changed = (await skillsHolding(tx, twins)).filter(({ id, status }) => was.get(id) !== status);
+  await followStatus(
+    tx,
+    changed.flatMap(({ memoryIds }) => memoryIds),
+  );
+  return changed.filter(({ id, status }) => status === "retired" || was.get(id) === "retired");
+}
+
+function relist(tx: Db, skill: Skill, source: Source): Promise<void> {
+  return refreshReaders(tx, skill.tenant, readersOf(skill), source);
+}
+
+/** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills whose trial it is. */
+export async function judgeTurn(tx: Db, turnId: string, success: boolean, scope: Scope): Promise<Skill[]> {
+  const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})
+    and (${scope.mayTeachAll} or not exists (select from talaria.skill_versions twin join talaria.skills s on s.id = twin.skill_id
+      where v.id in (twin.id, twin.copy_of) and s.audience = ''))`;
+  await lockNames(tx, await skillsHolding(tx, used));
+  const trials = await rows<{ version_id: string; earlier: boolean | null }>(
+    tx,
+    sql`update talaria.skill_trials t set success = ${success} from talaria.skill_trials was
+      where t.turn_id = ${turnId} and (was.turn_id, was.version_id) = (t.turn_id, t.version_id) and was.success is distinct from ${success}
+        and t.version_id in (select id from talaria.skill_versions v where ${used})
+      returning t.version_id, was.success as earlier`,
+  );
+  for (const { version_id, earlier } of trials) {
+    const changed = await count(tx, version_id, success, earlier, scope.now);
+    for (const skill of changed) await relist(tx, skill, sourceOf(scope));
+  }
+  return skillsHolding(tx, used);
+}
+
+/** A trial that took place outside any turn. `also` commits with it. */
+export async function recordTrial(
+  db: Db,
+  key: SkillKey,
+  success: boolean,
+  source: Source,
+  also: (tx: Db, skill: Skill) => Promise<unknown>,
+): Promise<Skill> {
+  const { skill, changed } = await db.transaction(async (tx) => {
+    await lockNames(tx, [key]);
+    const tried = await getSkill(tx, key);
+    await also(tx, tried);
+    const changed = await count(tx, tried.current.id, success, null, source.now);
+    return { changed, skill: await getSkill(tx, key) };
+  });
+  // Only now, since conversations are never waited for while a name is locked.
+  for (const each of changed) await db.transaction((tx) => relist(tx, each, source));
+  return skill;
+}

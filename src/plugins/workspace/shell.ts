@@ -1,0 +1,120 @@
+// The shell tool. A stored workspace is copied to a scratch directory, and what changed there is copied back.
+import { createHash } from "node:crypto";
+import { chmod, mkdir, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { z } from "zod";
+import { defineTool, type Effect } from "../../agent/tool.ts";
+import { type Db, isDatabaseError } from "../../db/database.ts";
+import type { Feature, Turn } from "../../sdk/plugin.ts";
+import { cut, messageOf } from "../../text/clean.ts";
+import { type Command, runCommand } from "./command.ts";
+import { loadedSkills, supportPaths, withSkillFiles } from "./skill-files.ts";
+import { directoryWorkspace } from "./workspace-directory.ts";
+import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
+import { MAX_FILES, storedWorkspace } from "./workspace-stored.ts";
+
+const shell = defineTool(
+  "run_shell_command",
+  z.object({
+    command: z.string().min(1),
+    description: z.string().optional(),
+    dir_path: z.string().optional(),
+    is_background: z.boolean().optional(),
+  }),
+);
+
+export const shellTool: Feature = {
+  name: "shell",
+  tools(turn) {
+    const { workDir } = turn.core.config;
+    const mode = turn.agent.shell ?? (workDir ? "host" : "off");
+    if (mode === "off") return [];
+    const tool = shell.bind<Db>(async ({ command: text, dir_path = "", is_background }, { signal }) => {
+      if (is_background)
+        throw new Error("Commands cannot run in the background. Run it without is_background.");
+      const common = { text, mode, seconds: turn.agent.shell_timeout };
+      if (!workDir) return runOnCopy(turn, common, dir_path, signal);
+      const workspace = directoryWorkspace(workDir);
+      await workspace.children(dir_path);
+      return runCommand({ ...common, root: workDir, dir: workspace.resolve(dir_path), local: true }, signal);
+    });
+    return [{ tool: { ...tool, external: true, parallel: true }, standard: turn.agent.shell !== undefined }];
+  },
+};
+
+function digest(content: Buffer): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+async function runOnCopy(
+  turn: Turn,
+  command: Pick<Command, "text" | "mode" | "seconds">,
+  dirPath: string,
+  signal: AbortSignal,
+): Promise<Effect<Db>> {
+  const stored = withSkillFiles(turn, storedWorkspace(turn, turn.core.db));
+  const dir = stored.resolve(dirPath);
+  const root = await mkdtemp(join(tmpdir(), "talaria-shell-"));
+  try {
+    const copy = directoryWorkspace(root);
+    const before = new Map<string, string>();
+    const own = (await stored.list("")).map(({ path }) => path);
+    const ofSkills = loadedSkills(turn).flatMap((skill) => supportPaths(turn.core, skill));
+    for (const path of [...own, ...ofSkills]) {
+      const content = await stored.read(path);
+      if (!content) continue;
+      await copy.write(path, content);
+      // Modes are not stored, so a script is known by its first line.
+      if (content.toString("latin1", 0, 2) === "#!") await chmod(join(root, path), 0o755);
+      before.set(path, digest(content));
+    }
+    await mkdir(join(root, dir), { recursive: true });
+    const output = await runCommand(
+      { ...command, root, dir, local: false, maxFileBytes: MAX_FILE_BYTES },
+      signal,
+    );
+    const { changed, lost } = await changesIn(copy, before, turn.tenant.limits.workspace_bytes);
+    return async (tx) => {
+      const workspace = storedWorkspace(turn, tx);
+      for (const [path, content] of changed) {
+        await (content ? workspace.write(path, content) : workspace.remove(path)).catch((error: unknown) => {
+          if (isDatabaseError(error)) throw error;
+          lost.push(`${path}: ${messageOf(error)}`);
+        });
+      }
+      return lost.length ? `${output}\nThese files were not saved:\n${cut(lost.join("\n"), 2000)}` : output;
+    };
+  } finally {
+    await rm(root, { recursive: true, force: true }).catch((error: unknown) =>
+      turn.core.log.warn({ error }, "a scratch directory was not removed"),
+    );
+  }
+}
+
+/** Deletions come first, to make room. Links and empty folders are not kept. */
+async function changesIn(
+  copy: Workspace,
+  before: Map<string, string>,
+  quota: number,
+): Promise<{ changed: Map<string, Buffer | undefined>; lost: string[] }> {
+  const after = await copy.list("");
+  const present = new Set(after.map(({ path }) => path));
+  const changed = new Map<string, Buffer | undefined>();
+  for (const path of before.keys()) if (!present.has(path)) changed.set(path, undefined);
+  const lost: string[] = [];
+  let room = quota;
+  for (const { path, size } of after) {
+    try {
+      if (size > room && !before.has(path)) throw new Error("The workspace is full.");
+      const content = await copy.read(path);
+      if (!content || digest(content) === before.get(path)) continue;
+      if (size > room || changed.size > 2 * MAX_FILES) throw new Error("The workspace is full.");
+      room -= size;
+      changed.set(path, content);
+    } catch (error) {
+      lost.push(`${path}: ${messageOf(error)}`);
+    }
+  }
+  return { changed, lost };
+}

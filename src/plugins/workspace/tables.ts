@@ -1,0 +1,19 @@
+import { integer, primaryKey, text } from "drizzle-orm/pg-core";
+import { bytea, createdAt, talaria } from "../../db/columns.ts";
+
+/** Each audience's workspace. */
+export const files = talaria.table(
+  "files",
+  {
+    tenant: text().notNull(),
+    audience: text().notNull(),
+    path: text().notNull(),
+    content: bytea().notNull(),
+    size: integer().notNull(),
+    /** Who last wrote it and where, for erasure. */
+    person: text(),
+    sessionKey: text(),
+    updatedAt: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.audience, t.path] })],
+);

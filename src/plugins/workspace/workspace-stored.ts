@@ -1,0 +1,72 @@
+import { and, eq, ne, type SQL, sql } from "drizzle-orm";
+import type { Db } from "../../db/database.ts";
+import type { Turn } from "../../sdk/plugin.ts";
+import { files } from "./tables.ts";
+import { checkSize, type Workspace, within, workspacePath } from "./workspace-paths.ts";
+
+export const MAX_FILES = 10_000;
+
+export function storedWorkspace({ tenant, conversation, people }: Turn, db: Db): Workspace {
+  const { audience, sessionKey } = conversation;
+  const ours = and(eq(files.tenant, tenant.name), eq(files.audience, audience));
+  const below = (dir: string): SQL => sql`starts_with(${files.path}, ${dir ? `${dir}/` : ""})`;
+  const list: Workspace["list"] = (dir) =>
+    db
+      .select({ path: files.path, size: files.size })
+      .from(files)
+      .where(and(ours, below(workspacePath(dir))))
+      .orderBy(sql`${files.path} collate "C"`);
+  return {
+    list,
+    resolve: workspacePath,
+    async read(path) {
+      const [file] = await db
+        .select({ content: files.content })
+        .from(files)
+        .where(and(ours, eq(files.path, workspacePath(path))));
+      return file?.content;
+    },
+    async write(given, content) {
+      const path = workspacePath(given);
+      checkSize(content.length);
+      // Threads of one group share the quota and may write at the same time.
+      await db.execute(sql`select pg_advisory_xact_lock(hashtext(${tenant.name}), hashtext(${audience}))`);
+      const [others] = await db
+        .select({
+          bytes: sql<number>`coalesce(sum(${files.size}), 0)::bigint`,
+          count: sql<number>`count(*)::int`,
+          clash: sql<boolean | null>`bool_or(${below(path)} or starts_with(${path}, ${files.path} || '/'))`,
+        })
+        .from(files)
+        .where(and(ours, ne(files.path, path)));
+      if (!path || others?.clash) throw new Error(`${given} is a folder, or lies under a file.`);
+      const quota = tenant.limits.workspace_bytes;
+      if ((others?.bytes ?? 0) + content.length > quota || (others?.count ?? 0) >= MAX_FILES) {
+        throw new Error(`The workspace is full: its quota is ${quota} bytes in ${MAX_FILES} files.`);
+      }
+      const values = {
+        content,
+        size: content.length,
+        person: people.at(-1) ?? null,
+        sessionKey,
+        updatedAt: new Date(),
+      };
+      await db
+        .insert(files)
+        .values({ tenant: tenant.name, audience, path, ...values })
+        .onConflictDoUpdate({ target: [files.tenant, files.audience, files.path], set: values });
+    },
+    async remove(path) {
+      await db.delete(files).where(and(ours, eq(files.path, workspacePath(path))));
+    },
+    async children(given) {
+      const dir = workspacePath(given);
+      const entries = (await list(dir)).map(({ path, size }) => {
+        const [name = "", ...deeper] = within(dir, path).split("/");
+        return [name, { name, size: deeper.length ? undefined : size }] as const;
+      });
+      if (dir && entries.length === 0) throw new Error(`Folder not found: ${given}`);
+      return [...new Map(entries).values()];
+    },
+  };
+}

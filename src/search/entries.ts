@@ -1,0 +1,93 @@
+// Writes to the search index. Each keeps the counts that ranking needs in step with the entries.
+import { type SQL, sql } from "drizzle-orm";
+import { type Db, json, rows } from "../db/database.ts";
+import { head } from "../text/clean.ts";
+import { keyTerms, termsOf } from "./terms.ts";
+
+/** With this much of a text, its vector stays under PostgreSQL's limit of 1 MB. */
+const MAX_VECTOR_CHARS = 200_000;
+const MAX_TEXT_CHARS = 1_000_000;
+/** A vector counts a term by its positions. More repeats than these add nothing to a score. */
+const POSITIONS = ["1", "1,2", "1,2,3", "1,2,3,4", "1,2,3,4,5", "1,2,3,4,5,6"];
+
+export interface Searchable {
+  id: string;
+  scope: string;
+  text: string;
+  speaker?: string | null;
+  at?: string;
+}
+
+/** A speaker's name is kept in the vector under terms that no text can produce. */
+export function speakerTerms(name: string): string[] {
+  return keyTerms(name).map((term) => `@${term}`);
+}
+
+/** A tenant's index has one writer at a time, so its counts neither drift nor deadlock. */
+export async function lockIndex(tx: Db, tenant: string): Promise<void> {
+  await rows(tx, sql`select pg_advisory_xact_lock(hashtext('talaria search'), hashtext(${tenant}))`);
+}
+
+function countTerms(terms: string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  let size = 0;
+  for (const term of terms) {
+    const count = counts.get(term);
+    if (count === undefined) size += term.length + 4;
+    if (count !== undefined || size < MAX_VECTOR_CHARS) counts.set(term, (count ?? 0) + 1);
+  }
+  return counts;
+}
+
+/** Needs `lockIndex`. */
+export async function addEntries(tx: Db, tenant: string, items: Searchable[]): Promise<void> {
+  if (items.length === 0) return;
+  const scopes = new Map<string, Map<string, number>>();
+  const entries = items.map(({ id, scope, text, speaker, at }) => {
+    const terms = termsOf(head(text, MAX_TEXT_CHARS));
+    const frequencies = scopes.get(scope) ?? new Map<string, number>();
+    scopes.set(scope, frequencies);
+    const lexemes = [...countTerms([...speakerTerms(speaker ?? ""), ...terms])].map(([term, count]) => {
+      frequencies.set(term, (frequencies.get(term) ?? 0) + 1);
+      return `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`;
+    });
+    return { id, scope, at, length: terms.length, vector: lexemes.join(" ") };
+  });
+  const counts = [...scopes].map(([scope, frequencies]) => ({ scope, terms: [...frequencies] }));
+  await rows(
+    tx,
+    sql`with given as (
+        select * from json_to_recordset(${json(entries)}) as e(id uuid, scope text, at timestamptz, length int, vector text)),
+      scope as (
+        insert into talaria.search_scopes as s (tenant, name, entries, length)
+        select ${tenant}, scope, count(*), sum(length) from given group by scope
+        on conflict (tenant, name) do update set entries = s.entries + excluded.entries, length = s.length + excluded.length
+        returning id, name),
+      added as (
+        insert into talaria.search_entries (id, scope_id, length, at, vector)
+        select given.id, scope.id, length, at, vector::tsvector from given join scope on scope.name = given.scope)
+      insert into talaria.search_terms as t (scope_id, term, entries)
+      select scope.id, pair->>0, (pair->>1)::int
+      from json_to_recordset(${json(counts)}) as c(scope text, terms json) join scope on scope.name = c.scope,
+        json_array_elements(terms) as pair
+      on conflict (scope_id, term) do update set entries = t.entries + excluded.entries`,
+  );
+}
+
+/** Needs `lockIndex`. `ids` is a query. Words that no other entry holds leave the index too. */
+export async function removeEntries(tx: Db, ids: SQL): Promise<void> {
+  await rows(
+    tx,
+    sql`with gone as (delete from talaria.search_entries where id in (${ids}) returning *),
+      scopes as (
+        update talaria.search_scopes s set entries = s.entries - g.entries, length = s.length - g.length
+        from (select scope_id, count(*) as entries, sum(length) as length from gone group by scope_id) g where s.id = g.scope_id),
+      lost as (
+        select scope_id, term, count(*) as entries from gone, unnest(tsvector_to_array(vector)) as term group by scope_id, term),
+      emptied as (
+        delete from talaria.search_terms t using lost
+        where t.scope_id = lost.scope_id and t.term = lost.term and t.entries <= lost.entries)
+      update talaria.search_terms t set entries = t.entries - lost.entries from lost
+      where t.scope_id = lost.scope_id and t.term = lost.term and t.entries > lost.entries`,
+  );
+}

@@ -1,0 +1,114 @@
+// BM25 within one scope. PostgreSQL's `ts_rank` knows nothing of how rare a word is.
+import { type SQL, sql } from "drizzle-orm";
+import { textArray } from "../db/arrays.ts";
+import { type Db, rows } from "../db/database.ts";
+
+const K1 = 0.6;
+const B = 0.3;
+/** Candidates come from the rarest terms, until their matches total about this many. */
+const MATCH_BUDGET = 5000;
+const MAX_TERMS = 48;
+
+export interface Weighted {
+  term: string;
+  entries: number;
+  weight: number;
+}
+
+/** A query as one scope sees it. */
+export interface Plan {
+  scopeId: string;
+  meanLength: number;
+  /** Those that occur there, rarest first. Never empty. */
+  terms: Weighted[];
+}
+
+export interface Counted {
+  length: number;
+  /** How often it holds each of the plan's terms. */
+  counts: Record<string, number> | null;
+}
+
+/** A name is as common as its bearer's messages, so a greeting that holds it is no rare find. */
+export async function planSearch(
+  db: Db,
+  tenant: string,
+  scope: string,
+  terms: string[],
+): Promise<Plan | undefined> {
+  const found = await rows<{
+    id: string;
+    total: number;
+    length: number;
+    term: string;
+    entries: number;
+    spoken: number;
+  }>(
+    db,
+    sql`select s.id, s.entries as total, s.length, wanted.term, t.entries,
+        coalesce((select entries from talaria.search_terms where scope_id = s.id and term = '@' || wanted.term), 0) as spoken
+      from talaria.search_scopes s, unnest(${textArray(terms)}) as wanted(term),
+        lateral (select entries from talaria.search_terms where scope_id = s.id and term = wanted.term limit 1) t
+      where s.tenant = ${tenant} and s.name = ${scope} order by t.entries, wanted.term limit ${sql.raw(String(MAX_TERMS))}`,
+  );
+  const [first] = found;
+  if (!first) return undefined;
+  return {
+    scopeId: first.id,
+    meanLength: Math.max(1, first.length / Math.max(1, first.total)),
+    terms: found.map(({ term, entries, spoken, total }) => {
+      const common = Math.min(total, entries + spoken);
+      return { term, entries, weight: Math.log(1 + (total - common + 0.5) / (common + 0.5)) };
+    }),
+  };
+}
+
+/** Cast and never parsed, so a term cannot act as an operator. */
+export function holdsAny(terms: string[]): SQL {
+  return sql`e.vector @@ ${terms.map((term) => `'${term}'`).join("|")}::tsquery`;
+}
+
+export function rarest({ terms }: Plan): Weighted[] {
+  let matches = 0;
+  return terms.filter(({ entries }, index) => {
+    matches += entries;
+    return index === 0 || matches <= MATCH_BUDGET;
+  });
+}
+
+/** The best entries that hold one of `among`, each term counted once. `boost` and `filter` may refer to the entry as `e`. */
+export function candidates(
+  plan: Plan,
+  among: Weighted[],
+  limit: number,
+  boost: SQL = sql`1`,
+  filter: SQL = sql`true`,
+): SQL {
+  const held = plan.terms.map(
+    ({ term, weight }) => sql`case when ${holdsAny([term])} then ${weight}::float8 else 0 end`,
+  );
+  return sql`select e.id from talaria.search_entries e
+    where e.scope_id = ${plan.scopeId}::uuid and ${holdsAny(among.map(({ term }) => term))} and ${filter}
+    order by (${sql.join(held, sql` + `)}) * ${boost}
+      / (${1 + K1 * (1 - B)}::float8 + ${(K1 * B) / plan.meanLength}::float8 * e.length) desc, e.at desc
+    limit ${limit}`;
+}
+
+/** The columns of `Counted`, for the entry `e`. */
+export function countedColumns({ terms }: Plan): SQL {
+  return sql`e.length, (select json_object_agg(lexeme, cardinality(positions))
+    from unnest(ts_filter(setweight(e.vector, 'A', ${textArray(terms.map(({ term }) => term))}), '{a}'))) as counts`;
+}
+
+/** One score for each of the plan's terms. */
+export function termScores({ terms, meanLength }: Plan, { length, counts }: Counted): number[] {
+  const damping = K1 * (1 - B + (B * length) / meanLength);
+  return terms.map(({ term, weight }) => {
+    const count = counts && Object.hasOwn(counts, term) ? (counts[term] ?? 0) : 0;
+    return (weight * count * (K1 + 1)) / (count + damping);
+  });
+}
+
+export function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
