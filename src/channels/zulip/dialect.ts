@@ -108,7 +108,7 @@ const INLINE = new RegExp(
     String.raw`(?<!${WORD}|[_@/])(?<mark>_{1,3})(?![\s_])(?:[^_\n]|(?<=${WORD})_(?=${WORD})){1,1000}(?<![\s\\])\k<mark>(?!${WORD}|[_(]|\.\w)`,
     // An image becomes a link, and a backslash that ends a line has no use.
     String.raw`(?<dropped>!(?=\[[^[\]\n]*\]\()|(?<=[^\s\\:] ?)\\(?=\n\S))`,
-    String.raw`(?<lineBreak><br ?/?>)`,
+    "(?<lineBreak><br ?/?>)",
   ].join("|"),
   "gu",
 );
