@@ -37,6 +37,7 @@ tenants:
           And {{ body.truncatedAlerts }} more.
           {% endif %}
         # Alertmanager sends no delivery id. This key drops its retries, and its reminders of an unchanged group.
+        # Alerts past max_alerts show only in their count, so the count is part of the key.
         idempotency_template: |
-          {{ body.groupKey }}
+          {{ body.groupKey }} {{ body.truncatedAlerts }}
           {% for alert in body.alerts %}{{ alert.fingerprint }} {{ alert.status }} {{ alert.startsAt }} {% endfor %}

@@ -1,14 +1,7 @@
-import type { ChannelConfig } from "../config/channels.ts";
-import type { Channel, ChannelContext } from "../sdk/channel.ts";
+// The built-in channels. Each one's code and SDK load only when a channel of its type is opened.
+import type { ChannelDefinition } from "../sdk/channel.ts";
+import { feishu } from "./feishu/index.ts";
+import { webhook } from "./webhook/index.ts";
+import { zulip } from "./zulip/index.ts";
 
-/** A platform's code and SDK load only when a channel uses them. */
-export async function openChannel(config: ChannelConfig, context: ChannelContext): Promise<Channel> {
-  switch (config.type) {
-    case "feishu":
-      return (await import("./feishu/channel.ts")).feishuChannel(config, context);
-    case "zulip":
-      return (await import("./zulip/channel.ts")).zulipChannel(config, context);
-    case "webhook":
-      return (await import("./webhook/channel.ts")).webhookChannel(config);
-  }
-}
+export const BUILT_IN_CHANNELS: readonly ChannelDefinition[] = [feishu, zulip, webhook];

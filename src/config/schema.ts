@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { BUILT_IN_CHANNELS } from "../channels/registry.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema } from "./channels.ts";
 import { amount, name, whole, word } from "./fields.ts";
@@ -39,7 +40,7 @@ function tenantSchema(dir: string) {
       .prefault({}),
     retention_days: whole(1, 36_500).optional(),
     agents: z.record(name, z.unknown()),
-    channels: z.record(name, channelSchema(dir)).default({}),
+    channels: z.record(name, channelSchema(BUILT_IN_CHANNELS, dir)).default({}),
   });
 }
 

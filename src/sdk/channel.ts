@@ -1,14 +1,94 @@
 // A channel verifies, parses and sends. It knows no agent and no database.
-import type { Destination } from "../config/channels.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Json, JsonObject } from "../text/json.ts";
-import type { Locale } from "../text/locale.ts";
+import type { Locale, Notice } from "../text/locale.ts";
+
+/** Describes a type of channel. A plug-in lists it under `channels`. */
+export function defineChannel<Settings extends object>(
+  definition: ChannelDefinition<Settings>,
+): ChannelDefinition<Settings> {
+  // The type is a segment of every session key, where `api` is taken.
+  if (!/^[a-z][a-z0-9_-]*$/.test(definition.type ?? "") || definition.type === "api")
+    throw new Error(
+      `A channel's type takes lower-case letters, digits, _ and -, and is not api: ${definition.type}`,
+    );
+  if (!definition.settings || typeof definition.open !== "function")
+    throw new Error(`The channel type ${definition.type} needs settings and open.`);
+  return definition;
+}
+
+export interface ChannelDefinition<Settings extends object = object> {
+  /** The `type` in `talaria.yaml`. */
+  type: string;
+  /** The keys of its own, without `ChatSettings`. A function is given the folder of `talaria.yaml`. */
+  settings: Schema<Settings> | ((dir: string) => Schema<Settings>);
+  /** Runs in every process for each configured channel, so it should make no call. */
+  open(settings: Settings & ChatSettings, context: ChannelContext): Channel | Promise<Channel>;
+  /** Its callers are programs that it authenticates itself. It takes `agent` and `deliver_to`, and no other `ChatSettings`. */
+  forPrograms?: boolean;
+  /** Reads the audience in a session key that an admin typed. By default, `dm` and `group` are the kinds so named. */
+  kindOf?(audience: ChatScope["audience"]): ChatScope["kind"] | undefined;
+  /** Names the platform account. Two channels may not share one, since both would answer. */
+  account?(settings: Settings): string;
+  /** Settings that work but are unwise. Each completes a sentence that starts with the channel's name. */
+  warnings?(settings: Settings): string[];
+  /** What the platform's ids look like. `doctor` fails any other in `allow`, `admins` or `chats`, and shows `hint`. */
+  ids?: {
+    person: RegExp;
+    chat: RegExp;
+    hint: string;
+    /** Turns a key under `chats` into one of a message's `chatIds`, or refuses it at start-up. */
+    chatKey?: Schema<string>;
+  };
+  /** Checks a `deliver_to` that names a channel of this type. Without it and `locate`, none may. */
+  destination?: Schema<unknown>;
+  /** What `doctor` advises while no message has arrived. */
+  whySilent?(settings: Settings, hookPath: string): string;
+}
+
+/** A zod 4 schema, from any copy of zod. */
+export interface Schema<T> {
+  safeParse(
+    value: unknown,
+    options?: { error(issue: { code?: string; input?: unknown }): string | undefined },
+  ): { data?: T; error?: { issues: readonly { path: readonly PropertyKey[]; message: string }[] } };
+}
+
+/** The keys that every chat channel has. Talaria reads and applies them. */
+export interface ChatSettings extends ChatRules {
+  allow: string[];
+  admins: string[];
+  chats: Record<string, Partial<ChatRules>>;
+}
+
+/** The settings that each chat may override. */
+export interface ChatRules {
+  agent?: string;
+  respond: "mention" | "always";
+  observe: number;
+  teach: "everyone" | "admins";
+}
+
+/** A webhook's `deliver_to`. */
+export interface Destination {
+  channel: string;
+  chat?: string;
+  stream?: number;
+  topic?: string;
+}
+
+/** One line of `doctor`'s report. */
+export interface ChannelFinding {
+  level: "ok" | "skip" | "warn" | "fail";
+  text: string;
+  fix?: string;
+}
 
 export interface Channel {
   /** Answers a request to this channel's hook. */
   handle?(request: HookRequest, intake: HookIntake): Promise<Response>;
-  /** Holds a long-lived connection until `owner.signal` aborts. If it throws, it is started again. */
-  listen?(owner: ConnectionLease): Promise<void>;
+  /** Holds a long-lived connection until `lease.signal` aborts. If it throws, it is started again. */
+  listen?(lease: ConnectionLease): Promise<void>;
   /** The messages that carry this text, each within the platform's limits. They are stored as they are. */
   render(outgoing: Outgoing): JsonObject[];
   /** Returns the platform's id for the message, if it made one. Anything thrown but a final `SendError` is retried. */
@@ -17,8 +97,8 @@ export interface Channel {
   copies?(delivery: Delivery): Promise<string[]>;
   /** Deletes one of those copies. */
   retract?(receipt: string): Promise<void>;
-  /** Tries the credentials and says whose they are, or throws an error that names the fix. */
-  check?(): Promise<string>;
+  /** Tries the credentials and whatever else the first reply needs, for `doctor`. It posts nothing. */
+  check?(): AsyncIterable<ChannelFinding>;
   /** What people can see and share in a chat. A channel for programs has none. */
   room?: ChatCapabilities;
 }
@@ -30,6 +110,8 @@ export interface ChatCapabilities {
   preview?(turn: Previewed): Preview;
   /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session. */
   read(refs: Json, first: boolean): Promise<Attachment[]>;
+  /** Names the bot and the place, for the model. It runs for every turn, so it caches, and it never throws. */
+  describe?(address: JsonObject): Promise<{ bot?: string; chat?: string; topic?: string }>;
   /** For platforms whose messages carry no name. It never throws. */
   nameOf?(userId: string): Promise<string | undefined>;
   /** Uploads a file, which nobody sees yet, and returns the payload that posts it. */
@@ -56,7 +138,8 @@ export interface Preview {
 
 /** Something that a message brought with it. */
 export type Attachment =
-  | { kind: "quoted" | "forwarded"; from?: string; text: string }
+  /** `sourceId` is the platform's id of the message that the text is from, so that erasure can follow it. */
+  | { kind: "quoted" | "forwarded"; from?: string; text: string; sourceId?: string }
   | { kind: "file"; name: string; download(maxBytes: number): Promise<Buffer> };
 
 export interface ChannelContext {
@@ -118,6 +201,10 @@ export interface Incoming extends ChatTarget {
   addressed: boolean;
   /** It mentions somebody else, so it is no follow-up. */
   aside?: boolean;
+  /** It is an edit of the message with this source id. It is ignored if the bot took that one up already. */
+  editOf?: string;
+  /** A caller is waiting for the answer on an open request, so the message is not held through an outage. */
+  callerWaits?: boolean;
   /** An attachment with no words. */
   bare?: boolean;
   /** A click or a reaction, with the command that it stands for as `text`. A reaction gets no reply. */
@@ -203,8 +290,16 @@ export interface Delivery {
 export class SendError extends Error {
   constructor(
     message: string,
-    /** `deferred` means that nothing was tried, because the platform's rate is spent. */
-    readonly advice: { final?: boolean; waitMs?: number; deferred?: boolean } = {},
+    readonly advice: {
+      /** Trying again cannot help. */
+      final?: boolean;
+      /** What the chat is told after a final error, in place of the general notice. */
+      notice?: Notice;
+      /** How long the platform asks to wait. */
+      waitMs?: number;
+      /** Nothing was tried, because the platform's rate is spent. */
+      deferred?: boolean;
+    } = {},
   ) {
     super(message);
   }

@@ -5,11 +5,13 @@ import { describe, expect, it } from "vitest";
 import { readContent } from "../../src/channels/feishu/content.ts";
 import * as feishu from "../../src/channels/feishu/parse.ts";
 import { renderParts as feishuParts, postContent } from "../../src/channels/feishu/render.ts";
+import { BUILT_IN_CHANNELS } from "../../src/channels/registry.ts";
 import * as zulip from "../../src/channels/zulip/parse.ts";
 import { renderParts as zulipParts } from "../../src/channels/zulip/render.ts";
 import { channelSchema } from "../../src/config/channels.ts";
 import { instantOf } from "../../src/plugins/schedules/times.ts";
 import { clean } from "../../src/text/clean.ts";
+import { PLACEHOLDER } from "../stand-ins/feishu-events.ts";
 import { scratchDir } from "../support/storage.ts";
 
 const holds = <T>(arbitrary: fc.Arbitrary<T>, check: (value: T) => void) =>
@@ -60,6 +62,9 @@ describe("Feishu", () => {
       "interactive",
       "merge_forward",
       "sticker",
+      "todo",
+      "vote",
+      "system",
     );
     const node = fc.dictionary(
       fc.constantFrom("tag", "text", "file_key", "image_key"),
@@ -96,6 +101,78 @@ describe("Feishu", () => {
     for (const post of [{ content, files }, { en_us: { content, files } }, { files, en_us: { content } }])
       expect(readContent("post", JSON.stringify(post), new Map()).text).toBe("caption\n[file: a.pdf]");
   });
+
+  const label = (content: string) => ({ tag: "plain_text", content });
+  it.each([
+    [
+      "interactive",
+      {
+        schema: "2.0",
+        config: { summary: { content: "unseen" } },
+        body: {
+          elements: [
+            { tag: "collapsible_panel", elements: [{ tag: "markdown", content: "Folded" }] },
+            {
+              tag: "table",
+              columns: [{ name: "h", display_name: "Host" }, { name: "n" }],
+              rows: [{ h: "db-1", n: 97 }],
+            },
+            { tag: "img", img_key: "img_1", alt: label("A graph") },
+            {
+              tag: "button",
+              text: label("Runbook"),
+              behaviors: [
+                { default_url: "https://x.example", pc_url: "https://x.example" },
+                { value: { text: "unseen" } },
+              ],
+            },
+          ],
+        },
+        header: { title: label("Alert") },
+      },
+      "Alert\nFolded\n| Host | n |\n| --- | --- |\n| db-1 | 97 |\n[image: A graph]\nRunbook\nhttps://x.example",
+    ],
+    [
+      "interactive",
+      { title: "Old", elements: [[{ tag: "a", text: "log", href: "https://l.example" }]] },
+      "Old\nlog\nhttps://l.example",
+    ],
+    [
+      "interactive",
+      { i18n_elements: { zh_cn: [{ tag: "div", text: label("你好") }], en_us: [{ text: label("Hi") }] } },
+      "你好",
+    ],
+    [
+      "interactive",
+      { ...PLACEHOLDER, user_dsl: JSON.stringify({ header: { title: label("Whole") } }) },
+      "Whole",
+    ],
+    ["interactive", PLACEHOLDER, ""],
+    ["vote", { topic: "Lunch?", options: ["Rice", "Noodles"] }, "[poll: Lunch?, Rice / Noodles]"],
+    [
+      "todo",
+      { summary: { title: "", content: [[{ tag: "text", text: "Ship it" }]] }, due_time: "1893456000000" },
+      "[task: Ship it, due 2030-01-01 00:00 UTC]",
+    ],
+    [
+      "calendar",
+      { summary: "Review", start_time: "1893456000000" },
+      "[calendar event: Review, start 2030-01-01 00:00 UTC]",
+    ],
+    [
+      "location",
+      { name: "Gate 2", latitude: "31.2", longitude: "121.5" },
+      "[location: Gate 2, latitude 31.2, longitude 121.5]",
+    ],
+    [
+      "system",
+      { template: "{from_user} invited {to_chatters}", from_user: ["Ann"], to_chatters: ["Bo"] },
+      "[Ann invited Bo]",
+    ],
+    ["post", { content: [[{ tag: "text", text: "Friday", style: ["lineThrough"] }]] }, "~~Friday~~"],
+  ])("reads all that a reader sees of a %s message (%#)", (type, content, text) =>
+    expect(readContent(type, JSON.stringify(content), new Map()).text).toBe(text),
+  );
 
   it("keeps the indentation of code after a mention", () => {
     holds(indented, (code) =>
@@ -209,7 +286,9 @@ describe("Zulip", () => {
       join(dir, "zuliprc"),
       "\ufeff[api]\r\n# mine\r\nemail = bot@acme.test \r\nkey=abc\r\nsite=acme.zulip.test/\r\n[other]\r\nkey=no\r\n",
     );
-    expect(channelSchema(dir).parse({ type: "zulip", zuliprc: "zuliprc", allow: [] })).toMatchObject({
+    expect(
+      channelSchema(BUILT_IN_CHANNELS, dir).parse({ type: "zulip", zuliprc: "zuliprc", allow: [] }),
+    ).toMatchObject({
       site,
       email: "bot@acme.test",
       api_key: "abc",
@@ -226,12 +305,16 @@ it("refuses settings for a Zulip stream that is listed by its name", () => {
     allow: [],
     chats: { general: {} },
   };
-  expect(channelSchema(".").safeParse(channel).error?.issues).toMatchObject([{ path: ["chats", "general"] }]);
+  expect(channelSchema(BUILT_IN_CHANNELS, ".").safeParse(channel).error?.issues).toMatchObject([
+    { path: ["chats", "general"] },
+  ]);
 });
 
 it("refuses a broken template when the settings are read", () => {
   const channel = { type: "webhook", auth: { scheme: "bearer", secret: "s" }, template: "{% if body %}" };
-  expect(channelSchema(".").safeParse(channel).error?.issues).toMatchObject([{ path: ["template"] }]);
+  expect(channelSchema(BUILT_IN_CHANNELS, ".").safeParse(channel).error?.issues).toMatchObject([
+    { path: ["template"] },
+  ]);
 });
 
 it.each([

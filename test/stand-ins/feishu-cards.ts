@@ -8,6 +8,10 @@ export interface Card {
   streaming: boolean;
   /** The stream ran into its ten minutes and has not been used since. */
   timedOut?: boolean;
+  /** The messages API does not know it yet. */
+  unknown?: boolean;
+  /** Its whole content was replaced, as when a turn ends. */
+  replaced?: boolean;
   /** Every text that was streamed into it. */
   frames: string[];
   message?: { text: string };
@@ -69,7 +73,7 @@ export function cardKit(cards: Map<string, Card>, app: string, route: string, bo
   const refused = checkCard(json);
   if (refused) return refused;
   if (rest?.endsWith("/content")) card.frames.push(body.content);
-  Object.assign(card, { json, streaming, sequence: body.sequence });
+  Object.assign(card, { json, streaming, sequence: body.sequence, replaced: !rest });
   if (card.message) card.message.text = textOfCard(json);
   return {};
 }

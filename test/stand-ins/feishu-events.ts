@@ -18,6 +18,10 @@ export interface FeishuSay {
   mention?: boolean;
   id?: string;
   senderType?: string;
+  /** The event leaves out `thread_id`, which only fetching the message shows. */
+  hideThread?: boolean;
+  /** A card. The event holds a placeholder, and only fetching the message shows it. */
+  card?: object;
   /** Replaces fields of the event's `message`. */
   message?: object;
   /** What can be downloaded under its id, by key. */
@@ -30,6 +34,17 @@ export interface FeishuSay {
 export const typed = (message_type: string, content: object) => ({
   message: { message_type, content: JSON.stringify(content) },
 });
+
+export const PLACEHOLDER = {
+  title: null,
+  elements: [
+    [
+      { tag: "img", image_key: "img_v3_02ad" },
+      { tag: "text", text: "请升级至最新版本客户端，以查看内容" },
+      { tag: "text", text: "" },
+    ],
+  ],
+};
 
 export const botIdOf = (app: FeishuApp) => `ou_bot_${app.app_id}`;
 
@@ -56,14 +71,16 @@ export function messageEvent(app: FeishuApp, say: FeishuSay) {
     message: {
       message_id: id,
       chat_id: chat,
-      chat_type: say.group ? "group" : "p2p",
+      // Lark calls some DMs private.
+      chat_type: say.group ? "group" : chat.length % 2 ? "p2p" : "private",
       create_time: String(Date.now()),
-      thread_id: say.thread,
+      thread_id: say.hideThread ? undefined : say.thread,
       message_type: "text",
       content: JSON.stringify({ text: say.mention ? `@_user_1 ${text}` : text }),
       mentions: say.mention
         ? [{ key: "@_user_1", id: { open_id: botIdOf(app) }, name: "Talaria" }]
         : undefined,
+      ...(say.card && typed("interactive", PLACEHOLDER).message),
       ...say.message,
     },
   };

@@ -1,6 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { type Card, cardKit, checkCard, type Refused, textOfCard } from "./feishu-cards.ts";
-import { botIdOf, envelope, type FeishuApp, type FeishuSay, messageEvent, seal } from "./feishu-events.ts";
+import {
+  botIdOf,
+  envelope,
+  type FeishuApp,
+  type FeishuSay,
+  messageEvent,
+  PLACEHOLDER,
+  seal,
+} from "./feishu-events.ts";
+import { SCOPES, scopeFor } from "./feishu-scopes.ts";
 import { longConnections } from "./feishu-socket.ts";
 import { type Exchange, type SendFault, serve } from "./http.ts";
 import { rateWindows } from "./rates.ts";
@@ -21,10 +30,12 @@ export interface FeishuMessage {
   deleted?: boolean;
 }
 
+const AUDIT: Refused = [230028, "The messages do NOT pass the audit, ext=contain sensitive data"];
+
 export async function startFeishu() {
   const apps = new Map<string, FeishuApp & { pace?: boolean }>();
   const tokens = new Map<string, FeishuApp & { pace?: boolean }>();
-  const received = new Map<string, ReturnType<typeof messageEvent> & Pick<FeishuSay, "files" | "forwards">>();
+  const received = new Map<string, ReturnType<typeof messageEvent> & { say: FeishuSay }>();
   const byId = new Map<string, FeishuMessage>();
   const byUuid = new Map<string, FeishuMessage>();
   const cards = new Map<string, Card>();
@@ -48,6 +59,16 @@ export async function startFeishu() {
     uploads: new Map<string, { name: string; bytes: Buffer }>(),
     /** The names that each app may read. An app with no entry lacks the scope. */
     contacts: new Map<string, Record<string, string>>(),
+    /** The names that the profile API gives to any app with its scope, whatever the app's contact range. */
+    profiles: new Map<string, string>(),
+    /** The scopes that each app lacks. It has all the others that the manual lists. */
+    lacking: new Map<string, string[]>(),
+    /** What each app's organisation refuses to have sent. */
+    dataLossRules: new Map<string, RegExp>(),
+    /** What Feishu says of a group. One with no entry is a plain group. */
+    groups: new Map<string, { name?: string; chat_mode?: string; group_message_type?: string }>(),
+    /** One in this many new cards is refused as invalid when it is first sent. */
+    lateCardEvery: 4,
     revokeTokens: () => tokens.clear(),
     /** As after an hour. */
     forgetUuids: () => byUuid.clear(),
@@ -75,7 +96,7 @@ export async function startFeishu() {
     /** Someone writes a message. Returns its event. */
     write(app: FeishuApp, say: FeishuSay) {
       const event = messageEvent(app, say);
-      received.set(event.message.message_id, { ...event, files: say.files, forwards: say.forwards });
+      received.set(event.message.message_id, { ...event, say });
       return { id: event.message.message_id, payload: envelope(app, "im.message.receive_v1", event) };
     },
     /** The webhook request that announces a new message. */
@@ -116,14 +137,21 @@ export async function startFeishu() {
   function post({ json, response, body: raw }: Exchange, app: FeishuApp, body, replyTo?: string) {
     const refuse = (code: number, msg: string, status = 400, headers = {}) =>
       json({ code, msg }, status, headers);
+    if (typeof body.content !== "string" || body.uuid?.length > 50)
+      return refuse(99992402, "field validation failed");
+    const late = cards.get(/"card_id":"(\d+)"/.exec(body.content)?.[1] ?? "");
+    if (late?.unknown) {
+      late.unknown = false;
+      return refuse(230099, "Failed to create card content, ext=ErrCode: 11310; ErrMsg: cardid is invalid; ");
+    }
     const fault = feishu.faults.shift();
     if (fault === "error") return void response.writeHead(502).end("Bad gateway");
     if (fault === "rate_limit" || tooFast(app, "send", 50) || tooFast(app, "sends", 1000, 60_000))
       return refuse(99991400, "request trigger frequency limit", 429, { "x-ogw-ratelimit-reset": "1" });
     if (fault === "refuse") return refuse(230002, "Bot is not in the chat", 200);
+    if (fault === 99991403) return refuse(fault, "This month's API call quota has been exceeded", 429);
     if (typeof fault === "number") return refuse(fault, "Scripted failure");
-    if (typeof body.content !== "string" || body.uuid?.length > 50)
-      return refuse(99992402, "field validation failed");
+    if (feishu.dataLossRules.get(app.app_id)?.test(body.content)) return refuse(...AUDIT);
     if (raw.length > (body.msg_type === "text" ? 150_000 : 30_000))
       return refuse(230025, "The message is too long");
     const target = replyTo
@@ -172,21 +200,18 @@ export async function startFeishu() {
       sender: { id: app, sender_type: "app" },
     },
     body: {
-      content: JSON.stringify(
-        card ? { title: "Upgrade your client to see this" } : (content.zh_cn ?? content),
-      ),
+      content: JSON.stringify(card ? PLACEHOLDER : (content.zh_cn ?? content)),
     },
   });
-  const item = ({ sender, message }: ReturnType<typeof messageEvent>, upper_message_id?: string) => ({
-    ...{
-      message_id: message.message_id,
-      msg_type: message.message_type,
-      create_time: message.create_time,
-      upper_message_id,
-    },
-    sender: { id: sender.sender_id.open_id, sender_type: "user" },
-    body: { content: message.content },
-  });
+  function item(app: FeishuApp, say: FeishuSay, wholeCards: boolean, upper_message_id?: string) {
+    const { sender, message } = messageEvent(app, say);
+    return {
+      ...{ message_id: message.message_id, msg_type: message.message_type, upper_message_id },
+      ...{ create_time: message.create_time, thread_id: say.thread },
+      sender: { id: sender.sender_id.open_id, sender_type: "user" },
+      body: { content: say.card && wholeCards ? JSON.stringify(say.card) : message.content },
+    };
+  }
 
   async function upload({ body, headers }: Exchange, kind: string): Promise<Refused | object> {
     const form = await new Response(body, {
@@ -207,16 +232,46 @@ export async function startFeishu() {
     return { [`${kind}_key`]: key };
   }
 
+  const lacks = (app: FeishuApp, scope = "") => !!feishu.lacking.get(app.app_id)?.includes(scope);
+
   /** Every call but a send: its `data`, its bytes or its refusal. */
   function answer(exchange: Exchange, app: FeishuApp, route: string, body): Refused | object {
     const [, method, id = "", rest = ""] = /^(\w+) \/im\/v1\/messages\/([^/]+)(.*)$/.exec(route) ?? [];
     const [theirs, own] = [received.get(id), byId.get(id)];
     if (route.includes(" /cardkit/v1/cards")) {
       const card = route.split("/")[4];
-      return card && tooFast(app, card, 10)
-        ? [99991400, "request trigger frequency limit"]
-        : cardKit(cards, app.app_id, route, body);
+      if (card && tooFast(app, card, 10)) return [99991400, "request trigger frequency limit"];
+      if (feishu.dataLossRules.get(app.app_id)?.test(`${body.content} ${body.settings} ${body.card?.data}`))
+        return AUDIT;
+      const data = cardKit(cards, app.app_id, route, body);
+      if ("card_id" in data)
+        cards.get(String(data.card_id))!.unknown = cards.size % feishu.lateCardEvery === 0;
+      return data;
     }
+    if (route === "GET /application/v6/scopes") {
+      const status = (scope: string) => (lacks(app, scope) ? 2 : 1);
+      return {
+        scopes: SCOPES.map((scope_name) => ({
+          scope_name,
+          grant_status: status(scope_name),
+          scope_type: "tenant",
+        })),
+      };
+    }
+    if (route.startsWith("GET /im/v1/chats/"))
+      return {
+        name: "",
+        chat_mode: "group",
+        group_message_type: "chat",
+        ...feishu.groups.get(route.split("/")[4]!),
+      };
+    if (route === "POST /contact/v3/users/basic_batch") {
+      const known = body.user_ids.filter((user_id) => feishu.profiles.has(user_id));
+      return { users: known.map((user_id) => ({ user_id, name: feishu.profiles.get(user_id) })) };
+    }
+    const ofGroup = route === "GET /im/v1/messages" || (method === "GET" && !rest && theirs?.say.group);
+    if (ofGroup && lacks(app, "im:message.group_msg"))
+      return [230027, "Lack of necessary permissions, ext=need scope: im:message.group_msg"];
     if (/^POST \/im\/v1\/(image|file)s$/.test(route)) return upload(exchange, route.slice(12, -1));
     if (route.startsWith("GET /contact/v3/users/")) {
       const name = feishu.contacts.get(app.app_id)?.[route.split("/")[4]!];
@@ -227,14 +282,15 @@ export async function startFeishu() {
       return { items: feishu.sent.filter(({ chat, thread }) => (thread ?? chat) === container).map(ownItem) };
     }
     if (method === "GET" && !rest && own) return { items: [ownItem(own)] };
-    if (method === "GET" && !rest && theirs)
-      return {
-        items: [item(theirs), ...(theirs.forwards ?? []).map((say) => item(messageEvent(app, say), id))],
-      };
+    if (method === "GET" && !rest && theirs) {
+      const whole = exchange.url.searchParams.get("card_msg_content_type") === "user_card_content";
+      const inner = (theirs.say.forwards ?? []).map((say) => item(app, say, whole, id));
+      return { items: [item(app, { ...theirs.say, id }, whole), ...inner] };
+    }
     if (method === "GET" && rest.startsWith("/resources/")) {
       const key = rest.slice("/resources/".length);
       const typed = exchange.url.searchParams.get("type") === (key.startsWith("img") ? "image" : "file");
-      return (typed && theirs?.files?.[key]) || [234003, "File not in msg"];
+      return (typed && theirs?.say.files?.[key]) || [234003, "File not in msg"];
     }
     if (method === "POST" && rest === "/reactions" && theirs) {
       feishu.reactions.set(id, body.reaction_type.emoji_type);
@@ -269,6 +325,14 @@ export async function startFeishu() {
     const code = await feishu.intercept?.(route, body);
     if (code === 404) return void exchange.response.writeHead(404).end("404 page not found");
     if (code) return json({ code, msg: "Scripted failure" }, code === 500 ? 500 : 400);
+    if (lacks(app, scopeFor(route)))
+      return json(
+        {
+          code: 99991672,
+          msg: `Access denied. One of the following scopes is required: [${scopeFor(route)}]`,
+        },
+        400,
+      );
     if (route === "GET /bot/v3/info") {
       const fault = feishu.botInfoFault;
       if (fault) return json({ code: fault.code, msg: "Scripted failure" }, fault.status);

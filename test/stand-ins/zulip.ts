@@ -22,14 +22,23 @@ interface EventQueue {
   waiting?: () => void;
 }
 
+/** The sender of mail to a stream. It belongs to no organisation, so no bot can look it up. */
+export const EMAIL_GATEWAY = 9000;
+
 const nameOf = (id: number) => (id < 100 ? `User ${id}` : `Bot ${id}`);
-const emailOf = (id: number) => (id < 100 ? `user${id}@zulip.test` : `no${id}-bot@zulip.test`);
+const emailOf = (id: number) =>
+  id === EMAIL_GATEWAY
+    ? "emailgateway@zulip.com"
+    : id < 100
+      ? `user${id}@zulip.test`
+      : `no${id}-bot@zulip.test`;
 
 export async function startZulip() {
   const bots = new Map<string, number>();
   const queues = new Map<string, EventQueue>();
   const subscribers = new Map<number, Set<number>>();
   const messages: any[] = [];
+  const outgoing = new Set<number>();
   const paced = new Set<number>();
   const over = rateWindows();
   const uploads = zulipUploads();
@@ -52,6 +61,7 @@ export async function startZulip() {
       sender_id: sender,
       sender_email: emailOf(sender),
       sender_full_name: nameOf(sender),
+      sender_realm_str: sender === EMAIL_GATEWAY ? "zulipinternal" : "acme",
       content,
       widget,
       timestamp: Math.floor(Date.now() / 1000),
@@ -100,10 +110,13 @@ export async function startZulip() {
     typing: new Map<number, any>(),
     registrations: 0,
     maxLength: 10_000,
+    /** Streams where only admins may post. */
+    readOnly: new Set<number>(),
     /** A new bot, as the keys of a channel. */
     bot(overrides = {}) {
       const id = 100 + bots.size;
       if ("pace" in overrides && overrides.pace) paced.add(id);
+      if ("token" in overrides) outgoing.add(id);
       const api_key = randomUUID();
       bots.set(`Basic ${btoa(`${emailOf(id)}:${api_key}`)}`, id);
       return {
@@ -164,6 +177,15 @@ export async function startZulip() {
         new_stream_id: to.stream,
       });
     },
+    /** Its sender edits a message. Zulip follows the edit with the event for a link preview. */
+    edit(id: number, content: string) {
+      const message = messages[id - 1];
+      const edit = { type: "update_message", message_id: id, message_ids: [id], content };
+      const orig_content = message.content;
+      message.content = content;
+      announce(message, { ...edit, orig_content, user_id: message.sender_id, rendering_only: false });
+      announce(message, { ...edit, orig_content, user_id: null, rendering_only: true });
+    },
     /** Any other event, to whoever can see this message. */
     tell: (id: number, event: object) => announce(messages[id - 1], event),
     react: (id: number, emoji_name: string, user_id = 1) =>
@@ -203,6 +225,12 @@ export async function startZulip() {
     });
   }
 
+  const shownTo = (bot: number, message, params) => ({
+    ...message,
+    content: params.apply_markdown === "false" ? message.content : `<p>${message.content}</p>`,
+    flags: flagsFor(message, bot),
+  });
+
   function fetchMessages(exchange: Exchange, bot: number, params) {
     if (Number(params.num_after) > 5000) return fail(exchange, "Too many messages requested");
     const matches = (message, { operator, operand }) => {
@@ -220,11 +248,7 @@ export async function startZulip() {
       params.anchor === "newest"
         ? all.slice(-params.num_before)
         : all.filter(({ id }) => id >= from).slice(0, params.num_after);
-    const shown = page.map((message) => ({
-      ...message,
-      content: params.apply_markdown === "false" ? message.content : `<p>${message.content}</p>`,
-      flags: flagsFor(message, bot),
-    }));
+    const shown = page.map((message) => shownTo(bot, message, params));
     ok(exchange, { messages: shown, found_newest: page.length === 0 || page.at(-1) === all.at(-1) });
   }
 
@@ -234,6 +258,8 @@ export async function startZulip() {
     if (fault === "rate_limit")
       return fail(exchange, "API usage exceeded rate limit", "RATE_LIMIT_HIT", 429, { "retry-after": 0.3 });
     if (fault === "refuse") return fail(exchange, "Channel does not exist", "STREAM_DOES_NOT_EXIST");
+    if (params.type === "stream" && zulip.readOnly.has(Number(params.to)))
+      return fail(exchange, "You do not have permission to post in this channel.");
     const points = [...(params.content ?? "").replace(/^\n+/, "").trimEnd()];
     if (points.length === 0 || points.includes("\0")) return fail(exchange, "Message must not be empty");
     const content =
@@ -286,7 +312,15 @@ export async function startZulip() {
       is_bot: id >= 100,
     });
     const id = Number(/\/(\d+)$/.exec(route)?.[1]);
-    if (route === "GET /users/me") return ok(exchange, user(bot));
+    if (route === "GET /users/me") return ok(exchange, { ...user(bot), bot_type: outgoing.has(bot) ? 3 : 1 });
+    if (route === "GET /users") return ok(exchange, { members: [1, 2, 3, ...bots.values()].map(user) });
+    if (route === "GET /users/me/subscriptions") {
+      const streams = [...subscribers].filter(([, members]) => members.has(bot));
+      return ok(exchange, { subscriptions: streams.map(([stream_id]) => ({ stream_id })) });
+    }
+    if (route === `GET /streams/${id}`)
+      return ok(exchange, { stream: { name: zulip.streamNames.get(id) ?? `stream ${id}` } });
+    if (route === `GET /users/${EMAIL_GATEWAY}`) return fail(exchange, "No such user");
     if (route === `GET /users/${id}`) return ok(exchange, { user: user(id) });
     if (route === "GET /events") return poll(exchange, bot, params);
     if (route === "GET /messages") return fetchMessages(exchange, bot, params);
@@ -310,7 +344,7 @@ export async function startZulip() {
       !messages[id - 1].deleted &&
       reaches(messages[id - 1], bot)
     )
-      return ok(exchange, { message: messages[id - 1] });
+      return ok(exchange, { message: shownTo(bot, messages[id - 1], params) });
     if (route === `DELETE /messages/${id}` && messages[id - 1]?.sender_id === bot) {
       zulip.remove(id);
       return ok(exchange);

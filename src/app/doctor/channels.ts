@@ -1,16 +1,52 @@
+// The checks that every channel gets. What is particular to a platform comes from the channel itself.
+import { setTimeout as sleep } from "node:timers/promises";
 import { drizzle } from "drizzle-orm/postgres-js";
-import { openChannel } from "../../channels/registry.ts";
-import type { ChannelConfig } from "../../config/channels.ts";
+import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import type { Db } from "../../db/database.ts";
 import { channelStore } from "../../kernel/ingress/channel-store.ts";
 import { channelHealth } from "../../kernel/tenants/health.ts";
+import type { ChannelFinding } from "../../sdk/channel.ts";
 import { createLogging } from "../../telemetry/log.ts";
+import { messageOf } from "../../text/clean.ts";
 import { localTime } from "../../text/locale.ts";
 import type { Finding } from "./finding.ts";
-import { attempt } from "./finding.ts";
+
+const CHECK_SECONDS = 90;
 
 const { log } = createLogging("silent");
+
+/** Finds the ids in a tenant's channels that no message can ever carry. It makes no call. */
+export function* checkChannelIds(tenant: TenantConfig): Generator<Finding> {
+  for (const [name, config] of tenant.channels) {
+    const subject = `channel ${tenant.name}/${name}`;
+    const { person, chat, hint: fix } = definitionOf(config).ids ?? {};
+    const lists: [key: string, ids: string[], forms: (RegExp | undefined)[]][] = [
+      ["allow", config.allow.filter((id) => id !== "*"), [person, chat]],
+      ["admins", config.admins, [person]],
+      ["chats", Object.keys(config.chats), [chat]],
+    ];
+    for (const [key, ids, forms] of lists) {
+      for (const id of ids) {
+        const text = `${JSON.stringify(id)} in ${key} can never match`;
+        if (id === "*")
+          yield { level: "fail", subject, text, fix: `Only allow takes "*". List each id in ${key}.` };
+        else if (forms.every((form) => form && id.search(form) < 0))
+          yield { level: "fail", subject, text, fix };
+      }
+    }
+    const { channel = "", chat: chatId } = config.deliver_to ?? {};
+    const target = tenant.channels.get(channel);
+    const ids = target && definitionOf(target).ids;
+    if (ids && chatId && chatId.search(ids.chat) < 0)
+      yield {
+        level: "fail",
+        subject,
+        text: `${JSON.stringify(chatId)} in deliver_to is not a chat's id`,
+        fix: ids.hint,
+      };
+  }
+}
 
 export async function* checkChannel(
   tenant: TenantConfig,
@@ -19,51 +55,60 @@ export async function* checkChannel(
   db: Db | undefined,
 ): AsyncGenerator<Finding> {
   const subject = `channel ${tenant.name}/${name}`;
-  // Unpaced, a check never touches the store, which may be out of reach.
-  const context = {
-    log,
-    store: channelStore(db ?? drizzle.mock(), tenant.name, name),
-    locale: tenant.locale,
-    now: () => new Date(),
-  };
-  const keys = {
-    feishu: "app_id, app_secret and domain",
-    zulip: "site, email and api_key",
-    webhook: "templates",
-  }[config.type];
-  const finding = await attempt(subject, `Check the channel's ${keys}.`, async () => {
-    const channel = await openChannel(
-      config.type === "webhook" ? config : { ...config, pace: false },
-      context,
-    );
-    return channel.check?.() ?? `takes calls at /hooks/${tenant.name}/${name}`;
-  });
-  yield finding;
-  if (finding.level !== "ok" || config.type === "webhook") return;
+  const hookPath = `/hooks/${tenant.name}/${name}`;
+  const { forPrograms, whySilent } = definitionOf(config);
+  const findings = await ownFindings(tenant, name, config, db);
+  if (findings.length === 0 && forPrograms)
+    yield { level: "ok", subject, text: `takes calls at ${hookPath}` };
+  for (const finding of findings) yield { ...finding, subject };
+  if (forPrograms || findings.some(({ level }) => level === "fail")) return;
+
   const health = db && (await channelHealth(db, [tenant])).find(({ channel }) => channel === name);
   const at = health?.lastMessageAt;
   if (at)
-    yield { level: "ok", subject, text: `the last message arrived at ${localTime(at, tenant.timezone)}` };
-  else {
-    const text = db ? "no message has arrived yet" : "whether messages arrive is shown in the console";
-    yield {
-      level: db ? "warn" : "skip",
+    return yield {
+      level: "ok",
       subject,
-      text,
-      fix: `If the bot stays silent: ${whySilent(config, `/hooks/${tenant.name}/${name}`)}`,
+      text: `the last message arrived at ${localTime(at, tenant.timezone)}`,
     };
-  }
+  yield {
+    level: db ? "warn" : "skip",
+    subject,
+    text: db ? "no message has arrived yet" : "whether messages arrive is shown in the console",
+    fix: whySilent && `If the bot stays silent: ${whySilent(config, hookPath)}`,
+  };
 }
 
-function whySilent(config: Exclude<ChannelConfig, { type: "webhook" }>, hook: string): string {
-  if (config.type === "zulip") {
-    return config.mode === "events"
-      ? "make it a generic bot, and DM or mention it."
-      : `set its endpoint URL to this server's ${hook}.`;
+/** A channel that throws or hangs fails its own check, and keeps what it found before that. */
+async function ownFindings(
+  tenant: TenantConfig,
+  name: string,
+  config: ChannelConfig,
+  db: Db | undefined,
+): Promise<ChannelFinding[]> {
+  // The database may be out of reach, so a check's calls are not paced through it.
+  const store = { ...channelStore(db ?? drizzle.mock(), tenant.name, name), reserve: async () => 0 };
+  const findings: ChannelFinding[] = [];
+  const collect = async (): Promise<void> => {
+    const channel = await definitionOf(config).open(config, {
+      log,
+      store,
+      locale: tenant.locale,
+      now: () => new Date(),
+    });
+    for await (const finding of channel.check?.() ?? []) findings.push(finding);
+  };
+  const done = new AbortController();
+  const timeUp = sleep(CHECK_SECONDS * 1000, undefined, done).then(() => {
+    throw new Error(`its check took more than ${CHECK_SECONDS} seconds`);
+  });
+  try {
+    await Promise.race([collect(), timeUp]);
+    return findings;
+  } catch (error) {
+    const fix = `Check the settings of this ${config.type} channel, and that its server can be reached.`;
+    return [...findings, { level: "fail", text: messageOf(error), fix }];
+  } finally {
+    done.abort();
   }
-  const delivery =
-    config.mode === "websocket"
-      ? "an app set to webhook delivery connects but gets nothing. Choose persistent connection in Feishu's console"
-      : `set the request URL in Feishu's console to this server's ${hook}`;
-  return `${delivery}, subscribe to im.message.receive_v1 and publish a version.`;
 }

@@ -9,7 +9,7 @@ import { everyAgent } from "../../plugins/memory/family.ts";
 import { runCommand } from "../../plugins/workspace/command.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { openStorage } from "../storage.ts";
-import { checkChannel } from "./channels.ts";
+import { checkChannel, checkChannelIds } from "./channels.ts";
 import type { Finding } from "./finding.ts";
 import { attempt } from "./finding.ts";
 import { checkModel } from "./models.ts";
@@ -28,6 +28,7 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
       fix: "Set llm_config.api_key, or ANTHROPIC_API_KEY in .env.",
     };
   }
+  for (const tenant of config.tenants.values()) yield* checkChannelIds(tenant);
   if (offline) return;
 
   const skipped = await reasonToSkipStore(config);

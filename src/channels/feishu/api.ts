@@ -1,15 +1,12 @@
 // Feishu's REST API: tokens, results and errors.
 import { z } from "zod";
-import type { FeishuConfig } from "../../config/channels.ts";
 import { messageOf } from "../../text/clean.ts";
 import { readUpTo } from "../files.ts";
-import { jsonOrNull } from "./content.ts";
+import { BAD_TOKEN, FeishuError, isTransient } from "./errors.ts";
 import { callJson, clientFor, lark, openFile, postForm, type RawResponse } from "./http.ts";
+import { jsonOrNull } from "./json.ts";
+import type { FeishuConfig } from "./settings.ts";
 
-const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
-/** Another writer's call to the card came first. The next attempt numbers its calls higher. */
-const STALE_SEQUENCE = 300317;
-const TRANSIENT = [99991400, 230020, 230049, 200810, 300120, STALE_SEQUENCE];
 const TOKEN_MARGIN_MS = 5 * 60_000;
 const MAX_ERROR_BYTES = 8192;
 
@@ -17,29 +14,12 @@ const result = z.looseObject({ code: z.number(), msg: z.string().optional() });
 const failure = z.object({ code: z.number().min(1), msg: z.string() });
 const granted = z.object({ tenant_access_token: z.string(), expire: z.number() });
 
-export class FeishuError extends Error {
-  constructor(
-    message: string,
-    /** Feishu's own code. Without one, the request's outcome is unknown. */
-    readonly code?: number,
-    readonly transient: boolean = true,
-    readonly waitMs?: number,
-  ) {
-    super(message);
-  }
-}
-
 export interface FeishuApi {
   /** The body of a successful call. `path` is under `/open-apis`, with its ids already encoded. */
   call(method: string, path: string, data?: object): Promise<Record<string, unknown>>;
   download(path: string, maxBytes: number): Promise<Buffer>;
   /** Where to open a long connection. */
   discover(): Promise<Record<string, unknown>>;
-}
-
-/** Feishu has answered, and asking again would change nothing. */
-export function isRefusal(error: unknown): error is FeishuError {
-  return error instanceof FeishuError && !error.transient;
 }
 
 function unanswered(error: unknown): never {
@@ -126,7 +106,7 @@ function unwrap({ status, headers, data }: RawResponse): Record<string, unknown>
   // An endpoint that this edition lacks answers in plain text.
   if (!body)
     throw new FeishuError(`Feishu answered HTTP ${status} without a result.`, undefined, status !== 404);
-  const transient = status >= 500 || status === 429 || [...TRANSIENT, ...BAD_TOKEN].includes(body.code);
+  const transient = isTransient(status, body.code, body.msg ?? "");
   const waitMs = Number(headers["x-ogw-ratelimit-reset"]) * 1000 || undefined;
   throw new FeishuError(`Feishu error ${body.code}: ${body.msg}`, body.code, transient, waitMs);
 }

@@ -2,7 +2,7 @@
 // Only the holder of the turn's lease can record, so a worker that wakes late neither shows a card nor takes one.
 import { z } from "zod";
 import { type Delivery, SendError } from "../../sdk/channel.ts";
-import { isRefusal } from "./api.ts";
+import { isRefusal } from "./errors.ts";
 import type { FeishuAddress } from "./parse.ts";
 import { APP_RATE, type Feishu, post, retract } from "./post.ts";
 import { BODY_ELEMENT, card, cardMarkdown, summaryOf } from "./render.ts";

@@ -1,7 +1,9 @@
 // Turns a Feishu message's content into Markdown, with a marker for everything that is not text.
 import { z } from "zod";
 import { clean, cut } from "../../text/clean.ts";
-import { type Json, parseJson } from "../../text/json.ts";
+import type { Json } from "../../text/json.ts";
+import { cardText } from "./card-text.ts";
+import { jsonOrNull } from "./json.ts";
 
 /** The text that stands for each `@_user_N` key. */
 export type Mentions = ReadonlyMap<string, string>;
@@ -28,7 +30,7 @@ const node = z
     image_key: field,
     file_key: field,
     file_name: field,
-    name: field,
+    style: z.array(z.string()).optional().catch(undefined),
   })
   .catch({});
 type Node = z.infer<typeof node>;
@@ -59,28 +61,64 @@ export function readContent(type: string, content: string, mentions: Mentions): 
   };
 }
 
-export function jsonOrNull(content: string | Buffer): Json {
-  try {
-    return parseJson(content);
-  } catch {
-    return null;
-  }
-}
-
 function piecesOf(type: string, value: Json): Piece[] | undefined {
   if (type === "post") return postPieces(value);
+  if (type === "interactive") return [cardText(value)];
   const item = node.parse(value);
-  const piece = ["image", "file", "audio", "media"].includes(type)
+  if (type === "text")
+    return item.text === undefined ? undefined : joinLines([[item.text], ...filesBeside(value)]);
+  const piece = ["image", "file", "audio", "media", "video"].includes(type)
     ? fileOf(item, type)
-    : type === "text"
-      ? item.text
-      : type === "interactive"
-        ? cardText(value).join("\n") || undefined
-        : type === "location" && item.name
-          ? `[location: ${item.name}]`
-          : undefined;
-  if (piece === undefined) return undefined;
-  return type === "text" ? joinLines([[piece], ...filesBeside(value)]) : [piece];
+    : summaryOf(type, value);
+  return piece === undefined ? undefined : [piece];
+}
+
+const time = z.coerce
+  .number()
+  .positive()
+  .max(1e14)
+  // Tasks give milliseconds in some versions and seconds in others.
+  .transform(
+    (at) => `${new Date(at < 1e11 ? at * 1000 : at).toISOString().slice(0, 16).replace("T", " ")} UTC`,
+  )
+  .optional()
+  .catch(undefined);
+const words = z
+  .union([z.string(), z.number().transform(String)])
+  .optional()
+  .catch(undefined);
+const details = z.looseObject({ start_time: time, end_time: time, due_time: time }).catch({});
+
+/** The types that hold no text of their sender's, each with its label and the fields that a reader sees. */
+const SUMMARIES = new Map<string, [label: string, fields: string[]]>([
+  ["location", ["location", ["name", "latitude", "longitude"]]],
+  ["vote", ["poll", ["topic", "options"]]],
+  ["todo", ["task", ["summary", "due_time"]]],
+  ["calendar", ["calendar event", ["summary", "start_time", "end_time"]]],
+  ["general_calendar", ["calendar event", ["summary", "start_time", "end_time"]]],
+  ["share_calendar_event", ["calendar event", ["summary", "start_time", "end_time"]]],
+  ["video_chat", ["video call", ["topic", "start_time"]]],
+  ["share_chat", ["shared group", ["chat_id"]]],
+  ["share_user", ["shared contact", ["user_id"]]],
+  ["hongbao", ["red packet", ["text"]]],
+  ["folder", ["folder that cannot be opened", ["file_name"]]],
+]);
+
+function summaryOf(type: string, value: Json): string | undefined {
+  const given = details.parse(value);
+  const shown = (field: unknown): string => {
+    if (Array.isArray(field)) return field.map(shown).join(" / ");
+    const pieces = typeof field === "object" ? postPieces(field as Json) : undefined;
+    return pieces?.filter((piece) => typeof piece === "string").join("") ?? words.parse(field) ?? "";
+  };
+  if (type === "system" && typeof given.template === "string")
+    return `[${cut(given.template, 500).replace(/\{(\w+)\}/g, (_, key: string) => cut(shown(given[key]), 500))}]`;
+  const [label, fields = []] = SUMMARIES.get(type) ?? [];
+  const parts = fields.flatMap((key) => {
+    const text = shown(given[key]);
+    return text ? `${/_time$|itude$/.test(key) ? `${key.replace("_time", "")} ` : ""}${text}` : [];
+  });
+  return parts.length ? `[${label}: ${parts.join(", ")}]` : undefined;
 }
 
 /** A video has both keys, and its `image_key` is only the cover. */
@@ -122,7 +160,8 @@ function pieceOf(item: Node): Piece {
   switch (tag) {
     case "text":
     case "md":
-      return text;
+      // Of the styles, only this one changes what the words mean.
+      return item.style?.includes("lineThrough") ? `~~${text}~~` : text;
     case "a":
       return `[${text}](${item.href ?? ""})`;
     case "at":
@@ -140,11 +179,4 @@ function pieceOf(item: Node): Piece {
     default:
       return fileOf(item, tag) ?? `[${item.file_name ?? tag} that could not be read]`;
   }
-}
-
-/** Cards have many layouts, but all keep their words under a few keys. */
-function cardText(value: Json | undefined, key = ""): string[] {
-  if (typeof value === "string") return ["title", "text", "content"].includes(key) ? [value] : [];
-  if (value === null || typeof value !== "object") return [];
-  return Object.entries(value).flatMap(([name, item]) => (name === "config" ? [] : cardText(item, name)));
 }

@@ -2,11 +2,25 @@
 import { z } from "zod";
 import type { Intake } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { Refusal } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
 import { thumb } from "../thumbs.ts";
-import type { Names } from "./names.ts";
-import { feishuAddress, id, received, senderOf, spotOf, toIncoming, userIds } from "./parse.ts";
+import type { Directory } from "./directory.ts";
+import { FeishuError } from "./errors.ts";
+import {
+  feishuAddress,
+  id,
+  isDirect,
+  type Received,
+  received,
+  senderOf,
+  spotOf,
+  toIncoming,
+  userIds,
+} from "./parse.ts";
+import type { Feishu } from "./post.ts";
 import { card } from "./render.ts";
+import { findThread } from "./threads.ts";
 import type { Envelope } from "./verify.ts";
 
 const THUMBS: Record<string, boolean> = { thumbsup: true, thumbsdown: false };
@@ -28,21 +42,13 @@ const clicked = z.object({
 export type Handler = (intake: Intake) => Promise<JsonObject | undefined>;
 
 export async function handlerFor(
+  feishu: Feishu,
+  directory: Directory,
   { header, event }: Envelope,
-  names: Names,
-  botId: () => Promise<string | undefined>,
 ): Promise<Handler | undefined> {
   switch (header?.event_type) {
-    case "im.message.receive_v1": {
-      const parsed = expectShape(received, event);
-      const { chat_type, mentions } = parsed.message;
-      const incoming = toIncoming(
-        parsed,
-        chat_type === "p2p" && !mentions?.length ? undefined : await botId(),
-      );
-      incoming.sender.name = names.known(incoming.sender.id);
-      return async (intake) => void (await intake.accept(incoming));
-    }
+    case "im.message.receive_v1":
+      return onMessage(feishu, directory, expectShape(received, event));
     case "im.message.recalled_v1": {
       const { message_id } = expectShape(recalled, event);
       return async (intake) => void (await intake.withdraw(message_id));
@@ -61,6 +67,34 @@ export async function handlerFor(
     }
     default:
       return undefined;
+  }
+}
+
+async function onMessage(
+  feishu: Feishu,
+  directory: Directory,
+  { sender, message }: Received,
+): Promise<Handler> {
+  const botId = isDirect(message) && !message.mentions?.length ? undefined : await ownId(feishu, directory);
+  const mentioned = !!botId && !!message.mentions?.some(({ id }) => id.open_id === botId);
+  const threadIn = await findThread(feishu, directory, message, mentioned);
+  return async (intake) => {
+    const thread_id = await threadIn(intake.store);
+    const incoming = toIncoming({ sender, message: { ...message, thread_id } }, botId);
+    incoming.sender.name = directory.names.known(incoming.sender.id);
+    await intake.accept(incoming);
+    return undefined;
+  };
+}
+
+async function ownId({ log }: Feishu, { bot }: Directory): Promise<string | undefined> {
+  try {
+    return (await bot()).open_id;
+  } catch (error) {
+    log.warn({ error }, "the bot's own id is unknown, so it cannot tell when it is mentioned");
+    // Feishu delivers the event again, and by then the id may be known.
+    if (error instanceof FeishuError && error.transient) throw new Refusal(503, "unavailable", error.message);
+    return undefined;
   }
 }
 

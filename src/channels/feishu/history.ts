@@ -1,9 +1,9 @@
 // Messages as Feishu's REST API returns them, which is not as its events do.
 import { z } from "zod";
 import { cleanDeep } from "../../text/clean.ts";
-import { isRefusal } from "./api.ts";
 import { type Content, readContent } from "./content.ts";
-import type { FeishuAddress } from "./parse.ts";
+import { isRefusal } from "./errors.ts";
+import { type FeishuAddress, id } from "./parse.ts";
 import type { Feishu } from "./post.ts";
 
 /** Without this a CardKit card reads as a placeholder. */
@@ -15,6 +15,7 @@ const item = z.object({
   msg_type: z.string().default("unknown"),
   create_time: z.coerce.number().catch(0),
   deleted: z.boolean().optional(),
+  thread_id: id.nullish().catch(undefined),
   upper_message_id: z.string().nullish(),
   sender: z.object({ id: z.string(), sender_type: z.string() }).partial().nullish(),
   body: z.object({ content: z.string() }).nullish(),
@@ -45,19 +46,21 @@ export async function fetchMessage({ api }: Feishu, messageId: string): Promise<
   );
 }
 
-/** A bot's message since `since` that has this text or file key and is no other part's. Without the scope to look, nothing. */
+/** A bot's message since `since` that has one of these texts or file keys and is no other part's. Without the scope to look, nothing. */
 export async function findSent(
   { api, store }: Feishu,
   to: FeishuAddress,
   since: Date,
-  wanted: string,
+  wanted: string[],
 ): Promise<string | undefined> {
   // Feishu returns Markdown as rendered, so only letters and digits are compared.
   const letters = (text: string): string =>
-    text.replace(/^(```|\s*\d+\. )\S*|&#60;/gm, "").replace(/[^\p{L}\p{N}]/gu, "");
+    text.replace(/^(```| *\d+\. )\S*|&#60;/gm, "").replace(/[^\p{L}\p{N}]/gu, "");
   const matches = (found: Item): boolean => {
     const { text, files } = contentOf(found);
-    return files[0]?.key === wanted || letters(text).slice(0, 200) === letters(wanted).slice(0, 200);
+    return wanted.some(
+      (one) => files[0]?.key === one || letters(text).slice(0, 200) === letters(one).slice(0, 200),
+    );
   };
   const seconds = Math.floor(since.getTime() / 1000) - 5;
   const container = to.thread

@@ -25,6 +25,7 @@ export const received = z.object({
     chat_id: id,
     chat_type: z.string(),
     thread_id: maybeId,
+    root_id: maybeId,
     parent_id: maybeId,
     message_type: z.string(),
     content: z.string(),
@@ -43,6 +44,11 @@ export const received = z.object({
 
 export type Received = z.infer<typeof received>;
 
+/** Lark calls a DM `private`. */
+export function isDirect({ chat_type }: Received["message"]): boolean {
+  return chat_type === "p2p" || chat_type === "private";
+}
+
 export const feishuAddress = z.object({
   chatId: id,
   messageId: id.optional(),
@@ -58,6 +64,8 @@ export const feishuRefs = z.object({
   messageId: id,
   files: z.array(z.object({ type: z.enum(["image", "file"]), key: z.string(), name: z.string() })),
   forward: z.boolean(),
+  /** The message is a card. This is what its event showed of it, in case it cannot be fetched. */
+  card: z.string().optional(),
   quote: id.optional(),
   /** The first message of the thread. */
   root: id.optional(),
@@ -97,15 +105,18 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
     message.content,
     names.set("@_all", "@all"),
   );
-  const direct = message.chat_type === "p2p";
+  const direct = isDirect(message);
   // Only `thread_id` marks a thread: `root_id` is also set on plain quotes.
   const thread = message.thread_id || undefined;
   const forward = message.message_type === "merge_forward";
+  const card = message.message_type === "interactive" ? text.replaceAll(SELF, "") : undefined;
+  const addressed = direct || own.length > 0;
   const parent = message.parent_id || undefined;
   const refs = {
     messageId: message.message_id,
     files,
     forward,
+    card,
     [thread && !direct ? "root" : "quote"]: parent,
   };
   const leads = text.trimStart().startsWith(SELF);
@@ -117,10 +128,11 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
     ...spotOf({ chatId: message.chat_id, messageId: message.message_id, direct, thread }),
     sourceId: message.message_id,
     sender: senderOf(sender.sender_id, sender.sender_type),
-    text: rest,
-    addressed: direct || own.length > 0,
+    // A card's words are not its sender's own. An overheard card keeps them, since it may never be fetched.
+    text: card === undefined ? rest : `[card]${addressed || !card ? "" : `\n${card}`}`,
+    addressed,
     aside: listed.length > own.length,
-    bare: (forward || files.length > 0) && isBlank(words.replaceAll(SELF, "")),
-    extra: files.length || forward || parent ? { refs } : undefined,
+    bare: card !== undefined || ((forward || files.length > 0) && isBlank(words.replaceAll(SELF, ""))),
+    extra: files.length || forward || parent || card !== undefined ? { refs } : undefined,
   };
 }

@@ -2,7 +2,8 @@
 import { z } from "zod";
 import type { ChannelContext } from "../../sdk/channel.ts";
 import { type Pace, SEND_PATIENCE_MS } from "../pace.ts";
-import { type FeishuApi, FeishuError } from "./api.ts";
+import type { FeishuApi } from "./api.ts";
+import { FeishuError } from "./errors.ts";
 import type { FeishuAddress } from "./parse.ts";
 
 /** What the parts of a Feishu channel work with. */

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Preview, SendError } from "../../sdk/channel.ts";
 import { head, isBlank } from "../../text/clean.ts";
-import { isRefusal } from "./api.ts";
 import { type CardWriter, createCard, takeCard } from "./card.ts";
+import { isRefusal } from "./errors.ts";
 import type { FeishuAddress } from "./parse.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
 import { fits, safeMarkdown } from "./render.ts";

@@ -1,26 +1,38 @@
-// Expands quotes and forwards, and downloads files.
+// Expands quotes, forwards and cards, and downloads files.
 
 import type { Attachment } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Json } from "../../text/json.ts";
-import { FeishuError } from "./api.ts";
+import type { Lookups } from "../lookups.ts";
 import type { FileRef } from "./content.ts";
+import { FeishuError } from "./errors.ts";
 import { contentOf, fetchMessage, type Item } from "./history.ts";
-import type { Names } from "./names.ts";
 import { feishuRefs } from "./parse.ts";
 import type { Feishu } from "./post.ts";
+
+type Names = Lookups<string>;
 
 const MAX_FORWARDED = 100;
 
 export async function read(feishu: Feishu, names: Names, refs: Json, first: boolean): Promise<Attachment[]> {
-  const { messageId, files, forward, quote, root } = feishuRefs.parse(refs);
+  const { messageId, files, forward, card, quote, root } = feishuRefs.parse(refs);
   // Every reply in a thread names its first message, which is news only once.
   const quoted = quote ?? (first ? root : undefined);
   return [
     ...(quoted ? await expand(feishu, names, "quoted", quoted) : []),
     ...(forward ? await expand(feishu, names, "forwarded", messageId) : []),
+    ...(card === undefined ? [] : [await wholeCard(feishu, messageId, card)]),
     ...files.map((file) => fileIn(feishu, messageId, file)),
   ];
+}
+
+/** An event holds at most a summary of a card. */
+async function wholeCard(feishu: Feishu, messageId: string, summary: string): Promise<Attachment> {
+  const text = await twice(() => fetchMessage(feishu, messageId)).then(
+    ([item]) => (item && contentOf(item).text) || summary || "[This card could not be read.]",
+    (error: unknown) => `${summary}\n[The whole card could not be read. ${messageOf(error)}]`.trimStart(),
+  );
+  return { kind: "forwarded", text };
 }
 
 async function twice<T>(call: () => Promise<T>): Promise<T> {
@@ -41,7 +53,7 @@ async function expand(
   messageId: string,
 ): Promise<Attachment[]> {
   const own = kind === "quoted" && (await feishu.store.sent(messageId))?.payload.text;
-  if (own) return [{ kind, from: "you", text: String(own) }];
+  if (own) return [{ kind, from: "you", text: String(own), sourceId: messageId }];
   const items = await twice(() => fetchMessage(feishu, messageId)).catch(messageOf);
   const outer = typeof items === "string" ? undefined : items[0];
   if (typeof items === "string" || !outer || outer.deleted)
@@ -67,7 +79,12 @@ async function expand(
       const from = (id && sender_type === "user" && (await names.find(id))) || id;
       // A forwarded file is served only under the outer message's id.
       return [
-        { kind: item === outer ? kind : "forwarded", from, text },
+        {
+          kind: item === outer ? kind : "forwarded",
+          from,
+          text: text || "[This could not be read.]",
+          sourceId: item.message_id,
+        },
         ...files.map((file) => fileIn(feishu, messageId, file)),
       ];
     }),

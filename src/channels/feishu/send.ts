@@ -1,9 +1,11 @@
 // A stored part goes out as a card, a post or text: the richest that Feishu accepts.
 import { z } from "zod";
 import { type Delivery, SendError } from "../../sdk/channel.ts";
-import { FeishuError, isRefusal } from "./api.ts";
+import type { Notice } from "../../text/locale.ts";
 import { finishCard, takeCard } from "./card.ts";
+import { DATA_LOSS, FeishuError, isRefusal, SENSITIVE } from "./errors.ts";
 import { findSent } from "./history.ts";
+import { maskedForms } from "./mask.ts";
 import { type FeishuAddress, feishuAddress } from "./parse.ts";
 import { type Feishu, post } from "./post.ts";
 import { button, card, postContent } from "./render.ts";
@@ -11,6 +13,21 @@ import { button, card, postContent } from "./render.ts";
 /** Feishu honours a `uuid` for an hour. */
 const UUID_MS = 55 * 60_000;
 const BAD_FORM = [230001, 230025, 230099, 11310, 99992402];
+
+const MASKED: Notice = {
+  en: "(Feishu's data protection refused this message, so some details are masked.)",
+  zh: "（飞书的数据防泄漏规则拦截了这条消息，部分信息已打码。）",
+};
+const NOTICES: Record<number, Notice> = {
+  [DATA_LOSS]: {
+    en: "Feishu's data protection blocked my reply. Ask me to leave out personal details, or ask an admin about the rule.",
+    zh: "飞书的数据防泄漏规则拦截了我的回复。可以让我去掉个人信息后再答，或向管理员了解该规则。",
+  },
+  [SENSITIVE]: {
+    en: "Feishu blocked my reply for its content. Asking me to word it differently may help.",
+    zh: "飞书因内容敏感拦截了我的回复。可以让我换一种说法再答。",
+  },
+};
 
 const feishuPart = z.object({
   text: z.string(),
@@ -31,13 +48,42 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
     const finished = writer && (await finishCard(writer, text, delivery));
     if (finished || !part.text) return finished ?? null;
     const forgotten = delivery.retry && feishu.now().getTime() - delivery.createdAt.getTime() > UUID_MS;
-    const found =
-      forgotten && (await findSent(feishu, to, delivery.createdAt, part.upload?.key ?? part.text));
+    const found = forgotten && (await findSent(feishu, to, delivery.createdAt, versionsOf(feishu, part)));
     // After a refused live card, the same text would be refused as another card.
-    return found || (await postRichest(feishu, to, formsOf(part, to, !writer), delivery.key));
+    return found || (await postPastFilter(feishu, to, part, !writer, delivery.key));
   } catch (error) {
     if (!(error instanceof FeishuError)) throw error;
-    throw new SendError(error.message, { final: !error.transient, waitMs: error.waitMs });
+    const { explained, transient, waitMs, code = 0 } = error;
+    throw new SendError(explained, { final: !transient, waitMs, notice: NOTICES[code] });
+  }
+}
+
+/** The text as written, then its masked forms. A file is known by its key. */
+function versionsOf({ locale }: Feishu, { text, upload }: Part): string[] {
+  return upload
+    ? [upload.key]
+    : [text, ...maskedForms(text).map((masked) => `${masked}\n\n${MASKED[locale]}`)];
+}
+
+/** Each time the data-loss filter refuses the text, it is sent again with more of it masked. */
+async function postPastFilter(
+  feishu: Feishu,
+  to: FeishuAddress,
+  part: Part,
+  mayUseCard: boolean,
+  uuid: string,
+): Promise<string> {
+  let masked: string[] | undefined;
+  for (let { text } = part; ; ) {
+    try {
+      return await postRichest(feishu, to, formsOf({ ...part, text }, to, mayUseCard), uuid, !!masked);
+    } catch (error) {
+      if (!isRefusal(error) || error.code !== DATA_LOSS) throw error;
+      masked ??= versionsOf(feishu, part).slice(1);
+      const next = masked.shift();
+      if (next === undefined) throw error;
+      text = next;
+    }
   }
 }
 
@@ -57,11 +103,18 @@ function formsOf({ text, upload, ...part }: Part, to: FeishuAddress, mayUseCard:
 }
 
 /** All forms share the key, so at most one of them is ever shown. */
-async function postRichest(feishu: Feishu, to: FeishuAddress, forms: Form[], uuid: string): Promise<string> {
+async function postRichest(
+  feishu: Feishu,
+  to: FeishuAddress,
+  forms: Form[],
+  uuid: string,
+  begun: boolean,
+): Promise<string> {
   let refusal: unknown;
   for (const [msg_type, content] of forms) {
     try {
-      return await post(feishu, to, { msg_type, content, uuid }, refusal ? 60_000 : undefined);
+      // Going back to the outbox midway would start again from the first form.
+      return await post(feishu, to, { msg_type, content, uuid }, begun || refusal ? 60_000 : undefined);
     } catch (error) {
       if (!isRefusal(error) || !concernsForm(error.code ?? 0)) throw error;
       refusal = error;

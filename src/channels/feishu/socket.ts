@@ -1,7 +1,6 @@
 // The long connection. The SDK acks when a handler's promise settles, so the commit comes before the ack.
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
-import type { FeishuConfig } from "../../config/channels.ts";
 import type { ConnectionLease } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -10,6 +9,7 @@ import { expectShape } from "../../text/shape.ts";
 import type { Handler } from "./events.ts";
 import { lark, silent } from "./http.ts";
 import type { Feishu } from "./post.ts";
+import type { FeishuConfig } from "./settings.ts";
 import { type Envelope, envelope } from "./verify.ts";
 
 const PONG_SECONDS = 10;
@@ -22,18 +22,18 @@ const endpoint = z.object({
 export async function listen(
   config: FeishuConfig,
   { api, log }: Feishu,
-  owner: ConnectionLease,
+  lease: ConnectionLease,
   handlerFor: (event: Envelope) => Promise<Handler | undefined>,
 ): Promise<void> {
   const { URL, ClientConfig } = endpoint.parse(await api.discover()).data;
-  if (owner.signal.aborted) return;
+  if (lease.signal.aborted) return;
 
   const take = async (data: unknown): Promise<JsonObject | undefined> => {
     let ack: JsonObject | undefined;
     try {
       const handler = await handlerFor(expectShape(envelope, cleanDeep(data)));
       if (handler)
-        await owner.commit(async (intake) => {
+        await lease.commit(async (intake) => {
           ack = await handler(intake);
         });
     } catch (error) {
@@ -72,14 +72,14 @@ export async function listen(
     handshakeTimeoutMs: 15_000,
     // Each ping restarts the SDK's watchdog, so it must be shorter than the time between pings.
     wsConfig: { pingTimeout: Math.min(PONG_SECONDS, ClientConfig.PingInterval * 0.8) },
-    onReady: () => owner.report(null),
+    onReady: () => lease.report(null),
     onReconnecting: () => end("The long connection closed, or missed a pong."),
     onError: (error) => end(error.message),
   });
   acceptCardFrames(client);
   readFromTheStart(client);
   const stop = (): void => end();
-  owner.signal.addEventListener("abort", stop);
+  lease.signal.addEventListener("abort", stop);
   try {
     await client.start({ eventDispatcher });
     const problem = await ended;
@@ -88,7 +88,7 @@ export async function listen(
     await line;
     await new Promise(setImmediate);
   } finally {
-    owner.signal.removeEventListener("abort", stop);
+    lease.signal.removeEventListener("abort", stop);
     client.close({ force: true });
   }
 }

@@ -1,11 +1,11 @@
 // The SDK signs re-serialised JSON and never checks the token, so events are verified here.
 import { createDecipheriv, createHash } from "node:crypto";
 import { z } from "zod";
-import type { FeishuConfig } from "../../config/channels.ts";
 import type { HookRequest } from "../../sdk/channel.ts";
 import { type Json, parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { sameSecret } from "../../text/secrets.ts";
+import type { FeishuConfig } from "./settings.ts";
 
 export const envelope = z.object({
   type: z.string().optional(),

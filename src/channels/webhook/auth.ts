@@ -1,10 +1,10 @@
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
-import type { WebhookConfig } from "../../config/channels.ts";
 import type { HookRequest } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { bearerToken, sameSecret } from "../../text/secrets.ts";
+import type { WebhookConfig } from "./settings.ts";
 
 /** A `whsec_` secret is base64. Any other is used as it is written. */
 export function standardSigner(secret: string): Webhook {

@@ -1,6 +1,6 @@
-import type { WebhookConfig } from "../../config/channels.ts";
 import { type Delivery, SendError } from "../../sdk/channel.ts";
 import { standardSigner } from "./auth.ts";
+import type { WebhookConfig } from "./settings.ts";
 
 const TIMEOUT_MS = 15_000;
 

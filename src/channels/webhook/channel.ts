@@ -1,6 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { WebhookConfig } from "../../config/channels.ts";
 import type { Channel, HookIntake, HookRequest, Incoming } from "../../sdk/channel.ts";
 import { isBlank } from "../../text/clean.ts";
 import { type Json, parseJson } from "../../text/json.ts";
@@ -8,6 +7,7 @@ import { Refusal } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
 import { authenticate } from "./auth.ts";
 import { postCallback } from "./callback.ts";
+import type { WebhookConfig } from "./settings.ts";
 import { renderTemplate } from "./templates.ts";
 
 const LONGEST_WAIT_SECONDS = 300;
@@ -36,11 +36,10 @@ export function webhookChannel(config: WebhookConfig): Channel {
 
 async function post(config: WebhookConfig, request: HookRequest, intake: HookIntake): Promise<Response> {
   authenticate(config.auth, request);
-  const incoming = toIncoming(config, request);
-  const accepted = incoming && (await intake.accept(incoming));
+  const waitMs = waitOf(request);
+  const accepted = await intake.accept({ ...toIncoming(config, request), callerWaits: waitMs > 0 });
   if (!accepted) return Response.json({ status: "ignored" }, { status: 202 });
   const { id, sessionKey: session_key, duplicate } = accepted;
-  const waitMs = waitOf(request);
   const answer = waitMs || duplicate ? await intake.answer(id, waitMs) : undefined;
   const body = { id, session_key, status: answer?.status ?? "queued", duplicate };
   const ended = waitMs && body.status !== "queued" && body.status !== "running";
@@ -77,10 +76,11 @@ function nameFrom(rendered: string | undefined): string | undefined {
   return rendered && rendered.length > 200 ? createHash("sha256").update(rendered).digest("hex") : rendered;
 }
 
-function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Incoming | undefined {
+function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Incoming {
   const payload = parseJson(body);
   const given = fieldsOf(config, payload);
-  if (!given.text) return undefined;
+  // Talaria ignores a message with no text, and counts it. The other templates need not fit its payload.
+  if (!given.text) return incomingOf("", randomUUID());
   // Only `webhook-id` is signed, so under that scheme no other header may turn a replay into a new call.
   const names = config.auth.scheme === "standard" ? [] : ["idempotency-key", "x-github-delivery"];
   const key =
@@ -91,12 +91,15 @@ function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Inco
     throw new Refusal(400, "bad_request", "The idempotency key is over 255 characters.");
   const session =
     nameFrom(renderTemplate(config, "session_template", payload)) ?? given.session ?? randomUUID();
+  return { ...incomingOf(given.text, session, given.user ?? undefined), sourceId: key };
+}
+
+function incomingOf(text: string, session: string, user?: string): Incoming {
   return {
-    sourceId: key,
     place: { kind: "webhook", audience: ["session", session] },
     chatIds: [],
-    sender: { id: given.user ?? "", name: given.user ?? undefined, human: true },
-    text: given.text,
+    sender: { id: user ?? "", name: user, human: true },
+    text,
     addressed: true,
     address: { session },
   };

@@ -1,8 +1,8 @@
 import type { Template } from "@huggingface/jinja";
-import { compileTemplate, type WebhookConfig } from "../../config/channels.ts";
 import { clean, cut, messageOf } from "../../text/clean.ts";
 import type { Json } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
+import { compileTemplate, type WebhookConfig } from "./settings.ts";
 
 type Key = "template" | "session_template" | "idempotency_template";
 

@@ -1,13 +1,13 @@
 // Zulip's REST API through zulip-js, going round its missing time-outs, status checks and encoding.
 import { createRequire } from "node:module";
 import { z } from "zod";
-import type { ZulipConfig } from "../../config/channels.ts";
 import type { ChannelStore } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { readUpTo } from "../files.ts";
 import { pacer } from "../pace.ts";
 import { remember } from "../remember.ts";
+import type { ZulipConfig } from "./settings.ts";
 
 interface Sdk {
   callEndpoint(path: string, method: string, params: Record<string, string>): Promise<unknown>;

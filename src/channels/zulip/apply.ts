@@ -17,7 +17,13 @@ export const EVENT_TYPES = ["message", "update_message", "delete_message", "reac
 
 /** Other events, and edits that are not the move of a whole topic, do not match. */
 export const knownEvent = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("message"), message: zulipMessage, flags: z.array(z.string()).default([]) }),
+  z.object({
+    type: z.literal("message"),
+    message: zulipMessage,
+    flags: z.array(z.string()).default([]),
+    /** Set by `addedMention`, never by Zulip. */
+    edited: z.boolean().optional(),
+  }),
   z.object({
     type: z.literal("update_message"),
     propagate_mode: z.literal("change_all"),
@@ -51,6 +57,11 @@ export interface Scene {
   intake: Intake;
 }
 
+/** All edits of a message share one source id, so that only the first can be answered. */
+function editId(messageId: number): string {
+  return `${messageId}:edited`;
+}
+
 export async function applyEvent(
   { site, bot, humans, emailOf, intake }: Scene,
   event: ZulipEvent,
@@ -60,7 +71,10 @@ export async function applyEvent(
     if (message.sender_id === bot.user_id) return;
     const at = { streamId: message.stream_id ?? 0, topic: message.subject };
     const thread = message.type === "stream" ? await threadOf(intake, at, String(message.id)) : undefined;
-    await intake.accept(toIncoming(site, { ...message, flags }, bot, humans.has(message.sender_id), thread));
+    const incoming = toIncoming(site, { ...message, flags }, bot, humans.has(message.sender_id), thread);
+    await intake.accept(
+      event.edited ? { ...incoming, sourceId: editId(message.id), editOf: incoming.sourceId } : incoming,
+    );
   } else if (event.type === "update_message") {
     const from = { streamId: event.stream_id, topic: event.orig_subject };
     await moveTopic(intake.store, from, {
@@ -69,7 +83,7 @@ export async function applyEvent(
     });
   } else if (event.type === "delete_message") {
     for (const id of event.message_ids ?? (event.message_id ? [event.message_id] : []))
-      await intake.withdraw(String(id));
+      for (const sourceId of [String(id), editId(id)]) await intake.withdraw(sourceId);
   } else {
     const up = THUMBS.get(event.emoji_name);
     const email = emailOf(event.user_id);

@@ -1,18 +1,19 @@
 import { z } from "zod";
-import type { ZulipConfig } from "../../config/channels.ts";
 import type { Channel, ChannelContext, HookRequest, Intake } from "../../sdk/channel.ts";
 import { parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { sameSecret } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
-import { isRefusal, ZulipError, zulipApi } from "./api.ts";
+import { zulipApi } from "./api.ts";
 import { applyEvent } from "./apply.ts";
+import { zulipChat } from "./chat.ts";
+import { check } from "./check.ts";
 import { listen } from "./events.ts";
 import { type ZulipUser, zulipMessage } from "./parse.ts";
 import { type People, zulipPeople } from "./people.ts";
 import { renderParts, zform } from "./render.ts";
-import { zulipRoom } from "./room.ts";
 import { copies, send } from "./send.ts";
+import type { ZulipConfig } from "./settings.ts";
 import { inferResolve } from "./topics.ts";
 
 const authenticated = z.object({ token: z.string() });
@@ -23,13 +24,14 @@ const outgoingWebhook = z.object({
   bot_full_name: z.string().optional(),
 });
 
-export function zulipChannel(config: ZulipConfig, { store, locale }: ChannelContext): Channel {
+export function zulipChannel(config: ZulipConfig, context: ChannelContext): Channel {
+  const { store, locale } = context;
   const api = zulipApi(config, store);
   const people = zulipPeople(api);
-  const zulip = { api, people, store };
+  const zulip = { ...context, api, people };
   const inbound: Pick<Channel, "handle" | "listen"> =
     config.mode === "events"
-      ? { listen: (owner) => listen(config, api, people, store, owner) }
+      ? { listen: (lease) => listen(config, api, people, store, lease) }
       : { handle: (request, intake) => handle(config, people, request, intake) };
   return {
     ...inbound,
@@ -45,19 +47,8 @@ export function zulipChannel(config: ZulipConfig, { store, locale }: ChannelCont
     async retract(receipt) {
       await api.call("DELETE", `/messages/${Number(receipt)}`);
     },
-    room: zulipRoom(api),
-    async check() {
-      try {
-        // Unpaced, since `doctor` may have no database.
-        return `signed in as ${(await zulipPeople(zulipApi({ ...config, pace: false }, store)).me()).full_name}`;
-      } catch (error) {
-        if (!(error instanceof ZulipError)) throw error;
-        const fix = isRefusal(error)
-          ? "Check that the bot is active, and copy its email and api_key, or its zuliprc, from Personal settings > Bots."
-          : `Check that ${config.site} is the organisation's address and can be reached.`;
-        throw new Error(`${error.message.replace(/\.?$/, ".")} ${fix}`);
-      }
-    },
+    room: zulipChat(zulip),
+    check: () => check(config, api),
   };
 }
 

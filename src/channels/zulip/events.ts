@@ -1,12 +1,13 @@
 // The event queue. The cursor commits with the messages, and catching up ends before live events start.
 import { z } from "zod";
-import type { ZulipConfig } from "../../config/channels.ts";
 import type { ChannelStore, ConnectionLease } from "../../sdk/channel.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
 import { applyEvent, EVENT_TYPES, knownEvent, type ZulipEvent } from "./apply.ts";
+import { addedMention } from "./edits.ts";
 import { missedRename } from "./missed.ts";
 import { messagePage, RAW } from "./parse.ts";
 import type { People } from "./people.ts";
+import type { ZulipConfig } from "./settings.ts";
 
 const PAGE = 200;
 
@@ -38,7 +39,7 @@ export async function listen(
   api: ZulipApi,
   people: People,
   store: ChannelStore,
-  owner: ConnectionLease,
+  lease: ConnectionLease,
 ): Promise<void> {
   const bot = await people.me();
   const stored = cursorShape.safeParse(await store.get("cursor")).data;
@@ -50,8 +51,8 @@ export async function listen(
     const complete: ZulipEvent[] = [];
     for (const event of batch) {
       if (event.type === "message") {
-        const { sender_id, sender_email } = event.message;
-        if (await people.isHuman(sender_id, sender_email)) humans.add(sender_id);
+        const { sender_id } = event.message;
+        if (await people.isHuman(sender_id, event.message)) humans.add(sender_id);
       } else if (event.type === "reaction" && (await people.isHuman(event.user_id)))
         humans.add(event.user_id);
       const missed =
@@ -64,7 +65,7 @@ export async function listen(
       lastMessageId: Math.max(cursor.lastMessageId, ...ids),
       lapsed: cursor.lapsed || (!!cursor.queue && !queue),
     };
-    await owner.commit(async (intake) => {
+    await lease.commit(async (intake) => {
       for (const event of complete)
         await applyEvent({ site, bot, humans, emailOf: people.emailOf, intake }, event);
       await intake.store.set("cursor", next);
@@ -87,16 +88,22 @@ export async function listen(
   };
 
   if (!stored) await save([], undefined);
-  while (!owner.signal.aborted) {
+  while (!lease.signal.aborted) {
     const { queue } = cursor;
     if (!queue) {
       await register();
       continue;
     }
-    owner.report(lengthProblem(max_message_length, queue.messageLimit));
-    const batch = await nextEvents(api, queue, owner.signal);
-    const known = (batch ?? []).flatMap((event) => knownEvent.safeParse(event).data ?? []);
-    await save(known, batch && { ...queue, lastEventId: batch.at(-1)?.id ?? queue.lastEventId });
+    lease.report(lengthProblem(max_message_length, queue.messageLimit));
+    const batch = await nextEvents(api, queue, lease.signal);
+    const known: (ZulipEvent | undefined)[] = [];
+    // One edit may both move a topic and add a mention.
+    for (const event of batch ?? [])
+      known.push(knownEvent.safeParse(event).data, await addedMention(api, bot, event));
+    await save(
+      known.filter((event) => event !== undefined),
+      batch && { ...queue, lastEventId: batch.at(-1)?.id ?? queue.lastEventId },
+    );
   }
 }
 

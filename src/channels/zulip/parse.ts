@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ChatTarget, Incoming } from "../../sdk/channel.ts";
 import { cut, isBlank } from "../../text/clean.ts";
+import { proseOf } from "../../text/markdown.ts";
 import { afterMention } from "../markdown.ts";
 
 export const zulipMessage = z.object({
@@ -9,6 +10,7 @@ export const zulipMessage = z.object({
   sender_id: z.number().int(),
   sender_email: z.string(),
   sender_full_name: z.string(),
+  sender_realm_str: z.string().optional(),
   content: z.string(),
   subject: z.string().max(200).default(""),
   stream_id: z.number().int().nullish(),
@@ -42,6 +44,8 @@ export type ZulipUser = z.infer<typeof zulipUser>;
 export const zulipAddress = z.union([
   z.object({
     streamId: z.number(),
+    /** The stream's name when the message was sent. */
+    stream: z.string().optional(),
     topic: z.string(),
     thread: z.string().optional(),
     messageId: z.number().default(0),
@@ -106,7 +110,7 @@ export function toIncoming(
               .sort((a, b) => a - b),
             messageId,
           }
-        : { streamId: message.stream_id ?? 0, topic: message.subject, thread, messageId },
+        : { streamId: message.stream_id ?? 0, stream: recipients, topic: message.subject, thread, messageId },
     ),
     sourceId: String(messageId),
     sender: {
@@ -136,9 +140,22 @@ function uploadsIn(text: string, site: string): z.infer<typeof zulipRefs> {
   return [...found].map(([path, name]) => ({ name, path }));
 }
 
+/** Whether the text has a mention of the bot by name, outside code and quotes. */
+export function mentions(content: string, bot: ZulipUser): boolean {
+  const prose = proseOf(content)
+    .map((span) => content.slice(...span))
+    .join("")
+    .replace(/^ *>.*/gm, "");
+  return [...prose.matchAll(/(?<![^\s'"({[/<])@\*\*([^*|\n]*)(?:\|(\d+))?\*\*/g)].some(([, name, id]) =>
+    isBot(name, id, bot),
+  );
+}
+
+function isBot(name: string | undefined, id: string | undefined, bot: ZulipUser): boolean {
+  return id && bot.user_id ? Number(id) === bot.user_id : name?.toLowerCase() === bot.full_name.toLowerCase();
+}
+
 function withoutLeadingMention(content: string, bot: ZulipUser): string {
   const [mention, name, id] = /^\s*@_?\*\*([^*|\n]*)(?:\|(\d+))?\*\*/.exec(content) ?? [];
-  const own =
-    id && bot.user_id ? Number(id) === bot.user_id : name?.toLowerCase() === bot.full_name.toLowerCase();
-  return mention && own ? afterMention(content.slice(mention.length)) : content;
+  return mention && isBot(name, id, bot) ? afterMention(content.slice(mention.length)) : content;
 }

@@ -1,19 +1,18 @@
 // Zulip honours no idempotency key, so a retry first looks for the message that it is about to send.
 import { z } from "zod";
-import { type ChannelStore, type Delivery, SendError } from "../../sdk/channel.ts";
+import { type ChannelContext, type Delivery, SendError } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { SEND_PATIENCE_MS } from "../pace.ts";
 import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
 import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";
 import type { People } from "./people.ts";
-import { normalise } from "./render.ts";
+import { defuse, normalise } from "./render.ts";
 import { narrowTo, topicOf } from "./topics.ts";
 
 /** What the parts of a Zulip channel work with. */
-export interface Zulip {
+export interface Zulip extends ChannelContext {
   api: ZulipApi;
   people: People;
-  store: ChannelStore;
 }
 
 const sent = z.object({ id: z.number() });
@@ -27,8 +26,35 @@ export async function send(zulip: Zulip, delivery: Delivery): Promise<string> {
     return landed ?? (await post(api, to, delivery.payload));
   } catch (error) {
     if (!(error instanceof ZulipError)) throw error;
+    if (isRefusal(error))
+      await tellAsker(zulip, delivery.address, error).catch((cause: unknown) =>
+        zulip.log.warn({ error: cause }, "the asker was not told that the answer was refused"),
+      );
     throw new SendError(error.message, { final: isRefusal(error), waitMs: error.waitMs });
   }
+}
+
+/** A bot can be mentioned in a stream where it may not post. Only a DM can then explain its silence. */
+async function tellAsker(
+  { api, store, locale }: Zulip,
+  address: JsonObject,
+  refusal: ZulipError,
+): Promise<void> {
+  const to = zulipAddress.parse(address);
+  if (!("streamId" in to) || !to.messageId) return;
+  // One notice serves all the parts of an answer, and all the reminders of a day.
+  const key = `refused:${to.messageId}`;
+  if (await store.get(key)) return;
+  await store.set(key, true, 86_400);
+  const { message } = z
+    .object({ message: zulipMessage })
+    .parse(await api.call("GET", `/messages/${to.messageId}`, RAW));
+  const place = `${to.stream ?? to.streamId} > ${to.topic}`;
+  const text = {
+    en: `I could not post my reply in ${place}. Ask an admin to let me post there, or ask me here. (${refusal.message})`,
+    zh: `我无法在 ${place} 中发布回复。请让管理员允许我在那里发言，或在这里问我。（${refusal.message}）`,
+  }[locale];
+  await post(api, { userIds: [message.sender_id], messageId: 0 }, { text: defuse(text) });
 }
 
 export async function copies(zulip: Zulip, delivery: Delivery): Promise<string[]> {

@@ -1,7 +1,7 @@
 // The one place that decides what becomes of a message. It denies by default, from verified ids.
 
-import type { ChannelConfig, RoomConfig } from "../../config/channels.ts";
-import type { Incoming } from "../../sdk/channel.ts";
+import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
+import type { ChatRules, Incoming } from "../../sdk/channel.ts";
 import type { Command } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import { parseCommand } from "./commands.ts";
@@ -18,24 +18,22 @@ export interface SenderStatus {
   partner: boolean;
 }
 
-export type Settings = Pick<RoomConfig, "agent" | "respond" | "observe" | "teach">;
+export type Settings = ChatRules;
 
 /** The channel's settings under those of the chat. */
-export function settingsFor(config: ChannelConfig, chatIds: string[]): Settings {
-  if (config.type === "webhook")
-    return { agent: config.agent, respond: "always", observe: 0, teach: "everyone" };
+export function settingsFor(config: ChannelConfig, chatIds: string[]): ChatRules {
   const { agent, respond, observe, teach, chats } = config;
   const chatId = chatIds.find((id) => Object.hasOwn(chats, id));
   return { agent, respond, observe, teach, ...(chatId ? chats[chatId] : {}) };
 }
 
 export function isAdmin(config: ChannelConfig, { sender }: Incoming): boolean {
-  return config.type !== "webhook" && listed(config.admins, [sender.id, ...(sender.aliases ?? [])]);
+  return listed(config.admins, [sender.id, ...(sender.aliases ?? [])]);
 }
 
 /** Whether the settings alone let the sender talk to the bot. */
 export function isAllowed(config: ChannelConfig, incoming: Incoming): boolean {
-  if (config.type === "webhook" || config.allow.includes("*") || isAdmin(config, incoming)) return true;
+  if (config.allow.includes("*") || isAdmin(config, incoming)) return true;
   const { sender, chatIds } = incoming;
   return listed(config.allow, [sender.id, ...(sender.aliases ?? []), ...chatIds]);
 }
@@ -44,16 +42,18 @@ export function admit(
   config: ChannelConfig,
   incoming: Incoming,
   commands: Command[],
-  standing: SenderStatus,
+  status: SenderStatus,
 ): Decision {
-  // A webhook's caller has authenticated, and its text is never a command.
-  if (config.type === "webhook") return { action: "respond" };
   const { sender, chatIds, place, text, gesture } = incoming;
-  if (!standing.paired && !isAllowed(config, incoming))
+  // A program has authenticated, and its text is never a command.
+  if (definitionOf(config).forPrograms) return { action: isBlank(text) ? "ignore" : "respond" };
+  if (!status.paired && !isAllowed(config, incoming))
     return { action: place.kind === "dm" && sender.human && !gesture ? "pair" : "ignore" };
 
   const settings = settingsFor(config, chatIds);
-  const meant = incoming.addressed || settings.respond === "always" || (standing.partner && !incoming.aside);
+  const needsNoMention = settings.respond === "always" || (status.partner && !incoming.aside);
+  if (incoming.editOf && (!sender.human || needsNoMention)) return { action: "ignore" };
+  const meant = incoming.addressed || needsNoMention;
   if (!sender.human || !meant) {
     return {
       action: place.kind === "group" && settings.observe > 0 && !isBlank(text) ? "observe" : "ignore",

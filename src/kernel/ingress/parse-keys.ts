@@ -1,36 +1,23 @@
 // Reads the session keys and audiences that an admin names in the API. A turn's scope never comes from here.
 
+import { kindOfAudience } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
-import type { ChatScope } from "../../sdk/channel.ts";
 import { cut } from "../../text/clean.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { apiHome, type ConversationKey, channelHome } from "./keys.ts";
 
-const KINDS = new Map<string, ChatScope["kind"]>([
-  ["feishu dm", "dm"],
-  ["feishu group", "group"],
-  ["zulip dm", "dm"],
-  ["zulip stream", "group"],
-  ["webhook session", "webhook"],
-]);
-
-function parse(key: string): ConversationKey | undefined {
+function parse(tenant: TenantConfig, key: string): ConversationKey | undefined {
   const segments = key.split(":").map((part) => part.replaceAll("%3A", ":").replaceAll("%25", "%"));
   const [, agent = "", platform = "", channel = "", sort = "", id = "", , thread] = segments;
   if (segments.includes("")) return undefined;
   if (platform === "api") return apiHome(agent, channel, id);
-  const kind = KINDS.get(`${platform} ${sort}`);
+  const kind = kindOfAudience(tenant.channels.values(), platform, [sort, id]);
   if (!kind || channel === "api") return undefined;
-  const several = platform === "zulip" && id.includes(",");
-  return channelHome(agent, platform, channel, {
-    kind: several ? "group" : kind,
-    audience: [sort, id],
-    thread,
-  });
+  return channelHome(agent, platform, channel, { kind, audience: [sort, id], thread });
 }
 
 function expectKnown(tenant: TenantConfig, key: string, field: "sessionKey" | "audience"): ConversationKey {
-  const home = parse(key);
+  const home = parse(tenant, key);
   const shown = JSON.stringify(cut(key, 200));
   // Writing it out again is the check that every part was in its place.
   if (home?.[field] !== key) {

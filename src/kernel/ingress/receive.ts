@@ -1,9 +1,8 @@
 // From a channel's parsed message to a stored one.
 import { and, eq } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Destination } from "../../config/channels.ts";
 import type { Db } from "../../db/database.ts";
-import type { Accepted, ChatTarget, Incoming, Intake } from "../../sdk/channel.ts";
+import type { Accepted, ChatTarget, Destination, Incoming, Intake } from "../../sdk/channel.ts";
 import type { Command, Feature } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { announce, type NewMessage, type Stored, storeMessage } from "../conversations/inbox.ts";

@@ -35,7 +35,7 @@ export async function channelHealth(db: Db, tenants: TenantConfig[]): Promise<Ch
   return tenants.flatMap((tenant) =>
     [...tenant.channels].map(([channel, config]) => {
       const state = states.get(`${tenant.name}/${channel}`);
-      const mode = "mode" in config ? config.mode : "webhook";
+      const mode = "mode" in config ? String(config.mode) : "webhook";
       const connection = state?.owned ? state.problem : "No gateway holds the connection.";
       const lastMessageAt = state?.last_message_at ? new Date(state.last_message_at) : null;
       return {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { openChannel } from "../../channels/registry.ts";
+import { definitionOf } from "../../config/channels.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Channel } from "../../sdk/channel.ts";
 import { channelStore } from "../ingress/channel-store.ts";
@@ -19,7 +19,10 @@ export async function openTenants(core: Core, config: Config): Promise<Map<strin
         locale: tenant.locale,
         now: core.now,
       };
-      open.set(name, (same && before.open.get(name)) || (await openChannel(settings, context)));
+      open.set(
+        name,
+        (same && before.open.get(name)) || (await definitionOf(settings).open(settings, context)),
+      );
     }
     tenants.set(tenant.name, { ...tenant, open });
   }

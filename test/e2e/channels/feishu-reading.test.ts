@@ -11,7 +11,14 @@ const world = await startWorld(({ tenant, feishu, agent }) => {
     oc_deaf: { observe: 0 },
     oc_strict: { teach: "admins" },
   };
-  const channels = { lark: feishu.app({ chats }), live: feishu.app({ streaming: true }) };
+  const channels = {
+    lark: feishu.app({ chats }),
+    live: feishu.app({ streaming: true }),
+    narrow: feishu.app(),
+    plain: feishu.app({ streaming: false, reactions: false }),
+  };
+  feishu.lacking.set(channels.narrow.app_id, ["im:message.group_msg", "im:message:readonly"]);
+  feishu.lacking.set(channels.plain.app_id, ["contact:user.basic_profile:readonly"]);
   feishu.contacts.set(channels.lark.app_id, { ou_bob: "Bob Li", ou_carol: "Carol", ou_slow: "Slow" });
   const agents = { main: agent(), other: agent({ system_prompt: "You are the other agent." }) };
   return { tenants: { acme: tenant("acme", { channels, agents }) } };
@@ -137,10 +144,11 @@ describe("reading", () => {
   });
 
   it("makes one call for a plain DM, once it knows that names are out of reach", async () => {
-    await world.feishuAsk({ text: "warm" });
+    await world.idle();
+    await world.feishuAsk({ text: "warm" }, "acme/plain");
     const routes: string[] = [];
     intercept(feishu, (route) => void routes.push(route));
-    const id = await world.feishuSay({ text: "plain" });
+    const id = await world.feishuSay({ text: "plain", user: "ou_new" }, "acme/plain");
     await world.idle();
     expect(routes).toEqual([`POST /im/v1/messages/${id}/reply`]);
   });
@@ -157,6 +165,25 @@ describe("reading", () => {
     expect(model.about("nameless")[0]!.opening).not.toContain("Slow");
   });
 
+  it("names someone outside the app's contact range", async () => {
+    feishu.profiles.set("ou_far", "Far Away");
+    await world.feishuAsk({ user: "ou_far", text: "from afar" });
+    expect(model.about("from afar")[0]!.opening).toContain('from="Far Away"');
+  });
+
+  it("fetches a card, and never takes its placeholder for the sender's words", async () => {
+    const card = { schema: "2.0", body: { elements: [{ tag: "markdown", content: "Disk is full" }] } };
+    for (const channel of ["lark", "narrow"]) {
+      await world.feishuSay({ chat: "oc_card", card }, `acme/${channel}`);
+      expect(await world.feishuAsk({ chat: "oc_card", text: `card on ${channel}` }, `acme/${channel}`)).toBe(
+        `echo: [card]|card on ${channel}`,
+      );
+      expect(model.about(`card on ${channel}`)[0]!.raw).not.toContain("请升级");
+    }
+    expect(model.about("card on lark")[0]!.opening).toContain("Disk is full");
+    expect(model.about("card on narrow")[0]!.opening).toMatch(/could not be read.*im:message:readonly/);
+  });
+
   it("takes a message that lists @everyone with no ids", async () => {
     const mentions = [{ key: "@_all", id: null, name: null }];
     expect(await world.feishuAsk({ text: "@_all hello", message: { mentions } })).toBe("echo: @all hello");
@@ -164,6 +191,47 @@ describe("reading", () => {
 });
 
 describe("groups", () => {
+  const keyOf = async (say: FeishuSay, channel = "lark") =>
+    /:group:(.*)`/.exec(
+      await world.feishuAsk({ group: true, text: "/status", ...say }, `acme/${channel}`),
+    )![1];
+
+  it.each([
+    ["oc_mode", { chat_mode: "topic" }, {}],
+    ["oc_format", { group_message_type: "thread" }, {}],
+    ["oc_typed", {}, { chat_type: "topic_group" }],
+    ["oc_untold", { chat_mode: undefined }, {}],
+  ])("finds the thread that an event in %s leaves out", async (chat, group, message) => {
+    feishu.groups.set(chat, group);
+    expect(await keyOf({ chat, thread: "omt_7", hideThread: true, message })).toBe(`${chat}:thread:omt_7`);
+  });
+
+  it("keeps a topic together by its first message, where it may not fetch messages", async () => {
+    const chat = "oc_topics";
+    feishu.groups.set(chat, { chat_mode: "topic" });
+    for (const hideThread of [true, false]) {
+      const [id, thread] = [`om_first_${hideThread}`, `omt_${hideThread}`];
+      const first = await keyOf({ chat, id, thread, hideThread }, "narrow");
+      expect(first).toBe(`${chat}:thread:${hideThread ? id : thread}`);
+      expect(await keyOf({ chat, thread, hideThread: !hideThread, message: { root_id: id } }, "narrow")).toBe(
+        first,
+      );
+    }
+  });
+
+  it("has Feishu deliver again when a topic's thread cannot be fetched just now", async () => {
+    const message = { chat_type: "topic_group" };
+    const event = feishu.event(lark, {
+      chat: "oc_later",
+      group: true,
+      thread: "omt_8",
+      hideThread: true,
+      message,
+    });
+    intercept(feishu, (route) => (route.endsWith(event.id) ? 500 : undefined));
+    expect((await world.request("/hooks/acme/lark", event)).status).toBe(503);
+  });
+
   it("takes one person's follow-ups in a thread, until someone else joins", async () => {
     const at = { chat: "oc_deaf", group: true, thread: "omt_1" };
     const colleague = { mentions: [{ key: "@_user_1", id: { open_id: "ou_bob" }, name: "Bob" }] };

@@ -121,6 +121,15 @@ describe("the live card", () => {
     expect(feishu.in("oc_stalled")).toMatchObject([{ text: "The whole answer.", type: "interactive" }]);
   });
 
+  it("streams into a new card that Feishu first calls invalid", async () => {
+    feishu.lateCardEvery = 1;
+    const { open, card } = await streaming("oc_invalid");
+    feishu.lateCardEvery = 4;
+    open();
+    expect(await shown("oc_invalid")).toEqual(["The whole answer."]);
+    expect(feishu.in("oc_invalid")[0]!.card).toBe(card);
+  });
+
   it("closes the card on /stop", async () => {
     const { card } = await streaming("oc_halt");
     await say("oc_halt", "/stop");
@@ -237,6 +246,19 @@ describe("the live card", () => {
 });
 
 describe("sending", () => {
+  it.each([
+    ["lark", /\w@\w/, "Ask a•••(at)x.example on 138 0013 8000 by 2030-01-02."],
+    ["live", /\w@\w|0013/, "Ask a•••(at)x.example on •••00 by 2030-01-02."],
+  ])("on %s, masks no more than the data-loss rule %s needs", async (channel, rule, masked) => {
+    const { app_id } = world.settings.tenants.acme.channels[channel];
+    feishu.dataLossRules.set(app_id, rule);
+    model.script = () => "Ask ann@x.example on 138 0013 8000 by 2030-01-02.";
+    await world.feishuSay({ chat: `oc_audit_${channel}`, text: "who?" }, `acme/${channel}`);
+    const texts = await shown(`oc_audit_${channel}`);
+    feishu.dataLossRules.delete(app_id);
+    expect(texts.map((text) => text.split("\n\n"))).toEqual([[masked, expect.stringContaining("masked")]]);
+  });
+
   it("posts workspace files and images", async () => {
     const chat = "oc_files";
     await world.feishuAsk({

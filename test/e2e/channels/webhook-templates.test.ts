@@ -32,7 +32,10 @@ const world = await startWorld(({ tenant, feishu, zulip, webhook }) => {
     limits: { daily_tokens: 0 },
     channels: { lark: feishu.app({ allow: ["oc_ops"] }), alerts },
   };
-  return { tenants: { acme: tenant("acme", { channels }), broke: tenant("broke", broke) } };
+  return {
+    server: { admin_token: "made-up-admin-token" },
+    tenants: { acme: tenant("acme", { channels }), broke: tenant("broke", broke) },
+  };
 });
 const { feishu, zulip, model } = world;
 const { lark, chat: bot } = world.settings.tenants.acme.channels;
@@ -77,6 +80,16 @@ it("runs an alert once in the chat's own conversation, where people can ask abou
     false,
   );
   await world.idle();
+});
+
+it("posts a group that has grown past the alerts that Alertmanager lists", async () => {
+  const duplicates: boolean[] = [];
+  for (const truncatedAlerts of [5, 5, 55])
+    duplicates.push(
+      (await world.hook({ ...alertGroup("Many"), truncatedAlerts }, {}, "acme/alerts")).body.duplicate,
+    );
+  await world.idle();
+  expect([duplicates, ops().at(-1)]).toEqual([[false, true, false], expect.stringContaining("And 55 more.")]);
 });
 
 it("posts the rendered message when the turn fails or the budget is spent", async () => {
@@ -130,6 +143,10 @@ it("names the session from the payload, and the template that does not fit it", 
     "agent:main:webhook:shaped:session:7",
   );
   expect((await send({ ticket: { title: null } })).body).toEqual({ status: "ignored" });
+  const metrics = await world.request("/metrics", {
+    headers: { authorization: "Bearer made-up-admin-token" },
+  });
+  expect(metrics.body).toMatch(/channel="shaped",outcome="ignored"\} 1\n/);
   expect(await send({ tag: 1 })).toMatchObject({
     status: 400,
     body: { error: { message: expect.stringContaining("template does not fit") } },

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { channelStore } from "../../../src/kernel/ingress/channel-store.ts";
 import { PNG } from "../../stand-ins/samples.ts";
-import type { ZulipSay } from "../../stand-ins/zulip.ts";
+import { EMAIL_GATEWAY, type ZulipSay } from "../../stand-ins/zulip.ts";
 import { intercept } from "../../support/intercept.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
@@ -125,6 +125,49 @@ it("answers people, and no bot, where it may neither look anyone up, read nor ty
 
 it("applies the settings of a stream that is listed by its bare id", async () => {
   expect((await ask({ stream: 30, mention: false, text: "no mention" })).content).toBe("echo: no mention");
+});
+
+it("answers no mail, even where it needs no mention", async () => {
+  zulip.say(chat, { stream: 30, user: EMAIL_GATEWAY, text: "a newsletter" });
+  await ask({ stream: 30, mention: false, text: "what came?" });
+  await world.idle();
+  expect(zulip.sentBy(chat).at(-1).content).toBe("echo: what came?");
+  expect(zulip.sentBy(chat).filter(({ content }) => content.includes("newsletter"))).toEqual([]);
+});
+
+it("answers a message that is edited to add the mention, and no message twice", async () => {
+  const at = { stream: 31, topic: "edits" };
+  const answers = async (text: string) => {
+    await ask({ ...at, text });
+    await world.idle();
+    return zulip.sentBy(chat).flatMap(({ stream_id, content }) => (stream_id === 31 ? content.slice(6) : []));
+  };
+  const { id } = zulip.say(chat, { ...at, text: "forgot" });
+  zulip.edit(id, "@**Bot 100** forgot");
+  await replyAfter(id);
+  const followUp = zulip.say(chat, { ...at, text: "follow-up" }).id;
+  await replyAfter(followUp);
+  zulip.edit(followUp, "@**Bot 100** follow-up");
+  zulip.say(chat, { ...at, user: 2, text: "a bystander" });
+  for (const content of ["@**Bot 100** forgot!", "forgot", "@**Bot 100** forgot"]) zulip.edit(id, content);
+  const direct = zulip.say(chat, { text: "in a DM" }).id;
+  zulip.edit(direct, "@**Bot 100** in a DM");
+  expect(await answers("end")).toEqual(["forgot", "follow-up", "end"]);
+  expect(zulip.sentBy(chat).filter(({ content }) => content.includes("in a DM"))).toHaveLength(1);
+});
+
+it("tells the asker in a DM, once, when it may not post in their stream", async () => {
+  zulip.readOnly.add(32);
+  model.script = () => "word ".repeat(3000);
+  const { id } = zulip.say(chat, { stream: 32, user: 2, mention: true, text: "announce" });
+  await replyAfter(id);
+  await world.idle();
+  expect(zulip.sentBy(chat).filter((message) => message.id > id)).toMatchObject([
+    {
+      display_recipient: [{ id: 100 }, { id: 2 }],
+      content: expect.stringMatching(/stream 32 > general.*permission/),
+    },
+  ]);
 });
 
 const keyOf = async (stream: number, topic: string) =>

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import type { FeishuConfig } from "../../config/channels.ts";
 import type { ChatCapabilities } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { mediaTypeOf } from "../../text/media.ts";
-import type { Names } from "./names.ts";
+import type { Directory } from "./directory.ts";
 import { feishuAddress, spotOf } from "./parse.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
 import { cardPreview } from "./preview.ts";
 import { read } from "./read.ts";
+import type { FeishuConfig } from "./settings.ts";
 
 const IMAGE_BYTES = 10_000_000;
 const FILE_BYTES = 30_000_000;
@@ -15,7 +15,11 @@ const FILE_BYTES = 30_000_000;
 const image = z.object({ data: z.object({ image_key: z.string() }) });
 const file = z.object({ data: z.object({ file_key: z.string() }) });
 
-export function feishuRoom(config: FeishuConfig, feishu: Feishu, names: Names): ChatCapabilities {
+export function feishuChat(
+  config: FeishuConfig,
+  feishu: Feishu,
+  { names, chats, botName }: Directory,
+): ChatCapabilities {
   return {
     acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
     preview: config.streaming
@@ -24,6 +28,14 @@ export function feishuRoom(config: FeishuConfig, feishu: Feishu, names: Names): 
       : undefined,
     read: (refs, first) => read(feishu, names, refs, first),
     nameOf: names.find,
+    async describe(address) {
+      const to = feishuAddress.safeParse(address).data;
+      const [bot, chat] = await Promise.all([
+        botName(),
+        to?.direct === false ? chats.find(to.chatId) : undefined,
+      ]);
+      return { bot, chat: chat?.name };
+    },
     upload: (name, content) => upload(feishu, name, content),
     locate: async ({ chat: chatId = "" }) => [
       spotOf({ chatId, direct: false }),

@@ -2,21 +2,42 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { ChatCapabilities, Preview } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { lookups } from "../lookups.ts";
 import type { ZulipApi } from "./api.ts";
 import { spotOf, zulipAddress, zulipRefs } from "./parse.ts";
 import { defuse } from "./render.ts";
-import { threadOf } from "./topics.ts";
+import type { Zulip } from "./send.ts";
+import { threadOf, topicOf } from "./topics.ts";
 
 /** Older servers show the status for 15 seconds. */
 const TYPING_EVERY_MS = 12_000;
 
+const NAME_KEEP_MS = 3600_000;
+
+const streamInfo = z.object({ stream: z.object({ name: z.string() }) });
 const uploaded = z.union([
   z.object({ url: z.string() }).transform(({ url }) => url),
   z.object({ uri: z.string() }).transform(({ uri }) => uri),
 ]);
 
-export function zulipRoom(api: ZulipApi): ChatCapabilities {
+export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities {
+  const botName = lookups(now, NAME_KEEP_MS, async () => (await people.me()).full_name);
+  const streams = lookups(
+    now,
+    NAME_KEEP_MS,
+    async (id) => streamInfo.parse(await api.call("GET", `/streams/${id}`)).stream.name,
+  );
   return {
+    async describe(address) {
+      const to = zulipAddress.safeParse(address).data;
+      const bot = botName.find("");
+      if (!to || !("streamId" in to)) return { bot: await bot };
+      // A reminder's address is as old as the reminder, and its topic may have been renamed since.
+      const moved =
+        to.detached && to.thread ? await topicOf(store, to.thread).catch(() => undefined) : undefined;
+      const chat = to.stream ?? (await streams.find(String(to.streamId)));
+      return { bot: await bot, chat, topic: (moved ?? to).topic || undefined };
+    },
     preview: ({ address }) => typing(api, address),
     read: async (refs) =>
       zulipRefs.parse(refs).map(({ name, path }) => ({

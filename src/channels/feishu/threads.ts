@@ -1,0 +1,46 @@
+// In a topic group every message is in a thread, but some events leave out its id.
+import type { ChannelStore } from "../../sdk/channel.ts";
+import { Refusal } from "../../text/refusal.ts";
+import type { Directory } from "./directory.ts";
+import { FeishuError } from "./errors.ts";
+import { fetchMessage } from "./history.ts";
+import { isDirect, type Received } from "./parse.ts";
+import type { Feishu } from "./post.ts";
+
+const KEEP_SECONDS = 90 * 86_400;
+
+/** Gives the message's thread, if it has one. It calls no platform. */
+type ThreadReader = (store: ChannelStore) => Promise<string | undefined>;
+
+/** Asks Feishu for what the event lacks. `addressed` makes a message worth a call where the group's kind is unknown. */
+export async function findThread(
+  feishu: Feishu,
+  { chats }: Directory,
+  message: Received["message"],
+  addressed: boolean,
+): Promise<ThreadReader> {
+  let thread = message.thread_id || undefined;
+  if (isDirect(message)) return async () => thread;
+  const topics =
+    !!thread || message.chat_type === "topic_group" || (await chats.find(message.chat_id))?.topics;
+  if (!thread && (topics ?? (addressed || !!message.root_id))) {
+    const items = await fetchMessage(feishu, message.message_id).catch((error: unknown) => {
+      // Feishu delivers the event again, which is better than answering in the wrong conversation.
+      if (topics && error instanceof FeishuError && error.transient)
+        throw new Refusal(503, "unavailable", error.message);
+      return [];
+    });
+    thread = items[0]?.thread_id || undefined;
+  }
+  if (!thread && !topics) return async () => undefined;
+
+  // An app that may not fetch messages still knows a topic by its first message.
+  const first = message.root_id || message.message_id;
+  return async (store) => {
+    const key = `topic:${message.chat_id}:${first}`;
+    const known = await store.get(key);
+    if (typeof known !== "string") await store.set(key, thread ?? first, KEEP_SECONDS);
+    // A topic that began without its id keeps the name that it was given.
+    return known === first ? first : (thread ?? (typeof known === "string" ? known : first));
+  };
+}

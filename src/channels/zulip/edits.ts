@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { isRefusal, type ZulipApi } from "./api.ts";
+import type { ZulipEvent } from "./apply.ts";
+import { mentions, RAW, type ZulipUser, zulipMessage } from "./parse.ts";
+
+/** A link preview arrives as an edit too, with `rendering_only` set. */
+const contentEdit = z.object({
+  type: z.literal("update_message"),
+  message_id: z.number(),
+  orig_content: z.string(),
+  content: z.string(),
+  flags: z.array(z.string()),
+  rendering_only: z.literal(false).optional(),
+});
+
+/** If this event is an edit that makes a stream's message mention the bot, returns the message as an event. */
+export async function addedMention(
+  api: ZulipApi,
+  bot: ZulipUser,
+  event: unknown,
+): Promise<ZulipEvent | undefined> {
+  const edit = contentEdit.safeParse(event).data;
+  if (!edit?.flags.includes("mentioned")) return undefined;
+  const { message_id, orig_content, content, flags } = edit;
+  // The flag may also come from a mention of one of the bot's groups.
+  const groups = (text: string): string[] => text.match(/@\*[^*\n]+\*/g) ?? [];
+  const byGroup = groups(content).some((group) => !orig_content.includes(group));
+  if (mentions(orig_content, bot) || !(mentions(content, bot) || byGroup)) return undefined;
+  try {
+    const body = await api.call("GET", `/messages/${message_id}`, RAW);
+    const { message } = z.object({ message: zulipMessage }).parse(body);
+    // A DM needed no mention, and so has had its answer.
+    return message.type === "stream"
+      ? { type: "message", message: { ...message, content }, flags, edited: true }
+      : undefined;
+  } catch (error) {
+    // It has been deleted, or moved out of the bot's sight.
+    if (!isRefusal(error)) throw error;
+    return undefined;
+  }
+}
