@@ -2,6 +2,7 @@
 import { ModelError, type ModelFault, type Reply } from "../models/model.ts";
 import { compact, promptTokens } from "./compaction.ts";
 import type { Run } from "./loop.ts";
+import { mayBeAboutHistory, refusalStep, remedies } from "./refusals.ts";
 import { buildRequest } from "./request.ts";
 import type { Step } from "./steps.ts";
 import { blocksOf, viewOf } from "./view.ts";
@@ -18,22 +19,43 @@ export async function askModel<Tx>(run: Run<Tx>, iteration: number): Promise<Rep
     try {
       return await askOnce(run, iteration);
     } catch (error) {
-      if (!(error instanceof ModelError)) throw error;
+      if (!(error instanceof ModelError) || !mayBeAboutHistory(error)) throw error;
       const times = tried.filter((fault) => fault === error.fault).length;
-      if (!(await repair(run, error.fault, times))) {
-        if (error.detail.status === 400 && ["content", "overflow", "invalid"].includes(error.fault))
-          await run.journal.append({ kind: "refused" });
-        throw error;
-      }
+      if (!(await repair(run, error.fault, times))) return lastResort(run, iteration, error);
       tried.push(error.fault);
       run.emit({ type: "llm.restarted", payload: { iteration } });
     }
   }
 }
 
-function askOnce<Tx>(run: Run<Tx>, iteration: number): Promise<Reply> {
+async function lastResort<Tx>(run: Run<Tx>, iteration: number, refusal: ModelError): Promise<Reply> {
+  // If a summary failed for a reason of its own, such as an outage, then that is the fault to report.
+  const expectSummaries = (): void => {
+    const failure = run.compaction?.failure;
+    if (failure && !mayBeAboutHistory(failure)) throw failure;
+  };
+  if (refusal.fault === "overflow") expectSummaries();
+  else if (run.compaction) run.compaction.failure = undefined;
+  for await (const steps of remedies(run, refusal)) {
+    expectSummaries();
+    run.prefix = await run.rebuildPrefix();
+    run.emit({ type: "llm.restarted", payload: { iteration } });
+    const reply = await askOnce(run, iteration, steps).catch((error: unknown) => {
+      if (!(error instanceof ModelError && mayBeAboutHistory(error))) throw error;
+    });
+    if (!reply) continue;
+    await run.journal.append(...steps);
+    return reply;
+  }
+  await run.journal.append(refusalStep(run, refusal));
+  throw refusal;
+}
+
+/** `trial` is laid over the history for this request alone. */
+function askOnce<Tx>(run: Run<Tx>, iteration: number, trial: Step[] = []): Promise<Reply> {
   const { model, journal, signal, emit } = run;
-  const request = buildRequest(run.prefix, journal.history);
+  const history = [...journal.history, ...trial];
+  const request = buildRequest(run.prefix, history);
   emit({
     type: "llm.requested",
     payload: {
@@ -49,7 +71,7 @@ function askOnce<Tx>(run: Run<Tx>, iteration: number): Promise<Reply> {
     onRestart: () => emit({ type: "llm.restarted", payload: { iteration } }),
     async onFailover() {
       run.prefix = await run.rebuildPrefix();
-      return buildRequest(run.prefix, journal.history);
+      return buildRequest(run.prefix, history);
     },
   });
 }

@@ -1,10 +1,10 @@
 // Runs the calls of one reply, skipping those that an earlier attempt finished.
+import pLimit from "p-limit";
 import type { OutputLimit } from "../config/middleware.ts";
 import { type Call, textOf } from "../models/model.ts";
 import { cleanDeep, cut, messageOf } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";
 import type { AgentEvent } from "./events.ts";
-import { limiter } from "./limit.ts";
 import { limitOutput } from "./output.ts";
 import { callsOf, Interruption, type Journal, type ReplyStep, type ResultStep } from "./steps.ts";
 import type { Tool, ToolOutput } from "./tool.ts";
@@ -23,7 +23,7 @@ const MAX_PARALLEL_CALLS = 16;
 
 /** When one call is interrupted, those already running finish and are journalled first. */
 export async function runCalls<Tx>(runner: CallRunner<Tx>, reply: ReplyStep): Promise<void> {
-  const limit = limiter(MAX_PARALLEL_CALLS);
+  const limit = pLimit(MAX_PARALLEL_CALLS);
   const interruptions: unknown[] = [];
   const attempt = async (call: Call): Promise<void> => {
     if (interruptions.length) return;

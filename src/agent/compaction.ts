@@ -1,11 +1,12 @@
 // Keeps the request within the model's window. Old results shrink first; then the oldest steps are summarised.
 import type { CompactionSettings } from "../config/middleware.ts";
 import { type Model, ModelError, totalTokens } from "../models/model.ts";
+import { tokensIn } from "../models/tokens.ts";
 import type { Run } from "./loop.ts";
 import { buildRequest, type Prefix } from "./request.ts";
 import type { Step, SummaryStep, TrimStep } from "./steps.ts";
 import { summarise } from "./summary.ts";
-import { estimate, tokensIn, viewOf } from "./view.ts";
+import { estimate, viewOf } from "./view.ts";
 
 /** Bounds the rows that a turn reads, however few tokens they hold. */
 const MAX_STEPS = 1000;
@@ -17,7 +18,7 @@ export interface Compaction extends CompactionSettings {
   model: Model;
   onFailure(error: ModelError): void;
   /** Set by a failed summary. This run tries again only if the provider refuses the request. */
-  failed?: boolean;
+  failure?: ModelError;
 }
 
 /** `due` acts only past the limit. `refused` follows the provider's refusal, and `utmost` keeps the least. */
@@ -56,7 +57,7 @@ export async function compact<Tx>(run: Run<Tx>, pressure: Pressure): Promise<boo
   const trim: TrimStep = { kind: "trim", what: "results", keep: steps.length - recent };
   const saved = estimate(steps) - estimate(viewOf([...journal.history, trim]).steps);
   const enough = pressure === "due" && !tooMany && tokens - saved < compaction.limit * HEADROOM;
-  const skip = enough || (pressure === "due" && compaction.failed);
+  const skip = enough || (pressure === "due" && compaction.failure);
   const summary = skip ? undefined : await summaryOf(run, compaction, keepIterations);
 
   const added: Step[] = saved > 0 ? [trim] : [];
@@ -79,25 +80,37 @@ function nthLastReply(steps: Step[], n: number): number {
 }
 
 async function summaryOf<Tx>(
-  { journal, signal }: Run<Tx>,
+  run: Run<Tx>,
   compaction: Compaction,
   keepIterations: number,
 ): Promise<SummaryStep | undefined> {
-  const { summary: earlier, steps } = viewOf(journal.history);
+  const { journal } = run;
+  const { steps } = viewOf(journal.history);
   const turnStart = Math.max(0, steps.length - journal.current.length);
   const cuts = placesToCut(steps, turnStart);
   const from = nthLastReply(steps, keepIterations);
   const cut =
     cuts.find((at) => at >= from && estimate(steps.slice(at)) <= compaction.limit / 3) ?? cuts.at(-1);
   if (cut === undefined) return undefined;
+  const text = await summaryUpTo(run, cut);
+  const opening = cut > turnStart ? openingOf(journal.current) : undefined;
+  return text ? { kind: "summary", text, keep: steps.length - cut, opening } : undefined;
+}
+
+/** Summarises the first `end` steps of the view. Returns nothing if the model fails to. */
+export async function summaryUpTo<Tx>(
+  { journal, signal, compaction }: Run<Tx>,
+  end: number,
+): Promise<string | undefined> {
+  if (!compaction) return undefined;
+  const { summary, steps } = viewOf(journal.history);
+  compaction.failure = undefined;
   try {
-    const text = await summarise(compaction, { summary: earlier, steps: steps.slice(0, cut) }, signal);
-    const opening = cut > turnStart ? openingOf(journal.current) : undefined;
-    return { kind: "summary", text, keep: steps.length - cut, opening };
+    return await summarise(compaction, { summary, steps: steps.slice(0, end) }, signal);
   } catch (error) {
     signal.throwIfAborted();
     if (!(error instanceof ModelError)) throw error;
-    compaction.failed = true;
+    compaction.failure = error;
     compaction.onFailure(error);
     return undefined;
   }

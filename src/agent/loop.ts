@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { type Model, type ReplyBlock, textOf } from "../models/model.ts";
 import { cleanDeep, isBlank } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";
+import { answerOf } from "./answer.ts";
 import { askModel } from "./ask.ts";
 import { type CallRunner, runCalls } from "./calls.ts";
 import type { Compaction } from "./compaction.ts";
@@ -41,7 +42,7 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
     const said = replies.map((reply) => textOf(reply.content)).findLast((text) => !isBlank(text)) ?? "";
     if (last) {
       const closed = last === journal.current.at(-1) && callsOf(last).length === 0 && last.stop !== "pause";
-      if (closed) return { ...conclude(last, said), unsaved: [] };
+      if (closed) return { ...conclude(run, replies.slice(0, -1), last), unsaved: [] };
       await runCalls(run, last);
       const stopped = stoppedByTool(run, last);
       if (stopped) return stopped;
@@ -53,17 +54,29 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
     if (callsOf(step).length > 0 || step.stop === "pause") await journal.append(step);
     else if (lostCalls && step.stop === "length")
       await journal.append(step, userStep(prompt("loop/call-cut-off")));
-    else return conclude(step, said);
+    else if (owesAnswer(run, replies, step)) await journal.append(step, userStep(prompt("loop/no-answer")));
+    else return conclude(run, replies, step);
   }
 }
 
-function conclude(step: ReplyStep, saidEarlier: string): Outcome {
-  const text = textOf(step.content);
+function conclude<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): Outcome {
   const ended = { iterations: step.iteration, unsaved: [step] };
   if (step.stop === "refusal") return { ...ended, reason: "refused", text: "" };
-  if (step.stop === "length" || step.stop === "context") return { ...ended, reason: "cut_off", text };
-  // A model that answered alongside its last call often ends with nothing more.
-  return { ...ended, reason: "answered", text: isBlank(text) ? saidEarlier : text };
+  const text = answerOf(run, earlier, textOf(step.content));
+  return {
+    ...ended,
+    reason: step.stop === "length" || step.stop === "context" ? "cut_off" : "answered",
+    text,
+  };
+}
+
+/** A model that set to work and then said nothing is asked once more. */
+function owesAnswer<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): boolean {
+  if (run.mayStaySilent || step.stop !== "end" || step.iteration >= run.maxIterations) return false;
+  const worked =
+    earlier.length > 0 || step.content.some((block) => block.type === "text" && block.phase === "commentary");
+  const askedBefore = earlier.some(({ stop, iteration }) => stop === "end" && iteration > 0);
+  return worked && !askedBefore && isBlank(conclude(run, earlier, step).text);
 }
 
 function stoppedByTool<Tx>(

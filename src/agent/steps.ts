@@ -47,9 +47,12 @@ export interface TrimStep {
   keep: number;
 }
 
-/** The provider refused the request as it stood. */
+/** The provider refused the request. What it had not accepted before is hidden, but for the last `keep` steps. */
 export interface RefusedStep {
   kind: "refused";
+  keep?: number;
+  /** The cause is not known to be in the conversation, so nothing is hidden. */
+  unexplained?: true;
 }
 
 /** One entry of the append-only history. */

@@ -1,11 +1,12 @@
 import { asText } from "../models/media.ts";
 import { ModelError, textOf } from "../models/model.ts";
+import { tokensIn } from "../models/tokens.ts";
 import { clean, isBlank } from "../text/clean.ts";
 import { element, prompt } from "../text/prompts.ts";
 import type { Compaction } from "./compaction.ts";
 import { withoutMiddle } from "./output.ts";
 import type { Step } from "./steps.ts";
-import { tokensIn, type View } from "./view.ts";
+import type { View } from "./view.ts";
 
 const RESULT_CHARS = 2000;
 const MESSAGE_CHARS = 50_000;

@@ -2,12 +2,12 @@
 // They count back from their own place, so any step may be erased and the rest still make sense.
 import { asText } from "../models/media.ts";
 import type { Part, ReplyBlock } from "../models/model.ts";
+import { tokensOf } from "../models/tokens.ts";
 import { prompt } from "../text/prompts.ts";
 import { withoutMiddle } from "./output.ts";
 import type { Step, SummaryStep } from "./steps.ts";
 
 const SHRUNK_CHARS = 600;
-const MEDIA_TOKENS = 1500;
 
 export interface View {
   summary: SummaryStep | undefined;
@@ -40,8 +40,9 @@ function refusedAmong(steps: Step[]): Set<number> {
   const refused = new Set<number>();
   let from = 0;
   for (const [index, step] of steps.entries()) {
-    if (step.kind === "refused" || (step.kind === "reply" && step.stop === "refusal"))
-      for (; from < index; from++) refused.add(from);
+    if (step.kind === "refused" && !step.unexplained)
+      for (; from < index - (step.keep ?? 0); from++) refused.add(from);
+    if (step.kind === "reply" && step.stop === "refusal") for (; from < index; from++) refused.add(from);
     if (step.kind === "reply") from = index;
   }
   return refused;
@@ -61,17 +62,6 @@ export function blocksOf(step: Step): (Part | ReplyBlock)[] {
   return "content" in step ? step.content : [];
 }
 
-/** About four bytes of UTF-8 to a token, which holds for Chinese as well as for English. */
-export function tokensIn(text: string): number {
-  return Math.ceil(Buffer.byteLength(text) / 4);
-}
-
 export function estimate(steps: readonly Step[]): number {
-  let tokens = 0;
-  for (const block of steps.flatMap(blocksOf)) {
-    if (block.type === "text") tokens += tokensIn(block.text);
-    else if (block.type === "call") tokens += 10 + tokensIn(JSON.stringify(block.input));
-    else if (block.type === "media") tokens += MEDIA_TOKENS;
-  }
-  return tokens;
+  return tokensOf(steps.flatMap(blocksOf));
 }

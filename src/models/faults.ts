@@ -28,6 +28,7 @@ const KEY = anyOf(
   /api[ _-]?key[ _](is )?(not valid|invalid|expired|not found)|authentication[ _](error|fail)|身份验证失败/,
   /location is not supported|unsupported_country|organization has been disabled/,
 );
+const DENIED = /\bkey\b|token|auth|permission|access|forbidden|not allowed|region|country|权/i;
 const CONTENT = anyOf(
   /content[ _-]?(filter|policy|management policy|moderation)|ResponsibleAIPolicy|content exists risk/,
   /data_?inspection_?failed|inappropriate content|considered high risk|(was|been) flagged|flagged (as|for|by)/,
@@ -49,14 +50,14 @@ const BINDING =
   /signature.*thinking|thought[ _]?signature|encrypted[ _]content|reasoning.* without its required/i;
 const MEDIA = anyOf(
   /\b(images?|pdf|vision|multi-?modal)\b|\b(image|media)_[a-z]|_image\b|file_data|invalid_file/,
-  /content\.\d+\.document\.|unknown variant `file`|图片/,
+  /content\.\d+\.document\.|unknown variant `file`|unsupported content\[\]\.type|图片/,
 );
 const MODEL = anyOf(
   /model_?not_?(found|exist|available)|(invalid|unknown|unsupported|no such)[ _]model\b|not a valid model/,
   /\bmodels?\b[ :/]*(\S+ )?(is |was |does |has been )?(not (found|exist)|decommissioned|deprecated|retired)/,
   /model_decommissioned|supported (API )?model names|DeploymentNotFound|no models? loaded|模型不存在/,
 );
-export const NO_TOOLS =
+const NO_TOOLS =
   /not support (tool|function)|support tool use|(tools?|function)( use| calling| calls)? (is |are )?not (supported|enabled)|--jinja|--enable-auto-tool-choice/i;
 const PARAMETER = anyOf(
   /(unsupported|unknown|unrecognized)[ _](request )?(parameter|argument|value|field|name)|extra_forbidden/,
@@ -130,7 +131,8 @@ function byStatus(
     ? status >= 500 || [408, 409, 424, 425, 498, 499].includes(status)
     : !codes.some((code) => /invalid_?(request|argument|parameter|prompt)/i.test(code));
   if (passing) return shouldRetry === "false" ? "invalid" : "outage";
-  if (status === 403) return "key";
+  // A firewall in front of a provider also says 403, of a request whose text it dislikes.
+  if (status === 403) return DENIED.test(`${codes.join(" ")} ${words}`) ? "key" : "invalid";
   if (status && (status < 400 || [404, 405, 410].includes(status))) return "model";
   if (/^(messages|input)\b/.test(param ?? "") || /\b(messages|input)[.[]\d/.test(words)) return "invalid";
   if (param === "model") return "model";
@@ -166,7 +168,7 @@ const FIXES: Record<ModelFault, string> = {
   binding: "The provider refused its own earlier reasoning. Send /new in that chat.",
   unconfigured: "Set llm_config.api_key, or the provider's key in .env.",
   invalid:
-    "Run talaria doctor, and check llm_config.model, api_type and base_url against the provider's words.",
+    "Run talaria doctor, and check llm_config.model, api_type, base_url and api_key against the provider's words.",
 };
 
 /** What the operator should do about this error. */

@@ -4,6 +4,8 @@ import { type Json, type JsonObject, parseJson } from "../text/json.ts";
 export interface TextPart {
   type: "text";
   text: string;
+  /** How the Responses API labels a reply's text. Commentary goes back to the model, and is never shown. */
+  phase?: "commentary" | "final_answer";
 }
 
 /** An image or a PDF, in base64. */
@@ -142,7 +144,9 @@ export function isTransient({ fault }: ModelError): boolean {
 }
 
 export function textOf(content: readonly (Part | ReplyBlock)[]): string {
-  return content.map((block) => (block.type === "text" ? block.text : "")).join("");
+  return content
+    .map((block) => (block.type === "text" && block.phase !== "commentary" ? block.text : ""))
+    .join("");
 }
 
 export function totalTokens(usage: Usage): number {
@@ -155,7 +159,9 @@ export function noUsage(): Usage {
 
 export function parseArguments(json: string): { input: JsonObject; malformed?: boolean } {
   try {
-    const input = parseJson(json.trim() || "{}");
+    const parsed = parseJson(json.trim() || "{}") ?? {};
+    // Some gateways encode the arguments twice.
+    const input = typeof parsed === "string" ? parseJson(parsed) : parsed;
     if (input && typeof input === "object" && !Array.isArray(input)) return { input };
   } catch {
     // Reported to the model as the call's result.

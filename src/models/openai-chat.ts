@@ -1,137 +1,111 @@
 // Chat Completions, as OpenAI and the many compatible servers speak it.
-import type OpenAI from "openai";
 import type { LlmConfig } from "../config/agent.ts";
-import type { JsonObject } from "../text/json.ts";
-import {
-  type Model,
-  ModelError,
-  type ModelMessage,
-  type ModelRequest,
-  type Part,
-  type Reply,
-  textOf,
-} from "./model.ts";
-import { dataUrl, openProvider, resultText } from "./openai.ts";
-import { readChunks, readCompletion } from "./openai-chat-reply.ts";
+import { isTransient, type Model, ModelError, type Reply } from "./model.ts";
+import { openProvider } from "./openai.ts";
+import { chunksOf } from "./openai-chat-chunks.ts";
+import { readChunks } from "./openai-chat-reply.ts";
+import { toWire } from "./openai-chat-request.ts";
 import { providerParameters } from "./parameters.ts";
+import { type Dialect, dialectOf } from "./providers.ts";
 
-type WireMessage = OpenAI.ChatCompletionMessageParam;
+const ATTACHED = /reasoning_(content|details)|thinking_blocks|extra_content|messages\b.{0,80}\breasoning\b/is;
+const UNWANTED = /unsupported|not (permitted|allowed|supported)|unknown|unrecognized|extra_forbidden/i;
 
-/** What this server has shown that it wants. */
-interface Dialect {
-  mark: string;
-  limitName: string;
-  /** DeepSeek and Kimi refuse a message with calls and no `reasoning_content`, whoever wrote it. */
-  needsReasoning: boolean;
-}
+/** Refusals that show how a server differs, each with what gets past it. The first that changes anything is tried. */
+const LESSONS: [matches: (words: string) => boolean, change: Partial<Dialect>][] = [
+  [
+    (words) => ATTACHED.test(words) && UNWANTED.test(words),
+    { refusesAttached: true, reasoningOn: undefined },
+  ],
+  [
+    (words) => words.includes("reasoning_content") && !UNWANTED.test(words),
+    { reasoningOn: "all, never empty" },
+  ],
+  [
+    (words) => /max_tokens.*(use|instead).*max_completion_tokens/is.test(words),
+    { limitName: "max_completion_tokens" },
+  ],
+  [(words) => /tools.*reasoning_effort.*\bnone\b/is.test(words), { toolsWithoutReasoning: true }],
+  [(words) => /missing.{0,8}thought_signature/i.test(words), { signsCalls: true }],
+  [(words) => /tool.call.id.*length (of )?9/i.test(words), { shortCallIds: true }],
+  [
+    (words) => /role 'user' after role 'tool'|roles must alternate/i.test(words),
+    { answersAfterResults: true },
+  ],
+  [
+    (words) => /system role (is )?not supported|developer instruction is not enabled/i.test(words),
+    { noSystemRole: true },
+  ],
+];
 
 export function chatModel(config: LlmConfig): Model {
   const provider = openProvider(config);
   const { name, mark } = provider;
-  const dialect: Dialect = {
-    mark,
+  const known: Dialect = {
     limitName: config.max_tokens_name ?? (provider.isOpenAi ? "max_completion_tokens" : "max_tokens"),
-    needsReasoning: /deepseek|kimi/i.test(name),
+    ...dialectOf(name),
   };
   const withParameters = providerParameters({
     ...(config.stream ? { stream_options: { include_usage: true } } : {}),
     ...(config.reasoning?.effort ? { reasoning_effort: config.reasoning.effort } : {}),
     ...config.parameters,
   });
+  let warned = false;
   return {
     name,
-    complete(request, options) {
-      const send = (parameters: JsonObject, sent: Dialect): Promise<Reply> =>
-        provider
-          .call(options.signal, async ({ client, signal, usage }) => {
+    complete: (request, options) =>
+      withParameters(options, (parameters) =>
+        inDialect(known, (dialect) =>
+          provider.call(options.signal, async ({ client, signal, usage }) => {
+            const reasoningOff = dialect.toolsWithoutReasoning && request.tools.length > 0;
+            if (reasoningOff && !warned) {
+              warned = true;
+              options.onWarning?.(
+                `${name} takes tools on Chat Completions only with reasoning off. To keep it on, set api_type to openai_responses.`,
+              );
+            }
             const body = {
-              [sent.limitName]: config.max_tokens,
+              [dialect.limitName]: config.max_tokens,
               ...parameters,
-              ...toWire(request, sent),
+              ...(reasoningOff ? { reasoning_effort: "none" as const } : {}),
+              ...toWire(request, dialect, mark),
               model: name,
+              stream: config.stream || undefined,
             };
-            const { completions } = client.chat;
-            if (!config.stream)
-              return readCompletion(await completions.create(body, { signal }), usage, mark);
-            return readChunks(
-              await completions.create({ ...body, stream: true }, { signal }),
-              usage,
-              mark,
-              options.onText,
-            );
-          })
-          .catch((error: unknown) => {
-            const lesson = lessonIn(error, sent);
-            if (!lesson) throw error;
-            Object.assign(dialect, lesson);
-            return send(parameters, { ...sent, ...lesson });
-          });
-      return withParameters(options, (parameters) => send(parameters, { ...dialect }));
-    },
+            const response = await client.chat.completions.create(body, { signal }).asResponse();
+            if (!response.body) throw new Error("The response had no body.");
+            return readChunks(chunksOf(response.body), usage, mark, options.onText);
+          }),
+        ),
+      ),
   };
 }
 
-function lessonIn(error: unknown, sent: Dialect): Partial<Dialect> | undefined {
-  if (!(error instanceof ModelError) || error.detail.status !== 400) return undefined;
-  if (!sent.needsReasoning && error.message.includes("reasoning_content")) return { needsReasoning: true };
-  if (sent.limitName === "max_tokens" && error.message.includes("max_completion_tokens"))
-    return { limitName: "max_completion_tokens" };
-  return undefined;
-}
-
-function toWire(
-  { system, tools, messages }: ModelRequest,
-  dialect: Dialect,
-): Pick<OpenAI.ChatCompletionCreateParams, "messages" | "tools"> {
-  const opening: WireMessage[] = system ? [{ role: "system", content: system }] : [];
-  const functions = tools.map(({ name, description, inputSchema }) => ({
-    type: "function" as const,
-    function: { name, description, parameters: { properties: {}, ...inputSchema } },
-  }));
-  return {
-    messages: [...opening, ...messages.flatMap((message) => toMessages(message, dialect))],
-    ...(functions.length ? { tools: functions } : {}),
-  };
-}
-
-function toMessages(message: ModelMessage, { mark, needsReasoning }: Dialect): WireMessage[] {
-  if (message.role === "user") {
-    const results = message.content.filter((block) => block.type === "result");
-    const parts = message.content.flatMap((block) =>
-      block.type === "result" ? block.content.filter((part) => part.type === "media") : [block],
-    );
-    const answers = results.map(
-      (result): WireMessage => ({ role: "tool", tool_call_id: result.callId, content: resultText(result) }),
-    );
-    return parts.length ? [...answers, { role: "user", content: toContent(parts) }] : answers;
+/** Sends again after each refusal that has a lesson. `known` keeps the lessons of a request that then succeeds. */
+async function inDialect(known: Dialect, send: (dialect: Dialect) => Promise<Reply>): Promise<Reply> {
+  const tried: Partial<Dialect>[] = [];
+  // A signature that no longer holds spoils one conversation, so leaving it out is not remembered.
+  let spoiled = false;
+  for (;;) {
+    const dialect: Dialect = Object.assign({}, known, ...tried, spoiled && { refusesAttached: true });
+    try {
+      const reply = await send(dialect);
+      Object.assign(known, ...tried);
+      return reply;
+    } catch (error) {
+      // A chat template's complaint comes as a 500.
+      if (!(error instanceof ModelError) || (isTransient(error) && error.detail.status !== 500)) throw error;
+      const [, change] =
+        LESSONS.find(
+          ([matches, change]) => matches(error.message) && !tried.includes(change) && alters(change, dialect),
+        ) ?? [];
+      if (change) tried.push(change);
+      else if (error.fault === "binding" && !dialect.refusesAttached) spoiled = true;
+      else throw error;
+    }
   }
-  const text = textOf(message.content);
-  const calls = message.content.filter((block) => block.type === "call");
-  if (calls.length === 0) return text ? [{ role: "assistant", content: text }] : [];
-  const reasoning = message.content.flatMap((block) =>
-    block.type === "opaque" && block.provider === mark ? [block.block] : [],
-  );
-  return [
-    {
-      ...Object.assign(needsReasoning ? { reasoning_content: " " } : {}, ...reasoning),
-      role: "assistant",
-      content: text || null,
-      tool_calls: calls.map(({ id, name, input }) => ({
-        id,
-        type: "function",
-        function: { name, arguments: JSON.stringify(input) },
-      })),
-    },
-  ];
 }
 
-/** Text alone goes as one string, which is all that some servers take. */
-function toContent(parts: Part[]): string | OpenAI.ChatCompletionContentPart[] {
-  if (parts.every((part) => part.type === "text")) return parts.map(({ text }) => text).join("\n\n");
-  return parts.map((part) => {
-    if (part.type === "text") return { type: "text", text: part.text };
-    return part.mediaType === "application/pdf"
-      ? { type: "file", file: { filename: part.name, file_data: dataUrl(part) } }
-      : { type: "image_url", image_url: { url: dataUrl(part) } };
-  });
+function alters(change: Partial<Dialect>, dialect: Dialect): boolean {
+  return Object.entries(change).some(([key, value]) => dialect[key as keyof Dialect] !== value);
 }

@@ -11,7 +11,7 @@ import {
   type ReplyBlock,
   type Usage,
 } from "./model.ts";
-import { count, dataUrl, failureIn, openProvider, resultText } from "./openai.ts";
+import { dataUrl, failureIn, meter, openProvider, resultText } from "./openai.ts";
 import { providerParameters } from "./parameters.ts";
 
 type Item = OpenAI.Responses.ResponseInputItem;
@@ -61,7 +61,7 @@ export function responsesModel(config: LlmConfig): Model {
 function toItems(message: ModelMessage, mark: string): Item[] {
   if (message.role === "assistant") {
     return message.content.flatMap((block): Item[] => {
-      if (block.type === "text") return [{ role: "assistant", content: block.text }];
+      if (block.type === "text") return [{ role: "assistant", content: block.text, phase: block.phase }];
       if (block.type === "opaque") return block.provider === mark ? [block.block as object as Item] : [];
       return [
         {
@@ -100,8 +100,11 @@ async function readEvents(
   onText?: (delta: string) => void,
 ): Promise<Response> {
   const done: Response["output"] = [];
+  let inCommentary = false;
   for await (const event of events) {
-    if (event.type === "response.output_text.delta") onText?.(event.delta);
+    if (event.type === "response.output_item.added")
+      inCommentary = event.item.type === "message" && event.item.phase === "commentary";
+    else if (event.type === "response.output_text.delta" && !inCommentary) onText?.(event.delta);
     else if (event.type === "response.output_item.done") done.push(event.item);
     else if (event.type === "error") throw failureIn(event);
     else if (
@@ -117,8 +120,7 @@ async function readEvents(
 }
 
 function read(response: Response, usage: Usage, mark: string): Pick<Reply, "content" | "stop"> {
-  const told = response.usage;
-  count(usage, told?.input_tokens, told?.input_tokens_details?.cached_tokens, told?.output_tokens);
+  meter(usage, response.usage);
   if (response.status === "failed" || response.error) throw failureIn(response.error);
   const content = response.output.flatMap((item): ReplyBlock[] => {
     if (item.type === "function_call")
@@ -127,6 +129,7 @@ function read(response: Response, usage: Usage, mark: string): Pick<Reply, "cont
       return item.content.map((part) => ({
         type: "text",
         text: part.type === "refusal" ? part.refusal : part.text,
+        ...(item.phase ? { phase: item.phase } : {}),
       }));
     // Without its content a reasoning item is only an id, which the provider has not kept.
     const replayable = item.type === "reasoning" && item.encrypted_content;

@@ -89,9 +89,44 @@ export function failureIn(body: unknown): Error {
   return new Reported(undefined, { error: body }, undefined, undefined);
 }
 
+/** Usage under the names of either protocol, and those that compatible servers add. */
+export interface ReportedUsage {
+  prompt_tokens?: number;
+  input_tokens?: number;
+  completion_tokens?: number;
+  output_tokens?: number;
+  total_tokens?: number;
+  prompt_tokens_details?: CacheCounts | null;
+  input_tokens_details?: CacheCounts | null;
+  prompt_cache_hit_tokens?: number;
+  cached_tokens?: number;
+  cache_creation_input_tokens?: number;
+}
+
+interface CacheCounts {
+  cached_tokens?: number;
+  cache_write_tokens?: number;
+  cache_creation_input_tokens?: number;
+}
+
 /** Cached tokens are a part of the prompt's here, and apart from it in `Usage`. */
-export function count(usage: Usage, prompt: number = 0, cached: number = 0, output: number = 0): void {
-  Object.assign(usage, { input: Math.max(0, prompt - cached), cacheRead: cached, output });
+export function meter(usage: Usage, told: ReportedUsage | null | undefined): void {
+  const first = (...counts: unknown[]): number =>
+    Math.round(counts.map(Number).find((count) => count > 0) ?? 0);
+  const prompt = first(told?.prompt_tokens, told?.input_tokens);
+  const written = first(told?.completion_tokens, told?.output_tokens);
+  // Some servers send zeros in every chunk but one.
+  if (!told || prompt + written === 0) return;
+  const details = told.prompt_tokens_details ?? told.input_tokens_details;
+  usage.cacheRead = first(details?.cached_tokens, told.prompt_cache_hit_tokens, told.cached_tokens);
+  usage.cacheWrite = first(
+    details?.cache_write_tokens,
+    details?.cache_creation_input_tokens,
+    told.cache_creation_input_tokens,
+  );
+  usage.input = Math.max(0, prompt - usage.cacheRead - usage.cacheWrite);
+  // Gemini and xAI count thinking only in the total.
+  usage.output = Math.max(written, prompt && first(told.total_tokens) - prompt);
 }
 
 export function dataUrl({ mediaType, data }: MediaPart): string {

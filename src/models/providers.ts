@@ -27,13 +27,12 @@ export interface Provider {
   /** Matches its models' names, which identify it behind a gateway too. */
   models?: RegExp;
   base_url: string;
-  dialect?: Partial<Dialect>;
   /** The code `insufficient_quota` means that credit has run out. Elsewhere it is a throttle. */
   quotaIsCredit?: boolean;
   /** Models that it no longer serves, each with its successor. */
   retired?: Record<string, string>;
-  /** What `init` writes. A provider without this is not offered there. */
-  preset?: Preset;
+  /** What `init` writes. */
+  preset: Preset;
 }
 
 export interface Preset {
@@ -97,7 +96,6 @@ const TABLE = {
   deepseek: {
     models: /deepseek/i,
     base_url: "https://api.deepseek.com",
-    dialect: { reasoningOn: "all" },
     retired: { "deepseek-chat": "deepseek-flash", "deepseek-reasoner": "deepseek-flash" },
     preset: {
       api_type,
@@ -125,20 +123,22 @@ const TABLE = {
     base_url: "http://127.0.0.1:11434/v1",
     preset: { api_type, model: "qwen3", media: false, window: OLLAMA_DEFAULT_WINDOW, prices: {} },
   },
-  kimi: {
-    models: /kimi/i,
-    base_url: "https://api.moonshot.cn/v1",
-    dialect: { reasoningOn: "all, never empty" },
-  },
-  minimax: { models: /minimax/i, base_url: "https://api.minimax.io/v1", dialect: { keepsThinkTags: true } },
-  mistral: {
-    models: /(mi[sx]|magis|minis|codes|devs|pix)tral/i,
-    base_url: "https://api.mistral.ai/v1",
-    dialect: { shortCallIds: true, answersAfterResults: true },
-  },
 } satisfies Record<string, Provider>;
 
 export const PROVIDERS: Record<keyof typeof TABLE, Provider> = TABLE;
+
+/** Habits that are known from a model's name, so that its first request is not refused. */
+const DIALECTS: [models: RegExp, dialect: Partial<Dialect>][] = [
+  [/deepseek/i, { reasoningOn: "all" }],
+  [/kimi/i, { reasoningOn: "all, never empty" }],
+  [/minimax/i, { keepsThinkTags: true }],
+  [/(mi[sx]|magis|minis|codes|devs|pix)tral/i, { shortCallIds: true, answersAfterResults: true }],
+  [/^gpt-5\.6/, { toolsWithoutReasoning: true }],
+];
+
+export function dialectOf(model: string): Partial<Dialect> {
+  return DIALECTS.find(([models]) => models.test(model))?.[1] ?? {};
+}
 
 /** The provider at this URL or, behind a gateway, the maker of this model. */
 export function providerOf(model: string, baseUrl: string | undefined): Provider | undefined {

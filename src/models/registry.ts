@@ -1,6 +1,8 @@
 import type { LlmConfig } from "../config/agent.ts";
 import { textOnly } from "./media.ts";
 import { type Model, textOf } from "./model.ts";
+import { withoutThinkTags } from "./think-tags.ts";
+import { withEstimatedUsage } from "./tokens.ts";
 import { withXmlTools } from "./xml.ts";
 
 const opened = new WeakMap<LlmConfig, Promise<Model>>();
@@ -19,8 +21,9 @@ export function openModel(config: LlmConfig): Promise<Model> {
 }
 
 async function create(config: LlmConfig): Promise<Model> {
-  let model = await PROTOCOLS[config.api_type](config);
+  let model = withEstimatedUsage(await PROTOCOLS[config.api_type](config));
   if (!config.stream) model = inOnePiece(model);
+  if (config.api_type !== "anthropic_chat_completion") model = withoutThinkTags(model);
   if (config.xml) model = withXmlTools(model);
   return config.media ? model : textOnly(model);
 }

@@ -2,10 +2,10 @@
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
-import { limiter } from "../agent/limit.ts";
+import pLimit from "p-limit";
 
 const DEADLINE_SECONDS = 5;
-const limit = limiter(Math.max(2, availableParallelism()));
+const limit = pLimit(Math.max(2, availableParallelism()));
 
 /** `task` is the source of a function of `data` and `require`. */
 function inThread<Result>(

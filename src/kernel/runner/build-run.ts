@@ -1,8 +1,8 @@
 // Equips the turn's agent, and each sub-agent that it calls. All share the turn's scope, budget and signal.
 import { randomUUID } from "node:crypto";
+import pLimit from "p-limit";
 import { z } from "zod";
 import type { AgentEvent } from "../../agent/events.ts";
-import { limiter } from "../../agent/limit.ts";
 import { type Outcome, type Run, runAgent } from "../../agent/loop.ts";
 import { userStep } from "../../agent/steps.ts";
 import type { Tool } from "../../agent/tool.ts";
@@ -69,7 +69,7 @@ function agentTool(place: RunContext): Tool<Db> {
   const agents = subAgents.map(
     ({ name, agent }) => `- ${name}${agent.description ? `: ${agent.description}` : ""}`,
   );
-  const limit = limiter(max_running_subagents);
+  const limit = pLimit(max_running_subagents);
   const properties = { sub_agent_name: { type: "string", enum: names }, message: { type: "string" } };
   return {
     spec: {

@@ -97,7 +97,7 @@ describe("the agent loop", () => {
     ["stop_sequence", [{ text: "so far", stop: "stop_sequence" }], "so far"],
     ["a reason not known yet", [{ text: "fine", stop: "novel" }], "fine"],
     ["an empty reply", [{ thinking: true }], "(The model gave no answer.)"],
-    ["an empty reply after a call", [{ ...list, text: "Saved." }, { text: " " }], "Saved."],
+    ["an empty reply after a call", [{ ...list, text: "One moment." }, { text: " " }, "Empty."], "Empty."],
     ["broken text", ["a\0b \ud83d"], "ab \ufffd"],
   ])("handles %s and leaves a valid history", async (session, moves, expected) => {
     play(...moves);
