@@ -32,10 +32,9 @@ tenants:
       main:
         llm_config:
           api_type: openai_chat_completion
-          model: deepseek-chat
+          model: deepseek-flash
           base_url: https://api.deepseek.com
           api_key: ${env.DEEPSEEK_API_KEY}
-          media: false
     channels:
       chat:
         type: zulip

@@ -3,8 +3,8 @@
 import { textOf } from "../models/model.ts";
 import { tokensIn } from "../models/tokens.ts";
 import { isBlank } from "../text/clean.ts";
-import { callsOf, type ReplyStep } from "./steps.ts";
 import type { Run } from "./loop.ts";
+import { callsOf, type ReplyStep } from "./steps.ts";
 
 /** Built-ins that record or send something. What they return is nothing that an answer waits for. */
 const RECORDING_TOOLS = ["memory", "save_memory", "propose_skill", "write_todos", "schedule", "send_file"];
@@ -15,7 +15,11 @@ const ANNOUNCES =
   /^((ok(ay)?|sure|got it|好的?)[\s,.!，。！]*)?(one (moment|sec)|just a|hold on|let me|i('ll|’ll| will)|checking|saving|请?稍等|让我|我来|我先|正在)|(:|：|…|\.\.\.)$/i;
 
 /** `earlier` are the run's replies before the one that closed it with `closing`. */
-export function answerOf<Tx>({ tools, mayStaySilent }: Run<Tx>, earlier: ReplyStep[], closing: string): string {
+export function answerOf<Tx>(
+  { tools, mayStaySilent }: Run<Tx>,
+  earlier: ReplyStep[],
+  closing: string,
+): string {
   if (mayStaySilent && closing.trim() === "NO_REPLY") return closing;
   // A run that chose silence is not overruled by a short remark.
   const choseSilence = mayStaySilent && isBlank(closing);

@@ -1,59 +1,30 @@
-// What `init` knows about providers and platforms, and the settings that it makes of them.
-
-export interface Provider {
-  api_type: string;
-  model: string;
-  base_url: string;
-  /** Nothing for a server that takes no key. */
-  keyVariable?: string;
-  media?: false;
-}
+// What `init` knows about platforms, and the settings that it writes.
+import type { Provider } from "../models/providers.ts";
+import type { Locale } from "../text/locale.ts";
 
 export interface ChannelBlueprint {
   name: string;
   settings: object;
   /** By the variable that takes the answer. */
   questions: Record<string, string>;
+  /** How its admins are named. */
+  adminIds: string;
 }
 
 export interface Blueprint {
   provider: Provider;
+  model: string;
+  base_url: string;
   tenant: string;
-  locale: string;
-  channels: ChannelBlueprint[];
+  locale: Locale;
+  channels: (ChannelBlueprint & { admins: string[] })[];
 }
 
 const variable = (name: string): string => `\${env.${name}}`;
-const api_type = "openai_chat_completion";
 
-export const PROVIDERS: Record<string, Provider> = {
-  anthropic: {
-    api_type: "anthropic_chat_completion",
-    model: "claude-opus-5-6",
-    base_url: "https://api.anthropic.com",
-    keyVariable: "ANTHROPIC_API_KEY",
-  },
-  openai: {
-    api_type,
-    model: "gpt-5.4",
-    base_url: "https://api.openai.com/v1",
-    keyVariable: "OPENAI_API_KEY",
-  },
-  deepseek: {
-    api_type,
-    model: "deepseek-chat",
-    base_url: "https://api.deepseek.com",
-    keyVariable: "DEEPSEEK_API_KEY",
-    media: false,
-  },
-  qwen: {
-    api_type,
-    model: "qwen-plus",
-    base_url: "https://dashscope.aliyuncs.com/compatible-mode/v1",
-    keyVariable: "DASHSCOPE_API_KEY",
-    media: false,
-  },
-  ollama: { api_type, model: "qwen3", base_url: "http://127.0.0.1:11434/v1", media: false },
+const SYSTEM_PROMPTS: Record<Locale, string> = {
+  en: "You are the team's assistant. Help colleagues with their questions and daily work, and ask when a request is unclear.",
+  zh: "你是团队的助手，帮助同事解答问题、处理日常工作。需求不清楚时先问明白。",
 };
 
 function feishu(domain: string): ChannelBlueprint {
@@ -62,6 +33,7 @@ function feishu(domain: string): ChannelBlueprint {
     name: domain,
     settings: { type: "feishu", mode: "websocket", domain, ...credentials, allow: ["*"] },
     questions: { FEISHU_APP_ID: "App ID", FEISHU_APP_SECRET: "App Secret" },
+    adminIds: "ids that start with ou_",
   };
 }
 
@@ -82,26 +54,51 @@ export const CHANNELS: Record<string, ChannelBlueprint> = {
       ZULIP_EMAIL: "The bot's e-mail address",
       ZULIP_API_KEY: "The bot's API key",
     },
+    adminIds: "e-mail addresses or user ids",
   },
 };
 
-export function settingsFor({
-  provider: { keyVariable, ...llm },
-  tenant,
-  locale,
-  channels,
-}: Blueprint): object {
+export function settingsFor({ provider, model, base_url, tenant, locale, channels }: Blueprint): object {
+  const { keyVariable, media, window, prices, api_type: usual } = provider.preset;
+  // A gateway in front of OpenAI may lack the Responses API, but every one has Chat Completions.
+  const api_type =
+    usual === "openai_responses" && base_url !== provider.base_url ? "openai_chat_completion" : usual;
+  const main = {
+    system_prompt: SYSTEM_PROMPTS[locale],
+    llm_config: { api_type, model, base_url, media, api_key: keyVariable ? variable(keyVariable) : "unused" },
+    max_context_tokens: window,
+  };
   const webhook = { type: "webhook", auth: { scheme: "bearer", secret: variable("TALARIA_WEBHOOK_SECRET") } };
+  const chats = channels.map(({ name, settings, admins }) => [name, { ...settings, admins }]);
   return {
     server: { host: "127.0.0.1", port: 8080, admin_token: variable("TALARIA_ADMIN_TOKEN") },
+    // A model on one's own machine costs nothing per token.
+    prices: keyVariable ? prices : { [model]: { input: 0, output: 0 } },
     tenants: {
       [tenant]: {
         locale,
         timezone: new Intl.DateTimeFormat().resolvedOptions().timeZone,
         api_keys: [{ name: "admin", key: variable("TALARIA_API_KEY"), role: "admin" }],
-        agents: { main: { llm_config: { ...llm, api_key: keyVariable ? variable(keyVariable) : "unused" } } },
-        channels: { webhook, ...Object.fromEntries(channels.map(({ name, settings }) => [name, settings])) },
+        agents: { main },
+        channels: { webhook, ...Object.fromEntries(chats) },
       },
     },
   };
+}
+
+/** What the operator should still change in those settings. */
+export function adviceFor({ provider: { preset }, model, channels }: Blueprint): string[] {
+  const advice = channels
+    .filter(({ admins }) => admins.length === 0)
+    .map(
+      ({ name, adminIds }) =>
+        `List ${name}'s admins (${adminIds}). They approve tool calls and share skills.`,
+    );
+  if (preset.keyVariable && !Object.hasOwn(preset.prices, model))
+    advice.push(`Add ${model} under prices, to see what it costs.`);
+  if (preset.window)
+    advice.push(
+      `Ollama's default window of ${preset.window} tokens is small. Start it with OLLAMA_CONTEXT_LENGTH=32768, and set max_context_tokens to the same.`,
+    );
+  return advice;
 }

@@ -3,7 +3,7 @@ import { parse as parseDotenv } from "dotenv";
 import { stringify } from "yaml";
 import { SetupError } from "../config/error.ts";
 import { readTextFile } from "../config/source.ts";
-import { settingsFor } from "./blueprint.ts";
+import { adviceFor, settingsFor } from "./blueprint.ts";
 import { type Flags, interview } from "./interview.ts";
 import { DEFAULT_FILE } from "./settings.ts";
 
@@ -36,7 +36,7 @@ export async function init(options: InitOptions): Promise<void> {
   const lines = added.map(([name, value]) => dotenvLine(name, value));
   writeFileSync(
     file,
-    `# Secrets are in .env. Every key is described in docs/configuration.md.\n${stringify(settingsFor(blueprint))}`,
+    `# Secrets are in .env. Every key is described in docs/configuration.md.\n# Prices are list prices per million tokens, which providers change.\n${stringify(settingsFor(blueprint))}`,
   );
   appendFileSync(".env", (kept && !kept.endsWith("\n") ? "\n" : "") + lines.join(""), { mode: 0o600 });
 
@@ -51,6 +51,7 @@ export async function init(options: InitOptions): Promise<void> {
     `Check it: npx talaria doctor${flag}`,
     `Start it: npx talaria serve${flag}`,
     "Sign in at http://127.0.0.1:8080/console with TALARIA_ADMIN_TOKEN from .env.",
+    ...adviceFor(blueprint),
   ];
   console.log(
     [`Wrote ${file} and .env. Next:`, ...steps.map((step, index) => `  ${index + 1}. ${step}`)].join("\n"),

@@ -1,11 +1,11 @@
 // What `init` asks. A wrong flag is an error, and a wrong answer is asked for again.
 import { randomBytes } from "node:crypto";
-import { createInterface } from "node:readline/promises";
-import { Writable } from "node:stream";
+import { input, password } from "@inquirer/prompts";
 import { z } from "zod";
 import { SetupError } from "../config/error.ts";
 import { baseUrl, name, word } from "../config/fields.ts";
-import { type Blueprint, CHANNELS, PROVIDERS } from "./blueprint.ts";
+import { PROVIDERS } from "../models/providers.ts";
+import { type Blueprint, CHANNELS } from "./blueprint.ts";
 
 export interface Flags {
   provider?: string;
@@ -14,6 +14,7 @@ export interface Flags {
   apiKey?: string;
   tenant?: string;
   channels?: string;
+  admins?: string;
   locale?: string;
   yes?: boolean;
 }
@@ -38,40 +39,27 @@ interface Question<T> {
 
 type Ask = <T>(question: Question<T>) => Promise<T>;
 
-export async function interview(flags: Flags): Promise<Answers> {
-  let hidden = false;
-  const output = new Writable({
-    write(chunk: Buffer, _, done) {
-      if (!hidden) process.stderr.write(chunk);
-      done();
-    },
-  });
-  const terminal =
-    process.stdin.isTTY && !flags.yes
-      ? createInterface({ input: process.stdin, output, terminal: true })
-      : undefined;
-  const closed = new AbortController();
-  terminal?.on("close", () => closed.abort());
-
-  const ask: Ask = async ({ text, shape, flag, usual = "", secret = false }) => {
+export function interview(flags: Flags): Promise<Answers> {
+  const isAsking = process.stdin.isTTY && !flags.yes;
+  return askAll(flags, async ({ text, shape, flag, usual = "", secret = false }) => {
     for (;;) {
-      const typing =
-        flag === undefined ? terminal?.question(`${text}${usual && ` [${usual}]`}: `, closed) : undefined;
-      hidden = secret;
-      const typed = await typing?.catch(() =>
-        Promise.reject(new SetupError("Stopped. Nothing was written.")),
-      );
-      hidden = false;
-      if (secret && typing) console.error();
-      const answer = (flag ?? typed)?.trim() || usual;
+      const isTyped = flag === undefined && isAsking;
+      const answer = (isTyped ? await typed(text, usual, secret) : flag)?.trim() || usual;
       const parsed = shape.safeParse(answer);
       if (parsed.success) return parsed.data;
       const problem = `${answer} does not fit: ${parsed.error.issues[0]?.message}.`;
-      if (!typing) throw new SetupError(problem);
+      if (!isTyped) throw new SetupError(problem);
       console.error(problem);
     }
-  };
-  return askAll(flags, ask).finally(() => terminal?.close());
+  });
+}
+
+function typed(message: string, usual: string, secret: boolean): Promise<string> {
+  const context = { output: process.stderr };
+  const asking = secret
+    ? password({ message }, context)
+    : input({ message, default: usual || undefined }, context);
+  return asking.catch(() => Promise.reject(new SetupError("Stopped. Nothing was written.")));
 }
 
 function oneOf<T>(choices: Record<string, T>): z.ZodType<T, string> {
@@ -83,11 +71,13 @@ function oneOf<T>(choices: Record<string, T>): z.ZodType<T, string> {
   });
 }
 
+const list = z.string().transform((text) => [...new Set(text.split(/[\s,，]+/))].filter(Boolean));
+
 const platforms = z
   .string()
-  .transform((text) =>
-    [...new Set(text.toLowerCase().split(/[\s,，]+/))].filter((each) => !/^(none|webhook|)$/.test(each)),
-  )
+  .toLowerCase()
+  .pipe(list)
+  .transform((names) => names.filter((each) => each !== "none" && each !== "webhook"))
   .refine((names) => !(names.includes("feishu") && names.includes("lark")), "choose feishu or lark, not both")
   .pipe(z.array(oneOf(CHANNELS)));
 
@@ -98,7 +88,7 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
     flag: flags.provider,
     usual: "anthropic",
   });
-  const model = await ask({ text: "Model", shape: word, flag: flags.model, usual: provider.model });
+  const model = await ask({ text: "Model", shape: word, flag: flags.model, usual: provider.preset.model });
   const base_url = await ask({
     text: "Its URL",
     shape: baseUrl,
@@ -106,9 +96,10 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
     usual: provider.base_url,
   });
   const answered: Record<string, string> = {};
-  if (provider.keyVariable) {
+  const { keyVariable } = provider.preset;
+  if (keyVariable) {
     const text = "API key (not shown; empty to fill in later)";
-    answered[provider.keyVariable] = await ask({ text, shape: z.string(), flag: flags.apiKey, secret: true });
+    answered[keyVariable] = await ask({ text, shape: z.string(), flag: flags.apiKey, secret: true });
   }
   const tenant = await ask({
     text: "A short name for your organisation",
@@ -118,17 +109,17 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
   });
   const locale = await ask({
     text: "Language of the bot's notices (en, zh)",
-    shape: oneOf({ en: "en", zh: "zh" }),
+    shape: oneOf({ en: "en", zh: "zh" } as const),
     flag: flags.locale,
     usual: "en",
   });
-  const channels = await ask({
+  const chosen = await ask({
     text: `Chat platforms (${Object.keys(CHANNELS).join(", ")}, or none)`,
     shape: platforms,
     flag: flags.channels,
     usual: "none",
   });
-  for (const [variable, text] of channels.flatMap(({ questions }) => Object.entries(questions))) {
+  for (const [variable, text] of chosen.flatMap(({ questions }) => Object.entries(questions))) {
     const secret = /_(KEY|SECRET)$/.test(variable);
     answered[variable] = await ask({
       text: secret ? `${text} (not shown)` : text,
@@ -136,12 +127,22 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
       secret,
     });
   }
+  const channels: Blueprint["channels"] = [];
+  for (const channel of chosen) {
+    const text = `Admins in ${channel.name} (${channel.adminIds}; empty to fill in later)`;
+    const given = await ask({ text, shape: list, flag: flags.admins });
+    // One flag serves both platforms, and only Feishu's ids start with ou_.
+    const admins = given.filter(
+      (id) => chosen.length === 1 || id.startsWith("ou_") === (channel.name !== "zulip"),
+    );
+    channels.push({ ...channel, admins });
+  }
   const made = ["TALARIA_ADMIN_TOKEN", "TALARIA_API_KEY", "TALARIA_WEBHOOK_SECRET"].map((variable) => [
     variable,
     `tal_${randomBytes(24).toString("base64url")}`,
   ]);
   return {
-    blueprint: { provider: { ...provider, model, base_url }, tenant, locale, channels },
+    blueprint: { provider, model, base_url, tenant, locale, channels },
     variables: { ...Object.fromEntries(made), ...answered },
     given: Object.keys(answered).filter((variable) => answered[variable]),
   };

@@ -1,4 +1,5 @@
 // An agent's own model, those that it fails over to, and the one that writes its summaries.
+import { providerAt } from "../models/providers.ts";
 import type { AgentSettings } from "./agent-schema.ts";
 import type { Warn } from "./agent-warnings.ts";
 import type { Environment } from "./interpolate.ts";
@@ -43,6 +44,10 @@ export function modelsOf(
     warn(["llm_config", key], problem),
   );
   (inFile ? fillFromEnvironment : fillFromVendor)(primary, env);
+  const successor = new Map(Object.entries(providerAt(primary.base_url)?.retired ?? {})).get(
+    primary.model ?? "",
+  );
+  if (successor) warn(["llm_config", "model"], `${primary.model} is no longer served. Use ${successor}`);
   const another = (given: AgentSettings["llm_config"]): LlmConfig =>
     besides(
       primary,

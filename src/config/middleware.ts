@@ -100,6 +100,8 @@ export type LoggingSettings = z.infer<typeof logging>;
 
 export interface CompactionSettings {
   auto: boolean;
+  /** The tokens that the model is taken to hold. */
+  window: number;
   /** The prompt size, in tokens, at which it starts. */
   limit: number;
   keepIterations: number;
@@ -109,9 +111,11 @@ export interface CompactionSettings {
 
 export function compactionFrom(imports: Import[], maxContextTokens: number): CompactionSettings {
   const given = imports.find((entry) => entry.kind === "compaction")?.params ?? compaction(".").parse({});
+  const window = given.max_context_tokens ?? maxContextTokens;
   return {
     auto: given.auto_compact,
-    limit: Math.floor((given.max_context_tokens ?? maxContextTokens) * given.threshold),
+    window,
+    limit: Math.floor(window * given.threshold),
     keepIterations: given.keep_iterations ?? given.window_size ?? 3,
     instructions: given.compact_prompt_path && readTextFile(given.compact_prompt_path).trim(),
   };

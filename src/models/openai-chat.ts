@@ -53,9 +53,10 @@ export function chatModel(config: LlmConfig): Model {
   let warned = false;
   return {
     name,
-    complete: (request, options) =>
-      withParameters(options, (parameters) =>
-        inDialect(known, (dialect) =>
+    complete(request, options) {
+      const tried: Partial<Dialect>[] = [];
+      return withParameters(options, (parameters) =>
+        inDialect(known, tried, (dialect) =>
           provider.call(options.signal, async ({ client, signal, usage }) => {
             const reasoningOff = dialect.toolsWithoutReasoning && request.tools.length > 0;
             if (reasoningOff && !warned) {
@@ -77,13 +78,17 @@ export function chatModel(config: LlmConfig): Model {
             return readChunks(chunksOf(response.body), usage, mark, options.onText);
           }),
         ),
-      ),
+      );
+    },
   };
 }
 
-/** Sends again after each refusal that has a lesson. `known` keeps the lessons of a request that then succeeds. */
-async function inDialect(known: Dialect, send: (dialect: Dialect) => Promise<Reply>): Promise<Reply> {
-  const tried: Partial<Dialect>[] = [];
+/** Sends again after each refusal that has a lesson. Lessons gather in `tried`, and join `known` on success. */
+async function inDialect(
+  known: Dialect,
+  tried: Partial<Dialect>[],
+  send: (dialect: Dialect) => Promise<Reply>,
+): Promise<Reply> {
   // A signature that no longer holds spoils one conversation, so leaving it out is not remembered.
   let spoiled = false;
   for (;;) {

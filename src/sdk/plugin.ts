@@ -6,7 +6,7 @@ import type { AgentConfig, LlmConfig } from "../config/agent.ts";
 import type { Db } from "../db/database.ts";
 import type { Conversation, Message } from "../kernel/conversations/tables.ts";
 import type { Core, Tenant } from "../kernel/services.ts";
-import type { Call, Model, Part } from "../models/model.ts";
+import type { Call, Model, ModelFault, Part } from "../models/model.ts";
 import type { Notice } from "../text/locale.ts";
 
 /** Writes that join one of the pipeline's own transactions. They must make no network call. */
@@ -100,6 +100,8 @@ export interface Ending {
   stopTool?: string;
   /** For the operator only. */
   error?: string;
+  /** Why the model failed, if it did. */
+  fault?: ModelFault;
 }
 
 export interface Command {

@@ -2,8 +2,10 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "dotenv";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { parse as parseYaml } from "yaml";
 import { loadConfig } from "../../src/config/load.ts";
 import { MODEL_KEY } from "../stand-ins/anthropic.ts";
+import { startOpenAi } from "../stand-ins/openai.ts";
 import { launch, runCli, serveProcess } from "../support/processes.ts";
 import { freePort } from "../support/services.ts";
 import { HOOK_SECRET, startStage } from "../support/stage.ts";
@@ -12,9 +14,11 @@ import { until } from "../support/wait.ts";
 
 const stage = await startStage();
 afterAll(stage.close);
+const openai = await startOpenAi();
+afterAll(openai.close);
 
 describe("init", () => {
-  it.each(["anthropic", "openai", "deepseek", "qwen", "ollama"])(
+  it.each(["anthropic", "openai", "ollama"])(
     "writes settings for %s that load, with no secret in them",
     async (provider) => {
       const cwd = scratchDir();
@@ -34,6 +38,33 @@ describe("init", () => {
       expect(statSync(join(cwd, ".env")).mode & 0o077).toBe(0);
     },
   );
+
+  it.each(["openai", "gemini", "deepseek", "qwen", "ollama"])(
+    "writes settings for %s that hold a conversation with a tool call",
+    async (provider) => {
+      const cwd = scratchDir();
+      const flags = ["--provider", provider, "--base-url", openai.url(provider), "--api-key", MODEL_KEY];
+      await runCli(["init", ...flags], { cwd });
+      const { code, stdout } = await runCli(["doctor"], { cwd });
+      expect([code, openai.refusals.splice(0)]).toEqual([0, []]);
+      expect(stdout).toMatch(/ok +model of default\/main: .* two turns, with a tool call/);
+      expect(stdout).not.toContain("window");
+    },
+  );
+
+  it("writes a prompt, prices and each platform's admins", async () => {
+    const cwd = scratchDir();
+    const flags = ["--provider", "openai", "--channels", "lark,zulip", "--admins", "ou_1, ann@example.com"];
+    await runCli(["init", ...flags], { cwd });
+    const { prices, tenants } = parseYaml(readFileSync(join(cwd, "talaria.yaml"), "utf8"));
+    const { agents, channels } = tenants.default;
+    expect(agents.main).toMatchObject({
+      system_prompt: expect.stringContaining("assistant"),
+      llm_config: { api_type: "openai_responses" },
+    });
+    expect(prices[agents.main.llm_config.model].output).toBeGreaterThan(0);
+    expect([channels.lark.admins, channels.zulip.admins]).toEqual([["ou_1"], ["ann@example.com"]]);
+  });
 
   it("writes nothing when a flag is wrong", async () => {
     const cwd = scratchDir();
@@ -129,6 +160,33 @@ describe("doctor", () => {
       expect(stdout).toMatch(new RegExp(`FAIL +${subject}: .*\n +Fix: `));
     }
     expect(stdout).not.toMatch(/a-wrong|a-db-password/);
+  });
+
+  it("finds a model that refuses tools, one that ignores them, and a window that is too small", async () => {
+    const agent = (dialect: string, model: string, more = {}) =>
+      stage.agent({
+        llm_config: { api_type: "openai_chat_completion", base_url: openai.url(dialect), model },
+        ...more,
+      });
+    const agents = {
+      main: agent("xml", "m"),
+      toolless: agent("xml", "m", { tools: [] }),
+      deaf: agent("together", "deaf"),
+      local: agent("ollama", "qwen3"),
+    };
+    openai.script = ({ body }) => (body.model === "deaf" ? "Hello." : undefined);
+    const file = stage.writeConfig({
+      storage: { data_dir: scratchDir() },
+      tenants: { acme: stage.tenant("acme", { agents }) },
+    });
+    const { stdout } = await runCli(["doctor", "-c", file]);
+    expect(openai.refusals.splice(0)).toHaveLength(1);
+    expect(stdout).toMatch(
+      /FAIL +model of acme\/main: 400 This model does not support tools\n.*tool_call_mode/,
+    );
+    expect(stdout).toMatch(/ok +model of acme\/toolless/);
+    expect(stdout).toMatch(/warn +model of acme\/deaf: it did not call a tool/);
+    expect(stdout).toMatch(/warn +model of acme\/local: .* 4096 tokens.*\n.*OLLAMA_CONTEXT_LENGTH=128000/);
   });
 
   it("finds a malformed store URL offline", async () => {

@@ -19,6 +19,7 @@ export const REASONING_FIELD = {
   kimi: "reasoning_content",
   qwen: "reasoning_content",
   together: "reasoning",
+  openrouter: "reasoning_details",
 };
 
 export function chatViolation(dialect: string, body): string | undefined {
@@ -32,6 +33,8 @@ export function chatViolation(dialect: string, body): string | undefined {
   if (dialect === "openai") {
     if ("max_tokens" in body)
       return "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.";
+    if (body.model.includes("gpt-5.6") && body.tools && body.reasoning_effort !== "none")
+      return `Function tools with reasoning_effort are not supported for ${body.model} in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.`;
     const unknown = Object.keys(body).find((key) => !KNOWN.includes(key));
     if (unknown) return `Unrecognized request argument supplied: ${unknown}`;
   }
@@ -59,15 +62,36 @@ export function chatViolation(dialect: string, body): string | undefined {
     if (!message.content && !message.tool_calls?.length) return `${at}: content is required`;
     open = (message.tool_calls ?? []).map(({ id }) => id);
     if (open.some((id) => !id || id.length > 40)) return `${at}: bad call id`;
-    const lacks = { deepseek: message.reasoning_content === undefined, kimi: !message.reasoning_content }[
-      dialect
-    ];
-    if (open.length && lacks)
-      return `reasoning_content is missing in the assistant message at index ${index}`;
+    const own = message.role === "assistant" && assistantViolation(dialect, body, message);
+    if (own) return own;
+    if (dialect === "mistral" && message.role === "user" && body.messages[index - 1]?.role === "tool")
+      return "Unexpected role 'user' after role 'tool'";
   }
   return open.length || body.messages.at(-1).role === "assistant"
     ? "messages[-1]: must be the user's or a tool's"
     : undefined;
+}
+
+/** What each provider wants back on the model's own earlier messages. */
+function assistantViolation(dialect: string, body, message): string | undefined {
+  const [call] = message.tool_calls ?? [];
+  if (dialect === "deepseek" && body.tools && message.reasoning_content === undefined)
+    return "The `reasoning_content` in the thinking mode must be passed back to the API.";
+  if (!call) return undefined;
+  if (dialect === "kimi" && !message.reasoning_content)
+    return "thinking is enabled but reasoning_content is missing in assistant tool call message";
+  if (dialect === "mistral" && !/^[a-z\d]{9}$/i.test(call.id))
+    return `Tool call id was ${call.id} but must be a-z, A-Z, 0-9, with a length of 9.`;
+  if (
+    dialect === "openrouter" &&
+    message.reasoning_details?.some(({ text, signature }) => signature !== seal(text))
+  )
+    return "Invalid `signature` in `thinking` block";
+  if (dialect !== "gemini") return call.extra_content && "Unknown field extra_content";
+  const signature = call.extra_content?.google.thought_signature;
+  if (!signature) return "Function call is missing a thought_signature in functionCall parts.";
+  const valid = [seal(call.function.name), "skip_thought_signature_validator"];
+  return valid.includes(signature) ? undefined : "Corrupted thought signature.";
 }
 
 export function responsesViolation(body): string | undefined {
@@ -89,7 +113,9 @@ export function responsesViolation(body): string | undefined {
       if (open.size) return "No tool output found for a function call";
       if (item.content.some(({ type }) => !type.startsWith("input_")))
         return `input[${index}]: bad content type`;
-    } else if (item.role !== "assistant") return `input[${index}]: unknown item`;
+    } else if (item.role === "assistant") {
+      if (body.model.includes("gpt-5.6") && !item.phase) return `input[${index}]: the phase was dropped`;
+    } else return `input[${index}]: unknown item`;
   }
   return open.size ? "No tool output found for a function call" : undefined;
 }

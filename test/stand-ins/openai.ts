@@ -13,6 +13,10 @@ export const DIALECTS = [
   "ollama",
   "gemini",
   "together",
+  "mistral",
+  "minimax",
+  "openrouter",
+  "terse",
   "xml",
 ] as const;
 
@@ -24,10 +28,15 @@ const textOf = (content) =>
 export async function startOpenAi() {
   const model = scriptedModel();
   const server = await serve(async (exchange) => {
-    const fail = (status: number, { message = "Scripted failure", code, headers }: Move["error"] = {}) =>
-      exchange.json({ error: { message, code } }, status, headers);
     const [, dialect, route] =
       /^\/(\w+)\/v1\/(chat\/completions|responses)$/.exec(exchange.url.pathname) ?? [];
+    const fail = (status: number, { message = "Scripted failure", code, headers }: Move["error"] = {}) => {
+      const error = { message, code };
+      const shapes = { gemini: [{ error }], mistral: { object: "error", ...error } };
+      exchange.json(shapes[dialect!] ?? { error }, status, headers);
+    };
+    if (exchange.url.pathname === "/ollama/api/ps")
+      return exchange.json({ models: [{ name: "qwen3:latest", context_length: 4096 }] });
     if (!dialect) return fail(404);
     if (dialect !== "ollama" && exchange.headers.authorization !== `Bearer ${MODEL_KEY}`)
       return fail(401, { message: "invalid key" });
@@ -99,28 +108,48 @@ function send({ response }: Exchange, move: Move, events: string[], error: strin
   });
 }
 
+/** MiniMax, like a local server without a reasoning parser, thinks in the text. */
+const inThinkTags = (move: Move): Move => ({
+  ...move,
+  text: `<think>\nminimax thinks\n</think>\n\n${move.text ?? ""}`,
+});
+
+/** What the reasoning arrives as, in one message or in the pieces of a stream. */
+function reasoningOf(dialect: string, move: Move, streamed: boolean): object[] {
+  const field = REASONING_FIELD[dialect];
+  const text = move.thinking ? `${dialect} thinks` : "";
+  if (dialect !== "openrouter") return [field ? { [field]: text } : {}];
+  const signature = seal(text);
+  const fragments = streamed
+    ? [...halves(text).map((half) => ({ text: half })), { signature }]
+    : [{ text, signature }];
+  return fragments.map((fragment) => ({ [field]: [{ type: "reasoning.text", index: 0, ...fragment }] }));
+}
+
 function complete(exchange: Exchange, body, dialect: string, given: Move) {
-  const move = dialect === "xml" ? inXml(given) : given;
+  const move = { xml: inXml, minimax: inThinkTags }[dialect]?.(given) ?? given;
   const { input = 100, output = 10, cacheRead = 0 } = move.usage ?? {};
   const usage = {
     prompt_tokens: input + cacheRead,
-    completion_tokens: output,
+    // Gemini counts its thinking only in the total.
+    completion_tokens: dialect === "gemini" ? 1 : output,
+    total_tokens: input + cacheRead + output,
     prompt_tokens_details: { cached_tokens: cacheRead },
   };
   const calls = (move.calls ?? []).map(({ name, input, rawInput, id }, at) => ({
-    id: id ?? (dialect === "kimi" ? `functions.${name}:${at}` : newId("call")),
+    id: id ?? { kimi: `functions.${name}:${at}`, mistral: randomUUID().slice(-9) }[dialect] ?? newId("call"),
+    ...(dialect === "gemini" && at === 0 && { extra_content: { google: { thought_signature: seal(name) } } }),
     type: "function",
     function: { name, arguments: rawInput ?? (input ? JSON.stringify(input) : "") },
   }));
   const usual = calls.length && dialect !== "gemini" ? "tool_calls" : "stop";
   const finish_reason = { max_tokens: "length", refusal: "content_filter" }[move.stop ?? ""] ?? usual;
-  const field = REASONING_FIELD[dialect];
-  const reasoning = field ? { [field]: move.thinking ? `${dialect} thinks` : "" } : {};
+  const reasoning = reasoningOf(dialect, move, body.stream);
   if (!body.stream) {
     const message = {
       role: "assistant",
       content: move.text ?? null,
-      ...reasoning,
+      ...reasoning[0],
       tool_calls: calls.length ? calls : undefined,
     };
     return exchange.json({ choices: [{ index: 0, message, finish_reason }], usage });
@@ -139,15 +168,21 @@ function complete(exchange: Exchange, body, dialect: string, given: Move) {
     }));
   const pieces = calls.map(piecesOf);
   const deltas = [
-    { role: "assistant", ...reasoning },
-    ...(move.text?.match(/.{1,7}/gsu) ?? []).map((content) => ({ content })),
+    ...reasoning.map((piece) => ({ role: "assistant", content: null, ...piece })),
+    ...(move.text?.match(/.{1,7}/gsu) ?? []).map((text) => ({
+      content: dialect === "mistral" ? [{ type: "text", text }] : text,
+    })),
     // With true indexes, the pieces of different calls may alternate.
     ...(dialect === "openai" ? [0, 1].flatMap((half) => pieces.map((both) => both[half])) : pieces.flat()),
   ];
   const chunks = [
     ...deltas.map((delta) => ({ choices: [{ index: 0, delta, finish_reason: null }] })),
-    { choices: [{ index: 0, delta: {}, finish_reason }] },
-    ...(body.stream_options?.include_usage ? [{ choices: [], usage }] : []),
+    // A terse gateway gives no finish reason, and its usage beside an empty delta.
+    {
+      choices: [{ index: 0, delta: {}, ...(dialect !== "terse" && { finish_reason }) }],
+      ...(dialect === "terse" && { usage }),
+    },
+    ...(body.stream_options?.include_usage && dialect !== "terse" ? [{ choices: [], usage }] : []),
   ];
   const data = (value: unknown) => `data: ${JSON.stringify(value)}\n\n`;
   send(exchange, move, [...chunks.map(data), "data: [DONE]\n\n"], data({ error: { message: "Overloaded" } }));
@@ -161,13 +196,17 @@ function respond(exchange: Exchange, body, move: Move) {
     const sealed = body.include?.includes("reasoning.encrypted_content");
     output.push({ type: "reasoning", id, summary: [], encrypted_content: sealed ? seal(id) : null });
   }
-  if (move.text !== undefined)
+  const phased = body.model.includes("gpt-5.6");
+  const say = (text: string, phase: string) =>
     output.push({
       type: "message",
       id: newId("msg"),
       role: "assistant",
-      content: [{ type: "output_text", text: move.text }],
+      content: [{ type: "output_text", text }],
+      ...(phased && { phase }),
     });
+  if (phased) say("Working on it.", "commentary");
+  if (move.text !== undefined) say(move.text, move.calls ? "commentary" : "final_answer");
   for (const { name, input = {}, rawInput = JSON.stringify(input), id = newId("call") } of move.calls ?? [])
     output.push({ type: "function_call", id: newId("fc"), call_id: id, name, arguments: rawInput });
   const reason = { max_tokens: "max_output_tokens", refusal: "content_filter" }[move.stop ?? ""];

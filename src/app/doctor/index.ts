@@ -12,7 +12,7 @@ import { openStorage } from "../storage.ts";
 import { checkChannel, checkChannelIds } from "./channels.ts";
 import type { Finding } from "./finding.ts";
 import { attempt } from "./finding.ts";
-import { checkModel } from "./models.ts";
+import { modelCheck } from "./models.ts";
 import { checkStorage, reasonToSkipStore } from "./storage.ts";
 
 const { log } = createLogging("silent");
@@ -36,18 +36,10 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
   const storage = skipped ? undefined : await openStorage(config, log);
   try {
     const db = storage && (yield* checkStorage(storage));
-    const models = new Map<string, Finding>();
+    const checkModels = modelCheck(db);
     for (const tenant of config.tenants.values()) {
       for (const { name, agent } of everyAgent(tenant)) {
-        if (keyless.includes(`${tenant.name}/${name}`)) continue;
-        const { llm_config } = agent;
-        for (const [place, llm] of [llm_config, ...(llm_config.failover?.providers ?? [])].entries()) {
-          // Tenants often share a key, and one call tells as much as hundreds.
-          const same = JSON.stringify(llm);
-          const finding = models.get(same) ?? (await checkModel(tenant, name, llm, db));
-          models.set(same, finding);
-          yield { ...finding, subject: `${place ? `fallback ${place}` : "model"} of ${tenant.name}/${name}` };
-        }
+        if (!keyless.includes(`${tenant.name}/${name}`)) yield* checkModels(tenant, name, agent);
       }
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
     }

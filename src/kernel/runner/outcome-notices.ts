@@ -1,6 +1,7 @@
 // What the user is told when a turn ends. A notice never shows internals.
 import type { Outcome } from "../../agent/loop.ts";
-import { ModelError } from "../../models/model.ts";
+import { fixFor, providerWords } from "../../models/faults.ts";
+import { ModelError, type ModelFault } from "../../models/model.ts";
 import type { Ending } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { Locale, Notice } from "../../text/locale.ts";
@@ -38,6 +39,56 @@ const NOTICES: Partial<Record<Ending["reason"], Notice>> = {
   },
 };
 
+/** Each says what happened, and whether asking again can help. A fault of unknown meaning has the general notice. */
+const FAULT_NOTICES: Partial<Record<ModelFault, Notice>> = {
+  overflow: {
+    en: "Sorry, the model failed to answer: this is too long for it. Send something shorter, or start afresh with /new.",
+    zh: "抱歉，模型未能回答：内容过长，超出了它的上下文窗口。请缩短后再发，或用 /new 开始新会话。",
+  },
+  content: {
+    en: "The model's provider declined this under its content policy. The same message will be refused again, so please reword it.",
+    zh: "模型服务商的内容审核拒绝了这个请求。原样再发仍会被拒绝，请换一种说法。",
+  },
+  media: {
+    en: "Sorry, the model failed to answer: it cannot read that image or file. Please send its content as text.",
+    zh: "抱歉，模型未能回答：它无法读取该图片或文件。请改用文字发送。",
+  },
+  parameter: {
+    en: "Sorry, the model failed to answer: its provider refuses one of my settings or tools. Asking again will not help until the operator corrects it.",
+    zh: "抱歉，模型未能回答：服务商不接受我的某项配置或工具。在运维人员修正之前，再问也不会有结果。",
+  },
+  billing: {
+    en: "Sorry, the model failed to answer: the account with its provider is out of credit or over its billing limit. Asking again will not help until the operator tops it up.",
+    zh: "抱歉，模型未能回答：模型账户余额不足或额度已用完。在运维人员充值之前，再问也不会有结果。",
+  },
+  key: {
+    en: "Sorry, the model failed to answer: its provider refused my API key. Asking again will not help until the operator corrects it.",
+    zh: "抱歉，模型未能回答：服务商拒绝了 API 密钥。在运维人员修正之前，再问也不会有结果。",
+  },
+  model: {
+    en: "Sorry, the model failed to answer: the configured model name was not found at its provider. Asking again will not help until the operator corrects it.",
+    zh: "抱歉，模型未能回答：配置的模型不存在，名称或地址有误。在运维人员修正之前，再问也不会有结果。",
+  },
+  rate: {
+    en: "Sorry, the model failed to answer: its provider is busy and has hit a rate limit. Please try again in a few minutes.",
+    zh: "抱歉，模型未能回答：服务商繁忙，正在限流。请过几分钟重试。",
+  },
+  outage: {
+    en: "Sorry, the model failed to answer: its provider is down or unavailable. Please try again later.",
+    zh: "抱歉，模型未能回答：模型服务暂时不可用。请稍后重试。",
+  },
+  binding: {
+    en: "Sorry, the model failed to answer: its provider refuses this conversation's history. Start afresh with /new.",
+    zh: "抱歉，模型未能回答：服务商不接受本会话的历史记录。请用 /new 开始新会话。",
+  },
+};
+
+/** Posted once when a message starts to wait for the provider. */
+export const WAITING_FOR_MODEL: Notice = {
+  en: "The model is down or busy right now. I will answer when it returns, so there is no need to ask again.",
+  zh: "模型暂时不可用或繁忙，恢复后我会回答，无需重发。",
+};
+
 const EMPTY: Notice = { en: "(The model gave no answer.)", zh: "（模型没有给出回答。）" };
 
 export function endingOf({ reason, text, iterations, stopTool }: Outcome, locale: Locale): Ending {
@@ -57,5 +108,8 @@ export function endingAfter(error: unknown, locale: Locale): Ending | undefined 
   if (error instanceof Stopped) return CANCELLED;
   if (error instanceof BudgetSpent) return failure("budget", locale, error.message);
   if (!(error instanceof ModelError)) return undefined;
-  return failure(error.fault === "unconfigured" ? "unconfigured" : "model_error", locale, error.message);
+  const { fault } = error;
+  if (fault === "unconfigured") return { ...failure("unconfigured", locale, error.message), fault };
+  const ending = failure("model_error", locale, `${providerWords(error)}\nFix: ${fixFor(error)}`);
+  return { ...ending, fault, text: FAULT_NOTICES[fault]?.[locale] ?? ending.text };
 }

@@ -34,6 +34,9 @@ const world = await startWorld(({ agent, tenant }) => ({
         ollama: agent({ llm_config: chat("ollama", { api_key: undefined }) }),
         xml: agent({ llm_config: chat("xml"), tool_call_mode: "xml" }),
         whole: agent({ llm_config: chat("deepseek", { stream: "False" }) }),
+        gpt56: agent({ llm_config: chat("openai", { model: "our-gpt-5.6" }) }),
+        phased: agent({ llm_config: responses({ model: "gpt-5.6-terra" }) }),
+        patient: agent({ llm_config: chat("deepseek", { model: "deepseek-flash" }), outage_seconds: 0 }),
         responses: agent({ llm_config: responses() }),
         responses_whole: agent({ llm_config: responses({ stream: false }) }),
         fussy: agent({
@@ -117,6 +120,9 @@ describe("one conversation with tools", () => {
       ["deepseek", '"reasoning_content":"deepseek thinks"'],
       ["together", '"reasoning":"together thinks"'],
       ["responses", '"encrypted_content":"'],
+      ["kimi", '"tool_call_id":"functions.write_file:1"'],
+      ["minimax", "<think>\\nminimax thinks"],
+      ["openrouter", '"text":"openrouter thinks"'],
     ]) {
       await query("work", { agent });
       expect(openai.requests.at(-1)!.raw).toContain(sent);
@@ -133,6 +139,8 @@ describe("one conversation with tools", () => {
       chat("deepseek", { model: "renamed" }),
       chat("xml"),
       anthropic,
+      chat("gemini"),
+      chat("mistral"),
       chat("openai"),
     ]) {
       Object.assign(moving, {
@@ -142,9 +150,29 @@ describe("one conversation with tools", () => {
       await world.reload();
       expect((await query("work", { agent: "moving", user_id: "mover" })).output).toMatch(/^007\|/);
     }
-    expect(openai.requests.at(-1)!.body.messages.filter(({ role }) => role === "tool")).toHaveLength(36);
-    // DeepSeek under an unknown name says once what it wants.
-    expect(openai.refusals.splice(0)).toEqual([expect.stringContaining("reasoning_content")]);
+    expect(openai.requests.at(-1)!.body.messages.filter(({ role }) => role === "tool")).toHaveLength(48);
+    // A provider under an unknown name says once what it wants.
+    expect(openai.refusals.splice(0)).toEqual(
+      ["reasoning_content", "thought_signature", "length of 9"].map((words) =>
+        expect.stringContaining(words),
+      ),
+    );
+  });
+
+  it("turns reasoning off where Chat Completions takes tools only so", async () => {
+    script(conversation);
+    expect((await query("work", { agent: "gpt56" })).output).toMatch(/^007\|/);
+    expect(openai.refusals.splice(0)).toEqual([expect.stringContaining("reasoning_effort")]);
+    expect(world.logs.filter(({ msg }) => msg.includes("set api_type to openai_responses"))).toHaveLength(1);
+  });
+
+  it("shows no commentary, and sends it back with its phase", async () => {
+    play("one", "two");
+    const who = { agent: "phased", user_id: "phased" };
+    const deltas = (await stream("go", who)).filter(({ type }) => type === "llm.delta");
+    expect(deltas.map(({ payload }) => payload.text).join("")).toBe("one");
+    expect((await query("again", who)).output).toBe("two");
+    expect(openai.requests.at(-1)!.raw).toContain('"content":"Working on it.","phase":"commentary"');
   });
 });
 
@@ -204,6 +232,102 @@ it("ends a turn that makes the same call again and again, with the same result",
 it("drops a thinking setting that Anthropic refuses", async () => {
   expect((await query("go", { agent: "old" })).output).toBe("echo: go");
   expect(world.model.refusals.splice(0)).toEqual(["thinking.type enabled is not supported"]);
+});
+
+describe("a refusal", () => {
+  const refusal = (status: number, message: string): Move => ({ status, error: { message } });
+  const lastRequest = () => openai.requests.at(-1)!.raw;
+
+  it.each([
+    [400, "Your credit balance is too low.", /out of credit.*will not help/, "Top up"],
+    [402, "Insufficient Balance", /out of credit/, "Top up"],
+    [400, "API key not valid.", /refused my API key/, "llm_config.api_key"],
+    [400, "Model Not Exist", /model name was not found/, "llm_config.model"],
+    [429, "Slow down", /rate limit.*try again/, "rate limits"],
+    [400, "Something that nobody has seen", /failed to answer/, "talaria doctor"],
+  ])("by %i %s is told as what it is, and loses nothing", async (status, words, notice, fix) => {
+    const who = { agent: "patient", user_id: words };
+    script(() => refusal(status, words));
+    for (const input of ["the first question", "the second question"]) {
+      const { output } = await query(input, who);
+      expect([output, output.includes(words)]).toEqual([expect.stringMatching(notice), false]);
+    }
+    const { error } = world.logs.findLast(({ msg }) => msg === "turn failed");
+    expect(error.message).toMatch(new RegExp(`^${status} ${words}\nFix: .*${fix}`));
+    script(() => "fine");
+    expect((await query("and now?", who)).output).toBe("fine");
+    expect(lastRequest()).toMatch(/the first question.*the second question/);
+  });
+
+  it.each([
+    [400, "Content Exists Risk"],
+    [500, "input new_sensitive"],
+    [403, "Request blocked"],
+    [422, "No."],
+  ])("by %i %s hides the message that caused it, and nothing else", async (status, words) => {
+    const who = { agent: "patient", user_id: words };
+    script(({ raw }) => (raw.includes("poison") ? refusal(status, words) : "fine"));
+    await query("earlier words", who);
+    expect((await query("poison", who)).status).toBe("failed");
+    for (const input of ["later words", "last words"]) expect((await query(input, who)).output).toBe("fine");
+    expect(lastRequest()).toMatch(/earlier words.*later words.*last words/);
+  });
+
+  it("of the model's own last reply costs that reply, and the rest is summarised", async () => {
+    const who = { agent: "patient", user_id: "own reply" };
+    script(({ raw, system, text }) => {
+      if (raw.includes("poison")) return refusal(400, "Content Exists Risk");
+      if (system.startsWith("You summarise")) return raw.includes("port is 81") ? "THE PORT" : "nothing";
+      return text === "say it" ? "poison" : "fine";
+    });
+    for (const input of ["the port is 81", "say it"]) await query(input, who);
+    expect((await query("hello?", who)).status).toBe("failed");
+    expect((await query("hello again?", who)).output).toBe("fine");
+    expect(lastRequest()).toContain("THE PORT");
+  });
+
+  it.each([
+    [400, "Prompt too long"],
+    [500, "Context size has been exceeded."],
+    [422, "Words that nobody has seen"],
+  ])("of a full window by %i %s is compacted in the same turn", async (status, words) => {
+    const who = { agent: "patient", user_id: `full ${status}` };
+    script(({ raw, system }) => {
+      if (system.startsWith("You summarise")) return "THE SUMMARY";
+      return raw.length > 30_000
+        ? refusal(status, words)
+        : { text: "fine", usage: { input: raw.length >> 2 } };
+    });
+    for (let turn = 0; turn < 4; turn++) expect((await query("z".repeat(8000), who)).output).toBe("fine");
+    expect(lastRequest()).toContain("THE SUMMARY");
+  });
+});
+
+describe("the answer", () => {
+  const note = { name: "memory", input: { action: "add", target: "memory", content: "Likes tea" } };
+  const list = { name: "list_directory" };
+  const long = "The staging port is 8081. ".repeat(10).trim();
+
+  it.each<[string, (Move | string)[], string]>([
+    [
+      "beside a note",
+      [{ text: "It is 42.", calls: [note] }, "I saved a note."],
+      "It is 42.\n\nI saved a note.",
+    ],
+    ["beside a note, then nothing", [{ text: "It is 42.", calls: [note] }, ""], "It is 42."],
+    [
+      "beside a note, then again",
+      [{ text: "It is 42.", calls: [note] }, "It is 42. Saved."],
+      "It is 42. Saved.",
+    ],
+    ["in full beside any call", [{ text: long, calls: [list] }, "Done."], `${long}\n\nDone.`],
+    ["after a preamble", [{ text: "Let me note that.", calls: [note] }, "It is 42."], "It is 42."],
+    ["on the second asking", [{ text: "One moment", calls: [list] }, "", "It is 42."], "It is 42."],
+    ["never", [{ text: "One moment", calls: [list] }, "", "", "unasked"], "(The model gave no answer.)"],
+  ])("may come %s", async (_, moves, expected) => {
+    play(...moves);
+    expect((await query("go")).output).toBe(expected);
+  });
 });
 
 describe("failover", () => {
