@@ -19,7 +19,7 @@ import { check, lock } from "proper-lockfile";
 import { SetupError } from "../config/error.ts";
 import { migrate } from "../db/migrate.ts";
 import type { Log } from "../telemetry/log.ts";
-import { QUEUE_NAME, wakeQueue } from "./queue.ts";
+import { QUEUE_NAME, type QueueBackend, queueHealth, wakeQueue } from "./queue.ts";
 import { localSignals } from "./signals.ts";
 import type { Storage } from "./storage.ts";
 
@@ -47,13 +47,13 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
 
   let open = true;
   const queue = wakeQueue(
-    {
+    Promise.resolve<QueueBackend>({
       queue: bull,
       worker: (concurrency, process) =>
         new Worker(QUEUE_NAME, process, { connection, concurrency }, createPostgresBackend),
       available: () => open,
-    },
-    log,
+    }),
+    queueHealth(log),
   );
   // PGlite runs no autovacuum and no checkpointer.
   const maintain = async (): Promise<void> => {
@@ -78,6 +78,7 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
         update talaria.channel_state set lease_until = null`);
       return applied;
     },
+    checkPooler: async () => undefined,
     checkQueue: async () => void (await bull.getWaitingCount()),
     async close() {
       open = false;

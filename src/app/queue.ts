@@ -1,6 +1,8 @@
+// The queue of wake-ups, on either of BullMQ's backends.
 import type { JobsOptions } from "bullmq";
 import type { Queue, Wake } from "../kernel/services.ts";
 import type { Log } from "../telemetry/log.ts";
+import { messageOf } from "../text/clean.ts";
 
 export const QUEUE_NAME = "talaria-turns";
 
@@ -10,44 +12,74 @@ interface Closable {
   close(force?: boolean): Promise<void>;
 }
 
-interface Backend {
+export interface QueueBackend {
   queue: Closable & { add(name: string, data: Wake, options: JobsOptions): Promise<unknown> };
   worker(concurrency: number, process: (job: { data: Wake }) => Promise<void>): Closable;
   available(): boolean;
 }
 
-export function wakeQueue(
-  { queue, worker, available }: Backend,
-  log: Log,
-): Queue & { close(): Promise<void> } {
-  const closing: Promise<unknown>[] = [];
-  const report = throttled(log);
-  queue.on("error", report);
+/** Remembers how the last use of the queue went, and logs its failures. */
+export interface QueueHealth {
+  succeeded(): void;
+  failed(error: unknown): void;
+  /** Why the queue takes no jobs, if it takes none. */
+  problem(): string | undefined;
+}
+
+export function queueHealth(log: Log): QueueHealth {
+  let problem: string | undefined;
+  let loggedAt = 0;
   return {
-    add({ tenant, conversationId, epoch }, priority, delay) {
-      if (!available()) return;
-      // A delayed job must not stand in for an immediate one.
-      const jobId = delay ? undefined : `${conversationId}.${epoch}`;
-      const options = { jobId, priority, delay, removeOnComplete: true, removeOnFail: true };
-      queue.add("wake", { tenant, conversationId, epoch }, options).catch(report);
+    problem: () => problem,
+    succeeded() {
+      problem = undefined;
     },
-    consume(concurrency, handle) {
-      const consumer = worker(concurrency, (job) => handle(job.data));
-      consumer.on("error", report);
-      return () => void closing.push(consumer.close().catch(report));
-    },
-    async close() {
-      await Promise.all([...closing, queue.close().catch(report)]);
+    failed(error) {
+      problem = messageOf(error);
+      // An outage raises the same error many times a second.
+      if (Date.now() - loggedAt < 10_000) return;
+      loggedAt = Date.now();
+      log.warn({ error }, "the queue is unavailable; messages are kept and wait for it");
     },
   };
 }
 
-/** An outage raises the same error many times a second. */
-export function throttled(log: Log): (error: unknown) => void {
-  let last = 0;
-  return (error) => {
-    if (Date.now() - last < 10_000) return;
-    last = Date.now();
-    log.warn({ error }, "the queue is unavailable; messages are kept and wait for it");
+/** Until `opening` resolves, jobs are dropped. The sweeper makes them again. */
+export function wakeQueue(
+  opening: Promise<QueueBackend>,
+  { succeeded, failed, problem }: QueueHealth,
+): Queue & Pick<QueueHealth, "problem"> & { close(): Promise<void> } {
+  let backend: QueueBackend | undefined;
+  const closing: Promise<unknown>[] = [];
+  const opened = opening.then((open) => {
+    open.queue.on("error", failed);
+    backend = open;
+    return open;
+  });
+  return {
+    problem,
+    add({ tenant, conversationId, epoch }, priority, delay) {
+      if (!backend?.available()) return;
+      // A delayed job must not stand in for an immediate one.
+      const jobId = delay ? undefined : `${conversationId}.${epoch}`;
+      const options = { jobId, priority, delay, removeOnComplete: true, removeOnFail: true };
+      backend.queue.add("wake", { tenant, conversationId, epoch }, options).then(succeeded, failed);
+    },
+    consume(concurrency, handle) {
+      let consumer: Closable | undefined;
+      let stopped = false;
+      void opened.then(({ worker }) => {
+        if (stopped) return;
+        consumer = worker(concurrency, (job) => handle(job.data));
+        consumer.on("error", failed);
+      });
+      return () => {
+        stopped = true;
+        if (consumer) closing.push(consumer.close().catch(failed));
+      };
+    },
+    async close() {
+      await Promise.all([...closing, backend?.queue.close().catch(failed)]);
+    },
   };
 }

@@ -10,7 +10,9 @@ export interface Storage {
   signals: Signals;
   /** Migrates, and returns how many migrations that applied. */
   prepare(): Promise<number>;
-  /** Throws unless the queue's store answers. */
+  /** Throws if a connection pooler stands in the way that Talaria cannot work through. */
+  checkPooler(): Promise<void>;
+  /** Throws unless the queue takes a job. */
   checkQueue(): Promise<void>;
   close(): Promise<void>;
 }

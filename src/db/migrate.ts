@@ -1,8 +1,12 @@
 import { fileURLToPath } from "node:url";
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { SetupError } from "../config/error.ts";
 import { type Db, rows } from "./database.ts";
+import { missingGrants } from "./grants.ts";
+
+/** The table that lists the applied migrations. It is in `public`, or in `talaria` if the role may not create there. */
+export const LEDGER = "talaria_migrations";
 
 export interface Migration {
   hash: string;
@@ -15,9 +19,48 @@ export function readMigrations(): Migration[] {
   });
 }
 
+const ledgerIn = (schema: string): SQL => sql`${sql.identifier(schema)}.${sql.identifier(LEDGER)}`;
+
+async function findLedger(db: Db): Promise<SQL | undefined> {
+  const [found] = await rows<{ schemaname: string }>(
+    db,
+    sql`select schemaname::text from pg_tables where tablename = ${LEDGER} and schemaname in ('public', 'talaria')`,
+  );
+  return found && ledgerIn(found.schemaname);
+}
+
 export async function appliedMigrations(db: Db): Promise<number> {
-  const made = await rows(db, sql`select where to_regclass('public.talaria_migrations') is not null`);
-  return made.length && (await rows(db, sql`select from public.talaria_migrations`)).length;
+  const ledger = await findLedger(db);
+  return ledger ? (await rows(db, sql`select from ${ledger}`)).length : 0;
+}
+
+/** Throws, with the statements that would mend it, unless the role may run Talaria and apply what is missing. */
+export async function checkGrants(db: Db, known: Migration[] = readMigrations()): Promise<void> {
+  let missing = await missingGrants(db, false);
+  const mayReadLedger = missing.length === 0 || !(await findLedger(db));
+  if (mayReadLedger && (await appliedMigrations(db)) < known.length) missing = await missingGrants(db, true);
+  if (missing.length)
+    throw new SetupError(
+      `The database role lacks privileges. Have an administrator run, in this database:\n${missing.join("\n")}`,
+    );
+}
+
+/** Makes only what is missing, since even `if not exists` needs the right to create. Returns the ledger. */
+async function makeFoundations(tx: Db): Promise<SQL> {
+  const [found] = await rows<{ schema: boolean; extension: boolean; in_public: boolean | null }>(
+    tx,
+    sql`select to_regnamespace('talaria') is not null as schema,
+      exists (select from pg_extension where extname = 'btree_gin') as extension,
+      has_schema_privilege(to_regnamespace('public'), 'create') as in_public`,
+  );
+  if (!found?.schema) await tx.execute(sql`create schema talaria`);
+  const home = found?.in_public ? "public" : "talaria";
+  if (!found?.extension) await tx.execute(sql`create extension btree_gin schema ${sql.identifier(home)}`);
+  const ledger = await findLedger(tx);
+  if (ledger) return ledger;
+  await tx.execute(sql`create table ${ledgerIn(home)} (
+    number integer primary key, hash text not null, applied_at timestamptz not null default now())`);
+  return ledgerIn(home);
 }
 
 /**
@@ -27,22 +70,28 @@ export async function appliedMigrations(db: Db): Promise<number> {
 export async function migrate(db: Db, known: Migration[] = readMigrations()): Promise<number> {
   return db.transaction(async (tx) => {
     await tx.execute(sql`select pg_advisory_xact_lock(hashtext('talaria migrations'))`);
-    await tx.execute(sql`
-      create table if not exists public.talaria_migrations (
-        number integer primary key, hash text not null, applied_at timestamptz not null default now())`);
-    const applied = await rows<{ hash: string }>(
-      tx,
-      sql`select hash from public.talaria_migrations order by number`,
-    );
+    await checkGrants(tx, known);
+    const ledger = await makeFoundations(tx);
+    const applied = await rows<{ hash: string }>(tx, sql`select hash from ${ledger} order by number`);
     if (applied.some(({ hash }, number) => number < known.length && hash !== known[number]?.hash)) {
       throw new SetupError("This database was made by a build of Talaria with different migrations.");
     }
-    if (applied.length === 0) await tx.execute(sql`create extension if not exists btree_gin schema public`);
     for (const [number, migration] of known.entries()) {
       if (number < applied.length) continue;
-      for (const statement of migration.sql) await tx.execute(sql.raw(statement));
-      await tx.execute(sql`insert into public.talaria_migrations values (${number}, ${migration.hash})`);
+      // The first migration starts by creating the schema, which is there by now.
+      for (const statement of migration.sql.slice(number === 0 ? 1 : 0)) await tx.execute(sql.raw(statement));
+      await tx.execute(sql`insert into ${ledger} values (${number}, ${migration.hash})`);
     }
     return Math.max(0, known.length - applied.length);
   });
+}
+
+/** Drops every table, so that migrating starts again. The schema stays: the role may be unable to make another. */
+export async function dropTables(tx: Db): Promise<void> {
+  const tables = await rows<{ name: string }>(
+    tx,
+    sql`select tablename::text as name from pg_tables where schemaname = 'talaria' and tablename <> ${LEDGER}`,
+  );
+  for (const { name } of tables) await tx.execute(sql`drop table talaria.${sql.identifier(name)} cascade`);
+  await tx.execute(sql`delete from ${await findLedger(tx)}`);
 }

@@ -1,9 +1,10 @@
 import { Hono } from "hono";
-import { collectDefaultMetrics, Gauge } from "prom-client";
+import { collectDefaultMetrics, Gauge, type Registry } from "prom-client";
 import type { Core } from "../kernel/services.ts";
 import { backlogs, channelHealth } from "../kernel/tenants/health.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
+import { queueProblem } from "./probes.ts";
 import { isLoopback } from "./runtime/loopback.ts";
 
 /** Counters are this process's own. Gauges come from the database, so every process shows the same. */
@@ -25,6 +26,7 @@ export function metricRoutes(core: Core): Hono {
     ),
   };
   const databaseUp = gauge("database_up", "Whether the database answered this scrape.");
+  const queueUp = gauge("queue_up", "Whether the queue takes this process's jobs.");
   let scraped = false;
 
   const measure = async (): Promise<void> => {
@@ -49,8 +51,9 @@ export function metricRoutes(core: Core): Hono {
       throw new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
     }
     // The process's own metrics keep timers running, so they wait until somebody asks.
-    if (!scraped) collectDefaultMetrics({ register: registry });
+    if (!scraped) collectProcessMetrics(registry);
     scraped = true;
+    queueUp.set(queueProblem(core.queue) ? 0 : 1);
     databaseUp.set(
       await measure().then(
         () => 1,
@@ -59,4 +62,11 @@ export function metricRoutes(core: Core): Hono {
     );
     return c.text(await registry.metrics(), 200, { "content-type": registry.contentType });
   });
+}
+
+function collectProcessMetrics(register: Registry): void {
+  collectDefaultMetrics({ register });
+  // Prometheus keeps `_total` for counters. These gauges are only the sums of those without the suffix.
+  for (const name of ["handles", "requests", "resources"])
+    register.removeSingleMetric(`nodejs_active_${name}_total`);
 }

@@ -1,16 +1,24 @@
 import { sql } from "drizzle-orm";
 import { Hono } from "hono";
 import { rows } from "../db/database.ts";
-import type { Core } from "../kernel/services.ts";
+import type { Core, Queue } from "../kernel/services.ts";
 import { pause } from "../kernel/tasks.ts";
 import { errorResponse } from "./errors.ts";
 
 const READY_TIMEOUT_MS = 2000;
 
+/** Why the queue takes no jobs, if it takes none. */
+export function queueProblem(queue: Queue & { problem?(): string | undefined }): string | undefined {
+  return queue.problem?.();
+}
+
 /** The routes of every role. `ready` says that migrations are applied and the process is not draining. */
 export function probeRoutes(core: Core, ready: () => boolean): Hono {
+  // Still 200: messages are accepted and kept without the queue, and a restart would not mend it.
+  const state = (withoutQueue: string): object =>
+    queueProblem(core.queue) ? { status: withoutQueue, queue: "unavailable" } : { status: "ok" };
   return new Hono()
-    .get("/health", (c) => c.json({ status: "ok" }))
+    .get("/health", (c) => c.json(state("ok")))
     .get("/ready", async (c) => {
       if (!ready()) return errorResponse(503, "not_ready", "The server is starting or stopping.");
       const done = new AbortController();
@@ -18,7 +26,7 @@ export function probeRoutes(core: Core, ready: () => boolean): Hono {
       const answered = await Promise.race([ping, pause(READY_TIMEOUT_MS, done.signal)]);
       done.abort();
       return answered
-        ? c.json({ status: "ok" })
+        ? c.json(state("degraded"))
         : errorResponse(503, "unavailable", "The database does not answer.");
     });
 }

@@ -8,7 +8,7 @@ export type Program = Awaited<ReturnType<typeof startProgram>>;
 
 /** Starts a program from PATH, and resolves when its output matches `ready`. The caller stops it. */
 export async function startProgram(name: string, args: string[], ready: RegExp, options: SpawnOptions = {}) {
-  const child = spawn(findProgram(name)!, args, options);
+  const child = spawn(findProgram(name) ?? name, args, options);
   const exited = once(child, "exit");
   let output = "";
   for (const stream of [child.stdout!, child.stderr!]) {
