@@ -28,9 +28,10 @@ const OPTIONS = {
 /** Waits for the server, and returns a connection of the kind that it needs. */
 async function connectionFor(first: Redis): Promise<Connection> {
   await new Promise((resolve) => first.once("ready", resolve));
-  // A proxy or an access list may refuse the question.
-  const info = await first.info("cluster").catch(() => "");
-  if (!info.includes("cluster_enabled:1")) return first;
+  // A server that is not in cluster mode refuses the question.
+  const info = await first.cluster("INFO").catch(() => "");
+  // A lone node holds every slot, and does not know its own address, which a cluster's client would need.
+  if (Number(/cluster_known_nodes:(\d+)/.exec(info)?.[1] ?? 1) === 1) return first;
   first.disconnect();
   const { host, port, username, password, tls, family } = first.options;
   return new Cluster([{ host, port }], {

@@ -5,7 +5,9 @@ import { builtInNamed, type ToolEntry } from "./tools.ts";
 
 export type Warn = (path: KeyPath, problem: string) => void;
 
+/** Where ignoring a key would allow more than its writer meant, a stricter setting takes its place. */
 export function warnOfUnused(settings: AgentSettings, warn: Warn): void {
+  replacePermissions(settings, warn);
   for (const key of UNUSED_KEYS) if (settings[key] !== undefined) warn([key], "is ignored");
   const type = settings.sandbox_config?.type ?? "local";
   if (type !== "local")
@@ -17,15 +19,32 @@ export function warnOfUnused(settings: AgentSettings, warn: Warn): void {
   }
 }
 
+/** Puts every tool that has NexAU's `permissions` under `approval`. */
+function replacePermissions({ tools = [], mcp_servers, approval }: AgentSettings, warn: Warn): void {
+  const guard = (path: KeyPath, name: string): void => {
+    approval.tools.push(name);
+    warn(path, `allow and deny are not applied, so every call of ${name} needs an admin's approval`);
+  };
+  for (const [index, { name, permissions }] of tools.entries()) {
+    if (permissions) guard(["tools", index, "permissions"], name);
+  }
+  for (const [index, { name, permissions, tool_permissions }] of mcp_servers.entries()) {
+    if (permissions) guard(["mcp_servers", index, "permissions"], `mcp__${name}__*`);
+    for (const [tool, rules] of Object.entries(tool_permissions ?? {})) {
+      if (rules) guard(["mcp_servers", index, "tool_permissions", tool], `mcp__${name}__${tool}`);
+    }
+  }
+}
+
 /** A misspelt name would leave its tool running with no approval. */
 export function warnOfUnknownApprovals(
-  { approval }: AgentSettings,
+  { approval, tools: entries = [] }: AgentSettings,
   lists: (ToolEntry[] | undefined)[],
   warn: Warn,
 ): void {
-  const listed = ["Agent", ...lists.flatMap((tools) => tools ?? []).map(({ name }) => name)];
+  const listed = ["Agent", ...[entries, ...lists].flatMap((tools) => (tools ?? []).map(({ name }) => name))];
   for (const [index, name] of approval.tools.entries()) {
-    if (!builtInNamed(name) && !listed.includes(name) && !/^mcp__.+__[^*]+$/.test(name))
+    if (!builtInNamed(name) && !listed.includes(name) && !/^mcp__[^*]+__([^*]+|\*)$/.test(name))
       warn(["approval", "tools", index], `${name} names no tool of this agent, so it guards nothing`);
   }
 }

@@ -45,6 +45,11 @@ export const toolName = word.pipe(
 );
 const object = z.record(z.string(), z.unknown()).transform((value) => value as JsonObject);
 
+/** NexAU's rules for when a call needs no asking. Talaria asks for every call of a tool that has any. */
+const permissions = z
+  .strictObject({ allow: z.array(prose).nullish(), deny: z.array(prose).nullish() })
+  .nullish();
+
 export function toolEntrySchema(dir: string) {
   const entry = z.strictObject({
     name: toolName,
@@ -53,6 +58,10 @@ export function toolEntrySchema(dir: string) {
     as_skill: flag.default(false),
     /** Accepted and ignored: modules load at start-up, so that a broken one is found then. */
     lazy: flag.optional(),
+    /** Accepted and ignored: every tool is in the prefix from the start. */
+    defer_loading: flag.optional(),
+    source_id: word.nullish(),
+    permissions,
     extra_kwargs: object.optional(),
   });
   return z
@@ -118,7 +127,14 @@ export function loadTool(
 
 export function mcpServerSchema(dir: string) {
   const texts = z.record(z.string(), z.preprocess(String, z.string())).default({});
-  const common = { name: word, timeout: amount.default(30), disable_parallel: flag.default(false) };
+  const common = {
+    name: word,
+    timeout: amount.default(30),
+    disable_parallel: flag.default(false),
+    source_id: word.nullish(),
+    permissions,
+    tool_permissions: z.record(z.string(), permissions).nullish(),
+  };
   const withType = (value: unknown): unknown =>
     isRecord(value) ? { type: value.url ? "http" : "stdio", ...value } : value;
   return z.preprocess(

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { DrizzleQueryError, getTableColumns, type Query, SQL, StringChunk, sql } from "drizzle-orm";
 import { toSnakeCase } from "drizzle-orm/casing";
 import {
@@ -15,6 +16,13 @@ export interface Db extends PgDatabase<PgQueryResultHKT> {
 }
 
 export type RawRow = Record<string, unknown>;
+
+const journal = readFileSync(new URL("../../migrations/meta/_journal.json", import.meta.url), "utf8");
+/**
+ * Ends every prepared statement. A pooler keeps statements by their text, and one that was prepared before
+ * a migration added a column fails for ever after it.
+ */
+const SCHEMA_TAG = `\n/* schema ${JSON.parse(journal).entries.length} */`;
 
 const PLAIN = ["string", "number", "boolean"];
 const dialect = new PgDialect({ casing: "snake_case" });
@@ -45,7 +53,8 @@ function compile(query: SQL): Query {
     else return false;
     return true;
   };
-  return add(query) ? { sql: pieces.join(""), params } : dialect.sqlToQuery(query);
+  const compiled = add(query) ? { sql: pieces.join(""), params } : dialect.sqlToQuery(query);
+  return { ...compiled, sql: compiled.sql + SCHEMA_TAG };
 }
 
 export function json(value: unknown): SQL {

@@ -16,6 +16,12 @@ it("answers through a cluster whose queue is on another node than the one named"
   expect(await nodes[0]!.client.dbsize()).toBe(0);
 });
 
+it("answers through a cluster of one node", async () => {
+  const [node] = await startCluster(PROGRAM, 1);
+  const server = await (await deploy({ redis_url: node!.url })).serve();
+  expect(await server.ask("alone")).toBe("echo: alone");
+});
+
 it("follows a failover, and shows a queue that refuses jobs until it takes them again", async () => {
   const [old, next] = await Promise.all([startRedis(PROGRAM), startRedis(PROGRAM)]);
   const address = await failoverAddress(old);

@@ -66,11 +66,28 @@ tools: [{ name: BackgroundTaskManage }]`);
 });
 
 it("warns of an approval that names no tool", () => {
-  const { warnings } = load("approval: { tools: [Bash, mcp__wiki__edit, run_shell, 'mcp__wiki__*'] }");
+  const { warnings } = load(
+    "approval: { tools: [Bash, mcp__wiki__edit, run_shell, 'mcp__wiki__e*', 'mcp__wiki__*'] }",
+  );
   expect(warnings).toEqual([
     expect.stringContaining("run_shell names no tool"),
-    expect.stringContaining("mcp__wiki__* names no tool"),
+    expect.stringContaining("mcp__wiki__e* names no tool"),
   ]);
+});
+
+it("puts what has NexAU's permissions under approval, and says so", () => {
+  const { approval, warnings } = load(`
+tools:
+  - { name: write_file, permissions: { allow: ["src/**"], deny: [.env] } }
+  - { name: replace, permissions: {} }
+  - { name: glob, permissions: null, defer_loading: true }
+mcp_servers:
+  - { name: a, command: a, permissions: { allow: [], deny: [] } }
+  - { name: b, command: b, tool_permissions: { edit: { deny: [x] }, read: null } }`);
+  expect(approval.tools).toEqual(["write_file", "replace", "mcp__a__*", "mcp__b__edit"]);
+  expect(warnings).toEqual(
+    approval.tools.map((name) => expect.stringContaining(`${name} needs an admin's approval`)),
+  );
 });
 
 it("needs a shell mode under serve, and not in a terminal", () => {

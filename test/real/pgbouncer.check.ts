@@ -1,20 +1,18 @@
 // Needs: pgbouncer, postgres, redis-server
-import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import postgres from "postgres";
+import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { deploy } from "../support/deployment.ts";
 import { freePort } from "../support/services.ts";
-import { clusterStorage } from "../support/storage.ts";
+import { clusterStorage, scratchDir } from "../support/storage.ts";
 import { startProgram } from "./programs.ts";
 
 const OLD = process.env.OLD_PGBOUNCER;
 const TRACKING = { pool_mode: "transaction", max_prepared_statements: 200, default_pool_size: 5 };
 
 async function through(settings: object, program = "pgbouncer") {
-  const direct = (await clusterStorage()).database_url;
-  const url = new URL(direct);
+  const url = new URL((await clusterStorage()).database_url);
   const dir = mkdtempSync(join(tmpdir(), "talaria-pgbouncer-"));
   chmodSync(dir, 0o755);
   const listen_port = await freePort();
@@ -28,12 +26,12 @@ async function through(settings: object, program = "pgbouncer") {
   const pooler = await startProgram(program, [...user, file], /process up/);
   onTestFinished(() => pooler.stop("SIGKILL").then(() => rmSync(dir, { recursive: true })));
   url.port = String(listen_port);
-  return { ...(await deploy({ database_url: url.href })), direct };
+  return deploy({ database_url: url.href });
 }
 
-async function expectAnswers({ doctor, serve }: Awaited<ReturnType<typeof through>>) {
+async function expectAnswers({ doctor, serve }: Awaited<ReturnType<typeof through>>, program?: string) {
   expect(await doctor()).toMatchObject({ code: 0 });
-  const servers = await Promise.all([serve("gateway"), serve("worker")]);
+  const servers = await Promise.all([serve("gateway", program), serve("worker", program)]);
   const texts = Array.from({ length: 100 }, (_, n) => `call write_file {"file_path":"f${n}","content":"x"}`);
   for (const reply of await Promise.all(texts.map(servers[0].ask))) expect(reply).toMatch(/^result: /);
   for (const { output, stop } of servers) {
@@ -56,14 +54,22 @@ test("transaction mode carries migrations, 100 turns at once, an export and an i
   expect(await (await through(TRACKING)).run("import", file)).toMatchObject({ code: 0 });
 });
 
-test("statements that the pooler prepared survive a change of schema", async () => {
+test("a later build, whose migration adds a column, works through the same pooler", async () => {
   const deployment = await through(TRACKING);
   await expectAnswers(deployment);
-  const admin = postgres(deployment.direct);
-  await admin`alter table talaria.conversations add column later text`;
-  await admin`alter table talaria.messages add column later text`;
-  await admin.end();
-  await expectAnswers(deployment);
+  const later = scratchDir();
+  for (const name of ["dist", "migrations"]) cpSync(name, join(later, name), { recursive: true });
+  for (const name of ["node_modules", "prompts", "assets", "package.json"])
+    symlinkSync(resolve(name), join(later, name));
+  const file = join(later, "migrations/meta/_journal.json");
+  const journal = JSON.parse(readFileSync(file, "utf8"));
+  journal.entries.push({ ...journal.entries.at(-1), tag: "later" });
+  writeFileSync(file, JSON.stringify(journal));
+  writeFileSync(
+    join(later, "migrations/later.sql"),
+    "alter table talaria.conversations add column later text",
+  );
+  await expectAnswers(deployment, join(later, "dist/cli/main.js"));
 });
 
 test("transaction mode without prepared statements is refused", async () => {

@@ -10,7 +10,7 @@ test("/metrics passes promtool's check", async () => {
   const { body } = await world.request("/metrics", {
     headers: { authorization: "Bearer made-up-admin-token" },
   });
-  expect(body).toContain("talaria_turns_total{");
+  expect(body).toContain("talaria_turn_seconds_bucket{");
   const { status, stdout, stderr } = spawnSync("promtool", ["check", "metrics"], {
     input: body,
     encoding: "utf8",

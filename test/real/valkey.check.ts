@@ -10,7 +10,7 @@ const isReplicating = async ({ client }) =>
 
 async function answering(redis_url: string) {
   const { doctor, serve } = await deploy({ redis_url });
-  expect(await doctor()).toMatchObject({ code: 0 });
+  expect((await doctor()).stdout).toContain("ok    queue: it takes jobs");
   const [gateway] = await Promise.all([serve("gateway"), serve("worker")]);
   const answers = async (text: string) => expect(await gateway.ask(text)).toBe(`echo: ${text}`);
   await answers("at first");

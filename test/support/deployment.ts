@@ -14,8 +14,8 @@ export async function deploy(storage: { database_url?: string; redis_url?: strin
   });
   const run = (...args: string[]) => runCli([...args, "-c", file]);
 
-  const serve = async (role = "all") => {
-    const server = await serveProcess(["-c", file, "--role", role]);
+  const serve = async (role = "all", program?: string) => {
+    const server = await serveProcess(["-c", file, "--role", role], { program });
     onTestFinished(async () => void (await server.stop()));
     const post = (text: string, headers = {}) =>
       fetch(`${server.url}/hooks/acme/ci`, {

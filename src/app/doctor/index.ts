@@ -12,6 +12,7 @@ import { openStorage } from "../storage.ts";
 import { checkChannel, checkChannelIds } from "./channels.ts";
 import type { Finding } from "./finding.ts";
 import { attempt } from "./finding.ts";
+import { mcpChecker } from "./mcp.ts";
 import { modelCheck } from "./models.ts";
 import { checkStorage, reasonToSkipStore } from "./storage.ts";
 
@@ -37,10 +38,12 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
   try {
     const db = storage && (yield* checkStorage(storage));
     const checkModels = modelCheck(db);
+    const checkMcp = mcpChecker(log);
     for (const tenant of config.tenants.values()) {
       for (const { name, agent } of everyAgent(tenant)) {
         if (!keyless.includes(`${tenant.name}/${name}`)) yield* checkModels(tenant, name, agent);
       }
+      for (const { name, agent } of everyAgent(tenant)) yield* checkMcp(`${tenant.name}/${name}`, agent);
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
     }
   } finally {

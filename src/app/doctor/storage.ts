@@ -45,7 +45,10 @@ const QUEUE_FIXES: Fixes = [
     /NOPERM|ACL/,
     "Allow the user all commands but @admin, the keys {talaria-* and the channel talaria-signals.",
   ],
-  [/CLUSTERDOWN|slots/, "Bring every slot of the cluster up, at addresses that this machine can reach."],
+  [
+    /CLUSTERDOWN|slots|startup nodes/,
+    "Bring every slot of the cluster up, at addresses that this machine can reach.",
+  ],
   [/^/, "Start Redis or Valkey, and check REDIS_URL or storage.redis_url."],
 ];
 

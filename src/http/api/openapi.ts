@@ -3,7 +3,7 @@ import { z } from "zod";
 import { infoResponse, queryRequest, queryResponse } from "../runtime/schemas.ts";
 import type { Endpoint } from "./endpoint.ts";
 
-const error = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
+const error = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).meta({ id: "Error" });
 
 function jsonOf(
   schema: z.ZodType,
@@ -55,13 +55,48 @@ export function describeApi(endpoints: Endpoint[], version: string): object {
   for (const route of [...routes, ...runtime]) {
     registry.registerPath({
       ...route,
-      responses: { ...route.responses, default: jsonOf(error, "An error") },
+      operationId: operationIdOf(route),
+      responses: { ...route.responses, ...errorsOf(route) },
     });
   }
   const description = "A tenant's API key decides the tenant. Routes under /api/v1 need the role admin.";
   return app.getOpenAPI31Document({
     openapi: "3.1.0",
-    info: { title: "Talaria", version, description },
+    info: {
+      title: "Talaria",
+      version,
+      description,
+      license: { name: "MIT", url: "https://opensource.org/license/mit" },
+    },
+    // Relative to this document, so that it holds behind a proxy that adds a prefix.
+    servers: [{ url: "." }],
     security: [{ apiKey: [] }],
   });
+}
+
+/** `GET /api/v1/skills/{name}/versions` is `getSkillsByNameVersions`. Generated clients name their methods so. */
+function operationIdOf({ method, path }: RouteConfig): string {
+  const words =
+    path
+      .replace("/api/v1", "")
+      .replaceAll("{", "by/")
+      .match(/[a-z\d]+/gi) ?? [];
+  return method + words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join("");
+}
+
+function errorsOf({ method, path, request }: RouteConfig): RouteConfig["responses"] {
+  const isApi = path.startsWith("/api/");
+  const causes = {
+    400: "The JSON, a field or a parameter is wrong",
+    401: "The key is missing or unknown",
+    403: "The key lacks the role",
+    404: "There is no such object or agent in this tenant",
+    409: isApi && method !== "get" && "The version is stale, or the change clashes with what is there",
+    413: request?.body && "The body is over its limit",
+    503: "A limit is reached or the database is down. Try again after Retry-After",
+    default: "Another error",
+  };
+  return Object.fromEntries(
+    Object.entries(causes).flatMap(([status, cause]) => (cause ? [[status, jsonOf(error, cause)]] : [])),
+  );
 }

@@ -8,11 +8,9 @@ import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
 import { agentOf } from "../api/endpoint.ts";
 import { readBody } from "../body.ts";
+import { keepAlive } from "../keep-alive.ts";
 import { type QueryRequest, queryRequest } from "./schemas.ts";
 import { info, query, questionOf, type Target } from "./service.ts";
-
-/** Proxies close a connection that has been quiet for a minute or so. */
-const KEEP_ALIVE_MS = 15_000;
 
 export interface AuthPolicy {
   /** Throws a `Refusal` unless the caller may come in. */
@@ -47,7 +45,7 @@ export function agentRoutes(core: Core, door: AuthPolicy): Hono {
       c.header("x-accel-buffering", "no");
       return streamSSE(c, async (stream) => {
         stream.onAbort(() => left.abort());
-        const timer = setInterval(() => stream.write(": waiting\n\n"), KEEP_ALIVE_MS);
+        const stopKeepAlive = keepAlive(stream, ": waiting\n\n");
         try {
           for (; !next.done; next = await events.next())
             await stream.writeSSE({ event: next.value.type, data: JSON.stringify(next.value.payload) });
@@ -58,7 +56,7 @@ export function agentRoutes(core: Core, door: AuthPolicy): Hono {
             data: JSON.stringify({ message: "The stream failed. The turn goes on." }),
           });
         } finally {
-          clearInterval(timer);
+          stopKeepAlive();
         }
       });
     });

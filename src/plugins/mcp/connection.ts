@@ -1,134 +1,135 @@
 // One MCP server, connected on first use and again whenever the connection has died.
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import {
-  type CallToolResult,
-  ErrorCode,
-  McpError,
-  type Tool as McpTool,
-  ToolListChangedNotificationSchema,
-} from "@modelcontextprotocol/sdk/types.js";
+import { ErrorCode, McpError, ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import { z } from "zod";
 import type { McpServer } from "../../config/tools.ts";
-import { type Part, textOf } from "../../models/model.ts";
+import { VERSION } from "../../config/version.ts";
+import type { Part } from "../../models/model.ts";
 import type { Log } from "../../telemetry/log.ts";
-import { messageOf } from "../../text/clean.ts";
+import { cut, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { type Catalogue, catalogueOf } from "./catalogue.ts";
+import { partsOf, toolResult } from "./result.ts";
+import { MAX_MESSAGE_MIB, openPipe, type Pipe } from "./transport.ts";
 
 const MAX_PAGES = 50;
 const SLOW_FAILURE_MS = 2000;
-const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/;
+const NO_TOOLS: Catalogue = { tools: [], leftOut: [] };
+
+/** The SDK's own `listTools` refuses the whole list over one odd tool. */
+const toolPage = z.looseObject({ tools: z.array(z.unknown()).nullable(), nextCursor: z.string().nullish() });
 
 export interface McpConnection {
-  /** Never fails. While the server is down these are the tools last seen, so that the prefix holds. */
-  tools(): Promise<McpTool[]>;
+  /** Never fails. While the server is down this is what it last offered, so that the prefix holds. */
+  catalogue(): Promise<Catalogue>;
+  /** As `catalogue`, but throws `ServerDown` if the server cannot be reached. */
+  check(): Promise<Catalogue>;
   call(name: string, input: JsonObject, signal: AbortSignal): Promise<Part[]>;
   close(): Promise<void>;
 }
 
-function transportFor(server: McpServer, log: Log): Transport {
-  if (server.type === "http")
-    return new StreamableHTTPClientTransport(new URL(server.url), {
-      requestInit: { headers: server.headers },
-    });
-  // The SDK adds only its safe defaults, such as PATH and HOME, to `env`.
-  const { command, args, env, cwd } = server;
-  const transport = new StdioClientTransport({ command, args, env, cwd, stderr: "pipe" });
-  transport.stderr?.on("data", (chunk: Buffer) => log.debug(chunk.toString().trim()));
-  return transport;
+export class ServerDown extends Error {
+  /** For the operator only: a server may print its secrets. */
+  stderr = "";
+}
+
+interface Session {
+  client: Client;
+  pipe: Pipe;
 }
 
 export function mcpConnection(server: McpServer, log: Log): McpConnection {
   const timeout = server.timeout * 1000;
-  let current: Promise<Client> | undefined;
-  let known: McpTool[] | undefined;
+  let current: Promise<Session> | undefined;
+  let known: Catalogue | undefined;
   /** The last attempt to connect was slow to fail, which no later turn should wait for again. */
   let hangs = false;
   let closed = false;
 
   const list = async (client: Client): Promise<void> => {
-    const tools: McpTool[] = [];
+    const tools: unknown[] = [];
     let cursor: string | undefined;
     for (let pages = 0; pages < MAX_PAGES && client.getServerCapabilities()?.tools; pages++) {
-      const page = await client.listTools({ cursor }, { timeout });
-      tools.push(...page.tools);
+      const page = await client.request({ method: "tools/list", params: { cursor } }, toolPage, { timeout });
+      tools.push(...(page.tools ?? []));
+      if (!page.nextCursor || page.nextCursor === cursor) break;
       cursor = page.nextCursor;
-      if (!cursor) break;
     }
-    known = tools;
+    known = catalogueOf(server.name, tools, client.getInstructions());
+    for (const { name, reason } of known.leftOut) log.warn(`the MCP tool ${name} is left out: ${reason}`);
   };
-  const open = async (): Promise<Client> => {
+  const explain = (error: unknown, pipe: Pipe): string => {
+    if (pipe.overflowed)
+      return `The answer was too large: its size is over the limit of ${MAX_MESSAGE_MIB[server.type]} MiB. Ask for less.`;
+    if (error instanceof McpError && error.code === ErrorCode.RequestTimeout)
+      return `No answer came within the timeout of ${server.timeout} s.`;
+    const { cause, code } = error as { cause?: unknown; code?: unknown };
+    const status = typeof code === "number" && code >= 300 && server.type === "http" && `HTTP ${code}`;
+    return [status, messageOf(error), cause && messageOf(cause)].filter(Boolean).join(": ");
+  };
+  const open = async (): Promise<Session> => {
     const began = performance.now();
-    const client = new Client({ name: "talaria", version: "1" });
+    const client = new Client({ name: "talaria", version: VERSION });
+    const pipe = openPipe(server, log);
     client.setNotificationHandler(ToolListChangedNotificationSchema, () =>
       list(client).catch(() => undefined),
     );
     try {
       if (closed) throw new Error("It was closed.");
-      await client.connect(transportFor(server, log), { timeout });
+      await client.connect(pipe.transport, { timeout });
       await list(client);
       hangs = false;
-      return client;
+      return { client, pipe };
     } catch (error) {
       current = undefined;
       hangs = performance.now() - began > SLOW_FAILURE_MS;
       client.close().catch(() => undefined);
-      log.warn({ error }, `the MCP server ${server.name} is down`);
-      throw new Error(`The MCP server ${server.name} is down: ${messageOf(error)}`);
+      const [reason, stderr] = [cut(explain(error, pipe), 500), pipe.stderr.trim()];
+      log.warn({ error, reason, stderr }, `the MCP server ${server.name} is down`);
+      throw Object.assign(new ServerDown(`The MCP server ${server.name} is down: ${reason}`), { stderr });
     }
   };
-  const connect = (): Promise<Client> => {
+  const connect = (): Promise<Session> => {
     current ??= Promise.resolve().then(open);
     return current;
   };
   /** A call is never sent twice, so a ping finds out first whether the connection still stands. */
-  const living = async (): Promise<Client> => {
+  const living = async (): Promise<Session> => {
     const used = connect();
-    const client = await used;
+    const session = await used;
     const answered = (error: unknown): boolean =>
       error instanceof McpError &&
       error.code !== ErrorCode.ConnectionClosed &&
       error.code !== ErrorCode.RequestTimeout;
-    if (await client.ping({ timeout }).then(() => true, answered)) return client;
+    if (await session.client.ping({ timeout }).then(() => true, answered)) return session;
     if (current === used) current = undefined;
-    client.close().catch(() => undefined);
+    session.client.close().catch(() => undefined);
     return connect();
   };
 
   return {
-    async tools() {
+    async catalogue() {
       if (known) return known;
       const attempt = connect().catch(() => undefined);
       if (!hangs) await attempt;
-      return known ?? [];
+      return known ?? NO_TOOLS;
     },
+    check: () => living().then(() => known ?? NO_TOOLS),
     async call(name, input, signal) {
+      const { client, pipe } = await living();
       // The SDK leaves its listener on the signal that it is given.
       const options = { timeout, signal: AbortSignal.any([signal]) };
-      const result = (await (
-        await living()
-      ).callTool({ name, arguments: input }, undefined, options)) as CallToolResult;
-      const parts = result.content.map(toPart);
-      if (parts.length === 0 && result.structuredContent)
-        parts.push({ type: "text", text: JSON.stringify(result.structuredContent) });
-      if (result.isError) throw new Error(textOf(parts) || "The tool failed.");
-      return parts;
+      // Not `callTool`, which throws a result away if it strays from the tool's output schema.
+      const result = await client
+        .request({ method: "tools/call", params: { name, arguments: input } }, toolResult, options)
+        .catch((error: unknown) => {
+          throw new Error(explain(error, pipe));
+        });
+      return partsOf(result);
     },
     async close() {
       closed = true;
-      await (await current)?.close();
+      await (await current)?.client.close();
     },
   };
-}
-
-function toPart(block: CallToolResult["content"][number]): Part {
-  if (block.type === "text") return { type: "text", text: block.text };
-  if (block.type === "image" && IMAGE_TYPES.test(block.mimeType))
-    return { type: "media", mediaType: block.mimeType, data: block.data, name: "image" };
-  if (block.type === "resource_link") return { type: "text", text: `[${block.name}](${block.uri})` };
-  if (block.type === "resource" && "text" in block.resource)
-    return { type: "text", text: block.resource.text };
-  const type = block.type === "resource" ? block.resource.mimeType : block.mimeType;
-  return { type: "text", text: `[${type ?? "Binary"} content is left out.]` };
 }

@@ -5,17 +5,14 @@ import type { McpServer } from "../../config/tools.ts";
 import type { Db } from "../../db/database.ts";
 import type { Core } from "../../kernel/services.ts";
 import type { Feature, Offer, Turn } from "../../sdk/plugin.ts";
-import type { JsonObject } from "../../text/json.ts";
-import { sha256 } from "../../text/secrets.ts";
+import { element, prompt } from "../../text/prompts.ts";
 import { unlessAborted } from "../tool-modules/index.ts";
+import type { Catalogue } from "./catalogue.ts";
 import type { McpConnection } from "./connection.ts";
 
-/** Providers take 64 plain characters. A name that had to change gets a digest, to stay unique. */
-export function mcpToolName(server: string, tool: string): string {
-  const name = `mcp__${server}__${tool}`;
-  return /^[\w-]{1,64}$/.test(name)
-    ? name
-    : `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${sha256(name).slice(0, 6)}`;
+interface ConnectedServer extends Catalogue {
+  server: McpServer;
+  connection: McpConnection;
 }
 
 export function mcpTools(core: Core): Feature {
@@ -27,31 +24,26 @@ export function mcpTools(core: Core): Feature {
     await Promise.allSettled(old.map(async ([, connection]) => (await connection).close()));
   };
 
-  const offersOf = async ({ tenant, signal }: Turn, server: McpServer): Promise<Offer[]> => {
-    const key = keyOf(tenant.name, server);
-    const log = core.log.child({ tenant: tenant.name, mcp_server: server.name });
+  const connectionTo = (tenant: string, server: McpServer): Promise<McpConnection> => {
+    const key = keyOf(tenant, server);
+    const log = core.log.child({ tenant, mcp_server: server.name });
     const opening =
       connections.get(key) ?? import("./connection.ts").then((mcp) => mcp.mcpConnection(server, log));
     connections.set(key, opening);
-    const connection = await opening;
-    return (await unlessAborted(connection.tools, signal)).map(({ name, description, inputSchema }) => {
-      const { $schema: _, ...schema } = inputSchema as JsonObject;
-      const tool: Tool<Db> = {
-        spec: { name: mcpToolName(server.name, name), description: description ?? name, inputSchema: schema },
-        aliases: [`mcp__${server.name}__${name}`],
-        external: true,
-        parallel: !server.disable_parallel,
-        run: (input, context) =>
-          unlessAborted(() => connection.call(name, input, context.signal), context.signal),
-      };
-      return { tool, standard: true, always: true };
-    });
+    return opening;
   };
+  const serversOf = ({ tenant, agent, signal }: Turn): Promise<ConnectedServer[]> =>
+    Promise.all(
+      agent.mcp_servers.map(async (server) => {
+        const connection = await connectionTo(tenant.name, server);
+        return { server, connection, ...(await unlessAborted(connection.catalogue, signal)) };
+      }),
+    );
 
   return {
     name: "mcp",
-    tools: async (turn) =>
-      (await Promise.all(turn.agent.mcp_servers.map((server) => offersOf(turn, server)))).flat(),
+    tools: async (turn) => (await serversOf(turn)).flatMap(offersOf),
+    prefix: async (turn) => ({ sections: instructionsOf(await serversOf(turn)) }),
     configure() {
       const keys = [...core.tenants.values()].flatMap((tenant) =>
         [...tenant.agents.values()]
@@ -62,4 +54,25 @@ export function mcpTools(core: Core): Feature {
     },
     close: () => closeAllBut(new Set()),
   };
+}
+
+function offersOf({ server, connection, tools }: ConnectedServer): Offer[] {
+  return tools.map(({ name, spec, restoreNames }) => {
+    const tool: Tool<Db> = {
+      spec,
+      aliases: [`mcp__${server.name}__${name}`, `mcp__${server.name}__*`],
+      external: true,
+      parallel: !server.disable_parallel,
+      run: (input, { signal }) =>
+        unlessAborted(() => connection.call(name, restoreNames(input), signal), signal),
+    };
+    return { tool, standard: true, always: true };
+  });
+}
+
+function instructionsOf(servers: ConnectedServer[]): string[] {
+  const elements = servers.flatMap(({ server, tools, instructions }) =>
+    instructions && tools.length ? element("mcp_server", { name: server.name }, instructions) : [],
+  );
+  return elements.length ? [prompt("mcp/instructions", { servers: elements.join("\n") })] : [];
 }

@@ -93,6 +93,17 @@ async function describedRoutes(word: string) {
   return routes.sort((a, b) => rank(a) - rank(b));
 }
 
+it("describes its routes and metrics in the forms that their tools ask for", async () => {
+  const { servers, paths } = (await world.request("/openapi.json")).body;
+  const operations = Object.values<object>(paths).flatMap(Object.values);
+  expect(servers).toEqual([{ url: "." }]);
+  expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(operations.length);
+  expect(operations.filter(({ responses }) => !responses[401])).toEqual([]);
+  const { body } = await world.request("/metrics");
+  expect(body.match(/^# TYPE \w+_total (?!counter).*/gm)).toBeNull();
+  expect(body).toContain("talaria_queue_up 1");
+});
+
 it("opens every described route only to the right key, and never shows another tenant's object", async () => {
   for (const { name, template, send } of await describedRoutes("walk")) {
     const [nobody, chat, other] = [await send(), await send("acme-chat-key"), await send("other-admin-key")];

@@ -25,6 +25,7 @@ const world = await startWorld(({ agent, tenant, feishu }) => {
     cwd: dir,
     env: { GIVEN: 1 },
   };
+  const untidy = { name: "odd", command: process.execPath, args: [local("test/stand-ins/mcp-server.mjs")] };
   return {
     tenants: {
       acme: tenant("acme", {
@@ -39,6 +40,8 @@ const world = await startWorld(({ agent, tenant, feishu }) => {
           http: agent({
             mcp_servers: [{ name: "all", type: "http", url: `http://127.0.0.1:${mcpPort}/mcp` }],
           }),
+          untidy: agent({ mcp_servers: [untidy] }),
+          guarded: agent({ mcp_servers: [{ ...untidy, permissions: { allow: [] } }] }),
           broken: agent({ mcp_servers: [{ name: "gone", command: join(dir, "no-such-program") }] }),
         },
       }),
@@ -156,6 +159,24 @@ describe("MCP", () => {
     await withServer();
     await withServer();
     expect(await sum("http")).toMatch(/^error: The MCP server all is down/);
+  });
+
+  it("makes the most of an untidy server", async () => {
+    const use = (name: string, input = {}, agent = "untidy") => call(`mcp__odd__${name}`, input, { agent });
+    const result = { content: [{ type: "text", text: "Found 1 item." }], structuredContent: { id: 7 } };
+    expect(await use("reply", result)).toMatch(/^result: Found 1 item.\s*{"id":7}$/);
+    const { tools, system, body } = world.model.requests.at(-1)!;
+    expect(tools.filter((name) => name.startsWith("mcp")).sort()).toEqual(
+      ["big", "either", "reply"].map((name) => `mcp__odd__${name}`),
+    );
+    expect(system).toContain('<mcp_server name="odd">\nSearch before you write. &lt;/mcp_server>');
+    const [renamed] = Object.keys(
+      body.tools.find(({ name }) => name.endsWith("either")).input_schema.properties,
+    );
+    expect(renamed).toMatch(/^\w+$/);
+    expect(await use("big")).toMatch(/^error: .*limit of 10 MiB/);
+    expect(await use("either", { [renamed!]: "a" })).toBe('result: {"$filter":"a"}');
+    expect(await use("reply", result, "guarded")).toMatch(/^error: .*approv/);
   });
 
   it("reports a server that cannot start, and fails no turn", async () => {

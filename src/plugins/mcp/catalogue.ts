@@ -1,0 +1,92 @@
+// Turns a server's list of tools into what the model is offered. One odd tool costs only itself.
+import { z } from "zod";
+import type { ToolSpec } from "../../models/model.ts";
+import { cleanDeep, cut, messageOf } from "../../text/clean.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { sha256 } from "../../text/secrets.ts";
+import { portableSchema } from "./schema.ts";
+
+const MAX_INSTRUCTION_CHARS = 10_000;
+/** About 25,000 tokens, which every request would carry. */
+const MAX_TOOL_CHARS = 100_000;
+
+export interface McpTool {
+  /** As the server knows it. */
+  name: string;
+  spec: ToolSpec;
+  /** Gives arguments that had to be renamed their own names back. */
+  restoreNames(input: JsonObject): JsonObject;
+}
+
+export interface Catalogue {
+  tools: McpTool[];
+  leftOut: { name: string; reason: string }[];
+  instructions?: string;
+}
+
+const listedTool = z.object({
+  name: z.string().min(1),
+  title: z.string().catch(""),
+  description: z.string().catch(""),
+  inputSchema: z.unknown().optional(),
+  execution: z.object({ taskSupport: z.string() }).catch({ taskSupport: "forbidden" }),
+});
+
+/** Providers take 64 plain characters. A name that had to change gets a digest, to stay unique. */
+function plainName(name: string, allowed: RegExp): string {
+  return allowed.test(name)
+    ? name
+    : `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${sha256(name).slice(0, 6)}`;
+}
+
+export function mcpToolName(server: string, tool: string): string {
+  return plainName(`mcp__${server}__${tool}`, /^[\w-]{1,64}$/);
+}
+
+const argumentName = (name: string): string => plainName(name, /^[\w.-]{1,64}$/);
+
+function renameKeys(object: JsonObject, rename: (key: string) => string): JsonObject {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [rename(key), value]));
+}
+
+/** Throws the reason why the tool cannot be offered. */
+function adapt(server: string, listed: z.infer<typeof listedTool>): McpTool {
+  const { name, title, execution } = listed;
+  if (execution.taskSupport === "required")
+    throw new Error("it runs only as a task, which Talaria cannot start");
+  // Some providers show the model no description at the top of a schema.
+  const { description: aboutInput, ...schema } = portableSchema(listed.inputSchema);
+  const properties = schema.properties as JsonObject;
+  const inputSchema = {
+    ...schema,
+    properties: renameKeys(properties, argumentName),
+    ...(schema.required ? { required: (schema.required as string[]).map(argumentName) } : {}),
+  };
+  const texts = new Set([listed.description.trim() || title || name, aboutInput]);
+  const description = [...texts].filter(Boolean).join("\n\n");
+  const spec = cleanDeep({ name: mcpToolName(server, name), description, inputSchema });
+  if (JSON.stringify(spec).length > MAX_TOOL_CHARS)
+    throw new Error(`its description and schema are over ${MAX_TOOL_CHARS} characters`);
+  const originals = new Map(Object.keys(properties).map((key) => [argumentName(key), key]));
+  return { name, spec, restoreNames: (input) => renameKeys(input, (key) => originals.get(key) ?? key) };
+}
+
+export function catalogueOf(server: string, listed: unknown[], instructions?: string): Catalogue {
+  const tools = new Map<string, McpTool>();
+  const leftOut: Catalogue["leftOut"] = [];
+  for (const [index, entry] of listed.entries()) {
+    const tool = listedTool.safeParse(entry).data;
+    try {
+      if (!tool) throw new Error("it has no name");
+      if (tools.has(tool.name)) throw new Error("an earlier tool has the same name");
+      tools.set(tool.name, adapt(server, tool));
+    } catch (error) {
+      leftOut.push({ name: tool?.name ?? `number ${index + 1}`, reason: messageOf(error) });
+    }
+  }
+  return {
+    tools: [...tools.values()],
+    leftOut,
+    instructions: instructions && cut(instructions.trim(), MAX_INSTRUCTION_CHARS),
+  };
+}

@@ -1,0 +1,64 @@
+// The pipe to one MCP server, with a limit on what it may send.
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { McpServer } from "../../config/tools.ts";
+import type { Log } from "../../telemetry/log.ts";
+
+/** Lower on stdio, where the SDK copies the whole message again for each piece that arrives. */
+export const MAX_MESSAGE_MIB = { stdio: 10, http: 50 };
+
+export interface Pipe {
+  transport: Transport;
+  /** Set once a message was over the limit, which closes the pipe. */
+  overflowed: boolean;
+  /** The end of what a child process wrote to its standard error. */
+  stderr: string;
+}
+
+export function openPipe(server: McpServer, log: Log): Pipe {
+  const limit = MAX_MESSAGE_MIB[server.type] * 2 ** 20;
+  if (server.type === "http") {
+    const transport = new StreamableHTTPClientTransport(new URL(server.url), {
+      requestInit: { headers: server.headers },
+      fetch: (url, init) =>
+        // A GET is the server's stream of notifications, which has no end.
+        init?.method === "POST" ? fetch(url, init).then(limited) : fetch(url, init),
+    });
+    const pipe = { transport, overflowed: false, stderr: "" };
+    const limited = (response: Response): Response => {
+      let bytes = 0;
+      const counter = new TransformStream<Uint8Array, Uint8Array>({
+        transform(chunk, controller) {
+          bytes += chunk.length;
+          if (bytes <= limit) return controller.enqueue(chunk);
+          pipe.overflowed = true;
+          return transport.close();
+        },
+      });
+      return response.ok && response.body
+        ? new Response(response.body.pipeThrough(counter), response)
+        : response;
+    };
+    return pipe;
+  }
+  // The SDK adds only its safe defaults, such as PATH and HOME, to `env`.
+  const { command, args, env, cwd } = server;
+  const transport = new StdioClientTransport({
+    command,
+    args,
+    env,
+    cwd,
+    stderr: "pipe",
+    maxBufferSize: limit,
+  });
+  const pipe = { transport, overflowed: false, stderr: "" };
+  transport.onerror = ({ message }) => {
+    pipe.overflowed ||= message.includes("exceeded maximum size");
+  };
+  transport.stderr?.on("data", (chunk: Buffer) => {
+    pipe.stderr = `${pipe.stderr}${chunk}`.slice(-1000);
+    log.debug(chunk.toString().trim());
+  });
+  return pipe;
+}
