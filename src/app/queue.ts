@@ -48,7 +48,7 @@ export function queueHealth(log: Log): QueueHealth {
 export function wakeQueue(
   opening: Promise<QueueBackend>,
   { succeeded, failed, problem }: QueueHealth,
-): Queue & Pick<QueueHealth, "problem"> & { close(): Promise<void> } {
+): Queue & { close(): Promise<void> } {
   let backend: QueueBackend | undefined;
   const closing: Promise<unknown>[] = [];
   const opened = opening.then((open) => {

@@ -5,9 +5,7 @@ import { builtInNamed, type ToolEntry } from "./tools.ts";
 
 export type Warn = (path: KeyPath, problem: string) => void;
 
-/** Where ignoring a key would allow more than its writer meant, a stricter setting takes its place. */
 export function warnOfUnused(settings: AgentSettings, warn: Warn): void {
-  replacePermissions(settings, warn);
   for (const key of UNUSED_KEYS) if (settings[key] !== undefined) warn([key], "is ignored");
   const type = settings.sandbox_config?.type ?? "local";
   if (type !== "local")
@@ -19,8 +17,8 @@ export function warnOfUnused(settings: AgentSettings, warn: Warn): void {
   }
 }
 
-/** Puts every tool that has NexAU's `permissions` under `approval`. */
-function replacePermissions({ tools = [], mcp_servers, approval }: AgentSettings, warn: Warn): void {
+/** Puts every tool that has NexAU's `permissions` under `approval`. To ignore the key would allow more. */
+export function replacePermissions({ tools = [], mcp_servers, approval }: AgentSettings, warn: Warn): void {
   const guard = (path: KeyPath, name: string): void => {
     approval.tools.push(name);
     warn(path, `allow and deny are not applied, so every call of ${name} needs an admin's approval`);

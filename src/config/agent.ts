@@ -4,7 +4,7 @@ import { z } from "zod";
 import { sha256 } from "../text/secrets.ts";
 import { type AgentModels, modelsOf } from "./agent-models.ts";
 import { type AgentSettings, agentSchema, IMPORT_KEYS } from "./agent-schema.ts";
-import { type Warn, warnOfUnknownApprovals, warnOfUnused } from "./agent-warnings.ts";
+import { replacePermissions, type Warn, warnOfUnknownApprovals, warnOfUnused } from "./agent-warnings.ts";
 import { SetupError } from "./error.ts";
 import { word } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
@@ -118,6 +118,7 @@ function build(written: Written, loading: Loading): AgentConfig {
   const warn: Warn = (path, problem) => void warnings.push(describe(path, problem));
   const imports = IMPORT_KEYS.flatMap((key) => settings[key]);
   warnOfUnused(settings, warn);
+  replacePermissions(settings, warn);
 
   const tools = settings.tools && toolsOf(settings, loading, describe, warn);
   const subAgents = settings.sub_agents.map(({ name, config_path }, index) => {

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { SetupError } from "../config/error.ts";
 import { messageOf } from "../text/clean.ts";
 import { type Db, rows } from "./database.ts";
-import { appliedMigrations, type Migration, migrate } from "./migrate.ts";
+import { appliedMigrations, dropTables, LEDGER, type Migration, migrate } from "./migrate.ts";
 
 const FORMAT = { format: "talaria-export", version: 1 } as const;
 const BATCH_CHARS = 4_000_000;
@@ -31,7 +31,7 @@ async function tablesOf(db: Db): Promise<string[]> {
     db,
     sql`select relname::text as name, array(
         select p.relname::text from pg_constraint join pg_class p on p.oid = confrelid where conrelid = c.oid and p.oid <> c.oid) as parents
-      from pg_class c where relnamespace = 'talaria'::regnamespace and relkind = 'r' order by 1`,
+      from pg_class c where relnamespace = 'talaria'::regnamespace and relkind = 'r' and relname <> ${LEDGER} order by 1`,
   );
   const parents = new Map(tables.map((table) => [table.name, table.parents]));
   const withParents = (name: string): string[] => [...(parents.get(name) ?? []).flatMap(withParents), name];
@@ -177,8 +177,7 @@ async function prepareFor(tx: Db, line: string, migrations: Migration[]): Promis
       );
     }
   }
-  await tx.execute(sql`drop schema talaria cascade`);
-  await tx.execute(sql`delete from public.talaria_migrations`);
+  await dropTables(tx);
   await migrate(tx, migrations.slice(0, found.migrations));
   return tablesOf(tx);
 }

@@ -4,7 +4,6 @@ import type { Core } from "../kernel/services.ts";
 import { backlogs, channelHealth } from "../kernel/tenants/health.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
-import { queueProblem } from "./probes.ts";
 import { isLoopback } from "./runtime/loopback.ts";
 
 /** Counters are this process's own. Gauges come from the database, so every process shows the same. */
@@ -53,7 +52,7 @@ export function metricRoutes(core: Core): Hono {
     // The process's own metrics keep timers running, so they wait until somebody asks.
     if (!scraped) collectProcessMetrics(registry);
     scraped = true;
-    queueUp.set(queueProblem(core.queue) ? 0 : 1);
+    queueUp.set(core.queue.problem() ? 0 : 1);
     databaseUp.set(
       await measure().then(
         () => 1,

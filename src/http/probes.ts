@@ -1,22 +1,17 @@
 import { sql } from "drizzle-orm";
 import { Hono } from "hono";
 import { rows } from "../db/database.ts";
-import type { Core, Queue } from "../kernel/services.ts";
+import type { Core } from "../kernel/services.ts";
 import { pause } from "../kernel/tasks.ts";
 import { errorResponse } from "./errors.ts";
 
 const READY_TIMEOUT_MS = 2000;
 
-/** Why the queue takes no jobs, if it takes none. */
-export function queueProblem(queue: Queue & { problem?(): string | undefined }): string | undefined {
-  return queue.problem?.();
-}
-
 /** The routes of every role. `ready` says that migrations are applied and the process is not draining. */
 export function probeRoutes(core: Core, ready: () => boolean): Hono {
   // Still 200: messages are accepted and kept without the queue, and a restart would not mend it.
   const state = (withoutQueue: string): object =>
-    queueProblem(core.queue) ? { status: withoutQueue, queue: "unavailable" } : { status: "ok" };
+    core.queue.problem() ? { status: withoutQueue, queue: "unavailable" } : { status: "ok" };
   return new Hono()
     .get("/health", (c) => c.json(state("ok")))
     .get("/ready", async (c) => {

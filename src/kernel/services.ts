@@ -43,6 +43,8 @@ export interface Queue {
   add(wake: Wake, priority: number, delayMs?: number): void;
   /** Returns the function that stops taking jobs. */
   consume(concurrency: number, handle: (wake: Wake) => Promise<void>): () => void;
+  /** Why the queue takes no jobs, if it takes none. */
+  problem(): string | undefined;
 }
 
 /** Live hints between processes. A lost one only delays. */

@@ -36,6 +36,16 @@ it("follows a failover, and shows a queue that refuses jobs until it takes them 
   await until(async () => (await server.get("/metrics")).includes("talaria_queue_up 0"));
   expect(JSON.parse(await server.get("/ready"))).toEqual({ status: "degraded", queue: "unavailable" });
   expect(JSON.parse(await server.get("/health"))).toEqual({ status: "ok", queue: "unavailable" });
+  const body = new URLSearchParams({ key: "acme-admin-key" });
+  const { headers } = await fetch(`${server.url}/console/login`, {
+    method: "POST",
+    body,
+    redirect: "manual",
+  });
+  const overview = await fetch(`${server.url}/console/t/acme`, {
+    headers: { cookie: headers.get("set-cookie")! },
+  });
+  expect(await overview.text()).toContain("The queue takes no jobs");
   expect(await doctor()).toMatchObject({
     code: 1,
     stdout: expect.stringMatching(/FAIL {2}queue: .*OOM.*\n +Fix: Raise maxmemory/),

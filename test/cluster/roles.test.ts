@@ -27,10 +27,16 @@ it("names the grant that a new role lacks, and runs with just that", async () =>
 });
 
 it("runs in a schema and with an extension that were made for it", async () => {
-  const { admin, role, doctor, serve } = await newRole();
+  const { admin, role, doctor, serve, run, stage } = await newRole();
   await admin.unsafe(`create extension btree_gin; create schema talaria authorization ${role}`);
   expect(await doctor()).toMatchObject({ code: 0 });
   expect(await (await serve()).ask("made for it")).toBe("echo: made for it");
+
+  const file = `${stage.dir}/backup.jsonl`;
+  await run("export", file);
+  const other = await newRole();
+  await other.admin.unsafe(`create extension btree_gin; create schema talaria authorization ${other.role}`);
+  expect(await other.run("import", file)).toMatchObject({ code: 0 });
 });
 
 it("runs with no right to create anything, once another role has migrated", async () => {

@@ -36,6 +36,11 @@ export const overviewPages: Pages = new Hono<ConsoleEnv>().get("/", async (c) =>
   const spending = [budget === undefined ? "no daily limit" : `of ${compact(budget)}`, formatCost(used)];
   return c.html(
     <Page visit={visit} section="Overview" lead={`The last 24 hours, in ${tenant.timezone} time`}>
+      {core.queue.problem() && (
+        <p class="problem">
+          The queue takes no jobs, so messages are kept but not answered. talaria doctor names the cause.
+        </p>
+      )}
       <div class="tiles">
         <Tile name="Turns" value={compact(sum("turns"))} note={`${sum("failed")} failed`} />
         <Tile

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { findAgent } from "../../config/schema.ts";
 import { agentOf } from "../../http/api/endpoint.ts";
 import { describeFailure } from "../../http/errors.ts";
+import { keepAlive } from "../../http/keep-alive.ts";
 import { checkRate } from "../../kernel/ingress/limits.ts";
 import { followTurn, type StreamEvent, type TurnResult } from "../../kernel/ingress/stream.ts";
 import { expectShape } from "../../text/shape.ts";
@@ -63,6 +64,8 @@ export const playgroundPages: Pages = new Hono<ConsoleEnv>()
       const send = (event: StreamEvent): Promise<unknown> => out.writeln(JSON.stringify(event));
       const end = ({ status, output }: Pick<TurnResult, "status" | "output">): Promise<unknown> =>
         send({ type: "result", payload: { status, html: String(<Markdown text={output} />) } });
+      // A space is harmless at the start of a line of JSON.
+      const stopKeepAlive = keepAlive(out, " ");
       try {
         const { agent, session, text } = expectShape(message, form);
         checkRate(tenant, core.now());
@@ -77,6 +80,8 @@ export const playgroundPages: Pages = new Hono<ConsoleEnv>()
         if (ended) await end(ended.result);
       } catch (error) {
         await end({ status: "failed", output: describeFailure(error, core.log).message });
+      } finally {
+        stopKeepAlive();
       }
     });
   });

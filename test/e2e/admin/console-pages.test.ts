@@ -1,4 +1,5 @@
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 const world = await startWorld();
@@ -43,4 +44,40 @@ it.each(["conversations", "memory", "skills", "pending"])(
 
 it.each(["0", "-1", "1.5", "x", "1e30"])("shows the first page for page=%s", async (page) => {
   expect(await read("memory", `?page=${page}`)).toEqual(await read("memory", ""));
+});
+
+it("keeps the playground's stream and /stream alive while the model is silent", async () => {
+  const { open, opened } = gate();
+  world.model.script = () => opened;
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"], shouldClearNativeTimers: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const page = (await world.request("/console/t/acme/playground", { headers: { cookie } })).body;
+  const hidden = [...page.matchAll(/type="hidden" name="(\w+)" value="([^"]*)"/g)].map((match) =>
+    match.slice(1),
+  );
+  const fields = {
+    ...Object.fromEntries(hidden),
+    agent: "main",
+    session: crypto.randomUUID(),
+    text: "quiet page",
+  };
+  const answers = Promise.all([
+    world.request("/stream", {
+      method: "POST",
+      headers: { authorization: "Bearer acme-chat-key" },
+      body: JSON.stringify({ input: "quiet stream", user_id: "quiet" }),
+    }),
+    fetch(`${world.url}/console/t/acme/playground`, {
+      method: "POST",
+      headers: { cookie },
+      body: new URLSearchParams(fields),
+    }).then((response) => response.text()),
+  ]);
+  await until(() => world.model.about("quiet page").length && world.model.about("quiet stream").length);
+  vi.advanceTimersByTime(15_000);
+  open();
+  const [events, lines] = await answers;
+  expect(events.body).toContain(": waiting\n\n");
+  expect(lines).toMatch(/^ \{/m);
+  expect(JSON.parse(lines.trimEnd().split("\n").at(-1)!).payload.status).toBe("completed");
 });
