@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import { afterAll, expect, it } from "vitest";
 import { startRelay } from "../support/relay.ts";
 import { clusterStorage } from "../support/storage.ts";
@@ -13,6 +14,13 @@ const world = await startWorld(() => ({
   storage: { ...storage, database_url: url.href, query_seconds: 3 },
   worker: { lease_seconds: 3 },
 }));
+
+it("limits idle transactions without a start-up parameter, which a pooler would refuse", async () => {
+  const show = sql`select current_setting('idle_in_transaction_session_timeout') as "limit"`;
+  const { db } = world.core;
+  expect(await db.transaction((tx) => tx.execute(show))).toMatchObject([{ limit: "3s" }]);
+  expect(await db.execute(show)).toMatchObject([{ limit: "0" }]);
+});
 
 it("answers 503 when PostgreSQL goes silent, and replaces the dead connections", async () => {
   // Fills the pool, so that the next statement goes to an open connection.

@@ -231,7 +231,7 @@ it("has doctor connect to each server, and name what is left out or wrong", asyn
   ]);
   expect(code).toBe(1);
   for (const line of [
-    /ok +MCP server untidy of acme\/main: it offers 3 tools/,
+    /ok +MCP server untidy of acme\/main: it offers 4 tools/,
     /warn .* the tool task is left out: it runs only as a task/,
     /warn .* the tool scalar is left out: its input is not an object/,
     /FAIL +MCP server dies .*\n +It printed: TOKEN is not set/,

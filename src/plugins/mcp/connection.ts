@@ -14,6 +14,7 @@ import { MAX_MESSAGE_MIB, openPipe, type Pipe } from "./transport.ts";
 
 const MAX_PAGES = 50;
 const SLOW_FAILURE_MS = 2000;
+const PING_MS = 2000;
 const NO_TOOLS: Catalogue = { tools: [], leftOut: [] };
 
 /** The SDK's own `listTools` refuses the whole list over one odd tool. */
@@ -36,6 +37,7 @@ export class ServerDown extends Error {
 interface Session {
   client: Client;
   pipe: Pipe;
+  ignoresPing?: boolean;
 }
 
 export function mcpConnection(server: McpServer, log: Log): McpConnection {
@@ -93,15 +95,11 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
     current ??= Promise.resolve().then(open);
     return current;
   };
-  /** A call is never sent twice, so a ping finds out first whether the connection still stands. */
+  /** A call is never sent twice, so this finds out first whether the connection still stands. */
   const living = async (): Promise<Session> => {
     const used = connect();
     const session = await used;
-    const answered = (error: unknown): boolean =>
-      error instanceof McpError &&
-      error.code !== ErrorCode.ConnectionClosed &&
-      error.code !== ErrorCode.RequestTimeout;
-    if (await session.client.ping({ timeout }).then(() => true, answered)) return session;
+    if (await stands(session, timeout)) return session;
     if (current === used) current = undefined;
     session.client.close().catch(() => undefined);
     return connect();
@@ -114,7 +112,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       if (!hangs) await attempt;
       return known ?? NO_TOOLS;
     },
-    check: () => living().then(() => known ?? NO_TOOLS),
+    check: () => connect().then(() => known ?? NO_TOOLS),
     async call(name, input, signal) {
       const { client, pipe } = await living();
       // The SDK leaves its listener on the signal that it is given.
@@ -132,4 +130,19 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       await (await current)?.client.close();
     },
   };
+}
+
+/** Any answer will do, even an error. Some servers never answer a ping, so those are asked for their tools. */
+async function stands(session: Session, timeout: number): Promise<boolean> {
+  const { client, ignoresPing } = session;
+  try {
+    if (ignoresPing) await client.request({ method: "tools/list" }, toolPage, { timeout });
+    else await client.ping({ timeout: Math.min(timeout, PING_MS) });
+    return true;
+  } catch (error) {
+    if (!(error instanceof McpError) || error.code === ErrorCode.ConnectionClosed) return false;
+    if (error.code !== ErrorCode.RequestTimeout) return true;
+    session.ignoresPing = true;
+    return !ignoresPing && stands(session, timeout);
+  }
 }

@@ -167,13 +167,14 @@ describe("MCP", () => {
     expect(await use("reply", result)).toMatch(/^result: Found 1 item.\s*{"id":7}$/);
     const { tools, system, body } = world.model.requests.at(-1)!;
     expect(tools.filter((name) => name.startsWith("mcp")).sort()).toEqual(
-      ["big", "either", "reply"].map((name) => `mcp__odd__${name}`),
+      ["big", "either", "pid", "reply"].map((name) => `mcp__odd__${name}`),
     );
     expect(system).toContain('<mcp_server name="odd">\nSearch before you write. &lt;/mcp_server>');
     const [renamed] = Object.keys(
       body.tools.find(({ name }) => name.endsWith("either")).input_schema.properties,
     );
     expect(renamed).toMatch(/^\w+$/);
+    expect(await use("pid")).toBe(await use("pid"));
     expect(await use("big")).toMatch(/^error: .*limit of 10 MiB/);
     expect(await use("either", { [renamed!]: "a" })).toBe('result: {"$filter":"a"}');
     expect(await use("reply", result, "guarded")).toMatch(/^error: .*approv/);
