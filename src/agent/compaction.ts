@@ -58,7 +58,7 @@ export async function compact<Tx>(run: Run<Tx>, pressure: Pressure): Promise<boo
   const saved = estimate(steps) - estimate(viewOf([...journal.history, trim]).steps);
   const enough = pressure === "due" && !tooMany && tokens - saved < compaction.limit * HEADROOM;
   const skip = enough || (pressure === "due" && compaction.failure);
-  const summary = skip ? undefined : await summaryOf(run, compaction, keepIterations);
+  const summary = skip ? undefined : await summaryOf(run, compaction, keepIterations, pressure);
 
   const added: Step[] = saved > 0 ? [trim] : [];
   if (summary) added.push({ ...summary, keep: summary.keep + added.length });
@@ -83,6 +83,7 @@ async function summaryOf<Tx>(
   run: Run<Tx>,
   compaction: Compaction,
   keepIterations: number,
+  pressure: Pressure,
 ): Promise<SummaryStep | undefined> {
   const { journal } = run;
   const { steps } = viewOf(journal.history);
@@ -92,7 +93,7 @@ async function summaryOf<Tx>(
   const cut =
     cuts.find((at) => at >= from && estimate(steps.slice(at)) <= compaction.limit / 3) ?? cuts.at(-1);
   if (cut === undefined) return undefined;
-  const text = await summaryUpTo(run, cut);
+  const text = await summaryUpTo(run, cut, pressure);
   const opening = cut > turnStart ? openingOf(journal.current) : undefined;
   return text ? { kind: "summary", text, keep: steps.length - cut, opening } : undefined;
 }
@@ -101,12 +102,14 @@ async function summaryOf<Tx>(
 export async function summaryUpTo<Tx>(
   { journal, signal, compaction }: Run<Tx>,
   end: number,
+  pressure: Pressure,
 ): Promise<string | undefined> {
   if (!compaction) return undefined;
   const { summary, steps } = viewOf(journal.history);
   compaction.failure = undefined;
   try {
-    return await summarise(compaction, { summary, steps: steps.slice(0, end) }, signal);
+    // Once the provider refuses the history, part of a summary is better than no answer.
+    return await summarise(compaction, { summary, steps: steps.slice(0, end) }, signal, pressure !== "due");
   } catch (error) {
     signal.throwIfAborted();
     if (!(error instanceof ModelError)) throw error;

@@ -21,6 +21,11 @@ function unanswered(steps: Step[]): Step[] {
   return steps.slice(steps.findLastIndex(({ kind }) => kind === "reply") + 1);
 }
 
+/** A server may report fewer tokens than it was sent, if it cut the prompt or counts only what was not cached. */
+function requestTokens<Tx>(run: Run<Tx>): number {
+  return Math.max(promptTokens(run), estimate(viewOf(run.journal.history).steps));
+}
+
 /** Steps that might get the request accepted, from the least loss to the most. */
 export async function* remedies<Tx>(run: Run<Tx>, { fault }: ModelError): AsyncGenerator<Step[]> {
   const { steps } = viewOf(run.journal.history);
@@ -37,11 +42,11 @@ export async function* remedies<Tx>(run: Run<Tx>, { fault }: ModelError): AsyncG
   if (earlier.length === 0) return;
 
   const summarised = async function* (end: number): AsyncGenerator<Step[]> {
-    const text = end > 0 ? await summaryUpTo(run, end) : undefined;
+    const text = end > 0 ? await summaryUpTo(run, end, "refused") : undefined;
     if (text) yield [{ kind: "summary", text, keep: own }];
   };
   // An overflow in words that nobody has seen before looks like any other refusal.
-  const mayOverflow = fault === "invalid" && promptTokens(run) > SMALLEST_WINDOW && estimate(earlier) > 500;
+  const mayOverflow = fault === "invalid" && requestTokens(run) > SMALLEST_WINDOW && estimate(earlier) > 500;
   if (mayOverflow) yield* summarised(earlier.length);
   if (!isRepeated) return;
 
@@ -55,6 +60,6 @@ export async function* remedies<Tx>(run: Run<Tx>, { fault }: ModelError): AsyncG
 /** What the journal keeps of a refusal that stood. It hides the new input only if that is known to be the cause. */
 export function refusalStep<Tx>(run: Run<Tx>, { fault }: ModelError): RefusedStep {
   const input = estimate(unanswered(viewOf(run.journal.history).steps));
-  const isCause = fault === "content" || (fault === "overflow" && input > promptTokens(run) / 2);
+  const isCause = fault === "content" || (fault === "overflow" && input > requestTokens(run) / 2);
   return isCause ? { kind: "refused" } : { kind: "refused", unexplained: true };
 }

@@ -11,14 +11,15 @@ import type { View } from "./view.ts";
 const RESULT_CHARS = 2000;
 const MESSAGE_CHARS = 50_000;
 /** A transcript is never split finer than this, nor more often. */
-const SMALLEST_PIECE_TOKENS = 2000;
+const SMALLEST_PIECE_TOKENS = 500;
 const MAX_SPLITS = 4;
 
-/** Throws a `ModelError` unless the model writes a whole summary. */
+/** Throws a `ModelError` unless the model writes a summary, which must be whole unless `mayBeCutOff`. */
 export function summarise(
   compaction: Compaction,
   { summary, steps }: View,
   signal: AbortSignal,
+  mayBeCutOff: boolean,
 ): Promise<string> {
   const system = compaction.instructions ?? prompt("loop/summarise");
   const fold = async (earlier: string, transcript: string, splits: number): Promise<string> => {
@@ -32,7 +33,11 @@ export function summarise(
       try {
         const reply = await compaction.model.complete({ system, tools: [], messages }, { signal });
         const written = clean(textOf(reply.content)).trim();
-        if (reply.stop !== "end" || isBlank(written))
+        const cutOff = reply.stop === "length" || reply.stop === "context";
+        // A transcript that just fits a small window leaves no room for its summary.
+        if (cutOff && splittable && splits === 0)
+          throw new ModelError("overflow", "The summary was cut off.");
+        if (isBlank(written) || !(reply.stop === "end" || (cutOff && mayBeCutOff)))
           throw new ModelError("invalid", "The summary was empty or cut off.");
         return written;
       } catch (error) {

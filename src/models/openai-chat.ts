@@ -21,10 +21,7 @@ const LESSONS: [matches: (words: string) => boolean, change: Partial<Dialect>][]
     (words) => words.includes("reasoning_content") && !UNWANTED.test(words),
     { reasoningOn: "all, never empty" },
   ],
-  [
-    (words) => /max_tokens.*(use|instead).*max_completion_tokens/is.test(words),
-    { limitName: "max_completion_tokens" },
-  ],
+  [(words) => words.includes("max_completion_tokens"), { limitName: "max_completion_tokens" }],
   [(words) => /tools.*reasoning_effort.*\bnone\b/is.test(words), { toolsWithoutReasoning: true }],
   [(words) => /missing.{0,8}thought_signature/i.test(words), { signsCalls: true }],
   [(words) => /tool.call.id.*length (of )?9/i.test(words), { shortCallIds: true }],
@@ -98,8 +95,9 @@ async function inDialect(
       Object.assign(known, ...tried);
       return reply;
     } catch (error) {
+      if (!(error instanceof ModelError) || error.fault === "overflow") throw error;
       // A chat template's complaint comes as a 500.
-      if (!(error instanceof ModelError) || (isTransient(error) && error.detail.status !== 500)) throw error;
+      if (isTransient(error) && error.detail.status !== 500) throw error;
       const [, change] =
         LESSONS.find(
           ([matches, change]) => matches(error.message) && !tried.includes(change) && alters(change, dialect),

@@ -67,7 +67,7 @@ const TABLE = {
       model: "claude-opus-5-6",
       keyVariable: "ANTHROPIC_API_KEY",
       prices: {
-        "claude-opus-5-6": { input: 4, output: 20, cache_read: 0.4, cache_write: 5 },
+        "claude-opus-5-6": { input: 4, output: 20, cache_read: 0.2, cache_write: 5 },
         "claude-sonnet-5-6": { input: 2, output: 10, cache_read: 0.2, cache_write: 2.5 },
       },
     },
@@ -88,9 +88,9 @@ const TABLE = {
     base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
     preset: {
       api_type,
-      model: "gemini-3.6-flash",
+      model: "gemini-3.8-flash",
       keyVariable: "GEMINI_API_KEY",
-      prices: { "gemini-3.6-flash": { input: 1.5, output: 7.5, cache_read: 0.15 } },
+      prices: { "gemini-3.8-flash": { input: 1.5, output: 7.5, cache_read: 0.15 } },
     },
   },
   deepseek: {
@@ -116,7 +116,7 @@ const TABLE = {
       model: "qwen-plus",
       keyVariable: "DASHSCOPE_API_KEY",
       media: false,
-      prices: { "qwen-plus": { input: 0.8, output: 2, currency: "CNY" } },
+      prices: { "qwen-plus": { input: 0.8, output: 2, cache_read: 0.2, currency: "CNY" } },
     },
   },
   ollama: {

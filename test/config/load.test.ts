@@ -42,6 +42,25 @@ it("replaces references after parsing, so a secret may hold anything", () => {
   expect(secretsOf(config)).toEqual(expect.arrayContaining([ENV.KEY, "00123456789012345678901"]));
 });
 
+it.each([
+  ["{}", 900, 5],
+  ["{ retry_attempts: 2 }", 0, 2],
+  ["{ llm_config: { max_retries: 1 } }", 0, 1],
+  ["{ retry_attempts: 2, outage_seconds: 60 }", 60, 2],
+  ["{ outage_seconds: 0 }", 0, 0],
+])("has the agent %s wait %i s for its provider, after %i retries", (agent, seconds, retries) => {
+  const main = load(`tenants: { acme: { agents: { main: ${agent} } } }`)
+    .tenants.get("acme")!
+    .agents.get("main")!;
+  expect([main.outage_seconds, main.llm_config.max_retries]).toEqual([seconds, retries]);
+});
+
+it("names the successor of a model that its provider has retired", () => {
+  const llm = "{ model: deepseek-chat, base_url: https://api.deepseek.com/v1 }";
+  const { warnings } = load(`tenants: { acme: { agents: { main: { llm_config: ${llm} } } } }`);
+  expect(warnings).toContainEqual(expect.stringContaining("Use deepseek-flash"));
+});
+
 it("keeps out of the log whatever may be a credential of an MCP server, a tracer or a store", () => {
   const agent = {
     llm_config: { model: "m", api_key: "hush-1", headers: { "x-team": "hush-1-and-more" } },

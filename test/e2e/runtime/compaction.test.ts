@@ -110,6 +110,23 @@ it("follows the provider's word that the prompt is too long", async () => {
   ).toHaveLength(1);
 });
 
+it("makes do with a summary that is cut off, once the provider refuses the prompt", async () => {
+  const who = { agent: "openai", user_id: "cramped" };
+  const full = { status: 400, error: { code: "context_length_exceeded" } };
+  play("one", full, { text: "HALF A SUMM", stop: "max_tokens" }, "two");
+  await query("the old question", who);
+  expect((await query("the new question", who)).output).toBe("two");
+  expect(openai.requests.at(-1)!.raw).toContain("HALF A SUMM");
+});
+
+it("reports the outage, not the overflow, when the summary meets one", async () => {
+  const who = { agent: "small", user_id: "summary down" };
+  const full = { status: 400, error: { message: "prompt is too long" } };
+  await query("the old question", who);
+  script((seen) => (isSummary(seen) ? { status: 503 } : full));
+  expect((await query("the new question", who)).output).toContain("provider is down");
+});
+
 it("recovers from a message that alone is too long", async () => {
   measured(() => ({ text: "fine" }));
   expect((await query("q".repeat(100_000), { agent: "small", user_id: "huge" })).status).toBe("failed");

@@ -294,9 +294,7 @@ describe("a refusal", () => {
     const who = { agent: "patient", user_id: `full ${status}` };
     script(({ raw, system }) => {
       if (system.startsWith("You summarise")) return "THE SUMMARY";
-      return raw.length > 30_000
-        ? refusal(status, words)
-        : { text: "fine", usage: { input: raw.length >> 2 } };
+      return raw.length > 30_000 ? refusal(status, words) : "fine";
     });
     for (let turn = 0; turn < 4; turn++) expect((await query("z".repeat(8000), who)).output).toBe("fine");
     expect(lastRequest()).toContain("THE SUMMARY");
