@@ -41,7 +41,7 @@ export function providerParameters(given: JsonObject): (options: CallOptions, se
 function isAbout({ fault, message, detail: { param } }: ModelError, key: string): boolean {
   if (fault !== "parameter" && fault !== "invalid") return false;
   if (param) return param.split(/[.[]/)[0] === key;
-  if (ABOUT_THE_REST.test(message) || !/^\w+$/.test(key)) return false;
+  if (ABOUT_THE_REST.test(message) || !/^[\w-]+$/.test(key)) return false;
   const name = `\\b${key}(?:\\.\\w+)*\\b`;
   const value = "(?:\\W+\\w+)?";
   const forms = [
