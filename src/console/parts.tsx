@@ -164,6 +164,6 @@ export function Facts({ facts }: { facts: Record<string, Child> }): Html {
 /** A session key or audience without the agent and platform, which the page shows anyway, and with UUIDs cut short. */
 export function shortKey(key: string): string {
   return key
-    .replace(/^agent:[^:]+:((feishu|zulip|webhook):)?/, "")
+    .replace(/^agent:[^:]+:((?!api:)[^:]+:)?/, "")
     .replace(/\b([\da-f]{8})(-[\da-f]{4}){3}-[\da-f]{12}\b/g, "$1");
 }

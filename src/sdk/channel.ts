@@ -109,15 +109,15 @@ export interface ChatCapabilities {
   /** Shows a turn's progress. */
   preview?(turn: Previewed): Preview;
   /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session. */
-  read(refs: Json, first: boolean): Promise<Attachment[]>;
+  read?(refs: Json, first: boolean): Promise<Attachment[]>;
   /** Names the bot and the place, for the model. It runs for every turn, so it caches, and it never throws. */
   describe?(address: JsonObject): Promise<{ bot?: string; chat?: string; topic?: string }>;
   /** For platforms whose messages carry no name. It never throws. */
   nameOf?(userId: string): Promise<string | undefined>;
   /** Uploads a file, which nobody sees yet, and returns the payload that posts it. */
-  upload(name: string, content: Buffer): Promise<JsonObject>;
+  upload?(name: string, content: Buffer): Promise<JsonObject>;
   /** The chat that a webhook delivers to. Where its id does not tell its kind, each kind that it may be. */
-  locate(destination: Destination, intake: Intake): Promise<[ChatTarget, ...ChatTarget[]]>;
+  locate?(destination: Destination, intake: Intake): Promise<[ChatTarget, ...ChatTarget[]]>;
 }
 
 export interface Previewed {

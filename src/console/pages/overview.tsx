@@ -88,7 +88,7 @@ export const overviewPages: Pages = new Hono<ConsoleEnv>().get("/", async (c) =>
           empty="This tenant has no channels. The playground and the API work without one."
           rows={channels.map((channel) => [
             <strong>{channel.channel}</strong>,
-            channel.type === "webhook" ? "webhook" : `${channel.type}, ${channel.mode}`,
+            [...new Set([channel.type, channel.mode])].join(", "),
             <Health channel={channel} />,
             <When visit={visit} at={channel.lastMessageAt} />,
           ])}

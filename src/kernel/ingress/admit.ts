@@ -16,6 +16,8 @@ export interface SenderStatus {
   paired: boolean;
   /** They alone have been talking with the bot in this thread. */
   partner: boolean;
+  /** The message is an edit of one that was already for the bot. */
+  takenUp: boolean;
 }
 
 export type Settings = ChatRules;
@@ -51,9 +53,8 @@ export function admit(
     return { action: place.kind === "dm" && sender.human && !gesture ? "pair" : "ignore" };
 
   const settings = settingsFor(config, chatIds);
-  const needsNoMention = settings.respond === "always" || (status.partner && !incoming.aside);
-  if (incoming.editOf && (!sender.human || needsNoMention)) return { action: "ignore" };
-  const meant = incoming.addressed || needsNoMention;
+  const meant = incoming.addressed || settings.respond === "always" || (status.partner && !incoming.aside);
+  if (incoming.editOf && (status.takenUp || !sender.human || !meant)) return { action: "ignore" };
   if (!sender.human || !meant) {
     return {
       action: place.kind === "group" && settings.observe > 0 && !isBlank(text) ? "observe" : "ignore",

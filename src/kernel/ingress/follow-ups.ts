@@ -1,5 +1,7 @@
 // Who needs no mention in a thread: the first person to address the bot there, until anyone else speaks.
+import { and, eq, ne } from "drizzle-orm";
 import type { Incoming } from "../../sdk/channel.ts";
+import { messages } from "../conversations/tables.ts";
 import type { Decision } from "./admit.ts";
 import { channelStore } from "./channel-store.ts";
 import type { Chat, IngressContext } from "./context.ts";
@@ -37,4 +39,18 @@ export async function notePartner(
   const [key, person] = [PARTNER + chat.home.sessionKey, personOf(channel, incoming.sender.id)];
   if (decision.action === "respond") await store.claim(key, person);
   else if (decision.action === "command" && decision.command.name === "new") await store.set(key, person);
+}
+
+/** Whether this is an edit of a message that was stored as one for the bot. */
+export async function wasTakenUp(
+  { db, tenant, channel }: IngressContext,
+  { editOf }: Incoming,
+): Promise<boolean> {
+  if (editOf === undefined) return false;
+  const original = and(
+    eq(messages.tenant, tenant.name),
+    eq(messages.channel, channel),
+    eq(messages.sourceId, editOf),
+  );
+  return (await db.$count(messages, and(original, ne(messages.kind, "observed")))) > 0;
 }

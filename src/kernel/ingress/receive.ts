@@ -13,7 +13,7 @@ import { admit, type Decision, isAdmin, isAllowed } from "./admit.ts";
 import { channelStore } from "./channel-store.ts";
 import { commandsOf } from "./commands.ts";
 import { type Chat, chatAt, deliverAfter, type IngressContext } from "./context.ts";
-import { isPartner, notePartner } from "./follow-ups.ts";
+import { isPartner, notePartner, wasTakenUp } from "./follow-ups.ts";
 import { noteArrival } from "./health.ts";
 import { type ConversationKey, personOf } from "./keys.ts";
 import { checkBacklog } from "./limits.ts";
@@ -55,12 +55,13 @@ async function receive(door: IngressContext, incoming: Incoming): Promise<Accept
   const decision = admit(config, incoming, commandsOf(core.features), {
     paired: !isAllowed(config, incoming) && (await isPaired(door, incoming)),
     partner: await isPartner(door, chat, incoming),
+    takenUp: await wasTakenUp(door, incoming),
   });
   if (decision.action === "pair")
     await db.transaction((tx) => offerPairing({ ...door, db: tx }, chat, incoming));
   if (decision.action === "ignore" || decision.action === "pair") return void count("ignored");
 
-  const destination = config.type === "webhook" ? config.deliver_to : undefined;
+  const destination = config.deliver_to;
   const own = entryOf(door, chat, incoming, decision);
   const entry = destination ? await relayed(door, destination, own) : own;
   if (decision.action === "respond") await checkBacklog(core, db, tenant);
@@ -117,7 +118,7 @@ async function relayed(
 ): Promise<NewMessage> {
   const there = { ...door, channel: destination.channel };
   const room = door.tenant.open.get(destination.channel)?.room;
-  if (!room) throw new Refusal(404, "not_found", "No such channel.");
+  if (!room?.locate) throw new Refusal(404, "not_found", "No such channel.");
   const spot = await knownSpot(there, await room.locate(destination, intakeOf(there)));
   const { home, settings } = chatAt(there, spot);
   return {

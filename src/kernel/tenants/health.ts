@@ -2,6 +2,7 @@
 import { sql } from "drizzle-orm";
 import type { TenantConfig } from "../../config/schema.ts";
 import { type Db, rows } from "../../db/database.ts";
+import type { Channel } from "../../sdk/channel.ts";
 
 export interface ChannelHealth {
   tenant: string;
@@ -20,7 +21,10 @@ export interface Backlog {
   oldestSeconds: number;
 }
 
-export async function channelHealth(db: Db, tenants: TenantConfig[]): Promise<ChannelHealth[]> {
+export async function channelHealth(
+  db: Db,
+  tenants: (TenantConfig & { open?: ReadonlyMap<string, Channel> })[],
+): Promise<ChannelHealth[]> {
   const stored = await rows<{
     key: string;
     problem: string | null;
@@ -35,7 +39,8 @@ export async function channelHealth(db: Db, tenants: TenantConfig[]): Promise<Ch
   return tenants.flatMap((tenant) =>
     [...tenant.channels].map(([channel, config]) => {
       const state = states.get(`${tenant.name}/${channel}`);
-      const mode = "mode" in config ? String(config.mode) : "webhook";
+      const listens = !!tenant.open?.get(channel)?.listen;
+      const mode = "mode" in config ? String(config.mode) : listens ? "connection" : "webhook";
       const connection = state?.owned ? state.problem : "No gateway holds the connection.";
       const lastMessageAt = state?.last_message_at ? new Date(state.last_message_at) : null;
       return {
@@ -43,7 +48,7 @@ export async function channelHealth(db: Db, tenants: TenantConfig[]): Promise<Ch
         channel,
         type: config.type,
         mode,
-        problem: mode === "webhook" ? null : connection,
+        problem: listens ? connection : null,
         lastMessageAt,
       };
     }),

@@ -19,8 +19,7 @@ export async function permit(turn: Turn, call: Call, tool: Tool<Db>): Promise<vo
   const { tools, timeout_seconds } = turn.agent.approval;
   if (![tool.spec.name, ...(tool.aliases ?? [])].some((name) => tools.includes(name))) return;
   const config = turn.tenant.channels.get(turn.conversation.channel);
-  if (!config || config.type === "webhook" || config.admins.length === 0)
-    throw new Error(prompt("rooms/nobody-to-ask"));
+  if (!config || config.admins.length === 0) throw new Error(prompt("rooms/nobody-to-ask"));
 
   // Some providers reuse call ids, so the id alone would let one answer cover another call.
   const iteration = turn.steps.findLast((step) => step.kind === "reply")?.iteration;

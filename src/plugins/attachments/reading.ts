@@ -30,7 +30,7 @@ async function bring(turn: Turn, room: ChatCapabilities, referring: Message[]): 
   for (const [index, message] of referring.toSorted((a, b) => b.seq - a.seq).entries()) {
     const first = turn.history.length === 0 && index === referring.length - 1;
     const own: Part[] = [];
-    for (const item of await room.read(message.detail.extra?.refs ?? null, first)) {
+    for (const item of (await room.read?.(message.detail.extra?.refs ?? null, first)) ?? []) {
       turn.signal.throwIfAborted();
       if (item.kind === "file") own.push(...(await attach(item, message)));
       else

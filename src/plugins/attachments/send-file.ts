@@ -13,7 +13,7 @@ const definition = defineTool("send_file", z.object({ file_path: z.string() }));
 /** An upload shows nothing and so may be repeated. The post commits with the result. */
 export function sendFileTool(turn: Turn, room: ChatCapabilities | undefined): Tool<Db> {
   return definition.bind<Db>(async ({ file_path }) => {
-    if (!room) throw new Error("Files can be sent only in Feishu and Zulip conversations.");
+    if (!room?.upload) throw new Error("Files can be sent only in chats whose platform takes them.");
     const content = await workspaceOf(turn, turn.core.db).read(file_path);
     if (!content) throw new Error(`File not found: ${file_path}`);
     if (content.length === 0) throw new Error(`${file_path} is empty.`);

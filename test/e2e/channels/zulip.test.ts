@@ -149,6 +149,7 @@ it("answers a message that is edited to add the mention, and no message twice", 
   await replyAfter(followUp);
   zulip.edit(followUp, "@**Bot 100** follow-up");
   zulip.say(chat, { ...at, user: 2, text: "a bystander" });
+  for (const content of ["follow-up", "@**Bot 100** follow-up"]) zulip.edit(followUp, content);
   for (const content of ["@**Bot 100** forgot!", "forgot", "@**Bot 100** forgot"]) zulip.edit(id, content);
   const direct = zulip.say(chat, { text: "in a DM" }).id;
   zulip.edit(direct, "@**Bot 100** in a DM");
