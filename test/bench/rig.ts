@@ -10,6 +10,9 @@ import { startStage } from "../support/stage.ts";
 import { clusterStorage } from "../support/storage.ts";
 import { drive, type Load } from "./drive.ts";
 
+/** One call for each reply, so that the figures measure Talaria and not the limits of a chat. */
+const PLAIN = { streaming: false, reactions: false, pace: false };
+
 const STREAM = [
   {
     type: "message_start",
@@ -51,7 +54,7 @@ export async function startRig() {
 
   async function talaria({ storage = undefined as any, tenants = 1, concurrency = 100, env = {} } = {}) {
     storage ??= await clusterStorage(services.urls);
-    const apps = Array.from({ length: tenants }, () => stage.feishu.app());
+    const apps = Array.from({ length: tenants }, () => stage.feishu.app(PLAIN));
     const limits = { concurrent_turns: 100_000, requests_per_minute: 100_000_000 };
     const agents = { main: stage.agent({ llm_config: { base_url: instant.url } }) };
     const entries = apps.map((lark, n) => [`t${n}`, { limits, agents, channels: { lark } }]);
@@ -99,7 +102,7 @@ export async function startRig() {
     const settings = {
       storage: await clusterStorage(services.urls),
       modelUrl: instant.url,
-      app: stage.feishu.app(),
+      app: stage.feishu.app(PLAIN),
     };
     const child = fork(new URL("./bare.ts", import.meta.url), [JSON.stringify(settings)], {
       env: { PATH: process.env.PATH },

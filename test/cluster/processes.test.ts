@@ -33,7 +33,7 @@ afterAll(() => Promise.all([...started.map((process) => process.stop()), stage.c
 const say = async (text: string, user = "ou_alice") => {
   const event = feishu.event(lark, { text, user });
   expect((await fetch(`${gateway.url}/hooks/acme/lark`, event)).status).toBe(200);
-  return () => until(() => feishu.sent.find(({ replyTo }) => replyTo === event.id)?.text);
+  return () => until(() => feishu.answerTo(event.id)?.text);
 };
 
 /** Holds turns until every worker is full, does the damage, and lets them go. */

@@ -13,7 +13,11 @@ export function tenantsFor(stage: Stage, count: number): Record<string, any> {
   const entries = Array.from({ length: count }, (_, index) => {
     const name = `t${index}`;
     const channels = {
-      lark: stage.feishu.app({ streaming: index % 2 > 0, mode: index % 3 === 1 ? "websocket" : "webhook" }),
+      lark: stage.feishu.app({
+        pace: false,
+        streaming: index % 2 > 0,
+        mode: index % 3 === 1 ? "websocket" : "webhook",
+      }),
       chat: stage.zulip.bot(index % 2 ? { mode: "webhook", token: ZULIP_TOKEN } : {}),
       ci: stage.webhook({ callback: { url: stage.callback.url, secret: stage.callback.secret } }),
     };

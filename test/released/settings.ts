@@ -4,7 +4,13 @@ import type { Stage } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
 
 export function deploymentOn({ feishu, agent, tenant, writeConfig }: Stage, storage: object) {
-  const lark = feishu.app({ app_id: "cli_released", admins: ["ou_admin"], streaming: false, pace: false });
+  const lark = feishu.app({
+    app_id: "cli_released",
+    admins: ["ou_admin"],
+    streaming: false,
+    reactions: false,
+    pace: false,
+  });
   const main = agent({ approval: { tools: ["replace"], timeout_seconds: 86_400 } });
   const file = writeConfig({
     storage,

@@ -72,7 +72,7 @@ export async function startFeishu() {
     revokeTokens: () => tokens.clear(),
     /** As after an hour. */
     forgetUuids: () => byUuid.clear(),
-    /** A new app, as the keys of a channel. */
+    /** A new app, as the keys of a channel. It streams, reacts and keeps pace, as by default. */
     app(overrides = {}) {
       const hex = () => randomBytes(8).toString("hex");
       const app = {
@@ -87,9 +87,6 @@ export async function startFeishu() {
         type: "feishu",
         domain: server.url,
         allow: ["*"],
-        pace: false,
-        streaming: false,
-        reactions: false,
         ...app,
       };
     },
@@ -115,12 +112,17 @@ export async function startFeishu() {
         },
         context: { open_message_id: message.id, open_chat_id: message.chat },
       }),
+    /** The first reply to a message that is whole. A live card is whole once the answer has replaced its content. */
+    answerTo: (id: string) =>
+      feishu.sent.find(
+        ({ replyTo, card, deleted }) => replyTo === id && !deleted && (!card || card.replaced),
+      ),
     in: (chat: string) => feishu.sent.filter((message) => message.chat === chat && !message.deleted),
   };
 
-  /** Only apps with `pace: true` have rates. */
+  /** An app with `pace: false` has no rates. */
   function tooFast(app: { app_id: string; pace?: boolean }, key: string, limit: number, windowMs = 1000) {
-    return !!app.pace && over(`${app.app_id} ${key}`, limit, windowMs);
+    return app.pace !== false && over(`${app.app_id} ${key}`, limit, windowMs);
   }
 
   function shownBy(app: FeishuApp, type: string, content): Refused | { text?: string; card?: Card } {
@@ -139,12 +141,13 @@ export async function startFeishu() {
       json({ code, msg }, status, headers);
     if (typeof body.content !== "string" || body.uuid?.length > 50)
       return refuse(99992402, "field validation failed");
-    const late = cards.get(/"card_id":"(\d+)"/.exec(body.content)?.[1] ?? "");
-    if (late?.unknown) {
-      late.unknown = false;
+    const card = cards.get(/"card_id":"(\d+)"/.exec(body.content)?.[1] ?? "");
+    if (card?.unknown) {
+      card.unknown = false;
       return refuse(230099, "Failed to create card content, ext=ErrCode: 11310; ErrMsg: cardid is invalid; ");
     }
-    const fault = feishu.faults.shift();
+    // A chat that refuses a live card refuses the answer that follows it, too.
+    const fault = card && feishu.faults[0] === "refuse" ? "refuse" : feishu.faults.shift();
     if (fault === "error") return void response.writeHead(502).end("Bad gateway");
     if (fault === "rate_limit" || tooFast(app, "send", 50) || tooFast(app, "sends", 1000, 60_000))
       return refuse(99991400, "request trigger frequency limit", 429, { "x-ogw-ratelimit-reset": "1" });

@@ -91,7 +91,7 @@ export async function startWorld(describe: (stage: Stage) => any = () => ({}), o
     /** Delivers a Feishu message, with a mention if in a group, and returns the reply's text. */
     async feishuAsk(say: FeishuSay, to = "acme/lark"): Promise<string> {
       const id = await world.feishuSay({ mention: say.group, ...say }, to);
-      return (await until(() => stage.feishu.sent.find((message) => message.replyTo === id))).text;
+      return (await until(() => stage.feishu.answerTo(id))).text;
     },
     /** Resolves when no turn can run and nothing is left to send. */
     idle: () =>

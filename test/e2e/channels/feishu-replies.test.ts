@@ -7,9 +7,8 @@ import { startWorld } from "../../support/world.ts";
 
 const world = await startWorld(({ tenant, feishu }) => {
   const channels = {
-    lark: feishu.app(),
-    live: feishu.app({ streaming: true, reactions: true }),
-    paced: feishu.app({ pace: true, streaming: true }),
+    lark: feishu.app({ streaming: false, reactions: false }),
+    live: feishu.app(),
   };
   return { worker: { drain_seconds: 0 }, tenants: { acme: tenant("acme", { channels }) } };
 });
@@ -299,7 +298,7 @@ describe("sending", () => {
     for (const thread of threads)
       await world.feishuSay(
         { chat: "oc_busy", group: true, mention: true, thread, text: thread },
-        "acme/paced",
+        "acme/live",
       );
     await until(() => asked === threads.length);
     const start = Date.now();

@@ -7,7 +7,8 @@ let daysAhead = 0;
 const world = await startWorld(
   ({ tenant, feishu }) => ({
     tenants: {
-      acme: tenant("acme", { channels: { lark: feishu.app({ admins: ["ou_boss"] }) } }),
+      // Pacing keeps a chat's id for an hour, and the stand-in's id for a DM holds its user's.
+      acme: tenant("acme", { channels: { lark: feishu.app({ admins: ["ou_boss"], pace: false }) } }),
       brief: tenant("brief", { channels: { lark: feishu.app() }, retention_days: 30 }),
     },
   }),
