@@ -30,7 +30,11 @@ it("chats in the current directory, with the reply alone on standard output", as
 
   model.script = () => ({ status: 401, error: { message: `bad key ${MODEL_KEY}` } });
   const second = await runCli(["chat", "-c", CODER, "-m", "again", ...db], { cwd, env });
-  expect(second).toEqual({ code: 1, stdout: "", stderr: "talaria: bad key [redacted]\n" });
+  expect(second).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/^talaria: 401 bad key \[redacted\].*\nFix: .*api_key/),
+  });
   expect(model.requests.at(-1)!.raw).toContain("echo hi > made");
 });
 
