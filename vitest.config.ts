@@ -1,7 +1,10 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { missingPrograms } from "./test/support/services.ts";
 
 const project = (name: string, include: string[], exclude: string[] = []) => ({
+  // A plug-in must get the same classes as the server under test, which runs from the source.
+  resolve: { alias: { "talaria/plugin": fileURLToPath(new URL("src/sdk/index.ts", import.meta.url)) } },
   test: {
     name,
     include,

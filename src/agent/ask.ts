@@ -5,7 +5,7 @@ import type { Run } from "./loop.ts";
 import { mayBeAboutHistory, refusalStep, remedies } from "./refusals.ts";
 import { buildRequest } from "./request.ts";
 import type { Step } from "./steps.ts";
-import { blocksOf, viewOf } from "./view.ts";
+import { contentOf, viewOf } from "./view.ts";
 
 /** Below what any provider takes in one request, in characters of base64 and in number. */
 const MAX_MEDIA_CHARS = 20_000_000;
@@ -87,7 +87,7 @@ async function repair<Tx>(run: Run<Tx>, fault: ModelFault, times: number): Promi
 }
 
 function mediaIn(steps: Step[]): number[] {
-  return steps.flatMap(blocksOf).flatMap((block) => (block.type === "media" ? block.data.length : []));
+  return steps.flatMap(contentOf).flatMap((block) => (block.type === "media" ? block.data.length : []));
 }
 
 async function dropMedia<Tx>(run: Run<Tx>, keep: number): Promise<boolean> {

@@ -1,11 +1,14 @@
 // Runs the calls of one reply, skipping those that an earlier attempt finished.
+
 import pLimit from "p-limit";
 import type { OutputLimit } from "../config/middleware.ts";
 import { type Call, textOf } from "../models/model.ts";
 import { cleanDeep, cut, messageOf } from "../text/clean.ts";
+import type { JsonObject } from "../text/json.ts";
 import { prompt } from "../text/prompts.ts";
 import type { AgentEvent } from "./events.ts";
 import { limitOutput } from "./output.ts";
+import type { StartedStep } from "./steps.ts";
 import { callsOf, Interruption, type Journal, type ReplyStep, type ResultStep } from "./steps.ts";
 import type { Tool, ToolOutput } from "./tool.ts";
 
@@ -17,6 +20,8 @@ export interface CallRunner<Tx> {
   outputLimit?: OutputLimit;
   /** Runs before each call. A plain error refuses the call; an `Interruption` ends the run. */
   permit?(call: Call, tool: Tool<Tx>): Promise<void>;
+  /** Goes round the permit and the tool, and may change the arguments or the output. */
+  wrap?(call: Call, tool: Tool<Tx>, run: (input: JsonObject) => Promise<ToolOutput>): Promise<ToolOutput>;
 }
 
 const MAX_PARALLEL_CALLS = 16;
@@ -54,8 +59,15 @@ async function runCall<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number
 }
 
 async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number): Promise<ResultStep> {
-  const { journal, signal } = runner;
+  const { journal, signal, wrap } = runner;
   const began = performance.now();
+  const mark = journal.current.findLast(
+    (step): step is StartedStep => step.kind === "started" && step.callId === call.id,
+  );
+  const cited = new Set(mark?.sources);
+  const cite = (...sources: string[]): void => {
+    for (const source of sources) cited.add(source);
+  };
   const toStep = (output: ToolOutput, isError: boolean): ResultStep => ({
     kind: "result",
     callId: call.id,
@@ -69,15 +81,32 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
     ),
     isError,
     ms: Math.round(performance.now() - began),
+    sources: cited.size ? [...cited] : undefined,
   });
+  let committed: ResultStep | undefined;
+  const run = async (tool: Tool<Tx>, input: JsonObject): Promise<ToolOutput> => {
+    if (mark?.output) return mark.output;
+    if (mark) throw new Error(prompt("loop/outcome-unknown"));
+    await runner.permit?.({ ...call, input }, tool);
+    if (tool.external) await journal.append({ kind: "started", callId: call.id });
+    const output = await tool.run(input, { callId: call.id, signal, iteration, cite });
+    if (typeof output !== "function") return output;
+    // A wrapper must not hold the transaction open, so the output commits with the effect and is wrapped afterwards.
+    const step = await journal.commit(async (tx): Promise<ResultStep | StartedStep> => {
+      const result = toStep(await output(tx), false);
+      return wrap
+        ? { kind: "started", callId: call.id, output: result.content, sources: result.sources }
+        : result;
+    });
+    if (step.kind === "started") return step.output ?? [];
+    committed = step;
+    return step.content;
+  };
   let result: ResultStep;
   try {
     const tool = toolFor(runner, call);
-    await runner.permit?.(call, tool);
-    if (tool.external) await journal.append({ kind: "started", callId: call.id });
-    const output = await tool.run(call.input, { callId: call.id, signal, iteration });
-    if (typeof output === "function")
-      return await journal.commit(async (tx) => toStep(await output(tx), false));
+    const output = await (wrap ? wrap(call, tool, (input) => run(tool, input)) : run(tool, call.input));
+    if (committed) return committed;
     result = toStep(output, false);
   } catch (error) {
     signal.throwIfAborted();
@@ -88,10 +117,7 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
   return result;
 }
 
-function toolFor<Tx>({ tools, journal }: CallRunner<Tx>, call: Call): Tool<Tx> {
-  if (journal.current.some((step) => step.kind === "started" && step.callId === call.id)) {
-    throw new Error(prompt("loop/outcome-unknown"));
-  }
+function toolFor<Tx>({ tools }: CallRunner<Tx>, call: Call): Tool<Tx> {
   const tool = tools.find(({ spec }) => spec.name === call.name);
   if (!tool) {
     const names = tools.map(({ spec }) => spec.name).join(", ");

@@ -5,7 +5,7 @@ import { prompt } from "../text/prompts.ts";
 import { promptTokens, summaryUpTo } from "./compaction.ts";
 import type { Run } from "./loop.ts";
 import type { RefusedStep, Step } from "./steps.ts";
-import { blocksOf, estimate, viewOf } from "./view.ts";
+import { contentOf, estimate, viewOf } from "./view.ts";
 
 /** The smallest window in use. A shorter request cannot have overflowed. */
 const SMALLEST_WINDOW = 2048;
@@ -35,7 +35,7 @@ export async function* remedies<Tx>(run: Run<Tx>, { fault }: ModelError): AsyncG
   const isRepeated = refusals.length > 0;
   if (!isRepeated && fault !== "invalid") return;
 
-  const withoutMedia: Step[] = steps.flatMap(blocksOf).some(({ type }) => type === "media")
+  const withoutMedia: Step[] = steps.flatMap(contentOf).some(({ type }) => type === "media")
     ? [{ kind: "trim", what: "media", keep: 0 }]
     : [];
   if (withoutMedia.length) yield withoutMedia;

@@ -1,9 +1,14 @@
 import type { Call, Part, Reply } from "../models/model.ts";
 
+/** Where stored text came from, as ids such as `note:<id>` or `person:lark:ou_1`. Erasing one erases the text. */
+export interface Sourced {
+  sources?: string[];
+}
+
 export interface UserStep {
   kind: "user";
-  content: Part[];
-  /** The feature that added it. Erasure finds injected notes by this. */
+  content: (Part & Sourced)[];
+  /** The plug-in that added it. */
   origin?: string;
 }
 
@@ -17,12 +22,14 @@ export interface ReplyStep extends Reply {
 }
 
 /** Committed before a call with outside effects starts. */
-export interface StartedStep {
+export interface StartedStep extends Sourced {
   kind: "started";
   callId: string;
+  /** Set when a tool's effect has committed, but a wrapper has yet to make a result of its output. */
+  output?: Part[];
 }
 
-export interface ResultStep {
+export interface ResultStep extends Sourced {
   kind: "result";
   callId: string;
   name: string;
@@ -62,6 +69,11 @@ export function userStep(text: string): UserStep {
   return { kind: "user", content: [{ type: "text", text }] };
 }
 
+export function sourcesOf(step: Step): string[] {
+  if (step.kind === "user") return step.content.flatMap(({ sources }) => sources ?? []);
+  return ("sources" in step && step.sources) || [];
+}
+
 export function callsOf(step: ReplyStep): Call[] {
   return step.content.filter((block) => block.type === "call");
 }
@@ -74,7 +86,7 @@ export interface Journal<Tx> {
   readonly current: readonly Step[];
   append(...steps: Step[]): Promise<void>;
   /** Commits a tool's effect together with its result. */
-  commit(effect: (tx: Tx) => Promise<ResultStep>): Promise<ResultStep>;
+  commit<Made extends Step>(effect: (tx: Tx) => Promise<Made>): Promise<Made>;
 }
 
 /** Ends a run from outside the model's control. It passes through tools and is never a result. */

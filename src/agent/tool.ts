@@ -14,6 +14,8 @@ export interface CallContext {
   signal: AbortSignal;
   /** Of the reply that made the call. */
   iteration?: number;
+  /** Records where the result's text came from, so that erasure finds it. */
+  cite(...sources: string[]): void;
 }
 
 export interface Tool<Tx> {
@@ -30,16 +32,20 @@ export interface Tool<Tx> {
   run(input: JsonObject, context: CallContext): Promise<ToolOutput | Effect<Tx>>;
 }
 
-export interface ToolDefinition<Input> {
+export interface ToolTemplate<Input> {
   spec: ToolSpec;
   /** Gives the tool its scope for one turn. */
   bind<Tx>(run: (input: Input, context: CallContext) => Promise<ToolOutput | Effect<Tx>>): Tool<Tx>;
 }
 
-/** A built-in tool, described by `prompts/tools/<name>.md`. */
-export function defineTool<Input>(name: string, input: z.ZodType<Input>): ToolDefinition<Input> {
+/** A built-in tool is described by `prompts/tools/<name>.md`. */
+export function toolTemplate<Input>(
+  name: string,
+  input: z.ZodType<Input>,
+  description: string = prompt(`tools/${name}`),
+): ToolTemplate<Input> {
   const { $schema: _, ...inputSchema } = z.toJSONSchema(input, { io: "input" });
-  const spec = { name, description: prompt(`tools/${name}`), inputSchema: inputSchema as JsonObject };
+  const spec = { name, description, inputSchema: inputSchema as JsonObject };
   return {
     spec,
     bind: (run) => ({ spec, run: (raw, context) => run(expectShape(input, withoutNulls(raw)), context) }),

@@ -58,10 +58,10 @@ function shrink(content: Part[]): Part[] {
   ];
 }
 
-export function blocksOf(step: Step): (Part | ReplyBlock)[] {
+export function contentOf(step: Step): (Part | ReplyBlock)[] {
   return "content" in step ? step.content : [];
 }
 
 export function estimate(steps: readonly Step[]): number {
-  return tokensOf(steps.flatMap(blocksOf));
+  return tokensOf(steps.flatMap(contentOf));
 }

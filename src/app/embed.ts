@@ -1,18 +1,21 @@
 // An agent inside another program.
+
 import type { ReadableSpan } from "@opentelemetry/sdk-trace-base";
 import type { z } from "zod";
 import { checkArguments } from "../agent/arguments.ts";
 import type { Environment } from "../config/interpolate.ts";
-import { type LocalChoice, localSettings } from "../config/local.ts";
 import { type InfoResponse, type QueryResponse, queryRequest } from "../http/runtime/schemas.ts";
 import { info, query, questionOf } from "../http/runtime/service.ts";
 import { type StreamEvent, streamTurn } from "../kernel/ingress/stream.ts";
 import { functionTool, type ToolFunction } from "../plugins/tool-modules/index.ts";
-import type { Tracing } from "../plugins/tracing/index.ts";
-import type { Feature } from "../sdk/plugin.ts";
+import { keptSpans } from "../plugins/tracing/index.ts";
+import type { Plugin } from "../sdk/plugin.ts";
 import type { JsonObject } from "../text/json.ts";
 import { expectShape } from "../text/shape.ts";
 import { startLocal } from "./local.ts";
+import type { LocalChoice } from "./local-settings.ts";
+import { localSettings } from "./local-settings.ts";
+import { pluginsFor } from "./settings.ts";
 
 export interface ProgramTool {
   name: string;
@@ -44,35 +47,37 @@ export interface Agent {
   close(): Promise<void>;
 }
 
-function programTools(tools: ProgramTool[]): Feature {
+function programTools(tools: ProgramTool[]): Plugin {
   return {
     name: "program",
     tools: (turn) =>
       tools.map(({ run, ...spec }) => {
         const checked: ToolFunction = (input, context) =>
           checkArguments(spec.inputSchema, input).then(() => run(input, context));
-        return { tool: functionTool(turn, spec, checked), standard: true, always: true };
+        return functionTool(turn, spec, checked);
       }),
   };
 }
 
 export async function openAgent(options: AgentOptions = {}): Promise<Agent> {
   const { env = process.env, sessionDb, workDir, tools = [] } = options;
-  const { talaria, target } = await startLocal(localSettings(options, env), {
-    sessionDb,
-    workDir,
-    features: [programTools(tools)],
-  });
-  const { core } = talaria;
+  const { talaria, target } = await startLocal(
+    localSettings(options, env, await pluginsFor(options.file, env)),
+    {
+      sessionDb,
+      workDir,
+      plugins: [programTools(tools)],
+    },
+  );
+
   const parsed = (request: Query) =>
     expectShape(queryRequest, typeof request === "string" ? { input: request } : request);
   return {
-    info: () => info(core, target),
-    query: async (request, signal) => query(core, target, parsed(request), signal),
+    info: () => info(target),
+    query: async (request, signal) => query(target, parsed(request), signal),
     stream: (request, signal = new AbortController().signal) =>
-      streamTurn(core, questionOf(target, parsed(request), "all"), signal),
-    spans: () =>
-      core.features.find((feature): feature is Tracing => feature.name === "tracing")?.spans() ?? [],
+      streamTurn(questionOf(target, parsed(request), "all"), signal),
+    spans: () => keptSpans(target.agent),
     close: talaria.close,
   };
 }

@@ -2,9 +2,10 @@
 import { mkdirSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { sql } from "drizzle-orm";
-import { type LocalSettings, renamed } from "../config/local.ts";
 import { type Db, rows } from "../db/database.ts";
 import type { Target } from "../http/runtime/service.ts";
+import type { LocalSettings } from "./local-settings.ts";
+import { renamed } from "./local-settings.ts";
 import { createTalaria, type Options, type Talaria } from "./talaria.ts";
 
 export interface LocalOptions extends Options {
@@ -32,13 +33,13 @@ export async function startLocal(settings: LocalSettings, options: LocalOptions)
   try {
     if (options.sessionDb && agent.name && agent.name !== agent.id) {
       await talaria.storage.prepare();
-      const has = (id: string): Promise<boolean> => hasState(talaria.core.db, tenant.name, id);
+      const has = (id: string): Promise<boolean> => hasState(talaria.storage.db, tenant.name, id);
       if (agent.id.includes("#") && !(await has(agent.id)) && (await has(agent.name)))
         agent = renamed(agent, agent.name);
     }
     tenant.agents = new Map([[agent.id, agent]]);
     await talaria.start("worker");
-    const opened = talaria.core.tenants.get(tenant.name);
+    const opened = talaria.kernel.tenants.get(tenant.name);
     if (!opened) throw new Error(`The tenant ${tenant.name} did not open.`);
     return { talaria, target: { tenant: opened, agent } };
   } catch (error) {

@@ -51,7 +51,7 @@ async function startWhenReachable(talaria: Talaria, role: Role): Promise<void> {
       const passing = /^(ECONN|ENOTFOUND|EAI_|CONNECT|57P)/.test((error as { code?: string }).code ?? "");
       if (!passing || performance.now() > deadline)
         throw new SetupError(`Cannot use the database: ${messageOf(error)}`);
-      talaria.core.log.warn({ error }, "waiting for the database");
+      talaria.kernel.services.log.warn({ error }, "waiting for the database");
       await pause(1000);
     }
   }

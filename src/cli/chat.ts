@@ -56,23 +56,23 @@ function printer(stream: boolean): {
 export async function chat(options: ChatOptions): Promise<void> {
   if (options.message !== undefined && isBlank(options.message))
     throw new SetupError("The message is empty.");
-  const settings = readAgent(options);
+  const settings = await readAgent(options);
   if (options.sessionId === undefined) settings.agent.memory.thread_scoped = false;
   const print = printer(options.stream ?? false);
   const tally = tallying(print.event);
   const local = await startAgent(
     settings,
-    { sessionDb: options.sessionDb, features: [tally.feature] },
+    { sessionDb: options.sessionDb, plugins: [tally.plugin] },
     "person",
   );
-  const { core } = local.talaria;
+  const { tasks } = local.talaria.kernel.services;
   const who = { userId: options.userId, sessionId: options.sessionId ?? DEFAULT_SESSION };
 
   let busy = false;
   /** Returns why the turn failed, if it did. */
   const say = async (text: string): Promise<string | undefined> => {
     busy = true;
-    const ended = await followTurn(core, { ...local.target, ...who, text }, undefined, () => undefined);
+    const ended = await followTurn({ ...local.target, ...who, text }, undefined, () => undefined);
     busy = false;
     const { status, output = "" } = ended?.result ?? {};
     const failed = status === "failed" || status === "max_iterations_exceeded";
@@ -88,9 +88,7 @@ export async function chat(options: ChatOptions): Promise<void> {
       ? createInterface({ input: process.stdin, output: process.stdin.isTTY ? process.stderr : undefined })
       : undefined;
   const interrupt = (): void =>
-    void (busy
-      ? core.tasks.run("stopping", () => stopAsked(core, { ...local.target, ...who }))
-      : lines?.close());
+    void (busy ? tasks.run("stopping", () => stopAsked({ ...local.target, ...who })) : lines?.close());
   process.on("SIGINT", interrupt);
   lines?.on("SIGINT", interrupt);
   try {

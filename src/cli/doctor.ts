@@ -1,7 +1,7 @@
-import type { Finding } from "../app/doctor/finding.ts";
 import { diagnose } from "../app/doctor/index.ts";
 import { SetupError } from "../config/error.ts";
 import { secretsOf } from "../config/load.ts";
+import type { Finding } from "../sdk/channel.ts";
 import { messageOf } from "../text/clean.ts";
 import { redactor } from "../text/secrets.ts";
 import { readSettings, type Settings } from "./settings.ts";
@@ -19,7 +19,7 @@ export async function doctor(options: { config?: string; offline?: boolean }): P
 
   let settings: Settings | undefined;
   try {
-    settings = readSettings(options.config);
+    settings = await readSettings(options.config);
   } catch (error) {
     show({
       level: "fail",

@@ -22,12 +22,12 @@ interface CaseResult {
 
 export async function evaluate(file: string, options: AgentChoice & { json?: boolean }): Promise<void> {
   const cases = readCases(file, readEnvironment());
-  const settings = readAgent(options);
+  const settings = await readAgent(options);
   for (const agent of agentFamily(settings.agent)) {
     if (agent.tools?.some(({ builtIn }) => builtIn === "run_shell_command")) agent.shell ??= "sandbox";
   }
   const tally = tallying();
-  const local = await startAgent(settings, { workDir: undefined, features: [tally.feature] }, "person");
+  const local = await startAgent(settings, { workDir: undefined, plugins: [tally.plugin] }, "person");
   const results: CaseResult[] = [];
   try {
     for (const [index, each] of cases.entries())
@@ -45,16 +45,16 @@ export async function evaluate(file: string, options: AgentChoice & { json?: boo
 
 /** Each case is a user of its own, and starts with no memory. */
 async function runCase(
-  { talaria: { core }, target }: LocalAgent,
+  { target }: LocalAgent,
   { name, files, turns }: EvalCase,
   userId: string,
   take: () => Tally,
 ): Promise<CaseResult> {
-  const scope = imaginedTurn(core, target, userId);
-  await core.db.transaction(async (tx) => {
-    await rows(tx, sql`delete from talaria.memories`);
+  const scope = imaginedTurn(target, userId);
+  await target.tenant.transaction(async (tenant) => {
+    await rows(tenant.db, sql`delete from talaria.memories`);
     for (const [path, content] of Object.entries(files))
-      await workspaceOf(scope, tx).write(path, Buffer.from(content));
+      await workspaceOf({ ...scope, tenant }).write(path, Buffer.from(content));
   });
   const result: CaseResult = {
     name,
@@ -66,7 +66,6 @@ async function runCase(
   };
   for (const [index, { say, session, expect }] of turns.entries()) {
     const ended = await followTurn(
-      core,
       { ...target, userId, sessionId: session, text: say },
       undefined,
       () => undefined,
@@ -74,8 +73,11 @@ async function runCase(
     const { steps, input, output, tools } = take();
     const written = new Map<string, string | undefined>();
     for (const path of Object.keys(expect.files))
-      written.set(path, (await workspaceOf(scope, core.db).read(path))?.toString());
-    const notes = await rows<{ content: string }>(core.db, sql`select content from talaria.memories`);
+      written.set(path, (await workspaceOf(scope).read(path))?.toString());
+    const notes = await rows<{ content: string }>(
+      target.tenant.db,
+      sql`select content from talaria.memories`,
+    );
     const memory = notes.map(({ content }) => content).join("\n") || undefined;
     const { status = "failed", output: reply = "" } = ended?.result ?? {};
     const failures = judge(expect, { status, reply, tools, steps, files: written, memory });

@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
 import { type LocalAgent, type LocalOptions, startLocal } from "../app/local.ts";
+import type { LocalSettings } from "../app/local-settings.ts";
+import { localSettings } from "../app/local-settings.ts";
+import { pluginsFor } from "../app/settings.ts";
 import { readEnvironment } from "../config/load.ts";
-import { type LocalSettings, localSettings } from "../config/local.ts";
 import { createLogging } from "../telemetry/log.ts";
 import { DEFAULT_FILE } from "./settings.ts";
 
@@ -12,9 +14,10 @@ export interface AgentChoice {
   sessionDb?: string;
 }
 
-export function readAgent({ config, tenant, agent }: AgentChoice): LocalSettings {
+export async function readAgent({ config, tenant, agent }: AgentChoice): Promise<LocalSettings> {
   const file = config ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
-  return localSettings({ file, tenant, agent }, readEnvironment());
+  const env = readEnvironment();
+  return localSettings({ file, tenant, agent }, env, await pluginsFor(file, env));
 }
 
 /** For a person, each warning is one plain line, shown once. The command itself reports a failed turn. */

@@ -18,9 +18,9 @@ export async function serveHttp(options: AgentChoice & { host: string; port: num
     throw new SetupError(
       `Set TALARIA_API_KEY to listen on ${options.host}, which is not a loopback address.`,
     );
-  const { talaria, target } = await startAgent(readAgent(options), { sessionDb: options.sessionDb });
-  const { core } = talaria;
-  const door: AuthPolicy = {
+  const { talaria, target } = await startAgent(await readAgent(options), { sessionDb: options.sessionDb });
+  const { services } = talaria.kernel;
+  const policy: AuthPolicy = {
     needsUser: false,
     tenantOf({
       req: {
@@ -35,10 +35,10 @@ export async function serveHttp(options: AgentChoice & { host: string; port: num
     },
   };
   const app = new Hono()
-    .onError((error) => respondTo(error, core.log))
+    .onError((error) => respondTo(error, services.log))
     .notFound((c) => errorResponse(404, "not_found", `No route answers ${c.req.method} at this path.`))
-    .route("/", probeRoutes(core, talaria.ready))
-    .route("/", agentRoutes(core, door));
+    .route("/", probeRoutes(services, talaria.ready))
+    .route("/", agentRoutes(policy));
   try {
     const listener = await listen(app, options.host, options.port);
     const signalled = untilSignalled();

@@ -25,7 +25,7 @@ function send(message: object): void {
 export async function serveStdio(options: AgentChoice): Promise<void> {
   // Whatever a tool module prints must stay out of the protocol.
   globalThis.console = new Console(process.stderr);
-  const local = await startAgent(readAgent(options), { sessionDb: options.sessionDb });
+  const local = await startAgent(await readAgent(options), { sessionDb: options.sessionDb });
   const sessions = new Map<string, Promise<unknown>>();
   const open = new Set<Promise<void>>();
   const serve = async (): Promise<void> => {
@@ -41,7 +41,7 @@ export async function serveStdio(options: AgentChoice): Promise<void> {
 }
 
 async function answer(
-  { talaria: { core }, target }: LocalAgent,
+  { target }: LocalAgent,
   sessions: Map<string, Promise<unknown>>,
   line: string,
 ): Promise<void> {
@@ -52,14 +52,13 @@ async function answer(
     id = Object(message).id ?? null;
     const { method, params } = expectShape(call, message);
     if (method === "health") return send({ id, type: "result", result: { status: "ok" } });
-    if (method === "info") return send({ id, type: "result", result: await info(core, target) });
+    if (method === "info") return send({ id, type: "result", result: await info(target) });
 
     const request = expectShape(queryRequest, params ?? {});
     const run = async (): Promise<unknown> => {
-      if (method === "query") return query(core, target, request);
+      if (method === "query") return query(target, request);
       let result: unknown;
       for await (const event of streamTurn(
-        core,
         questionOf(target, request, "all"),
         new AbortController().signal,
       )) {

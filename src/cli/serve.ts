@@ -2,6 +2,7 @@ import { setFlagsFromString } from "node:v8";
 import { startServer } from "../app/server.ts";
 import type { Role } from "../app/talaria.ts";
 import { keylessAgents, readEnvironment } from "../config/load.ts";
+import type { Plugin } from "../sdk/plugin.ts";
 import { createLogging } from "../telemetry/log.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
@@ -15,13 +16,13 @@ export interface ServeOptions {
 export async function serve(options: ServeOptions): Promise<void> {
   // Left alone on a large machine, V8 lets the heap reach four times what is live.
   setFlagsFromString("--heap-growing-percent=80");
-  const read = (): Settings => {
-    const settings = readSettings(options.config);
+  const read = async (running?: readonly Plugin[]): Promise<Settings> => {
+    const settings = await readSettings(options.config, running);
     const { server } = settings.config;
     Object.assign(server, { host: options.host ?? server.host, port: options.port ?? server.port });
     return settings;
   };
-  const settings = read();
+  const settings = await read();
   const logging = createLogging(readEnvironment().LOG_LEVEL || "info");
   const { log } = logging;
   const starting = startServer(settings.config, options.role, { logging });
@@ -29,9 +30,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   let reloading: Promise<unknown> = starting.catch(() => undefined);
   process.on("SIGHUP", () => {
     reloading = reloading
-      .then(async () => (await starting).talaria.reload(read().config))
+      .then(async () => (await starting).talaria.reload((await read(settings.config.plugins)).config))
       .then(
-        () => log.info("settings reloaded"),
+        ({ applied, rejected }) =>
+          log.info({ applied: applied.length, rejected: rejected.length }, "settings reloaded"),
         (error: unknown) => log.error({ error }, "the settings were not reloaded; the old ones stay"),
       );
   });

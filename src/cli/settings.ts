@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { loadConfig, pluginsFor } from "../app/settings.ts";
 import { configFromEnvironment, keptSecret } from "../config/environment.ts";
-import { loadConfig, readEnvironment } from "../config/load.ts";
+import { configFrom, readEnvironment } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
+import { readSource } from "../config/source.ts";
+import type { Plugin } from "../sdk/plugin.ts";
 
 export const DEFAULT_FILE = "talaria.yaml";
 
@@ -14,13 +17,21 @@ export interface Settings {
   generatedKey?: string;
 }
 
-/** The named file, else `talaria.yaml`, else the environment. */
-export function readSettings(given: string | undefined): Settings {
+/**
+ * Reads the named file, else `talaria.yaml`, else the environment. A reload passes the plug-ins that are
+ * `running`, and gets a tenant with a problem back as rejected.
+ */
+export async function readSettings(
+  given: string | undefined,
+  running?: readonly Plugin[],
+): Promise<Settings> {
   const env = readEnvironment();
   const file = given ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
-  if (file) return { config: loadConfig(file, env), file };
+  if (file && running) return { config: configFrom(readSource(file, env), env, running), file };
+  const plugins = await pluginsFor(file, env);
+  if (file) return { config: loadConfig(file, env, plugins), file };
   const key = env.TALARIA_API_KEY?.trim();
-  if (key) return { config: configFromEnvironment(env, key) };
+  if (key) return { config: configFromEnvironment(env, key, plugins) };
   const generatedKey = keptSecret(resolve("data/api-key"));
-  return { config: configFromEnvironment(env, generatedKey), generatedKey };
+  return { config: configFromEnvironment(env, generatedKey, plugins), generatedKey };
 }

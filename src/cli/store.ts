@@ -13,7 +13,7 @@ interface Options {
 }
 
 async function withStore(options: Options, work: (storage: Storage) => Promise<string>): Promise<void> {
-  const { config } = readSettings(options.config);
+  const { config } = await readSettings(options.config);
   // An import may run migrations, which have no deadline.
   config.storage.query_seconds = 0;
   const storage = await openStorage(config, createLogging("error").log);

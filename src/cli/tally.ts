@@ -1,5 +1,5 @@
 import type { AgentEvent } from "../agent/events.ts";
-import type { Feature } from "../sdk/plugin.ts";
+import type { Plugin } from "../sdk/plugin.ts";
 
 /** What turns have cost and called, sub-agents included. */
 export interface Tally {
@@ -10,7 +10,7 @@ export interface Tally {
 }
 
 export function tallying(onEvent?: (event: AgentEvent, depth: number) => void): {
-  feature: Feature;
+  plugin: Plugin;
   take(): Tally;
 } {
   const empty = (): Tally => ({ steps: 0, input: 0, output: 0, tools: [] });
@@ -26,7 +26,7 @@ export function tallying(onEvent?: (event: AgentEvent, depth: number) => void): 
     tally.output += output;
   };
   return {
-    feature: { name: "tally", watch: () => ({ event: (event) => count(event, 0) }) },
+    plugin: { name: "tally", hooks: { onTurnStart: () => ({ event: (event) => count(event, 0) }) } },
     take() {
       const taken = tally;
       tally = empty();

@@ -1,9 +1,11 @@
 // With no file: one tenant, `default`, described by environment variables.
+
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import type { Plugin } from "../sdk/plugin.ts";
 import type { Environment } from "./interpolate.ts";
-import { configFrom } from "./load.ts";
+import { configFrom, expectNoneRejected } from "./load.ts";
 import type { Config } from "./schema.ts";
 import { type KeyPath, readTextFile } from "./source.ts";
 
@@ -27,7 +29,11 @@ export function keptSecret(file: string): string {
   return readTextFile(file).trim();
 }
 
-export function configFromEnvironment(given: Environment, apiKey: string): Config {
+export function configFromEnvironment(
+  given: Environment,
+  apiKey: string,
+  plugins: readonly Plugin[],
+): Config {
   const env: Environment = Object.fromEntries(Object.entries(given).filter(([, value]) => value?.trim()));
   const warnings: string[] = [];
   const allowed = (variable: string): string[] => {
@@ -67,7 +73,7 @@ export function configFromEnvironment(given: Environment, apiKey: string): Confi
   const value = { server: { host: env.TALARIA_HOST, port: env.PORT }, tenants: { default: tenant } };
   const describe = (path: KeyPath, problem: string): string =>
     `${VARIABLES[path.slice(-2).join(".")] ?? path.at(-1)?.toString()} ${problem}`;
-  const config = configFrom({ dir: process.cwd(), value, describe }, env);
+  const config = expectNoneRejected(configFrom({ dir: process.cwd(), value, describe }, env, plugins));
   config.warnings.push(...warnings);
   return config;
 }

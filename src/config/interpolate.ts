@@ -1,5 +1,4 @@
 import { messageOf } from "../text/clean.ts";
-import { SetupError } from "./error.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -7,7 +6,8 @@ interface Context {
   env: Environment;
   dir: string;
   readFile(path: string): string;
-  describe(path: PropertyKey[], problem: string): string;
+  /** Told of each reference that cannot be filled. */
+  report(path: PropertyKey[], problem: string): void;
 }
 
 const REFERENCE = /\$\{\s*(?:(env|file|variables)\.([^}]+?)|this_file_dir)\s*\}/g;
@@ -51,7 +51,8 @@ export function interpolate(root: unknown, context: Context): unknown {
     try {
       return typeof value === "string" ? fill(value, scopes) : value;
     } catch (error) {
-      throw new SetupError(context.describe(path, messageOf(error)));
+      context.report(path, messageOf(error));
+      return value;
     }
   };
 

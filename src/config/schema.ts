@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { BUILT_IN_CHANNELS } from "../channels/registry.ts";
+import type { Plugin } from "../sdk/plugin.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema } from "./channels.ts";
 import { amount, name, whole, word } from "./fields.ts";
@@ -22,7 +22,12 @@ const price = z.strictObject({
   currency: word.default("USD"),
 });
 
-function tenantSchema(dir: string) {
+export const pluginList = z.array(word).default([]);
+
+export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
+  const withSettings = plugins.flatMap(({ name, settings }) =>
+    settings ? [[name, z.unknown().optional()]] : [],
+  );
   return z.strictObject({
     locale: z.enum(["en", "zh"]).default("en"),
     timezone: timezone.default("UTC"),
@@ -35,12 +40,23 @@ function tenantSchema(dir: string) {
         daily_tokens: whole(0).optional(),
         requests_per_minute: whole(1).default(60_000),
         backlog: whole(1).default(100_000),
+        sender_backlog: whole(1).default(100),
         workspace_bytes: whole(1).default(100 * 1024 * 1024),
       })
       .prefault({}),
     retention_days: whole(1, 36_500).optional(),
+    audit_days: whole(1, 36_500).default(365),
+    plugins: z.strictObject(Object.fromEntries(withSettings)).prefault({}),
     agents: z.record(name, z.unknown()),
-    channels: z.record(name, channelSchema(BUILT_IN_CHANNELS, dir)).default({}),
+    channels: z
+      .record(
+        name,
+        channelSchema(
+          plugins.flatMap(({ channels }) => channels ?? []),
+          dir,
+        ),
+      )
+      .default({}),
   });
 }
 
@@ -71,30 +87,55 @@ export function configSchema(dir: string) {
       .prefault({}),
     network: z.strictObject({ allow_private: z.array(word).default([]) }).prefault({}),
     prices: z.record(z.string(), price).default({}),
-    tenants: z.record(name, tenantSchema(dir)),
+    plugins: pluginList,
+    tenants: z.record(name, z.unknown()),
   });
 }
 
-type Parsed = z.infer<ReturnType<typeof configSchema>>;
-
 export type Price = z.infer<typeof price>;
 
-export type TenantConfig = Omit<Parsed["tenants"][string], "agents" | "channels"> & {
+export interface TenantConfig
+  extends Omit<z.infer<ReturnType<typeof tenantSchema>>, "agents" | "channels" | "plugins"> {
   name: string;
   agents: Map<string, AgentConfig>;
   channels: Map<string, ChannelConfig>;
-};
+  /** By the plug-in's name, as its schema parsed them. */
+  pluginSettings: Record<string, unknown>;
+  /** Digests of its API keys and platform accounts, which no other tenant may have. */
+  claims: string[];
+}
 
-/** With neither URLs nor `storage.data_dir`, state is held in memory. */
-export type Config = Omit<Parsed, "tenants" | "variables"> & {
-  tenants: Map<string, TenantConfig>;
-  warnings: string[];
+/** What is set for all tenants. With neither URLs nor `storage.data_dir`, state is held in memory. */
+export interface Deployment
+  extends Omit<z.infer<ReturnType<typeof configSchema>>, "tenants" | "variables" | "plugins"> {
   /** Set by the local commands: agents work in this directory and not in the database. */
   workDir?: string;
-};
+}
+
+/** A tenant whose new settings cannot be used, and why. */
+export interface Rejection {
+  tenant: string;
+  message: string;
+}
+
+export interface Config extends Deployment {
+  plugins: readonly Plugin[];
+  tenants: Map<string, TenantConfig>;
+  rejected: Rejection[];
+  warnings: string[];
+}
 
 /** The named agent, or else `main` or the only one. */
 export function findAgent(tenant: TenantConfig, agentName?: string): AgentConfig | undefined {
   if (agentName !== undefined) return tenant.agents.get(agentName);
   return tenant.agents.get("main") ?? (tenant.agents.size === 1 ? [...tenant.agents.values()][0] : undefined);
+}
+
+/** A tenant's agents and all their sub-agents, which are named like `main/reader`. */
+export function everyAgent({ agents }: TenantConfig): { name: string; agent: AgentConfig }[] {
+  const family = (name: string, agent: AgentConfig): { name: string; agent: AgentConfig }[] => [
+    { name, agent },
+    ...agent.sub_agents.flatMap((sub) => family(`${name}/${sub.name}`, sub.agent)),
+  ];
+  return [...agents.values()].flatMap((agent) => family(agent.id, agent));
 }

@@ -18,6 +18,8 @@ export interface Source {
   describe(path: KeyPath, problem: string): string;
   /** A likely cause of any problem, to show after it. */
   hint?: string;
+  /** The first reference that could not be filled under each key of `tenants`. It concerns only that tenant. */
+  unfilled?: Map<string, string>;
 }
 
 /** Pasted from a web page or typed in a Chinese input method, these look like YAML's own but are text to it. */
@@ -60,7 +62,19 @@ export function readSource(file: string, env: Environment): Source {
     [at(offsetOf(document, path)), path.join("."), problem].filter(Boolean).join(": ");
   const dir = dirname(resolve(file));
   const readFile = (path: string): string => readTextFile(resolve(dir, path));
-  return { dir, describe, hint, value: interpolate(document.toJS(), { env, dir, readFile, describe }) };
+  const unfilled = new Map<string, string>();
+  const report = (path: KeyPath, problem: string): void => {
+    const [section, tenant] = path;
+    if (section !== "tenants" || typeof tenant !== "string") throw new SetupError(describe(path, problem));
+    if (!unfilled.has(tenant)) unfilled.set(tenant, describe(path, problem));
+  };
+  return {
+    dir,
+    describe,
+    hint,
+    unfilled,
+    value: interpolate(document.toJS(), { env, dir, readFile, report }),
+  };
 }
 
 /** Where the key is written, or else its nearest parent. */

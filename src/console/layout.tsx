@@ -1,18 +1,10 @@
 import { raw } from "hono/html";
 import type { Child } from "hono/jsx";
+import type { Page, View, Visit } from "../sdk/http.ts";
 import type { Html } from "./parts.tsx";
 import type { Session } from "./session.ts";
-import type { Visit } from "./visit.ts";
 
-/** Each section's path, and its icon on a 24-unit grid. */
-const SECTIONS = {
-  Overview: ["", "M4 20V11M10 20V4M16 20v-6M22 20H2"],
-  Conversations: ["/conversations", "M4 5h16v11H10l-4 4v-4H4z"],
-  Memory: ["/memory", "M6 3h12v18l-6-4-6 4z"],
-  Skills: ["/skills", "M13 3 5 14h6l-1 7 9-11h-6z"],
-  Pending: ["/pending", "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM12 7v5l3 3"],
-  Playground: ["/playground", "M7 4l13 8-13 8z"],
-} as const;
+const DEFAULT_ICON = "M4 4h16v16H4zM4 10h16";
 
 export function Document({ title, children }: { title: string; children?: Child }): Html {
   return (
@@ -64,16 +56,18 @@ export function Plain({ title, children }: { title: string; children?: Child }):
   );
 }
 
-interface PageProps {
+interface ShellProps {
   visit: Visit;
-  section: keyof typeof SECTIONS;
-  title?: string;
-  lead?: Child;
-  actions?: Child;
-  children?: Child;
+  session: Session;
+  /** The pages that have an entry in the navigation, and the one that this page is under. */
+  entries: Page[];
+  current: Page | undefined;
+  views: View[];
 }
 
-export function Page({ visit, section, title = section, lead, actions, children }: PageProps): Html {
+/** The frame of a tenant's pages. The first view gives the heading. */
+export function Shell({ visit, session, entries, current, views }: ShellProps): Html {
+  const { title = current?.nav?.name ?? "", lead, actions } = views[0] ?? {};
   return (
     <Document title={title}>
       <div class="shell">
@@ -83,16 +77,19 @@ export function Page({ visit, section, title = section, lead, actions, children 
             {visit.tenant.name}
           </a>
           <nav>
-            {Object.entries(SECTIONS).map(([name, [path, icon]]) => (
-              <a href={visit.base + path} aria-current={name === section ? "page" : undefined}>
+            {entries.map(({ path, nav }) => (
+              <a
+                href={visit.base + path.replace(/\/$/, "")}
+                aria-current={path === current?.path ? "page" : undefined}
+              >
                 <svg viewBox="0 0 24 24" aria-hidden="true">
-                  <path d={icon} />
+                  <path d={nav?.icon ?? DEFAULT_ICON} />
                 </svg>
-                {name}
+                {nav?.name}
               </a>
             ))}
           </nav>
-          <SignOut session={visit.session} />
+          <SignOut session={session} />
         </aside>
         <main>
           <header class="title">
@@ -102,7 +99,7 @@ export function Page({ visit, section, title = section, lead, actions, children 
             </div>
             <div class="actions">{actions}</div>
           </header>
-          {children}
+          {views.map(({ body }) => body)}
         </main>
       </div>
     </Document>

@@ -1,7 +1,7 @@
 // Long lists go by page number. Their order changes as people talk, so a cursor would be no steadier.
 import { z } from "zod";
+import type { Visit } from "../sdk/http.ts";
 import type { Html } from "./parts.tsx";
-import type { Visit } from "./visit.ts";
 
 const SIZE = 100;
 const pageNumber = z.coerce.number().int().min(1).max(1_000_000).catch(1);

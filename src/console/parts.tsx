@@ -1,9 +1,12 @@
 // The pieces that pages are made of. JSX escapes every value, so users' text stays text.
+
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { z } from "zod";
+import type { Visit } from "../sdk/http.ts";
 import { cut } from "../text/clean.ts";
 import { localTime } from "../text/locale.ts";
-import type { Visit } from "./visit.ts";
+import { notFound } from "../text/refusal.ts";
 
 export type Html = JSX.Element;
 
@@ -22,7 +25,7 @@ export function duration(seconds: number): string {
 
 export function When({ visit, at }: { visit: Visit; at: Date | null }): Html {
   if (!at) return <span class="quiet">never</span>;
-  const ago = (visit.core.now().getTime() - at.getTime()) / 1000;
+  const ago = (visit.tenant.now().getTime() - at.getTime()) / 1000;
   const relative = ago < -1 ? `in ${duration(-ago)}` : ago < 60 ? "just now" : `${duration(ago)} ago`;
   return (
     <time
@@ -112,7 +115,7 @@ export function Form({
 }): Html {
   return (
     <form method="post" action={visit.base + to} id={id} data-confirm={confirm}>
-      <input type="hidden" name="csrf" value={visit.session.csrf} />
+      <input type="hidden" name="csrf" value={visit.csrf} />
       {children}
     </form>
   );
@@ -166,4 +169,24 @@ export function shortKey(key: string): string {
   return key
     .replace(/^agent:[^:]+:((?!api:)[^:]+:)?/, "")
     .replace(/\b([\da-f]{8})(-[\da-f]{4}){3}-[\da-f]{12}\b/g, "$1");
+}
+
+export function ConversationLink({ visit, id, name }: { visit: Visit; id: string; name: string }): Html {
+  return <a href={`${visit.base}/conversations/${id}`}>{shortKey(name)}</a>;
+}
+
+export function Verdict({ visit, path }: { visit: Visit; path: string }): Html {
+  return (
+    <div class="actions">
+      <Action visit={visit} to={`${path}/approve`} label="Approve" />
+      <Action visit={visit} to={`${path}/deny`} label="Deny" />
+    </div>
+  );
+}
+
+/** The UUID in the page's path. Anything else there is 404. */
+export function idIn({ params }: Visit, what: string): string {
+  const id = z.guid().safeParse(params.id).data;
+  if (!id) throw notFound(what);
+  return id;
 }

@@ -1,26 +1,26 @@
 // Signing in, and the checks that every page passes.
+
 import { readFile } from "node:fs/promises";
 import { type Context, Hono, type Next } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { readBody } from "../http/body.ts";
-import { describeFailure, notFound } from "../http/errors.ts";
-import type { Core } from "../kernel/services.ts";
-import { memoryPages } from "../plugins/memory/pages.tsx";
-import { skillPages } from "../plugins/skills/pages.tsx";
+import { describeFailure } from "../http/errors.ts";
+import type { Kernel } from "../kernel/kernel.ts";
+import type { Visit } from "../sdk/http.ts";
 import { cleanDeep } from "../text/clean.ts";
-import { Refusal } from "../text/refusal.ts";
+import { notFound, Refusal } from "../text/refusal.ts";
 import { sameSecret } from "../text/secrets.ts";
-import { Plain } from "./layout.tsx";
+import { Plain, Shell } from "./layout.tsx";
 import { conversationPages } from "./pages/conversations.tsx";
-import { overviewPages, TenantList } from "./pages/overview.tsx";
+import { overviewPage, TenantList } from "./pages/overview.tsx";
 import { pendingPages } from "./pages/pending.tsx";
-import { playgroundPages } from "./pages/playground.tsx";
-import { turnPages } from "./pages/turn.tsx";
+import { playgroundPage } from "./pages/playground.tsx";
+import { turnPage } from "./pages/turn.tsx";
 import { Card, type Html } from "./parts.tsx";
+import type { Session } from "./session.ts";
 import { closeSession, openSession, readSession, SESSION_SECONDS } from "./session.ts";
-import type { ConsoleEnv, Pages } from "./visit.ts";
 
 const COOKIE = "talaria_session";
 const ASSETS = new Map([
@@ -46,10 +46,12 @@ const headers = secureHeaders({
   },
 });
 
-export function consoleRoutes(core: Core): Pages {
+type ConsoleEnv = { Variables: { session: Session; form: Visit["form"] } };
+
+export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
   const app = new Hono<ConsoleEnv>()
     .onError((error, c) => {
-      const { status, message } = describeFailure(error, core.log);
+      const { status, message } = describeFailure(error, kernel.services.log);
       return c.html(<Problem message={message} />, status as ContentfulStatusCode);
     })
     .use(headers, readForm)
@@ -61,7 +63,7 @@ export function consoleRoutes(core: Core): Pages {
     })
     .get("/login", (c) => c.html(<SignIn />))
     .post("/login", (c) => {
-      const cookie = openSession(core, c.var.form.key?.trim() ?? "");
+      const cookie = openSession(kernel, c.var.form.key?.trim() ?? "");
       if (!cookie)
         return c.html(<SignIn problem="That is neither the admin token nor a tenant's admin key." />, 401);
       const secure = c.req.header("origin")?.startsWith("https:");
@@ -75,7 +77,7 @@ export function consoleRoutes(core: Core): Pages {
       return c.redirect(c.var.form.next === "playground" ? "/console?next=playground" : "/console", 303);
     })
     .use(async (c, next) => {
-      const session = await readSession(core, getCookie(c, COOKIE));
+      const session = await readSession(kernel, getCookie(c, COOKIE));
       if (!session) return c.redirect("/console/login", 303);
       if (c.req.method === "POST" && !sameSecret(c.var.form.csrf, session.csrf)) {
         throw new Refusal(
@@ -88,46 +90,69 @@ export function consoleRoutes(core: Core): Pages {
       return next();
     })
     .post("/logout", async (c) => {
-      await closeSession(core, c.var.session);
+      await closeSession(kernel, c.var.session);
       deleteCookie(c, COOKIE, { path: "/console" });
       return c.redirect("/console/login", 303);
     })
     .get("/", async (c) => {
-      const names = c.var.session.only ? [c.var.session.only] : [...core.tenants.keys()];
+      const names = c.var.session.only ? [c.var.session.only] : kernel.tenants.all().map(({ name }) => name);
       const page = c.req.query("next") === "playground" ? "/playground" : "";
       if (names.length === 1 || (page && names[0])) return c.redirect(`/console/t/${names[0]}${page}`, 303);
-      return c.html(<TenantList core={core} session={c.var.session} />);
-    })
-    .use("/t/:tenant/*", async (c, next) => {
-      const { session, form } = c.var;
-      const tenant = core.tenants.get(c.req.param("tenant"));
-      if (!tenant || (session.only ?? tenant.name) !== tenant.name) throw notFound("tenant");
-      const by = { tenant: tenant.name, actor: session.actor };
-      c.set("visit", {
-        core,
-        session,
-        tenant,
-        by,
-        form,
-        query: cleanDeep(c.req.query()),
-        base: `/console/t/${tenant.name}`,
-      });
-      await next();
+      return c.html(<TenantList kernel={kernel} session={c.var.session} />);
     });
-  for (const pages of [
-    overviewPages,
-    conversationPages,
-    turnPages,
-    memoryPages,
-    skillPages,
-    pendingPages,
-    playgroundPages,
-  ]) {
-    app.route("/t/:tenant", pages);
+  const added = kernel.plugins.flatMap(({ pages }) => pages ?? []);
+  // The plug-ins' entries come before Pending in the navigation, and their cards after its own.
+  const entries = [overviewPage, ...conversationPages, ...added, ...pendingPages, playgroundPage].filter(
+    ({ nav }) => nav,
+  );
+  const pages = [overviewPage, ...conversationPages, turnPage, ...pendingPages, playgroundPage, ...added];
+  for (const path of new Set(pages.map((page) => page.path))) {
+    const here = pages.filter((page) => page.path === path);
+    const route = `/t/:tenant${path.replace(/\/$/, "")}`;
+    const getters = here.flatMap(({ get }) => get ?? []);
+    const post = here.find((page) => page.post)?.post;
+    const section = here[0]?.under ?? `/${path.split("/")[1]}`;
+    const current =
+      entries.find((entry) => entry.path === path) ?? entries.find((entry) => entry.path === section);
+    if (getters.length) {
+      app.get(route, async (c) => {
+        const visit = visitOf(kernel, c);
+        const views = await Promise.all(getters.map((get) => get(visit)));
+        return c.html(
+          <Shell visit={visit} session={c.var.session} entries={entries} current={current} views={views} />,
+        );
+      });
+    }
+    if (post) {
+      app.post(route, async (c) => {
+        const visit = visitOf(kernel, c);
+        const next = await post(visit);
+        return typeof next === "string" ? c.redirect(visit.base + next, 303) : next;
+      });
+    }
   }
   return app.all("*", (c) =>
     c.req.path.endsWith("/") ? c.redirect(c.req.path.slice(0, -1), 303) : Promise.reject(notFound("page")),
   );
+}
+
+function visitOf({ tenants }: Kernel, c: Context<ConsoleEnv>): Visit {
+  const { session, form = {} } = c.var;
+  const params: Visit["params"] = cleanDeep(c.req.param());
+  const tenant = tenants.get(params.tenant ?? "");
+  if (!tenant || (session.only ?? tenant.name) !== tenant.name) throw notFound("tenant");
+  const base = `/console/t/${tenant.name}`;
+  const query = cleanDeep(c.req.query());
+  return {
+    tenant,
+    caller: session.actor,
+    csrf: session.csrf,
+    base,
+    params,
+    query,
+    form,
+    signal: c.req.raw.signal,
+  };
 }
 
 async function readForm(c: Context<ConsoleEnv>, next: Next): Promise<void> {

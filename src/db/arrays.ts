@@ -9,3 +9,8 @@ export function textArray(words: string[]): SQL {
 export function uuidArray(ids: string[]): SQL {
   return sql`${textArray(ids)}::uuid[]`;
 }
+
+/** Its items may hold any character. */
+export function stringArray(items: string[]): SQL {
+  return sql`array(select json_array_elements_text(${JSON.stringify(items)}::json))`;
+}

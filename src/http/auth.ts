@@ -1,4 +1,5 @@
-import type { Core, Tenant } from "../kernel/services.ts";
+import type { Tenants } from "../kernel/tenants/registry.ts";
+import type { Tenant } from "../sdk/plugin.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sha256 } from "../text/secrets.ts";
 
@@ -9,23 +10,25 @@ export interface Caller {
   role: "admin" | "chat";
 }
 
-const indexes = new WeakMap<Core["tenants"], Map<string, Caller>>();
+const indexes = new WeakMap<readonly Tenant[], Map<string, Caller>>();
 
 /** Looks up a digest, so that timing tells nothing about the key. */
-export function findCaller({ tenants }: Core, key: string): Caller | undefined {
-  let index = indexes.get(tenants);
+export function findCaller(tenants: Tenants, key: string): Caller | undefined {
+  let index = indexes.get(tenants.all());
   if (!index) {
-    const entries = [...tenants.values()].flatMap((tenant) =>
-      tenant.api_keys.map(({ key, name, role }) => [sha256(key), { tenant, keyName: name, role }] as const),
-    );
+    const entries = tenants
+      .all()
+      .flatMap((tenant) =>
+        tenant.api_keys.map(({ key, name, role }) => [sha256(key), { tenant, keyName: name, role }] as const),
+      );
     index = new Map(entries);
-    indexes.set(tenants, index);
+    indexes.set(tenants.all(), index);
   }
   return index.get(sha256(key));
 }
 
-export function authenticate(core: Core, headers: Pick<Headers, "get">, role: Caller["role"]): Caller {
-  const caller = findCaller(core, bearerToken(headers) ?? "");
+export function authenticate(tenants: Tenants, headers: Pick<Headers, "get">, role: Caller["role"]): Caller {
+  const caller = findCaller(tenants, bearerToken(headers) ?? "");
   if (!caller) throw new Refusal(401, "unauthorized", "Send a tenant's API key as a bearer token.");
   if (role === "admin" && caller.role !== "admin")
     throw new Refusal(403, "forbidden", "This route needs a key with the admin role.");

@@ -32,7 +32,3 @@ export function respondTo(error: unknown, log: Log, fallback?: 500 | 503): Respo
   const { status, code, message } = describeFailure(error, log, fallback);
   return errorResponse(status, code, message);
 }
-
-export function notFound(what: string): Refusal {
-  return new Refusal(404, "not_found", `No such ${what}.`);
-}

@@ -1,12 +1,12 @@
 import { type Context, Hono } from "hono";
 import { hookIntake } from "../kernel/ingress/hooks.ts";
-import type { Core } from "../kernel/services.ts";
+import type { Kernel } from "../kernel/kernel.ts";
 import { readBody } from "./body.ts";
 import { errorResponse, respondTo } from "./errors.ts";
 
-export function hookRoutes(core: Core): Hono {
+export function hookRoutes({ services, tenants }: Kernel): Hono {
   const handle = async (c: Context, tenantName: string, name: string, id?: string): Promise<Response> => {
-    const tenant = core.tenants.get(tenantName);
+    const tenant = tenants.get(tenantName);
     const channel = tenant?.open.get(name);
     if (!tenant || !channel?.handle) return errorResponse(404, "not_found", "No such tenant or channel.");
     try {
@@ -14,12 +14,12 @@ export function hookRoutes(core: Core): Hono {
       const request = { method: c.req.method, id, headers, body: await readBody(c) };
       return await channel.handle(
         request,
-        hookIntake(core, tenant, name, () => c.req.raw.signal),
+        hookIntake(tenant, name, () => c.req.raw.signal),
       );
     } catch (error) {
-      core.metrics.messages.inc({ tenant: tenantName, channel: name, outcome: "refused" });
+      services.metrics.messages.inc({ tenant: tenantName, channel: name, outcome: "refused" });
       // Nothing was stored, so the sender should try again.
-      return respondTo(error, core.log, 503);
+      return respondTo(error, services.log, 503);
     }
   };
   return new Hono()

@@ -1,20 +1,26 @@
 import { Hono } from "hono";
 import { collectDefaultMetrics, Gauge, type Registry } from "prom-client";
-import type { Core } from "../kernel/services.ts";
-import { backlogs, channelHealth } from "../kernel/tenants/health.ts";
+import type { Kernel } from "../kernel/kernel.ts";
+import { backlogs, channelHealth, restingWork } from "../kernel/tenants/health.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
 import { isLoopback } from "./runtime/loopback.ts";
 
 /** Counters are this process's own. Gauges come from the database, so every process shows the same. */
-export function metricRoutes(core: Core): Hono {
-  const { registry } = core.metrics;
-  const open = isLoopback(core.config.server.host);
+export function metricRoutes({ services, tenants: inForce }: Kernel): Hono {
+  const { registry } = services.metrics;
+  const open = isLoopback(inForce.deployment().server.host);
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name: `talaria_${name}`, help, labelNames, registers: [registry] });
   const gauges = {
     waiting: gauge("backlog_messages", "Messages without an answer yet.", "tenant"),
     age: gauge("backlog_age_seconds", "How long the oldest conversation has waited for a worker.", "tenant"),
+    resting: gauge(
+      "resting_items",
+      "Messages and sends whose channel or agent is not in the settings.",
+      "tenant",
+      "channel",
+    ),
     running: gauge("running_turns", "Turns that hold a slot.", "tenant"),
     up: gauge("channel_up", "0 while a channel's connection is down.", "tenant", "channel"),
     last: gauge(
@@ -29,8 +35,12 @@ export function metricRoutes(core: Core): Hono {
   let scraped = false;
 
   const measure = async (): Promise<void> => {
-    const tenants = [...core.tenants.values()];
-    const [waiting, channels] = await Promise.all([backlogs(core.db), channelHealth(core.db, tenants)]);
+    const tenants = inForce.all();
+    const [resting, waiting, channels] = await Promise.all([
+      restingWork(services.db, tenants),
+      backlogs(services.db, tenants),
+      channelHealth(services.db, tenants),
+    ]);
     const byTenant = new Map(waiting.map((backlog) => [backlog.tenant, backlog]));
     for (const each of Object.values(gauges)) each.reset();
     for (const { name: tenant } of tenants) {
@@ -38,6 +48,8 @@ export function metricRoutes(core: Core): Hono {
       gauges.age.set({ tenant }, byTenant.get(tenant)?.oldestSeconds ?? 0);
       gauges.running.set({ tenant }, byTenant.get(tenant)?.running ?? 0);
     }
+    for (const { tenant, channel, messages, sends } of resting)
+      gauges.resting.set({ tenant, channel }, messages + sends);
     for (const { tenant, channel, problem, lastMessageAt } of channels) {
       gauges.up.set({ tenant, channel }, problem ? 0 : 1);
       if (lastMessageAt) gauges.last.set({ tenant, channel }, lastMessageAt.getTime() / 1000);
@@ -45,14 +57,14 @@ export function metricRoutes(core: Core): Hono {
   };
 
   return new Hono().get("/metrics", async (c) => {
-    const token = core.config.server.admin_token;
+    const token = inForce.deployment().server.admin_token;
     if (!open && !(token && sameSecret(bearerToken(c.req.raw.headers), token))) {
       throw new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
     }
     // The process's own metrics keep timers running, so they wait until somebody asks.
     if (!scraped) collectProcessMetrics(registry);
     scraped = true;
-    queueUp.set(core.queue.problem() ? 0 : 1);
+    queueUp.set(services.queue.problem() ? 0 : 1);
     databaseUp.set(
       await measure().then(
         () => 1,

@@ -1,23 +1,23 @@
 import { sql } from "drizzle-orm";
 import { Hono } from "hono";
 import { rows } from "../db/database.ts";
-import type { Core } from "../kernel/services.ts";
+import type { Services } from "../kernel/services.ts";
 import { pause } from "../kernel/tasks.ts";
 import { errorResponse } from "./errors.ts";
 
 const READY_TIMEOUT_MS = 2000;
 
 /** The routes of every role. `ready` says that migrations are applied and the process is not draining. */
-export function probeRoutes(core: Core, ready: () => boolean): Hono {
+export function probeRoutes(services: Services, ready: () => boolean): Hono {
   // Still 200: messages are accepted and kept without the queue, and a restart would not mend it.
   const state = (withoutQueue: string): object =>
-    core.queue.problem() ? { status: withoutQueue, queue: "unavailable" } : { status: "ok" };
+    services.queue.problem() ? { status: withoutQueue, queue: "unavailable" } : { status: "ok" };
   return new Hono()
     .get("/health", (c) => c.json(state("ok")))
     .get("/ready", async (c) => {
       if (!ready()) return errorResponse(503, "not_ready", "The server is starting or stopping.");
       const done = new AbortController();
-      const ping = rows(core.db, sql`select 1`).catch(() => undefined);
+      const ping = rows(services.db, sql`select 1`).catch(() => undefined);
       const answered = await Promise.race([ping, pause(READY_TIMEOUT_MS, done.signal)]);
       done.abort();
       return answered

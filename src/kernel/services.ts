@@ -1,33 +1,22 @@
-// The parts that the pipeline is made of. `app/` builds them; everything else is handed them.
-
-import type { Config, TenantConfig } from "../config/schema.ts";
+// What one process has, whatever its tenants. `app/` builds it, and nothing in it is replaced afterwards.
 import type { Db } from "../db/database.ts";
-import type { Channel } from "../sdk/channel.ts";
-import type { Feature } from "../sdk/plugin.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import type { Json } from "../text/json.ts";
+import type { DeliveryLane } from "./delivery/lane.ts";
 import type { Tasks } from "./tasks.ts";
 
-export interface Core {
-  db: Db;
-  queue: Queue;
-  signals: Signals;
-  tasks: Tasks;
-  log: Log;
-  metrics: Metrics;
-  features: Feature[];
+export interface Services {
+  readonly db: Db;
+  readonly queue: Queue;
+  readonly signals: Signals;
+  readonly tasks: Tasks;
+  readonly lane: DeliveryLane;
+  readonly log: Log;
+  readonly metrics: Metrics;
   /** Each tenant's waiting messages, as last counted plus those accepted here since. */
-  backlog: Map<string, number>;
-  /** Replaced as a whole on reload, as is `tenants`. */
-  config: Config;
-  tenants: ReadonlyMap<string, Tenant>;
+  readonly backlog: Map<string, number>;
   now(): Date;
-}
-
-export interface Tenant extends TenantConfig {
-  /** Its channels, opened. */
-  open: ReadonlyMap<string, Channel>;
 }
 
 /** A job only wakes a conversation. All that matters is in the database. */
@@ -55,6 +44,6 @@ export interface Signals {
 }
 
 /** BullMQ alone is first in, first out. A priority by backlog lets a quiet tenant pass a busy one. */
-export function wake(core: Core, job: Wake, delayMs?: number): void {
-  core.queue.add(job, 1 + Math.floor(Math.log2(1 + (core.backlog.get(job.tenant) ?? 0))), delayMs);
+export function wake({ queue, backlog }: Services, job: Wake, delayMs?: number): void {
+  queue.add(job, 1 + Math.floor(Math.log2(1 + (backlog.get(job.tenant) ?? 0))), delayMs);
 }

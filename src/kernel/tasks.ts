@@ -66,3 +66,15 @@ export async function whileRenewing<T>(
     clearInterval(timer);
   }
 }
+
+/** Stops waiting even for work that ignores its signal. */
+export function unlessAborted<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    work()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", abort));
+  });
+}

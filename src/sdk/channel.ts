@@ -78,8 +78,10 @@ export interface Destination {
 }
 
 /** One line of `doctor`'s report. */
-export interface ChannelFinding {
+export interface Finding {
   level: "ok" | "skip" | "warn" | "fail";
+  /** What was checked. The default names the channel or plug-in. */
+  subject?: string;
   text: string;
   fix?: string;
 }
@@ -98,7 +100,7 @@ export interface Channel {
   /** Deletes one of those copies. */
   retract?(receipt: string): Promise<void>;
   /** Tries the credentials and whatever else the first reply needs, for `doctor`. It posts nothing. */
-  check?(): AsyncIterable<ChannelFinding>;
+  check?(): AsyncIterable<Finding>;
   /** What people can see and share in a chat. A channel for programs has none. */
   room?: ChatCapabilities;
 }

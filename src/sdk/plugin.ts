@@ -1,82 +1,203 @@
-// How tools, memory, skills and the rest join the pipeline, which imports none of them.
+// The plug-in API. Every name here is released, and docs/plugins.md is its guide.
+
+import type { z } from "zod";
 import type { AgentEvent } from "../agent/events.ts";
-import type { Step } from "../agent/steps.ts";
-import type { Tool } from "../agent/tool.ts";
-import type { AgentConfig, LlmConfig } from "../config/agent.ts";
-import type { Db } from "../db/database.ts";
-import type { Conversation, Message } from "../kernel/conversations/tables.ts";
-import type { Core, Tenant } from "../kernel/services.ts";
-import type { Call, Model, ModelFault, Part } from "../models/model.ts";
-import type { Notice } from "../text/locale.ts";
+import type { Sourced } from "../agent/steps.ts";
+import type { Tool as AgentTool, ToolOutput } from "../agent/tool.ts";
+import type { Model, ModelFault, ModelRequest, Part, Reply } from "../models/model.ts";
+import type { Log } from "../telemetry/log.ts";
+import type { Json, JsonObject } from "../text/json.ts";
+import type { Locale } from "../text/locale.ts";
+import type { ChannelDefinition, Finding } from "./channel.ts";
+import type { Page, Route } from "./http.ts";
 
-/** Writes that join one of the pipeline's own transactions. They must make no network call. */
-export type InTransaction = (tx: Db) => Promise<unknown>;
+type Awaitable<T> = T | Promise<T>;
 
-export interface Feature {
+export interface Plugin<Settings = unknown> {
+  /** Names the plug-in in errors, and files its settings and storage. */
   name: string;
-  /** The tools on offer. The list must not vary with the speaker, or the prefix would. */
-  tools?(turn: Turn): Offer[] | Promise<Offer[]>;
-  /** Sections of the system prompt. Called only when the prefix is built; `commit` is stored with it. */
-  prefix?(turn: Turn, toolNames: string[]): Promise<{ sections: string[]; commit?: InTransaction }>;
-  /** A step before the messages, with the feature's name as its origin. After an erasure it is asked for again. */
-  notes?(turn: Turn): Promise<Opening | undefined>;
-  /** Follow the messages, in their step. */
-  attachments?(turn: Turn): Promise<Opening | undefined>;
-  /** Runs before each call, a sub-agent's too. A plain error refuses the call; `Paused` parks the turn. */
-  permit?(turn: Turn, call: Call, tool: Tool<Db>): Promise<void>;
-  /** Called as each attempt at a turn starts. */
-  watch?(turn: Turn): Watcher | undefined;
-  /** Commits with the end of a turn, once. Return nothing where possible: a transaction costs time. */
-  closing?(turn: Turn, ending: Ending): InTransaction | undefined;
-  commands?: Command[];
-  jobs?: Job[];
-  /** Called after the settings are loaded or reloaded, in every role. */
-  configure?(): Promise<void>;
-  /** Removes what the feature holds, before the messages themselves go. */
-  erase?(tx: Db, erasure: Erasure): Promise<void>;
-  close?(): Promise<void>;
+  /** Checks each tenant's `plugins.<name>`, or `{}` where a tenant has none. */
+  settings?: z.ZodType<Settings>;
+  /**
+   * Runs before a tenant's settings take effect, and rejects them by throwing. The function that it may
+   * return runs when those settings are replaced, or at shutdown.
+   */
+  setup?(tenant: Tenant<Settings>): Awaitable<Cleanup | undefined> | Awaitable<void>;
+  /** Types of channel, each made with `defineChannel`. */
+  channels?: readonly ChannelDefinition[];
+  /** The tools for a turn. The list must not vary with the speaker, or the provider's cache would miss. */
+  tools?(turn: Turn<Settings>): Awaitable<Tool[]>;
+  prompt?: Prompt<Settings>;
+  /** Wraps every request to a provider, retries and background work included. */
+  wrapModel?(call: ModelCall<Settings>, next: (call: ModelCall<Settings>) => Promise<Reply>): Promise<Reply>;
+  /** Wraps every tool call, a sub-agent's too. `next` throws if the tool does. */
+  wrapTool?(
+    call: ToolCall<Settings>,
+    next: (call: ToolCall<Settings>) => Promise<ToolOutput>,
+  ): Promise<ToolOutput>;
+  hooks?: Hooks<Settings>;
+  commands?: Command<Settings>[];
+  jobs?: Job<Settings>[];
+  /** Routes under `/api/v1`. */
+  routes?: Route<Settings>[];
+  /** Pages of a tenant's console. */
+  pages?: Page<Settings>[];
+  /** Adds lines to `talaria doctor`. It runs without the database. */
+  check?(tenant: TenantSettings<Settings>): Awaitable<Finding[]>;
 }
 
-/** The scope of a turn, set by the server. No argument from a model widens it. */
-export interface Turn {
-  core: Core;
+/** Gives a plug-in its types. */
+export function definePlugin<Settings>(plugin: Plugin<Settings>): Plugin<Settings> {
+  return plugin;
+}
+
+export type Cleanup = () => Awaitable<void>;
+
+export interface Prompt<Settings = unknown> {
+  /** Returns sections of the system prompt. They are asked for only when the frozen prefix is rebuilt. */
+  system?(turn: Turn<Settings>, toolNames: string[]): Awaitable<string | string[] | undefined>;
+  /** Returns content to put before the user's messages. After an erasure it is asked for again. */
+  before?(turn: Turn<Settings>): Awaitable<string | Addition<Settings> | undefined>;
+  /** Returns content to append after the user's messages. */
+  after?(turn: Turn<Settings>): Awaitable<string | Addition<Settings> | undefined>;
+}
+
+export interface Addition<Settings = unknown> {
+  content: (Part & Sourced)[];
+  /** Runs in the transaction that stores the content. */
+  commit?: InTransaction<unknown, Settings>;
+}
+
+export interface Hooks<Settings = unknown> {
+  /** Runs as each attempt at a turn starts, and may return a watcher of its progress. */
+  onTurnStart?(turn: Turn<Settings>): Watcher | undefined;
+  /** Runs just before a tool does, with its final arguments. Returning text refuses the call with that reason. */
+  onToolCall?(call: ToolCall<Settings>): Awaitable<string | undefined>;
+  /** Returns writes to commit, once, with the end of the turn. Returning nothing saves a transaction. */
+  onTurnEnd?(turn: Turn<Settings>, ending: Ending): InTransaction<unknown, Settings> | undefined;
+  /** Runs in a transaction when a thread moves to another audience. */
+  onThreadMoved?(tx: Tenant<Settings>, from: ConversationKey, to: ConversationKey): Promise<unknown>;
+  /** Runs in an erasure's transaction, before the messages go. */
+  onErase?(tx: Tenant<Settings>, erasure: Erasure): Promise<ErasureResult | undefined> | Promise<void>;
+}
+
+/** What is known of a tenant without the database. */
+export interface TenantSettings<Settings = unknown> {
+  name: string;
+  locale: Locale;
+  timezone: string;
+  /** The plug-in's own settings. */
+  settings: Settings;
+}
+
+/** A handle on one tenant. Nothing that is done through it reaches another. */
+export interface Tenant<Settings = unknown> extends TenantSettings<Settings> {
+  log: Log;
+  now(): Date;
+  /** The plug-in's own values. */
+  storage: Storage;
+  /** Runs `work` in a transaction. Inside it, use only the handle that it is given. */
+  transaction<T>(work: InTransaction<T, Settings>): Promise<T>;
+  /** Posts Markdown in a conversation, through the outbox. Returns false if there is no such chat. */
+  send(conversationId: string, markdown: string, options?: Sourced): Promise<boolean>;
+  /** Has the agent answer `text` in a conversation. A `key` that was used before adds nothing. */
+  ask(conversationId: string, text: string, options?: { key?: string }): Promise<boolean>;
+  /** An agent's model: metered under `purpose`, within the budget and retried. */
+  model(purpose: string, agent?: string): Model;
+  /** Removes all text that was stored with one of these sources. */
+  forget(sources: string[]): Promise<void>;
+}
+
+/** Writes that join a transaction. They must be quick, and make no network call. */
+export type InTransaction<T = unknown, Settings = unknown> = (tx: Tenant<Settings>) => Promise<T>;
+
+export interface Storage {
+  get(key: string): Promise<Json | undefined>;
+  /** Erasing any of the value's `sources` deletes it. */
+  set(key: string, value: Json, options?: Sourced): Promise<void>;
+  delete(key: string): Promise<void>;
+  /** Returns entries in the order of their keys, 100 unless `limit` says otherwise. */
+  list(range?: { prefix?: string; after?: string; limit?: number }): Promise<{ key: string; value: Json }[]>;
+}
+
+/** All that names a conversation within its tenant. */
+export interface ConversationKey {
+  agent: string;
+  channel: string;
+  /** `dm` is one person and the bot; a group DM is a `group`. */
+  kind: "dm" | "group" | "webhook" | "api";
+  sessionKey: string;
+  audience: string;
+}
+
+export interface Conversation extends ConversationKey {
   id: string;
-  tenant: Tenant;
-  agent: AgentConfig;
+}
+
+export interface Message {
+  id: string;
+  text: string;
+}
+
+/** The one person whom a turn or a command is for. */
+export interface Actor {
+  /** `<channel>:<user id>`. A webhook call that names no user has none. */
+  person: string | undefined;
+  name: string | undefined;
+  /** Whether the channel lists them under `admins`. */
+  admin: boolean;
+}
+
+/** Who is asking, and where. The server sets it, and no argument from a model widens it. */
+export interface ChatContext<Settings = unknown> {
+  tenant: Tenant<Settings>;
   conversation: Conversation;
-  /** The messages being answered, in order. Never empty. */
+  actor: Actor;
+  /** The actor's messages that are being answered, in order. */
   messages: Message[];
-  /** The distinct people behind them. */
-  people: string[];
-  /** The session's steps, and those of this turn among them. Both grow as the turn runs. */
-  history: readonly Step[];
-  steps: readonly Step[];
-  /** An earlier attempt committed the opening. */
-  resumed: boolean;
+}
+
+export interface Turn<Settings = unknown> extends ChatContext<Settings> {
+  id: string;
+  /** Aborts on `/stop`, at shutdown, and when another worker takes over. */
   signal: AbortSignal;
-  /** The agent's model, or another one: metered, within the budget and retried. */
-  model(purpose: string, config?: LlmConfig): Model;
-  /** A transaction that commits only while this worker holds the lease. */
-  commit<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /** The agent's model, metered to the actor under `purpose`. */
+  model(purpose: string): Model;
+  /** Runs a transaction that commits only while this worker holds the turn. */
+  commit<T>(work: InTransaction<T, Settings>): Promise<T>;
 }
 
-export interface Offer {
-  tool: Tool<Db>;
-  /** Part of the set that an agent without a `tools` list gets. */
-  standard: boolean;
-  /** Given even to an agent whose `tools` list leaves it out. */
-  always?: boolean;
+export interface Tool extends AgentTool<Tenant> {
+  /**
+   * Which agents get it: `always` all of them (the default), `standard` those without a `tools` list and
+   * those that list it, and `listed` only the latter.
+   */
+  offer?: "always" | "standard" | "listed";
 }
 
-export interface Opening {
-  content: Part[];
-  commit?: InTransaction;
+export interface ToolCall<Settings = unknown> {
+  turn: Turn<Settings>;
+  /** Unique within the turn. */
+  id: string;
+  name: string;
+  input: JsonObject;
+}
+
+export interface ModelCall<Settings = unknown> {
+  tenant: Tenant<Settings>;
+  /** Such as `turn`, `sub_agent`, `summary` or `review`. */
+  purpose: string;
+  model: string;
+  request: ModelRequest;
+  signal: AbortSignal;
+  /** Receives the reply's text as it streams, for live previews. */
+  onText?(delta: string): void;
 }
 
 export interface Watcher {
   event?(event: AgentEvent): void;
-  /** Awaited before the end is committed. There is no ending if the turn pauses or this worker gives it up. */
-  end?(ending: Ending | undefined, paused: boolean): void | Promise<void>;
+  /** Runs before the end is committed. There is no ending if the turn pauses or this worker gives it up. */
+  end?(ending: Ending | undefined, paused: boolean): Awaitable<void>;
 }
 
 export interface Ending {
@@ -104,39 +225,48 @@ export interface Ending {
   fault?: ModelFault;
 }
 
-export interface Command {
+export interface Command<Settings = unknown> {
+  /** Lower-case letters, typed after a slash. */
   name: string;
-  help: Notice;
-  /** It waits for its turn, and does not act at once. */
-  queued?: boolean;
-  /** A queued command that erases. It runs under `lockAcrossConversations`. */
-  erases?: boolean;
-  /** Returns the reply, which commits together with the command's effect. */
-  run(context: CommandContext): Promise<string>;
+  /** Its line in `/help`. */
+  help: string | Record<Locale, string>;
+  /**
+   * It runs in the transaction that accepts its message, so it must be quick and make no network call.
+   * Otherwise it waits for its turn in the conversation.
+   */
+  immediate?: boolean;
+  /** Returns the reply, or writes that return it. Those commit together with the reply. */
+  run(context: CommandContext<Settings>): Awaitable<string | InTransaction<string, Settings>>;
 }
 
-export interface CommandContext {
-  core: Core;
-  tx: Db;
-  tenant: Tenant;
-  agent: AgentConfig;
-  conversation: Conversation;
-  message: Message;
+export interface CommandContext<Settings = unknown> extends ChatContext<Settings> {
   /** What follows the command's name. */
   args: string;
-  afterCommit(action: () => void): void;
+  /** Records where the reply's text came from, so that erasure finds it. */
+  cite(...sources: string[]): void;
 }
 
-export interface Job {
+export interface Job<Settings = unknown> {
   name: string;
   everyMs: number;
   /** One worker runs it in each period. Otherwise all of them do. */
   exclusive?: boolean;
-  run(signal: AbortSignal): Promise<void>;
+  run(context: JobContext<Settings>): Awaitable<unknown>;
 }
 
-export type Erasure = { tenant: string } & (
+export interface JobContext<Settings = unknown> {
+  tenants: Tenant<Settings>[];
+  signal: AbortSignal;
+}
+
+export type Erasure =
   | { kind: "conversation"; conversation: Conversation }
   | { kind: "person"; person: string }
-  | { kind: "age"; before: Date }
-);
+  | { kind: "age"; before: Date };
+
+export interface ErasureResult {
+  /** The plug-in held something of the person, so the name was no typo. */
+  found?: boolean;
+  /** The ids of conversations that it still needs. Retention keeps these, however empty. */
+  keep?: string[];
+}

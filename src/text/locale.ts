@@ -21,3 +21,9 @@ export function localTime(at: Date, timeZone: string): string {
 export function localDay(at: Date, timeZone: string): string {
   return localTime(at, timeZone).slice(0, 10);
 }
+
+const weekdays = new Intl.DateTimeFormat("en", { timeZone: "UTC", weekday: "long" });
+
+export function localWeekday(at: Date, timeZone: string): string {
+  return weekdays.format(new Date(localDay(at, timeZone)));
+}

@@ -13,3 +13,7 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+export function notFound(what: string): Refusal {
+  return new Refusal(404, "not_found", `No such ${what}.`);
+}

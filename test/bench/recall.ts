@@ -5,7 +5,7 @@ import { cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { startServer } from "../../src/app/server.ts";
-import { loadConfig } from "../../src/config/load.ts";
+import { loadConfig } from "../../src/app/settings.ts";
 import { missingPrograms, startServices } from "../support/services.ts";
 import { startStage } from "../support/stage.ts";
 import { clusterStorage, embeddedStorage } from "../support/storage.ts";
@@ -60,7 +60,7 @@ try {
     for (const set of sets) await measureRecall(client, set);
     if (!services)
       console.log(`Search time was not measured. Not installed: ${missingPrograms().join(", ")}.`);
-    else if (!values["quality-only"]) await measureScale(client, server.talaria.core.db, sets);
+    else if (!values["quality-only"]) await measureScale(client, server.talaria.kernel.services.db, sets);
   } finally {
     await server.close();
   }

@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, describe, expect, it } from "vitest";
 import { checkChannel, checkChannelIds } from "../../src/app/doctor/channels.ts";
+import { loadConfig } from "../../src/app/settings.ts";
 import { definitionOf } from "../../src/config/channels.ts";
-import { loadConfig } from "../../src/config/load.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
 import { intercept } from "../support/intercept.ts";
 import { startStage } from "../support/stage.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parse } from "dotenv";
 import { afterAll, describe, expect, it, onTestFinished } from "vitest";
 import { parse as parseYaml } from "yaml";
-import { loadConfig } from "../../src/config/load.ts";
+import { loadConfig } from "../../src/app/settings.ts";
 import { MODEL_KEY } from "../stand-ins/anthropic.ts";
 import { startOpenAi } from "../stand-ins/openai.ts";
 import { launch, runCli, serveProcess } from "../support/processes.ts";

@@ -2,8 +2,8 @@ import { createReadStream, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "drizzle-orm";
 import { expect, it } from "vitest";
+import { loadConfig } from "../../src/app/settings.ts";
 import { openStorage } from "../../src/app/storage.ts";
-import { loadConfig } from "../../src/config/load.ts";
 import { importAll } from "../../src/db/backup.ts";
 import { rows } from "../../src/db/database.ts";
 import { readMigrations } from "../../src/db/migrate.ts";
@@ -97,7 +97,7 @@ it("answers the same API calls the same way after moving from the embedded store
 it("passes an older file's rows through the migrations that came later", async () => {
   const storage = await openStorage(
     loadConfig(world.writeConfig({ ...world.settings, storage: await clusterStorage() }), {}),
-    world.core.log,
+    world.kernel.services.log,
   );
   await storage.prepare();
   const later = { hash: "later", sql: ["alter table talaria.messages rename column text to words"] };

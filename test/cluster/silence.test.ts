@@ -17,7 +17,7 @@ const world = await startWorld(() => ({
 
 it("limits idle transactions without a start-up parameter, which a pooler would refuse", async () => {
   const show = sql`select current_setting('idle_in_transaction_session_timeout') as "limit"`;
-  const { db } = world.core;
+  const { db } = world.kernel.services;
   expect(await db.transaction((tx) => tx.execute(show))).toMatchObject([{ limit: "3s" }]);
   expect(await db.execute(show)).toMatchObject([{ limit: "0" }]);
 });

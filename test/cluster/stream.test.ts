@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from "vitest";
 import { startServer } from "../../src/app/server.ts";
-import { loadConfig } from "../../src/config/load.ts";
+import { loadConfig } from "../../src/app/settings.ts";
 import { eventsIn } from "../support/runtime.ts";
 import { startStage } from "../support/stage.ts";
 import { clusterStorage } from "../support/storage.ts";

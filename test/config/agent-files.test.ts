@@ -1,9 +1,9 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { localSettings } from "../../src/app/local-settings.ts";
+import { loadConfig } from "../../src/app/settings.ts";
 import { judge, readCases } from "../../src/cli/eval-cases.ts";
-import { loadConfig } from "../../src/config/load.ts";
-import { localSettings } from "../../src/config/local.ts";
 import { scratchDir } from "../support/storage.ts";
 
 const dir = scratchDir();

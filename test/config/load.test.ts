@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { loadConfig, secretsOf } from "../../src/config/load.ts";
+import { loadConfig } from "../../src/app/settings.ts";
+import { secretsOf } from "../../src/config/load.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
 import { scratchDir } from "../support/storage.ts";
 

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import { localSettings } from "../../src/config/local.ts";
+import { localSettings } from "../../src/app/local-settings.ts";
 import { scratchDir } from "../support/storage.ts";
 
 const skill = (name: string) => `---\n${name && `name: ${name}\n`}description: Does it.\n---\nBody.`;

@@ -60,12 +60,6 @@ export function memoryKit(world: World) {
       expect(status, JSON.stringify(body)).toBe(200);
       return body.items;
     },
-    /** Runs a periodic job now. */
-    runJob: (name: string) =>
-      world.core.features
-        .flatMap(({ jobs = [] }) => jobs)
-        .find((job) => job.name === name)!
-        .run(new AbortController().signal),
     /** The tables in which any row holds this word. */
     async tablesHolding(word: string) {
       const tables = await world.sql(

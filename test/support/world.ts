@@ -1,10 +1,12 @@
 // A real server in this process, with stand-ins all round it.
+
 import { sql } from "drizzle-orm";
 import { afterAll, afterEach, beforeEach, expect } from "vitest";
 import { startServer } from "../../src/app/server.ts";
+import { loadConfig, pluginsFor } from "../../src/app/settings.ts";
 import type { Options } from "../../src/app/talaria.ts";
-import { loadConfig } from "../../src/config/load.ts";
 import { rows } from "../../src/db/database.ts";
+import { jobsOf } from "../../src/kernel/runner/worker.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
 import type { FeishuSay } from "../stand-ins/feishu-events.ts";
 import { HOOK_SECRET, type Stage, startStage } from "./stage.ts";
@@ -31,8 +33,11 @@ export async function startWorld(describe: (stage: Stage) => any = () => ({}), o
       if (process.env.TALARIA_TEST_LOGS) process.stderr.write(line);
     },
   });
-  const load = () => loadConfig(stage.writeConfig(settings), {});
-  const start = () => startServer(load(), "all", { logging, ...options });
+  const load = async () => {
+    const file = stage.writeConfig(settings);
+    return loadConfig(file, {}, await pluginsFor(file, {}));
+  };
+  const start = async () => startServer(await load(), "all", { logging, ...options });
   let server = await start();
 
   const request = async (path: string, init: RequestInit = {}) => {
@@ -53,11 +58,20 @@ export async function startWorld(describe: (stage: Stage) => any = () => ({}), o
     get url() {
       return server.url;
     },
-    get core() {
-      return server.talaria.core;
+    get kernel() {
+      return server.talaria.kernel;
+    },
+    /** The handle that a plug-in gets. */
+    handle: (tenant = "acme") => world.kernel.tenants.get(tenant)!,
+    /** Runs a periodic job now, such as `memory: forgetting`, or the kernel's `pruning`. */
+    async runJob(name: string) {
+      const { services, tenants, plugins } = world.kernel;
+      await jobsOf(plugins)
+        .find((job) => job.name === name)!
+        .run({ services, tenants: [...tenants.all()], signal: new AbortController().signal });
     },
     /** Raw SQL, for what no public edge shows or can bring about. */
-    sql: (text: string) => rows<any>(world.core.db, sql.raw(text)),
+    sql: (text: string) => rows<any>(world.kernel.services.db, sql.raw(text)),
     /** Calls a generic webhook. `to` is `tenant/channel`. */
     hook: (body: unknown, headers = {}, to = "acme/ci") =>
       request(`/hooks/${to}`, {
@@ -101,7 +115,7 @@ export async function startWorld(describe: (stage: Stage) => any = () => ({}), o
         return busy.length === 0;
       }),
     /** Applies changes made to `settings`. */
-    reload: () => server.talaria.reload(load()),
+    reload: async () => server.talaria.reload(await load()),
     async restart(whileDown?: () => unknown) {
       await server.close();
       await whileDown?.();

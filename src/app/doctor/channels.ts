@@ -6,11 +6,10 @@ import type { TenantConfig } from "../../config/schema.ts";
 import type { Db } from "../../db/database.ts";
 import { channelStore } from "../../kernel/ingress/channel-store.ts";
 import { channelHealth } from "../../kernel/tenants/health.ts";
-import type { ChannelFinding } from "../../sdk/channel.ts";
+import type { Finding } from "../../sdk/channel.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { localTime } from "../../text/locale.ts";
-import type { Finding } from "./finding.ts";
 
 const CHECK_SECONDS = 90;
 
@@ -85,10 +84,10 @@ async function ownFindings(
   name: string,
   config: ChannelConfig,
   db: Db | undefined,
-): Promise<ChannelFinding[]> {
+): Promise<Finding[]> {
   // The database may be out of reach, so a check's calls are not paced through it.
   const store = { ...channelStore(db ?? drizzle.mock(), tenant.name, name), reserve: async () => 0 };
-  const findings: ChannelFinding[] = [];
+  const findings: Finding[] = [];
   const collect = async (): Promise<void> => {
     const channel = await definitionOf(config).open(config, {
       log,

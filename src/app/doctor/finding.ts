@@ -1,11 +1,5 @@
+import type { Finding } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
-
-export interface Finding {
-  level: "ok" | "skip" | "warn" | "fail";
-  subject: string;
-  text: string;
-  fix?: string;
-}
 
 export function attempt(
   subject: string,

@@ -1,18 +1,14 @@
 // Checks each thing that a deployment depends on. It migrates nothing and posts to no chat.
 
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { keylessAgents } from "../../config/load.ts";
-import type { Config } from "../../config/schema.ts";
-import { everyAgent } from "../../plugins/memory/family.ts";
-import { runCommand } from "../../plugins/workspace/command.ts";
+import type { Config, TenantConfig } from "../../config/schema.ts";
+import { everyAgent } from "../../config/schema.ts";
+import type { Finding } from "../../sdk/channel.ts";
+import type { Plugin } from "../../sdk/plugin.ts";
 import { createLogging } from "../../telemetry/log.ts";
+import { messageOf } from "../../text/clean.ts";
 import { openStorage } from "../storage.ts";
 import { checkChannel, checkChannelIds } from "./channels.ts";
-import type { Finding } from "./finding.ts";
-import { attempt } from "./finding.ts";
-import { mcpChecker } from "./mcp.ts";
 import { modelCheck } from "./models.ts";
 import { checkStorage, reasonToSkipStore } from "./storage.ts";
 
@@ -38,31 +34,27 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
   try {
     const db = storage && (yield* checkStorage(storage));
     const checkModels = modelCheck(db);
-    const checkMcp = mcpChecker(log);
+
     for (const tenant of config.tenants.values()) {
       for (const { name, agent } of everyAgent(tenant)) {
         if (!keyless.includes(`${tenant.name}/${name}`)) yield* checkModels(tenant, name, agent);
       }
-      for (const { name, agent } of everyAgent(tenant)) yield* checkMcp(`${tenant.name}/${name}`, agent);
+      for (const plugin of config.plugins) yield* await checkPlugin(plugin, tenant);
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
     }
   } finally {
     await storage?.close();
   }
-  const sandboxed = [...config.tenants.values()]
-    .flatMap(everyAgent)
-    .some(({ agent }) => agent.shell === "sandbox");
-  const fix = "Install bubblewrap (apt install bubblewrap) and allow unprivileged user namespaces.";
-  if (sandboxed) yield await attempt("sandbox", fix, checkSandbox);
-  else yield { level: "skip", subject: "sandbox", text: "no agent uses it" };
 }
 
-async function checkSandbox(): Promise<string> {
-  const root = await mkdtemp(join(tmpdir(), "talaria-doctor-"));
-  const output = await runCommand(
-    { text: "true", mode: "sandbox", root, dir: "", local: false, seconds: 10 },
-    new AbortController().signal,
-  ).finally(() => rm(root, { recursive: true }));
-  if (!output.endsWith("Exit code: 0")) throw new Error(output);
-  return "a command ran in it";
+async function checkPlugin({ name, check }: Plugin, tenant: TenantConfig): Promise<Finding[]> {
+  const subject = `plug-in ${name} of ${tenant.name}`;
+  try {
+    return ((await check?.({ ...tenant, settings: undefined })) ?? []).map((finding) => ({
+      subject,
+      ...finding,
+    }));
+  } catch (error) {
+    return [{ level: "fail", subject, text: messageOf(error) }];
+  }
 }

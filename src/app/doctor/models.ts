@@ -2,16 +2,16 @@
 import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import type { Db } from "../../db/database.ts";
-import { saveCharges } from "../../kernel/runner/metering.ts";
+import { saveCharges } from "../../kernel/tenants/metering.ts";
 import { fixFor, providerWords } from "../../models/faults.ts";
 import { type Call, type Model, ModelError, type ModelMessage, type Reply } from "../../models/model.ts";
 import { openModel } from "../../models/registry.ts";
 import { withDeadline } from "../../models/retry.ts";
 import { servedWindow } from "../../models/window.ts";
+import type { Finding } from "../../sdk/channel.ts";
 import { isBlank } from "../../text/clean.ts";
 import { localDay } from "../../text/locale.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import type { Finding } from "./finding.ts";
 
 const SILENCE_SECONDS = 30;
 const CALL_SECONDS = 120;

@@ -4,9 +4,9 @@ import { sql } from "drizzle-orm";
 import type { Config } from "../../config/schema.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { appliedMigrations, checkGrants, readMigrations } from "../../db/migrate.ts";
+import type { Finding } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Storage } from "../storage.ts";
-import type { Finding } from "./finding.ts";
 import { attempt } from "./finding.ts";
 
 export async function reasonToSkipStore({

@@ -1,6 +1,6 @@
 // What `doctor` learns of an app: its credentials, its connection, and the scopes that its settings need.
 import { z } from "zod";
-import type { ChannelFinding } from "../../sdk/channel.ts";
+import type { Finding } from "../../sdk/channel.ts";
 import type { FeishuApi } from "./api.ts";
 import type { Directory } from "./directory.ts";
 import { FeishuError, isRefusal, MISSING_SCOPE } from "./errors.ts";
@@ -104,7 +104,7 @@ export async function* check(
   config: FeishuConfig,
   api: FeishuApi,
   { bot }: Directory,
-): AsyncGenerator<ChannelFinding> {
+): AsyncGenerator<Finding> {
   try {
     const { app_name } = await bot();
     if (config.mode === "websocket") await api.discover();
@@ -117,7 +117,7 @@ export async function* check(
   }
 }
 
-async function* checkScopes(config: FeishuConfig, api: FeishuApi): AsyncGenerator<ChannelFinding> {
+async function* checkScopes(config: FeishuConfig, api: FeishuApi): AsyncGenerator<Finding> {
   const granted = await grantedScopes(api);
   const needs = needsOf(config);
   const unseen: string[] = [];

@@ -1,6 +1,6 @@
 // What `doctor` learns of a bot: its credentials, its type, and whether the listed people and streams can reach it.
 import { z } from "zod";
-import type { ChannelFinding } from "../../sdk/channel.ts";
+import type { Finding } from "../../sdk/channel.ts";
 import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
 import { zulipUser } from "./parse.ts";
 import type { ZulipConfig } from "./settings.ts";
@@ -15,7 +15,7 @@ const member = zulipUser.extend({
 const members = z.object({ members: z.array(member) });
 const subscriptions = z.object({ subscriptions: z.array(z.object({ stream_id: z.number() })) });
 
-export async function* check(config: ZulipConfig, api: ZulipApi): AsyncGenerator<ChannelFinding> {
+export async function* check(config: ZulipConfig, api: ZulipApi): AsyncGenerator<Finding> {
   let bot: z.infer<typeof self>;
   try {
     bot = self.parse(await api.call("GET", "/users/me"));
@@ -37,7 +37,7 @@ export async function* check(config: ZulipConfig, api: ZulipApi): AsyncGenerator
   if (config.mode === "events") yield* checkStreams(config, api);
 }
 
-async function* checkPeople({ allow, admins }: ZulipConfig, api: ZulipApi): AsyncGenerator<ChannelFinding> {
+async function* checkPeople({ allow, admins }: ZulipConfig, api: ZulipApi): AsyncGenerator<Finding> {
   const listed = [...new Set([...allow, ...admins])].filter((id) => /^\d+$|.@/.test(id));
   if (listed.length === 0) return;
   const users = members.safeParse(await api.call("GET", "/users").catch(() => undefined)).data?.members;
@@ -71,7 +71,7 @@ async function* checkPeople({ allow, admins }: ZulipConfig, api: ZulipApi): Asyn
   }
 }
 
-async function* checkStreams({ allow, chats }: ZulipConfig, api: ZulipApi): AsyncGenerator<ChannelFinding> {
+async function* checkStreams({ allow, chats }: ZulipConfig, api: ZulipApi): AsyncGenerator<Finding> {
   const listed = [...new Set([...allow, ...Object.keys(chats)])].filter((id) => /^stream:\d+$/.test(id));
   if (listed.length === 0) return;
   const body = await api.call("GET", "/users/me/subscriptions").catch(() => undefined);

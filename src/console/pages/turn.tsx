@@ -1,13 +1,11 @@
-import { Hono } from "hono";
 import { callsOf } from "../../agent/steps.ts";
-import { notFound } from "../../http/errors.ts";
 import { readTurn, type TimedStep } from "../../kernel/conversations/transcripts.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
 import { textOf, totalTokens } from "../../models/model.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
 import { cut } from "../../text/clean.ts";
-import { Page } from "../layout.tsx";
-import { Badge, Card, compact, duration, Facts, type Html, When } from "../parts.tsx";
-import { type ConsoleEnv, idIn, type Pages } from "../visit.ts";
+import { notFound } from "../../text/refusal.ts";
+import { Badge, Card, compact, duration, Facts, type Html, idIn, When } from "../parts.tsx";
 
 const SHOWN_CHARS = 20_000;
 
@@ -19,42 +17,48 @@ interface TimelineItem {
   failed?: boolean;
 }
 
-export const turnPages: Pages = new Hono<ConsoleEnv>().get("/turns/:id", async (c) => {
-  const { visit } = c.var;
-  const found = await readTurn(visit.core.db, visit.tenant.name, idIn(c, "turn"));
+export const turnPage: Page = { path: "/turns/:id", under: "/conversations", get: showTurn };
+
+async function showTurn(visit: Visit): Promise<View> {
+  const found = await readTurn(visit.tenant.db, visit.tenant.name, idIn(visit, "turn"));
   if (!found) throw notFound("turn");
   const { turn, steps } = found;
-  await recordAudit(visit.core.db, visit.by, "turn.read", turn.id);
+  await recordAudit(visit.tenant, visit.caller, "turn.read", turn.id);
   const began = turn.createdAt.getTime();
-  const totalMs = Math.max(1, (turn.endedAt ?? visit.core.now()).getTime() - began);
+  const totalMs = Math.max(1, (turn.endedAt ?? visit.tenant.now()).getTime() - began);
   const tokens = steps.reduce(
     (sum, { body }) => sum + (body.kind === "reply" ? totalTokens(body.usage) : 0),
     0,
   );
   const back = <a href={`${visit.base}/conversations/${turn.conversationId}`}>Back to the transcript</a>;
-  return c.html(
-    <Page visit={visit} section="Conversations" title="Turn" lead={turn.id} actions={back}>
-      <Card>
-        <Facts
-          facts={{
-            Status: <Badge label={turn.status} />,
-            Reason: turn.reason ?? "–",
-            Started: <When visit={visit} at={turn.createdAt} />,
-            Took: duration(totalMs / 1000),
-            Tokens: compact(tokens),
-          }}
-        />
-        {turn.error && <p class="problem text">{turn.error}</p>}
-      </Card>
-      <Card title="Timeline">
-        {steps.length === 0 && <p class="empty">No steps are stored for this turn.</p>}
-        {steps.map((step) => (
-          <Row step={step} end={(step.createdAt.getTime() - began) / totalMs} totalMs={totalMs} />
-        ))}
-      </Card>
-    </Page>,
-  );
-});
+  return {
+    title: "Turn",
+    lead: turn.id,
+    actions: back,
+    body: (
+      <>
+        <Card>
+          <Facts
+            facts={{
+              Status: <Badge label={turn.status} />,
+              Reason: turn.reason ?? "–",
+              Started: <When visit={visit} at={turn.createdAt} />,
+              Took: duration(totalMs / 1000),
+              Tokens: compact(tokens),
+            }}
+          />
+          {turn.error && <p class="problem text">{turn.error}</p>}
+        </Card>
+        <Card title="Timeline">
+          {steps.length === 0 && <p class="empty">No steps are stored for this turn.</p>}
+          {steps.map((step) => (
+            <Row step={step} end={(step.createdAt.getTime() - began) / totalMs} totalMs={totalMs} />
+          ))}
+        </Card>
+      </>
+    ),
+  };
+}
 
 function describe({ body }: TimedStep): TimelineItem | undefined {
   switch (body.kind) {

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { retryTurn } from "../../kernel/conversations/control.ts";
 import { eraseConversation, erasePerson } from "../../kernel/conversations/erase.ts";
-import type { Conversation } from "../../kernel/conversations/tables.ts";
 import {
   findConversation,
   listConversations,
@@ -9,8 +9,11 @@ import {
   type TimedStep,
 } from "../../kernel/conversations/transcripts.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
-import { notFound } from "../errors.ts";
-import { byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
+import type { Route } from "../../sdk/http.ts";
+import { defineRoute } from "../../sdk/http.ts";
+import type { Conversation } from "../../sdk/plugin.ts";
+import { notFound } from "../../text/refusal.ts";
+import { byId, listOf, pageOf, paging } from "./fields.ts";
 
 const conversation = z.object({
   id: z.string(),
@@ -94,8 +97,8 @@ function showStep({ body, parentCall, createdAt }: TimedStep): z.input<typeof st
   return { ...common, model: body.model, calls, usage, ms: body.ms };
 }
 
-export const conversationEndpoints: Endpoint[] = [
-  endpoint({
+export const conversationRoutes: Route[] = [
+  defineRoute({
     method: "get",
     path: "/conversations",
     summary: "List conversations",
@@ -106,8 +109,8 @@ export const conversationEndpoints: Endpoint[] = [
       audience: z.string().optional(),
     }),
     reply: listOf(conversation),
-    async handle({ core, tenant, query: { limit, cursor, audience, session_key } }) {
-      const found = await listConversations(core.db, tenant.name, {
+    async handle({ tenant, query: { limit, cursor, audience, session_key } }) {
+      const found = await listConversations(tenant.db, tenant.name, {
         limit: limit + 1,
         cursor,
         audience,
@@ -116,7 +119,7 @@ export const conversationEndpoints: Endpoint[] = [
       return pageOf(found, limit, ({ id }) => id, showConversation);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/conversations/{id}/messages",
     summary: "Read a transcript, oldest first",
@@ -131,11 +134,11 @@ export const conversationEndpoints: Endpoint[] = [
         .default(0),
     }),
     reply: listOf(message),
-    async handle({ core, tenant, by, params: { id }, query: { limit, cursor } }) {
-      if (!(await findConversation(core.db, tenant.name, id))) throw notFound("conversation");
-      await recordAudit(core.db, by, "transcript.read", id);
+    async handle({ tenant, caller, params: { id }, query: { limit, cursor } }) {
+      if (!(await findConversation(tenant.db, tenant.name, id))) throw notFound("conversation");
+      await recordAudit(tenant, caller, "transcript.read", id);
       return pageOf(
-        await readTranscript(core.db, id, cursor, limit + 1),
+        await readTranscript(tenant.db, id, cursor, limit + 1),
         limit,
         ({ seq }) => seq,
         ({ id, seq, kind, sourceId, person, speaker, text, createdAt, turn }) => ({
@@ -153,27 +156,27 @@ export const conversationEndpoints: Endpoint[] = [
       );
     },
   }),
-  endpoint({
+  defineRoute({
     method: "delete",
     path: "/conversations/{id}",
     summary: "Erase a conversation with its messages, index entries, memories and files",
     params: byId,
     reply: z.object({ erased: z.literal(true) }),
-    async handle({ core, by, params }) {
-      if (!(await eraseConversation(core, by, params.id))) throw notFound("conversation");
+    async handle({ tenant, caller, params }) {
+      if (!(await eraseConversation(tenant, caller, params.id))) throw notFound("conversation");
       return { erased: true as const };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/turns/{id}",
     summary: "Read a turn with its model calls and tool results",
     params: byId,
     reply: turn,
-    async handle({ core, tenant, by, params }) {
-      const found = await readTurn(core.db, tenant.name, params.id);
+    async handle({ tenant, caller, params }) {
+      const found = await readTurn(tenant.db, tenant.name, params.id);
       if (!found) throw notFound("turn");
-      await recordAudit(core.db, by, "turn.read", params.id);
+      await recordAudit(tenant, caller, "turn.read", params.id);
       const { id, conversationId, status, reason, reply, error, iterations, createdAt, endedAt } = found.turn;
       return {
         id,
@@ -189,14 +192,27 @@ export const conversationEndpoints: Endpoint[] = [
       };
     },
   }),
-  endpoint({
+  defineRoute({
+    method: "post",
+    path: "/turns/{id}/retry",
+    summary: "Run a failed turn again; any other is 409",
+    params: byId,
+    reply: z.object({ id: z.string(), status: z.literal("running") }),
+    handle: ({ tenant, caller, params: { id } }) =>
+      tenant.transaction(async (tx) => {
+        await retryTurn(tx, id);
+        await recordAudit(tx, caller, "turn.retry", id);
+        return { id, status: "running" as const };
+      }),
+  }),
+  defineRoute({
     method: "delete",
     path: "/people/{person}",
     summary: "Erase a person, named as <channel>:<user id>, from every conversation",
     params: z.object({ person: z.string().regex(/^[^:]+:./) }),
     reply: z.object({ conversations: z.number(), messages: z.number() }),
-    async handle({ core, by, params }) {
-      const erased = await erasePerson(core, by, params.person);
+    async handle({ tenant, caller, params }) {
+      const erased = await erasePerson(tenant, caller, params.person);
       if (!erased) throw notFound("person");
       return erased;
     },

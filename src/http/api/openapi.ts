@@ -1,7 +1,7 @@
 import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
+import type { Route } from "../../sdk/http.ts";
 import { infoResponse, queryRequest, queryResponse } from "../runtime/schemas.ts";
-import type { Endpoint } from "./endpoint.ts";
 
 const error = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).meta({ id: "Error" });
 
@@ -39,7 +39,7 @@ const runtime: RouteConfig[] = [
   },
 ];
 
-export function describeApi(endpoints: Endpoint[], version: string): object {
+export function describeApi(endpoints: Route[], version: string): object {
   const app = new OpenAPIHono();
   const registry = app.openAPIRegistry;
   registry.registerComponent("securitySchemes", "apiKey", { type: "http", scheme: "bearer" });

@@ -2,13 +2,15 @@ import { and, desc, eq, lt } from "drizzle-orm";
 import { z } from "zod";
 import { listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.ts";
 import type { OutboxRow } from "../../kernel/delivery/tables.ts";
-import { tokensToday } from "../../kernel/runner/metering.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { tokensToday } from "../../kernel/tenants/metering.ts";
 import { audit } from "../../kernel/tenants/tables.ts";
 import { totalOf, usageLines } from "../../kernel/tenants/usage.ts";
+import type { Route } from "../../sdk/http.ts";
+import { defineRoute } from "../../sdk/http.ts";
 import { DAY_MS, localDay } from "../../text/locale.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { byId, type Endpoint, endpoint, listOf, pageOf, paging } from "./endpoint.ts";
+import { byId, listOf, pageOf, paging } from "./fields.ts";
 
 const numbered = { ...paging, cursor: z.coerce.number().int().positive().optional() };
 
@@ -61,8 +63,8 @@ function showDelivery(row: OutboxRow): z.input<typeof delivery> {
   };
 }
 
-export const operationEndpoints: Endpoint[] = [
-  endpoint({
+export const operationRoutes: Route[] = [
+  defineRoute({
     method: "get",
     path: "/usage",
     summary: "Tokens and cost by local day; the last 30 days unless from and to are given",
@@ -77,20 +79,20 @@ export const operationEndpoints: Endpoint[] = [
       total: z.object({ ...tokens, total_tokens: z.number(), cost: z.record(z.string(), z.number()) }),
       today: z.object({ tokens: z.number(), limit: z.number().nullable() }),
     }),
-    async handle({ core, tenant, query }) {
-      const now = core.now();
+    async handle({ tenant, query }) {
+      const now = tenant.now();
       const to = query.to ?? localDay(now, tenant.timezone);
       const from = query.from ?? new Date(Date.parse(to) - 29 * DAY_MS).toISOString().slice(0, 10);
       if (from > to) throw new BadInput(`from must not be after ${to}.`);
-      const items = await usageLines(core.db, tenant, core.config.prices, { from, to, person: query.person });
+      const items = await usageLines(tenant, { from, to, person: query.person });
       const today = {
-        tokens: await tokensToday(core.db, tenant, now),
+        tokens: await tokensToday(tenant),
         limit: tenant.limits.daily_tokens ?? null,
       };
       return { from, to, total: totalOf(items), today, items, next: null };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/audit",
     summary: "Who read or changed what, newest first",
@@ -98,8 +100,8 @@ export const operationEndpoints: Endpoint[] = [
     reply: listOf(
       z.object({ id: z.number(), at: z.date(), actor: z.string(), action: z.string(), target: z.string() }),
     ),
-    async handle({ core, tenant, query: { limit, cursor } }) {
-      const found = await core.db
+    async handle({ tenant, query: { limit, cursor } }) {
+      const found = await tenant.db
         .select()
         .from(audit)
         .where(and(eq(audit.tenant, tenant.name), cursor ? lt(audit.id, cursor) : undefined))
@@ -113,24 +115,29 @@ export const operationEndpoints: Endpoint[] = [
       );
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/outbox",
     summary: "List sends, newest first",
     query: z.object({ ...numbered, status: delivery.shape.status.optional() }),
     reply: listOf(delivery),
-    async handle({ core, tenant, by, query: { limit, cursor, status } }) {
-      const found = await listDeliveries(core.db, tenant.name, { status, before: cursor, limit: limit + 1 });
-      await recordAudit(core.db, by, "outbox.read", status ?? "all");
+    async handle({ tenant, caller, query: { limit, cursor, status } }) {
+      const found = await listDeliveries(tenant.db, tenant.name, {
+        status,
+        before: cursor,
+        limit: limit + 1,
+      });
+      await recordAudit(tenant, caller, "outbox.read", status ?? "all");
       return pageOf(found, limit, ({ position }) => position, showDelivery);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/outbox/{id}/retry",
     summary: "Send a failed delivery again",
     params: byId,
     reply: delivery,
-    handle: async ({ core, by, params }) => showDelivery(await retryDelivery(core, by, params.id)),
+    handle: async ({ tenant, caller, params }) =>
+      showDelivery(await retryDelivery(tenant, caller, params.id)),
   }),
 ];

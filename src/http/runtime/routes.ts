@@ -2,11 +2,11 @@ import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
 import { checkRate } from "../../kernel/ingress/limits.ts";
 import { streamTurn } from "../../kernel/ingress/stream.ts";
-import type { Core, Tenant } from "../../kernel/services.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { parseJson } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
-import { agentOf } from "../api/endpoint.ts";
+import { agentOf } from "../api/fields.ts";
 import { readBody } from "../body.ts";
 import { keepAlive } from "../keep-alive.ts";
 import { type QueryRequest, queryRequest } from "./schemas.ts";
@@ -19,27 +19,28 @@ export interface AuthPolicy {
   needsUser: boolean;
 }
 
-export function agentRoutes(core: Core, door: AuthPolicy): Hono {
+export function agentRoutes(policy: AuthPolicy): Hono {
   const enter = (c: Context): Tenant => {
-    const tenant = door.tenantOf(c);
-    checkRate(tenant, core.now());
+    const tenant = policy.tenantOf(c);
+    checkRate(tenant);
     return tenant;
   };
   const read = async (c: Context): Promise<[Target, QueryRequest]> => {
     const tenant = enter(c);
     const request = expectShape(queryRequest, parseJson(await readBody(c)));
-    if (door.needsUser && !request.user_id) throw new BadInput("user_id is required.");
+    if (policy.needsUser && !request.user_id) throw new BadInput("user_id is required.");
     return [{ tenant, agent: agentOf(tenant, request.agent ?? c.req.query("agent")) }, request];
   };
   return new Hono()
     .get("/info", async (c) => {
       const tenant = enter(c);
-      return c.json(await info(core, { tenant, agent: agentOf(tenant, c.req.query("agent")) }));
+      return c.json(await info({ tenant, agent: agentOf(tenant, c.req.query("agent")) }));
     })
-    .post("/query", async (c) => Response.json(await query(core, ...(await read(c)), c.req.raw.signal)))
+    .post("/query", async (c) => Response.json(await query(...(await read(c)), c.req.raw.signal)))
     .post("/stream", async (c) => {
       const left = new AbortController();
-      const events = streamTurn(core, questionOf(...(await read(c)), "all"), left.signal);
+      const question = questionOf(...(await read(c)), "all");
+      const events = streamTurn(question, left.signal);
       // Taken before the headers go, so that a refusal still has its status.
       let next = await events.next();
       c.header("x-accel-buffering", "no");
@@ -50,7 +51,7 @@ export function agentRoutes(core: Core, door: AuthPolicy): Hono {
           for (; !next.done; next = await events.next())
             await stream.writeSSE({ event: next.value.type, data: JSON.stringify(next.value.payload) });
         } catch (error) {
-          core.log.error({ error }, "a stream failed");
+          question.tenant.log.error({ error }, "a stream failed");
           await stream.writeSSE({
             event: "error",
             data: JSON.stringify({ message: "The stream failed. The turn goes on." }),

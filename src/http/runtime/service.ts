@@ -4,16 +4,14 @@ import { sql } from "drizzle-orm";
 import { callsOf, type Step } from "../../agent/steps.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import { rows } from "../../db/database.ts";
-import type { Conversation } from "../../kernel/conversations/tables.ts";
+import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
 import { apiHome } from "../../kernel/ingress/keys.ts";
 import { followTurn, type StreamEvent } from "../../kernel/ingress/stream.ts";
-import type { RuntimeRequest } from "../../kernel/runner/request.ts";
 import { toolsFor } from "../../kernel/runner/toolset.ts";
-import type { Core, Tenant } from "../../kernel/services.ts";
 import { asText } from "../../models/media.ts";
 import { textOf } from "../../models/model.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type { Conversation, Tenant, Turn } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
 import type { InfoResponse, QueryRequest, QueryResponse } from "./schemas.ts";
 
@@ -45,18 +43,15 @@ export function questionOf(
 }
 
 export async function query(
-  core: Core,
   target: Target,
   request: QueryRequest,
   signal?: AbortSignal,
 ): Promise<QueryResponse> {
   const events: StreamEvent[] = [];
-  const ended = await followTurn(core, questionOf(target, request, "steps"), signal, (event) =>
-    events.push(event),
-  );
+  const ended = await followTurn(questionOf(target, request, "steps"), signal, (event) => events.push(event));
   if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
   const steps = await rows<{ body: Step }>(
-    core.db,
+    target.tenant.db,
     sql`select s.body from talaria.turns t
       join talaria.conversations c on c.id = t.conversation_id
       join talaria.steps s on s.conversation_id = c.id and s.session = t.session and s.id >= c.history_from
@@ -65,7 +60,7 @@ export async function query(
   return { ...ended.result, events, messages: toMessages(steps.map(({ body }) => body)) };
 }
 
-/** Notes that features added for the model are left out, as is the wrapping of the user's text. */
+/** Notes that plug-ins added for the model are left out, as is the wrapping of the user's text. */
 function toMessages(steps: Step[]): QueryResponse["messages"] {
   const results = new Map(steps.flatMap((step) => (step.kind === "result" ? [[step.callId, step]] : [])));
   return steps.flatMap((step): QueryResponse["messages"] => {
@@ -91,9 +86,9 @@ function toMessages(steps: Step[]): QueryResponse["messages"] {
   });
 }
 
-export async function info(core: Core, target: Target): Promise<InfoResponse> {
+export async function info(target: Target): Promise<InfoResponse> {
   const { agent } = target;
-  const tools = await toolsFor(imaginedTurn(core, target));
+  const tools = await toolsFor(imaginedTurn(target));
   return {
     name: agent.name ?? agent.id,
     max_iterations: agent.max_iterations,
@@ -103,8 +98,8 @@ export async function info(core: Core, target: Target): Promise<InfoResponse> {
   };
 }
 
-/** Enough of a turn for the features to offer their tools. None of them is ever run. */
-export function imaginedTurn(core: Core, { tenant, agent }: Target, userId: string = DEFAULT_USER): Turn {
+/** Enough of a turn for the plug-ins to offer their tools. None of them is ever run. */
+export function imaginedTurn({ tenant, agent }: Target, userId: string = DEFAULT_USER): Turn {
   const refuse = (): never => {
     throw new Error("This turn is not running.");
   };
@@ -116,18 +111,18 @@ export function imaginedTurn(core: Core, { tenant, agent }: Target, userId: stri
     session: 1,
   } as Conversation;
   return {
-    core,
     id,
     tenant,
     agent,
     conversation,
     messages: [],
-    people: [],
+    actor: { person: undefined, name: undefined, admin: false },
     history: [],
     steps: [],
     resumed: false,
     signal: new AbortController().signal,
     model: refuse,
     commit: refuse,
+    query: refuse,
   };
 }

@@ -1,19 +1,26 @@
 // Ends a turn in one statement: its last steps, the reply, the outbox rows and the lease's release.
 // The counters are on the row that it locks, so a late arrival is either seen here or wakes a worker itself.
+
 import { randomUUID } from "node:crypto";
-import { sql } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
+import { stringArray } from "../../db/arrays.ts";
 import { type Db, json, quickRows, type RawRow, secondsFromNow } from "../../db/database.ts";
-import type { Ending } from "../../sdk/plugin.ts";
+import type { Conversation, Ending, Message } from "../../sdk/plugin.ts";
+import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { readOutboxRow } from "../delivery/outbox.ts";
 import type { OutboxRow } from "../delivery/tables.ts";
-import { type Charge, chargeTables } from "../runner/metering.ts";
 import type { Wake } from "../services.ts";
+import type { Charge } from "../tenants/metering.ts";
+import { chargeTables } from "../tenants/metering.ts";
+import { uncount } from "./inbox.ts";
 import { stepTable, type TurnKey } from "./journal.ts";
 import { explainRefusal, holds, holdsCurrent, WAKE_GRACE } from "./lease.ts";
+import { inboxOf } from "./plan.ts";
+import { messages, turns } from "./tables.ts";
 
-export interface Finish {
+export interface TurnCommit {
   key: TurnKey;
   ending: Ending;
   /** How many messages it answers. */
@@ -22,10 +29,13 @@ export interface Finish {
   charges: Charge[];
   address: JsonObject;
   payloads: JsonObject[];
-  leaseSeconds: number;
+  /** Where the reply's text came from, besides the turn. */
+  sources: string[];
+  /** How long to lease the first part to this worker. Without it, the part waits for the delivery lane. */
+  leaseSeconds: number | undefined;
 }
 
-export interface Finished {
+export interface CommittedTurn {
   /** The tenant's longest-waiting conversation, and this one if it has more. */
   wakes: Wake[];
   /** The first part, already leased to this worker unless earlier ones are unsent. */
@@ -33,12 +43,12 @@ export interface Finished {
 }
 
 /** Throws `Stopped` if a `/stop` came first, `Outdated` or `LeaseLost`. Then nothing is stored. */
-export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
-  const { key, ending, answered, steps, charges, address, payloads, leaseSeconds } = finish;
+export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedTurn> {
+  const { key, ending, answered, steps, charges, address, payloads, sources, leaseSeconds } = commit;
   const { id, conversation, fromSeq, toSeq } = key;
   const { tenant, channel } = conversation;
   const stoppable = ending.status !== "cancelled" && ending.reason !== "command";
-  const spoke = ending.status === "completed" && ending.reason !== "command";
+  const spoke = ending.status === "completed" && ending.reason !== "command" && ending.text !== "";
   const parts = payloads.map((payload) => ({ id: randomUUID(), payload }));
   const [row] = await quickRows<{ more: boolean; next: Wake | null; leased: RawRow | null }>(
     db,
@@ -66,11 +76,11 @@ export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
       insert into talaria.messages (id, tenant, channel, conversation_id, seq, kind, text)
       select ${id}::uuid, ${tenant}, ${channel}, id, last_seq, 'reply', ${ending.text} from held where ${spoke}),
     queued as (
-      insert into talaria.outbox (id, tenant, channel, conversation_id, turn_id, address, payload, attempts, due_at)
+      insert into talaria.outbox (id, tenant, channel, conversation_id, turn_id, address, payload, sources, attempts, due_at)
       select (part.body->>'id')::uuid, ${tenant}, ${channel}, held.id, ${id}::uuid, ${json(address)}, part.body->'payload',
-        head.ours::int, case when head.ours then ${secondsFromNow(leaseSeconds)} else now() end
+        ${stringArray(sources)}, head.ours::int, case when head.ours then ${secondsFromNow(leaseSeconds ?? 0)} else now() end
       from held, json_array_elements(${json(parts)}) with ordinality as part(body, position),
-        lateral (select part.position = 1 and not exists (
+        lateral (select part.position = 1 and ${leaseSeconds !== undefined} and not exists (
           select from talaria.outbox where conversation_id = ${conversation.id} and status = 'pending') as ours) head
       order by part.position returning *),
     next as (
@@ -91,4 +101,48 @@ export async function finishTurn(db: Db, finish: Finish): Promise<Finished> {
     wakes: [...(row.next ? [row.next] : []), ...(row.more ? [own] : [])],
     leased: row.leased ? readOutboxRow(row.leased) : undefined,
   };
+}
+
+/** Records that a turn waits for its model, and the provider's words, for the operator to see. */
+export async function noteOutage(db: Db, turnId: string, since: Date, error: string): Promise<void> {
+  await db.update(turns).set({ outageSince: since, error }).where(eq(turns.id, turnId));
+}
+
+/** Returns the requests that wait behind the message numbered `seq`. */
+export function requestsBehind(db: Db, conversation: Conversation, seq: number): Promise<Message[]> {
+  return db
+    .select()
+    .from(messages)
+    .where(sql`${inboxOf(conversation)} and seq > ${seq} and kind = 'request'`)
+    .orderBy(messages.seq);
+}
+
+/** Ends a waiting message ahead of the turn before it. The caller holds the conversation's lock. */
+export async function failOutOfTurn(
+  db: Db,
+  conversation: Conversation,
+  message: Message,
+  id: string,
+  ending: Ending,
+): Promise<void> {
+  const { tenant, session, id: conversationId } = conversation;
+  const { status, reason, text: reply, error } = cleanDeep(ending);
+  const range = { fromSeq: message.seq, toSeq: message.seq };
+  await db.insert(turns).values({
+    id,
+    tenant,
+    conversationId,
+    session,
+    ...range,
+    status,
+    reason,
+    reply,
+    error,
+    endedAt: sql`now()`,
+  });
+  await db
+    .update(messages)
+    .set({ detail: { ...message.detail, answered: true } })
+    .where(eq(messages.id, message.id));
+  await uncount(db, conversationId);
 }

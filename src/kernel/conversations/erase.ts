@@ -1,23 +1,40 @@
-// Erases a conversation, a person, or everything past the retention period.
-import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
+// Erases a conversation, a person, or everything past the retention period. Each is one transaction.
+
+import type { SQL } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import { type Db, rows, timestamp } from "../../db/database.ts";
-import { blankResults } from "../../plugins/memory/erase.ts";
-import type { Erasure } from "../../sdk/plugin.ts";
-import type { Core } from "../services.ts";
-import { type Actor, recordAudit } from "../tenants/audit.ts";
-import { discardDerived, lockAcrossConversations } from "./forget.ts";
-import { type Conversation, conversations } from "./tables.ts";
+import type { Db } from "../../db/database.ts";
+import { rows, timestamp } from "../../db/database.ts";
+import { removeInPages } from "../../db/pages.ts";
+import type { Conversation, Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
+import { erasePartners } from "../ingress/follow-ups.ts";
+import { erasePairings } from "../ingress/pairing.ts";
+import { recordAudit } from "../tenants/audit.ts";
+import { lockAcrossConversations } from "./control.ts";
+import type { Cut } from "./forget.ts";
+import { dropSummaries, forget, outdate, sourceOfMessage, sourceOfPerson } from "./forget.ts";
+import { anyReaders } from "./readers.ts";
+import { conversations } from "./tables.ts";
 
 /** Returns whether there was such a conversation. */
-export function eraseConversation(core: Core, by: Actor, id: string): Promise<boolean> {
-  return erasing(core, by.tenant, async (tx, interrupted) => {
-    const [conversation] = await locked(tx, by.tenant, eq(conversations.id, id));
-    if (!conversation) return false;
-    interrupted.push(id, ...(await removeConversation(core, tx, conversation)));
-    await recordAudit(tx, by, "conversation.erase", id);
-    return true;
+export function eraseConversation(tenant: Tenant, caller: string, id: string): Promise<boolean> {
+  return tenant.transaction(async (tx) => {
+    const found = await removeConversations(tx, [id]);
+    if (found) await recordAudit(tx, caller, "conversation.erase", id);
+    return found;
   });
+}
+
+/** Erases whole conversations within `tx`. Returns whether there were any. */
+export async function removeConversations(tx: Tenant, ids: string[]): Promise<boolean> {
+  const found = await lockForErasure(tx, sql`id = any (${uuidArray(ids)})`);
+  for (const conversation of found) {
+    await eraseFromPlugins(tx, { kind: "conversation", conversation });
+    const sources = await removeMessages(tx, sql`conversation_id = ${conversation.id}`);
+    await tx.db.delete(conversations).where(eq(conversations.id, conversation.id));
+    await forgetInAudiences(tx, [`conversation:${conversation.id}`, ...sources], [conversation]);
+  }
+  return found.length > 0;
 }
 
 /**
@@ -25,196 +42,176 @@ export function eraseConversation(core: Core, by: Actor, id: string): Promise<bo
  * Returns nothing for a name that the tenant has never seen, so that a typo does not pass for an erasure.
  */
 export function erasePerson(
-  core: Core,
-  by: Actor,
+  tenant: Tenant,
+  caller: string,
   person: string,
 ): Promise<{ conversations: number; messages: number } | undefined> {
-  const { tenant } = by;
-  const theirs = sql`tenant = ${tenant} and person = ${person}`;
-  return erasing(core, tenant, async (tx, interrupted) => {
-    if (!(await isKnown(tx, tenant, person))) return undefined;
-    const spokenIn = await locked(
+  const theirs = sql`tenant = ${tenant.name} and person = ${person}`;
+  return tenant.transaction(async (tx) => {
+    const spokenIn = await lockForErasure(
       tx,
-      tenant,
       sql`id in (select conversation_id from talaria.messages where ${theirs})`,
     );
-    const [said] = await rows<{ count: number }>(
-      tx,
-      sql`select count(*) from talaria.messages where ${theirs}`,
+    const [traces] = await rows<{ said: number; other: boolean }>(
+      tx.db,
+      sql`with anonymous as (update talaria.usage set person = null where ${theirs} returning 1)
+        select (select count(*) from talaria.messages where ${theirs}) as said, exists (select from anonymous) or exists (
+          select from talaria.plugin_data where tenant = ${tx.name} and ${sourceOfPerson(person)} = any (sources)) as other`,
     );
-    await eraseFromFeatures(core, tx, { tenant, kind: "person", person });
-    let whole = 0;
+    const held = await eraseFromPlugins(tx, { kind: "person", person });
+    if (!traces?.said && !traces?.other && !held.some(({ found }) => found)) return undefined;
+
+    const own: string[] = [];
+    const shared: Conversation[] = [];
     for (const conversation of spokenIn) {
       const others = sql`select from talaria.messages where conversation_id = ${conversation.id} and person <> ${person} limit 1`;
-      const own = conversation.kind !== "group" && (await rows(tx, others)).length === 0;
-      if (own) whole++;
-      const siblings = own
-        ? await removeConversation(core, tx, conversation)
-        : await removeSpeaker(tx, conversation, person);
-      interrupted.push(conversation.id, ...siblings);
+      if (conversation.kind !== "group" && (await rows(tx.db, others)).length === 0)
+        own.push(conversation.id);
+      else shared.push(conversation);
     }
-    await rows(tx, sql`delete from talaria.files where ${theirs}`);
-    await rows(tx, sql`update talaria.usage set person = null where ${theirs}`);
-    await recordAudit(tx, by, "person.erase", person);
-    return { conversations: whole, messages: said?.count ?? 0 };
+    await removeConversations(tx, own);
+    await forgetInAudiences(tx, [sourceOfPerson(person), ...(await removeSpeaker(tx, person))], shared);
+    await recordAudit(tx, caller, "person.erase", person);
+    return { conversations: own.length, messages: traces?.said ?? 0 };
   });
 }
 
-async function isKnown(tx: Db, tenant: string, person: string): Promise<boolean> {
-  const named = ["messages", "files", "usage", "approvals", "pairings", "schedules"].map(
-    (table) =>
-      sql`select from talaria.${sql.identifier(table)} where tenant = ${tenant} and person = ${person}`,
+/** Returns the sources that went. */
+async function removeSpeaker(tx: Tenant, person: string): Promise<string[]> {
+  const theirs = sql`tenant = ${tx.name} and person = ${person}`;
+  // Replies to commands that were stored under the schema `0000_initial` do not say whom they were for.
+  await rows(
+    tx.db,
+    sql`delete from talaria.outbox where sources is null and turn_id is null and status <> 'pending'
+      and conversation_id in (select conversation_id from talaria.messages where ${theirs} and kind = 'command')`,
   );
-  const taught = sql`tenant = ${tenant} and (v.author = ${person} or ${person} = any (v.people))`;
-  const traces = [
-    ...named,
-    sql`select from talaria.memories where tenant = ${tenant} and target = 'user' and owner = ${person}`,
-    sql`select from talaria.memory_versions v join talaria.memories m on m.id = v.memory_id where ${taught}`,
-    sql`select from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where ${taught}`,
-  ];
-  return (await rows(tx, sql`${sql.join(traces, sql` union all `)} limit 1`)).length > 0;
+  const replies = await removeTurns(
+    tx,
+    sql`id in (select t.id from (select conversation_id, seq from talaria.messages where ${theirs} and kind <> 'observed') m
+      join talaria.turns t on t.conversation_id = m.conversation_id and seq between from_seq and to_seq)`,
+  );
+  return [...replies, ...(await removeMessages(tx, theirs))];
 }
 
 /** Unanswered messages and open turns are left for the next run. */
-export function eraseOlderThan(core: Core, tenant: string, before: Date): Promise<void> {
-  const old = sql`created_at < ${timestamp(before)}`;
-  const ours = sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant})`;
-  return erasing(core, tenant, async (tx) => {
-    await eraseFromFeatures(core, tx, { tenant, kind: "age", before });
-    await discardDerived(
+export function eraseOlderThan(tenant: Tenant, before: Date): Promise<void> {
+  const old = sql`tenant = ${tenant.name} and created_at < ${timestamp(before)}`;
+  return tenant.transaction(async (tx) => {
+    await lockAcrossConversations(tx.db, tx.name);
+    const held = await eraseFromPlugins(tx, { kind: "age", before });
+    const ended = sql`${old} and ended_at is not null`;
+    await outdate(tx.db, tx.name, sql`id in (select conversation_id from talaria.turns where ${ended})`);
+    const replies = await removeTurns(tx, ended);
+    const said = await removeMessages(
       tx,
-      tenant,
-      sql`exists (select from talaria.turns where conversation_id = conversations.id and ended_at is not null and ${old})`,
-    );
-    await removeTurns(tx, sql`tenant = ${tenant} and ended_at is not null and ${old}`);
-    await removeMessages(
-      tx,
-      sql`tenant = ${tenant} and ${old} and exists (
+      sql`${old} and exists (
         select from talaria.conversations c where c.id = conversation_id and (seq <= c.answered_seq or seq > c.wanted_seq))`,
     );
-    await rows(tx, sql`delete from talaria.outbox where ${ours} and status <> 'pending' and ${old}`);
-    await rows(
-      tx,
-      sql`delete from talaria.files where tenant = ${tenant} and updated_at < ${timestamp(before)}`,
+    await forget(tx, [...replies, ...said]);
+    await rows(tx.db, sql`delete from talaria.outbox where ${old} and status <> 'pending'`);
+    await removeEmptied(
+      tx.db,
+      sql`${old} and id <> all (${uuidArray(held.flatMap(({ keep }) => keep ?? []))})`,
     );
-    await removeEmptied(tx, tenant, old);
   });
 }
 
 /** A session key can name a person, and a webhook may start a conversation with each call. */
-async function removeEmptied(tx: Db, tenant: string, old: SQL): Promise<void> {
-  const unused = ["messages", "turns", "outbox", "schedules", "memory_versions", "skill_versions"].map(
+async function removeEmptied(db: Db, old: SQL): Promise<void> {
+  const unused = ["messages", "turns", "outbox"].map(
     (table) => sql`not exists (select from talaria.${sql.identifier(table)} where conversation_id = c.id)`,
   );
-  const emptied = sql`tenant = ${tenant} and ${old} and ${sql.join(unused, sql` and `)}`;
+  const emptied = sql`${old} and ${sql.join(unused, sql` and `)}`;
   // The second statement sees any message that arrived before the first had its locks.
   const held = await rows<{ id: string }>(
-    tx,
+    db,
     sql`select id from talaria.conversations c where ${emptied} for update skip locked`,
   );
   await rows(
-    tx,
-    sql`delete from talaria.conversations c where id in (select unnest(${uuidArray(held.map(({ id }) => id))})) and ${emptied}`,
+    db,
+    sql`delete from talaria.conversations c where id = any (${uuidArray(held.map(({ id }) => id))}) and ${emptied}`,
   );
 }
 
-/** One transaction. Afterwards, the workers of the `interrupted` conversations learn that they lost their leases. */
-async function erasing<T>(
-  core: Core,
-  tenant: string,
-  work: (tx: Db, interrupted: string[]) => Promise<T>,
-): Promise<T> {
-  const interrupted: string[] = [];
-  const result = await core.db.transaction(async (tx) => {
-    await lockAcrossConversations(tx, tenant);
-    return work(tx, interrupted);
-  });
-  for (const id of interrupted) core.signals.publish(`stop:${id}`);
-  return result;
-}
-
-function locked(tx: Db, tenant: string, where: SQL): Promise<Conversation[]> {
-  return tx
+async function lockForErasure(tx: Tenant, where: SQL): Promise<Conversation[]> {
+  await lockAcrossConversations(tx.db, tx.name);
+  return tx.db
     .select()
     .from(conversations)
-    .where(and(eq(conversations.tenant, tenant), where))
+    .where(and(eq(conversations.tenant, tx.name), where))
     .orderBy(conversations.id)
     .for("update");
 }
 
-async function eraseFromFeatures(core: Core, tx: Db, erasure: Erasure): Promise<void> {
-  for (const feature of core.features) await feature.erase?.(tx, erasure);
+async function eraseFromPlugins(tx: Tenant, erasure: Erasure): Promise<ErasureResult[]> {
+  await erasePartners(tx, erasure);
+  const results = [await erasePairings(tx, erasure)];
+  for (const { hooks } of tx.plugins) results.push((await hooks?.onErase?.(tx, erasure)) ?? {});
+  return results;
 }
 
-/** Returns the audience's other conversations that had a turn running. */
-async function removeConversation(core: Core, tx: Db, conversation: Conversation): Promise<string[]> {
-  const { id, tenant, audience, sessionKey } = conversation;
-  await eraseFromFeatures(core, tx, { tenant, kind: "conversation", conversation });
-  await removeMessages(tx, sql`conversation_id = ${id}`);
-  await tx.delete(conversations).where(eq(conversations.id, id));
-  await rows(
-    tx,
-    sql`delete from talaria.files where tenant = ${tenant} and audience = ${audience} and (session_key = ${sessionKey}
-      or not exists (select from talaria.conversations where tenant = ${tenant} and audience = ${audience}))`,
+/** Recall carries text between an audience's conversations, so any of them may have read it. */
+async function forgetInAudiences(tx: Tenant, sources: string[], where: Conversation[]): Promise<void> {
+  const readers = [...new Set(where.map(({ audience }) => audience))].map((audience) => ({ audience }));
+  await forget(tx, sources, readers);
+  // A running turn has the old history in memory. It loses its lease, and resumes from what is left.
+  const running = await rows<{ id: string }>(
+    tx.db,
+    sql`update talaria.conversations set lease_until = null, slot = null, wake_due = now(), attempts = 0
+      where tenant = ${tx.name} and slot is not null and (${anyReaders(readers)}) returning id`,
   );
-  return forgetInAudience(tx, conversation);
+  for (const { id } of running) tx.afterCommit(() => tx.services.signals.publish(`stop:${id}`));
 }
 
-async function removeSpeaker(tx: Db, conversation: Conversation, person: string): Promise<string[]> {
-  const here = sql`conversation_id = ${conversation.id}`;
-  await removeTurns(
-    tx,
-    sql`${here} and exists (select from talaria.messages
-      where ${here} and person = ${person} and kind <> 'observed' and seq between from_seq and to_seq)`,
-  );
-  await removeMessages(tx, sql`${here} and person = ${person}`);
-  // What other turns overheard. Attachments name no speaker, so those of such a turn go too.
-  const spokenBy = sql`strpos(split_part(part->>'text', E'\\n', 1), ${` id=${JSON.stringify(person.slice(person.indexOf(":") + 1))}`}) > 0`;
-  await rows(
-    tx,
-    sql`update talaria.steps set body = json_build_object('kind', 'user', 'content', coalesce((
-        select json_agg(part order by position) from json_array_elements(body->'content') with ordinality as p(part, position)
-        where starts_with(part->>'text', '<message') and not ${spokenBy}), '[]'))
-      where ${here} and case when body->>'kind' = 'user'
-        then exists (select from json_array_elements(body->'content') as part where ${spokenBy}) end`,
-  );
-  return forgetInAudience(tx, conversation);
-}
-
-/** Recall carries text between an audience's conversations, so all of them drop what they derived. */
-async function forgetInAudience(tx: Db, { tenant, audience }: Conversation): Promise<string[]> {
-  const ours = and(eq(conversations.tenant, tenant), eq(conversations.audience, audience));
-  await discardDerived(tx, tenant, ours);
-  const ids = tx.select({ id: conversations.id }).from(conversations).where(ours);
-  await blankResults(tx, sql`${inArray(sql`conversation_id`, ids)} and body->>'name' = 'session_search'`);
-  // A running turn has the old history in memory. It resumes from what is left.
-  const running = await tx
-    .update(conversations)
-    .set({ leaseUntil: null, slot: null, wakeDue: sql`now()`, attempts: 0 })
-    .where(and(ours, sql`slot is not null`))
-    .returning({ id: conversations.id });
-  return running.map(({ id }) => id);
-}
-
-async function removeTurns(tx: Db, where: SQL): Promise<void> {
-  await rows(
-    tx,
-    sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id),
-      journal as (delete from talaria.steps where (conversation_id, turn_id) in (select conversation_id, id from gone)),
+/** Returns the sources of their replies. A reply has the id of its turn. */
+async function removeTurns({ db }: Tenant, where: SQL): Promise<string[]> {
+  const gone = await rows<Cut & { id: string }>(
+    db,
+    sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id, session),
+      journal as (
+        delete from talaria.steps where (conversation_id, turn_id) in (select conversation_id, id from gone) returning id, turn_id, session),
       sends as (delete from talaria.outbox where (conversation_id, turn_id) in (select conversation_id, id from gone)),
-      asked as (delete from talaria.approvals where turn_id in (select id from gone)),
-      replies as (delete from talaria.messages where id in (select id from gone))
-      update talaria.conversations set turn_id = null, paused = false, not_before = null, wake_due = now()
-      where (id, turn_id) in (select conversation_id, id from gone)`,
+      replies as (delete from talaria.messages where id in (select id from gone)),
+      reopened as (
+        update talaria.conversations set turn_id = null, paused = false, not_before = null, wake_due = now()
+        where (id, turn_id) in (select conversation_id, id from gone))
+      select gone.id, conversation_id as "conversationId", coalesce(journal.session, gone.session) as session, min(journal.id) as "stepId"
+      from gone left join journal on journal.turn_id = gone.id group by 1, 2, 3`,
+  );
+  // A turn whose steps were pruned may be in any of its session's summaries.
+  await dropSummaries(
+    db,
+    gone.map(({ conversationId, session, stepId }) => ({ conversationId, session, stepId: stepId ?? 0 })),
+  );
+  return gone.map(({ id }) => sourceOfMessage(id));
+}
+
+/** Returns their sources. A message's key stays behind, dated today, so that a redelivery is still refused. */
+async function removeMessages({ db }: Tenant, where: SQL): Promise<string[]> {
+  const gone = await rows<{ id: string }>(
+    db,
+    sql`with gone as (delete from talaria.messages where ${where} returning id, tenant, channel, source_id),
+      keys as (
+        insert into talaria.messages (id, tenant, channel, source_id, seq, kind, text, indexed)
+        select id, tenant, channel, source_id, 0, 'dropped', '', true from gone where source_id is not null)
+      select id from gone`,
+  );
+  return gone.map(({ id }) => sourceOfMessage(id));
+}
+
+/** Removes the keys that erased and withdrawn messages left behind. */
+export function pruneKeys(db: Db, before: Date, signal: AbortSignal): Promise<void> {
+  return removeInPages(
+    db,
+    "messages",
+    sql`t.created_at < ${timestamp(before)} and t.conversation_id is null`,
+    signal,
   );
 }
 
-/** A message's key stays behind, dated today, so that a redelivery is still refused. */
-async function removeMessages(tx: Db, where: SQL): Promise<void> {
-  await rows(
-    tx,
-    sql`with gone as (delete from talaria.messages where ${where} returning id, tenant, channel, source_id)
-      insert into talaria.messages (id, tenant, channel, source_id, seq, kind, text, indexed)
-      select id, tenant, channel, source_id, 0, 'dropped', '', true from gone where source_id is not null`,
-  );
+/** Removes the steps of sub-agents and of ended sessions. A live session keeps its own, to rebuild a summary from. */
+export function pruneSteps(db: Db, before: Date, signal: AbortSignal): Promise<void> {
+  const unneeded = sql`(select t.turn_id is distinct from c.turn_id and (t.session < c.session or t.parent_call is not null)
+    from talaria.conversations c where c.id = t.conversation_id)`;
+  return removeInPages(db, "steps", sql`t.created_at < ${timestamp(before)} and ${unneeded}`, signal);
 }

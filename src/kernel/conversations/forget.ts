@@ -1,38 +1,161 @@
-import { and, eq, type SQL, sql } from "drizzle-orm";
-import { uuidArray } from "../../db/arrays.ts";
-import { type Db, rows } from "../../db/database.ts";
-import { SUPPLIED } from "../runner/request.ts";
-import { conversations } from "./tables.ts";
+// Stored text records its sources, as ids such as `note:<id>`. Erasing a source removes the text that
+// names it, and the summaries that were made from that text. It never matches wording.
 
-/**
- * Comes first in a transaction that waits for several conversations, as an erasure does, so that no two of
- * them deadlock. Those that lock theirs in the order of their ids may have it `shared`.
- */
-export async function lockAcrossConversations(tx: Db, tenant: string, mode?: "shared"): Promise<void> {
-  const lock = mode ? sql`pg_advisory_xact_lock_shared` : sql`pg_advisory_xact_lock`;
-  await rows(tx, sql`select ${lock}(hashtext('talaria conversations'), hashtext(${tenant}))`);
+import type { SQL } from "drizzle-orm";
+import { eq, inArray, sql } from "drizzle-orm";
+import type { Step } from "../../agent/steps.ts";
+import { sourcesOf } from "../../agent/steps.ts";
+import { stringArray, uuidArray } from "../../db/arrays.ts";
+import type { Db } from "../../db/database.ts";
+import { json, rows } from "../../db/database.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { lockAcrossConversations } from "./control.ts";
+import type { Readers } from "./readers.ts";
+import { anyReaders } from "./readers.ts";
+import { SUPPLIED } from "./request.ts";
+import { steps } from "./tables.ts";
+import { erasedContent, unlabelledEraser } from "./unlabelled.ts";
+
+/** The most steps that a conversation reads again after it has lost its summary. */
+const MAX_REWIND = 5000;
+const PAGE = 100;
+
+export const sourceOfMessage = (id: string): string => `message:${id}`;
+export const sourceOfPerson = (person: string): string => `person:${person}`;
+
+/** A place in a conversation's history from which its summaries no longer hold. */
+export interface Cut {
+  conversationId: string;
+  session: number;
+  stepId: number;
 }
 
 /**
- * Erasure overrides the frozen prefix: the matching conversations lose it, their injected notes and their
- * summaries. Their running turns read the journal again.
+ * Removes the text that came from `sources`. `readers` are the conversations that may hold it where no step
+ * says so: in their prefix, or in a turn that is running. `tx` must be a transaction.
  */
-export async function discardDerived(tx: Db, tenant: string, where: SQL | undefined): Promise<void> {
-  const matching = await tx
-    .update(conversations)
-    .set({ prefix: null, erasures: sql`erasures + 1` })
-    .where(and(eq(conversations.tenant, tenant), where))
-    .returning({ id: conversations.id });
-  const ids = sql`select unnest(${uuidArray(matching.map(({ id }) => id))})`;
-  // A statement of its own sees what turns stored while the first waited for its locks.
-  // An open turn's summary may stand in for its very question, so it is read from its start again.
+export async function forget(tx: Tenant, sources: string[], readers: Readers[] = []): Promise<void> {
+  const { db, name: tenant } = tx;
+  if (sources.length === 0) return;
+  await lockAcrossConversations(db, tenant);
+  const cites = sql`sources <> '{}' and sources && ${stringArray(sources)}`;
+  const reading = await outdate(db, tenant, anyReaders(readers));
+  const citing = await outdate(
+    db,
+    tenant,
+    sql`id in (select conversation_id from talaria.steps where ${cites})`,
+  );
+
+  // Statements of their own see what turns stored while those above waited for their locks.
+  const erased = new Set(sources);
+  const within = (ids: string[]): SQL => sql`conversation_id = any (${uuidArray(ids)})`;
+  await dropSummaries(db, [
+    ...(await rewriteSteps(db, sql`${within([...reading, ...citing])} and ${cites}`, (step) =>
+      without(step, erased),
+    )),
+    ...(await rewriteSteps(db, sql`${within(reading)} and sources is null`, unlabelledEraser(sources))),
+  ]);
   await rows(
-    tx,
-    sql`with discarded as (
-        delete from talaria.steps where conversation_id in (${ids})
-          and (body->>'origin' <> ${SUPPLIED} or body->>'kind' = 'summary'))
-      update talaria.conversations c set history_from = least(history_from, (
-        select min(id) from talaria.steps where conversation_id = c.id and session = c.session and turn_id = c.turn_id))
-      where id in (${ids}) and turn_id is not null`,
+    db,
+    sql`with sends as (delete from talaria.outbox where tenant = ${tenant} and ${cites} returning turn_id),
+      replies as (update talaria.turns set reply = null where id in (select turn_id from sends) and reason = 'command')
+      delete from talaria.plugin_data where tenant = ${tenant} and ${cites}`,
+  );
+}
+
+/**
+ * Has the matching conversations rebuild their prefixes, and their running turns read the journal again.
+ * An open turn also loses what plug-ins put before its messages, and asks them anew. Returns the ids.
+ */
+export async function outdate(db: Db, tenant: string, where: SQL): Promise<string[]> {
+  const found = await rows<{ id: string }>(
+    db,
+    sql`update talaria.conversations set prefix = null, erasures = erasures + 1
+      where tenant = ${tenant} and (${where}) returning id`,
+  );
+  const ids = found.map(({ id }) => id);
+  const cuts = await rewriteSteps(
+    db,
+    sql`(conversation_id, session, turn_id) in (
+        select id, session, turn_id from talaria.conversations where id = any (${uuidArray(ids)}) and turn_id is not null)
+      and body->>'origin' <> ${SUPPLIED}`,
+    (step) => (step.kind === "user" && step.content.length ? { ...step, content: [] } : step),
+  );
+  await dropSummaries(db, cuts);
+  return ids;
+}
+
+/** A result stays, without its text, because its call still needs one. */
+function without(step: Step, erased: Set<string>): Step {
+  if (step.kind === "user")
+    return {
+      ...step,
+      content: step.content.filter(({ sources }) => !sources?.some((one) => erased.has(one))),
+    };
+  if (step.kind === "result") return { ...step, content: erasedContent(), sources: undefined };
+  return step.kind === "started" ? { ...step, output: erasedContent(), sources: undefined } : step;
+}
+
+/** Returns the places of the steps that `change` replaced. It reads a page at a time, as a step may be large. */
+async function rewriteSteps(db: Db, where: SQL, change: (step: Step) => Step | undefined): Promise<Cut[]> {
+  const found = await rows<Cut>(
+    db,
+    sql`select conversation_id as "conversationId", session, id as "stepId" from talaria.steps where ${where}`,
+  );
+  const cuts: Cut[] = [];
+  for (let start = 0; start < found.length; start += PAGE) {
+    const page = new Map(found.slice(start, start + PAGE).map((cut) => [cut.stepId, cut]));
+    for (const { id, body, sources } of await db
+      .select()
+      .from(steps)
+      .where(inArray(steps.id, [...page.keys()]))) {
+      const changed = change(body);
+      const cut = page.get(id);
+      if (changed === body || !cut) continue;
+      cuts.push(cut);
+      if (!changed) await db.delete(steps).where(eq(steps.id, id));
+      else
+        await db
+          .update(steps)
+          .set({ body: changed, trimmed: null, sources: sources && sourcesOf(changed) })
+          .where(eq(steps.id, id));
+    }
+  }
+  return cuts;
+}
+
+/**
+ * Deletes the summaries that follow each cut, and has the conversation read the steps that they stood for
+ * again. Its next turn summarises what is left of those, so nothing else is forgotten.
+ */
+export async function dropSummaries(db: Db, cuts: Cut[]): Promise<void> {
+  if (cuts.length === 0) return;
+  const sessions = await rows<{ id: string; session: number }>(
+    db,
+    sql`with cut as (
+        select "conversationId" as id, session, min("stepId") as step
+        from json_to_recordset(${json(cuts)}) as c("conversationId" uuid, session int, "stepId" bigint) group by 1, 2),
+      dropped as (
+        delete from talaria.steps s using cut
+        where s.conversation_id = cut.id and s.session = cut.session and s.id > cut.step and s.body->>'kind' = 'summary')
+      select id, session from cut join talaria.conversations c using (id, session) where c.history_from > 0`,
+  );
+  for (const { id, session } of sessions) await rewind(db, id, session);
+}
+
+async function rewind(db: Db, id: string, session: number): Promise<void> {
+  const history = sql`from talaria.steps where conversation_id = ${id} and session = ${session} and parent_call is null`;
+  // A trim that trims nothing tells the next turn that the provider's last count of tokens is out of date.
+  const recount: Step = { kind: "trim", what: "results", keep: MAX_REWIND };
+  await rows(
+    db,
+    sql`with summary as (select id, (body->>'keep')::int as keep ${history} and body->>'kind' = 'summary' order by id desc limit 1),
+      rewound as (
+        update talaria.conversations set history_from = greatest(0,
+          (select min(id) from (select id ${history} and id <= (select id from summary) order by id desc limit (select keep + 1 from summary)) kept),
+          (select id ${history} order by id desc offset ${MAX_REWIND}::int limit 1))
+        where id = ${id})
+      insert into talaria.steps (conversation_id, session, turn_id, body, sources)
+      select conversation_id, session, turn_id, ${json(recount)}, '{}' ${history} order by id desc limit 1`,
   );
 }

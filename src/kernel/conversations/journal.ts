@@ -1,16 +1,19 @@
 // A turn's writes. Each checks the lease, and reports a `/stop` whose signal was lost.
 // After an erasure they are refused, as they may hold the erased text. Only a tool's effect keeps its result.
+
 import { type SQL, sql } from "drizzle-orm";
-import { Interruption, type Journal, type Step } from "../../agent/steps.ts";
+import { Interruption, type Journal, type Step, sourcesOf } from "../../agent/steps.ts";
+import { contentOf, viewOf } from "../../agent/view.ts";
 import { type Db, isDatabaseError, json, quickRows, rows } from "../../db/database.ts";
-import type { InTransaction } from "../../sdk/plugin.ts";
+import { textOf } from "../../models/model.ts";
+import type { Conversation, InTransaction, Tenant } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
-import { type Charge, chargeTables } from "../runner/metering.ts";
-import type { StoredPrefix } from "../runner/prefix.ts";
-import { isSupplied } from "../runner/request.ts";
+import type { Charge } from "../tenants/metering.ts";
+import { chargeTables } from "../tenants/metering.ts";
 import { Outdated, StoreFault } from "./interruptions.ts";
 import { expectHeld, explainRefusal, holds, holdsCurrent, lockHeld } from "./lease.ts";
-import type { Conversation } from "./tables.ts";
+import { isSupplied } from "./request.ts";
+import type { StoredPrefix } from "./tables.ts";
 
 /** Which turn is being written. */
 export interface TurnKey {
@@ -26,16 +29,17 @@ export interface StoredStep {
   body: Step;
 }
 
-export interface TurnJournal extends Journal<Db> {
+export interface TurnJournal extends Journal<Tenant> {
   /** Model calls not yet stored. They go with the next write. */
   readonly charges: Charge[];
   /** Stores the turn's row and first steps, and a new prefix if there is one. */
   open(steps: Step[], prefix: StoredPrefix | undefined, work: InTransaction[]): Promise<void>;
-  guarded<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /** Runs a transaction that commits only while the lease is held. */
+  guarded<T>(work: InTransaction<T>): Promise<T>;
   /** Starts a new session, with nothing of the old one. Pass the work to `open`. */
   newSession(): InTransaction;
   /** The journal of the sub-agent that this call started, with what an earlier attempt stored. */
-  under(parentCall: string): Promise<Journal<Db>>;
+  under(parentCall: string): Promise<Journal<Tenant>>;
 }
 
 /** A common table expression that stores `steps` if the one named `held` has a row. */
@@ -45,8 +49,9 @@ export function stepTable(
   parentCall: string | null = null,
 ): SQL {
   return sql`journalled as (
-    insert into talaria.steps (conversation_id, session, turn_id, parent_call, body)
-    select ${conversation.id}::uuid, ${conversation.session}::int, ${id}::uuid, ${parentCall}::text, step.body
+    insert into talaria.steps (conversation_id, session, turn_id, parent_call, body, sources)
+    select ${conversation.id}::uuid, ${conversation.session}::int, ${id}::uuid, ${parentCall}::text, step.body,
+      array(select json_array_elements_text(${json(steps.map(sourcesOf))}->(step.position::int - 1)))
     from held, json_array_elements(${json(steps)}) with ordinality as step(body, position) order by step.position)`;
 }
 
@@ -60,15 +65,15 @@ async function write(to: Db, tables: SQL): Promise<Held> {
 }
 
 function guard<T>(
-  db: Db,
+  tenant: Tenant,
   { conversation, toSeq }: TurnKey,
-  work: (tx: Db) => Promise<T>,
+  work: InTransaction<T>,
   condition: typeof holds = holds,
 ): Promise<T> {
-  return db
+  return tenant
     .transaction(async (tx) => {
-      const [row] = await rows<Held>(tx, lockHeld(conversation, condition));
-      expectHeld(row ?? (await explainRefusal(tx, conversation, toSeq)), toSeq);
+      const [row] = await rows<Held>(tx.db, lockHeld(conversation, condition));
+      expectHeld(row ?? (await explainRefusal(tx.db, conversation, toSeq)), toSeq);
       return work(tx);
     })
     .catch(asStoreFault);
@@ -83,13 +88,14 @@ async function settle(db: Db, { conversation, toSeq }: TurnKey, row: Held): Prom
 
 /** The writes that a turn and its sub-agents have in common. */
 function writer(
-  db: Db,
+  tenant: Tenant,
   key: TurnKey,
   charges: Charge[],
   parentCall: string | null,
   current: readonly Step[],
   record: (steps: Step[]) => void,
-): Pick<Journal<Db>, "append" | "commit"> {
+): Pick<Journal<Tenant>, "append" | "commit"> {
+  const { db } = tenant;
   const { conversation } = key;
   const cannotRepeat = (step: Step): boolean =>
     step.kind === "result" && current.some((mark) => mark.kind === "started" && mark.callId === step.callId);
@@ -107,10 +113,10 @@ function writer(
       await settle(db, key, row);
     },
     async commit(effect) {
-      const { step, row } = await guard(db, key, async (tx) => {
+      const { step, row } = await guard(tenant, key, async (tx) => {
         const step = await effect(tx);
         const tables = sql`held as (${lockHeld(conversation)}), ${stepTable(key, [step], parentCall)}`;
-        return { step, row: await write(tx, tables) };
+        return { step, row: await write(tx.db, tables) };
       });
       record([step]);
       await settle(db, key, row);
@@ -128,32 +134,38 @@ function skipSummarised(conversation: Conversation, keep: number): SQL {
     where ${holdsCurrent(conversation)} returning stop_seq, erasures`;
 }
 
-export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJournal {
+/** The turn's own steps are the last ones, past `afterStep`. A retried turn may have earlier ones, as history. */
+export function openJournal(
+  tenant: Tenant,
+  key: TurnKey,
+  stored: StoredStep[],
+  afterStep: number = 0,
+): TurnJournal {
+  const { db } = tenant;
   const { id, conversation, fromSeq, toSeq } = key;
   const history = stored.map(({ body }) => body);
-  const current = stored
-    .filter(({ turnId, body }) => turnId === id && !isSupplied(body))
-    .map(({ body }) => body);
+  const lastOfOthers = stored.findLastIndex((step) => step.turnId !== id || step.id <= afterStep);
+  const current = history.slice(lastOfOthers + 1).filter((step) => !isSupplied(step));
   const charges: Charge[] = [];
 
   const record = (steps: Step[]): void => {
     history.push(...steps);
     current.push(...steps.filter((step) => !isSupplied(step)));
   };
-  const guarded = <T>(work: (tx: Db) => Promise<T>): Promise<T> => guard(db, key, work);
+  const guarded = <T>(work: InTransaction<T>): Promise<T> => guard(tenant, key, work);
 
   return {
     history,
     current,
     charges,
     guarded,
-    ...writer(db, key, charges, null, current, record),
+    ...writer(tenant, key, charges, null, current, record),
     newSession() {
       history.length = 0;
       conversation.session++;
       return (tx) =>
         rows(
-          tx,
+          tx.db,
           sql`update talaria.conversations set session = ${conversation.session} where id = ${conversation.id}`,
         );
     },
@@ -168,7 +180,7 @@ export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJou
       return {
         history: steps,
         current: steps,
-        ...writer(db, key, charges, parentCall, steps, (added) => steps.push(...added)),
+        ...writer(tenant, key, charges, parentCall, steps, (added) => steps.push(...added)),
       };
     },
     async open(steps, prefix, work) {
@@ -179,17 +191,42 @@ export function openJournal(db: Db, key: TurnKey, stored: StoredStep[]): TurnJou
           insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status)
           select ${id}::uuid, ${conversation.tenant}, ${conversation.id}::uuid, ${conversation.session}::int,
             ${fromSeq}::int, ${toSeq}::int, 'running' from held
-          on conflict (id) do update set status = 'running'),
+          on conflict (id) do update set status = 'running', session = excluded.session),
         ${stepTable(key, steps)}`;
-      const withWork = async (tx: Db): Promise<Held> => {
+      const withWork = async (tx: Tenant): Promise<Held> => {
         for (const item of work) await item(tx);
-        return write(tx, tables);
+        return write(tx.db, tables);
       };
-      const row = await (work.length ? guard(db, key, withWork, holdsCurrent) : write(db, tables));
+      const row = await (work.length ? guard(tenant, key, withWork, holdsCurrent) : write(db, tables));
       if (row) record(steps);
       await settle(db, key, row);
     },
   };
+}
+
+/** A step is worth a second form if a trim takes this many characters from it. */
+const WORTH_TRIMMING = 4000;
+
+/** Stores the short form of each step that a trim has made much smaller, so that later turns load only that. */
+export async function saveTrimmed(db: Db, conversation: Conversation, stored: StoredStep[]): Promise<void> {
+  if (!stored.some(({ body }) => body.kind === "trim")) return;
+  const size = (step: Step): number =>
+    contentOf(step).reduce(
+      (sum, block) => sum + (block.type === "media" ? block.data.length : textOf([block]).length),
+      0,
+    );
+  const shown = viewOf(stored.map(({ body }) => body)).steps;
+  const smaller = stored.slice(stored.length - shown.length).flatMap(({ id, body }, index) => {
+    const trimmed = shown[index] ?? body;
+    return size(body) - size(trimmed) > WORTH_TRIMMING ? { id, trimmed } : [];
+  });
+  if (smaller.length === 0) return;
+  await rows(
+    db,
+    sql`with held as (${lockHeld(conversation, holdsCurrent)})
+      update talaria.steps s set trimmed = t.trimmed from held, json_to_recordset(${json(smaller)}) as t(id bigint, trimmed json)
+      where s.id = t.id`,
+  );
 }
 
 export function asStoreFault(error: unknown): never {

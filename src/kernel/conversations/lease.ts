@@ -1,9 +1,11 @@
 // One turn at a time in each conversation. Every write of a worker checks its lease's epoch.
+
 import { type SQL, sql } from "drizzle-orm";
 import { type Db, isUniqueViolation, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
-import type { Tenant, Wake } from "../services.ts";
+import type { Conversation, Tenant } from "../../sdk/plugin.ts";
+import { wake } from "../services.ts";
 import { LeaseLost, Outdated, Stopped } from "./interruptions.ts";
-import { type Conversation, conversations } from "./tables.ts";
+import { conversations } from "./tables.ts";
 
 const readConversation = rowReader(conversations);
 
@@ -28,12 +30,8 @@ export function holdsCurrent(conversation: Conversation): SQL {
  * what makes `concurrent_turns` exact across workers. Both lookups are written so that the only plan is
  * one probe: a plan cached while the table was small would otherwise read all of the tenant's rows.
  */
-export async function claim(
-  db: Db,
-  tenant: Tenant,
-  id: string,
-  seconds: number,
-): Promise<Conversation | undefined> {
+export async function claim(tenant: Tenant, id: string, seconds: number): Promise<Conversation | undefined> {
+  const { db } = tenant;
   const slots = Math.min(tenant.limits.concurrent_turns, 1_000_000);
   for (let collisions = 0; collisions < 5; collisions++) {
     const start = Math.floor(Math.random() * slots);
@@ -70,6 +68,11 @@ export function expectHeld(row: { stop_seq: number } | undefined, seq: number): 
   if (row.stop_seq > seq) throw new Stopped("The turn was stopped.");
 }
 
+/** Locks the conversation for the rest of `tx`, or throws if the lease is lost. */
+export async function expectLease(tx: Db, conversation: Conversation): Promise<void> {
+  expectHeld((await rows<{ stop_seq: number }>(tx, lockHeld(conversation)))[0], Number.POSITIVE_INFINITY);
+}
+
 /** Says why a write under `holdsCurrent` found no row. */
 export async function explainRefusal(db: Db, conversation: Conversation, seq: number): Promise<never> {
   expectHeld((await rows<{ stop_seq: number }>(db, lockHeld(conversation)))[0], seq);
@@ -102,19 +105,30 @@ export async function release(
 ): Promise<void> {
   await quickRows(
     db,
-    sql`update talaria.conversations set lease_until = null, slot = null, paused = ${paused},
-        attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
-      where ${holds(conversation)}`,
+    sql`with released as (
+        update talaria.conversations set lease_until = null, slot = null, paused = ${paused},
+          attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
+        where ${holds(conversation)} returning turn_id)
+      update talaria.turns set status = 'paused' where ${paused} and id = (select turn_id from released)`,
   );
 }
 
-/** Lets a paused or held conversation run. Pass the result to `wake` after the commit. */
-export async function resumeTurn(tx: Db, conversationId: string): Promise<Wake | undefined> {
-  const [job] = await rows<Wake>(
-    tx,
-    sql`update talaria.conversations set paused = false, not_before = null, wake_due = now()
-      where id = ${conversationId} and wanted_seq > answered_seq and lease_until is null
-      returning tenant, id as "conversationId", lease_epoch as epoch`,
+/** Gives the conversation back when everything up to `toSeq` was withdrawn or erased. */
+export async function skip(
+  { db, services }: Tenant,
+  conversation: Conversation,
+  toSeq: number,
+): Promise<void> {
+  const { id, tenant, answeredSeq, leaseEpoch } = conversation;
+  await rows(
+    db,
+    sql`with held as (
+        update talaria.conversations set answered_seq = ${toSeq}, turn_id = null, attempts = 0, lease_until = null, slot = null,
+          pending = case when wanted_seq > ${toSeq} then pending else 0 end,
+          waiting_since = case when wanted_seq > ${toSeq} then now() end, wake_due = case when wanted_seq > ${toSeq} then now() end
+        where ${holds(conversation)} returning id)
+      update talaria.turns set status = 'cancelled', reason = 'stopped', ended_at = now()
+      where conversation_id = (select id from held) and to_seq between ${answeredSeq} and ${toSeq} and ended_at is null`,
   );
-  return job;
+  wake(services, { tenant, conversationId: id, epoch: leaseEpoch });
 }

@@ -1,8 +1,12 @@
 // What a worker does with a conversation that it has claimed.
+
+import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
-import { type Db, quickRows, type RawRow, rowReader } from "../../db/database.ts";
+import type { Db, RawRow } from "../../db/database.ts";
+import { quickRows, rowReader, rows } from "../../db/database.ts";
+import type { Conversation, Message } from "../../sdk/plugin.ts";
 import type { StoredStep } from "./journal.ts";
-import { type Conversation, type Message, messages } from "./tables.ts";
+import { messages, WANTED_KINDS } from "./tables.ts";
 
 export const readMessage = rowReader(messages);
 
@@ -15,8 +19,8 @@ const BATCH = 100;
 export interface Waiting {
   messages: Message[];
   steps: StoredStep[];
-  /** The last message of a turn that an earlier attempt opened. */
-  openUntil: number | null;
+  /** The turn that an earlier attempt opened. */
+  open: { toSeq: number; outageSince: string | null } | null;
 }
 
 export type Plan =
@@ -25,36 +29,43 @@ export type Plan =
   | { action: "leave" }
   | { action: "cancel" | "give_up" | "command" | "answer"; messages: Message[] };
 
-export async function loadWaiting(db: Db, conversation: Conversation): Promise<Waiting> {
-  const { id, answeredSeq, session, historyFrom, turnId } = conversation;
+/** The condition on `messages` for a conversation's inbox. */
+export function inboxOf({ id, answeredSeq }: Conversation): SQL {
+  return sql`conversation_id = ${id} and seq > ${answeredSeq} and kind in ${WANTED_KINDS} and detail->>'answered' is null`;
+}
+
+/** Loads the history that a request needs, and the first waiting message with as many more as fit in `maxBytes`. */
+export async function loadWaiting(db: Db, conversation: Conversation, maxBytes: number): Promise<Waiting> {
+  const { id, session, historyFrom, turnId } = conversation;
   const [row] = await quickRows<{
     messages: RawRow[] | null;
     steps: StoredStep[] | null;
-    open_until: number | null;
+    open: Waiting["open"];
   }>(
     db,
-    sql`select
+    sql`with open as (select to_seq as "toSeq", outage_since as "outageSince" from talaria.turns where id = ${turnId}::uuid)
+    select
       (select json_agg(m order by seq) from (
-        select * from talaria.messages
-        where conversation_id = ${id} and seq > ${answeredSeq} and kind in ('chat', 'request', 'queued_command')
-        order by seq limit ${sql.raw(String(BATCH))}) m) as messages,
-      (select json_agg(json_build_object('id', id, 'turnId', turn_id, 'body', body) order by id) from talaria.steps
+        select *, row_number() over earlier as place, sum(octet_length(text)) over earlier as filled
+        from talaria.messages where ${inboxOf(conversation)}
+        window earlier as (order by seq rows unbounded preceding) order by seq limit ${sql.raw(String(BATCH))}) m
+        where place = 1 or filled <= ${maxBytes}::bigint or seq <= (select "toSeq" from open) or detail->'retry' is not null) as messages,
+      (select json_agg(json_build_object('id', id, 'turnId', turn_id, 'body', coalesce(trimmed, body)) order by id) from talaria.steps
         where conversation_id = ${id} and session = ${session} and id >= ${historyFrom} and parent_call is null) as steps,
-      (select to_seq from talaria.turns where id = ${turnId}::uuid) as open_until`,
+      (select to_json(open) from open) as open`,
   );
   return {
     messages: (row?.messages ?? []).map(readMessage),
     steps: row?.steps ?? [],
-    openUntil: row?.open_until ?? null,
+    open: row?.open ?? null,
   };
 }
 
 export function planTurn(
   { stopSeq, attempts }: Pick<Conversation, "stopSeq" | "attempts">,
-  { messages: waiting, openUntil }: Omit<Waiting, "steps">,
+  { messages: waiting, open }: Omit<Waiting, "steps">,
 ): Plan {
-  const messages =
-    openUntil === null ? nextBatch(waiting, stopSeq) : waiting.filter(({ seq }) => seq <= openUntil);
+  const messages = open ? waiting.filter(({ seq }) => seq <= open.toSeq) : nextBatch(waiting, stopSeq);
   const [first] = messages;
   if (!first) return { action: "skip" };
   if (messages.some(({ version }) => version > MESSAGE_VERSION)) return { action: "leave" };
@@ -63,10 +74,33 @@ export function planTurn(
   return { action: first.kind === "queued_command" ? "command" : "answer", messages };
 }
 
-/** Chat messages go together, up to anything that stands alone and never across a `/stop`. */
+/** A turn has one actor, so it takes one person's consecutive chat messages, and none from across a `/stop`. */
 function nextBatch(waiting: Message[], stopSeq: number): Message[] {
   const [first] = waiting;
   if (first?.kind !== "chat") return waiting.slice(0, 1);
-  const end = waiting.findIndex(({ kind, seq }) => kind !== "chat" || seq < stopSeq !== first.seq < stopSeq);
+  const belongs = ({ kind, person, seq, detail }: Message): boolean =>
+    kind === "chat" &&
+    person === first.person &&
+    seq < stopSeq === first.seq < stopSeq &&
+    detail.retry?.turnId === first.detail.retry?.turnId;
+  const end = waiting.findIndex((message) => !belongs(message));
   return end === -1 ? waiting : waiting.slice(0, end);
+}
+
+/** Returns the newest messages before `last` that nobody addressed to the bot and that no turn has seen. */
+export async function loadOverheard(
+  db: Db,
+  conversation: Conversation,
+  last: Message,
+  maxChars: number,
+): Promise<Message[]> {
+  const found = await rows(
+    db,
+    sql`select id, tenant, channel, source_id, conversation_id, seq, kind, version, person, speaker, detail, indexed, created_at,
+        left(text, ${maxChars + 1}::int) as text
+      from talaria.messages
+      where conversation_id = ${conversation.id} and seq > ${conversation.observedSeq} and seq < ${last.seq} and kind = 'observed'
+      order by seq desc limit ${last.detail.observe ?? 0}`,
+  );
+  return found.map(readMessage).reverse();
 }

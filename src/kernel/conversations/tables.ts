@@ -1,8 +1,17 @@
 // What the model has seen is stored as `json`: `jsonb` reorders keys, which would miss the prompt cache.
+
 import { sql } from "drizzle-orm";
 import { bigint, boolean, date, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import type { Prefix } from "../../agent/request.ts";
+import type { Step } from "../../agent/steps.ts";
 import { createdAt, instant, talaria } from "../../db/columns.ts";
+import type { ConversationKey } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
+
+export interface StoredPrefix extends Prefix {
+  /** The settings, tools and `prefix_version` that it was built for. */
+  builtFor: string;
+}
 
 const counter = () => integer().notNull().default(0);
 
@@ -15,8 +24,8 @@ export const conversations = talaria.table(
     channel: text().notNull(),
     sessionKey: text().notNull(),
     audience: text().notNull(),
-    /** `dm` is one person and the bot; a group DM is a `group`. */
-    kind: text().$type<"dm" | "group" | "webhook" | "api">().notNull(),
+
+    kind: text().$type<ConversationKey["kind"]>().notNull(),
     session: integer().notNull().default(1),
 
     /** Messages are numbered from 1. These are the last of each sort. */
@@ -42,7 +51,7 @@ export const conversations = talaria.table(
     attempts: counter(),
     turnId: uuid(),
 
-    prefix: json(),
+    prefix: json().$type<StoredPrefix>(),
     /** Raised by an edit from outside, to have the prefix rebuilt. */
     prefixVersion: counter(),
     /** Raised by an erasure, so that a running turn stores nothing made from what it read before. */
@@ -62,7 +71,7 @@ export const conversations = talaria.table(
   ],
 );
 
-export const conversationId = () =>
+const conversationId = () =>
   uuid()
     .notNull()
     .references(() => conversations.id, { onDelete: "cascade" });
@@ -81,6 +90,10 @@ export type MessageKind =
   /** Withdrawn or erased. Only the key remains, to refuse a redelivery. */
   | "dropped";
 
+/** The kinds that wait for an answer. */
+export const WANTED: MessageKind[] = ["chat", "request", "queued_command"];
+export const WANTED_KINDS = sql.raw(`('${WANTED.join("', '")}')`);
+
 export interface MessageDetail {
   /** Where the answer goes, in the channel's own terms. */
   address?: JsonObject;
@@ -88,7 +101,15 @@ export interface MessageDetail {
   /** The chat's settings at admission. */
   mayTeach?: boolean;
   observe?: number;
-  /** Belongs to the channel or feature that stored the message. */
+  /** Its sender is on the line, so it does not wait out an outage. */
+  callerWaits?: boolean;
+  /** Nobody asked, so the agent may post nothing. */
+  maySkip?: boolean;
+  /** It was answered ahead of a parked turn, and is no longer in the inbox. */
+  answered?: true;
+  /** Its turn failed, and runs again. The steps up to `afterStep` are history, and not resumed. */
+  retry?: { turnId: string; afterStep?: number };
+  /** Belongs to the channel or plug-in that stored the message. */
   extra?: JsonObject;
 }
 
@@ -116,6 +137,8 @@ export const messages = talaria.table(
     uniqueIndex("messages_source").on(t.tenant, t.channel, t.sourceId).where(sql`source_id is not null`),
     uniqueIndex("messages_order").on(t.conversationId, t.seq),
     index("messages_unindexed").on(t.tenant).where(sql`not indexed`),
+    index("messages_person").on(t.tenant, t.person).where(sql`person is not null`),
+    index("messages_time").on(t.tenant, t.createdAt),
   ],
 );
 
@@ -139,6 +162,8 @@ export const turns = talaria.table(
     error: text(),
     iterations: counter(),
     stopTool: text(),
+    /** When the turn first found its model down, in the outage that it is waiting out. */
+    outageSince: instant(),
     createdAt: createdAt(),
     endedAt: instant(),
   },
@@ -155,12 +180,19 @@ export const steps = talaria.table(
     turnId: uuid().notNull(),
     /** For a sub-agent's step, the call that started it. */
     parentCall: text(),
-    body: json().notNull(),
+    body: json().$type<Step>().notNull(),
+    /** The body as requests show it, once a trim has left out its media or most of its text. */
+    trimmed: json().$type<Step>(),
+    /** All that `body` names. Null in a row that was stored under the schema `0000_initial`. */
+    sources: text().array(),
     createdAt: createdAt(),
   },
-  (t) => [index("steps_order").on(t.conversationId, t.session, t.id)],
+  (t) => [
+    index("steps_order").on(t.conversationId, t.session, t.id),
+    index("steps_sources").using("gin", t.sources).where(sql`sources <> '{}'`),
+  ],
 );
 
-export type Conversation = typeof conversations.$inferSelect;
-export type Message = typeof messages.$inferSelect;
+export type ConversationRow = typeof conversations.$inferSelect;
+export type MessageRow = typeof messages.$inferSelect;
 export type TurnRow = typeof turns.$inferSelect;

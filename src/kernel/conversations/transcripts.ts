@@ -1,17 +1,14 @@
 // Reads a tenant's conversations, for the API and the console.
+
 import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows } from "../../db/database.ts";
-import {
-  type Conversation,
-  conversations,
-  type Message,
-  messages,
-  steps,
-  type TurnRow,
-  turns,
-} from "./tables.ts";
+import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { sourceOfMessage } from "./forget.ts";
+import type { TurnRow } from "./tables.ts";
+import { conversations, messages, steps, turns, WANTED } from "./tables.ts";
 
 export interface ConversationFilter {
   limit: number;
@@ -89,6 +86,16 @@ export async function findConversation(
   return found;
 }
 
+/** Where the conversation's latest message was answered, in its channel's terms. */
+export async function lastAddress(db: Db, conversationId: string): Promise<JsonObject | undefined> {
+  const [last] = await rows<{ address: JsonObject }>(
+    db,
+    sql`select detail->'address' as address from talaria.messages
+      where conversation_id = ${conversationId} and detail->'address' is not null order by seq desc limit 1`,
+  );
+  return last?.address;
+}
+
 export type TranscriptLine = Message & { turn: Pick<TurnRow, "id" | "status" | "reason" | "toSeq"> | null };
 
 /** Messages after `afterSeq`, each with the turn that answered or wrote it. */
@@ -127,7 +134,7 @@ export async function readTranscript(
       ),
     );
   return page.map((message) => {
-    const answered = ["chat", "request", "queued_command"].includes(message.kind);
+    const answered = WANTED.includes(message.kind);
     const turn = found.find(
       ({ id, fromSeq, toSeq }) =>
         id === message.id || (answered && fromSeq <= message.seq && message.seq <= toSeq),
@@ -153,9 +160,24 @@ export async function readTurn(
     .where(and(eq(turns.tenant, tenant), eq(turns.id, id)));
   if (!turn) return undefined;
   const journal = await db
-    .select({ body: sql<Step>`${steps.body}`, parentCall: steps.parentCall, createdAt: steps.createdAt })
+    .select({ body: steps.body, parentCall: steps.parentCall, createdAt: steps.createdAt })
     .from(steps)
     .where(and(eq(steps.conversationId, turn.conversationId), eq(steps.turnId, id)))
     .orderBy(steps.id);
   return { turn, steps: journal };
+}
+
+/** Returns the source of the message that a platform knows by this id, if it is stored. */
+export async function sourcesOfPlatformId(
+  { db, name }: Tenant,
+  channel: string,
+  platformId: string,
+): Promise<string[]> {
+  const found = await rows<{ id: string }>(
+    db,
+    sql`select id from talaria.messages where tenant = ${name} and channel = ${channel} and source_id = ${platformId}
+      union all select turn_id from talaria.outbox
+      where tenant = ${name} and channel = ${channel} and receipt = ${platformId} and turn_id is not null`,
+  );
+  return found.map(({ id }) => sourceOfMessage(id));
 }

@@ -1,9 +1,8 @@
 import { and, desc, eq, lt, sql } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
-import { Refusal } from "../../text/refusal.ts";
-import type { Core } from "../services.ts";
-import { type Actor, recordAudit } from "../tenants/audit.ts";
-import { deliver } from "./outbox.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { notFound, Refusal } from "../../text/refusal.ts";
+import { recordAudit } from "../tenants/audit.ts";
 import { type OutboxRow, outbox } from "./tables.ts";
 
 interface DeliveryFilter {
@@ -35,21 +34,25 @@ export function listDeliveries(
 }
 
 /** Sends a failed part again under its old key, so a copy that did land is not doubled. */
-export async function retryDelivery(core: Core, by: Actor, id: string): Promise<OutboxRow> {
-  const ours = and(eq(outbox.tenant, by.tenant), eq(outbox.id, id));
-  const row = await core.db.transaction(async (tx) => {
-    const [found] = await tx.select().from(outbox).where(ours).for("update");
-    if (!found) throw new Refusal(404, "not_found", "No such delivery.");
+export function retryDelivery(tenant: Tenant, caller: string, id: string): Promise<OutboxRow> {
+  const ours = and(eq(outbox.tenant, tenant.name), eq(outbox.id, id));
+  return tenant.transaction(async (tx) => {
+    const [found] = await tx.db.select().from(outbox).where(ours).for("update");
+    if (!found) throw notFound("delivery");
     if (found.status !== "failed")
       throw new Refusal(
         409,
         "conflict",
         `Only a failed delivery can be retried; this one is ${found.status}.`,
       );
-    await tx.update(outbox).set({ status: "pending", dueAt: sql`now()`, giveUpAt: sql`default` }).where(ours);
-    await recordAudit(tx, by, "delivery.retry", id);
+    await tx.db
+      .update(outbox)
+      .set({ status: "pending", dueAt: sql`now()`, giveUpAt: sql`default` })
+      .where(ours);
+    await recordAudit(tx, caller, "delivery.retry", id);
+    tx.afterCommit(() =>
+      tenant.services.lane.add(tenant, { id: found.conversationId, channel: found.channel }),
+    );
     return { ...found, status: "pending" as const };
   });
-  void core.tasks.run("a delivery", () => deliver(core, row.conversationId));
-  return row;
 }

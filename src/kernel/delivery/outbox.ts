@@ -1,11 +1,14 @@
 // Every send is a row: claimed under a lease, sent in order, and delivered only on the platform's receipt.
-import { type SQL, sql } from "drizzle-orm";
+
+import { and, eq, type SQL, sql } from "drizzle-orm";
+import type { Sourced } from "../../agent/steps.ts";
 import { type Db, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
 import { type Button, type Delivery, SendError } from "../../sdk/channel.ts";
+import type { Conversation, Tenant } from "../../sdk/plugin.ts";
 import { clean, cut, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import type { Conversation } from "../conversations/tables.ts";
-import type { Core, Tenant } from "../services.ts";
+import type { Notice } from "../../text/locale.ts";
+import { findConversation } from "../conversations/transcripts.ts";
 import { whileRenewing } from "../tasks.ts";
 import { type OutboxRow, outbox } from "./tables.ts";
 
@@ -13,44 +16,86 @@ export const readOutboxRow = rowReader(outbox);
 
 const LONGEST_WAIT_SECONDS = 3600;
 
-/** Queues what a channel rendered. Call `deliver` after the commit, or leave it to the sweeper. */
-export async function queueParts(
-  tx: Db,
-  conversation: Conversation,
-  address: JsonObject,
-  payloads: JsonObject[],
-): Promise<void> {
-  const { tenant, channel, id: conversationId } = conversation;
-  if (payloads.length)
-    await tx
-      .insert(outbox)
-      .values(payloads.map((payload) => ({ tenant, channel, conversationId, address, payload })));
+/** Where a send goes, and where its text came from. */
+export interface SendTarget extends Sourced {
+  conversation: Pick<Conversation, "id" | "channel" | "sessionKey">;
+  address: JsonObject;
+  /** The turn that it ends. */
+  turnId?: string;
+}
+
+/** Queues what a channel rendered. It is sent once the transaction has committed. */
+export async function queueParts(tenant: Tenant, target: SendTarget, payloads: JsonObject[]): Promise<void> {
+  if (payloads.length === 0) return;
+  const { conversation, address, turnId, sources = [] } = target;
+  const common = {
+    tenant: tenant.name,
+    channel: conversation.channel,
+    conversationId: conversation.id,
+    turnId,
+    address,
+    sources,
+  };
+  await tenant.db.insert(outbox).values(payloads.map((payload) => ({ ...common, payload })));
+  tenant.afterCommit(() => tenant.services.lane.add(tenant, conversation));
 }
 
 export function queueText(
-  tx: Db,
   tenant: Tenant,
-  conversation: Conversation,
-  address: JsonObject,
+  target: SendTarget,
   markdown: string,
   buttons?: Button[],
 ): Promise<void> {
+  const { channel, sessionKey } = target.conversation;
   const payloads = tenant.open
-    .get(conversation.channel)
-    ?.render({ markdown, address, sessionKey: conversation.sessionKey, buttons });
-  return queueParts(tx, conversation, address, payloads ?? []);
+    .get(channel)
+    ?.render({ markdown: clean(markdown), address: target.address, sessionKey, buttons });
+  return queueParts(tenant, target, payloads ?? []);
+}
+
+/** Counts a conversation's sends whose text came from `source`. */
+export function countSends(
+  db: Db,
+  conversationId: string,
+  source: string,
+  status?: "pending",
+): Promise<number> {
+  const unsent = status && sql`status = 'pending'`;
+  return db.$count(
+    outbox,
+    and(eq(outbox.conversationId, conversationId), unsent, sql`${source} = any (sources)`),
+  );
+}
+
+/** Returns the conversations whose first unsent part is due, at most `perChannel` of each channel. */
+export function dueDeliveries(
+  db: Db,
+  perChannel: number,
+): Promise<{ tenant: string; channel: string; id: string }[]> {
+  return rows(
+    db,
+    sql`select tenant, channel, conversation_id as id from (
+        select *, row_number() over (partition by tenant, channel order by due_at) as place from (
+          select distinct on (conversation_id) tenant, channel, conversation_id, due_at
+          from talaria.outbox where status = 'pending' order by conversation_id, position) first
+        where due_at <= now()) ranked
+      where place <= ${perChannel}`,
+  );
 }
 
 /** Sends a conversation's parts in order, until one has to wait or another process has it. */
-export async function deliver(core: Core, conversationId: string, first?: OutboxRow): Promise<void> {
-  let row = first ?? (await claimFirst(core, conversationId));
-  while (row && (await attempt(core, row))) row = await claimFirst(core, conversationId);
+export async function deliver(tenant: Tenant, conversationId: string, first?: OutboxRow): Promise<void> {
+  let row = first ?? (await claimFirst(tenant, conversationId));
+  while (row && (await attempt(tenant, row))) row = await claimFirst(tenant, conversationId);
 }
 
-async function claimFirst(core: Core, conversationId: string): Promise<OutboxRow | undefined> {
+async function claimFirst(
+  { db, deployment }: Tenant,
+  conversationId: string,
+): Promise<OutboxRow | undefined> {
   const [row] = await rows(
-    core.db,
-    sql`update talaria.outbox set attempts = attempts + 1, due_at = ${secondsFromNow(core.config.worker.lease_seconds)}
+    db,
+    sql`update talaria.outbox set attempts = attempts + 1, due_at = ${secondsFromNow(deployment.worker.lease_seconds)}
       where status = 'pending' and due_at <= now() and id = (
         select id from talaria.outbox where conversation_id = ${conversationId} and status = 'pending' order by position limit 1)
       returning *`,
@@ -64,11 +109,11 @@ function leased({ id, attempts }: OutboxRow): SQL {
 }
 
 /** Returns whether the next part may go. */
-async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
-  const { db } = core;
-  const seconds = core.config.worker.lease_seconds;
+async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
+  const { db } = tenant;
+  const seconds = tenant.deployment.worker.lease_seconds;
   const ours = leased(row);
-  const channel = core.tenants.get(row.tenant)?.open.get(row.channel);
+  const channel = tenant.open.get(row.channel);
   const delivery = await deliveryOf(db, row);
   let receipt: string | null;
   try {
@@ -87,14 +132,17 @@ async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
       );
       return false;
     }
-    await rows(
-      db,
-      sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${clean(cut(messageOf(error), 500))},
-        due_at = ${secondsFromNow(Math.min(wait, LONGEST_WAIT_SECONDS))} where ${ours}`,
-    );
-    const labels = { tenant: row.tenant, channel: row.channel, outcome: final ? "failed" : "retry" };
-    core.metrics.deliveryFailures.inc(labels);
-    core.log.warn({ ...labels, outbox: row.id, error }, "a reply was not delivered");
+    await tenant.transaction(async (tx) => {
+      const changed = await rows(
+        tx.db,
+        sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${clean(cut(messageOf(error), 500))},
+          due_at = ${secondsFromNow(Math.min(wait, LONGEST_WAIT_SECONDS))} where ${ours} returning 1`,
+      );
+      if (final && changed.length && channel?.room) await tellOfFailure(tx, row, advice.notice);
+    });
+    const labels = { channel: row.channel, outcome: final ? "failed" : "retry" };
+    tenant.services.metrics.deliveryFailures.inc({ ...labels, tenant: row.tenant });
+    tenant.log.warn({ ...labels, outbox: row.id, error }, "a reply was not delivered");
     return final;
   }
   // A receipt counts even after the lease ran out, but only the first one does.
@@ -107,6 +155,23 @@ async function attempt(core: Core, row: OutboxRow): Promise<boolean> {
   );
   if (stored && receipt && stored.receipt !== receipt) await channel.retract?.(receipt);
   return stored?.more === true;
+}
+
+const UNDELIVERED: Notice = {
+  en: "I could not deliver my reply here. An admin can see why in the console, and send it again.",
+  zh: "我的回复未能发送到这里。管理员可在控制台查看原因并重新发送。",
+};
+
+/** Queues one notice for a reply that failed for good, however many of its parts fail. */
+async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Notice = UNDELIVERED): Promise<void> {
+  // A notice that fails too is of no use to the operator, who has the reply's own error.
+  if (row.sources?.some((source) => source.startsWith("undelivered:")))
+    return void (await tx.db.delete(outbox).where(eq(outbox.id, row.id)));
+  const source = `undelivered:${row.turnId ?? row.id}`;
+  if (await countSends(tx.db, row.conversationId, source)) return;
+  const conversation = await findConversation(tx.db, tx.name, row.conversationId);
+  if (conversation)
+    await queueText(tx, { conversation, address: row.address, sources: [source] }, notice[tx.locale]);
 }
 
 export async function deliveryOf(db: Db, row: OutboxRow): Promise<Delivery> {

@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
-import { bigint, index, integer, json, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { bigint, index, integer, json, text, uuid } from "drizzle-orm/pg-core";
 import { createdAt, instant, talaria } from "../../db/columns.ts";
-import type { Json, JsonObject } from "../../text/json.ts";
-import { conversationId } from "../conversations/tables.ts";
+import type { JsonObject } from "../../text/json.ts";
+import { conversationId } from "../conversations/reference.ts";
 
 /** One row for each part of each send. */
 export const outbox = talaria.table(
@@ -28,44 +28,19 @@ export const outbox = talaria.table(
     /** After a retry, when next to look for a twin that landed late. */
     recheckAt: instant(),
     error: text(),
+    /** Where its text came from. Null in a row that was stored under the schema `0000_initial`. */
+    sources: text().array(),
     createdAt: createdAt(),
   },
   (t) => [
     index("outbox_order").on(t.conversationId, t.position),
     index("outbox_pending").on(t.conversationId, t.position).where(sql`status = 'pending'`),
     index("outbox_failed").on(t.tenant, t.position).where(sql`status = 'failed'`),
+    index("outbox_position").on(t.tenant, t.position),
+    index("outbox_sources").using("gin", t.sources).where(sql`sources <> '{}'`),
     index("outbox_recheck").on(t.recheckAt).where(sql`recheck_at is not null`),
     index("outbox_receipt").on(t.tenant, t.channel, t.receipt).where(sql`receipt is not null`),
   ],
-);
-
-/** A channel's health, and the lease on its long-lived connection. */
-export const channelState = talaria.table(
-  "channel_state",
-  {
-    tenant: text().notNull(),
-    channel: text().notNull(),
-    leaseEpoch: integer().notNull().default(0),
-    leaseUntil: instant(),
-    /** Null while all is well. */
-    problem: text(),
-    lastMessageAt: instant(),
-  },
-  (t) => [primaryKey({ columns: [t.tenant, t.channel] })],
-);
-
-/** What a channel keeps for itself, such as cursors and topic names. */
-export const channelData = talaria.table(
-  "channel_data",
-  {
-    tenant: text().notNull(),
-    channel: text().notNull(),
-    key: text().notNull(),
-    /** Wrapped, because drivers disagree on a JSON string at the top level. */
-    entry: json().$type<{ value: Json }>().notNull(),
-    expiresAt: instant(),
-  },
-  (t) => [primaryKey({ columns: [t.tenant, t.channel, t.key] })],
 );
 
 export type OutboxRow = typeof outbox.$inferSelect;

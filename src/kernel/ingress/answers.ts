@@ -1,16 +1,16 @@
 // How a caller learns what became of its message.
+
 import { sql } from "drizzle-orm";
 import { z } from "zod";
-import { type Db, rows } from "../../db/database.ts";
+import { rows } from "../../db/database.ts";
 import type { Answer } from "../../sdk/channel.ts";
-import type { Core } from "../services.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { pause } from "../tasks.ts";
 
 /** The longest delay that a lost signal causes. */
 const POLL_MS = 1000;
 
 export interface MessageKey {
-  tenant: string;
   channel: string;
   id: string;
 }
@@ -23,7 +23,10 @@ export function hasEnded({ status }: Answer): boolean {
   return status !== "queued" && status !== "running";
 }
 
-async function findAnswer(db: Db, { tenant, channel, id }: MessageKey): Promise<TurnAnswer | undefined> {
+async function findAnswer(
+  { db, name: tenant }: Tenant,
+  { channel, id }: MessageKey,
+): Promise<TurnAnswer | undefined> {
   if (!z.guid().safeParse(id).success) return undefined;
   const [answer] = await rows<TurnAnswer>(
     db,
@@ -41,17 +44,17 @@ async function findAnswer(db: Db, { tenant, channel, id }: MessageKey): Promise<
 }
 
 export async function awaitAnswer(
-  core: Core,
+  tenant: Tenant,
   key: MessageKey,
   waitMs: number,
   signal?: AbortSignal,
 ): Promise<TurnAnswer | undefined> {
   const deadline = performance.now() + waitMs;
   let ended = new AbortController();
-  const unsubscribe = core.signals.subscribe(`ended:${key.id}`, () => ended.abort());
+  const unsubscribe = tenant.services.signals.subscribe(`ended:${key.id}`, () => ended.abort());
   try {
     for (;;) {
-      const answer = await findAnswer(core.db, key);
+      const answer = await findAnswer(tenant, key);
       const left = deadline - performance.now();
       if (!answer || hasEnded(answer) || left <= 0 || signal?.aborted) return answer;
       await pause(Math.min(left, POLL_MS), ended.signal);

@@ -2,7 +2,7 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import { type Db, json, rows, secondsFromNow } from "../../db/database.ts";
 import type { ChannelStore, Sent } from "../../sdk/channel.ts";
 import type { Json } from "../../text/json.ts";
-import { channelData } from "../delivery/tables.ts";
+import { channelData } from "./tables.ts";
 
 type Row = { entry: { value: Json } };
 

@@ -1,7 +1,7 @@
-import type { Command, Feature } from "../../sdk/plugin.ts";
+import type { Command, Tenant } from "../../sdk/plugin.ts";
 
-export function commandsOf(features: Feature[]): Command[] {
-  return features.flatMap((feature) => feature.commands ?? []);
+export function commandsOf({ plugins }: Tenant): Command[] {
+  return plugins.flatMap((plugin) => plugin.commands ?? []);
 }
 
 /** An unknown `/word` is ordinary text. */

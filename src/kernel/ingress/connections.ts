@@ -1,11 +1,11 @@
 // Each long-lived connection has one owner across all gateways, under a lease with an epoch.
+
 import { type SQL, sql } from "drizzle-orm";
 import { rows, secondsFromNow } from "../../db/database.ts";
 import type { Channel, ConnectionLease } from "../../sdk/channel.ts";
 import { clean, messageOf } from "../../text/clean.ts";
-import type { Core } from "../services.ts";
+import type { Kernel } from "../kernel.ts";
 import { pause, whileRenewing } from "../tasks.ts";
-import { write } from "./context.ts";
 import { intakeOf } from "./receive.ts";
 
 const LONGEST_WAIT_MS = 30_000;
@@ -16,13 +16,16 @@ interface Target {
   channel: Channel;
 }
 
-/** Returns the function that matches the connections to the present settings. */
-export function startOwners(core: Core, signal: AbortSignal): () => void {
+/** Holds the connections that the settings ask for, now and after each change, until `signal` aborts. */
+export function holdConnections(kernel: Kernel, signal: AbortSignal): void {
+  const { services, tenants } = kernel;
   const owned = new Map<Channel, AbortController>();
   const sync = (): void => {
-    const targets = [...core.tenants.values()].flatMap((tenant) =>
-      [...tenant.open].map(([name, channel]) => ({ tenant: tenant.name, name, channel })),
-    );
+    const targets = tenants
+      .all()
+      .flatMap((tenant) =>
+        [...tenant.open].map(([name, channel]) => ({ tenant: tenant.name, name, channel })),
+      );
     const wanted = new Map(
       targets.filter(({ channel }) => channel.listen && !signal.aborted).map((t) => [t.channel, t]),
     );
@@ -33,20 +36,20 @@ export function startOwners(core: Core, signal: AbortSignal): () => void {
       if (owned.has(channel)) continue;
       const controller = new AbortController();
       owned.set(channel, controller);
-      const pauseMs = Math.min(2000, (core.config.worker.lease_seconds * 1000) / 3);
-      core.tasks.repeat(`owning ${target.tenant}/${target.name}`, pauseMs, controller.signal, () =>
-        own(core, target, controller.signal),
+      const pauseMs = Math.min(2000, (tenants.deployment().worker.lease_seconds * 1000) / 3);
+      services.tasks.repeat(`owning ${target.tenant}/${target.name}`, pauseMs, controller.signal, () =>
+        own(kernel, target, controller.signal),
       );
     }
   };
   signal.addEventListener("abort", sync);
+  tenants.onChange(sync);
   sync();
-  return sync;
 }
 
-async function own(core: Core, target: Target, signal: AbortSignal): Promise<void> {
-  const { db } = core;
-  const seconds = core.config.worker.lease_seconds;
+async function own(kernel: Kernel, target: Target, signal: AbortSignal): Promise<void> {
+  const { db } = kernel.services;
+  const seconds = kernel.tenants.deployment().worker.lease_seconds;
   const [lease] = await rows<{ lease_epoch: number }>(
     db,
     sql`insert into talaria.channel_state as s (tenant, channel, lease_epoch, lease_until)
@@ -67,13 +70,15 @@ async function own(core: Core, target: Target, signal: AbortSignal): Promise<voi
     );
     if (held.length === 0) stop();
   };
-  await whileRenewing(seconds, renew, () => keepListening(core, target, ownerFor(core, target, ours, lost)));
+  await whileRenewing(seconds, renew, () =>
+    keepListening(kernel, target, leaseFor(kernel, target, ours, lost)),
+  );
   signal.removeEventListener("abort", stop);
   await rows(db, sql`update talaria.channel_state set lease_until = null where ${ours}`);
 }
 
 async function keepListening(
-  core: Core,
+  kernel: Kernel,
   { tenant, name, channel }: Target,
   owner: ConnectionLease,
 ): Promise<void> {
@@ -84,7 +89,7 @@ async function keepListening(
       await channel.listen?.(owner);
     } catch (error) {
       if (owner.signal.aborted) return;
-      core.log.warn({ tenant, channel: name, error }, "the channel's connection failed");
+      kernel.services.log.warn({ tenant, channel: name, error }, "the channel's connection failed");
       owner.report(messageOf(error));
     }
     waitMs = performance.now() - began > 5000 ? 500 : Math.min(waitMs * 2, LONGEST_WAIT_MS);
@@ -92,32 +97,32 @@ async function keepListening(
   }
 }
 
-function ownerFor(core: Core, target: Target, ours: SQL, lost: AbortController): ConnectionLease {
+function leaseFor(kernel: Kernel, target: Target, ours: SQL, lost: AbortController): ConnectionLease {
   let reported: string | null | undefined;
   return {
     signal: lost.signal,
     report(problem) {
       if (problem === reported) return;
       reported = problem;
-      void core.tasks.run("reporting health", () =>
+      void kernel.services.tasks.run("reporting health", () =>
         rows(
-          core.db,
+          kernel.services.db,
           sql`update talaria.channel_state set problem = ${problem && clean(problem)} where ${ours}`,
         ),
       );
     },
-    commit: (work) =>
-      write(core, async (writing) => {
-        const tenant = core.tenants.get(target.tenant);
-        const held = await rows(
-          writing.db,
+    async commit(work) {
+      const held = await kernel.tenants.get(target.tenant)?.transaction(async (tx) => {
+        const locked = await rows(
+          tx.db,
           sql`select from talaria.channel_state where ${ours} for no key update`,
         );
-        if (!tenant || held.length === 0) {
-          lost.abort();
-          throw new Error("This process no longer owns the channel.");
-        }
-        await work(intakeOf({ ...writing, tenant, channel: target.name }));
-      }),
+        if (locked.length) await work(intakeOf({ tenant: tx, channel: target.name }));
+        return locked.length > 0;
+      });
+      if (held) return;
+      lost.abort();
+      throw new Error("This process no longer owns the channel.");
+    },
   };
 }

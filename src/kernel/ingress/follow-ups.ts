@@ -1,13 +1,16 @@
 // Who needs no mention in a thread: the first person to address the bot there, until anyone else speaks.
-import { and, eq, ne } from "drizzle-orm";
+
+import { and, eq, like, ne, sql } from "drizzle-orm";
 import type { Incoming } from "../../sdk/channel.ts";
+import type { Erasure, Tenant } from "../../sdk/plugin.ts";
 import { messages } from "../conversations/tables.ts";
 import type { Decision } from "./admit.ts";
 import { channelStore } from "./channel-store.ts";
 import type { Chat, IngressContext } from "./context.ts";
 import { personOf } from "./keys.ts";
+import { channelData } from "./tables.ts";
 
-export const PARTNER = "partner:";
+const PARTNER = "partner:";
 
 function applies({ settings }: Chat, { place, sender, gesture }: Incoming): boolean {
   return place.thread !== undefined && settings.respond === "mention" && sender.human && !gesture;
@@ -15,35 +18,44 @@ function applies({ settings }: Chat, { place, sender, gesture }: Incoming): bool
 
 /** A message from anyone else ends the partnership, even one that is then ignored. */
 export async function isPartner(
-  { db, tenant, channel }: IngressContext,
+  { tenant, channel }: IngressContext,
   chat: Chat,
   incoming: Incoming,
 ): Promise<boolean> {
   if (!applies(chat, incoming)) return false;
-  const store = channelStore(db, tenant.name, channel);
-  const partner = await store.get(PARTNER + chat.home.sessionKey);
+  const store = channelStore(tenant.db, tenant.name, channel);
+  const partner = await store.get(PARTNER + chat.key.sessionKey);
   if (partner === personOf(channel, incoming.sender.id)) return true;
-  if (partner) await store.set(PARTNER + chat.home.sessionKey, false);
+  if (partner) await store.set(PARTNER + chat.key.sessionKey, false);
   return false;
 }
 
 /** A question makes its sender the partner if the thread never had one. `/new` does so in any case. */
 export async function notePartner(
-  { db, tenant, channel }: IngressContext,
+  { tenant, channel }: IngressContext,
   chat: Chat,
   incoming: Incoming,
   decision: Decision,
 ): Promise<void> {
   if (!applies(chat, incoming) || !incoming.addressed) return;
-  const store = channelStore(db, tenant.name, channel);
-  const [key, person] = [PARTNER + chat.home.sessionKey, personOf(channel, incoming.sender.id)];
+  const store = channelStore(tenant.db, tenant.name, channel);
+  const [key, person] = [PARTNER + chat.key.sessionKey, personOf(channel, incoming.sender.id)];
   if (decision.action === "respond") await store.claim(key, person);
   else if (decision.action === "command" && decision.command.name === "new") await store.set(key, person);
 }
 
+export async function erasePartners({ db, name }: Tenant, erasure: Erasure): Promise<void> {
+  if (erasure.kind === "age") return;
+  const which =
+    erasure.kind === "person"
+      ? and(like(channelData.key, `${PARTNER}%`), sql`entry->>'value' = ${erasure.person}`)
+      : eq(channelData.key, PARTNER + erasure.conversation.sessionKey);
+  await db.delete(channelData).where(and(eq(channelData.tenant, name), which));
+}
+
 /** Whether this is an edit of a message that was stored as one for the bot. */
 export async function wasTakenUp(
-  { db, tenant, channel }: IngressContext,
+  { tenant, channel }: IngressContext,
   { editOf }: Incoming,
 ): Promise<boolean> {
   if (editOf === undefined) return false;
@@ -52,5 +64,5 @@ export async function wasTakenUp(
     eq(messages.channel, channel),
     eq(messages.sourceId, editOf),
   );
-  return (await db.$count(messages, and(original, ne(messages.kind, "observed")))) > 0;
+  return (await tenant.db.$count(messages, and(original, ne(messages.kind, "observed")))) > 0;
 }

@@ -1,9 +1,7 @@
 // Session keys and audiences, made from typed parts and never parsed to decide a scope.
-import type { ChatScope } from "../../sdk/channel.ts";
-import type { Conversation } from "../conversations/tables.ts";
 
-/** All that names a conversation within its tenant. */
-export type ConversationKey = Pick<Conversation, "agent" | "channel" | "kind" | "sessionKey" | "audience">;
+import type { ChatScope } from "../../sdk/channel.ts";
+import type { ConversationKey } from "../../sdk/plugin.ts";
 
 function join(...segments: string[]): string {
   return segments.map((segment) => segment.replaceAll("%", "%25").replaceAll(":", "%3A")).join(":");

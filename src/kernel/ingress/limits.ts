@@ -1,13 +1,14 @@
 // Refuses work past a tenant's limits, quickly and before anything is stored.
-import { sql } from "drizzle-orm";
-import { type Db, rows } from "../../db/database.ts";
+
+import type { Tenant } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Core, Tenant } from "../services.ts";
+import { countBacklog } from "../conversations/backlog.ts";
 
 const buckets = new WeakMap<Tenant, { tokens: number; at: number }>();
 
 /** A token bucket that holds a minute's requests. Each gateway has its own. */
-export function checkRate(tenant: Tenant, now: Date): void {
+export function checkRate(tenant: Tenant): void {
+  const now = tenant.now();
   const limit = tenant.limits.requests_per_minute;
   const { tokens, at } = buckets.get(tenant) ?? { tokens: limit, at: now.getTime() };
   const left = Math.min(limit, tokens + (Math.max(0, now.getTime() - at) * limit) / 60_000);
@@ -17,14 +18,16 @@ export function checkRate(tenant: Tenant, now: Date): void {
 }
 
 /** The running estimate errs high, so the database is asked only when that is at the limit. */
-export async function checkBacklog(core: Core, db: Db, { name, limits }: Tenant): Promise<void> {
-  if ((core.backlog.get(name) ?? 0) < limits.backlog) return;
-  const [row] = await rows<{ waiting: number }>(
+export async function checkBacklog(tenant: Tenant): Promise<void> {
+  const {
     db,
-    sql`select coalesce(sum(pending), 0)::int as waiting from talaria.conversations where tenant = ${name} and wake_due is not null`,
-  );
-  core.backlog.set(name, row?.waiting ?? 0);
-  if ((row?.waiting ?? 0) >= limits.backlog) {
+    name,
+    limits,
+    services: { backlog },
+  } = tenant;
+  const isFull = (): boolean => (backlog.get(name) ?? 0) >= limits.backlog;
+  if (isFull()) await countBacklog({ db, backlog }, [tenant]);
+  if (isFull()) {
     throw new Refusal(
       503,
       "backlog_full",

@@ -1,18 +1,19 @@
 // A stranger's DM gets a code for an admin to accept. What they wrote is not stored and reaches no model.
-import { and, eq, gt, lte, ne, or, type SQL } from "drizzle-orm";
-import { pairings } from "../../plugins/approvals/tables.ts";
+
+import { and, eq, gt, lt, lte, ne, or, type SQL } from "drizzle-orm";
 import type { Incoming } from "../../sdk/channel.ts";
+import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
-import type { JsonObject } from "../../text/json.ts";
 import { DAY_MS, type Notice } from "../../text/locale.ts";
+import { sourceOfPerson } from "../conversations/forget.ts";
 import { storeMessage } from "../conversations/inbox.ts";
-import { conversations } from "../conversations/tables.ts";
+import { findConversation } from "../conversations/transcripts.ts";
 import { queueText } from "../delivery/outbox.ts";
-import type { Core } from "../services.ts";
-import { type Actor, recordAudit } from "../tenants/audit.ts";
+import { recordAudit } from "../tenants/audit.ts";
 import { newCode } from "./codes.ts";
-import { type Chat, deliverAfter, type IngressContext, type Writing, write } from "./context.ts";
+import type { Chat, IngressContext } from "./context.ts";
 import { personOf } from "./keys.ts";
+import { pairings } from "./tables.ts";
 
 const CODE_MS = DAY_MS;
 const TELL_EVERY_MS = 10 * 60_000;
@@ -20,22 +21,20 @@ const MAX_PENDING = 50;
 
 export type Pairing = typeof pairings.$inferSelect;
 
-export async function isPaired(
-  { db, tenant, channel }: IngressContext,
-  { sender }: Incoming,
-): Promise<boolean> {
+export async function isPaired({ tenant, channel }: IngressContext, { sender }: Incoming): Promise<boolean> {
   const theirs = and(eq(pairings.tenant, tenant.name), eq(pairings.person, personOf(channel, sender.id)));
-  return (await db.$count(pairings, and(theirs, eq(pairings.status, "approved")))) > 0;
+  return (await tenant.db.$count(pairings, and(theirs, eq(pairings.status, "approved")))) > 0;
 }
 
-/** `door.db` must be a transaction. */
+/** `context.tenant` must belong to a transaction. */
 export async function offerPairing(
-  door: IngressContext,
-  { home }: Chat,
+  context: IngressContext,
+  { key }: Chat,
   { sender, sourceId, address }: Incoming,
 ): Promise<void> {
-  const { db: tx, channel } = door;
-  const [tenant, person, now] = [door.tenant.name, personOf(channel, sender.id), door.core.now()];
+  const { channel } = context;
+  const { db: tx, name: tenant } = context.tenant;
+  const [person, now] = [personOf(channel, sender.id), context.tenant.now()];
   const here = and(eq(pairings.tenant, tenant), eq(pairings.channel, channel));
   await tx.delete(pairings).where(and(here, ne(pairings.status, "approved"), lte(pairings.expiresAt, now)));
   const [known] = await tx
@@ -46,9 +45,8 @@ export async function offerPairing(
   const longAgo = new Date(now.getTime() - TELL_EVERY_MS);
   if (known && (known.status !== "pending" || known.toldAt > longAgo)) return;
 
-  const { duplicate, conversationId } = await storeMessage(tx, {
-    tenant,
-    home,
+  const { duplicate, conversationId } = await storeMessage(context.tenant, {
+    key,
     sourceId,
     kind: "dropped",
     text: "",
@@ -74,66 +72,69 @@ export async function offerPairing(
     })
     .returning();
   if (!pairing) return;
-  await tell(door, conversationId, address, {
+  await tell(context.tenant, pairing, {
     en: `I don't know you yet. Your id is \`${sender.id}\`. To let you in, an admin can send me \`/approve ${pairing.code}\``,
     zh: `我还不认识你。你的 ID 是 \`${sender.id}\`。请管理员向我发送 \`/approve ${pairing.code}\` 为你开通。`,
   });
 }
 
-async function tell(
-  writing: Writing,
-  conversationId: string,
-  address: JsonObject,
-  notice: Notice,
-): Promise<void> {
-  const [conversation] = await writing.db
-    .select()
-    .from(conversations)
-    .where(eq(conversations.id, conversationId));
-  const tenant = conversation && writing.core.tenants.get(conversation.tenant);
-  if (!conversation || !tenant) return;
-  await queueText(writing.db, tenant, conversation, address, notice[tenant.locale]);
-  deliverAfter(writing, conversationId);
+async function tell(tx: Tenant, { conversationId, address, person }: Pairing, notice: Notice): Promise<void> {
+  const conversation = conversationId && (await findConversation(tx.db, tx.name, conversationId));
+  if (conversation)
+    await queueText(tx, { conversation, address, sources: [sourceOfPerson(person)] }, notice[tx.locale]);
 }
 
-function live(core: Core, tenant: string): SQL | undefined {
-  const waiting = and(eq(pairings.status, "pending"), gt(pairings.expiresAt, core.now()));
-  return and(eq(pairings.tenant, tenant), or(waiting, eq(pairings.status, "approved")));
+function live(tenant: Tenant): SQL | undefined {
+  const waiting = and(eq(pairings.status, "pending"), gt(pairings.expiresAt, tenant.now()));
+  return and(eq(pairings.tenant, tenant.name), or(waiting, eq(pairings.status, "approved")));
 }
 
 /** Those that wait and those that were approved, oldest first. */
-export function listPairings(core: Core, tenant: string): Promise<Pairing[]> {
-  return core.db.select().from(pairings).where(live(core, tenant)).orderBy(pairings.createdAt);
+export function listPairings(tenant: Tenant): Promise<Pairing[]> {
+  return tenant.db.select().from(pairings).where(live(tenant)).orderBy(pairings.createdAt);
 }
 
-/** Denying an approved pairing revokes it. Returns whether there was one to change. */
-export function answerPairing(core: Core, actor: Actor, code: string, approve: boolean): Promise<boolean> {
-  return write(
-    core,
-    async (writing) => !!(await settlePairing(writing, actor, eq(pairings.code, code), approve)),
-  );
-}
-
+/** Denying an approved pairing revokes it. Returns nothing if there was none to change. */
 export async function settlePairing(
-  writing: Writing,
-  actor: Actor,
-  which: SQL | undefined,
+  tx: Tenant,
+  actor: string,
+  { code, channel }: { code: string; channel?: string },
   approve: boolean,
 ): Promise<Pairing | undefined> {
-  const { core, db: tx } = writing;
   const status = approve ? "approved" : "denied";
-  const [pairing] = await tx
+  const [pairing] = await tx.db
     .update(pairings)
-    .set({ status, expiresAt: new Date(core.now().getTime() + CODE_MS) })
-    .where(and(live(core, actor.tenant), which, ne(pairings.status, status)))
+    .set({ status, expiresAt: new Date(tx.now().getTime() + CODE_MS) })
+    .where(
+      and(
+        live(tx),
+        eq(pairings.code, code),
+        channel ? eq(pairings.channel, channel) : undefined,
+        ne(pairings.status, status),
+      ),
+    )
     .returning();
   if (!pairing) return undefined;
   await recordAudit(tx, actor, approve ? "pairing.approve" : "pairing.deny", pairing.person);
-  if (approve && pairing.conversationId) {
-    await tell(writing, pairing.conversationId, pairing.address, {
+  if (approve) {
+    await tell(tx, pairing, {
       en: "An admin has let you in. Please send your message again.",
       zh: "管理员已为你开通，请重新发送你的消息。",
     });
   }
   return pairing;
+}
+
+/** An accepted pairing is still in force, however old. */
+export async function erasePairings({ db, name }: Tenant, erasure: Erasure): Promise<ErasureResult> {
+  if (erasure.kind === "conversation") return {};
+  const which =
+    erasure.kind === "person"
+      ? eq(pairings.person, erasure.person)
+      : and(ne(pairings.status, "approved"), lt(pairings.createdAt, erasure.before));
+  const gone = await db
+    .delete(pairings)
+    .where(and(eq(pairings.tenant, name), which))
+    .returning({ person: pairings.person });
+  return { found: gone.length > 0 };
 }

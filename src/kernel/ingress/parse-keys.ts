@@ -2,9 +2,10 @@
 
 import { kindOfAudience } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
+import type { ConversationKey } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { apiHome, type ConversationKey, channelHome } from "./keys.ts";
+import { apiHome, channelHome } from "./keys.ts";
 
 function parse(tenant: TenantConfig, key: string): ConversationKey | undefined {
   const segments = key.split(":").map((part) => part.replaceAll("%3A", ":").replaceAll("%25", "%"));

@@ -1,12 +1,13 @@
 // Follows one turn from whichever worker runs it. Live events may be lost; the closing ones come from the database.
+
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { rows } from "../../db/database.ts";
-import type { Feature } from "../../sdk/plugin.ts";
-import type { Json, JsonObject } from "../../text/json.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import type { JsonObject } from "../../text/json.ts";
+import type { RuntimeRequest } from "../conversations/request.ts";
+import { eventTopic } from "../conversations/request.ts";
 import { runStatus } from "../runner/build-run.ts";
-import { eventTopic, type RuntimeRequest, requestOf } from "../runner/request.ts";
-import type { Core } from "../services.ts";
 import { awaitAnswer, hasEnded } from "./answers.ts";
 import { ask, type Question } from "./ask.ts";
 
@@ -29,34 +30,16 @@ export interface Ended {
   error?: string;
 }
 
-/** Publishes the events of the turns whose callers listen. */
-export const eventPublisher: Feature = {
-  name: "events",
-  watch(turn) {
-    const { events } = requestOf(turn);
-    if (!events) return undefined;
-    const topic = eventTopic(turn.messages[0]?.id ?? "");
-    return {
-      event({ type, payload }) {
-        const live = type === "llm.delta" || type === "llm.restarted";
-        if (type === "subagent.event" || (live && events !== "all")) return;
-        turn.core.signals.publish(topic, { type, payload: payload as Json });
-      },
-    };
-  },
-};
-
 /**
  * Asks, and reports events from `run.started` to `run.completed` or `run.failed`. A refusal is thrown before
  * any event. Aborting `signal` ends only the wait, with nothing: the turn goes on.
  */
 export async function followTurn(
-  core: Core,
   question: Question,
   signal: AbortSignal | undefined,
   onEvent: (event: StreamEvent) => void,
 ): Promise<Ended | undefined> {
-  const { agent, id = randomUUID() } = question;
+  const { tenant, agent, id = randomUUID() } = question;
   const runtime: RuntimeRequest = { events: "all", ...(question.extra?.runtime as JsonObject | undefined) };
   let started = false;
   const start = (): void => {
@@ -65,7 +48,7 @@ export async function followTurn(
     started = true;
   };
   let streamed: number | undefined;
-  const unsubscribe = core.signals.subscribe(eventTopic(id), (data) => {
+  const unsubscribe = tenant.services.signals.subscribe(eventTopic(id), (data) => {
     const event = data as object as StreamEvent;
     const { iteration } = event.payload as { iteration?: number };
     start();
@@ -77,11 +60,11 @@ export async function followTurn(
     onEvent(event);
   });
   try {
-    const key = await ask(core, { ...question, id, extra: { ...question.extra, runtime } });
+    const key = await ask({ ...question, id, extra: { ...question.extra, runtime } });
     start();
-    const answer = await awaitAnswer(core, key, Number.POSITIVE_INFINITY, signal);
+    const answer = await awaitAnswer(tenant, key, Number.POSITIVE_INFINITY, signal);
     if (answer && !hasEnded(answer)) return undefined;
-    const ended = await endOf(core, answer?.turnId ?? null);
+    const ended = await endOf(tenant, answer?.turnId ?? null);
     const { status, iterations: iteration, stop_tool_name: tool_name, output } = ended.result;
     onEvent(
       status === "failed"
@@ -94,7 +77,7 @@ export async function followTurn(
   }
 }
 
-async function endOf({ db }: Core, turnId: string | null): Promise<Ended> {
+async function endOf({ db }: Tenant, turnId: string | null): Promise<Ended> {
   const [turn] = await rows<
     Record<"reason" | "reply" | "stop_tool" | "error", string | null> & { iterations: number }
   >(
@@ -111,16 +94,12 @@ async function endOf({ db }: Core, turnId: string | null): Promise<Ended> {
 }
 
 /** Every event of the turn, then `result` and `end`. */
-export async function* streamTurn(
-  core: Core,
-  question: Question,
-  signal: AbortSignal,
-): AsyncGenerator<StreamEvent> {
+export async function* streamTurn(question: Question, signal: AbortSignal): AsyncGenerator<StreamEvent> {
   const left = new AbortController();
   const queue: StreamEvent[] = [];
   let wake = (): void => undefined;
   let done = false;
-  const following = followTurn(core, question, AbortSignal.any([signal, left.signal]), (event) => {
+  const following = followTurn(question, AbortSignal.any([signal, left.signal]), (event) => {
     queue.push(event);
     wake();
   });

@@ -1,14 +1,15 @@
-// Equips the turn's agent, and each sub-agent that it calls. All share the turn's scope, budget and signal.
+// Builds the run of the turn's agent, and of each sub-agent that it calls. All share the turn's scope, budget and signal.
+
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { z } from "zod";
 import type { AgentEvent } from "../../agent/events.ts";
 import { type Outcome, type Run, runAgent } from "../../agent/loop.ts";
-import { userStep } from "../../agent/steps.ts";
-import type { Tool } from "../../agent/tool.ts";
+import { sourcesOf, userStep } from "../../agent/steps.ts";
+import type { CallContext, ToolOutput } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Db } from "../../db/database.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type { Call } from "../../models/model.ts";
+import type { Tenant, Tool, ToolCall, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
@@ -27,18 +28,32 @@ export interface RunContext {
 }
 
 export async function buildRun(
-  place: RunContext,
-): Promise<Omit<Run<Db>, "prefix" | "journal" | "rebuildPrefix">> {
-  const { turn, root, path, emit } = place;
-  const { agent, core } = turn;
+  context: RunContext,
+): Promise<Omit<Run<Tenant>, "prefix" | "journal" | "rebuildPrefix">> {
+  const { turn, root, path, emit } = context;
+  const { agent, tenant } = turn;
   const tools = await toolsFor(turn);
   // A sub-agent needs approval for what its parents do, and for what it lists itself.
   const approval = { ...root.agent.approval, tools: agent.approval.tools };
   const asking = path ? { ...root, agent: { ...root.agent, approval } } : root;
+  const toolCall = ({ id, name, input }: Call, { aliases = [] }: Tool): ToolCall => ({
+    turn: asking,
+    id: path + id,
+    name,
+    input,
+    aliases,
+  });
+  const wrappers = tenant.plugins.flatMap(({ wrapTool }) => wrapTool ?? []);
+  const wrap: Run<Tenant>["wrap"] = (call, tool, run) => {
+    const through = (index: number, wrapped: ToolCall): Promise<ToolOutput> =>
+      wrappers[index]?.(wrapped, ({ input }) => through(index + 1, { ...wrapped, input })) ??
+      run(wrapped.input);
+    return through(0, toolCall(call, tool)).catch(asStoreFault);
+  };
   return {
     model: turn.model(path ? "sub_agent" : "turn", agent.llm_config),
     tools: agent.sub_agents.length
-      ? [...tools.filter(({ spec }) => spec.name !== "Agent"), agentTool(place)]
+      ? [...tools.filter(({ spec }) => spec.name !== "Agent"), agentTool(context)]
       : tools,
     emit,
     signal: turn.signal,
@@ -48,12 +63,14 @@ export async function buildRun(
     compaction: {
       ...agent.compaction,
       model: turn.model("summary", agent.summaryLlm ?? agent.llm_config),
-      onFailure: (error) =>
-        core.log.warn({ tenant: turn.tenant.name, turn: turn.id, error }, "a summary failed"),
+      onFailure: (error) => tenant.log.warn({ turn: turn.id, error }, "a summary failed"),
     },
+    wrap: wrappers.length ? wrap : undefined,
     async permit(call, tool) {
-      for (const feature of core.features)
-        await feature.permit?.(asking, { ...call, id: path + call.id }, tool).catch(asStoreFault);
+      for (const { hooks } of tenant.plugins) {
+        const refusal = await Promise.resolve(hooks?.onToolCall?.(toolCall(call, tool))).catch(asStoreFault);
+        if (typeof refusal === "string") throw new Error(refusal);
+      }
     },
   };
 }
@@ -63,8 +80,8 @@ const delegation = z.object({
   message: z.string().regex(/\S/, "must not be blank"),
 });
 
-function agentTool(place: RunContext): Tool<Db> {
-  const { sub_agents: subAgents, max_running_subagents } = place.turn.agent;
+function agentTool(context: RunContext): Tool {
+  const { sub_agents: subAgents, max_running_subagents } = context.turn.agent;
   const names = subAgents.map(({ name }) => name);
   const agents = subAgents.map(
     ({ name, agent }) => `- ${name}${agent.description ? `: ${agent.description}` : ""}`,
@@ -78,29 +95,30 @@ function agentTool(place: RunContext): Tool<Db> {
       inputSchema: { type: "object", properties, required: Object.keys(properties) },
     },
     parallel: true,
-    async run(input, { callId, iteration = 0 }) {
+    async run(input, { callId, iteration = 0, cite }) {
       const { sub_agent_name, message } = expectShape(delegation, input);
       const agent = subAgents.find(({ name }) => name === sub_agent_name)?.agent;
       if (!agent)
         throw new Error(`Unknown sub-agent: ${sub_agent_name}. The sub-agents are: ${names.join(", ")}.`);
       const payload = { iteration, sub_agent_name };
       const emit = (event: AgentEvent): void =>
-        place.emit({ type: "subagent.event", payload, callId, event });
+        context.emit({ type: "subagent.event", payload, callId, event });
       return limit(async () => {
-        place.emit({ type: "subagent.called", payload, callId });
+        context.emit({ type: "subagent.called", payload, callId });
         let status = "failed";
         try {
           const { reason, text } = await delegate(
-            { ...place, emit },
+            { ...context, emit },
             agent,
-            place.path + callId,
+            context.path + callId,
             message,
+            cite,
           ).catch(asStoreFault);
           status = runStatus(reason);
           if (reason === "answered" || reason === "stop_tool") return text;
           throw new Error(prompt("loop/sub-agent-failed", { reason, text }));
         } finally {
-          place.emit({ type: "subagent.completed", payload: { ...payload, status }, callId });
+          context.emit({ type: "subagent.completed", payload: { ...payload, status }, callId });
         }
       });
     },
@@ -112,11 +130,12 @@ async function delegate(
   agent: AgentConfig,
   call: string,
   message: string,
+  cite: CallContext["cite"],
 ): Promise<Outcome> {
   const journal = await parent.journal.under(call);
   const turn = { ...parent.root, agent, history: journal.history, steps: journal.current };
   const run = await buildRun({ ...parent, turn, path: `${call}/` });
-  const { prefix } = await buildPrefix(
+  const prefix = await buildPrefix(
     turn,
     run.tools.map(({ spec }) => spec),
     false,
@@ -130,6 +149,8 @@ async function delegate(
     rebuildPrefix: async () => ({ ...prefix, id: randomUUID() }),
   });
   if (outcome.unsaved.length) await journal.append(...outcome.unsaved);
+  // Its answer may repeat whatever it read.
+  cite(...journal.history.flatMap(sourcesOf));
   return outcome;
 }
 

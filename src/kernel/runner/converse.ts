@@ -1,12 +1,15 @@
 // Runs the agent for one turn, from its opening or from wherever the journal ends.
+
 import type { AgentEvent } from "../../agent/events.ts";
-import { type Outcome, runAgent } from "../../agent/loop.ts";
+import type { Outcome } from "../../agent/loop.ts";
+import { runAgent } from "../../agent/loop.ts";
 import type { Turn } from "../../sdk/plugin.ts";
+import { mayStaySilent } from "../chat.ts";
 import type { TurnJournal } from "../conversations/journal.ts";
+import { requestOf, suppliedSteps } from "../conversations/request.ts";
 import { buildRun } from "./build-run.ts";
-import { buildNotes, buildOpening } from "./opening.ts";
+import { buildNotes, buildOpening, nameSpeakers } from "./opening.ts";
 import { buildPrefix, frozenPrefix } from "./prefix.ts";
-import { requestOf, suppliedSteps } from "./request.ts";
 
 export async function converse(
   turn: Turn,
@@ -15,17 +18,18 @@ export async function converse(
 ): Promise<Outcome> {
   const supplied = turn.resumed ? [] : suppliedSteps(requestOf(turn).history ?? []);
   const restart = supplied.length ? [journal.newSession()] : [];
+  const naming = turn.resumed ? [] : await nameSpeakers(turn);
   const run = await buildRun({ turn, root: turn, journal, path: "", emit });
   const specs = run.tools.map(({ spec }) => spec);
   const frozen = supplied.length ? undefined : frozenPrefix(turn, specs);
-  const { prefix, work } = frozen ? { prefix: frozen, work: [] } : await buildPrefix(turn, specs, true);
+  const prefix = frozen ?? (await buildPrefix(turn, specs, true));
   // Only an erasure leaves an open turn without a prefix, and it takes the turn's notes too.
   const lostNotes = turn.resumed && !turn.conversation.prefix;
   const build = lostNotes ? buildNotes : turn.resumed ? undefined : buildOpening;
   const opening = (await build?.(turn)) ?? { steps: [], work: [] };
   await journal.open([...supplied, ...opening.steps], frozen ? undefined : prefix, [
     ...restart,
-    ...work,
+    ...naming,
     ...opening.work,
   ]);
 
@@ -33,10 +37,11 @@ export async function converse(
     ...run,
     prefix,
     journal,
+    mayStaySilent: mayStaySilent(turn),
     async rebuildPrefix() {
       const rebuilt = await buildPrefix(turn, specs, false);
-      await journal.open([], rebuilt.prefix, rebuilt.work);
-      return rebuilt.prefix;
+      await journal.open([], rebuilt, []);
+      return rebuilt;
     },
   });
 }

@@ -1,11 +1,13 @@
 // What the user is told when a turn ends. A notice never shows internals.
+
 import type { Outcome } from "../../agent/loop.ts";
 import { fixFor, providerWords } from "../../models/faults.ts";
 import { ModelError, type ModelFault } from "../../models/model.ts";
-import type { Ending } from "../../sdk/plugin.ts";
+import type { Ending, Turn } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { Locale, Notice } from "../../text/locale.ts";
-import { BudgetSpent, Stopped } from "../conversations/interruptions.ts";
+import { mayStaySilent } from "../chat.ts";
+import { BudgetSpent, PluginFailed, Stopped } from "../conversations/interruptions.ts";
 
 const NOTICES: Partial<Record<Ending["reason"], Notice>> = {
   cut_off: {
@@ -91,10 +93,11 @@ export const WAITING_FOR_MODEL: Notice = {
 
 const EMPTY: Notice = { en: "(The model gave no answer.)", zh: "（模型没有给出回答。）" };
 
-export function endingOf({ reason, text, iterations, stopTool }: Outcome, locale: Locale): Ending {
+export function endingOf({ reason, text, iterations, stopTool }: Outcome, turn: Turn): Ending {
+  const { locale } = turn.tenant;
   const told = [text, NOTICES[reason]?.[locale] ?? ""].filter((part) => !isBlank(part)).join("\n\n");
   const status = reason === "step_limit" || reason === "repeat_limit" ? "failed" : "completed";
-  return { status, reason, text: told || EMPTY[locale], iterations, stopTool };
+  return { status, reason, text: told || (mayStaySilent(turn) ? "" : EMPTY[locale]), iterations, stopTool };
 }
 
 export function failure(reason: Ending["reason"], locale: Locale, error: string): Ending {
@@ -107,6 +110,7 @@ export const CANCELLED: Ending = { status: "cancelled", reason: "stopped", text:
 export function endingAfter(error: unknown, locale: Locale): Ending | undefined {
   if (error instanceof Stopped) return CANCELLED;
   if (error instanceof BudgetSpent) return failure("budget", locale, error.message);
+  if (error instanceof PluginFailed) return failure("crashed", locale, error.message);
   if (!(error instanceof ModelError)) return undefined;
   const { fault } = error;
   if (fault === "unconfigured") return { ...failure("unconfigured", locale, error.message), fault };

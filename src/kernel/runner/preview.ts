@@ -1,32 +1,36 @@
+// The live views of a turn: a chat's preview, and the events that a caller listens to. Losing one loses nothing.
+
 import { and, eq } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
-import type { ChannelStore, ChatCapabilities, Previewed } from "../../sdk/channel.ts";
+import type { ChannelStore, Previewed } from "../../sdk/channel.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
+import type { Json } from "../../text/json.ts";
+import { chatCapabilities, lastMessage } from "../chat.ts";
+import { eventTopic, requestOf } from "../conversations/request.ts";
 import { outbox } from "../delivery/tables.ts";
 import { channelStore } from "../ingress/channel-store.ts";
-import { lastMessage } from "./complete-turn.ts";
 
 function previewed(turn: Turn): Previewed {
-  const { core, conversation } = turn;
+  const { tenant, conversation } = turn;
   const storeOn = (db: Db): ChannelStore => channelStore(db, conversation.tenant, conversation.channel);
   return {
     turnId: turn.id,
     address: lastMessage(turn).detail.address ?? {},
     async inLine() {
       const unsent = and(eq(outbox.conversationId, conversation.id), eq(outbox.status, "pending"));
-      return (await core.db.$count(outbox, unsent)) === 0;
+      return (await tenant.db.$count(outbox, unsent)) === 0;
     },
     store: {
-      ...storeOn(core.db),
-      set: (...entry) => turn.commit((tx) => storeOn(tx).set(...entry)),
-      delete: (key) => turn.commit((tx) => storeOn(tx).delete(key)),
+      ...storeOn(tenant.db),
+      set: (...entry) => turn.commit((tx) => storeOn(tx.db).set(...entry)),
+      delete: (key) => turn.commit((tx) => storeOn(tx.db).delete(key)),
     },
   };
 }
 
 /** Feeds the chat's preview with the text being written and the tool in use. */
-export function watchProgress(turn: Turn, room: ChatCapabilities | undefined): Watcher | undefined {
-  const preview = room?.preview?.(previewed(turn));
+export function watchProgress(turn: Turn): Watcher | undefined {
+  const preview = chatCapabilities(turn)?.preview?.(previewed(turn));
   if (!preview) return undefined;
   let text = "";
   return {
@@ -37,5 +41,19 @@ export function watchProgress(turn: Turn, room: ChatCapabilities | undefined): W
         preview.show?.(text, type === "tool.called" ? payload.tool_name : undefined);
     },
     end: (ending, paused) => preview.end(ending ? "ended" : paused ? "paused" : "interrupted"),
+  };
+}
+
+/** Publishes the events of a turn whose caller listens. */
+export function publishEvents(turn: Turn): Watcher | undefined {
+  const { events } = requestOf(turn);
+  if (!events) return undefined;
+  const topic = eventTopic(turn.messages[0]?.id ?? "");
+  return {
+    event({ type, payload }) {
+      const live = type === "llm.delta" || type === "llm.restarted";
+      if (type === "subagent.event" || (live && events !== "all")) return;
+      turn.tenant.services.signals.publish(topic, { type, payload: payload as Json });
+    },
   };
 }

@@ -1,55 +1,72 @@
-import { type SQL, sql } from "drizzle-orm";
-import { type Db, rows, timestamp } from "../../db/database.ts";
-import { DAY_MS } from "../../text/locale.ts";
-import { eraseOlderThan } from "../conversations/erase.ts";
-import type { Core } from "../services.ts";
+// The daily job that keeps tables from growing without bound.
 
-/** How long finished sends and steps that no request needs are kept, for the console and for quotes. */
+import { sql } from "drizzle-orm";
+import { rows, timestamp } from "../../db/database.ts";
+import { removeInPages } from "../../db/pages.ts";
+import type { JobContext, Tenant } from "../../sdk/plugin.ts";
+import { DAY_MS } from "../../text/locale.ts";
+import { eraseOlderThan, pruneKeys, pruneSteps } from "../conversations/erase.ts";
+
+/** How long finished sends, single model calls and steps that no request needs are kept. */
 const FINISHED_DAYS = 30;
 /** Longer than any sender goes on retrying. */
 const KEY_DAYS = 7;
-const PAGE = 2000;
-const ITS_CONVERSATION = sql`from talaria.conversations c where c.id = t.conversation_id`;
+/** A sum of this many calls fits an integer column, at two million tokens each. */
+const BATCH = 1000;
 
 /** Applies each tenant's retention period, and removes finished rows. */
-export async function prune(core: Core, signal?: AbortSignal): Promise<void> {
-  const daysAgo = (days: number): Date => new Date(core.now().getTime() - days * DAY_MS);
-  const remove = (table: string, days: number, where: SQL): Promise<void> =>
-    removeInPages(core.db, table, sql`t.created_at < ${timestamp(daysAgo(days))} and ${where}`, signal);
-  // Before retention, so that the keys which that leaves behind get their full time.
-  await remove("messages", KEY_DAYS, sql`t.conversation_id is null`);
-  for (const { name: tenant, retention_days: days } of core.tenants.values()) {
-    if (!days || signal?.aborted) continue;
-    await eraseOlderThan(core, tenant, daysAgo(days)).catch((error: unknown) =>
-      core.log.error({ error, tenant }, "the retention period was not applied; it is tried again tomorrow"),
-    );
+export async function prune({ services: { db, now }, tenants, signal }: JobContext): Promise<void> {
+  const daysAgo = (days: number): Date => new Date(now().getTime() - days * DAY_MS);
+  const finished = daysAgo(FINISHED_DAYS);
+  // This comes before retention, so that the keys which that leaves behind get their full time.
+  await pruneKeys(db, daysAgo(KEY_DAYS), signal);
+  for (const tenant of tenants) {
+    if (signal.aborted) return;
+    try {
+      if (tenant.retention_days) await eraseOlderThan(tenant, daysAgo(tenant.retention_days));
+      await sumOldUsage(tenant, finished, signal);
+      await pruneAudit(tenant, daysAgo(tenant.audit_days), signal);
+    } catch (error) {
+      tenant.log.error({ error }, "the retention period was not applied; it is tried again tomorrow");
+    }
   }
-  await remove("outbox", FINISHED_DAYS, sql`t.status <> 'pending'`);
-  await remove(
-    "approvals",
-    FINISHED_DAYS,
-    sql`t.status <> 'pending' and (select t.turn_id is distinct from c.turn_id ${ITS_CONVERSATION})`,
+  await removeInPages(
+    db,
+    "outbox",
+    sql`t.created_at < ${timestamp(finished)} and t.status <> 'pending'`,
+    signal,
   );
-  await remove(
-    "steps",
-    FINISHED_DAYS,
-    sql`(select t.turn_id is distinct from c.turn_id
-      and (t.session < c.session or t.id < c.history_from or t.parent_call is not null) ${ITS_CONVERSATION})`,
-  );
-  await rows(core.db, sql`delete from talaria.daily_tokens where day < ${timestamp(daysAgo(FINISHED_DAYS))}`);
+  await pruneSteps(db, finished, signal);
+  await rows(db, sql`delete from talaria.daily_tokens where day < ${timestamp(finished)}`);
 }
 
-/** Walks the table once by its key, so that rows which stay are not read again and no statement is long. */
-async function removeInPages(db: Db, name: string, where: SQL, signal?: AbortSignal): Promise<void> {
-  const table = sql`talaria.${sql.identifier(name)}`;
-  for (let after = sql`true`; !signal?.aborted; ) {
-    const [last] = await rows<{ id: string | number }>(
+/** Replaces the rows of single model calls with one sum for each day, person, model and purpose. */
+async function sumOldUsage({ db, name, timezone }: Tenant, before: Date, signal: AbortSignal): Promise<void> {
+  const tokens = ["input", "output", "cache_read", "cache_write"].map((kind) => `${kind}_tokens`);
+  for (let more = true; more && !signal.aborted; ) {
+    const summed = await rows(
       db,
-      sql`with page as (select id from ${table} where ${after} order by id limit ${PAGE}),
-        gone as (delete from ${table} t where id = any (array(select id from page)) and ${where})
-      select id from page order by id desc limit 1`,
+      sql`with gone as (
+          delete from talaria.usage where id in (
+            select id from talaria.usage where tenant = ${name} and created_at < ${timestamp(before)} and calls is null
+            order by created_at limit ${BATCH}::int) returning *)
+        insert into talaria.usage (tenant, agent, channel, person, purpose, model, created_at, calls, ${sql.raw(tokens.join())})
+        select tenant, agent, channel, person, purpose, model, min(created_at), count(*), ${sql.raw(tokens.map((column) => `sum(${column})`).join())}
+        from gone group by tenant, agent, channel, person, purpose, model, (created_at at time zone ${timezone})::date returning 1`,
     );
-    if (!last) return;
-    after = sql`id > ${last.id}`;
+    more = summed.length > 0;
+  }
+}
+
+/** The sums of usage that old lose their person, and stay. */
+async function pruneAudit({ db, name }: Tenant, before: Date, signal: AbortSignal): Promise<void> {
+  const old = sql`tenant = ${name} and created_at < ${timestamp(before)}`;
+  await rows(db, sql`update talaria.usage set person = null where ${old} and person is not null`);
+  for (let more = true; more && !signal.aborted; ) {
+    const gone = await rows(
+      db,
+      sql`delete from talaria.audit where id in (select id from talaria.audit where ${old} order by id limit ${BATCH}::int) returning 1`,
+    );
+    more = gone.length === BATCH;
   }
 }

@@ -1,34 +1,51 @@
-// One attempt at one turn, from the claim to the delivery.
+// One attempt at one turn, from the claim to the hand-over to delivery.
+
 import { randomUUID } from "node:crypto";
+import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
-import { type Step, userStep } from "../../agent/steps.ts";
-import type { AgentConfig } from "../../config/agent.ts";
-import { rows } from "../../db/database.ts";
-import type { Ending, Turn, Watcher } from "../../sdk/plugin.ts";
+import type { Step } from "../../agent/steps.ts";
+import { userStep } from "../../agent/steps.ts";
+import type { LlmConfig } from "../../config/llm.ts";
+import type { Db } from "../../db/database.ts";
+import { quickRows } from "../../db/database.ts";
+import type { ChatContext, Ending, Tenant, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
-import { Draining, LeaseLost, Outdated, Paused, Stopped } from "../conversations/interruptions.ts";
-import { openJournal, type StoredStep } from "../conversations/journal.ts";
-import { claim, expectHeld, holds, release, renew } from "../conversations/lease.ts";
+import { actorOf, canRun, lastMessage } from "../chat.ts";
+import {
+  Draining,
+  LeaseLost,
+  Outdated,
+  Paused,
+  PluginFailed,
+  Stopped,
+} from "../conversations/interruptions.ts";
+import { openJournal, saveTrimmed } from "../conversations/journal.ts";
+import { claim, expectHeld, release, renew, skip } from "../conversations/lease.ts";
+import type { Waiting } from "../conversations/plan.ts";
 import { loadWaiting, planTurn } from "../conversations/plan.ts";
-import type { Conversation, Message } from "../conversations/tables.ts";
-import { deliver } from "../delivery/outbox.ts";
-import { type Core, type Tenant, type Wake, wake } from "../services.ts";
 import { whileRenewing } from "../tasks.ts";
-import { type Attempt, conclude, runCommand } from "./complete-turn.ts";
+import { saveCharges } from "../tenants/metering.ts";
+import type { Attempt } from "./complete-turn.ts";
+import { completeTurn, failWithoutPlugins, runQueuedCommand } from "./complete-turn.ts";
 import { converse } from "./converse.ts";
-import { meteredModel, saveCharges } from "./metering.ts";
+import { bytesForMessages } from "./opening.ts";
+import { ProviderDown, turnModel, waitOrFail } from "./outage.ts";
 import { CANCELLED, endingAfter, endingOf, failure } from "./outcome-notices.ts";
+import { publishEvents, watchProgress } from "./preview.ts";
 
 /** How long a conversation is left for a worker that knows its agent or format. */
 const LEAVE_SECONDS = 5;
 
 /** Aborting `controller` with an interruption ends the attempt. */
-export async function runTurn(core: Core, job: Wake, controller: AbortController): Promise<void> {
-  const { db } = core;
-  const tenant = core.tenants.get(job.tenant);
-  const seconds = core.config.worker.lease_seconds;
-  const conversation = tenant && (await claim(db, tenant, job.conversationId, seconds));
-  if (!tenant || !conversation) return;
+export async function runTurn(
+  tenant: Tenant,
+  conversationId: string,
+  controller: AbortController,
+): Promise<void> {
+  const { db, services } = tenant;
+  const seconds = tenant.deployment.worker.lease_seconds;
+  const conversation = await claim(tenant, conversationId, seconds);
+  if (!conversation) return;
 
   let toSeq = Number.POSITIVE_INFINITY;
   const check = async (): Promise<void> => {
@@ -39,146 +56,153 @@ export async function runTurn(core: Core, job: Wake, controller: AbortController
       controller.abort(interruption);
     }
   };
-  const unsubscribe = core.signals.subscribe(`stop:${conversation.id}`, () =>
-    core.tasks.run("stop check", check),
+  const unsubscribe = services.signals.subscribe(`stop:${conversation.id}`, () =>
+    services.tasks.run("stop check", check),
   );
-  const afterwards = await whileRenewing(seconds, check, async () => {
-    const waiting = await loadWaiting(db, conversation);
-    const plan = planTurn(conversation, waiting);
+  const leave = (): Promise<void> => release(db, conversation, { seconds: LEAVE_SECONDS, counted: false });
+  await whileRenewing(seconds, check, async () => {
     const agent = tenant.agents.get(conversation.agent);
-    const known = conversation.channel === "api" || tenant.open.has(conversation.channel);
-    if (plan.action === "skip") return skip(core, conversation, waiting.openUntil ?? conversation.wantedSeq);
-    if (plan.action === "leave" || !agent || !known) {
-      await release(db, conversation, { seconds: LEAVE_SECONDS, counted: false });
-      return undefined;
-    }
-    const attempt = begin(core, tenant, agent, conversation, plan.messages, waiting.steps, controller.signal);
+    if (!agent || !canRun(tenant, conversation)) return leave();
+    const waiting = await loadWaiting(db, conversation, bytesForMessages(agent));
+    const plan = planTurn(conversation, waiting);
+    if (plan.action === "skip")
+      return skip(tenant, conversation, waiting.open?.toSeq ?? conversation.wantedSeq);
+    if (plan.action === "leave") return leave();
+    await saveTrimmed(db, conversation, waiting.steps);
+    const attempt = begin(
+      { tenant, agent, conversation, messages: plan.messages },
+      waiting,
+      controller.signal,
+    );
     toSeq = attempt.key.toSeq;
-    return act(attempt, plan.action).catch((error: unknown) => abandon(attempt, error));
+    await act(attempt, plan.action).catch((error: unknown) => abandon(attempt, error));
   }).finally(unsubscribe);
-  await afterwards?.();
 }
 
-function begin(
-  core: Core,
-  tenant: Tenant,
-  agent: AgentConfig,
-  conversation: Conversation,
-  messages: Message[],
-  steps: StoredStep[],
-  signal: AbortSignal,
-): Attempt {
-  const id = conversation.turnId ?? randomUUID();
-  const key = { id, conversation, fromSeq: messages[0]?.seq ?? 0, toSeq: messages.at(-1)?.seq ?? 0 };
-  const journal = openJournal(core.db, key, steps);
-  const people = [...new Set(messages.flatMap(({ person }) => person ?? []))];
+function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signal: AbortSignal): Attempt {
+  const { tenant, agent, conversation, messages } = chat;
+  const retry = messages[0]?.detail.retry;
+  const id = conversation.turnId ?? retry?.turnId ?? randomUUID();
+  const key = { id, conversation, fromSeq: messages[0]?.seq ?? 0, toSeq: lastMessage(chat).seq };
+  const journal = openJournal(tenant, key, steps, retry?.afterStep);
+  const actor = actorOf(lastMessage(chat));
+  const since = open?.outageSince ? new Date(open.outageSince) : undefined;
   const payer = {
     tenant,
     agent,
     channel: conversation.channel,
-    person: people.at(-1),
+    person: actor.person,
     conversationId: conversation.id,
   };
   const turn: Turn = {
-    core,
+    ...chat,
     id,
-    tenant,
-    agent,
-    conversation,
-    messages,
-    people,
+    actor,
     signal,
     history: journal.history,
     steps: journal.current,
-    resumed: conversation.turnId !== null,
-    model: (purpose, config) => meteredModel(core, { ...payer, purpose }, config, journal.charges),
+    resumed: conversation.turnId !== null || journal.current.length > 0,
+    model: (purpose: string, config?: LlmConfig) =>
+      turnModel({ ...payer, purpose }, config, { messages, unsaved: journal.charges, since }),
     commit: journal.guarded,
+    query: batchedQueries(tenant.db),
   };
-  return { turn, key, journal };
+  return { turn, key, journal, outageSince: since };
 }
 
-/** Returns the delivery, which needs no lease on the conversation. */
-async function act(
-  attempt: Attempt,
-  action: "cancel" | "give_up" | "command" | "answer",
-): Promise<() => Promise<void>> {
-  const { turn } = attempt;
-  if (action === "command") return runCommand(attempt);
+async function act(attempt: Attempt, action: "cancel" | "give_up" | "command" | "answer"): Promise<void> {
+  if (action === "command") return runQueuedCommand(attempt);
   if (action === "cancel") return cancel(attempt);
-  const { ending, steps } =
-    action === "answer"
-      ? await answer(attempt)
-      : { ending: failure("crashed", turn.tenant.locale, "Every attempt was interrupted."), steps: [] };
-  return ending.status === "cancelled" ? cancel(attempt) : conclude(attempt, ending, steps);
+  if (action === "give_up")
+    return completeTurn(
+      attempt,
+      failure("crashed", attempt.turn.tenant.locale, "Every attempt was interrupted."),
+      [],
+    );
+  const { ending, steps } = await answer(attempt);
+  return ending.status === "cancelled" ? cancel(attempt) : completeTurn(attempt, ending, steps);
 }
 
-function cancel(attempt: Attempt): Promise<() => Promise<void>> {
-  return conclude(attempt, CANCELLED, attempt.turn.steps.length ? [userStep(prompt("loop/stopped"))] : []);
+function cancel(attempt: Attempt): Promise<void> {
+  return completeTurn(
+    attempt,
+    CANCELLED,
+    attempt.turn.steps.length ? [userStep(prompt("loop/stopped"))] : [],
+  );
 }
 
-async function answer({ turn, journal }: Attempt): Promise<{ ending: Ending; steps: Step[] }> {
-  const watchers = turn.core.features.flatMap((feature): Watcher | [] => feature.watch?.(turn) ?? []);
+async function answer({ turn, journal, outageSince }: Attempt): Promise<{ ending: Ending; steps: Step[] }> {
+  const { locale, plugins } = turn.tenant;
+  const iterations = (): number => turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0;
+  const iterationsBefore = iterations();
+  const watchers = [watchProgress(turn), publishEvents(turn)];
   let ending: Ending | undefined;
   let paused = false;
   try {
+    for (const { hooks } of plugins) watchers.push(hooks?.onTurnStart?.(turn));
     const outcome = await converse(turn, journal, (event) => {
-      for (const watcher of watchers) watcher.event?.(event);
+      for (const watcher of watchers) watcher?.event?.(event);
     });
-    ending = endingOf(outcome, turn.tenant.locale);
+    ending = endingOf(outcome, turn);
     return { ending, steps: outcome.unsaved };
   } catch (thrown) {
-    const error = turn.signal.aborted ? turn.signal.reason : thrown;
+    let error = turn.signal.aborted ? turn.signal.reason : thrown;
+    // If the model has replied in this attempt, the earlier outage ended and this is a new one.
+    if (error instanceof ProviderDown)
+      error = waitOrFail(turn, error, (iterations() === iterationsBefore && outageSince) || new Date());
     paused = error instanceof Paused;
-    const ended = endingAfter(error, turn.tenant.locale);
+    const ended = endingAfter(error, locale);
     if (!ended) throw error;
-    ending = { ...ended, iterations: turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0 };
+    ending = { ...ended, iterations: iterations() };
     return { ending, steps: [] };
   } finally {
-    await Promise.allSettled(watchers.map(async (watcher) => watcher.end?.(ending, paused)));
+    await Promise.allSettled(watchers.map(async (watcher) => watcher?.end?.(ending, paused)));
   }
 }
 
 /** Deals with whatever kept the attempt from ending its turn. */
-async function abandon(attempt: Attempt, error: unknown): Promise<(() => Promise<void>) | undefined> {
-  const { core, conversation, id } = attempt.turn;
-  if (error instanceof Stopped) return cancel(attempt).catch((next: unknown) => abandon(attempt, next));
-  await saveCharges(core.db, attempt.journal.charges.splice(0));
-  if (error instanceof LeaseLost) return undefined;
-  if (error instanceof Paused) return park(attempt, error).catch((next: unknown) => abandon(attempt, next));
+async function abandon(attempt: Attempt, error: unknown): Promise<void> {
+  const { tenant, conversation, id } = attempt.turn;
+  const again = (next: unknown): Promise<void> => abandon(attempt, next);
+  if (error instanceof Stopped) return cancel(attempt).catch(again);
+  if (error instanceof PluginFailed) return failWithoutPlugins(attempt, error).catch(again);
+  await saveCharges(tenant.db, attempt.journal.charges.splice(0));
+  if (error instanceof LeaseLost) return;
+  if (error instanceof Paused) return park(attempt, error).catch(again);
   const draining = error instanceof Draining;
   if (!draining && !(error instanceof Outdated))
-    core.log.error({ tenant: conversation.tenant, turn: id, error }, "an attempt at a turn failed");
-  await release(core.db, conversation, {
+    tenant.log.error({ turn: id, error }, "an attempt at a turn failed");
+  await release(tenant.db, conversation, {
     seconds: draining ? 0 : conversation.attempts / 2,
     counted: !draining,
   });
-  return undefined;
 }
 
-async function park({ turn }: Attempt, { seconds, work }: Paused): Promise<() => Promise<void>> {
-  await turn.commit(async (tx) => {
+function park({ turn }: Attempt, { seconds, work, cause }: Paused): Promise<void> {
+  return turn.commit(async (tx) => {
     await work(tx);
-    await rows(tx, sql`update talaria.turns set status = 'paused' where id = ${turn.id}`);
-    await release(tx, turn.conversation, { seconds, counted: false, paused: true });
+    // A new message may be one that cannot wait, so it ends the pause for an outage early.
+    await release(tx.db, turn.conversation, { seconds, counted: false, paused: cause === "person" });
   });
-  return () => deliver(turn.core, turn.conversation.id);
 }
 
-async function skip(core: Core, conversation: Conversation, toSeq: number): Promise<undefined> {
-  await rows(
-    core.db,
-    sql`with held as (
-        update talaria.conversations set answered_seq = ${toSeq}, turn_id = null, attempts = 0, lease_until = null, slot = null,
-          pending = case when wanted_seq > ${toSeq} then pending else 0 end,
-          waiting_since = case when wanted_seq > ${toSeq} then now() end, wake_due = case when wanted_seq > ${toSeq} then now() end
-        where ${holds(conversation)} returning id)
-      update talaria.turns set status = 'cancelled', reason = 'stopped', ended_at = now()
-      where id = ${conversation.turnId}::uuid and exists (select from held)`,
-  );
-  wake(core, {
-    tenant: conversation.tenant,
-    conversationId: conversation.id,
-    epoch: conversation.leaseEpoch,
-  });
-  return undefined;
+/** Returns a function whose queries, if they start at the same moment, are one round trip. */
+function batchedQueries(db: Db): Turn["query"] {
+  let batch: { queries: SQL[]; results: Promise<unknown[][]> } | undefined;
+  const run = async (queries: SQL[]): Promise<unknown[][]> => {
+    await Promise.resolve();
+    batch = undefined;
+    const parts = queries.map((query) => sql`(select json_agg(part) from (${query}) part)`);
+    const [row] = await quickRows<{ found: unknown[][] }>(
+      db,
+      sql`select json_build_array(${sql.join(parts, sql`, `)}) as found`,
+    );
+    return row?.found ?? [];
+  };
+  return async <Row>(query: SQL) => {
+    const queries = batch?.queries ?? [];
+    batch ??= { queries, results: run(queries) };
+    const place = queries.push(query) - 1;
+    return ((await batch.results)[place] ?? []) as Row[];
+  };
 }

@@ -1,26 +1,26 @@
-// Picks an agent's tools from what the features offer, and dresses them in its tool files.
+// Picks an agent's tools from what the plug-ins offer, and applies its tool files to them.
+
 import { checkArguments } from "../../agent/arguments.ts";
-import type { Tool } from "../../agent/tool.ts";
+import type {} from "../../agent/tool.ts";
 import { BUILT_INS, type ToolEntry } from "../../config/tools.ts";
-import type { Db } from "../../db/database.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type { Tool, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { asStoreFault } from "../conversations/journal.ts";
 
-export async function toolsFor(turn: Turn): Promise<Tool<Db>[]> {
+export async function toolsFor(turn: Turn): Promise<Tool[]> {
   const { tools: entries, skills, toolSkills } = turn.agent;
-  const offers = (await Promise.all(turn.core.features.map((feature) => feature.tools?.(turn) ?? []))).flat();
+  const offered = (await Promise.all(turn.tenant.plugins.map((plugin) => plugin.tools?.(turn) ?? []))).flat();
   const listed = (entries ?? []).flatMap((entry) => {
-    const offer = offers.find(({ tool }) => tool.spec.name === (entry.builtIn ?? moduleToolName(entry)));
-    return offer ? applyToolOverrides(offer.tool, entry) : [];
+    const tool = offered.find(({ spec }) => spec.name === (entry.builtIn ?? moduleToolName(entry)));
+    return tool ? applyToolOverrides(tool, entry) : [];
   });
   const needsSkills = skills.length + toolSkills.length > 0;
-  const others = offers
+  const others = offered
     .filter(
-      ({ tool, standard, always }) =>
-        always || (entries ? needsSkills && tool.spec.name === "LoadSkill" : standard),
+      ({ spec, offer = "always" }) =>
+        offer === "always" || (entries ? needsSkills && spec.name === "LoadSkill" : offer === "standard"),
     )
-    .map(({ tool }) => ({ ...tool, aliases: namesOf(tool) }));
+    .map((tool) => ({ ...tool, aliases: namesOf(tool) }));
   return [...listed, ...others]
     .filter(({ spec }, index, all) => all.findIndex((other) => other.spec.name === spec.name) === index)
     .map((tool) => ({ ...tool, run: (input, context) => tool.run(input, context).catch(asStoreFault) }));
@@ -31,7 +31,7 @@ export function moduleToolName({ name }: ToolEntry): string {
   return `module:${name}`;
 }
 
-function namesOf({ spec, aliases = [] }: Tool<Db>): string[] {
+function namesOf({ spec, aliases = [] }: Tool): string[] {
   return [
     spec.name,
     ...aliases,
@@ -39,7 +39,7 @@ function namesOf({ spec, aliases = [] }: Tool<Db>): string[] {
   ];
 }
 
-function applyToolOverrides(tool: Tool<Db>, entry: ToolEntry): Tool<Db> {
+function applyToolOverrides(tool: Tool, entry: ToolEntry): Tool {
   const { name, summary, schema, fixed } = entry;
   const description = summary
     ? prompt("loop/tool-as-skill", { name, summary })

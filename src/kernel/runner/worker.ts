@@ -1,40 +1,64 @@
+// The worker role: it takes turns, sweeps, and runs the periodic jobs.
+
 import { sql } from "drizzle-orm";
+import type { Db } from "../../db/database.ts";
 import { rows, secondsFromNow } from "../../db/database.ts";
-import type { Job } from "../../sdk/plugin.ts";
+import type { Job, Plugin } from "../../sdk/plugin.ts";
+import { DAY_MS } from "../../text/locale.ts";
+import { takeOverdue } from "../conversations/backlog.ts";
 import { Draining } from "../conversations/interruptions.ts";
-import { deliver } from "../delivery/outbox.ts";
-import type { Core } from "../services.ts";
+import { removeDuplicateSends } from "../delivery/duplicate-sends.ts";
+import { dueDeliveries } from "../delivery/outbox.ts";
+import { pruneChannelData } from "../ingress/channel-store.ts";
+import type { Kernel } from "../kernel.ts";
+import { wake } from "../services.ts";
+import { prune } from "./prune.ts";
 import { runTurn } from "./runner.ts";
-import { dueDeliveries, sweepWakes } from "./sweeper.ts";
 
 const SWEEP_MS = 500;
-const RETRIES_PER_CHANNEL = 50;
+const RETRIES_PER_CHANNEL = 64;
+/** Node runs a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/**
- * Takes turns, sweeps and runs the features' jobs until `signal` aborts.
- * Returns the function that hands back the turns that are still running.
- */
-export function startWorker(core: Core, signal: AbortSignal): () => void {
-  const { tasks } = core;
+/** The kernel's own periodic work. */
+const HOUSEKEEPING: Job[] = [
+  { name: "removing duplicate sends", everyMs: 2000, run: removeDuplicateSends },
+  {
+    name: "pruning channel data",
+    everyMs: 3600_000,
+    exclusive: true,
+    run: ({ services }) => pruneChannelData(services.db),
+  },
+  { name: "pruning", everyMs: DAY_MS, exclusive: true, run: prune },
+];
+
+/** Works until `signal` aborts. Returns the function that hands back the turns that are still running. */
+export function startWorker({ services, tenants, plugins }: Kernel, signal: AbortSignal): () => void {
+  const { tasks, queue, db } = services;
   const running = new Set<AbortController>();
-  const stopTaking = core.queue.consume(core.config.worker.concurrency, async (job) => {
-    if (signal.aborted) return;
+  const stopTaking = queue.consume(tenants.deployment().worker.concurrency, async (job) => {
+    const tenant = tenants.get(job.tenant);
+    if (signal.aborted || !tenant) return;
     const controller = new AbortController();
     running.add(controller);
-    await tasks.run("a turn", () => runTurn(core, job, controller));
+    await tasks.run("a turn", () => runTurn(tenant, job.conversationId, controller));
     running.delete(controller);
   });
   signal.addEventListener("abort", stopTaking);
 
+  // A plain timer finds what the queue lost, since a repeatable job would die with Redis.
   tasks.repeat("the sweep", SWEEP_MS, signal, async () => {
-    await sweepWakes(core);
-    for (const id of await dueDeliveries(core, RETRIES_PER_CHANNEL))
-      void tasks.run("a delivery", () => deliver(core, id));
+    for (const job of await takeOverdue(db, tenants.all())) wake(services, job);
+    for (const due of await dueDeliveries(db, RETRIES_PER_CHANNEL)) {
+      const tenant = tenants.get(due.tenant);
+      if (tenant?.open.has(due.channel)) services.lane.add(tenant, due);
+    }
   });
-  for (const job of core.features.flatMap((feature) => feature.jobs ?? [])) {
-    const pauseMs = job.exclusive ? Math.min(job.everyMs, 60_000) : job.everyMs;
+  for (const job of jobsOf(plugins)) {
+    const pauseMs = Math.min(job.everyMs, job.exclusive ? 60_000 : LONGEST_TIMER_MS);
     tasks.repeat(job.name, pauseMs, signal, async () => {
-      if (!job.exclusive || (await claimJob(core, job))) await job.run(signal);
+      if (!job.exclusive || (await claimJob(db, job)))
+        await job.run({ tenants: [...tenants.all()], services, signal });
     });
   }
   return () => {
@@ -42,7 +66,15 @@ export function startWorker(core: Core, signal: AbortSignal): () => void {
   };
 }
 
-async function claimJob({ db }: Core, { name, everyMs }: Job): Promise<boolean> {
+/** The kernel's jobs, and those of the plug-ins under their plug-in's name. */
+export function jobsOf(plugins: readonly Plugin[]): Job[] {
+  const ofPlugins = plugins.flatMap(({ name, jobs = [] }) =>
+    jobs.map((job) => ({ ...job, name: `${name}: ${job.name}` })),
+  );
+  return [...HOUSEKEEPING, ...ofPlugins];
+}
+
+async function claimJob(db: Db, { name, everyMs }: Job): Promise<boolean> {
   const claimed = await rows(
     db,
     sql`insert into talaria.jobs as j values (${name}, now())

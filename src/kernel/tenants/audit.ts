@@ -1,17 +1,12 @@
-import type { Db } from "../../db/database.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { audit } from "./tables.ts";
 
-export interface Actor {
-  tenant: string;
-  actor: string;
-}
-
-/** For a change, pass the transaction that makes it. */
+/** `actor` is a person or the name of a key. For a change, pass the transaction that makes it. */
 export async function recordAudit(
-  db: Db,
-  { tenant, actor }: Actor,
+  { db, name }: Tenant,
+  actor: string,
   action: string,
   target: string,
 ): Promise<void> {
-  await db.insert(audit).values({ tenant, actor, action, target });
+  await db.insert(audit).values({ tenant: name, actor, action, target });
 }

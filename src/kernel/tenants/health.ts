@@ -1,8 +1,12 @@
 // How the deployment is doing, from the database alone.
+
 import { sql } from "drizzle-orm";
 import type { TenantConfig } from "../../config/schema.ts";
 import { type Db, rows } from "../../db/database.ts";
 import type { Channel } from "../../sdk/channel.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { canRun } from "../chat.ts";
+import { RUNNABLE, tenantTable, waitingWork } from "../conversations/backlog.ts";
 
 export interface ChannelHealth {
   tenant: string;
@@ -23,7 +27,7 @@ export interface Backlog {
 
 export async function channelHealth(
   db: Db,
-  tenants: (TenantConfig & { open?: ReadonlyMap<string, Channel> })[],
+  tenants: readonly (TenantConfig & { open?: ReadonlyMap<string, Channel> })[],
 ): Promise<ChannelHealth[]> {
   const stored = await rows<{
     key: string;
@@ -55,13 +59,14 @@ export async function channelHealth(
   );
 }
 
-/** Tenants with nothing to do are left out. A turn that waits for approval is no backlog. */
-export function backlogs(db: Db): Promise<Backlog[]> {
+/** Tenants with nothing to do are left out. Work that waits for approval, or that rests, is no backlog. */
+export function backlogs(db: Db, tenants: readonly TenantConfig[]): Promise<Backlog[]> {
   return rows<Backlog>(
     db,
     sql`select tenant, sum(pending) as waiting, count(slot) as running,
         coalesce(extract(epoch from now() - min(waiting_since) filter (where slot is null)), 0)::float8 as "oldestSeconds"
-      from talaria.conversations where wake_due is not null and not paused group by tenant`,
+      from ${tenantTable(tenants)} join talaria.conversations on tenant = t.name
+      where wake_due is not null and not paused and ${RUNNABLE} group by tenant`,
   );
 }
 
@@ -90,4 +95,56 @@ export async function lastHours(db: Db, tenant: string, count: number): Promise<
       order by start`,
   );
   return hours.map((hour) => ({ ...hour, start: new Date(hour.start) }));
+}
+
+const NOTE_EVERY_MS = 5000;
+const lastNoted = new WeakMap<Channel, number>();
+
+/**
+ * A channel's health comes from its own traffic, so checking it costs no platform quota.
+ * This is throttled, or every message of a channel would queue on one row.
+ */
+export function noteArrival({ name, open, services: { db, tasks } }: Tenant, channel: string): void {
+  const opened = open.get(channel);
+  if (!opened || Date.now() - (lastNoted.get(opened) ?? 0) < NOTE_EVERY_MS) return;
+  lastNoted.set(opened, Date.now());
+  void tasks.run("noting an arrival", () =>
+    rows(
+      db,
+      sql`insert into talaria.channel_state (tenant, channel, last_message_at) values (${name}, ${channel}, now())
+        on conflict (tenant, channel) do update set last_message_at = now()`,
+    ),
+  );
+}
+
+/** What waits for a tenant, channel or agent that is not in the settings. */
+export interface RestingWork {
+  tenant: string;
+  channel: string;
+  messages: number;
+  sends: number;
+}
+
+export async function restingWork(db: Db, tenants: readonly TenantConfig[]): Promise<RestingWork[]> {
+  const [waiting, unsent] = await Promise.all([
+    waitingWork(db),
+    rows<Omit<RestingWork, "messages">>(
+      db,
+      sql`select tenant, channel, count(*) as sends from talaria.outbox where status = 'pending' group by 1, 2`,
+    ),
+  ]);
+  const byName = new Map(tenants.map((tenant) => [tenant.name, tenant]));
+  const resting = new Map<string, RestingWork>();
+  const entryFor = ({ tenant, channel }: Pick<RestingWork, "tenant" | "channel">): RestingWork => {
+    const entry = resting.get(`${tenant}/${channel}`) ?? { tenant, channel, messages: 0, sends: 0 };
+    resting.set(`${tenant}/${channel}`, entry);
+    return entry;
+  };
+  for (const work of waiting) {
+    const tenant = byName.get(work.tenant);
+    if (!tenant || !canRun(tenant, work)) entryFor(work).messages += work.waiting;
+  }
+  for (const work of unsent)
+    if (!byName.get(work.tenant)?.channels.has(work.channel)) entryFor(work).sends = work.sends;
+  return [...resting.values()];
 }

@@ -1,5 +1,7 @@
-import { bigint, date, index, integer, primaryKey, text, uuid } from "drizzle-orm/pg-core";
+import { sql } from "drizzle-orm";
+import { bigint, date, index, integer, json, primaryKey, text, uuid } from "drizzle-orm/pg-core";
 import { createdAt, talaria } from "../../db/columns.ts";
+import type { Json } from "../../text/json.ts";
 
 /** One row for each model call. No foreign keys, so that totals survive erasure. */
 export const usage = talaria.table(
@@ -17,6 +19,8 @@ export const usage = talaria.table(
     outputTokens: integer().notNull(),
     cacheReadTokens: integer().notNull(),
     cacheWriteTokens: integer().notNull(),
+    /** Set in a row that sums this many old calls. */
+    calls: integer(),
     createdAt: createdAt(),
   },
   (t) => [index("usage_time").on(t.tenant, t.createdAt)],
@@ -48,4 +52,21 @@ export const audit = talaria.table(
     createdAt: createdAt(),
   },
   (t) => [index("audit_order").on(t.tenant, t.id)],
+);
+
+/** What plug-ins keep through `tenant.storage`. */
+export const pluginData = talaria.table(
+  "plugin_data",
+  {
+    tenant: text().notNull(),
+    plugin: text().notNull(),
+    key: text().notNull(),
+    /** Wrapped, because drivers disagree on a JSON string at the top level. */
+    entry: json().$type<{ value: Json }>().notNull(),
+    sources: text().array().notNull(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.tenant, t.plugin, t.key] }),
+    index("plugin_data_sources").using("gin", t.sources).where(sql`sources <> '{}'`),
+  ],
 );

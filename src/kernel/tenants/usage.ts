@@ -1,9 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Price } from "../../config/schema.ts";
-import { type Db, rows } from "../../db/database.ts";
-import type { Command } from "../../sdk/plugin.ts";
-import { localDay } from "../../text/locale.ts";
-import type { Tenant } from "../services.ts";
+import { rows } from "../../db/database.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 
 export interface Tokens {
   calls: number;
@@ -50,18 +48,14 @@ function costOf(tokens: Tokens, price: Price): number {
   return round(perMillion / 1e6);
 }
 
-export async function usageLines(
-  db: Db,
-  tenant: Tenant,
-  prices: Record<string, Price>,
-  filter: UsageFilter,
-): Promise<UsageLine[]> {
+export async function usageLines(tenant: Tenant, filter: UsageFilter): Promise<UsageLine[]> {
+  const { prices } = tenant.deployment;
   const midnight = (day: string, plus: number): SQL =>
     sql`(${day}::date + ${plus}::int)::timestamp at time zone ${tenant.timezone}`;
   const lines = await rows<Omit<UsageLine, "cost" | "currency">>(
-    db,
+    tenant.db,
     sql`select to_char(created_at at time zone ${tenant.timezone}, 'YYYY-MM-DD') as day, agent, channel, model, purpose,
-        count(*) as calls, sum(input_tokens) as input_tokens, sum(output_tokens) as output_tokens,
+        sum(coalesce(calls, 1)) as calls, sum(input_tokens) as input_tokens, sum(output_tokens) as output_tokens,
         sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens
       from talaria.usage
       where tenant = ${tenant.name} and created_at >= ${midnight(filter.from, 0)} and created_at < ${midnight(filter.to, 1)}
@@ -101,33 +95,3 @@ export function formatCost({ cost }: UsageTotal): string {
   );
   return amounts.join(" + ");
 }
-
-export const usageCommand: Command = {
-  name: "usage",
-  help: { en: "show today's tokens and cost", zh: "查看今天的 token 用量和费用" },
-  async run({ core, tx, tenant, conversation }) {
-    const today = localDay(core.now(), tenant.timezone);
-    const total = async (conversationId?: string): Promise<UsageTotal> =>
-      totalOf(await usageLines(tx, tenant, core.config.prices, { from: today, to: today, conversationId }));
-    const [here, all] = [await total(conversation.id), await total()];
-    const words = {
-      en: ["Today, in this conversation", "Today, in all", "input", "output", "cached", "Daily budget"],
-      zh: ["今天（本会话）", "今天（全部）", "输入", "输出", "缓存", "每日预算"],
-    }[tenant.locale];
-    const [hereLabel, allLabel, input, output, cached, budget] = words;
-    const describe = (used: UsageTotal): string =>
-      [
-        `${input} ${used.input_tokens}`,
-        `${output} ${used.output_tokens}`,
-        `${cached} ${used.cache_read_tokens + used.cache_write_tokens}`,
-        formatCost(used),
-      ]
-        .filter(Boolean)
-        .join(", ");
-    const limit = tenant.limits.daily_tokens;
-    const lines = [`${hereLabel}: ${describe(here)}`, `${allLabel}: ${describe(all)}`];
-    return [...lines, ...(limit === undefined ? [] : [`${budget}: ${all.total_tokens} / ${limit}`])].join(
-      "\n",
-    );
-  },
-};

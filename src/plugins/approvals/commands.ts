@@ -1,12 +1,7 @@
-// `/approve` and `/deny`, for tool calls and for pairings. An admin answers only for their own channel.
-import { and, eq } from "drizzle-orm";
-import { conversations } from "../../kernel/conversations/tables.ts";
-import { readCode } from "../../kernel/ingress/codes.ts";
-import { settlePairing } from "../../kernel/ingress/pairing.ts";
+import { readCode, settlePairing } from "../../kernel/index.ts";
 import type { Command, CommandContext } from "../../sdk/plugin.ts";
 import type { Notice } from "../../text/locale.ts";
 import { findPending, settleApproval } from "./store.ts";
-import { approvals, pairings } from "./tables.ts";
 
 export const verdictCommands: Command[] = [
   {
@@ -15,6 +10,7 @@ export const verdictCommands: Command[] = [
       en: "admins: allow a waiting tool call or a pairing code",
       zh: "管理员：批准等待中的工具调用或配对码",
     },
+    immediate: true,
     run: async (context) => (await answer(context, true))[context.tenant.locale],
   },
   {
@@ -23,34 +19,36 @@ export const verdictCommands: Command[] = [
       en: "admins: refuse a waiting tool call or a pairing code",
       zh: "管理员：拒绝等待中的工具调用或配对码",
     },
+    immediate: true,
     run: async (context) => (await answer(context, false))[context.tenant.locale],
   },
 ];
 
 async function answer(context: CommandContext, approve: boolean): Promise<Notice> {
-  const { core, tx, tenant, conversation, message, afterCommit } = context;
-  if (!message.detail.admin || !message.person)
-    return { en: "Only an admin can answer that.", zh: "只有管理员可以审批。" };
-  const writing = { core, db: tx, afterCommit };
-  const actor = { tenant: tenant.name, actor: message.person };
+  const {
+    tenant,
+    conversation,
+    actor: { admin, person },
+  } = context;
+  if (!admin || !person) return { en: "Only an admin can answer that.", zh: "只有管理员可以审批。" };
   const code = readCode(context.args);
   const verdict = (what: string): Notice =>
     approve
       ? { en: `Approved ${what}.`, zh: `已批准 ${what}。` }
       : { en: `Denied ${what}.`, zh: `已拒绝 ${what}。` };
 
-  const which = code
-    ? and(eq(approvals.code, code), eq(conversations.channel, conversation.channel))
-    : eq(approvals.conversationId, conversation.id);
-  const [call, another] = await findPending(tx, tenant.name, which);
+  const { channel } = conversation;
+  const [call, another] = await findPending(
+    tenant,
+    code ? { code, channel } : { conversationId: conversation.id },
+  );
   if (another)
     return { en: "Several calls are waiting. Give the code.", zh: "有多个调用在等待，请提供审批码。" };
-  if (call && (await settleApproval(writing, actor, call, approve)))
+  if (call && (await settleApproval(tenant, person, call, approve)))
     return verdict(`\`${call.tool}\` (${call.code})`);
   if (!code) return { en: "No tool call is waiting here.", zh: "这里没有等待审批的工具调用。" };
 
-  const theirs = and(eq(pairings.code, code), eq(pairings.channel, conversation.channel));
-  const pairing = await settlePairing(writing, actor, theirs, approve);
+  const pairing = await settlePairing(tenant, person, { code, channel }, approve);
   return pairing
     ? verdict(`\`${pairing.person}\``)
     : {

@@ -1,25 +1,23 @@
 // Holds a listed tool's call until an admin has answered.
+
 import { createHash } from "node:crypto";
 import { and, eq, sql } from "drizzle-orm";
-import type { Tool } from "../../agent/tool.ts";
-import { type Db, secondsFromNow } from "../../db/database.ts";
-import { Paused } from "../../kernel/conversations/interruptions.ts";
-import { queueText } from "../../kernel/delivery/outbox.ts";
-import { newCode } from "../../kernel/ingress/codes.ts";
-import { lastMessage } from "../../kernel/runner/complete-turn.ts";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
-import type { Call } from "../../models/model.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type {} from "../../agent/tool.ts";
+import { secondsFromNow } from "../../db/database.ts";
+import { newCode, Paused, queueText, recordAudit, replyTarget } from "../../kernel/index.ts";
+import type { Tenant, ToolCall } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { localTime } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
 import { approvals } from "./tables.ts";
 
-export async function permit(turn: Turn, call: Call, tool: Tool<Db>): Promise<void> {
+/** Returns the reason why the call may not run, or parks the turn while nobody has answered. */
+export async function permit(call: ToolCall): Promise<string | undefined> {
+  const { turn } = call;
   const { tools, timeout_seconds } = turn.agent.approval;
-  if (![tool.spec.name, ...(tool.aliases ?? [])].some((name) => tools.includes(name))) return;
+  if (![call.name, ...call.aliases].some((name) => tools.includes(name))) return;
   const config = turn.tenant.channels.get(turn.conversation.channel);
-  if (!config || config.admins.length === 0) throw new Error(prompt("rooms/nobody-to-ask"));
+  if (!config?.admins.length) return prompt("approvals/nobody-to-ask");
 
   // Some providers reuse call ids, so the id alone would let one answer cover another call.
   const iteration = turn.steps.findLast((step) => step.kind === "reply")?.iteration;
@@ -27,7 +25,7 @@ export async function permit(turn: Turn, call: Call, tool: Tool<Db>): Promise<vo
     .update(JSON.stringify([iteration, call.id, call.name, call.input]))
     .digest("hex");
   const stored = and(eq(approvals.turnId, turn.id), eq(approvals.callKey, callKey));
-  const [known] = await turn.core.db
+  const [known] = await turn.tenant.db
     .select({
       id: approvals.id,
       status: approvals.status,
@@ -35,48 +33,46 @@ export async function permit(turn: Turn, call: Call, tool: Tool<Db>): Promise<vo
     })
     .from(approvals)
     .where(stored);
-  if (!known) throw new Paused(timeout_seconds, (tx) => ask(tx, turn, call, callKey));
+  if (!known) throw new Paused(timeout_seconds, (tx) => ask(tx, call, callKey));
   if (known.status === "approved") return;
-  if (known.status !== "pending") throw new Error(prompt(`rooms/approval-${known.status}`));
+  if (known.status !== "pending") return prompt(`approvals/${known.status}`);
 
   const unanswered = and(stored, eq(approvals.status, "pending"));
   if (known.left > 0) {
     throw new Paused(known.left, async (tx) => {
       // An answer that came while this worker held the lease woke nobody.
-      if ((await tx.$count(approvals, unanswered)) === 0) throw new Error("The call was answered meanwhile.");
+      if ((await tx.db.$count(approvals, unanswered)) === 0)
+        throw new Error("The call was answered meanwhile.");
     });
   }
   await turn.commit(async (tx) => {
-    const expired = await tx
+    const expired = await tx.db
       .update(approvals)
       .set({ status: "expired" })
       .where(unanswered)
       .returning({ id: approvals.id });
-    if (expired.length)
-      await recordAudit(tx, { tenant: turn.tenant.name, actor: "talaria" }, "approval.expire", known.id);
+    if (expired.length) await recordAudit(tx, "talaria", "approval.expire", known.id);
   });
-  return permit(turn, call, tool);
+  return permit(call);
 }
 
-async function ask(tx: Db, turn: Turn, { name, input }: Call, callKey: string): Promise<void> {
-  const { tenant, conversation, core } = turn;
+async function ask(tx: Tenant, { turn, name, input }: ToolCall, callKey: string): Promise<void> {
+  const { tenant, conversation } = turn;
   const seconds = turn.agent.approval.timeout_seconds;
   const code = newCode();
-  await tx.insert(approvals).values({
-    ...{
-      tenant: tenant.name,
-      conversationId: conversation.id,
-      turnId: turn.id,
-      callKey,
-      code,
-      tool: name,
-      input,
-    },
-    person: turn.people.at(-1),
+  await tx.db.insert(approvals).values({
+    tenant: tenant.name,
+    conversationId: conversation.id,
+    turnId: turn.id,
+    callKey,
+    code,
+    tool: name,
+    input,
+    person: turn.actor.person,
     expiresAt: secondsFromNow(seconds),
   });
   const shown = `\`\`\`json\n${exactly(input)}\n\`\`\``;
-  const deadline = `${localTime(new Date(core.now().getTime() + seconds * 1000), tenant.timezone)} ${tenant.timezone}`;
+  const deadline = `${localTime(new Date(tenant.now().getTime() + seconds * 1000), tenant.timezone)} ${tenant.timezone}`;
   const inGroup = conversation.kind === "group";
   const { text, yes, no } = {
     en: {
@@ -90,7 +86,7 @@ async function ask(tx: Db, turn: Turn, { name, input }: Call, callKey: string): 
       no: "拒绝",
     },
   }[tenant.locale];
-  await queueText(tx, tenant, conversation, lastMessage(turn).detail.address ?? {}, text, [
+  await queueText(tx, replyTarget(turn), text, [
     { label: yes, command: `/approve ${code}` },
     { label: no, command: `/deny ${code}` },
   ]);

@@ -1,72 +1,56 @@
 // The calls that wait for an admin. An answer names one stored call and wakes its turn.
-import { and, eq, getTableColumns, gt, type SQL, sql } from "drizzle-orm";
-import type { Db } from "../../db/database.ts";
-import { resumeTurn } from "../../kernel/conversations/lease.ts";
-import { conversations } from "../../kernel/conversations/tables.ts";
-import { type Writing, write } from "../../kernel/ingress/context.ts";
-import { type Core, wake } from "../../kernel/services.ts";
-import { type Actor, recordAudit } from "../../kernel/tenants/audit.ts";
+
+import { and, eq, getTableColumns, gt, sql } from "drizzle-orm";
+import { lockConversation, readable, recordAudit, resumeTurn } from "../../kernel/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { approvals } from "./tables.ts";
 
 export type PendingApproval = typeof approvals.$inferSelect & { channel: string; sessionKey: string };
 
-/** `which` may also name columns of `conversations`. A call whose turn has ended waits for nobody. */
-export function findPending(db: Db, tenant: string, which?: SQL): Promise<PendingApproval[]> {
-  return db
+/** Oldest first. A call whose turn has ended waits for nobody. */
+export function findPending(
+  tenant: Tenant,
+  which: { code?: string; channel?: string; conversationId?: string } = {},
+): Promise<PendingApproval[]> {
+  return tenant.db
     .select({
       ...getTableColumns(approvals),
-      channel: conversations.channel,
-      sessionKey: conversations.sessionKey,
+      channel: sql<string>`c.channel`,
+      sessionKey: sql<string>`c.session_key`,
     })
     .from(approvals)
     .innerJoin(
-      conversations,
-      and(eq(conversations.id, approvals.conversationId), eq(conversations.turnId, approvals.turnId)),
+      sql`${readable.conversations} c`,
+      sql`c.id = ${approvals.conversationId} and c.turn_id = ${approvals.turnId}`,
     )
     .where(
       and(
-        eq(approvals.tenant, tenant),
+        eq(approvals.tenant, tenant.name),
         eq(approvals.status, "pending"),
         gt(approvals.expiresAt, sql`now()`),
-        which,
+        which.code === undefined ? undefined : eq(approvals.code, which.code),
+        which.channel === undefined ? undefined : sql`c.channel = ${which.channel}`,
+        which.conversationId === undefined ? undefined : eq(approvals.conversationId, which.conversationId),
       ),
     )
     .orderBy(approvals.createdAt);
 }
 
-export function listApprovals(core: Core, tenant: string): Promise<PendingApproval[]> {
-  return findPending(core.db, tenant);
-}
-
-/** Returns whether a call with this code was waiting. */
-export function answerApproval(core: Core, actor: Actor, code: string, approve: boolean): Promise<boolean> {
-  return write(core, async (writing) => {
-    const [pending] = await findPending(writing.db, actor.tenant, eq(approvals.code, code));
-    return !!pending && settleApproval(writing, actor, pending, approve);
-  });
-}
-
-/** Only the first answer counts. */
+/** Returns false if the call had been answered, since only the first answer counts. */
 export async function settleApproval(
-  { core, db: tx, afterCommit }: Writing,
-  actor: Actor,
+  tx: Tenant,
+  actor: string,
   { id, conversationId }: PendingApproval,
   approve: boolean,
 ): Promise<boolean> {
-  // The conversation is locked first, as a worker locks it.
-  await tx
-    .select({ id: conversations.id })
-    .from(conversations)
-    .where(eq(conversations.id, conversationId))
-    .for("no key update");
-  const changed = await tx
+  await lockConversation(tx, conversationId);
+  const changed = await tx.db
     .update(approvals)
     .set({ status: approve ? "approved" : "denied" })
     .where(and(eq(approvals.id, id), eq(approvals.status, "pending")))
     .returning({ id: approvals.id });
   if (changed.length === 0) return false;
   await recordAudit(tx, actor, approve ? "approval.approve" : "approval.deny", id);
-  const job = await resumeTurn(tx, conversationId);
-  if (job) afterCommit(() => wake(core, job));
+  await resumeTurn(tx, conversationId);
   return true;
 }

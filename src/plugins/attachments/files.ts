@@ -1,16 +1,15 @@
 // Every attachment is saved in the workspace, and shown to the model where it can be. A failure leaves a marker.
+
 import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { Interruption } from "../../agent/steps.ts";
-import type { Db } from "../../db/database.ts";
-import type { Message } from "../../kernel/conversations/tables.ts";
 import type { Part } from "../../models/model.ts";
 import type { Attachment } from "../../sdk/channel.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type { ChatContext, Message, Turn } from "../../sdk/plugin.ts";
 import { clean, decode, head, messageOf } from "../../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import { workspaceOf } from "../workspace/workspace.ts";
+import { workspaceOf } from "../workspace/index.ts";
 
 const MIB = 1024 * 1024;
 const MAX_BYTES = 20 * MIB;
@@ -37,16 +36,16 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
       type: "text",
       text: element("attachment", { name, from, path }, inert(text)),
     });
-    const unread = (reason: string): Part[] => [note(prompt("rooms/attachment-unread", { reason }))];
+    const unread = (reason: string): Part[] => [note(prompt("attachments/unread", { reason }))];
     if (++files > MAX_FILES) return unread(`One turn reads at most ${MAX_FILES} files.`);
     const content = await download(MAX_BYTES).catch(messageOf);
     if (typeof content === "string") return unread(content);
 
     const mediaType = mediaTypeOf(content);
     const typed = mediaType && !posix.extname(name) ? `${name}.${mediaType.split("/")[1]}` : name;
-    const owner = { ...turn, people: message.person ? [message.person] : [] };
+    const owner = { ...turn, actor: { ...turn.actor, person: message.person ?? undefined } };
     const saved = await turn
-      .commit((tx) => save(owner, tx, typed, content))
+      .commit((tx) => save({ ...owner, tenant: tx }, typed, content))
       .then(
         (path) => ({ path, problem: undefined }),
         (error: unknown) => {
@@ -61,7 +60,7 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
     if (mediaType && content.length <= room) {
       mediaBytes += content.length;
       return [
-        note(prompt("rooms/attachment-follows"), saved.path),
+        note(prompt("attachments/follows"), saved.path),
         { type: "media", mediaType, name: typed, data: content.toString("base64") },
       ];
     }
@@ -69,7 +68,7 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
       return [note(decode(content), saved.path)];
     return saved.problem
       ? unread(saved.problem)
-      : [note(prompt("rooms/attachment-saved", { bytes: content.length }), saved.path)];
+      : [note(prompt("attachments/saved", { bytes: content.length }), saved.path)];
   };
 }
 
@@ -85,8 +84,8 @@ function fileName(given: string): string {
 }
 
 /** Never replaces a different file, and finds its own from an earlier attempt. */
-async function save(turn: Turn, tx: Db, name: string, content: Buffer): Promise<string> {
-  const workspace = workspaceOf(turn, tx);
+async function save(context: ChatContext, name: string, content: Buffer): Promise<string> {
+  const workspace = workspaceOf(context);
   const sizes = new Map((await workspace.list("uploads")).map(({ path, size }) => [path, size]));
   const { name: stem, ext } = posix.parse(name);
   for (let copy = 1; ; copy++) {

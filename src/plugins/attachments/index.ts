@@ -1,48 +1,36 @@
-import { forgetWithdrawn } from "../../kernel/conversations/withdraw.ts";
-import { removeLateTwins } from "../../kernel/delivery/duplicate-sends.ts";
-import { pruneChannelData } from "../../kernel/ingress/channel-store.ts";
-import { watchProgress } from "../../kernel/runner/preview.ts";
-import type { Core } from "../../kernel/services.ts";
-import type { ChatCapabilities } from "../../sdk/channel.ts";
-import type { Feature, Turn } from "../../sdk/plugin.ts";
-import { verdictCommands } from "../approvals/commands.ts";
-import { erase } from "../approvals/erase.ts";
-import { permit } from "../approvals/permit.ts";
-import { fireDue } from "../schedules/index.ts";
-import { scheduleTool } from "../schedules/tool.ts";
-import { readMessages } from "./reading.ts";
-import { sendFileTool } from "./send-file.ts";
+// Files, quotes and forwards that come with a message, and files that the agent sends.
 
-function roomOf({ tenant, conversation }: Turn): ChatCapabilities | undefined {
-  return tenant.open.get(conversation.channel)?.room;
-}
+import { posix } from "node:path";
+import { z } from "zod";
+import { toolTemplate } from "../../agent/tool.ts";
+import { chatCapabilities, queueParts, replyTarget } from "../../kernel/index.ts";
+import type { Plugin, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
+import { workspaceOf, workspacePath } from "../workspace/index.ts";
+import { readAttachments } from "./reading.ts";
 
-export function roomsFeature(core: Core): Feature {
-  return {
-    name: "rooms",
-    permit,
-    erase,
-    commands: verdictCommands,
-    tools: (turn) => [
-      { tool: scheduleTool(turn), standard: true },
-      { tool: sendFileTool(turn, roomOf(turn)), standard: !!roomOf(turn) },
-    ],
-    async attachments(turn) {
-      const room = roomOf(turn);
-      return room && readMessages(turn, room);
-    },
-    watch: (turn) => watchProgress(turn, roomOf(turn)),
-    closing: (turn, { status }) =>
-      status === "cancelled" ? (tx) => forgetWithdrawn(tx, turn.id) : undefined,
-    jobs: [
-      { name: "firing schedules", everyMs: 1000, run: () => fireDue(core) },
-      { name: "removing late twins", everyMs: 2000, run: () => removeLateTwins(core) },
-      {
-        name: "pruning channel data",
-        everyMs: 3600_000,
-        exclusive: true,
-        run: () => pruneChannelData(core.db),
-      },
-    ],
-  };
+export const attachmentsPlugin: Plugin = {
+  name: "attachments",
+  prompt: { after: readAttachments },
+  tools: (turn) => [{ ...sendFileTool(turn), offer: chatCapabilities(turn)?.upload ? "standard" : "listed" }],
+};
+
+const definition = toolTemplate(
+  "send_file",
+  z.object({ file_path: z.string().describe("A file in the workspace.") }),
+);
+
+/** An upload shows nothing and so may be repeated. The post commits with the result. */
+function sendFileTool(turn: Turn): Tool {
+  return definition.bind<Tenant>(async ({ file_path }) => {
+    const room = chatCapabilities(turn);
+    if (!room?.upload) throw new Error("Files can be sent only in chats whose platform takes them.");
+    const content = await workspaceOf(turn).read(file_path);
+    if (!content) throw new Error(`File not found: ${file_path}`);
+    if (content.length === 0) throw new Error(`${file_path} is empty.`);
+    const payload = await room.upload(posix.basename(workspacePath(file_path)), content);
+    return async (tx) => {
+      await queueParts(tx, replyTarget(turn), [payload]);
+      return `${file_path} is on its way to this conversation.`;
+    };
+  });
 }

@@ -1,17 +1,15 @@
 // The chat commands that every deployment has.
-import { eq } from "drizzle-orm";
-import { resumeTurn } from "../../kernel/conversations/lease.ts";
-import { conversations } from "../../kernel/conversations/tables.ts";
-import { commandsOf } from "../../kernel/ingress/commands.ts";
-import { wake } from "../../kernel/services.ts";
-import type { Command, Feature } from "../../sdk/plugin.ts";
+
+import { commandsOf, lastMessage, startSession, stopConversation } from "../../kernel/index.ts";
+import type { Command, Plugin } from "../../sdk/plugin.ts";
 
 const help: Command = {
   name: "help",
   help: { en: "list these commands", zh: "列出这些命令" },
-  async run({ core, tenant }) {
-    return commandsOf(core.features)
-      .map((command) => `- \`/${command.name}\` ${command.help[tenant.locale]}`)
+  immediate: true,
+  run({ tenant }) {
+    return commandsOf(tenant)
+      .map(({ name, help }) => `- \`/${name}\` ${typeof help === "string" ? help : help[tenant.locale]}`)
       .join("\n");
   },
 };
@@ -19,25 +17,19 @@ const help: Command = {
 const fresh: Command = {
   name: "new",
   help: { en: "start a new session", zh: "开始新的会话" },
-  queued: true,
-  async run({ tx, tenant, conversation, message }) {
-    await tx
-      .update(conversations)
-      .set({ session: conversation.session + 1, prefix: null, observedSeq: message.seq })
-      .where(eq(conversations.id, conversation.id));
-    return { en: "Started a new session.", zh: "已开始新的会话。" }[tenant.locale];
+  run: (context) => async (tx) => {
+    await startSession(tx, context.conversation, lastMessage(context));
+    return { en: "Started a new session.", zh: "已开始新的会话。" }[tx.locale];
   },
 };
 
 const stop: Command = {
   name: "stop",
   help: { en: "cancel the work that is running or waiting", zh: "取消正在进行和等待中的任务" },
-  async run({ core, tx, tenant, conversation, message, afterCommit }) {
-    if (conversation.pending === 0)
+  immediate: true,
+  async run({ tenant, conversation }) {
+    if (!(await stopConversation(tenant, conversation.sessionKey)))
       return { en: "Nothing to stop.", zh: "没有需要停止的任务。" }[tenant.locale];
-    await tx.update(conversations).set({ stopSeq: message.seq }).where(eq(conversations.id, conversation.id));
-    const job = await resumeTurn(tx, conversation.id);
-    afterCommit(() => (job ? wake(core, job) : core.signals.publish(`stop:${conversation.id}`)));
     return { en: "Stopped.", zh: "已停止。" }[tenant.locale];
   },
 };
@@ -52,7 +44,8 @@ const STATES = {
 const status: Command = {
   name: "status",
   help: { en: "show what I am doing here", zh: "查看当前状态" },
-  async run({ tenant, agent, conversation: { paused, leaseUntil, pending, session, sessionKey } }) {
+  immediate: true,
+  run({ tenant, agent, conversation: { paused, leaseUntil, pending, session, sessionKey } }) {
     const state = STATES[paused ? "paused" : leaseUntil ? "working" : pending ? "queued" : "idle"];
     const model = agent.llm_config.model ? ` (${agent.llm_config.model})` : "";
     return {
@@ -62,4 +55,4 @@ const status: Command = {
   },
 };
 
-export const basicCommands: Feature = { name: "commands", commands: [help, fresh, stop, status] };
+export const commandsPlugin: Plugin = { name: "commands", commands: [help, fresh, stop, status] };

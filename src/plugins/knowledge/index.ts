@@ -1,9 +1,13 @@
 // An agent's `knowledge` folders, in the same index as messages but under a scope of their own.
+
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { toolTemplate } from "../../agent/tool.ts";
+import { everyAgent } from "../../config/schema.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows } from "../../db/database.ts";
-import type { Core } from "../../kernel/services.ts";
+import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { addEntries, lockIndex, removeEntries } from "../../search/entries.ts";
 import {
   type Counted,
@@ -14,35 +18,58 @@ import {
   sum,
   termScores,
 } from "../../search/rank.ts";
-import { knowledgeSections } from "../../search/tables.ts";
 import { queryTerms } from "../../search/terms.ts";
+import { element, prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
-import { everyAgent } from "../memory/family.ts";
 import { readSections, type Section } from "./documents.ts";
+import { knowledgeSections } from "./tables.ts";
 
 const BATCH = 500;
 
 const searchScope = (agent: string): string => `knowledge:${agent}`;
 
-export async function refreshKnowledge({ db, log, tenants }: Core): Promise<void> {
-  const stored = await rows<{ tenant: string; agent: string }>(
-    db,
-    sql`select distinct tenant, agent from talaria.knowledge_sections`,
+const knowledgeSearch = toolTemplate(
+  "knowledge_search",
+  z.object({ query: z.string().describe("Keywords that the document would hold.") }),
+);
+
+export const knowledgePlugin: Plugin = {
+  name: "knowledge",
+  setup: refreshKnowledge,
+  tools: (turn) => [
+    {
+      ...knowledgeSearch.bind<Tenant>(({ query }) => searchDocuments(turn, query)),
+      offer: turn.agent.knowledge.length ? "always" : "listed",
+    },
+  ],
+};
+
+async function searchDocuments({ tenant, agent }: Turn, query: string): Promise<string> {
+  // A sub-agent without folders of its own reads those of the turn's agent.
+  const own = everyAgent(tenant).find((known) => known.agent === agent && agent.knowledge.length);
+  const sections = await searchKnowledge(tenant.db, tenant.name, own?.name ?? agent.id, query, 5);
+  const found = sections.map(({ file, heading, text }) =>
+    element("section", { file, heading: heading.replaceAll(" > ", " / ") }, text),
   );
-  for (const tenant of tenants.values()) {
-    // An agent that no longer has folders loses its sections.
-    const folders = new Map<string, string[]>();
-    for (const row of stored) if (row.tenant === tenant.name) folders.set(row.agent, []);
-    for (const { name, agent } of everyAgent(tenant))
-      if (agent.knowledge.length) folders.set(name, agent.knowledge);
-    for (const [agent, paths] of folders) {
-      const fields = { tenant: tenant.name, agent };
-      const sections = readSections(paths, (problem) =>
-        log.warn(fields, `Left out of knowledge: ${problem}`),
-      );
-      await db.transaction((tx) => replaceSections(tx, tenant.name, agent, sections));
-      log.info({ ...fields, sections: sections.length }, "indexed knowledge");
-    }
+  return found.join("\n") || prompt("memory/nothing-found");
+}
+
+async function refreshKnowledge(tenant: Tenant): Promise<void> {
+  const { db, log } = tenant;
+  const stored = await rows<{ agent: string }>(
+    db,
+    sql`select distinct agent from talaria.knowledge_sections where tenant = ${tenant.name}`,
+  );
+  // An agent that no longer has folders loses its sections.
+  const folders = new Map<string, string[]>(stored.map(({ agent }) => [agent, []]));
+  for (const { name, agent } of everyAgent(tenant))
+    if (agent.knowledge.length) folders.set(name, agent.knowledge);
+  for (const [agent, paths] of folders) {
+    const sections = readSections(paths, (problem) =>
+      log.warn({ agent }, `Left out of knowledge: ${problem}`),
+    );
+    await db.transaction((tx) => replaceSections(tx, tenant.name, agent, sections));
+    log.info({ agent, sections: sections.length }, "indexed knowledge");
   }
 }
 
@@ -75,7 +102,7 @@ async function replaceSections(tx: Db, tenant: string, agent: string, sections: 
   }
 }
 
-export async function searchKnowledge(
+async function searchKnowledge(
   db: Db,
   tenant: string,
   agent: string,

@@ -1,14 +1,12 @@
 // What the routes for memory, search and skills have in common.
 import { z } from "zod";
 import type { AgentConfig } from "../../config/agent.ts";
-import { type ApiCall, agentOf } from "../../http/api/endpoint.ts";
-import { agentOfAudience } from "../../kernel/ingress/parse-keys.ts";
-import type { Tenant } from "../../kernel/services.ts";
+import { agentOf } from "../../http/api/fields.ts";
+import { agentOfAudience } from "../../kernel/index.ts";
+import type { RouteCall } from "../../sdk/http.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { BadInput } from "../../text/refusal.ts";
 import type { Source } from "./scope.ts";
-
-/** Short enough for an index entry, whatever the script. */
-export const key = z.string().min(1).max(600);
 
 export const versionNumber = z
   .int()
@@ -24,8 +22,8 @@ export const provenanceShape = {
   created_at: z.string(),
 };
 
-export function sourceOfCall({ core, by }: Pick<ApiCall<unknown, unknown, unknown>, "core" | "by">): Source {
-  return { author: by.actor, now: core.now() };
+export function sourceOfCall({ tenant, caller }: Pick<RouteCall, "tenant" | "caller">): Source {
+  return { author: caller, now: tenant.now() };
 }
 
 /** The agent that an audience names, which `agent` must not contradict. */

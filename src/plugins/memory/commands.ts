@@ -1,12 +1,12 @@
 import { sql } from "drizzle-orm";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { isPrivate, recordAudit } from "../../kernel/index.ts";
 import type { Command, CommandContext } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
-import type { Locale, Notice } from "../../text/locale.ts";
+import type { Notice } from "../../text/locale.ts";
 import { eraseNotes } from "./erase.ts";
 import { holding } from "./find.ts";
 import { skipReviews } from "./review-queue.ts";
-import { belongingTo, commandScope, isPrivate, sourceOf } from "./scope.ts";
+import { belongingTo, commandScope, sourceOf, sourceOfNote } from "./scope.ts";
 import { type Note, restoreNote, selectNotes } from "./store.ts";
 import type { Target } from "./tables.ts";
 
@@ -23,10 +23,11 @@ const NOT_YOURS: Notice = {
   zh: "这里只有管理员可以修改这条笔记。",
 };
 
-function list(notes: Note[], locale: Locale): string {
+function list(notes: Note[], { tenant: { locale }, cite }: CommandContext): string {
   const sections = Object.entries(HEADINGS).flatMap(([target, heading]) => {
     const all = notes.filter((note) => note.target === target).sort((a, b) => b.strength - a.strength);
-    const lines = all.slice(0, MAX_LISTED).map(({ content, archived }) => {
+    const lines = all.slice(0, MAX_LISTED).map(({ id, content, archived }) => {
+      cite(sourceOfNote({ id }));
       const mark = archived ? { en: " (archived)", zh: "（已归档）" }[locale] : "";
       return `- ${cut(content.replace(/\s+/g, " "), 400)}${mark}`;
     });
@@ -39,22 +40,23 @@ function list(notes: Note[], locale: Locale): string {
 
 function notesHere(context: CommandContext): Promise<Note[]> {
   const scope = commandScope(context);
-  return selectNotes(context.tx, belongingTo(scope), scope.now);
+  return selectNotes(context.tenant.db, belongingTo(scope), scope.now);
 }
 
-function mayChange({ conversation, message }: CommandContext, note: Note): boolean {
-  if (note.target === "user" || message.detail.admin) return true;
+function mayChange(context: CommandContext, note: Note): boolean {
+  const { conversation, actor } = context;
+  if (note.target === "user" || actor.admin) return true;
   // Global notes are everyone's, even when they are read in a DM.
   if (isPrivate(conversation) && note.audience !== null) return true;
-  return message.detail.mayTeach !== false && note.author !== null && note.author === message.person;
+  return commandScope(context).mayTeach && note.author === actor.person;
 }
 
 export function auditCommand(
-  { tx, tenant, message }: CommandContext,
+  { tenant, actor }: CommandContext,
   action: string,
   target: string,
 ): Promise<void> {
-  return recordAudit(tx, { tenant: tenant.name, actor: message.person ?? "unknown" }, action, target);
+  return recordAudit(tenant, actor.person ?? "unknown", action, target);
 }
 
 const memory: Command = {
@@ -63,12 +65,13 @@ const memory: Command = {
     en: "show what I remember here; add words to search, or `restore WORDS` for an archived note",
     zh: "查看我在这里记住的内容；可加关键词搜索，或用 `restore 关键词` 恢复已归档的笔记",
   },
+  immediate: true,
   async run(context) {
-    const { tx, agent, args, tenant } = context;
+    const { agent, args, tenant } = context;
     const notes = await notesHere(context);
     const [, words] = /^restore\s+(.+)$/is.exec(args) ?? [];
     const listed = notes.filter((note) => !note.removed);
-    if (!words) return list(holding(listed, args), tenant.locale);
+    if (!words) return list(holding(listed, args), context);
     const archived = holding(
       notes.filter((note) => note.archived),
       words,
@@ -76,7 +79,7 @@ const memory: Command = {
     const allowed = archived.filter((note) => mayChange(context, note));
     if (allowed.length === 0) return (archived.length ? NOT_YOURS : NOTHING)[tenant.locale];
     for (const note of allowed) {
-      await restoreNote(tx, agent, note, undefined, sourceOf(commandScope(context)));
+      await restoreNote(tenant.db, agent, note, undefined, sourceOf(commandScope(context)));
       await auditCommand(context, "memory.restore", note.id);
     }
     return { en: `Restored: ${allowed.length}.`, zh: `已恢复 ${allowed.length} 条。` }[tenant.locale];
@@ -89,10 +92,9 @@ const forget: Command = {
     en: "erase the note that holds some words, or `all`",
     zh: "删除包含指定文字的笔记，或用 `all` 全部删除",
   },
-  queued: true,
-  erases: true,
-  async run(context) {
-    const { tx, args, tenant, conversation } = context;
+  run: (given) => async (tenant) => {
+    const context = { ...given, tenant };
+    const { args, conversation } = context;
     const { locale } = tenant;
     if (!args) {
       return {
@@ -110,12 +112,11 @@ const forget: Command = {
         en: "Several notes match, so I erased none. Quote more of one:",
         zh: "有多条笔记匹配，未删除任何一条。请提供更完整的文字：",
       };
-      return `${ask[locale]}\n\n${list(allowed, locale)}`;
+      return `${ask[locale]}\n\n${list(allowed, context)}`;
     }
-    await skipReviews(tx, tenant.name, sql`id = ${conversation.id}`);
+    await skipReviews(tenant.db, tenant.name, sql`id = ${conversation.id}`);
     await eraseNotes(
-      tx,
-      tenant.name,
+      tenant,
       allowed.map(({ id }) => id),
     );
     for (const { id } of allowed) await auditCommand(context, "memory.erase", id);

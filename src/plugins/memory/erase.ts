@@ -1,63 +1,45 @@
 // Erasure removes notes with all their versions, and whatever was derived from them for a prompt.
-import { type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import { type Db, json, rows, timestamp } from "../../db/database.ts";
-import { discardDerived, lockAcrossConversations } from "../../kernel/conversations/forget.ts";
-import type { Erasure } from "../../sdk/plugin.ts";
-import { prompt } from "../../text/prompts.ts";
-import { readersOf } from "./readers.ts";
+import { rows, timestamp } from "../../db/database.ts";
+import { forget, lockAcrossConversations, readable } from "../../kernel/index.ts";
+import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { skipReviews } from "./review-queue.ts";
-import type { NoteLocation } from "./scope.ts";
+import { readersOf, sourceOfNote } from "./scope.ts";
+import { memories } from "./tables.ts";
 
-export async function eraseNotes(tx: Db, tenant: string, ids: string[]): Promise<void> {
-  await lockAcrossConversations(tx, tenant);
-  await eraseWhere(tx, tenant, sql`id = any (${uuidArray(ids)})`);
+export function eraseNotes(tx: Tenant, ids: string[]): Promise<boolean> {
+  return eraseWhere(tx, sql`id = any (${uuidArray(ids)})`);
 }
 
-/** Replaces the tool results that match, which stay paired with their calls. `where` is a condition on `steps`. */
-export async function blankResults(tx: Db, where: SQL): Promise<void> {
-  const content = json([{ type: "text", text: prompt("erased") }]);
-  await rows(
-    tx,
-    sql`update talaria.steps set body = jsonb_set(body::jsonb, '{content}', ${content}::jsonb)::json
-      where body->>'kind' = 'result' and ${where}`,
-  );
-}
-
-/** Tool results that quote a note, in any of its versions, are the server's words and not the transcript. */
-function blankQuotes(tx: Db, tenant: string, readers: SQL, ids: SQL): Promise<void> {
-  // The start of the note's line, up to where `lineOf` may have indented or escaped it.
-  const start = sql`'- ' || left(split_part(split_part(v.content, chr(10), 1), '<', 1), 100)`;
-  return blankResults(
-    tx,
-    sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant} and ${readers})
-      and body->>'name' in ('memory', 'save_memory', 'session_search')
-      and exists (select from talaria.memory_versions v
-        where v.memory_id in (${ids}) and strpos(body->'content'->0->>'text', ${start}) > 0)`,
-  );
-}
-
-/** Conversations are locked first, then reviews, then notes: turns and reviews take them in that order. */
-async function eraseWhere(tx: Db, tenant: string, where: SQL): Promise<void> {
-  const ids = sql`select id from talaria.memories where tenant = ${tenant} and ${where}`;
-  const shelves = await rows<NoteLocation>(
-    tx,
-    sql`select distinct tenant, agent, target, owner from talaria.memories where id in (${ids})`,
-  );
-  if (shelves.length === 0) return;
+/** Returns whether there were any. Conversations are locked first, then reviews, then notes, as turns and reviews lock them. */
+async function eraseWhere(tx: Tenant, where: SQL): Promise<boolean> {
+  const { db, name: tenant } = tx;
+  await lockAcrossConversations(db, tenant);
+  const notes = await db
+    .select()
+    .from(memories)
+    .where(and(eq(memories.tenant, tenant), where));
+  if (notes.length === 0) return false;
+  const ids = uuidArray(notes.map(({ id }) => id));
   // A skill's execution is given notes from outside its own conversation.
-  const borrowers = sql`id in (select t.conversation_id from talaria.turns t
-    join talaria.memory_uses u on u.turn_id = t.id where u.memory_id in (${ids}))`;
-  for (const readers of [...shelves.map(readersOf), borrowers]) {
-    await discardDerived(tx, tenant, readers);
-    await blankQuotes(tx, tenant, readers, ids);
-  }
-  await skipReviews(
-    tx,
-    tenant,
-    sql`id in (select conversation_id from talaria.memory_versions where memory_id in (${ids}))`,
+  const borrowers = await rows<{ id: string }>(
+    db,
+    sql`select distinct t.conversation_id as id from ${readable.turns} t
+      join talaria.memory_uses u on u.turn_id = t.id where u.memory_id = any (${ids})`,
   );
-  await rows(tx, sql`delete from talaria.memories where id in (${ids} order by id for update)`);
+  const readers = new Map(notes.map(readersOf).map((found) => [JSON.stringify(found), found]));
+  await forget(tx, notes.map(sourceOfNote), [...readers.values(), { ids: borrowers.map(({ id }) => id) }]);
+  await skipReviews(
+    db,
+    tenant,
+    sql`id in (select conversation_id from talaria.memory_versions where memory_id = any (${ids}))`,
+  );
+  await rows(
+    db,
+    sql`delete from talaria.memories where id in (select id from talaria.memories where id = any (${ids}) order by id for update)`,
+  );
+  return true;
 }
 
 /** A condition on a table of versions: those that the erasure covers. */
@@ -67,32 +49,37 @@ export function versionsErased(erasure: Erasure): SQL {
   return sql`v.created_at < ${timestamp(erasure.before)}`;
 }
 
-export async function eraseMemory(tx: Db, erasure: Erasure): Promise<void> {
-  const { tenant } = erasure;
+export async function eraseMemory(tx: Tenant, erasure: Erasure): Promise<ErasureResult> {
+  const { db, name: tenant } = tx;
   const covered = versionsErased(erasure);
   const written = (how: SQL): SQL =>
     sql`exists (select from talaria.memory_versions v where v.memory_id = memories.id and (${how}))`;
   if (erasure.kind === "person") {
     const { person } = erasure;
     await skipReviews(
-      tx,
+      db,
       tenant,
-      sql`id in (select conversation_id from talaria.messages where tenant = ${tenant} and person = ${person})`,
+      sql`id in (select conversation_id from ${readable.messages} m where tenant = ${tenant} and person = ${person})`,
     );
     const theirs = written(sql`${covered} or ${person} = any (v.people)`);
-    return eraseWhere(tx, tenant, sql`(target = 'user' and owner = ${person} or ${theirs})`);
+    return { found: await eraseWhere(tx, sql`(target = 'user' and owner = ${person} or ${theirs})`) };
   }
-  if (erasure.kind === "conversation")
-    return eraseWhere(
-      tx,
-      tenant,
-      sql`(target = 'memory' and owner = ${erasure.conversation.sessionKey} or ${written(covered)})`,
-    );
+  if (erasure.kind === "conversation") {
+    const { sessionKey } = erasure.conversation;
+    return {
+      found: await eraseWhere(tx, sql`(target = 'memory' and owner = ${sessionKey} or ${written(covered)})`),
+    };
+  }
   // By age, a note that is still being written or recalled stays, and loses its old versions.
-  await eraseWhere(tx, tenant, sql`tier <> 'core' and touched_at < ${timestamp(erasure.before)}`);
+  await eraseWhere(tx, sql`tier <> 'core' and touched_at < ${timestamp(erasure.before)}`);
+  const ours = sql`m.id = v.memory_id and m.tenant = ${tenant}`;
   await rows(
-    tx,
-    sql`delete from talaria.memory_versions v using talaria.memories m
-      where m.id = v.memory_id and m.tenant = ${tenant} and v.version < m.version and ${covered}`,
+    db,
+    sql`delete from talaria.memory_versions v using talaria.memories m where ${ours} and v.version < m.version and ${covered}`,
   );
+  const origins = await rows<{ id: string }>(
+    db,
+    sql`select distinct v.conversation_id as id from talaria.memory_versions v join talaria.memories m on ${ours} where v.conversation_id is not null`,
+  );
+  return { keep: origins.map(({ id }) => id) };
 }

@@ -16,13 +16,13 @@ export interface Match extends Brief {
   shared: string[];
 }
 
-/** Each shelf's notes, strongest first, with enough to spare for passing over long ones. */
+/** Each location's notes, strongest first, with enough to spare for passing over long ones. */
 export function strongestQuery(scope: Scope): SQL {
   const { char_limit, user_char_limit } = scope.agent.memory;
   return sql`select id, target, owner, content from (
-      select id, target, owner, content, row_number() over shelf as place, sum(length(content)) over shelf as filled
+      select id, target, owner, content, row_number() over location as place, sum(length(content)) over location as filled
       from talaria.memories where ${visibleIn(scope)} and not archived
-      window shelf as (partition by target, owner order by tier = 'core' desc, ${strengthAt(scope.now)} desc, created_at desc, id)) ranked
+      window location as (partition by target, owner order by tier = 'core' desc, ${strengthAt(scope.now)} desc, created_at desc, id)) ranked
     where filled <= ${3 * Math.max(char_limit, user_char_limit)}::bigint order by place`;
 }
 

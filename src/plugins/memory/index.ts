@@ -1,62 +1,81 @@
 // Memory in a turn: the snapshot in the prefix, and profiles and recalled notes in the user turn.
+
 import type { AgentConfig } from "../../config/agent.ts";
+import { everyAgent } from "../../config/schema.ts";
 import { readTextFile } from "../../config/source.ts";
-import type { StoredPrefix } from "../../kernel/runner/prefix.ts";
-import type { Core } from "../../kernel/services.ts";
-import type { Feature, Opening, Turn } from "../../sdk/plugin.ts";
+import { frozenSystemPrompt, incomingText, isPrivate, perStep } from "../../kernel/index.ts";
+import type { Addition, Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";
 import { memoryCommands } from "./commands.ts";
 import { eraseMemory } from "./erase.ts";
-import { everyAgent } from "./family.ts";
 import { type Brief, bestMatches, type Match, markRecalled, matchesQuery, strongestQuery } from "./find.ts";
-import { incomingText, type Lookup } from "./lookup.ts";
+import { copyThreadMemory } from "./move.ts";
+import { memoryPages } from "./pages.tsx";
 import { fitting, isShown, notesElement, profileShown, shownText, snapshot } from "./render.ts";
-import { isPrivate, scopeOf, threadOwner } from "./scope.ts";
+import { requestReview, unreviewedTurns } from "./review-queue.ts";
+import { memoryRoutes } from "./routes.ts";
+import { scopeOf, sourceOfNote, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
+import { upkeepJobs } from "./upkeep.ts";
+
+export { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "./api-fields.ts";
+export { auditCommand } from "./commands.ts";
+export { versionsErased } from "./erase.ts";
+export { type Brief, findNotes, markRecalled } from "./find.ts";
+export { afterCursor, cursorOf } from "./list.ts";
+export { notesElement } from "./render.ts";
+export { mayUse, type ReviewContext, type ReviewPlugin } from "./review.ts";
+export { skipReviews } from "./review-queue.ts";
+export { noteShape, showNote } from "./routes.ts";
+export {
+  commandScope,
+  expectTeacher,
+  type Scope,
+  type Source,
+  scopeOf,
+  sourceOf,
+  sourceOfNote,
+} from "./scope.ts";
+export { getNote, type Note, noteHistory, selectNotes } from "./store.ts";
+
+export { archiveFaded } from "./upkeep.ts";
 
 const RECALLED = 3;
 
-export function memoryFeature(core: Core, lookup: Lookup): Feature {
-  const strongest = lookup<Brief>((turn) => strongestQuery(scopeOf(turn)));
-  const matches = lookup<Match>((turn) => matchesQuery(scopeOf(turn), incomingText(turn)));
-  const instructions = new WeakMap<AgentConfig, string>();
-  /** The snapshot of a turn that built its own prefix. */
-  const built = new WeakMap<Turn, string>();
-  const shown = (turn: Turn): string =>
-    shownText(
-      built.get(turn) ?? (turn.conversation.prefix as StoredPrefix | null)?.system ?? "",
-      turn.history,
-    );
+/** What a turn reads of memory, in one statement. */
+interface Found {
+  strongest: Brief[];
+  matches: Match[];
+  /** Whether the turn may be the one that a review is due after. */
+  reviewDue: boolean;
+}
 
-  return {
-    name: "memory",
-    commands: memoryCommands,
-    erase: eraseMemory,
-    async configure() {
-      for (const tenant of core.tenants.values()) {
-        for (const { name, agent } of everyAgent(tenant)) {
-          const fields = { tenant: tenant.name, agent: name, file: agent.memory.prompt_path };
-          if (!fields.file) continue;
-          try {
-            instructions.set(agent, readTextFile(fields.file).trim());
-            core.log.info(fields, "loaded the memory instruction prompt");
-          } catch (error) {
-            core.log.warn(fields, `memory.prompt_path was left out: ${messageOf(error)}`);
-          }
-        }
-      }
-    },
-    tools(turn) {
-      const writer: Writer = { scope: () => scopeOf(turn), shown: () => shown(turn) };
-      return [
-        { tool: memoryTool(writer), standard: true },
-        { tool: saveMemoryTool(writer), standard: false },
-      ];
-    },
-    async prefix(turn, toolNames) {
+const instructions = new WeakMap<AgentConfig, string>();
+const found = perStep(lookUp);
+/** The snapshot of a turn that built its own prefix. */
+const built = new WeakMap<Turn, string>();
+/** Turns that are known to end without a review, and so need no transaction for one. */
+const early = new WeakSet<Turn>();
+
+export const memoryPlugin: Plugin = {
+  name: "memory",
+  commands: memoryCommands,
+  jobs: upkeepJobs,
+  routes: memoryRoutes,
+  pages: memoryPages,
+  setup: readInstructions,
+  tools(turn) {
+    const writer: Writer = { scope: () => scopeOf(turn), shown: () => shownTo(turn) };
+    return [
+      { ...memoryTool(writer), offer: "standard" },
+      { ...saveMemoryTool(writer), offer: "listed" },
+    ];
+  },
+  prompt: {
+    async system(turn, toolNames) {
       const scope = scopeOf(turn);
-      const sections = snapshot(scope, await strongest(turn), {
+      const sections = snapshot(scope, (await found(turn)).strongest, {
         empty: toolNames.includes("memory"),
         profile: isPrivate(turn.conversation),
       });
@@ -64,36 +83,81 @@ export function memoryFeature(core: Core, lookup: Lookup): Feature {
       const [text, key] = [instructions.get(turn.agent), threadOwner(scope)];
       if (text)
         sections.push(prompt(key ? "memory/thread-instruction" : "memory/global-instruction", { key, text }));
-      return { sections };
+      return sections;
     },
-    async notes(turn) {
-      const [notes, matching] = await Promise.all([strongest(turn), matches(turn)]);
-      if (notes.length === 0 && matching.length === 0) return undefined;
-      return notesFor(turn, notes, bestMatches(matching, RECALLED), shown(turn));
+    async before(turn) {
+      const { strongest, matches, reviewDue } = await found(turn);
+      if (!reviewDue) early.add(turn);
+      if (strongest.length === 0 && matches.length === 0) return undefined;
+      return notesFor(turn, strongest, bestMatches(matches, RECALLED), shownTo(turn));
     },
-  };
+  },
+  hooks: {
+    onErase: eraseMemory,
+    onThreadMoved: copyThreadMemory,
+    onTurnEnd(turn, { status }) {
+      if (status !== "completed" || !turn.agent.memory.review_every || early.has(turn)) return undefined;
+      return (tx) => requestReview(tx.db, turn);
+    },
+  },
+};
+
+function readInstructions(tenant: Tenant): void {
+  for (const { name, agent } of everyAgent(tenant)) {
+    const fields = { agent: name, file: agent.memory.prompt_path };
+    if (!fields.file) continue;
+    try {
+      instructions.set(agent, readTextFile(fields.file).trim());
+      tenant.log.info(fields, "loaded the memory instruction prompt");
+    } catch (error) {
+      tenant.log.warn(fields, `memory.prompt_path was left out: ${messageOf(error)}`);
+    }
+  }
+}
+
+async function lookUp(turn: Turn): Promise<Found> {
+  const scope = scopeOf(turn);
+  const { review_every } = turn.agent.memory;
+  const [strongest, matches, [earlier]] = await Promise.all([
+    turn.query<Brief>(strongestQuery(scope)),
+    turn.query<Match>(matchesQuery(scope, incomingText(turn))),
+    review_every ? turn.query<{ turns: number }>(unreviewedTurns(turn)) : [],
+  ]);
+  return { strongest, matches, reviewDue: !!earlier && earlier.turns + 1 >= review_every };
+}
+
+function shownTo(turn: Turn): string {
+  return shownText(built.get(turn) ?? frozenSystemPrompt(turn.conversation), turn.history);
 }
 
 /** Nothing that the model has already been shown is repeated. */
-function notesFor(turn: Turn, strongest: Brief[], recalled: Match[], shown: string): Opening {
+function notesFor(turn: Turn, strongest: Brief[], recalled: Match[], shown: string): Addition {
   const scope = scopeOf(turn);
-  const blocks = turn.people.flatMap((person) => {
-    const id = person.slice(person.indexOf(":") + 1);
-    const shared = !isPrivate(turn.conversation);
-    const profile = shared ? fitting(scope, strongest, "user", person) : [];
-    const more = recalled.filter(
-      (note) => note.target === "user" && note.owner === person && !profile.some(({ id }) => id === note.id),
-    );
-    // The same words about someone else say nothing of this person.
-    const known = shared ? profileShown(turn.history, id) : shown;
-    const notes = [...profile, ...more].filter((note) => !isShown(note, known));
-    const about = turn.messages.find((message) => message.person === person)?.speaker ?? undefined;
-    return notes.length ? [notesElement({ kind: "profile", id, about }, notes)] : [];
-  });
-  const others = recalled.filter((note) => note.target !== "user" && !isShown(note, shown));
-  if (others.length) blocks.push(notesElement({ kind: "recalled" }, others));
+  const { person, name } = turn.actor;
+  const block = (attributes: Record<string, string | undefined>, notes: Brief[]): Addition["content"] =>
+    notes.length
+      ? [{ type: "text", text: notesElement(attributes, notes), sources: notes.map(sourceOfNote) }]
+      : [];
+  const id = person?.slice(person.indexOf(":") + 1) ?? "";
+  const shared = !isPrivate(turn.conversation);
+  const profile = shared && person ? fitting(scope, strongest, "user", person) : [];
+  const more = recalled.filter(
+    (note) =>
+      note.target === "user" && note.owner === person && !profile.some((known) => known.id === note.id),
+  );
+  // The same words about someone else say nothing of this person.
+  const known = shared ? profileShown(turn.history, id) : shown;
   return {
-    content: blocks.map((text) => ({ type: "text", text })),
-    commit: recalled.length ? (tx) => markRecalled(tx, turn.id, recalled, scope.now) : undefined,
+    content: [
+      ...block(
+        { kind: "profile", id, about: name },
+        [...profile, ...more].filter((note) => !isShown(note, known)),
+      ),
+      ...block(
+        { kind: "recalled" },
+        recalled.filter((note) => note.target !== "user" && !isShown(note, shown)),
+      ),
+    ],
+    commit: recalled.length ? (tx) => markRecalled(tx.db, turn.id, recalled, scope.now) : undefined,
   };
 }

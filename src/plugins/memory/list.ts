@@ -4,7 +4,7 @@ import type { Db } from "../../db/database.ts";
 import { queryTerms } from "../../search/terms.ts";
 import { BadInput } from "../../text/refusal.ts";
 import type { NoteLocation } from "./scope.ts";
-import { type Note, onShelf, selectNotes } from "./store.ts";
+import { atLocation, type Note, selectNotes } from "./store.ts";
 
 export interface Listing {
   /** Words that each note must hold. */
@@ -30,15 +30,15 @@ export function afterCursor(cursor: string): SQL {
   return sql`(created_at, id) > (${at}::timestamptz, ${id}::uuid)`;
 }
 
-/** One shelf's notes, oldest first. */
+/** One location's notes, oldest first. */
 export function listNotes(
   db: Db,
-  shelf: Omit<NoteLocation, "audience">,
+  location: Omit<NoteLocation, "audience">,
   now: Date,
   { q, tag, archived, removed = false, limit, cursor }: Listing = {},
 ): Promise<Note[]> {
   const where = and(
-    onShelf(shelf),
+    atLocation(location),
     sql`removed = ${removed}`,
     q ? sql`terms @> nullif(${textArray(queryTerms(q))}, '{}')` : undefined,
     tag ? sql`${tag.replace(/^#/, "").toLowerCase()} = any (tags)` : undefined,

@@ -1,15 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { and, eq, type SQL } from "drizzle-orm";
-import type { Db } from "../../db/database.ts";
-import { conversations } from "../../kernel/conversations/tables.ts";
-import type { ConversationKey } from "../../kernel/ingress/keys.ts";
-import { invalidatePrefixes } from "../../kernel/runner/prefix.ts";
+import { refreshPrefixes } from "../../kernel/index.ts";
+import type { ConversationKey, Tenant } from "../../sdk/plugin.ts";
 import { DECAY_RATE, memories, memoryVersions } from "./tables.ts";
 
 /** Gives a conversation that moved to another audience a copy of its own notes, without their old versions. */
 export async function copyThreadMemory(
-  tx: Db,
-  tenant: string,
+  { db: tx, name: tenant }: Tenant,
   from: ConversationKey,
   to: ConversationKey,
 ): Promise<void> {
@@ -39,5 +36,5 @@ export async function copyThreadMemory(
     await tx.insert(memories).values({ ...note, ...place, ...unlinked, id, version: 1 });
     await tx.insert(memoryVersions).values({ ...version, memoryId: id, version: 1 });
   }
-  if (notes.length) await invalidatePrefixes(tx, tenant, eq(conversations.sessionKey, to.sessionKey));
+  if (notes.length) await refreshPrefixes(tx, tenant, { sessionKey: to.sessionKey }, true);
 }

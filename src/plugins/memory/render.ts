@@ -49,7 +49,7 @@ export function isShown(note: Shown, shown: string): boolean {
   return shown.includes(`\n${lineOf(note)}\n`);
 }
 
-/** The strongest notes of one shelf that fit its limit. */
+/** The strongest notes of one location that fit its limit. */
 export function fitting({ agent }: Scope, strongest: Brief[], target: Target, person?: string): Brief[] {
   let room = limitOf(agent, target);
   const taken = new Set<string>();

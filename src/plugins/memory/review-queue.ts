@@ -1,6 +1,8 @@
 // The background reviews that wait or run. PostgreSQL is their queue, so a restart loses none.
+
 import { type SQL, sql } from "drizzle-orm";
 import { type Db, json, rowReader, rows, secondsFromNow } from "../../db/database.ts";
+import { readable } from "../../kernel/index.ts";
 import type { Turn } from "../../sdk/plugin.ts";
 import { type Review, reviews } from "./tables.ts";
 
@@ -13,7 +15,7 @@ export const ANSWERED = sql.raw("status = 'completed' and reason <> 'command'");
 
 /** Counts the turns that no review has been asked for. */
 export function unreviewedTurns({ conversation: { id } }: Turn): SQL {
-  return sql`select count(*)::int as turns from talaria.turns where conversation_id = ${id} and ${ANSWERED}
+  return sql`select count(*)::int as turns from ${readable.turns} t where conversation_id = ${id} and ${ANSWERED}
     and to_seq > coalesce((select due_seq from talaria.reviews where conversation_id = ${id}), 0)`;
 }
 
@@ -73,7 +75,7 @@ export async function skipReviews(tx: Db, tenant: string, where: SQL): Promise<v
   await rows(
     tx,
     sql`insert into talaria.reviews (conversation_id, tenant, done_seq, due_seq)
-      select id, tenant, answered_seq, answered_seq from talaria.conversations where tenant = ${tenant} and ${where} order by id
+      select id, tenant, answered_seq, answered_seq from ${readable.conversations} c where tenant = ${tenant} and ${where} order by id
       on conflict (conversation_id) do update
         set done_seq = excluded.done_seq, due_seq = excluded.due_seq, due_at = null, attempts = 0`,
   );

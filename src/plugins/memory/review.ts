@@ -1,16 +1,16 @@
 // One background review: an agent with only the learning tools reads some turns, in their conversation's scope.
+
 import { randomUUID } from "node:crypto";
-import { eq, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import { runAgent } from "../../agent/loop.ts";
 import type { Prefix } from "../../agent/request.ts";
 import { Interruption, type Journal, type Step, userStep } from "../../agent/steps.ts";
-import type { Tool } from "../../agent/tool.ts";
-import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
+import type {} from "../../agent/tool.ts";
+import type { AgentConfig } from "../../config/agent.ts";
 import { type Db, rows } from "../../db/database.ts";
-import { conversations, type Message } from "../../kernel/conversations/tables.ts";
-import { meteredModel } from "../../kernel/runner/metering.ts";
-import type { Core } from "../../kernel/services.ts";
+import { findConversation, meteredModel, readable } from "../../kernel/index.ts";
 import type { Model } from "../../models/model.ts";
+import type { Message, Plugin, Tenant, Tool } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { type Brief, strongestQuery } from "./find.ts";
@@ -26,14 +26,17 @@ const MESSAGE_CHARS = 4000;
 const TRANSCRIPT_CHARS = 60_000;
 
 /** What a tool needs from a review, in place of a turn. */
-export interface Reviewing {
-  signal: AbortSignal;
+export interface ReviewContext {
+  tenant: Tenant;
+  scope: Scope;
   /** Metered, within the budget and retried. */
-  model(purpose: string, config?: LlmConfig): Model;
+  model(purpose: string): Model;
 }
 
-/** Makes tools for one review. Each must write through the effect that it returns. */
-export type ReviewTools = (scope: Scope, review: Reviewing) => Promise<Tool<Db>[]>;
+/** A plug-in that adds tools to each review. They must write through the effects that they return. */
+export interface ReviewPlugin extends Plugin {
+  reviewTools(review: ReviewContext): Promise<Tool[]>;
+}
 
 /** An erasure, or another worker, has taken the review away. */
 export class ReviewLost extends Interruption {}
@@ -53,9 +56,9 @@ export function mayUse({ tools, approval }: AgentConfig, name: string): boolean 
 async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review): Promise<Exchange[]> {
   const newest = await rows<Exchange>(
     db,
-    sql`select said, reply from talaria.turns t, lateral (
+    sql`select said, reply from ${readable.turns} t, lateral (
         select json_agg(json_build_object('person', person, 'speaker', speaker, 'text', text, 'detail', detail) order by seq) as said
-        from talaria.messages
+        from ${readable.messages} said
         where conversation_id = t.conversation_id and seq between from_seq and to_seq and kind in ('chat', 'request')) m
       where conversation_id = ${conversationId} and to_seq > ${doneSeq} and to_seq <= ${dueSeq} and ${ANSWERED} and said is not null
       order by to_seq desc limit ${MAX_TURNS}`,
@@ -86,14 +89,14 @@ function transcriptOf(exchanges: Exchange[]): string {
 }
 
 /** Only the tools' effects are stored. A review that is run again finds them among the notes. */
-function journalFor(db: Db, review: Review, steps: Step[]): Journal<Db> {
+function journalFor(tenant: Tenant, review: Review, steps: Step[]): Journal<Tenant> {
   return {
     history: steps,
     current: steps,
     append: async (...added) => void steps.push(...added),
     async commit(effect) {
-      const result = await db.transaction(async (tx) => {
-        if (!(await holdsReview(tx, review))) throw new ReviewLost();
+      const result = await tenant.transaction(async (tx) => {
+        if (!(await holdsReview(tx.db, review))) throw new ReviewLost();
         return effect(tx);
       });
       steps.push(result);
@@ -102,35 +105,27 @@ function journalFor(db: Db, review: Review, steps: Step[]): Journal<Db> {
   };
 }
 
-export async function runReview(
-  core: Core,
-  review: Review,
-  moreTools: ReviewTools[],
-  signal: AbortSignal,
-): Promise<void> {
-  const { db } = core;
-  const [conversation] = await db
-    .select()
-    .from(conversations)
-    .where(eq(conversations.id, review.conversationId));
-  const tenant = core.tenants.get(review.tenant);
-  const agent = conversation && tenant?.agents.get(conversation.agent);
-  if (!conversation || !tenant || !agent?.memory.review_every) return;
+export async function runReview(tenant: Tenant, review: Review, signal: AbortSignal): Promise<void> {
+  const { db } = tenant;
+  const conversation = await findConversation(db, tenant.name, review.conversationId);
+  const agent = conversation && tenant.agents.get(conversation.agent);
+  if (!conversation || !agent?.memory.review_every) return;
   const exchanges = teachable(await loadExchanges(db, review));
   if (exchanges.length === 0) return;
 
   const messages = exchanges.flatMap(({ said }) => said);
-  const scope = scopeOf({ core, tenant, agent, conversation, messages, id: review.turnId });
+  const scope = scopeOf({ tenant, agent, conversation, messages, id: review.turnId });
   const { channel, id: conversationId } = conversation;
   const payer = { tenant, agent, channel, conversationId, person: scope.people.at(-1) };
-  const model: Reviewing["model"] = (purpose, config) => meteredModel(core, { ...payer, purpose }, config);
+  const model = (purpose: string): Model => meteredModel({ ...payer, purpose });
+  const others = tenant.plugins.filter((plugin): plugin is ReviewPlugin => "reviewTools" in plugin);
   const notes = await rows<Brief>(db, strongestQuery(scope));
   const sections = snapshot(scope, notes, { empty: true, profile: scope.alone });
   const system = [prompt("memory/review"), ...sections].join("\n\n");
   const steps: Step[] = [userStep(transcriptOf(exchanges))];
   const tools = [
     memoryTool({ scope: () => scope, shown: () => shownText(system, steps) }),
-    ...(await Promise.all(moreTools.map((make) => make(scope, { signal, model })))).flat(),
+    ...(await Promise.all(others.map(({ reviewTools }) => reviewTools({ tenant, scope, model })))).flat(),
   ].filter(({ spec }) => mayUse(agent, spec.name));
   if (tools.length === 0) return;
 
@@ -142,7 +137,7 @@ export async function runReview(
     model: model("review"),
     prefix: newPrefix(),
     rebuildPrefix: async () => newPrefix(),
-    journal: journalFor(db, review, steps),
+    journal: journalFor(tenant, review, steps),
     emit: () => undefined,
   });
 }

@@ -1,20 +1,11 @@
 import { z } from "zod";
-import type { Db } from "../../db/database.ts";
-import {
-  type ApiCall,
-  agentOf,
-  byId,
-  type Endpoint,
-  endpoint,
-  listOf,
-  pageOf,
-  paging,
-} from "../../http/api/endpoint.ts";
-import { homeOfKey } from "../../kernel/ingress/parse-keys.ts";
-import type { Tenant } from "../../kernel/services.ts";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { agentOf, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { homeOfKey, recordAudit } from "../../kernel/index.ts";
+import type { Route, RouteCall } from "../../sdk/http.ts";
+import { defineRoute } from "../../sdk/http.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { agentFor, byAgent, key, provenanceShape, sourceOfCall, versionNumber } from "./api-fields.ts";
+import { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "./api-fields.ts";
 import { eraseNotes } from "./erase.ts";
 import { cursorOf, listNotes } from "./list.ts";
 import type { NoteLocation } from "./scope.ts";
@@ -28,7 +19,12 @@ const quality = z
   .min(0)
   .max(1)
   .transform((value) => Math.round(value * 1e6) / 1e6);
-const place = { ...byAgent, session_key: key.optional(), audience: key.optional(), user: key.optional() };
+const place = {
+  ...byAgent,
+  session_key: keyField.optional(),
+  audience: keyField.optional(),
+  user: keyField.optional(),
+};
 
 export const noteShape = z.object({
   id: z.string(),
@@ -78,7 +74,7 @@ export function showNote(note: Note): z.infer<typeof noteShape> {
   };
 }
 
-function shelfOf(
+function locationOf(
   tenant: Tenant,
   given: z.infer<z.ZodObject<typeof place>> & { target?: Target },
 ): NoteLocation {
@@ -105,20 +101,20 @@ function shelfOf(
 
 /** Runs an audited change to one note. */
 function change(
-  call: ApiCall<{ id: string }, unknown, unknown>,
+  call: RouteCall<{ id: string }, unknown, unknown>,
   action: string,
-  work: (tx: Db, note: Note) => Promise<Note>,
+  work: (tx: Tenant, note: Note) => Promise<Note>,
 ): Promise<z.infer<typeof noteShape>> {
-  const { core, tenant, by, params } = call;
-  return core.db.transaction(async (tx) => {
-    const note = await work(tx, await getNote(tx, tenant.name, params.id, core.now()));
-    await recordAudit(tx, by, action, note.id);
+  const { tenant, caller, params } = call;
+  return tenant.transaction(async (tx) => {
+    const note = await work(tx, await getNote(tx.db, tenant.name, params.id, tenant.now()));
+    await recordAudit(tx, caller, action, note.id);
     return showNote(note);
   });
 }
 
-export const memoryEndpoints: Endpoint[] = [
-  endpoint({
+export const memoryRoutes: Route[] = [
+  defineRoute({
     method: "get",
     path: "/memories",
     summary: "List the notes of a conversation, an audience or a person, or the global ones",
@@ -132,14 +128,14 @@ export const memoryEndpoints: Endpoint[] = [
       removed: z.stringbool().optional(),
     }),
     reply: listOf(noteShape),
-    async handle({ core, tenant, by, query }) {
-      const shelf = shelfOf(tenant, query);
-      const notes = await listNotes(core.db, shelf, core.now(), { ...query, limit: query.limit + 1 });
-      await recordAudit(core.db, by, "memory.list", shelf.owner || shelf.agent);
+    async handle({ tenant, caller, query }) {
+      const location = locationOf(tenant, query);
+      const notes = await listNotes(tenant.db, location, tenant.now(), { ...query, limit: query.limit + 1 });
+      await recordAudit(tenant, caller, "memory.list", location.owner || location.agent);
       return pageOf(notes, query.limit, cursorOf, showNote);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/memories",
     summary: "Add a note",
@@ -154,22 +150,22 @@ export const memoryEndpoints: Endpoint[] = [
     status: 201,
     reply: noteShape,
     handle(call) {
-      const { core, tenant, by, query, body } = call;
-      const shelf = shelfOf(tenant, { ...query, ...body });
-      return core.db.transaction(async (tx) => {
+      const { tenant, caller, query, body } = call;
+      const location = locationOf(tenant, { ...query, ...body });
+      return tenant.transaction(async (tx) => {
         const { note, added } = await addNote(
-          tx,
-          agentOf(tenant, shelf.agent),
-          shelf,
+          tx.db,
+          agentOf(tenant, location.agent),
+          location,
           body,
           sourceOfCall(call),
         );
-        if (added) await recordAudit(tx, by, "memory.add", note.id);
+        if (added) await recordAudit(tx, caller, "memory.add", note.id);
         return showNote(note);
       });
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/memories/{id}",
     summary: "Read a note",
@@ -177,7 +173,7 @@ export const memoryEndpoints: Endpoint[] = [
     reply: noteShape,
     handle: (call) => change(call, "memory.read", async (_, note) => note),
   }),
-  endpoint({
+  defineRoute({
     method: "patch",
     path: "/memories/{id}",
     summary: "Edit a note; a stale version is 409",
@@ -192,10 +188,10 @@ export const memoryEndpoints: Endpoint[] = [
     reply: noteShape,
     handle: (call) =>
       change(call, "memory.edit", (tx, note) =>
-        editNote(tx, agentOf(call.tenant, note.agent), note, call.body, sourceOfCall(call)),
+        editNote(tx.db, agentOf(call.tenant, note.agent), note, call.body, sourceOfCall(call)),
       ),
   }),
-  endpoint({
+  defineRoute({
     method: "delete",
     path: "/memories/{id}",
     summary: "Erase a note and its old versions",
@@ -203,20 +199,23 @@ export const memoryEndpoints: Endpoint[] = [
     reply: z.object({ id: z.string(), deleted: z.literal(true) }),
     async handle(call) {
       const { id } = await change(call, "memory.erase", (tx, note) =>
-        eraseNotes(tx, note.tenant, [note.id]).then(() => note),
+        eraseNotes(tx, [note.id]).then(() => note),
       );
       return { id, deleted: true as const };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/memories/{id}/versions",
     summary: "List a note's versions, newest first",
     params: byId,
     reply: listOf(z.object({ ...provenanceShape, content: z.string() })),
-    async handle({ core, tenant, by, params }) {
-      const versions = await noteHistory(core.db, await getNote(core.db, tenant.name, params.id, core.now()));
-      await recordAudit(core.db, by, "memory.read", params.id);
+    async handle({ tenant, caller, params }) {
+      const versions = await noteHistory(
+        tenant.db,
+        await getNote(tenant.db, tenant.name, params.id, tenant.now()),
+      );
+      await recordAudit(tenant, caller, "memory.read", params.id);
       const items = versions.map(({ version, content, author, audience, turnId, createdAt }) => ({
         version,
         content,
@@ -228,7 +227,7 @@ export const memoryEndpoints: Endpoint[] = [
       return { items, next: null };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/memories/{id}/restore",
     summary: "Take a note out of the archive, or bring back one of its versions",
@@ -237,7 +236,7 @@ export const memoryEndpoints: Endpoint[] = [
     reply: noteShape,
     handle: (call) =>
       change(call, "memory.restore", (tx, note) =>
-        restoreNote(tx, agentOf(call.tenant, note.agent), note, call.body.version, sourceOfCall(call)),
+        restoreNote(tx.db, agentOf(call.tenant, note.agent), note, call.body.version, sourceOfCall(call)),
       ),
   }),
 ];

@@ -1,8 +1,10 @@
 // Who may read and write which notes. Every rule about scope is here.
+
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Conversation, Message } from "../../kernel/conversations/tables.ts";
-import type { CommandContext, Turn } from "../../sdk/plugin.ts";
+import type { Readers } from "../../kernel/index.ts";
+import { isPrivate } from "../../kernel/index.ts";
+import type { CommandContext, Conversation, Message, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import type { Memory, Target } from "./tables.ts";
 
@@ -46,32 +48,31 @@ export function speakersOf(messages: Spoken[]): Pick<Scope, "people" | "alone" |
 }
 
 /** A turn, or as much of one as a command or a review has. */
-type Occasion = Pick<Turn, "core" | "tenant" | "agent" | "conversation"> & {
-  id: string | null;
-  messages: Spoken[];
-};
+type Occasion = Pick<Turn, "tenant" | "agent" | "conversation"> & { id?: string | null; messages: Spoken[] };
 
-export function scopeOf({ core, id, tenant, agent, conversation, messages }: Occasion): Scope {
+export function scopeOf({ id = null, tenant, agent, conversation, messages }: Occasion): Scope {
   const speakers = speakersOf(messages);
   const channel = tenant.channels.get(conversation.channel);
   // Everyone teaches in their own DM, even where only admins teach.
-  const onlyHere =
-    conversation.kind === "dm" && !!channel && "teach" in channel && channel.teach === "admins";
+  const onlyHere = conversation.kind === "dm" && channel?.teach === "admins";
   const mayTeachAll = onlyHere ? messages.every(({ detail }) => detail.admin) : speakers.mayTeach;
-  return { tenant: tenant.name, agent, conversation, turnId: id, now: core.now(), ...speakers, mayTeachAll };
+  return {
+    tenant: tenant.name,
+    agent,
+    conversation,
+    turnId: id,
+    now: tenant.now(),
+    ...speakers,
+    mayTeachAll,
+  };
 }
 
 export function commandScope(context: CommandContext): Scope {
-  return scopeOf({ ...context, id: null, messages: [context.message] });
+  return scopeOf({ ...context, id: null });
 }
 
 export function sourceOf({ people, alone, conversation, turnId, now }: Scope): Source {
   return { author: alone ? (people[0] ?? null) : null, people, conversationId: conversation.id, turnId, now };
-}
-
-/** One person and the bot. */
-export function isPrivate({ kind }: Conversation): boolean {
-  return kind === "dm" || kind === "api";
 }
 
 /** The owner of the notes whose target is `memory`. */
@@ -100,7 +101,7 @@ export function expectTeacher({ mayTeach }: Scope): void {
 }
 
 /** Where a write from this scope goes. Throws if it may not be made. */
-export function shelfFor(scope: Scope, target: Target): NoteLocation {
+export function locationFor(scope: Scope, target: Target): NoteLocation {
   const { audience } = scope.conversation;
   const common = { tenant: scope.tenant, agent: scope.agent.id, target };
   if (target === "user") {
@@ -118,3 +119,12 @@ export function shelfFor(scope: Scope, target: Target): NoteLocation {
 export function limitOf({ memory }: AgentConfig, target: Target): number {
   return target === "user" ? memory.user_char_limit : memory.char_limit;
 }
+
+/** The conversations whose prompts may hold a note. */
+export function readersOf({ agent, target, owner }: NoteLocation): Readers {
+  if (target === "audience") return { audience: owner };
+  if (target === "memory") return owner ? { sessionKey: owner } : { agent };
+  return { agent, person: owner };
+}
+
+export const sourceOfNote = ({ id }: Pick<Memory, "id">): string => `note:${id}`;

@@ -1,13 +1,14 @@
 // Notes and their versions. Whatever changes one takes a transaction.
+
 import { and, desc, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import { type Db, rows } from "../../db/database.ts";
+import { refreshPrefixes } from "../../kernel/index.ts";
 import { termsOf } from "../../search/terms.ts";
 import { clean, codePoints } from "../../text/clean.ts";
 import { BadInput, Refusal } from "../../text/refusal.ts";
 import { expectHarmless } from "../../text/screen.ts";
-import { announceChange } from "./readers.ts";
-import { limitOf, type NoteLocation, type Source } from "./scope.ts";
+import { limitOf, type NoteLocation, readersOf, type Source } from "./scope.ts";
 import { strengthAt } from "./strength.ts";
 import { type Memory, type MemoryVersion, memories, memoryUses, memoryVersions } from "./tables.ts";
 
@@ -67,12 +68,18 @@ export async function getNote(db: Db, tenant: string, id: string, now: Date): Pr
   return note;
 }
 
-export function onShelf({ tenant, agent, target, owner }: Omit<NoteLocation, "audience">): SQL {
+export function atLocation({ tenant, agent, target, owner }: Omit<NoteLocation, "audience">): SQL {
   return sql`tenant = ${tenant} and agent = ${agent} and target = ${target} and owner = ${owner}`;
 }
 
-/** Writers of one shelf take turns, so that what they check still holds when they write. */
-async function lockShelf(tx: Db, { tenant, agent, owner }: NoteLocation): Promise<void> {
+/** The writer's own conversation keeps its frozen prefix. A shared one gets profiles in the user turn. */
+export function announceChange(tx: Db, location: NoteLocation, { conversationId }: Source): Promise<void> {
+  const readers = { ...readersOf(location), private: location.target === "user", except: conversationId };
+  return refreshPrefixes(tx, location.tenant, readers, !!conversationId);
+}
+
+/** Writers of one location take turns, so that what they check still holds when they write. */
+async function lockLocation(tx: Db, { tenant, agent, owner }: NoteLocation): Promise<void> {
   await rows(
     tx,
     sql`select pg_advisory_xact_lock(hashtext('talaria memory'), hashtext(${`${tenant} ${agent} ${owner}`}))`,
@@ -93,12 +100,12 @@ async function keepVersion(
 export async function addNote(
   tx: Db,
   agent: AgentConfig,
-  shelf: NoteLocation,
+  location: NoteLocation,
   given: Settings & { content: string },
   source: Source,
 ): Promise<{ note: Note; added: boolean }> {
-  const content = checkContent(agent, shelf, given.content);
-  const same = sql`${onShelf(shelf)} and content = ${content} and (audience is null or audience = ${shelf.audience})`;
+  const content = checkContent(agent, location, given.content);
+  const same = sql`${atLocation(location)} and content = ${content} and (audience is null or audience = ${location.audience})`;
   const [known] = await selectNotes(tx, same, source.now);
   if (known?.archived)
     return {
@@ -106,14 +113,14 @@ export async function addNote(
       added: known.removed,
     };
   if (known) return { note: known, added: false };
-  await announceChange(tx, shelf, source);
-  await lockShelf(tx, shelf);
+  await announceChange(tx, location, source);
+  await lockLocation(tx, location);
   const [twin] = await selectNotes(tx, same, source.now);
   if (twin) return { note: twin, added: false };
   const { quality, tier } = given;
   const [row] = await tx
     .insert(memories)
-    .values({ ...shelf, ...derived(content), quality, tier, author: source.author, touchedAt: source.now })
+    .values({ ...location, ...derived(content), quality, tier, author: source.author, touchedAt: source.now })
     .returning();
   if (!row) throw new Error("The note was not stored.");
   await keepVersion(tx, row, source);

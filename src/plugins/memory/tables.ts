@@ -10,7 +10,7 @@ import {
   uuid,
 } from "drizzle-orm/pg-core";
 import { createdAt, instant, talaria } from "../../db/columns.ts";
-import { conversationId } from "../../kernel/conversations/tables.ts";
+import { conversationId } from "../../kernel/conversations/reference.ts";
 
 export const DECAY_RATE = 0.01;
 

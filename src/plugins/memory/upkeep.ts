@@ -1,20 +1,16 @@
 // What memory does away from the turn: the review every `review_every` turns, and the daily forgetting.
 
-import { BudgetSpent } from "../../kernel/conversations/interruptions.ts";
-import type { Core } from "../../kernel/services.ts";
-import type { Feature, Turn } from "../../sdk/plugin.ts";
+import { sql } from "drizzle-orm";
+import { rows } from "../../db/database.ts";
+import { BudgetSpent } from "../../kernel/index.ts";
+import type { Services } from "../../kernel/services.ts";
+import type { Job, JobContext, Tenant } from "../../sdk/plugin.ts";
 import { DAY_MS } from "../../text/locale.ts";
-import type { Lookup } from "./lookup.ts";
-import { ReviewLost, type ReviewTools, runReview } from "./review.ts";
-import {
-  claimReviews,
-  finishReview,
-  LEASE_SECONDS,
-  requestReview,
-  retryReview,
-  unreviewedTurns,
-} from "./review-queue.ts";
-import { archiveFaded } from "./strength.ts";
+import { ReviewLost, runReview } from "./review.ts";
+import { claimReviews, finishReview, LEASE_SECONDS, retryReview } from "./review-queue.ts";
+import type { NoteLocation } from "./scope.ts";
+import { announceChange } from "./store.ts";
+import { strengthAt } from "./strength.ts";
 import type { Review } from "./tables.ts";
 
 const POLL_MS = 500;
@@ -22,69 +18,53 @@ const POLL_MS = 500;
 const REVIEWS_PER_TENANT = 4;
 const MAX_ATTEMPTS = 3;
 const RETRY_SECONDS = 60;
+const ARCHIVE_BELOW = 0.2;
 
-export interface Hooks {
-  /** Offered to each review, beside `memory`. */
-  reviewTools: ReviewTools[];
-  /** Runs in the daily job, once the faded notes are archived. */
-  afterForgetting?(signal: AbortSignal): Promise<void>;
+const running = new Set<Review>();
+
+export const upkeepJobs: Job[] = [
+  { name: "reviewing", everyMs: POLL_MS, run: startReviews },
+  { name: "forgetting", everyMs: DAY_MS, exclusive: true, run: ({ services }) => archiveFaded(services) },
+];
+
+async function startReviews({ services: { db, tasks }, tenants, signal }: JobContext): Promise<void> {
+  const room = tenants.map(({ name }) => ({
+    name,
+    room: Math.max(0, REVIEWS_PER_TENANT - [...running].filter(({ tenant }) => tenant === name).length),
+  }));
+  for (const review of await claimReviews(db, room)) {
+    const tenant = tenants.find(({ name }) => name === review.tenant);
+    if (!tenant) continue;
+    running.add(review);
+    void tasks.run("a review", () => attempt(tenant, review, signal).finally(() => running.delete(review)));
+  }
 }
 
-export function upkeepFeature(core: Core, lookup: Lookup, { reviewTools, afterForgetting }: Hooks): Feature {
-  const unreviewed = lookup<{ turns: number }>((turn) =>
-    turn.agent.memory.review_every ? unreviewedTurns(turn) : undefined,
+async function attempt(tenant: Tenant, review: Review, stopping: AbortSignal): Promise<void> {
+  const signal = AbortSignal.any([stopping, AbortSignal.timeout(LEASE_SECONDS * 1000)]);
+  try {
+    if (review.attempts <= MAX_ATTEMPTS) await runReview(tenant, review, signal);
+  } catch (error) {
+    if (error instanceof ReviewLost) return;
+    if (stopping.aborted) return retryReview(tenant.db, review, 0);
+    tenant.log.warn({ conversation: review.conversationId, error }, "a background review failed");
+    if (!(error instanceof BudgetSpent))
+      return retryReview(tenant.db, review, RETRY_SECONDS * review.attempts);
+  }
+  await finishReview(tenant.db, review);
+}
+
+export async function archiveFaded({ db, now }: Services): Promise<void> {
+  const locations = await rows<NoteLocation>(
+    db,
+    sql`with faded as (
+        update talaria.memories set archived = true where id in (
+          select id from talaria.memories where not archived and tier <> 'core' and ${strengthAt(now())} < ${ARCHIVE_BELOW}::float8
+          for no key update skip locked)
+        returning tenant, agent, target, owner)
+      select distinct * from faded`,
   );
-  /** Turns that are known to end without a review, and so need no transaction for one. */
-  const early = new WeakSet<Turn>();
-  const running = new Set<Review>();
-
-  const attempt = async (review: Review, stopping: AbortSignal): Promise<void> => {
-    const signal = AbortSignal.any([stopping, AbortSignal.timeout(LEASE_SECONDS * 1000)]);
-    try {
-      if (review.attempts <= MAX_ATTEMPTS) await runReview(core, review, reviewTools, signal);
-    } catch (error) {
-      if (error instanceof ReviewLost) return;
-      if (stopping.aborted) return retryReview(core.db, review, 0);
-      const fields = { tenant: review.tenant, conversation: review.conversationId, error };
-      core.log.warn(fields, "a background review failed");
-      if (!(error instanceof BudgetSpent))
-        return retryReview(core.db, review, RETRY_SECONDS * review.attempts);
-    }
-    await finishReview(core.db, review);
-  };
-  const startReviews = async (stopping: AbortSignal): Promise<void> => {
-    const tenants = [...core.tenants.keys()].map((name) => ({
-      name,
-      room: REVIEWS_PER_TENANT - [...running].filter(({ tenant }) => tenant === name).length,
-    }));
-    for (const review of await claimReviews(core.db, tenants)) {
-      running.add(review);
-      void core.tasks.run("a review", () => attempt(review, stopping).finally(() => running.delete(review)));
-    }
-  };
-
-  return {
-    name: "upkeep",
-    async notes(turn) {
-      const [earlier] = await unreviewed(turn);
-      if (earlier && earlier.turns + 1 < turn.agent.memory.review_every) early.add(turn);
-      return undefined;
-    },
-    closing(turn, { status }) {
-      if (status !== "completed" || !turn.agent.memory.review_every || early.has(turn)) return undefined;
-      return (tx) => requestReview(tx, turn);
-    },
-    jobs: [
-      { name: "reviewing", everyMs: POLL_MS, run: startReviews },
-      {
-        name: "forgetting",
-        everyMs: DAY_MS,
-        exclusive: true,
-        async run(signal) {
-          await archiveFaded(core);
-          await afterForgetting?.(signal);
-        },
-      },
-    ],
-  };
+  for (const location of locations)
+    await db.transaction((tx) => announceChange(tx, location, { author: null, now: now() }));
+  await rows(db, sql`delete from talaria.memory_uses where created_at < now() - interval '30 days'`);
 }

@@ -1,30 +1,32 @@
-// The search tools. The turn sets their scope, and no argument widens it.
+// `session_search`, over all that was said in an audience. The turn sets their scope, and no argument widens it.
+
 import { z } from "zod";
-import { defineTool } from "../../agent/tool.ts";
-import type { Db } from "../../db/database.ts";
-import type { Core } from "../../kernel/services.ts";
-import type { Feature, Turn } from "../../sdk/plugin.ts";
+import type { CallContext } from "../../agent/tool.ts";
+import { toolTemplate } from "../../agent/tool.ts";
+import { sourceOfMessage } from "../../kernel/index.ts";
+import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { keyTerms } from "../../search/terms.ts";
 import { cut, head } from "../../text/clean.ts";
 import { parseInstant } from "../../text/instants.ts";
 import { DAY_MS, localTime } from "../../text/locale.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import { refreshKnowledge, searchKnowledge } from "../knowledge/index.ts";
-import { everyAgent } from "../memory/family.ts";
-import { findNotes } from "../memory/find.ts";
-import { notesElement } from "../memory/render.ts";
-import { scopeOf } from "../memory/scope.ts";
+import { findNotes, notesElement, scopeOf, sourceOfNote } from "../memory/index.ts";
 import { eraseEntries, indexMessages, pruneEntries } from "./indexer.ts";
+import { searchRoutes } from "./routes.ts";
 import { type Hit, type Line, searchMessages } from "./search.ts";
 
 const HITS = 10;
 const HIT_CHARS = 1200;
 const CONTEXT_CHARS = 300;
 
-const optional = z.string().optional();
-const searchInput = z.object({ query: z.string(), speaker: optional, after: optional, before: optional });
-const sessionSearch = defineTool("session_search", searchInput);
-const knowledgeSearch = defineTool("knowledge_search", z.object({ query: z.string() }));
+const date = z.string().optional().describe("A date, such as 2026-05-08.");
+const searchInput = z.object({
+  query: z.string().describe("Keywords that the message would hold."),
+  speaker: z.string().optional().describe("A name."),
+  after: date,
+  before: date,
+});
+const sessionSearch = toolTemplate("session_search", searchInput);
 
 /** A date or time without an offset is in the tenant's zone. */
 function instantOf(name: string, value: string | undefined, timeZone: string): Date | undefined {
@@ -54,9 +56,10 @@ function showHit(hit: Hit, terms: string[], timeZone: string): string {
 async function searchSessions(
   turn: Turn,
   { query, speaker, after, before }: z.infer<typeof searchInput>,
+  cite: CallContext["cite"],
 ): Promise<string> {
-  const { core, tenant } = turn;
-  const hits = await searchMessages(core, tenant, {
+  const { tenant } = turn;
+  const hits = await searchMessages(tenant, {
     audience: turn.conversation.audience,
     query,
     limit: HITS,
@@ -65,46 +68,34 @@ async function searchSessions(
     before: instantOf("before", before, tenant.timezone),
     except: turn.messages.map(({ id }) => id),
   });
-  const notes = await findNotes(core.db, scopeOf(turn), query, 5);
+  const notes = await findNotes(tenant.db, scopeOf(turn), query, 5);
+  const lines = hits.flatMap((hit) => [hit.previous ?? [], hit, hit.next ?? []].flat());
+  cite(...lines.map(({ id }) => sourceOfMessage(id)), ...notes.map(sourceOfNote));
   const terms = keyTerms(query);
   const found = hits.map((hit) => showHit(hit, terms, tenant.timezone));
   if (notes.length) found.push(notesElement({ kind: "saved" }, notes));
   return found.join("\n") || prompt("memory/nothing-found");
 }
 
-async function searchDocuments({ core, tenant, agent }: Turn, query: string): Promise<string> {
-  // A sub-agent without folders of its own reads those of the turn's agent.
-  const own = everyAgent(tenant).find((known) => known.agent === agent && agent.knowledge.length);
-  const sections = await searchKnowledge(core.db, tenant.name, own?.name ?? agent.id, query, 5);
-  const found = sections.map(({ file, heading, text }) =>
-    element("section", { file, heading: heading.replaceAll(" > ", " / ") }, text),
-  );
-  return found.join("\n") || prompt("memory/nothing-found");
-}
-
-export function searchFeature(core: Core): Feature {
-  return {
-    name: "search",
-    tools: (turn) => [
-      { tool: sessionSearch.bind<Db>((input) => searchSessions(turn, input)), standard: true },
-      {
-        tool: knowledgeSearch.bind<Db>(({ query }) => searchDocuments(turn, query)),
-        standard: turn.agent.knowledge.length > 0,
-        always: turn.agent.knowledge.length > 0,
+export const recallPlugin: Plugin = {
+  name: "recall",
+  tools: (turn) => [
+    {
+      ...sessionSearch.bind<Tenant>((input, { cite }) => searchSessions(turn, input, cite)),
+      offer: "standard",
+    },
+  ],
+  routes: searchRoutes,
+  hooks: { onErase: eraseEntries },
+  jobs: [
+    { name: "indexing", everyMs: 2000, run: indexMessages },
+    {
+      name: "pruning",
+      everyMs: DAY_MS,
+      exclusive: true,
+      async run({ tenants, signal }) {
+        for (const { db, name } of tenants) if (!signal.aborted) await pruneEntries(db, name);
       },
-    ],
-    configure: () => refreshKnowledge(core),
-    erase: eraseEntries,
-    jobs: [
-      { name: "indexing messages", everyMs: 2000, run: (signal) => indexMessages(core, signal) },
-      {
-        name: "pruning the search index",
-        everyMs: DAY_MS,
-        exclusive: true,
-        async run(signal) {
-          for (const tenant of core.tenants.keys()) if (!signal.aborted) await pruneEntries(core.db, tenant);
-        },
-      },
-    ],
-  };
-}
+    },
+  ],
+};

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { type Endpoint, endpoint, listOf } from "../../http/api/endpoint.ts";
+import { keyField, listOf } from "../../http/api/fields.ts";
 import { MIB } from "../../http/body.ts";
-import { homeOfKey } from "../../kernel/ingress/parse-keys.ts";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
-import { key } from "../memory/api-fields.ts";
-import { importHistory } from "./history.ts";
+import { homeOfKey, recordAudit } from "../../kernel/index.ts";
+import type { Route } from "../../sdk/http.ts";
+import { defineRoute } from "../../sdk/http.ts";
+import { importHistory } from "./indexer.ts";
 import { searchMessages } from "./search.ts";
 
 const instant = z
@@ -13,14 +13,14 @@ const instant = z
   .refine((at) => at.getUTCFullYear() >= 1000 && at.getUTCFullYear() <= 9999, "is out of range");
 
 const earlier = z.object({
-  session_key: key,
-  source_id: z.union([key, z.int().transform(String)]),
+  session_key: keyField,
+  source_id: z.union([keyField, z.int().transform(String)]),
   speaker: z.string().max(600).nullish(),
   at: instant.nullish(),
   text: z.string(),
 });
 
-const history = endpoint({
+const history = defineRoute({
   method: "post",
   path: "/history",
   summary: "Make earlier chat searchable",
@@ -28,26 +28,26 @@ const history = endpoint({
   bodyLimit: 16 * MIB,
   status: 201,
   reply: z.object({ imported: z.number(), duplicates: z.number() }),
-  async handle({ core, tenant, by, body }) {
+  async handle({ tenant, caller, body }) {
     const messages = body.messages.map(({ session_key, source_id, speaker, at, text }) => ({
-      home: homeOfKey(tenant, session_key),
+      key: homeOfKey(tenant, session_key),
       sourceId: source_id,
       speaker: speaker || undefined,
-      at: at ?? core.now(),
+      at: at ?? tenant.now(),
       text,
     }));
-    const imported = await importHistory(core.db, tenant.name, messages);
-    await recordAudit(core.db, by, "history.import", `${imported} messages`);
+    const imported = await importHistory(tenant, messages);
+    await recordAudit(tenant, caller, "history.import", `${imported} messages`);
     return { imported, duplicates: messages.length - imported };
   },
 });
 
-const search = endpoint({
+const search = defineRoute({
   method: "get",
   path: "/search",
   summary: "Search what was said in an audience",
   query: z.object({
-    audience: key,
+    audience: keyField,
     q: z.string(),
     limit: z.coerce.number().int().min(1).max(100).default(10),
     speaker: z.string().optional(),
@@ -64,10 +64,10 @@ const search = endpoint({
       score: z.number(),
     }),
   ),
-  async handle({ core, tenant, by, query: { q, ...search } }) {
+  async handle({ tenant, caller, query: { q, ...search } }) {
     // The index also holds knowledge, whose entries belong to no conversation and so are never hits here.
-    const hits = await searchMessages(core, tenant, { ...search, query: q });
-    await recordAudit(core.db, by, "search.read", search.audience);
+    const hits = await searchMessages(tenant, { ...search, query: q });
+    await recordAudit(tenant, caller, "search.read", search.audience);
     const items = hits.map(({ sourceId, sessionKey, speaker, fromBot, at, text, score }) => ({
       source_id: sourceId,
       session_key: sessionKey,
@@ -80,4 +80,4 @@ const search = endpoint({
   },
 });
 
-export const searchEndpoints: Endpoint[] = [history, search];
+export const searchRoutes: Route[] = [history, search];

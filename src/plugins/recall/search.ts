@@ -3,7 +3,8 @@
 import { and, type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
 import { rows, timestamp } from "../../db/database.ts";
-import type { Core, Tenant } from "../../kernel/services.ts";
+import { readable } from "../../kernel/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
 import { speakerTerms } from "../../search/entries.ts";
 import {
   type Counted,
@@ -57,9 +58,10 @@ export interface Hit extends Line {
 
 type Loaded = Line & Counted & { seq: number; boost: number; allowed: boolean };
 
-export async function searchMessages({ db, now }: Core, tenant: Tenant, search: Search): Promise<Hit[]> {
+export async function searchMessages(tenant: Tenant, search: Search): Promise<Hit[]> {
+  const { db, now } = tenant;
   const { audience, query, limit, speaker, after, before, except = [] } = search;
-  await catchUp(db, tenant.name, audience);
+  await catchUp(tenant, audience);
   const plan = await planSearch(db, tenant.name, audience, queryTerms(query));
   if (!plan) return [];
   const boost = boostFor(query, periodsIn(head(query, 4000), now(), tenant.timezone));
@@ -77,13 +79,13 @@ export async function searchMessages({ db, now }: Core, tenant: Tenant, search: 
     sql`with near as (
         select distinct hit.conversation_id, hit.seq + step as seq
         from (${candidates(plan, [...new Set([...among, ...rarest(plan)])], Math.max(CANDIDATES, limit), boost, filter)}) best,
-          lateral (select conversation_id, seq from talaria.messages where id = best.id limit 1) hit, generate_series(-2, 2) as step)
+          lateral (select conversation_id, seq from ${readable.messages} r where id = best.id limit 1) hit, generate_series(-2, 2) as step)
       select m.id, m.source_id as "sourceId", c.session_key as "sessionKey", m.seq, coalesce(m.speaker, m.person) as speaker,
         m.kind = 'reply' as "fromBot", round(extract(epoch from m.created_at) * 1000)::float8 as at, m.text,
         ${countedColumns(plan)}, ${boost} as boost, ${filter} as allowed
       from near,
-        lateral (select * from talaria.messages where conversation_id = near.conversation_id and seq = near.seq limit 1) m,
-        lateral (select * from talaria.conversations where id = near.conversation_id limit 1) c,
+        lateral (select * from ${readable.messages} r where conversation_id = near.conversation_id and seq = near.seq limit 1) m,
+        lateral (select * from ${readable.conversations} r where id = near.conversation_id limit 1) c,
         lateral (select * from talaria.search_entries where id = m.id limit 1) e
       where c.tenant = ${tenant.name} and c.audience = ${audience} and m.kind in ${SEARCHABLE} and m.id <> all (${uuidArray(except)})`,
   );
@@ -99,7 +101,7 @@ function saidBy(speaker: string): SQL {
           .map((term) => `'${term}'`)
           .join("&") || "'@'"
       }::tsquery
-    from talaria.messages said where said.id = e.id)`;
+    from ${readable.messages} said where said.id = e.id)`;
 }
 
 function boostFor(query: string, periods: Period[]): SQL {

@@ -1,77 +1,82 @@
-// Each occurrence of a schedule becomes an ordinary inbox row, in the commit that moves the schedule on.
-import { and, eq, getTableColumns, inArray, lte, sql } from "drizzle-orm";
-import { z } from "zod";
-import { announce, storeMessage } from "../../kernel/conversations/inbox.ts";
-import { conversations } from "../../kernel/conversations/tables.ts";
-import { write } from "../../kernel/ingress/context.ts";
-import type { Core } from "../../kernel/services.ts";
-import { type Actor, recordAudit } from "../../kernel/tenants/audit.ts";
+// Reminders. Each occurrence becomes an ordinary message, in the commit that moves its schedule on.
+
+import { and, eq, inArray, lte, sql } from "drizzle-orm";
+import { lockConversation, runnableConversations, storeMessage } from "../../kernel/index.ts";
+import type { JobContext, Plugin, Tenant } from "../../sdk/plugin.ts";
+import { localTime } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
-import { type Schedule, schedules } from "../approvals/tables.ts";
+import { schedulePages } from "./pages.tsx";
+import type { Schedule } from "./tables.ts";
+import { schedules } from "./tables.ts";
 import { nextOccurrence } from "./times.ts";
+import { scheduleTool } from "./tool.ts";
 
 const BATCH = 200;
 
-/** Soonest first. */
-export function listSchedules(core: Core, tenant: string): Promise<(Schedule & { sessionKey: string })[]> {
-  return core.db
-    .select({ ...getTableColumns(schedules), sessionKey: conversations.sessionKey })
-    .from(schedules)
-    .innerJoin(conversations, eq(conversations.id, schedules.conversationId))
-    .where(eq(schedules.tenant, tenant))
-    .orderBy(schedules.nextAt);
-}
+export const schedulesPlugin: Plugin = {
+  name: "schedules",
+  tools: (turn) => [{ ...scheduleTool(turn), offer: "standard" }],
+  jobs: [{ name: "firing", everyMs: 1000, run: fireDue }],
+  pages: schedulePages,
+  hooks: {
+    async onErase({ db, name }, erasure) {
+      // A conversation's rows are deleted with it.
+      if (erasure.kind === "conversation") return {};
+      const ours = eq(schedules.tenant, name);
+      if (erasure.kind === "age") {
+        // A schedule is still in force, however old.
+        const live = await db.selectDistinct({ id: schedules.conversationId }).from(schedules).where(ours);
+        return { keep: live.map(({ id }) => id) };
+      }
+      const gone = await db
+        .delete(schedules)
+        .where(and(ours, eq(schedules.person, erasure.person)))
+        .returning({ id: schedules.id });
+      return { found: gone.length > 0 };
+    },
+  },
+};
 
-/** Returns whether the tenant had such a schedule. */
-export async function cancelSchedule(core: Core, actor: Actor, id: string): Promise<boolean> {
-  if (!z.guid().safeParse(id).success) return false;
-  return core.db.transaction(async (tx) => {
-    const gone = await tx
-      .delete(schedules)
-      .where(and(eq(schedules.tenant, actor.tenant), eq(schedules.id, id)))
-      .returning({ id: schedules.id });
-    if (gone.length) await recordAudit(tx, actor, "schedule.cancel", id);
-    return gone.length > 0;
-  });
-}
-
-export async function fireDue(core: Core): Promise<void> {
-  const now = core.now();
-  const due = await core.db
+async function fireDue({ services: { db, now, tasks }, tenants }: JobContext): Promise<void> {
+  const due = await db
     .select()
     .from(schedules)
-    .where(and(lte(schedules.nextAt, now), inArray(schedules.tenant, [...core.tenants.keys()])))
+    .where(
+      and(lte(schedules.nextAt, now()), inArray(schedules.conversationId, runnableConversations(tenants))),
+    )
     // Tenants take turns, so that one with many reminders delays no other.
     .orderBy(sql`row_number() over (partition by ${schedules.tenant} order by ${schedules.nextAt})`)
     .limit(BATCH);
-  for (const schedule of due) await core.tasks.run("a reminder", () => fire(core, schedule, now));
+  for (const schedule of due) {
+    const tenant = tenants.find(({ name }) => name === schedule.tenant);
+    if (tenant) await tasks.run("a reminder", () => fire(tenant, schedule));
+  }
 }
 
-async function fire(core: Core, schedule: Schedule, now: Date): Promise<void> {
-  const { id, tenant, cron, timezone, nextAt } = schedule;
-  // Counted from now, so that any number of missed occurrences fire as one.
+async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
+  const { id, cron, timezone, nextAt, lastRunAt } = schedule;
+  const now = tenant.now();
+  // It is counted from now, so that any number of missed occurrences fire as one.
   const next = cron ? await nextOccurrence({ id, cron, timezone }, now) : undefined;
-  await write(core, async ({ db: tx, afterCommit }) => {
-    const [home] = await tx
-      .select()
-      .from(conversations)
-      .where(eq(conversations.id, schedule.conversationId))
-      .for("no key update");
+  const when = (at: Date): string => `${localTime(at, timezone)} ${timezone}`;
+  const history = lastRunAt
+    ? prompt("schedules/last-run", { at: when(lastRunAt) })
+    : prompt("schedules/set", { at: when(schedule.createdAt) });
+  await tenant.transaction(async (tx) => {
+    const conversation = await lockConversation(tx, schedule.conversationId);
     const unfired = and(eq(schedules.id, id), lte(schedules.nextAt, now));
     const taken = next
-      ? await tx.update(schedules).set({ nextAt: next }).where(unfired).returning()
-      : await tx.delete(schedules).where(unfired).returning();
-    if (!home || taken.length === 0) return;
-    const stored = await storeMessage(tx, {
-      tenant,
-      home,
+      ? await tx.db.update(schedules).set({ nextAt: next, lastRunAt: now }).where(unfired).returning()
+      : await tx.db.delete(schedules).where(unfired).returning();
+    if (!conversation || taken.length === 0) return;
+    await storeMessage(tx, {
+      key: conversation,
       sourceId: `schedule:${id}:${nextAt.toISOString()}`,
       kind: "request",
       person: schedule.person ?? undefined,
       speaker: schedule.speaker ?? undefined,
-      text: prompt("rooms/reminder", { prompt: schedule.prompt }),
-      detail: schedule.detail,
+      text: prompt("schedules/reminder", { prompt: schedule.prompt, history }),
+      detail: { ...schedule.detail, maySkip: true },
     });
-    afterCommit(() => announce(core, stored, tenant));
   });
 }

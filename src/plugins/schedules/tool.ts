@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { and, eq, sql } from "drizzle-orm";
 import { z } from "zod";
-import { defineTool, type Effect, type Tool } from "../../agent/tool.ts";
-import type { Db } from "../../db/database.ts";
-import { lastMessage } from "../../kernel/runner/complete-turn.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type { ToolOutput } from "../../agent/tool.ts";
+import { toolTemplate } from "../../agent/tool.ts";
+import { lastMessage } from "../../kernel/index.ts";
+import type { InTransaction, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
 import { clean, isBlank } from "../../text/clean.ts";
 import { DAY_MS, localTime } from "../../text/locale.ts";
-import { type Schedule, schedules } from "../approvals/tables.ts";
+import type { Schedule } from "./tables.ts";
+import { schedules } from "./tables.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
 
 const MAX_PER_CONVERSATION = 20;
@@ -16,25 +17,25 @@ const FURTHEST_MS = 10 * 366 * DAY_MS;
 
 const input = z.object({
   action: z.enum(["create", "list", "cancel"]),
-  prompt: z.string().optional(),
-  in_seconds: z.number().optional(),
-  at: z.string().optional(),
-  cron: z.string().optional(),
-  id: z.string().optional(),
+  prompt: z.string().optional().describe("What to do when it is due. Make it self-contained."),
+  in_seconds: z.number().optional().describe("Run once, this long from now."),
+  at: z.string().optional().describe("Run once, at this local time, such as 2030-01-31T09:00."),
+  cron: z.string().optional().describe("Repeat: five fields in local time, 5 minutes apart or more."),
+  id: z.string().optional().describe("The schedule to cancel, from `list`."),
 });
 type Input = z.infer<typeof input>;
 
-const definition = defineTool("schedule", input);
+const definition = toolTemplate("schedule", input);
 
-export function scheduleTool(turn: Turn): Tool<Db> {
-  return definition.bind<Db>(async (given) => {
+export function scheduleTool(turn: Turn): Tool {
+  return definition.bind<Tenant>(async (given) => {
     const here = eq(schedules.conversationId, turn.conversation.id);
     if (given.action === "create") return create(turn, given);
     if (given.action === "list") {
-      const found = await turn.core.db.select().from(schedules).where(here).orderBy(schedules.nextAt);
+      const found = await turn.tenant.db.select().from(schedules).where(here).orderBy(schedules.nextAt);
       return found.map(describe).join("\n") || "This conversation has no schedules.";
     }
-    return async (tx) => {
+    return async ({ db: tx }) => {
       const named = sql`${schedules.id}::text = ${clean(given.id ?? "").trim()}`;
       const [gone] = await tx.delete(schedules).where(and(here, named)).returning();
       if (!gone) throw new Error("This conversation has no schedule with that id.");
@@ -43,7 +44,7 @@ export function scheduleTool(turn: Turn): Tool<Db> {
   });
 }
 
-async function create(turn: Turn, given: Input): Promise<Effect<Db>> {
+async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutput>> {
   const { tenant, conversation } = turn;
   const prompt = clean(given.prompt ?? "");
   if (isBlank(prompt) || prompt.length > MAX_PROMPT_CHARS)
@@ -54,7 +55,7 @@ async function create(turn: Turn, given: Input): Promise<Effect<Db>> {
   const { person, speaker, detail } = lastMessage(turn);
   const mayTeach = turn.messages.every((message) => message.detail.mayTeach);
   const address = detail.address && { ...detail.address, detached: true };
-  return async (tx) => {
+  return async ({ db: tx }) => {
     if ((await tx.$count(schedules, eq(schedules.conversationId, conversation.id))) >= MAX_PER_CONVERSATION)
       throw new Error(`A conversation may have ${MAX_PER_CONVERSATION} schedules. Cancel one first.`);
     const row = {
@@ -79,7 +80,7 @@ async function firstTime(turn: Turn, id: string, { in_seconds, at, cron }: Input
   if ([in_seconds, at, cron].filter(Boolean).length !== 1)
     throw new Error("Give exactly one of in_seconds, at and cron.");
   const { timezone } = turn.tenant;
-  const now = turn.core.now();
+  const now = turn.tenant.now();
   if (cron) return firstOccurrence({ id, cron, timezone }, now);
   const aheadMs = at ? instantOf(at, timezone).getTime() - now.getTime() : (in_seconds ?? 0) * 1000;
   if (aheadMs <= 0)
@@ -93,6 +94,6 @@ async function firstTime(turn: Turn, id: string, { in_seconds, at, cron }: Input
   return new Date(now.getTime() + aheadMs);
 }
 
-function describe({ id, nextAt, timezone, cron, prompt }: Omit<Schedule, "createdAt">): string {
+function describe({ id, nextAt, timezone, cron, prompt }: Omit<Schedule, "createdAt" | "lastRunAt">): string {
   return `${id}: next at ${localTime(nextAt, timezone)} ${timezone}, ${cron ? `repeating "${cron}"` : "once"}: ${JSON.stringify(prompt)}`;
 }

@@ -1,21 +1,22 @@
 // `/skills`: list, show, share, roll back and delete, from inside a chat.
+
 import { sql } from "drizzle-orm";
 import type { Command, CommandContext } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import type { Locale, Notice } from "../../text/locale.ts";
 import { Refusal } from "../../text/refusal.ts";
-import { auditCommand } from "../memory/commands.ts";
-import { skipReviews } from "../memory/review-queue.ts";
-import { commandScope, type Source, sourceOf } from "../memory/scope.ts";
+import type { Source } from "../memory/index.ts";
+import { auditCommand, commandScope, skipReviews, sourceOf } from "../memory/index.ts";
 import { removeSkill, rollBack, share, unshare } from "./edit.ts";
 import { type Status, scoreOf } from "./score.ts";
 import {
+  locationOf,
   SHARED,
   type Skill,
   selectSkills,
-  shelfOf,
   skillHistory,
   skillsNamed,
+  sourceOfSkill,
   visibleFrom,
 } from "./store.ts";
 
@@ -56,7 +57,8 @@ export function standing(skill: Skill, locale: Locale): string {
 
 async function list(context: CommandContext): Promise<string> {
   const { locale } = context.tenant;
-  const stored = await selectSkills(context.tx, visibleFrom(shelfOf(commandScope(context))));
+  const stored = await selectSkills(context.tenant.db, visibleFrom(locationOf(commandScope(context))));
+  context.cite(...stored.map(({ current }) => sourceOfSkill(current.id)));
   const line = (name: string, state: string, description: string): string =>
     `- \`${name}\` (${state}): ${cut(description, 200)}`;
   const lines = [
@@ -89,13 +91,13 @@ type Change = (
 ) => Promise<Notice>;
 
 /** Otherwise the background review would learn the same again from what was said here. */
-function stopRelearning({ tx, conversation }: CommandContext): Promise<void> {
-  return skipReviews(tx, conversation.tenant, sql`id = ${conversation.id}`);
+function stopRelearning({ tenant, conversation }: CommandContext): Promise<void> {
+  return skipReviews(tenant.db, conversation.tenant, sql`id = ${conversation.id}`);
 }
 
 const remove: Change = async (context, skill, source) => {
   await stopRelearning(context);
-  await removeSkill(context.tx, skill, source);
+  await removeSkill(context.tenant.db, skill, source);
   await auditCommand(context, "skill.delete", skill.id);
   return { en: `Deleted \`${skill.name}\`.`, zh: `已删除 \`${skill.name}\`。` };
 };
@@ -103,7 +105,7 @@ const remove: Change = async (context, skill, source) => {
 const CHANGES: Record<string, Change> = {
   delete: remove,
   async rollback(context, skill, source, version) {
-    const versions = (await skillHistory(context.tx, skill)).map((kept) => kept.version).reverse();
+    const versions = (await skillHistory(context.tenant.db, skill)).map((kept) => kept.version).reverse();
     // Before its only version, there was no skill. The reply keeps the text for whoever did not mean that.
     if (version === undefined && versions.length === 1) {
       const { en, zh } = await remove(context, skill, source, version);
@@ -120,7 +122,7 @@ const CHANGES: Record<string, Change> = {
         zh: `没有这个版本。现有版本：${versions.join("、")}。`,
       };
     await stopRelearning(context);
-    const back = await rollBack(context.tx, skill, wanted, source);
+    const back = await rollBack(context.tenant.db, skill, wanted, source);
     await auditCommand(context, "skill.rollback", skill.id);
     return {
       en: `\`${skill.name}\` is back at ${standing(back, "en")}.`,
@@ -131,7 +133,7 @@ const CHANGES: Record<string, Change> = {
     const { name, version } = skill;
     if (skill.status === "retired")
       return { en: "A retired skill cannot be shared.", zh: "已停用的技能不能共享。" };
-    await share(context.tx, skill, source);
+    await share(context.tenant.db, skill, source);
     await auditCommand(context, "skill.share", skill.id);
     return {
       en: `Shared version ${version} of \`${name}\` with every chat of this agent.`,
@@ -144,7 +146,7 @@ const CHANGES: Record<string, Change> = {
         en: "That skill was not taught here. `/skills delete NAME` removes it everywhere.",
         zh: "该技能不是在这里学到的。`/skills delete 名称` 可在所有会话中删除它。",
       };
-    await unshare(context.tx, skill, source);
+    await unshare(context.tenant.db, skill, source);
     await auditCommand(context, "skill.unshare", skill.id);
     return { en: `\`${skill.name}\` is no longer shared.`, zh: `\`${skill.name}\` 已不再共享。` };
   },
@@ -156,8 +158,9 @@ export const skillsCommand: Command = {
     en: "list my skills here; add `show`, `rollback`, `delete`, `share` or `unshare`, and a name",
     zh: "列出我在这里的技能；可加 `show`、`rollback`、`delete`、`share` 或 `unshare` 及技能名称",
   },
+  immediate: true,
   async run(context) {
-    const { tx, agent, args, message, tenant } = context;
+    const { agent, args, actor, tenant } = context;
     const { locale } = tenant;
     if (/^(list)?$/i.test(args)) return list(context);
     const [, word = "show", name = "", version] =
@@ -169,12 +172,13 @@ export const skillsCommand: Command = {
         ? { en: "That skill is read-only.", zh: "该技能是只读的。" }[locale]
         : shown(name, READ_ONLY[locale], inFolder.markdown);
     const scope = commandScope(context);
-    const [skill] = await skillsNamed(tx, shelfOf(scope), name.toLowerCase());
+    const [skill] = await skillsNamed(tenant.db, locationOf(scope), name.toLowerCase());
     if (!skill) return (name && name !== args ? UNKNOWN : USAGE)[locale];
+    context.cite(sourceOfSkill(skill.current.id));
     if (version && change !== CHANGES.rollback) return USAGE[locale];
     if (!change) return shown(skill.name, standing(skill, locale), skill.current.markdown);
     const everyones = skill.audience === SHARED || /share/i.test(word);
-    if (!(everyones ? message.detail.admin : scope.mayTeach)) return ADMINS_ONLY[locale];
+    if (!(everyones ? actor.admin : scope.mayTeach)) return ADMINS_ONLY[locale];
     try {
       return (await change(context, skill, sourceOf(scope), version ? Number(version) : undefined))[locale];
     } catch (error) {

@@ -1,20 +1,19 @@
 // Turns notes that keep being recalled into skills.
+
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import type { AgentConfig } from "../../config/agent.ts";
 import type { Db } from "../../db/database.ts";
-import { BudgetSpent } from "../../kernel/conversations/interruptions.ts";
-import { meteredModel } from "../../kernel/runner/metering.ts";
-import type { Core, Tenant } from "../../kernel/services.ts";
-import { type Actor, recordAudit } from "../../kernel/tenants/audit.ts";
+import { BudgetSpent, meteredModel, recordAudit } from "../../kernel/index.ts";
 import { ModelError } from "../../models/model.ts";
+import type { JobContext, Tenant } from "../../sdk/plugin.ts";
 import { parseJson } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectHarmless } from "../../text/screen.ts";
 import { expectShape } from "../../text/shape.ts";
-import { mayUse } from "../memory/review.ts";
-import { type Note, noteHistory, selectNotes } from "../memory/store.ts";
+import type { Note } from "../memory/index.ts";
+import { archiveFaded, mayUse, noteHistory, selectNotes } from "../memory/index.ts";
 import { memories } from "../memory/tables.ts";
 import { composeDraft, type Draft, fixedSkills, MAX_NAME_CHARS } from "./draft.ts";
 import { beginChange, saveDraft } from "./edit.ts";
@@ -26,10 +25,10 @@ import { getSkill, SHARED, type Skill, type SkillLocation, skillsNamed } from ".
 const BATCH = 20;
 
 export interface Crystalliser {
-  core: Core;
   tenant: Tenant;
   agent: AgentConfig;
-  by: Actor;
+  /** For the audit log. */
+  caller: string;
   signal: AbortSignal;
 }
 
@@ -67,7 +66,12 @@ async function markTried(db: Db, note: Note): Promise<boolean> {
 }
 
 /** A crystallised skill never replaces or hides another. */
-async function freeName(db: Db, agent: AgentConfig, shelf: SkillLocation, wanted: string): Promise<string> {
+async function freeName(
+  db: Db,
+  agent: AgentConfig,
+  location: SkillLocation,
+  wanted: string,
+): Promise<string> {
   const words = wanted.toLowerCase().match(/[a-z\d]+/g) ?? ["skill"];
   const base = words
     .join("-")
@@ -76,18 +80,18 @@ async function freeName(db: Db, agent: AgentConfig, shelf: SkillLocation, wanted
   for (let number = 1; ; number++) {
     const name = number === 1 ? base : `${base}-${number}`;
     const fixed = fixedSkills(agent).some((skill) => skill.name === name);
-    if (!fixed && (await skillsNamed(db, shelf, name)).length === 0) return name;
+    if (!fixed && (await skillsNamed(db, location, name)).length === 0) return name;
   }
 }
 
 /** Throws `BadInput` with the reason why the note makes no skill. */
 async function draftFrom(
-  { core, tenant, agent, signal }: Crystalliser,
-  shelf: SkillLocation,
+  { tenant, agent, signal }: Crystalliser,
+  location: SkillLocation,
   note: Note,
 ): Promise<Draft> {
   expectHarmless(note.content);
-  const writer = meteredModel(core, { tenant, agent, purpose: "crystallise" });
+  const writer = meteredModel({ tenant, agent, purpose: "crystallise" });
   const text = await consult(writer, "crystallise", element("note", {}, note.content), signal);
   // Models like to put JSON in a code block.
   const object = text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1);
@@ -95,14 +99,14 @@ async function draftFrom(
   if (!written || z.object({ procedure: z.literal(false) }).safeParse(written).success)
     throw new BadInput("The model found no procedure in it.");
   const answer = expectShape(answerShape, written);
-  const name = await freeName(core.db, agent, shelf, answer.name || answer.linked_entities.join(" "));
+  const name = await freeName(tenant.db, agent, location, answer.name || answer.linked_entities.join(" "));
   const draft = composeDraft(
     name,
     answer.prompt_template,
     answer.description ?? "",
     answer.triggerKeywords ?? [],
   );
-  const reviewer = meteredModel(core, { tenant, agent, purpose: "skill_review" });
+  const reviewer = meteredModel({ tenant, agent, purpose: "skill_review" });
   const { pass, reason } = await reviewDraft(reviewer, draft, signal);
   if (!pass) throw new BadInput(`The reviewer rejected it: ${reason}`);
   return { ...draft, entities: answer.linked_entities };
@@ -110,15 +114,16 @@ async function draftFrom(
 
 /** Nothing, if the note changed or the name was taken while the model worked. */
 function keep(
-  { core, by }: Crystalliser,
-  shelf: SkillLocation,
+  { tenant, caller }: Crystalliser,
+  location: SkillLocation,
   note: Note,
   draft: Draft,
 ): Promise<Skill | undefined> {
-  const key = { ...shelf, name: draft.name };
-  const now = core.now();
-  return core.db.transaction(async (tx) => {
-    if ((await beginChange(tx, key, { author: by.actor, now })) || !(await markTried(tx, note)))
+  const key = { ...location, name: draft.name };
+  const now = tenant.now();
+  return tenant.transaction(async (handle) => {
+    const { db: tx } = handle;
+    if ((await beginChange(tx, key, { author: caller, now })) || !(await markTried(tx, note)))
       return undefined;
     // The words are those of the note's authors, and go when they or their conversation are erased.
     const history = await noteHistory(tx, note);
@@ -130,32 +135,32 @@ function keep(
       fromMemory: note.id,
       now,
     };
-    const skill = await saveDraft(tx, shelf, draft, origin);
+    const skill = await saveDraft(tx, location, draft, origin);
     await linkNotes(tx, skill, eq(memories.id, note.id));
-    await recordAudit(tx, by, "skill.crystallize", skill.id);
+    await recordAudit(handle, caller, "skill.crystallize", skill.id);
     return getSkill(tx, key);
   });
 }
 
 /** Tries the oldest of the candidates that match. An outage or a spent budget ends it, and marks nothing. */
 export async function crystallise(work: Crystalliser, candidates: SQL | undefined): Promise<Harvest> {
-  const { core, tenant, agent } = work;
+  const { tenant, agent } = work;
   const harvest: Harvest = { made: [], skipped: [] };
-  for (const note of await selectNotes(core.db, candidates, core.now(), BATCH)) {
+  for (const note of await selectNotes(tenant.db, candidates, tenant.now(), BATCH)) {
     const skip = (reason: string): void => void harvest.skipped.push({ memoryId: note.id, reason });
-    const shelf = { tenant: tenant.name, agent: agent.id, audience: note.audience ?? SHARED };
+    const location = { tenant: tenant.name, agent: agent.id, audience: note.audience ?? SHARED };
     try {
-      const skill = await keep(work, shelf, note, await draftFrom(work, shelf, note));
+      const skill = await keep(work, location, note, await draftFrom(work, location, note));
       if (skill) harvest.made.push(skill);
       else skip("It changed meanwhile.");
     } catch (error) {
       if (error instanceof BadInput) {
-        await markTried(core.db, note);
+        await markTried(tenant.db, note);
         skip(error.message);
         continue;
       }
       if (!(error instanceof ModelError || error instanceof BudgetSpent || work.signal.aborted)) throw error;
-      core.log.warn({ tenant: tenant.name, agent: agent.id, error }, "crystallising stopped");
+      tenant.log.warn({ agent: agent.id, error }, "crystallising stopped");
       skip(
         error instanceof BudgetSpent ? error.message : "The model failed to answer. It will be tried again.",
       );
@@ -166,14 +171,16 @@ export async function crystallise(work: Crystalliser, candidates: SQL | undefine
 }
 
 /** The daily job. It leaves out an agent that may not write skills unattended. */
-export async function crystalliseAll(core: Core, signal: AbortSignal): Promise<void> {
-  for (const tenant of core.tenants.values()) {
+export async function crystalliseAll({ tenants, services, signal }: JobContext): Promise<void> {
+  // Memory's own daily job may not have run yet, and a faded note must not become a skill.
+  await archiveFaded(services);
+  for (const tenant of tenants) {
     for (const agent of tenant.agents.values()) {
       if (signal.aborted || !mayUse(agent, "propose_skill")) continue;
-      const by = { tenant: tenant.name, actor: "talaria" };
-      await core.tasks.run("crystallising", () =>
+
+      await services.tasks.run("crystallising", () =>
         crystallise(
-          { core, tenant, agent, by, signal },
+          { tenant, agent, caller: "talaria", signal },
           candidatesOf({ tenant: tenant.name, agent: agent.id }),
         ),
       );

@@ -1,11 +1,12 @@
 // Changes to skills. Each takes a transaction.
+
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import { type Db, rows } from "../../db/database.ts";
+import { refreshPrefixes } from "../../kernel/index.ts";
 import { termsOf } from "../../search/terms.ts";
 import { Refusal } from "../../text/refusal.ts";
-import { refreshReaders } from "../memory/readers.ts";
-import type { Source } from "../memory/scope.ts";
+import type { Source } from "../memory/index.ts";
 import { type Draft, fixedSkills } from "./draft.ts";
 import { followStatus, linkNotes } from "./links.ts";
 import {
@@ -31,13 +32,8 @@ type NewVersion = Omit<typeof skillVersions.$inferInsert, "id" | "skillId" | "ve
  * A turn's own conversation keeps its frozen prefix. Call it once in a transaction, or locks go out of order.
  */
 export async function beginChange(tx: Db, key: SkillKey, source: Source): Promise<Skill | undefined> {
-  const frozen = (source.turnId && source.conversationId) || null;
-  await refreshReaders(
-    tx,
-    key.tenant,
-    sql`${readersOf(key)} and id is distinct from ${frozen}::uuid`,
-    source,
-  );
+  const frozen = source.turnId ? source.conversationId : undefined;
+  await refreshPrefixes(tx, key.tenant, { ...readersOf(key), except: frozen }, !!source.conversationId);
   await lockNames(tx, [key]);
   return findSkill(tx, key);
 }
@@ -81,9 +77,14 @@ async function settled(tx: Db, key: SkillKey): Promise<Skill> {
 }
 
 /** Follows `beginChange`. The text in use, saved again, keeps its version and so its score. */
-export async function saveDraft(tx: Db, shelf: SkillLocation, draft: Draft, origin: Origin): Promise<Skill> {
+export async function saveDraft(
+  tx: Db,
+  location: SkillLocation,
+  draft: Draft,
+  origin: Origin,
+): Promise<Skill> {
   const { name, entities: given, ...text } = draft;
-  const key = { ...shelf, name };
+  const key = { ...location, name };
   const old = await findSkill(tx, key);
   const entities = given ?? old?.current.entities ?? [];
   if (old?.current.markdown === text.markdown && String(old.current.entities) === String(entities))
@@ -95,7 +96,7 @@ export async function saveDraft(tx: Db, shelf: SkillLocation, draft: Draft, orig
     ...provenance,
     terms,
     entities,
-    audience: shelf.audience || null,
+    audience: location.audience || null,
     createdAt: now,
   };
   return addVersion(tx, key, values, now);
@@ -137,7 +138,7 @@ export async function unshare(tx: Db, key: SkillKey, source: Source): Promise<Sk
   return removeSharedCopies(tx, key);
 }
 
-/** Follows `beginChange` on the shared shelf. Pins the version in use there, with only the global ones of its notes. */
+/** Follows `beginChange` in the shared location. Pins the version in use there, with only the global ones of its notes. */
 export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<Skill> {
   const there = { ...key, audience: SHARED };
   const old = await findSkill(tx, there);
@@ -159,7 +160,7 @@ export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<S
   return getSkill(tx, there);
 }
 
-/** Follows `beginChange` on the shared shelf. `key` is an audience's skill, or its shared copy. Returns the former. */
+/** Follows `beginChange` in the shared location. `key` is an audience's skill, or its shared copy. Returns the former. */
 export async function removeSharedCopies(tx: Db, key: SkillKey): Promise<Skill> {
   const named = await getSkill(tx, key);
   const [own] =

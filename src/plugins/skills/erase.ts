@@ -1,22 +1,19 @@
 // Erasure removes versions, and whatever put their text before a model.
-import { inArray, type SQL, sql } from "drizzle-orm";
+
+import { type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import { type Db, rows, timestamp } from "../../db/database.ts";
-import { discardDerived } from "../../kernel/conversations/forget.ts";
-import { conversations } from "../../kernel/conversations/tables.ts";
-import type { Core } from "../../kernel/services.ts";
-import type { Erasure } from "../../sdk/plugin.ts";
-import { blankResults, versionsErased } from "../memory/erase.ts";
-import { refreshReaders } from "../memory/readers.ts";
+import { rows, timestamp } from "../../db/database.ts";
+import { forget, readable, removeConversations } from "../../kernel/index.ts";
+import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
+import { versionsErased } from "../memory/index.ts";
 import { removeVersions } from "./edit.ts";
-import { STORED_RESULT } from "./load.ts";
-import { lockNames, readersOf, skillsHolding } from "./store.ts";
+import { lockNames, readersOf, skillsHolding, sourceOfSkill } from "./store.ts";
 
 /** Selects the ids of the versions that go. It must run before the notes are erased. */
-function erasedVersions(erasure: Erasure): SQL {
+function erasedVersions(tenant: string, erasure: Erasure): SQL {
   const heard = erasure.kind === "person" ? sql`${erasure.person} = any (v.people)` : sql`false`;
   const covered = sql`(${versionsErased(erasure)} or ${heard})`;
-  const ours = sql`select v.* from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where s.tenant = ${erasure.tenant}`;
+  const ours = sql`select v.* from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where s.tenant = ${tenant}`;
   // By age, a skill that is still in use, or that an admin wrote, stays and loses its old versions.
   if (erasure.kind === "age")
     return sql`select id from (${ours} and ${covered} and (v.version <> s.version
@@ -30,62 +27,36 @@ function erasedVersions(erasure: Erasure): SQL {
       on copy.skill_id = v.skill_id and v.version >= copy.version where copy.copy_of in (select id from later)`;
 }
 
-/** An execution's conversation holds nothing but the skill and what came of it. */
-async function removeExecutions(core: Core, tx: Db, tenant: string, users: SQL): Promise<void> {
-  const executions = await tx
-    .select()
-    .from(conversations)
-    .where(
-      sql`id in (${users}) and channel = 'api' and exists (select from talaria.messages m
-        where m.conversation_id = conversations.id and m.seq = 1 and m.detail->'extra'->'skill' is not null)`,
-    );
-  for (const conversation of executions) {
-    for (const feature of core.features)
-      await feature.erase?.(tx, { tenant, kind: "conversation", conversation });
-    await rows(tx, sql`delete from talaria.messages where conversation_id = ${conversation.id}`);
-    await rows(
-      tx,
-      sql`delete from talaria.files where tenant = ${tenant} and audience = ${conversation.audience}`,
-    );
-  }
-  await tx.delete(conversations).where(
-    inArray(
-      conversations.id,
-      executions.map(({ id }) => id),
-    ),
+export async function eraseSkills(tx: Tenant, erasure: Erasure): Promise<ErasureResult> {
+  const { db, name: tenant } = tx;
+  const erased = (await rows<{ id: string }>(db, erasedVersions(tenant, erasure))).map(({ id }) => id);
+  if (erased.length) await eraseVersions(tx, erased, erasure.kind === "age");
+  if (erasure.kind !== "age") return { found: erased.length > 0 };
+  const origins = await rows<{ id: string }>(
+    db,
+    sql`select distinct v.conversation_id as id from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id
+      where s.tenant = ${tenant} and v.conversation_id is not null`,
   );
+  return { keep: origins.map(({ id }) => id) };
 }
 
-export async function eraseSkills(core: Core, tx: Db, erasure: Erasure): Promise<void> {
-  const { tenant } = erasure;
-  const found = await rows<{ id: string }>(tx, erasedVersions(erasure));
-  if (found.length === 0) return;
-  const ids = uuidArray(found.map(({ id }) => id));
-  const holders = await skillsHolding(tx, sql`v.id = any (${ids})`);
-  const trials = sql`from talaria.skill_trials where version_id = any (${ids})`;
-  const users = sql`select conversation_id ${trials}`;
-
-  for (const skill of holders) {
-    // Dropping an old version by age is no reason to discard what the skill's users have built up.
-    if (erasure.kind === "age" && !found.some(({ id }) => id === skill.current.id)) continue;
-    const line = `\n- ${skill.name}: `;
-    const hinted = sql`exists (select from talaria.steps where conversation_id = conversations.id
-      and body->>'origin' = 'skills' and strpos(body->'content'->0->>'text', ${line}) > 0)`;
-    await refreshReaders(tx, tenant, readersOf(skill), {});
-    await discardDerived(tx, tenant, sql`${readersOf(skill)} and (id in (${users}) or ${hinted})`);
-    // Those that only listed it keep their summaries.
-    await rows(
-      tx,
-      sql`update talaria.conversations set prefix = null
-        where tenant = ${tenant} and ${readersOf(skill)} and strpos(prefix->>'system', ${line}) > 0`,
-    );
-  }
-  await blankResults(
-    tx,
-    sql`(conversation_id, turn_id) in (select conversation_id, turn_id ${trials})
-      and starts_with(body->'content'->0->>'text', ${STORED_RESULT})`,
+async function eraseVersions(tx: Tenant, ids: string[], byAge: boolean): Promise<void> {
+  const versions = sql`v.id = any (${uuidArray(ids)})`;
+  const holders = await skillsHolding(tx.db, versions);
+  // An old version that goes by age is in no prompt's list.
+  const listed = holders.filter(({ current }) => !byAge || ids.includes(current.id));
+  await forget(tx, ids.map(sourceOfSkill), listed.map(readersOf));
+  // An execution's conversation holds nothing but the skill and what came of it.
+  const executions = await rows<{ id: string }>(
+    tx.db,
+    sql`select m.conversation_id as id from talaria.skill_trials t join ${readable.messages} m using (conversation_id)
+      where t.version_id = any (${uuidArray(ids)}) and m.channel = 'api' and m.detail->'extra'->'skill' is not null`,
   );
-  if (erasure.kind !== "age") await removeExecutions(core, tx, tenant, users);
-  await lockNames(tx, holders);
-  await removeVersions(tx, sql`v.id = any (${ids})`);
+  await lockNames(tx.db, holders);
+  await removeVersions(tx.db, versions);
+  if (!byAge)
+    await removeConversations(
+      tx,
+      executions.map(({ id }) => id),
+    );
 }

@@ -1,19 +1,19 @@
 // Runs a skill as a turn of its own. Each run is also an audience of its own, so no run sees another.
+
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
-import type { MessageKey } from "../../kernel/ingress/answers.ts";
-import { ask } from "../../kernel/ingress/ask.ts";
-import type { Core, Tenant } from "../../kernel/services.ts";
-import type { Opening, Turn } from "../../sdk/plugin.ts";
+import type { MessageKey } from "../../kernel/index.ts";
+import { ask } from "../../kernel/index.ts";
+import type { Addition, Tenant, Turn } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import { Refusal } from "../../text/refusal.ts";
-import { type Brief, markRecalled } from "../memory/find.ts";
-import { notesElement } from "../memory/render.ts";
+import type { Brief } from "../memory/index.ts";
+import { markRecalled, notesElement, sourceOfNote } from "../memory/index.ts";
 import type { Skill } from "./store.ts";
 import { fillTemplate } from "./template.ts";
 import { beginTrial } from "./trials.ts";
@@ -31,7 +31,6 @@ export function executionOf({ conversation, messages }: Turn): Execution | undef
 
 /** Queues the turn. `context` takes the place of the linked notes. */
 export function execute(
-  core: Core,
   { tenant, agent }: { tenant: Tenant; agent: AgentConfig },
   skill: Skill,
   params: JsonObject,
@@ -43,28 +42,28 @@ export function execute(
   const memoryIds = context === undefined ? skill.memoryIds : [];
   const execution: Execution = { versionId: skill.current.id, memoryIds, context };
   const userId = `skill-${randomUUID()}`;
-  return ask(core, { tenant, agent, text, userId, sessionId: skill.name, extra: { skill: execution } });
+  return ask({ tenant, agent, text, userId, sessionId: skill.name, extra: { skill: execution } });
 }
 
 /** The caller's own words, so they go with the message and outlast the erasure of a note. */
-export function executionContext(turn: Turn): Opening | undefined {
+export function executionContext(turn: Turn): string | undefined {
   const context = executionOf(turn)?.context ?? "";
-  return isBlank(context)
-    ? undefined
-    : { content: [{ type: "text", text: element("context", {}, context) }] };
+  return isBlank(context) ? undefined : element("context", {}, context);
 }
 
-export async function executionNotes(turn: Turn, { versionId, memoryIds }: Execution): Promise<Opening> {
+export async function executionNotes(turn: Turn, { versionId, memoryIds }: Execution): Promise<Addition> {
   const notes = await rows<Pick<Brief, "id" | "content">>(
-    turn.core.db,
+    turn.tenant.db,
     sql`select id, content from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)}) and not removed
       order by touched_at desc, id limit ${MAX_NOTES}`,
   );
   return {
-    content: notes.length ? [{ type: "text", text: notesElement({ kind: "linked" }, notes) }] : [],
-    async commit(tx) {
+    content: notes.length
+      ? [{ type: "text", text: notesElement({ kind: "linked" }, notes), sources: notes.map(sourceOfNote) }]
+      : [],
+    async commit({ db: tx }) {
       await beginTrial(tx, turn, versionId);
-      await markRecalled(tx, turn.id, notes, turn.core.now());
+      await markRecalled(tx, turn.id, notes, turn.tenant.now());
     },
   };
 }

@@ -1,11 +1,12 @@
 // `/good` and `/bad`, typed or given as a thumb.
+
 import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { rows } from "../../db/database.ts";
+import { lastMessage, readable } from "../../kernel/index.ts";
 import type { Command, CommandContext, Ending } from "../../sdk/plugin.ts";
 import type { Notice } from "../../text/locale.ts";
-import { auditCommand } from "../memory/commands.ts";
-import { commandScope } from "../memory/scope.ts";
+import { auditCommand, commandScope } from "../memory/index.ts";
 import { ADMINS_ONLY, standing } from "./commands.ts";
 import { ANSWERS, judgeTurn } from "./trials.ts";
 
@@ -15,15 +16,16 @@ const NO_TRIAL: Notice = {
 };
 
 /** The turn that a thumb names, if it is this audience's, or else the conversation's last with a reply. */
-async function turnMeant({ tx, conversation, message }: CommandContext): Promise<string | undefined> {
-  const named = z.guid().safeParse(message.detail.extra?.turnId).data;
+async function turnMeant(context: CommandContext): Promise<string | undefined> {
+  const { tenant, conversation } = context;
+  const named = z.guid().safeParse(lastMessage(context).detail.extra?.turnId).data;
   const which = named
     ? sql`id = ${named} and conversation_id in (
-        select id from talaria.conversations where tenant = ${conversation.tenant} and audience = ${conversation.audience})`
+        select id from ${readable.conversations} c where tenant = ${conversation.tenant} and audience = ${conversation.audience})`
     : sql`conversation_id = ${conversation.id} and reply is not null and reason <> 'command'`;
   const [turn] = await rows<{ id: string; reason: Ending["reason"] }>(
-    tx,
-    sql`select id, reason from talaria.turns where ${which} order by to_seq desc limit 1`,
+    tenant.db,
+    sql`select id, reason from ${readable.turns} t where ${which} order by to_seq desc limit 1`,
   );
   return turn && turn.reason in ANSWERS ? turn.id : undefined;
 }
@@ -32,12 +34,13 @@ function feedback(name: string, success: boolean, help: Notice): Command {
   return {
     name,
     help,
+    immediate: true,
     async run(context) {
       const { locale } = context.tenant;
       const scope = commandScope(context);
       if (!scope.mayTeach) return ADMINS_ONLY[locale];
       const turnId = await turnMeant(context);
-      const skills = turnId ? await judgeTurn(context.tx, turnId, success, scope) : [];
+      const skills = turnId ? await judgeTurn(context.tenant.db, turnId, success, scope) : [];
       for (const { id } of skills) await auditCommand(context, `skill.${name}`, id);
       const lines = skills.map((skill) => `- \`${skill.name}\`: ${standing(skill, locale)}`);
       return lines.length

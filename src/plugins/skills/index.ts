@@ -1,65 +1,71 @@
 // Skills in a turn: the list in the prefix, hints in the user turn, the two tools, and the trial at the end.
+
 import type { ResultStep } from "../../agent/steps.ts";
 import { rows } from "../../db/database.ts";
-import type { Core } from "../../kernel/services.ts";
+import { incomingText, perStep } from "../../kernel/index.ts";
 import { textOf } from "../../models/model.ts";
-import type { Ending, Feature, InTransaction, Turn } from "../../sdk/plugin.ts";
+import type { Ending, InTransaction, Tool, Turn } from "../../sdk/plugin.ts";
+import { DAY_MS } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
-import { incomingText, type Lookup } from "../memory/lookup.ts";
-import type { ReviewTools } from "../memory/review.ts";
-import { scopeOf } from "../memory/scope.ts";
+import type { ReviewContext, ReviewPlugin } from "../memory/index.ts";
+import { scopeOf } from "../memory/index.ts";
 import { skillsCommand } from "./commands.ts";
+import { crystalliseAll } from "./crystallise.ts";
 import { eraseSkills } from "./erase.ts";
 import { executionContext, executionNotes, executionOf } from "./execute.ts";
 import { feedbackCommands } from "./feedback.ts";
-import { entriesQuery, hintFor, listOf, type SkillSummary } from "./listing.ts";
-import { canLoad, hasTool, loadTool, STORED_RESULT } from "./load.ts";
+import { entriesQuery, hintFor, type SkillSummary, skillList } from "./listing.ts";
+import { canLoad, loadTool, STORED_RESULT } from "./load.ts";
+import { skillPages } from "./pages.tsx";
 import { linkLateNotes, proposeTool } from "./propose.ts";
-import { shelfOf } from "./store.ts";
+import { skillRoutes } from "./routes.ts";
+import { locationOf } from "./store.ts";
 import { beginTrial, judgeTurn, outcomeOf } from "./trials.ts";
+import { skillUseRoutes } from "./use-routes.ts";
 
-export function skillsFeature(core: Core, lookup: Lookup): Feature {
-  const entries = lookup<SkillSummary>((turn) =>
-    canLoad(turn.agent) ? entriesQuery(shelfOf(scopeOf(turn)), incomingText(turn)) : undefined,
-  );
-  return {
-    name: "skills",
-    commands: [skillsCommand, ...feedbackCommands],
-    erase: (tx, erasure) => eraseSkills(core, tx, erasure),
-    closing,
-    attachments: async (turn) => executionContext(turn),
-    tools(turn) {
-      const scope = scopeOf(turn);
-      return [
-        {
-          tool: loadTool(core, scope, (tx, { current }) => beginTrial(tx, turn, current.id)),
-          standard: true,
-        },
-        {
-          tool: proposeTool(core, scope, (purpose) => turn.model(purpose, turn.agent.llm_config)),
-          standard: true,
-        },
-      ];
+const summaries = perStep((turn) =>
+  canLoad(turn.agent)
+    ? turn.query<SkillSummary>(entriesQuery(locationOf(scopeOf(turn)), incomingText(turn)))
+    : undefined,
+);
+
+export const skillsPlugin: ReviewPlugin = {
+  name: "skills",
+  commands: [skillsCommand, ...feedbackCommands],
+  jobs: [{ name: "crystallising", everyMs: DAY_MS, exclusive: true, run: crystalliseAll }],
+  routes: [...skillUseRoutes, ...skillRoutes],
+  pages: skillPages,
+  hooks: { onErase: eraseSkills, onTurnEnd: endTrials },
+  reviewTools,
+  tools(turn) {
+    const context = {
+      tenant: turn.tenant,
+      scope: scopeOf(turn),
+      model: (purpose: string) => turn.model(purpose, turn.agent.llm_config),
+    };
+    return [
+      { ...loadTool(context, (tx, { current }) => beginTrial(tx, turn, current.id)), offer: "standard" },
+      { ...proposeTool(context), offer: "standard" },
+    ];
+  },
+  prompt: {
+    async system(turn) {
+      const stored = await summaries(turn);
+      const skills = stored && skillList(turn.agent, stored);
+      return skills && prompt("skills/index", { skills });
     },
-    async prefix(turn) {
-      const skills = canLoad(turn.agent) && listOf(turn.agent, await entries(turn));
-      const sections = [
-        hasTool(turn.agent, "propose_skill") && prompt("skills/when"),
-        skills && prompt("skills/index", { skills }),
-      ];
-      return { sections: sections.flatMap((section) => section || []) };
-    },
-    async notes(turn) {
+    async before(turn) {
       const execution = executionOf(turn);
       if (execution) return executionNotes(turn, execution);
-      const text = canLoad(turn.agent) && hintFor(turn.agent, await entries(turn), incomingText(turn));
-      return text ? { content: [{ type: "text", text }] } : undefined;
+      const stored = await summaries(turn);
+      return stored && hintFor(turn.agent, stored, incomingText(turn));
     },
-  };
-}
+    after: executionContext,
+  },
+};
 
 /** Decided from the journal alone, so that it holds for a turn that another worker began. */
-function closing(turn: Turn, ending: Ending): InTransaction | undefined {
+function endTrials(turn: Turn, ending: Ending): InTransaction | undefined {
   const results = turn.steps.filter((step): step is ResultStep => step.kind === "result");
   const builtIn = (name: string): string =>
     turn.agent.tools?.find((tool) => tool.name === name)?.builtIn ?? name;
@@ -73,19 +79,18 @@ function closing(turn: Turn, ending: Ending): InTransaction | undefined {
   const tried = scope.mayTeach && (loaded || unseen || executionOf(turn));
   const outcome = tried ? outcomeOf(ending, turn.steps) : undefined;
   if (outcome === undefined && !proposed) return undefined;
-  return async (tx) => {
+  return async ({ db: tx }) => {
     if (outcome !== undefined) await judgeTurn(tx, turn.id, outcome, scope);
     if (proposed || unseen) await linkLateNotes(tx, scope);
   };
 }
 
 /** The background review is told which skills exist, and may read them without that being a trial. */
-export function reviewSkillTools(core: Core): ReviewTools {
-  return async (scope, { model }) => {
-    const propose = proposeTool(core, scope, model);
-    const skills = listOf(scope.agent, await rows<SkillSummary>(core.db, entriesQuery(shelfOf(scope))));
-    if (!skills) return [propose];
-    const description = `${propose.spec.description}\n\n${prompt("skills/known", { skills })}`;
-    return [loadTool(core, scope), { ...propose, spec: { ...propose.spec, description } }];
-  };
+async function reviewTools(review: ReviewContext): Promise<Tool[]> {
+  const { tenant, scope } = review;
+  const propose = proposeTool(review);
+  const skills = skillList(scope.agent, await rows<SkillSummary>(tenant.db, entriesQuery(locationOf(scope))));
+  if (!skills) return [propose];
+  const description = `${propose.spec.description}\n\n${prompt("skills/known", { skills })}`;
+  return [loadTool(review), { ...propose, spec: { ...propose.spec, description } }];
 }

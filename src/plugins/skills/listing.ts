@@ -1,15 +1,17 @@
 // How skills are put before the model: the list in the prefix, and hints in the user turn.
+
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import type { SkillFile } from "../../config/skill-file.ts";
 import { textArray } from "../../db/arrays.ts";
+import type { Addition } from "../../sdk/plugin.ts";
 import { phraseFinder, termsOf } from "../../search/terms.ts";
 import { cut, head } from "../../text/clean.ts";
 import { element, prompt, withoutTags } from "../../text/prompts.ts";
 import { threatIn } from "../../text/screen.ts";
 import { fixedSkills } from "./draft.ts";
 import { ACTIVE_ABOVE, ETA, STATUS } from "./score.ts";
-import { IN_USE, type SkillLocation, visibleFrom } from "./store.ts";
+import { IN_USE, type SkillLocation, sourceOfSkill, visibleFrom } from "./store.ts";
 
 const LIST_CHARS = 8000;
 const LINE_CHARS = 1200;
@@ -20,18 +22,20 @@ const SEARCHED_CHARS = 4000;
 
 export interface SkillSummary extends Pick<SkillFile, "name" | "description" | "keywords"> {
   eta: number;
+  /** Set for a stored skill. */
+  versionId?: string;
   /** How many stored skills are on offer, those left out of the rows included. */
   total?: number;
 }
 
 /** The best skills on offer to an audience, and any other with a keyword that `text` may hold. */
-export function entriesQuery(shelf: SkillLocation, text: string = ""): SQL {
+export function entriesQuery(location: SkillLocation, text: string = ""): SQL {
   const terms = [...new Set(termsOf(head(text, SEARCHED_CHARS)))];
-  return sql`select name, description, keywords, eta, total from (
+  return sql`select name, description, keywords, eta, total, "versionId" from (
       select *, row_number() over (order by eta desc, name) as place, count(*) over () as total from (
-        select distinct on (name) name, description, keywords, terms, (${ETA})::float8 as eta
+        select distinct on (name) name, description, keywords, terms, skill_versions.id as "versionId", (${ETA})::float8 as eta
         from talaria.skills join talaria.skill_versions on ${IN_USE}
-        where ${visibleFrom(shelf)} and ${STATUS} <> 'retired' order by name, skills.audience desc) offered) ranked
+        where ${visibleFrom(location)} and ${STATUS} <> 'retired' order by name, skills.audience desc) offered) ranked
     where place <= ${sql.raw(String(MAX_LISTED))} or terms && ${textArray(terms)} order by place`;
 }
 
@@ -60,7 +64,7 @@ function lineOf({ name, description, keywords, total }: SkillSummary): string {
 }
 
 /** Empty if there are no skills. */
-export function listOf(agent: AgentConfig, stored: SkillSummary[]): string {
+export function skillList(agent: AgentConfig, stored: SkillSummary[]): string {
   const entries = ranked(agent, stored);
   const lines: string[] = [];
   let room = LIST_CHARS;
@@ -74,15 +78,13 @@ export function listOf(agent: AgentConfig, stored: SkillSummary[]): string {
   return [...lines, ...(count ? [prompt("skills/more", { count })] : [])].join("\n");
 }
 
-export function hintFor(agent: AgentConfig, stored: SkillSummary[], text: string): string | undefined {
+export function hintFor(agent: AgentConfig, stored: SkillSummary[], text: string): Addition | undefined {
   const keyed = ranked(agent, stored).filter(({ keywords }) => keywords.length);
   if (keyed.length === 0) return undefined;
   const holds = phraseFinder(head(text, SEARCHED_CHARS));
-  const lines = keyed
-    .filter(({ keywords }) => keywords.some(holds))
-    .slice(0, MAX_HINTS)
-    .map(lineOf);
-  return lines.length
-    ? element("skill-hint", {}, prompt("skills/hint", { skills: lines.join("\n") }))
-    : undefined;
+  const hinted = keyed.filter(({ keywords }) => keywords.some(holds)).slice(0, MAX_HINTS);
+  if (hinted.length === 0) return undefined;
+  const hint = element("skill-hint", {}, prompt("skills/hint", { skills: hinted.map(lineOf).join("\n") }));
+  const sources = hinted.flatMap(({ versionId }) => (versionId ? sourceOfSkill(versionId) : []));
+  return { content: [{ type: "text", text: hint, sources }] };
 }

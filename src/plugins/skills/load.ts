@@ -1,31 +1,35 @@
 // The `LoadSkill` tool.
+
 import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { sql } from "drizzle-orm";
 import { z } from "zod";
-import { defineTool, type Tool } from "../../agent/tool.ts";
+import { toolTemplate } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import type { FolderSkill } from "../../config/skill-folders.ts";
 import { type Db, rows } from "../../db/database.ts";
-import type { Core } from "../../kernel/services.ts";
+import type { Tenant, Tool } from "../../sdk/plugin.ts";
 import { cut, decode } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { threatIn } from "../../text/screen.ts";
-import type { Scope } from "../memory/scope.ts";
-import { folderSkillElement, readSupportFile, supportPaths } from "../workspace/skill-files.ts";
+import type { ReviewContext, Scope } from "../memory/index.ts";
+import { folderSkillElement, readSupportFile, supportPaths } from "../workspace/index.ts";
 import { fixedSkills } from "./draft.ts";
 import { STATUS } from "./score.ts";
-import { IN_USE, type Skill, shelfOf, skillsNamed, visibleFrom } from "./store.ts";
+import { IN_USE, locationOf, type Skill, skillsNamed, sourceOfSkill, visibleFrom } from "./store.ts";
 
 const MAX_FILES_LISTED = 200;
 const NAMES_CHARS = 16_000;
 
-const loadSkill = defineTool(
+const loadSkill = toolTemplate(
   "LoadSkill",
-  z.object({ skill_name: z.string().trim(), file: z.string().optional() }),
+  z.object({
+    skill_name: z.string().trim().describe("A name under SKILLS."),
+    file: z.string().optional().describe("One of its support files."),
+  }),
 );
 
-/** How the result starts when it is a stored skill. Scoring and erasure find such results by it. */
+/** How the result starts when it is a stored skill. Scoring finds such results by it. */
 export const STORED_RESULT = '<skill version="';
 
 /** Whether the agent's tools include `LoadSkill`, under any name. */
@@ -33,36 +37,40 @@ export function canLoad(agent: AgentConfig): boolean {
   return hasTool(agent, "LoadSkill") || fixedSkills(agent).length > 0;
 }
 
-export function hasTool({ tools }: AgentConfig, name: string): boolean {
+function hasTool({ tools }: AgentConfig, name: string): boolean {
   return !tools || tools.some(({ builtIn }) => builtIn === name);
 }
 
 /** `used` commits with the result. */
-export function loadTool(core: Core, scope: Scope, used?: (tx: Db, skill: Skill) => Promise<void>): Tool<Db> {
+export function loadTool(
+  { tenant, scope }: ReviewContext,
+  used?: (tx: Db, skill: Skill) => Promise<void>,
+): Tool {
   const { agent } = scope;
-  return loadSkill.bind<Db>(async ({ skill_name: name, file }) => {
+  return loadSkill.bind<Tenant>(async ({ skill_name: name, file }, { cite }) => {
     const inFolder = agent.folderSkills.find((skill) => skill.name === name);
-    if (inFolder) return file ? supportFile(core, inFolder, file) : folderText(core, inFolder);
+    if (inFolder) return file ? supportFile(tenant, inFolder, file) : folderText(tenant, inFolder);
     const ofTool = agent.toolSkills.find((skill) => skill.name === name);
     if (ofTool && !file) return element("skill", { name }, ofTool.body);
-    return async (tx) => {
+    return async ({ db: tx }) => {
       const skill = ofTool ? undefined : await usable(tx, scope, name);
       if (!skill || file) throw new Error(`${name} has no support files.`);
       await used?.(tx, skill);
+      cite(sourceOfSkill(skill.current.id));
       return element("skill", { version: String(skill.version), name }, skill.current.body);
     };
   });
 }
 
 async function usable(tx: Db, scope: Scope, name: string): Promise<Skill> {
-  const named = await skillsNamed(tx, shelfOf(scope), name);
+  const named = await skillsNamed(tx, locationOf(scope), name);
   const skill = named.find(({ status }) => status !== "retired");
   if (named.length && !skill) throw new Error(prompt("skills/retired", { name }));
   if (!skill) {
     const stored = await rows<{ name: string }>(
       tx,
       sql`select distinct name from talaria.skills join talaria.skill_versions on ${IN_USE}
-        where ${visibleFrom(shelfOf(scope))} and ${STATUS} <> 'retired' order by name`,
+        where ${visibleFrom(locationOf(scope))} and ${STATUS} <> 'retired' order by name`,
     );
     const names = [...fixedSkills(scope.agent), ...stored].map((known) => known.name).join(", ");
     throw new Error(
@@ -74,18 +82,18 @@ async function usable(tx: Db, scope: Scope, name: string): Promise<Skill> {
   return skill;
 }
 
-function folderText(core: Core, skill: FolderSkill): string {
-  const text = folderSkillElement(core, skill);
-  const listed = supportPaths(core, skill)
+function folderText(tenant: Tenant, skill: FolderSkill): string {
+  const text = folderSkillElement(tenant, skill);
+  const listed = supportPaths(tenant, skill)
     .slice(0, MAX_FILES_LISTED)
     .map((path) => `- ${path}`);
   return listed.length ? `${text}\n${prompt("skills/files", { files: listed.join("\n") })}` : text;
 }
 
 /** For an agent that has no `read_file`. */
-async function supportFile(core: Core, skill: FolderSkill, given: string): Promise<string> {
+async function supportFile(tenant: Tenant, skill: FolderSkill, given: string): Promise<string> {
   const file = posix.normalize(given.replaceAll("\\", "/"));
-  const bytes = await readSupportFile(core, skill, file);
+  const bytes = await readSupportFile(tenant, skill, file);
   if (!bytes) throw new Error(`${skill.name} has no support file ${cut(given, 200)}.`);
   if (!isUtf8(bytes)) throw new Error(`${file} is not UTF-8 text.`);
   return decode(bytes).replaceAll("\r\n", "\n");

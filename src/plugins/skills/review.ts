@@ -4,7 +4,7 @@ import { clean, cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import type { Draft } from "./draft.ts";
 
-export interface Verdict {
+export interface ReviewVerdict {
   pass: boolean;
   reason: string;
 }
@@ -28,7 +28,7 @@ export async function consult(
 }
 
 /** A pass is those two lines and no other, so an answer that quotes the draft never is one. */
-export function readVerdict(answer: string): Verdict {
+export function readVerdict(answer: string): ReviewVerdict {
   const lines = answer.split("\n").flatMap((line) => line.trim() || []);
   const says = (verdict: RegExp): boolean => lines.some((line) => verdict.test(line));
   const pass = lines.length === 2 && says(/^verdict:\s*pass$/i);
@@ -40,7 +40,11 @@ export function readVerdict(answer: string): Verdict {
   return { pass: false, reason: prompt("skills/no-verdict") };
 }
 
-export async function reviewDraft(model: Model, { markdown }: Draft, signal: AbortSignal): Promise<Verdict> {
+export async function reviewDraft(
+  model: Model,
+  { markdown }: Draft,
+  signal: AbortSignal,
+): Promise<ReviewVerdict> {
   // Even a reviewer that merely repeats lines of the draft then gives no verdict.
   const shown = markdown.replace(/(verdict):/gi, "$1 =");
   return readVerdict(await consult(model, "review", element("draft", {}, shown), signal));

@@ -1,26 +1,14 @@
 // The routes that read and change skills.
+
 import { and, eq, gt } from "drizzle-orm";
 import { z } from "zod";
 import type { Db } from "../../db/database.ts";
-import {
-  type ApiCall,
-  agentOf,
-  type Endpoint,
-  endpoint,
-  listOf,
-  pageOf,
-  paging,
-} from "../../http/api/endpoint.ts";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { agentOf, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { recordAudit } from "../../kernel/index.ts";
+import type { Route, RouteCall } from "../../sdk/http.ts";
+import { defineRoute } from "../../sdk/http.ts";
 import { Refusal } from "../../text/refusal.ts";
-import {
-  agentFor,
-  byAgent,
-  key,
-  provenanceShape,
-  sourceOfCall,
-  versionNumber,
-} from "../memory/api-fields.ts";
+import { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "../memory/index.ts";
 import { checkDraft, composeDraft, type Draft, reviseDraft } from "./draft.ts";
 import {
   addSharedCopy,
@@ -35,8 +23,8 @@ import {
 import { replaceLinks } from "./links.ts";
 import { STATUS, STATUSES, scoreOf } from "./score.ts";
 import {
+  atLocation,
   getSkill,
-  onShelf,
   SHARED,
   type Skill,
   type SkillKey,
@@ -48,7 +36,7 @@ import { type SkillVersion, skills } from "./tables.ts";
 import { parametersOf } from "./template.ts";
 
 export const byName = z.object({ name: z.string() });
-export const place = z.object({ ...byAgent, audience: key.optional() });
+export const place = z.object({ ...byAgent, audience: keyField.optional() });
 type Place = z.infer<typeof place>;
 
 const fields = {
@@ -123,27 +111,27 @@ export function showSkill(skill: Skill): Shown {
   };
 }
 
-export function shelfOfCall({
+export function locationOfCall({
   tenant,
   query,
-}: Pick<ApiCall<unknown, Place, unknown>, "tenant" | "query">): SkillLocation {
+}: Pick<RouteCall<unknown, Place, unknown>, "tenant" | "query">): SkillLocation {
   const agent = agentFor(tenant, query.agent, query.audience).id;
   return { tenant: tenant.name, agent, audience: query.audience ?? SHARED };
 }
 
-export function keyOfCall(call: ApiCall<{ name: string }, Place, unknown>): SkillKey {
-  return { ...shelfOfCall(call), name: call.params.name };
+export function keyOfCall(call: RouteCall<{ name: string }, Place, unknown>): SkillKey {
+  return { ...locationOfCall(call), name: call.params.name };
 }
 
 /** Runs one audited action. */
 function audited(
-  { core, by }: ApiCall<unknown, unknown, unknown>,
+  { tenant, caller }: RouteCall<unknown, unknown, unknown>,
   action: string,
   work: (tx: Db) => Promise<Skill>,
 ): Promise<Skill> {
-  return core.db.transaction(async (tx) => {
-    const skill = await work(tx);
-    await recordAudit(tx, by, action, skill.id);
+  return tenant.transaction(async (tx) => {
+    const skill = await work(tx.db);
+    await recordAudit(tx, caller, action, skill.id);
     return skill;
   });
 }
@@ -151,37 +139,37 @@ function audited(
 /** Follows `beginChange`. */
 async function write(
   tx: Db,
-  call: ApiCall<unknown, unknown, Fields>,
-  shelf: SkillLocation,
+  call: RouteCall<unknown, unknown, Fields>,
+  location: SkillLocation,
   draft: Draft,
 ): Promise<Skill> {
   const { linked_entities: entities, linked_memory_ids: memoryIds } = call.body;
-  const skill = await saveDraft(tx, shelf, { ...draft, entities }, sourceOfCall(call));
+  const skill = await saveDraft(tx, location, { ...draft, entities }, sourceOfCall(call));
   if (memoryIds) await replaceLinks(tx, skill, memoryIds);
   return getSkill(tx, skill);
 }
 
-export const skillEndpoints: Endpoint[] = [
-  endpoint({
+export const skillRoutes: Route[] = [
+  defineRoute({
     method: "get",
     path: "/skills",
     summary: "List an audience's own skills, or the shared ones",
     query: place.extend({ ...paging, status: z.enum(STATUSES).optional() }),
     reply: listOf(skillShape),
     async handle(call) {
-      const { core, by, query } = call;
-      const shelf = shelfOfCall(call);
+      const { tenant, caller, query } = call;
+      const location = locationOfCall(call);
       const where = and(
-        onShelf(shelf),
+        atLocation(location),
         gt(skills.name, query.cursor ?? ""),
         query.status && eq(STATUS, query.status),
       );
-      const found = await selectSkills(core.db, where, query.limit + 1);
-      await recordAudit(core.db, by, "skill.list", shelf.audience || shelf.agent);
+      const found = await selectSkills(tenant.db, where, query.limit + 1);
+      await recordAudit(tenant, caller, "skill.list", location.audience || location.agent);
       return pageOf(found, query.limit, ({ name }) => name, showSkill);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/skills",
     summary: "Add a skill, unreviewed; a name that is taken is 409",
@@ -198,20 +186,20 @@ export const skillEndpoints: Endpoint[] = [
     async handle(call) {
       const { tenant, query, body } = call;
       const { name, skill_markdown, prompt_template = "", description } = body;
-      const shelf = shelfOfCall({ tenant, query: { ...query, ...body } });
+      const location = locationOfCall({ tenant, query: { ...query, ...body } });
       const draft =
         skill_markdown === undefined
           ? composeDraft(name, prompt_template, description)
           : checkDraft(name, skill_markdown);
-      expectWritable(agentOf(tenant, shelf.agent), name);
+      expectWritable(agentOf(tenant, location.agent), name);
       const skill = await audited(call, "skill.add", async (tx) => {
-        expectNew(await beginChange(tx, { ...shelf, name }, sourceOfCall(call)));
-        return write(tx, call, shelf, draft);
+        expectNew(await beginChange(tx, { ...location, name }, sourceOfCall(call)));
+        return write(tx, call, location, draft);
       });
       return showSkill(skill);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/skills/{name}",
     summary: "Read a skill",
@@ -220,7 +208,7 @@ export const skillEndpoints: Endpoint[] = [
     reply: skillShape,
     handle: (call) => audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call))).then(showSkill),
   }),
-  endpoint({
+  defineRoute({
     method: "patch",
     path: "/skills/{name}",
     summary: "Edit, share or unshare a skill; new text makes a new version",
@@ -235,7 +223,7 @@ export const skillEndpoints: Endpoint[] = [
       const [key, source] = [keyOfCall(call), sourceOfCall(call)];
       const action = shared === undefined ? "skill.edit" : shared ? "skill.share" : "skill.unshare";
       const skill = await audited(call, action, async (tx) => {
-        // The shared shelf's readers include the audience's.
+        // The shared location's readers include the audience's.
         await beginChange(tx, shared === undefined ? key : { ...key, audience: SHARED }, source);
         const old = await getSkill(tx, key);
         if ((version ?? old.version) !== old.version)
@@ -253,7 +241,7 @@ export const skillEndpoints: Endpoint[] = [
       return showSkill(skill);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "delete",
     path: "/skills/{name}",
     summary: "Delete a skill and all its versions",
@@ -267,7 +255,7 @@ export const skillEndpoints: Endpoint[] = [
       return { name, deleted: true as const };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "get",
     path: "/skills/{name}/versions",
     summary: "List a skill's versions with their scores, newest first",
@@ -276,7 +264,7 @@ export const skillEndpoints: Endpoint[] = [
     reply: listOf(z.object({ ...provenanceShape, ...versionShape, status: z.enum(STATUSES) })),
     async handle(call) {
       const skill = await audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call)));
-      const items = (await skillHistory(call.core.db, skill)).map((kept) => ({
+      const items = (await skillHistory(call.tenant.db, skill)).map((kept) => ({
         version: kept.version,
         status: kept.status,
         author: kept.author,
@@ -288,7 +276,7 @@ export const skillEndpoints: Endpoint[] = [
       return { items, next: null };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/skills/{name}/rollback",
     summary: "Put a version, or the one before, back in use with its score",

@@ -1,8 +1,10 @@
 // Reads stored skills, each as its version in use.
+
 import { and, desc, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
 import { type Db, rows } from "../../db/database.ts";
+import type { Readers } from "../../kernel/index.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Scope } from "../memory/scope.ts";
+import type { Scope } from "../memory/index.ts";
 import { STATUS, type Status } from "./score.ts";
 import { type SkillVersion, skills, skillVersions } from "./tables.ts";
 
@@ -16,7 +18,7 @@ export type SkillKey = SkillLocation & { name: string };
 export type Skill = SkillRow & {
   current: SkillVersion;
   status: Status;
-  /** It is on the shared shelf, or its version in use is. */
+  /** It is in the shared location, or its version in use is. */
   shared: boolean;
   memoryIds: string[];
 };
@@ -26,11 +28,11 @@ export const IN_USE = sql.raw(
   "skill_versions.skill_id = skills.id and skill_versions.version = skills.version",
 );
 
-export function shelfOf({ tenant, agent, conversation }: Scope): SkillLocation {
+export function locationOf({ tenant, agent, conversation }: Scope): SkillLocation {
   return { tenant, agent: agent.id, audience: conversation.audience };
 }
 
-export function onShelf({ tenant, agent, audience }: SkillLocation): SQL {
+export function atLocation({ tenant, agent, audience }: SkillLocation): SQL {
   return sql`skills.tenant = ${tenant} and skills.agent = ${agent} and skills.audience = ${audience}`;
 }
 
@@ -66,7 +68,7 @@ export function selectSkills(
 }
 
 export async function findSkill(db: Db, key: SkillKey): Promise<Skill | undefined> {
-  return (await selectSkills(db, and(onShelf(key), eq(skills.name, key.name))))[0];
+  return (await selectSkills(db, and(atLocation(key), eq(skills.name, key.name))))[0];
 }
 
 export function expectSkill(skill: Skill | undefined): Skill {
@@ -79,8 +81,8 @@ export async function getSkill(db: Db, key: SkillKey): Promise<Skill> {
 }
 
 /** What the name may mean in an audience: its own skill first. */
-export function skillsNamed(db: Db, shelf: SkillLocation, name: string): Promise<Skill[]> {
-  return selectSkills(db, and(visibleFrom(shelf), eq(skills.name, name)));
+export function skillsNamed(db: Db, location: SkillLocation, name: string): Promise<Skill[]> {
+  return selectSkills(db, and(visibleFrom(location), eq(skills.name, name)));
 }
 
 /** The skills that hold these versions, in use or not. */
@@ -112,7 +114,9 @@ export async function lockNames(tx: Db, keys: Omit<SkillKey, "audience">[]): Pro
     await rows(tx, sql`select pg_advisory_xact_lock(hashtext('talaria skill'), hashtext(${name}))`);
 }
 
-/** A condition on `conversations`: those whose prompts may list the shelf's skills. */
-export function readersOf({ agent, audience }: SkillLocation): SQL {
-  return audience === SHARED ? sql`agent = ${agent}` : sql`audience = ${audience}`;
+/** The conversations whose prompts may list the location's skills. */
+export function readersOf({ agent, audience }: SkillLocation): Readers {
+  return audience === SHARED ? { agent } : { audience };
 }
+
+export const sourceOfSkill = (versionId: string): string => `skill:${versionId}`;

@@ -1,6 +1,6 @@
 import { boolean, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { createdAt, instant, talaria } from "../../db/columns.ts";
-import { conversationId } from "../../kernel/conversations/tables.ts";
+import { conversationId } from "../../kernel/conversations/reference.ts";
 import { memoryId, provenance } from "../memory/tables.ts";
 
 export const skills = talaria.table(

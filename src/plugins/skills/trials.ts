@@ -1,11 +1,13 @@
 // The evidence. A turn has one row for each version that it used, and the score follows those rows.
+
 import { type SQL, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
-import type { Ending, Turn } from "../../sdk/plugin.ts";
-import { refreshReaders } from "../memory/readers.ts";
-import { type Scope, type Source, sourceOf } from "../memory/scope.ts";
+import { refreshPrefixes } from "../../kernel/index.ts";
+import type { Ending, Tenant, Turn } from "../../sdk/plugin.ts";
+import type { Scope, Source } from "../memory/index.ts";
+import { sourceOf } from "../memory/index.ts";
 import { followStatus } from "./links.ts";
 import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";
 
@@ -36,7 +38,7 @@ export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise
       begun as (
         insert into talaria.skill_trials (turn_id, conversation_id, version_id)
         select ${turn.id}::uuid, ${turn.conversation.id}::uuid, ${versionId}::uuid from used on conflict do nothing returning 1)
-      update talaria.skills set use_count = use_count + 1, updated_at = ${timestamp(turn.core.now())}
+      update talaria.skills set use_count = use_count + 1, updated_at = ${timestamp(turn.tenant.now())}
       where id in (select id from used) and exists (select from begun)`,
   );
 }
@@ -74,7 +76,7 @@ async function count(
 }
 
 function relist(tx: Db, skill: Skill, source: Source): Promise<void> {
-  return refreshReaders(tx, skill.tenant, readersOf(skill), source);
+  return refreshPrefixes(tx, skill.tenant, readersOf(skill), !!source.conversationId);
 }
 
 /** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills whose trial it is. */
@@ -99,20 +101,21 @@ export async function judgeTurn(tx: Db, turnId: string, success: boolean, scope:
 
 /** A trial that took place outside any turn. `also` commits with it. */
 export async function recordTrial(
-  db: Db,
+  tenant: Tenant,
   key: SkillKey,
   success: boolean,
   source: Source,
-  also: (tx: Db, skill: Skill) => Promise<unknown>,
+  also: (tx: Tenant, skill: Skill) => Promise<unknown>,
 ): Promise<Skill> {
-  const { skill, changed } = await db.transaction(async (tx) => {
+  const { skill, changed } = await tenant.transaction(async (handle) => {
+    const { db: tx } = handle;
     await lockNames(tx, [key]);
     const tried = await getSkill(tx, key);
-    await also(tx, tried);
+    await also(handle, tried);
     const changed = await count(tx, tried.current.id, success, null, source.now);
     return { changed, skill: await getSkill(tx, key) };
   });
   // Only now, since conversations are never waited for while a name is locked.
-  for (const each of changed) await db.transaction((tx) => relist(tx, each, source));
+  for (const each of changed) await tenant.db.transaction((tx) => relist(tx, each, source));
   return skill;
 }

@@ -1,19 +1,26 @@
 // The routes that crystallise, execute and score skills.
+
 import { and, eq } from "drizzle-orm";
 import { z } from "zod";
-import { agentOf, type Endpoint, endpoint, listOf, pageOf, paging } from "../../http/api/endpoint.ts";
-import { awaitAnswer } from "../../kernel/ingress/answers.ts";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { agentOf, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { awaitAnswer, recordAudit } from "../../kernel/index.ts";
+import type { Route } from "../../sdk/http.ts";
+import { defineRoute } from "../../sdk/http.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
-import { sourceOfCall } from "../memory/api-fields.ts";
-import { afterCursor, cursorOf } from "../memory/list.ts";
-import { noteShape, showNote } from "../memory/routes.ts";
-import { getNote, selectNotes } from "../memory/store.ts";
+import {
+  afterCursor,
+  cursorOf,
+  getNote,
+  noteShape,
+  selectNotes,
+  showNote,
+  sourceOfCall,
+} from "../memory/index.ts";
 import { memories } from "../memory/tables.ts";
 import { candidatesOf, crystallise } from "./crystallise.ts";
 import { execute } from "./execute.ts";
-import { byName, keyOfCall, place, shelfOfCall, showSkill, skillShape } from "./routes.ts";
+import { byName, keyOfCall, locationOfCall, place, showSkill, skillShape } from "./routes.ts";
 import { findSkill, getSkill } from "./store.ts";
 import { recordTrial } from "./trials.ts";
 
@@ -21,26 +28,26 @@ import { recordTrial } from "./trials.ts";
 const WAIT_MS = 10 * 60_000;
 
 /** These come before the other routes, where `candidates` would be read as a name. */
-export const skillUseEndpoints: Endpoint[] = [
-  endpoint({
+export const skillUseRoutes: Route[] = [
+  defineRoute({
     method: "get",
     path: "/skills/candidates",
     summary: "List the notes that are ripe to become skills, of one audience or of all",
     query: place.extend(paging),
     reply: listOf(noteShape),
     async handle(call) {
-      const { core, by, query } = call;
-      const shelf = shelfOfCall(call);
+      const { tenant, caller, query } = call;
+      const location = locationOfCall(call);
       const where = and(
-        candidatesOf(shelf, query.audience),
+        candidatesOf(location, query.audience),
         query.cursor ? afterCursor(query.cursor) : undefined,
       );
-      const notes = await selectNotes(core.db, where, core.now(), query.limit + 1);
-      await recordAudit(core.db, by, "memory.list", shelf.audience || shelf.agent);
+      const notes = await selectNotes(tenant.db, where, tenant.now(), query.limit + 1);
+      await recordAudit(tenant, caller, "memory.list", location.audience || location.agent);
       return pageOf(notes, query.limit, cursorOf, showNote);
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/skills/crystallize",
     summary: "Turn one ripe note into a skill, or the oldest twenty",
@@ -49,15 +56,15 @@ export const skillUseEndpoints: Endpoint[] = [
     reply: listOf(skillShape).extend({
       skipped: z.array(z.object({ memory_id: z.string(), reason: z.string() })),
     }),
-    async handle({ core, tenant, by, query, body, signal }) {
+    async handle({ tenant, caller, query, body, signal }) {
       const note = body.memory_id
-        ? await getNote(core.db, tenant.name, body.memory_id, core.now())
+        ? await getNote(tenant.db, tenant.name, body.memory_id, tenant.now())
         : undefined;
       const given = { agent: note?.agent, ...query, ...body };
-      const shelf = shelfOfCall({ tenant, query: given });
-      const where = and(candidatesOf(shelf, given.audience), note && eq(memories.id, note.id));
+      const location = locationOfCall({ tenant, query: given });
+      const where = and(candidatesOf(location, given.audience), note && eq(memories.id, note.id));
       const { made, skipped } = await crystallise(
-        { core, tenant, by, signal, agent: agentOf(tenant, shelf.agent) },
+        { tenant, caller, signal, agent: agentOf(tenant, location.agent) },
         where,
       );
       if (note && made.length + skipped.length === 0)
@@ -69,7 +76,7 @@ export const skillUseEndpoints: Endpoint[] = [
       };
     },
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/skills/{name}/trial",
     summary: "Record one trial of the version in use",
@@ -78,11 +85,11 @@ export const skillUseEndpoints: Endpoint[] = [
     body: z.object({ success: z.boolean() }),
     reply: skillShape,
     handle: (call) =>
-      recordTrial(call.core.db, keyOfCall(call), call.body.success, sourceOfCall(call), (tx, { id }) =>
-        recordAudit(tx, call.by, "skill.trial", id),
+      recordTrial(call.tenant, keyOfCall(call), call.body.success, sourceOfCall(call), (tx, { id }) =>
+        recordAudit(tx, call.caller, "skill.trial", id),
       ).then(showSkill),
   }),
-  endpoint({
+  defineRoute({
     method: "post",
     path: "/skills/{name}/execute",
     summary: "Fill a skill's template and run it in a fresh conversation; a retired skill is 409",
@@ -99,18 +106,18 @@ export const skillUseEndpoints: Endpoint[] = [
       turn_id: z.string().nullable(),
     }),
     async handle(call) {
-      const { core, tenant, by, body, signal } = call;
-      const skill = await getSkill(core.db, keyOfCall(call));
+      const { tenant, caller, body, signal } = call;
+      const skill = await getSkill(tenant.db, keyOfCall(call));
       const given = body.context ?? undefined;
       const context = given === undefined || typeof given === "string" ? given : JSON.stringify(given);
       const runner = { tenant, agent: agentOf(tenant, skill.agent) };
-      const message = await execute(core, runner, skill, body.params as JsonObject, context);
-      await recordAudit(core.db, by, "skill.execute", skill.id);
-      const answer = await awaitAnswer(core, message, WAIT_MS, signal);
+      const message = await execute(runner, skill, body.params as JsonObject, context);
+      await recordAudit(tenant, caller, "skill.execute", skill.id);
+      const answer = await awaitAnswer(tenant, message, WAIT_MS, signal);
       return {
         status: answer?.status ?? "cancelled",
         output: answer?.reply ?? "",
-        skill: showSkill((await findSkill(core.db, skill)) ?? skill),
+        skill: showSkill((await findSkill(tenant.db, skill)) ?? skill),
         turn_id: answer?.turnId ?? null,
       };
     },

@@ -1,8 +1,8 @@
 // Tools that steer the turn itself. All that they keep is their own call, in the history.
+
 import { z } from "zod";
-import { defineTool, type Tool } from "../../agent/tool.ts";
-import type { Db } from "../../db/database.ts";
-import type { Feature } from "../../sdk/plugin.ts";
+import { toolTemplate } from "../../agent/tool.ts";
+import type { Plugin, Tenant, Tool } from "../../sdk/plugin.ts";
 
 const MARKS: Record<string, string> = { completed: "x", in_progress: ">", cancelled: "-" };
 
@@ -27,7 +27,7 @@ function writeQuestion(asked: z.infer<typeof question>): string {
   return [asked.question, ...options.map((text, index) => `${index + 1}. ${text}`)].join("\n");
 }
 
-const writeTodos = defineTool("write_todos", z.object({ todos: z.array(todo) })).bind<Db>(
+const writeTodos = toolTemplate("write_todos", z.object({ todos: z.array(todo) })).bind<Tenant>(
   async ({ todos }) => {
     const lines = todos.map(
       ({ description, content, status }) => `[${MARKS[status] ?? " "}] ${description || content}`,
@@ -35,16 +35,16 @@ const writeTodos = defineTool("write_todos", z.object({ todos: z.array(todo) }))
     return lines.join("\n") || "The list is empty.";
   },
 );
-const askUser = defineTool("ask_user", z.object({ questions: z.array(question).min(1) })).bind<Db>(
+const askUser = toolTemplate("ask_user", z.object({ questions: z.array(question).min(1) })).bind<Tenant>(
   async ({ questions }) => questions.map(writeQuestion).join("\n\n"),
 );
-const completeTask = defineTool("complete_task", z.object({ result: z.string() })).bind<Db>(
+const completeTask = toolTemplate("complete_task", z.object({ result: z.string() })).bind<Tenant>(
   async ({ result }) => result,
 );
 
-const TOOLS: Tool<Db>[] = [writeTodos, { ...askUser, ends: "asks" }, { ...completeTask, ends: "stops" }];
+const TOOLS: Tool[] = [writeTodos, { ...askUser, ends: "asks" }, { ...completeTask, ends: "stops" }];
 
-export const sessionTools: Feature = {
-  name: "session",
-  tools: () => TOOLS.map((tool) => ({ tool, standard: false })),
+export const taskToolsPlugin: Plugin = {
+  name: "task-tools",
+  tools: () => TOOLS.map((tool) => ({ ...tool, offer: "listed" })),
 };

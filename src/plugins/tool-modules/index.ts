@@ -1,15 +1,14 @@
 // Tools that the operator wrote, as JavaScript modules.
+
 import { pathToFileURL } from "node:url";
 import { compileSchema } from "../../agent/arguments.ts";
-import { renderPrompt } from "../../agent/template.ts";
-import type { Tool } from "../../agent/tool.ts";
-import { type AgentConfig, agentFamily } from "../../config/agent.ts";
+import type {} from "../../agent/tool.ts";
+import type { AgentConfig } from "../../config/agent.ts";
 import { SetupError } from "../../config/error.ts";
+import { everyAgent } from "../../config/schema.ts";
 import type { ToolEntry } from "../../config/tools.ts";
-import type { Db } from "../../db/database.ts";
-import { moduleToolName } from "../../kernel/runner/toolset.ts";
-import type { Core } from "../../kernel/services.ts";
-import type { Feature, Turn } from "../../sdk/plugin.ts";
+import { moduleToolName, unlessAborted } from "../../kernel/index.ts";
+import type { Plugin, Tool, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 
@@ -28,10 +27,10 @@ export interface ToolContext {
 /** Text is returned as it is, and anything else as JSON. What it throws is an error result. */
 export type ToolFunction = (input: JsonObject, context: ToolContext) => unknown;
 
-export function functionTool(turn: Turn, spec: Tool<Db>["spec"], run: ToolFunction): Tool<Db> {
-  const { tenant, agent, conversation, people } = turn;
+export function functionTool(turn: Turn, spec: Tool["spec"], run: ToolFunction): Tool {
+  const { tenant, agent, conversation, actor } = turn;
   const { sessionKey, audience } = conversation;
-  const scope = { tenant: tenant.name, agent: agent.id, sessionKey, audience, person: people.at(-1) };
+  const scope = { tenant: tenant.name, agent: agent.id, sessionKey, audience, person: actor.person };
   return {
     spec,
     external: true,
@@ -52,18 +51,6 @@ export function functionTool(turn: Turn, spec: Tool<Db>["spec"], run: ToolFuncti
   };
 }
 
-/** Stops waiting even for work that ignores its signal. */
-export function unlessAborted<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
-  signal.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    work()
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener("abort", abort));
-  });
-}
-
 async function load({ path, export: name }: NonNullable<ToolEntry["module"]>): Promise<ToolFunction> {
   const exported: unknown = (await import(pathToFileURL(path).href))[name];
   if (typeof exported !== "function") throw new Error(`${path} exports no function named ${name}.`);
@@ -75,35 +62,28 @@ async function check(agent: AgentConfig, where: string): Promise<void> {
   const blame = (part: string) => (error: unknown) => {
     throw new SetupError(`${where}: ${part}: ${messageOf(error)}`);
   };
-  await renderPrompt(agent, { date: "2000-01-01", username: "user", working_directory: "/" }).catch(
-    blame("system_prompt"),
-  );
   for (const { name, schema, module } of agent.tools ?? []) {
     if (schema) await compileSchema(schema).catch(blame(`the input_schema of ${name}`));
     if (module) await load(module).catch(blame(`the tool ${name}`));
   }
 }
 
-export function moduleTools(core: Core): Feature {
-  return {
-    name: "modules",
-    async configure() {
-      for (const tenant of core.tenants.values()) {
-        for (const agent of [...tenant.agents.values()].flatMap(agentFamily))
-          await check(agent, `The agent ${agent.name ?? agent.id} of ${tenant.name}`);
-      }
-    },
-    tools: (turn) =>
-      (turn.agent.tools ?? []).flatMap((entry) => {
-        const { module } = entry;
-        if (!module) return [];
-        const spec = {
-          name: moduleToolName(entry),
-          description: entry.name,
-          inputSchema: { type: "object" },
-        };
-        const tool = functionTool(turn, spec, async (input, context) => (await load(module))(input, context));
-        return { tool, standard: false };
-      }),
-  };
-}
+export const toolModulesPlugin: Plugin = {
+  name: "tool-modules",
+  async setup(tenant) {
+    for (const { agent } of everyAgent(tenant))
+      await check(agent, `The agent ${agent.name ?? agent.id} of ${tenant.name}`);
+  },
+  tools: (turn) =>
+    (turn.agent.tools ?? []).flatMap((entry) => {
+      const { module } = entry;
+      if (!module) return [];
+      const spec = {
+        name: moduleToolName(entry),
+        description: entry.name,
+        inputSchema: { type: "object" },
+      };
+      const tool = functionTool(turn, spec, async (input, context) => (await load(module))(input, context));
+      return { ...tool, offer: "listed" as const };
+    }),
+};

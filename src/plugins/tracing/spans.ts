@@ -153,7 +153,7 @@ function watchTurn(tracer: Tracer, content: boolean, turn: Turn): Watcher {
     "talaria.tenant": turn.tenant.name,
     "talaria.turn": turn.id,
     "session.id": turn.conversation.id,
-    ...(content ? { "user.id": turn.people.at(-1) } : {}),
+    ...(content ? { "user.id": turn.actor.person } : {}),
     ...said("input", turn.messages.map(({ text }) => text).join("\n")),
   });
   return {

@@ -1,19 +1,21 @@
 import { z } from "zod";
-import { defineTool } from "../../agent/tool.ts";
+import { toolTemplate } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Db } from "../../db/database.ts";
-import type { Feature } from "../../sdk/plugin.ts";
+import type { Plugin, Tenant } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
 import { htmlToMarkdown } from "../../threads/thread.ts";
 
 const DEADLINE_SECONDS = 30;
 const MAX_PAGE_CHARS = 50_000;
 
-const webSearch = defineTool(
+const webSearch = toolTemplate(
   "web_search",
-  z.object({ query: z.string().min(1), num_results: z.number().min(1).optional() }),
+  z.object({
+    query: z.string().min(1).describe("Search words."),
+    num_results: z.number().min(1).optional().describe("Default 8, at most 20."),
+  }),
 );
-const webFetch = defineTool("web_fetch", z.object({ url: z.string() }));
+const webFetch = toolTemplate("web_fetch", z.object({ url: z.string().describe("An http or https URL.") }));
 
 const hit = z.object({
   title: z.string().nullish(),
@@ -24,19 +26,19 @@ const hit = z.object({
 const hits = z.object({ results: z.array(hit).default([]) });
 const searchReply = hits.extend({ web: hits.optional() });
 
-export const webTools: Feature = {
+export const webPlugin: Plugin = {
   name: "web",
-  tools: ({ agent, core }) =>
+  tools: ({ agent, tenant }) =>
     [
-      webSearch.bind<Db>(({ query, num_results = 8 }, { signal }) =>
+      webSearch.bind<Tenant>(({ query, num_results = 8 }, { signal }) =>
         inTime(signal, (limited) =>
           search(agent.web_search, query, Math.min(20, Math.floor(num_results)), limited),
         ),
       ),
-      webFetch.bind<Db>(({ url }, { signal }) =>
-        inTime(signal, (limited) => readPage(url, core.config.network.allow_private, limited)),
+      webFetch.bind<Tenant>(({ url }, { signal }) =>
+        inTime(signal, (limited) => readPage(url, tenant.deployment.network.allow_private, limited)),
       ),
-    ].map((tool) => ({ tool: { ...tool, parallel: true }, standard: !!agent.web_search })),
+    ].map((tool) => ({ ...tool, parallel: true, offer: agent.web_search ? "standard" : "listed" })),
 };
 
 async function inTime(signal: AbortSignal, work: (signal: AbortSignal) => Promise<string>): Promise<string> {

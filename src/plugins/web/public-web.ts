@@ -42,7 +42,7 @@ function guardedAgent(allowed: string[]): Agent {
   });
 }
 
-export interface Page {
+export interface FetchedPage {
   /** After redirects. */
   url: string;
   type: string;
@@ -50,7 +50,7 @@ export interface Page {
   truncated: boolean;
 }
 
-export async function fetchPublic(url: URL, allowed: string[], signal: AbortSignal): Promise<Page> {
+export async function fetchPublic(url: URL, allowed: string[], signal: AbortSignal): Promise<FetchedPage> {
   const dispatcher = guardedAgent(allowed);
   try {
     const headers = { "user-agent": "Talaria", accept: "text/markdown, text/html, text/*;q=0.9, */*;q=0.5" };

@@ -1,7 +1,7 @@
 // Runs one bash command, in a sandbox or on the host, with a deadline and a cap on its output.
 import { spawn } from "node:child_process";
 import { posix } from "node:path";
-import { WORKSPACE_ROOT } from "../../kernel/runner/prefix.ts";
+import { WORKSPACE_ROOT } from "../../kernel/index.ts";
 import { prompt } from "../../text/prompts.ts";
 
 /** Of each stream, this much of the start and of the end is kept. */
@@ -19,7 +19,7 @@ const SYSTEM_FILES = [
 ];
 const TMP_BYTES = 256 * 1024 * 1024;
 
-export interface Command {
+export interface ShellCommand {
   text: string;
   mode: "sandbox" | "host";
   /** The directory that holds the workspace, and the folder in it to start in. */
@@ -32,7 +32,7 @@ export interface Command {
   seconds: number;
 }
 
-function launchOf({ text, mode, root, dir, local, maxFileBytes }: Command): {
+function launchOf({ text, mode, root, dir, local, maxFileBytes }: ShellCommand): {
   argv: string[];
   env: NodeJS.ProcessEnv;
 } {
@@ -73,7 +73,7 @@ function collector(): { add(chunk: Buffer): void; text(): string } {
 }
 
 /** Returns its output and how it ended. */
-export function runCommand(command: Command, signal: AbortSignal): Promise<string> {
+export function runCommand(command: ShellCommand, signal: AbortSignal): Promise<string> {
   signal.throwIfAborted();
   const {
     argv: [program = "", ...args],

@@ -1,34 +1,37 @@
 // The tools that change files.
+
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
-import { defineTool, type Tool } from "../../agent/tool.ts";
-import type { Db } from "../../db/database.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import { toolTemplate } from "../../agent/tool.ts";
+import type { Tenant, Tool, Turn } from "../../sdk/plugin.ts";
 import { applyHunks, type FileChange, parsePatch } from "./patch.ts";
-import { mustRead } from "./read.ts";
+import { filePath, mustRead } from "./read.ts";
 import { changing } from "./workspace.ts";
 import { checkSize, type Workspace } from "./workspace-paths.ts";
 
-const writeFile = defineTool("write_file", z.object({ file_path: z.string(), content: z.string() }));
-const applyPatch = defineTool("apply_patch", z.object({ input: z.string() }));
+const writeFile = toolTemplate(
+  "write_file",
+  z.object({ file_path: filePath, content: z.string().describe("The whole new text.") }),
+);
+const applyPatch = toolTemplate("apply_patch", z.object({ input: z.string().describe("The whole patch.") }));
 const replacement = z.object({
-  file_path: z.string(),
-  old_string: z.string(),
-  new_string: z.string(),
-  expected_replacements: z.number().min(1).optional(),
+  file_path: filePath,
+  old_string: z.string().describe("The exact text to find."),
+  new_string: z.string().describe("What takes its place."),
+  expected_replacements: z.number().min(1).optional().describe("How often it occurs. Default 1."),
 });
-const replace = defineTool("replace", replacement);
+const replace = toolTemplate("replace", replacement);
 
-export function editingTools(turn: Turn): Tool<Db>[] {
+export function editingTools(turn: Turn): Tool[] {
   return [
-    writeFile.bind<Db>(({ file_path, content }) =>
+    writeFile.bind<Tenant>(({ file_path, content }) =>
       changing(turn, async (workspace) => {
         await workspace.write(file_path, Buffer.from(content));
         return `Wrote ${Buffer.byteLength(content)} bytes to ${file_path}.`;
       }),
     ),
-    replace.bind<Db>((input) => changing(turn, (workspace) => replaceIn(workspace, input))),
-    applyPatch.bind<Db>(async ({ input }) => {
+    replace.bind<Tenant>((input) => changing(turn, (workspace) => replaceIn(workspace, input))),
+    applyPatch.bind<Tenant>(async ({ input }) => {
       const changes = parsePatch(input);
       return changing(turn, (workspace) => applyChanges(workspace, changes));
     }),

@@ -1,20 +1,38 @@
-import type { Feature } from "../../sdk/plugin.ts";
+// Each audience's files, the tools that read and change them, and the shell.
+
+import type { Plugin, Tool } from "../../sdk/plugin.ts";
 import { editingTools } from "./edit.ts";
 import { readingTools } from "./read.ts";
+import { checkSandbox, shellTools } from "./shell.ts";
 import { withSkillFiles } from "./skill-files.ts";
 import { workspaceOf } from "./workspace.ts";
+import { eraseFiles } from "./workspace-stored.ts";
+
+export { folderSkillElement, readSupportFile, supportPaths } from "./skill-files.ts";
+export { workspaceOf } from "./workspace.ts";
+export { workspacePath } from "./workspace-paths.ts";
 
 /** Every request pays for these, so they are few. */
 const STANDARD = new Set(["read_file", "write_file", "replace", "list_directory"]);
 
-export const fileTools: Feature = {
-  name: "files",
-  tools: (turn) =>
-    [
-      ...readingTools(withSkillFiles(turn, workspaceOf(turn, turn.core.db))).map((tool) => ({
+export const workspacePlugin: Plugin = {
+  name: "workspace",
+  tools(turn) {
+    const external = !!turn.tenant.deployment.workDir;
+    const fileTools = [
+      ...readingTools(({ cite }) => withSkillFiles(turn, workspaceOf(turn, cite))).map((tool) => ({
         ...tool,
         parallel: true,
       })),
-      ...editingTools(turn).map((tool) => ({ ...tool, external: !!turn.core.config.workDir })),
-    ].map((tool) => ({ tool, standard: STANDARD.has(tool.spec.name) })),
+      ...editingTools(turn).map((tool) => ({ ...tool, external })),
+    ];
+    return [
+      ...fileTools.map(
+        (tool): Tool => ({ ...tool, offer: STANDARD.has(tool.spec.name) ? "standard" : "listed" }),
+      ),
+      ...shellTools(turn),
+    ];
+  },
+  check: checkSandbox,
+  hooks: { onErase: eraseFiles },
 };

@@ -1,9 +1,11 @@
 // The tools that read files.
+
 import { posix } from "node:path";
 import { z } from "zod";
 import { MAX_OUTPUT_CHARS } from "../../agent/output.ts";
-import { defineTool, type Tool } from "../../agent/tool.ts";
-import type { Db } from "../../db/database.ts";
+import type { CallContext, ToolOutput, ToolTemplate } from "../../agent/tool.ts";
+import { toolTemplate } from "../../agent/tool.ts";
+import type { Tool } from "../../sdk/plugin.ts";
 import { cut, head } from "../../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
 import { matchingLines } from "../../threads/thread.ts";
@@ -18,37 +20,54 @@ const MAX_SEARCHED_BYTES = 64 * 1024 * 1024;
 
 const count = z.number().min(0).optional();
 const globs = z.union([z.array(z.string()), z.string().transform((glob) => [glob])]);
-const filtering = z.object({ respect_git_ignore: z.boolean().optional() }).optional();
+const filtering = z
+  .object({ respect_git_ignore: z.boolean().optional() })
+  .optional()
+  .describe("Whether to follow .gitignore.");
 
-const readFile = defineTool("read_file", z.object({ file_path: z.string(), offset: count, limit: count }));
-const readVisualFile = defineTool("read_visual_file", z.object({ file_path: z.string() }));
-const listDirectory = defineTool(
+export const filePath = z.string().describe("A path in the workspace.");
+const folder = z.string().optional().describe("A folder. Default: the workspace's root.");
+
+const readFile = toolTemplate(
+  "read_file",
+  z.object({
+    file_path: filePath,
+    offset: count.describe("Lines to skip."),
+    limit: count.describe("Lines to read."),
+  }),
+);
+const readVisualFile = toolTemplate("read_visual_file", z.object({ file_path: filePath }));
+const listDirectory = toolTemplate(
   "list_directory",
   z.object({
-    dir_path: z.string().optional(),
-    ignore: z.array(z.string()).optional(),
-    show_hidden: z.boolean().optional(),
+    dir_path: folder,
+    ignore: z.array(z.string()).optional().describe("Globs to leave out."),
+    show_hidden: z.boolean().optional().describe("Default true."),
     file_filtering_options: filtering,
   }),
 );
-const glob = defineTool(
+const glob = toolTemplate(
   "glob",
   z.object({
-    pattern: z.string(),
-    dir_path: z.string().optional(),
+    pattern: z.string().describe("A glob, such as **/*.md."),
+    dir_path: folder,
     case_sensitive: z.boolean().optional(),
     respect_git_ignore: z.boolean().optional(),
   }),
 );
-const searchFileContent = defineTool(
+const searchFileContent = toolTemplate(
   "search_file_content",
-  z.object({ pattern: z.string(), dir_path: z.string().optional(), include: z.string().optional() }),
+  z.object({
+    pattern: z.string().describe("A regular expression."),
+    dir_path: folder,
+    include: z.string().optional().describe("A glob for the files to search."),
+  }),
 );
-const readManyFiles = defineTool(
+const readManyFiles = toolTemplate(
   "read_many_files",
   z.object({
-    include: globs,
-    exclude: globs.optional(),
+    include: globs.describe("Paths or globs."),
+    exclude: globs.optional().describe("Globs to leave out."),
     recursive: z.boolean().optional(),
     useDefaultExcludes: z.boolean().optional(),
     file_filtering_options: filtering,
@@ -88,15 +107,20 @@ function page(content: Buffer, offset: number, limit: number): string {
   return taken.join("") + more || "The file is empty.";
 }
 
-export function readingTools(workspace: Workspace): Tool<Db>[] {
+/** `open` gives the workspace as one call sees it, citing what that call reads. */
+export function readingTools(open: (context: CallContext) => Workspace): Tool[] {
+  const bind = <Input>(
+    template: ToolTemplate<Input>,
+    run: (workspace: Workspace, input: Input, context: CallContext) => Promise<ToolOutput>,
+  ): Tool => template.bind((input, context) => run(open(context), input, context));
   return [
-    readFile.bind<Db>(async ({ file_path, offset = 0, limit }) => {
+    bind(readFile, async (workspace, { file_path, offset = 0, limit }) => {
       const content = await mustRead(workspace, file_path);
       if (isBinary(content))
         throw new Error(`${file_path} is not UTF-8 text. It has ${content.length} bytes.`);
       return page(content, Math.floor(offset), Math.ceil(limit || PAGE_LINES));
     }),
-    readVisualFile.bind<Db>(async ({ file_path }) => {
+    bind(readVisualFile, async (workspace, { file_path }) => {
       const content = await mustRead(workspace, file_path);
       const mediaType = mediaTypeOf(content);
       if (!mediaType) throw new Error(`${file_path} is not a PNG, JPEG, GIF, WebP or PDF file.`);
@@ -106,8 +130,13 @@ export function readingTools(workspace: Workspace): Tool<Db>[] {
         { type: "media", mediaType, data: content.toString("base64"), name: posix.basename(file_path) },
       ];
     }),
-    listDirectory.bind<Db>(
-      async ({ dir_path = "", ignore = [], show_hidden = true, file_filtering_options }, { signal }) => {
+    bind(
+      listDirectory,
+      async (
+        workspace,
+        { dir_path = "", ignore = [], show_hidden = true, file_filtering_options },
+        { signal },
+      ) => {
         const dir = workspace.resolve(dir_path);
         const entries = (await workspace.children(dir)).filter(
           ({ name }) => show_hidden || !name.startsWith("."),
@@ -127,21 +156,24 @@ export function readingTools(workspace: Workspace): Tool<Db>[] {
         return listing(lines, MAX_NAMES, "The folder is empty.");
       },
     ),
-    glob.bind<Db>(async ({ pattern, dir_path = "", case_sensitive, respect_git_ignore }, { signal }) => {
-      const search = {
-        dir: dir_path,
-        include: [pattern],
-        caseSensitive: case_sensitive,
-        gitIgnore: respect_git_ignore,
-      };
-      const files = await findFiles(workspace, search, signal);
-      return listing(
-        files.map(({ path }) => path),
-        MAX_NAMES,
-        "No file matches.",
-      );
-    }),
-    searchFileContent.bind<Db>(async ({ pattern, dir_path = "", include }, { signal }) => {
+    bind(
+      glob,
+      async (workspace, { pattern, dir_path = "", case_sensitive, respect_git_ignore }, { signal }) => {
+        const search = {
+          dir: dir_path,
+          include: [pattern],
+          caseSensitive: case_sensitive,
+          gitIgnore: respect_git_ignore,
+        };
+        const files = await findFiles(workspace, search, signal);
+        return listing(
+          files.map(({ path }) => path),
+          MAX_NAMES,
+          "No file matches.",
+        );
+      },
+    ),
+    bind(searchFileContent, async (workspace, { pattern, dir_path = "", include }, { signal }) => {
       const expression = new RegExp(pattern.replace(/^\(\?i\)/, ""), "i");
       const wanted = include ? [include.includes("/") ? include : `**/${include}`] : [];
       const single = dir_path ? await workspace.read(dir_path) : undefined;
@@ -164,29 +196,32 @@ export function readingTools(workspace: Workspace): Tool<Db>[] {
         : "";
       return listing(lines, MAX_MATCHES, "No line matches.") + notice;
     }),
-    readManyFiles.bind<Db>(async ({ include, exclude = [], recursive = true, ...options }, { signal }) => {
-      const withContents = (pattern: string, below: string): string[] =>
-        pattern.includes("*") ? [pattern] : [pattern, posix.join(pattern, below)];
-      const search = {
-        dir: "",
-        include: include.flatMap((pattern) => withContents(pattern, recursive ? "**" : "*")),
-        exclude: exclude.flatMap((pattern) => withContents(pattern, "**")),
-        defaultExcludes: options.useDefaultExcludes,
-        gitIgnore: options.file_filtering_options?.respect_git_ignore,
-      };
-      const sections: string[] = [];
-      const unread: string[] = [];
-      let room = PAGE_CHARS - 5000;
-      for (const { path, size } of await findFiles(workspace, search, signal)) {
-        const content = size + path.length < room ? await workspace.read(path) : undefined;
-        if (content && !isBinary(content)) {
-          sections.push(`--- ${path} ---\n${new TextDecoder().decode(content)}`);
-          room -= size + path.length + 10;
-        } else unread.push(path);
-      }
-      if (unread.length)
-        sections.push(`[Left out, as binary or for lack of room: ${cut(unread.join(", "), 4000)}]`);
-      return sections.join("\n") || "No file matches.";
-    }),
+    bind(
+      readManyFiles,
+      async (workspace, { include, exclude = [], recursive = true, ...options }, { signal }) => {
+        const withContents = (pattern: string, below: string): string[] =>
+          pattern.includes("*") ? [pattern] : [pattern, posix.join(pattern, below)];
+        const search = {
+          dir: "",
+          include: include.flatMap((pattern) => withContents(pattern, recursive ? "**" : "*")),
+          exclude: exclude.flatMap((pattern) => withContents(pattern, "**")),
+          defaultExcludes: options.useDefaultExcludes,
+          gitIgnore: options.file_filtering_options?.respect_git_ignore,
+        };
+        const sections: string[] = [];
+        const unread: string[] = [];
+        let room = PAGE_CHARS - 5000;
+        for (const { path, size } of await findFiles(workspace, search, signal)) {
+          const content = size + path.length < room ? await workspace.read(path) : undefined;
+          if (content && !isBinary(content)) {
+            sections.push(`--- ${path} ---\n${new TextDecoder().decode(content)}`);
+            room -= size + path.length + 10;
+          } else unread.push(path);
+        }
+        if (unread.length)
+          sections.push(`[Left out, as binary or for lack of room: ${cut(unread.join(", "), 4000)}]`);
+        return sections.join("\n") || "No file matches.";
+      },
+    ),
   ];
 }

@@ -1,47 +1,50 @@
 // The shell tool. A stored workspace is copied to a scratch directory, and what changed there is copied back.
+
 import { createHash } from "node:crypto";
 import { chmod, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
-import { defineTool, type Effect } from "../../agent/tool.ts";
-import { type Db, isDatabaseError } from "../../db/database.ts";
-import type { Feature, Turn } from "../../sdk/plugin.ts";
+import type { CallContext, ToolOutput } from "../../agent/tool.ts";
+import { toolTemplate } from "../../agent/tool.ts";
+import { everyAgent } from "../../config/schema.ts";
+import { isDatabaseError } from "../../db/database.ts";
+import type { Finding } from "../../sdk/channel.ts";
+import type { InTransaction, Tenant, TenantSettings, Tool, Turn } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
-import { type Command, runCommand } from "./command.ts";
+import { runCommand, type ShellCommand } from "./command.ts";
 import { loadedSkills, supportPaths, withSkillFiles } from "./skill-files.ts";
 import { directoryWorkspace } from "./workspace-directory.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
 import { MAX_FILES, storedWorkspace } from "./workspace-stored.ts";
 
-const shell = defineTool(
+const shell = toolTemplate(
   "run_shell_command",
   z.object({
-    command: z.string().min(1),
-    description: z.string().optional(),
-    dir_path: z.string().optional(),
+    command: z.string().min(1).describe("A bash command line."),
+    description: z.string().optional().describe("What it does, in a few words."),
+    dir_path: z.string().optional().describe("The folder to run it in."),
     is_background: z.boolean().optional(),
   }),
 );
 
-export const shellTool: Feature = {
-  name: "shell",
-  tools(turn) {
-    const { workDir } = turn.core.config;
-    const mode = turn.agent.shell ?? (workDir ? "host" : "off");
-    if (mode === "off") return [];
-    const tool = shell.bind<Db>(async ({ command: text, dir_path = "", is_background }, { signal }) => {
+export function shellTools(turn: Turn): Tool[] {
+  const { workDir } = turn.tenant.deployment;
+  const mode = turn.agent.shell ?? (workDir ? "host" : "off");
+  if (mode === "off") return [];
+  const tool = shell.bind<Tenant>(
+    async ({ command: text, dir_path = "", is_background }, { signal, cite }) => {
       if (is_background)
         throw new Error("Commands cannot run in the background. Run it without is_background.");
       const common = { text, mode, seconds: turn.agent.shell_timeout };
-      if (!workDir) return runOnCopy(turn, common, dir_path, signal);
+      if (!workDir) return runOnCopy(turn, common, dir_path, { signal, cite });
       const workspace = directoryWorkspace(workDir);
       await workspace.children(dir_path);
       return runCommand({ ...common, root: workDir, dir: workspace.resolve(dir_path), local: true }, signal);
-    });
-    return [{ tool: { ...tool, external: true, parallel: true }, standard: turn.agent.shell !== undefined }];
-  },
-};
+    },
+  );
+  return [{ ...tool, external: true, parallel: true, offer: turn.agent.shell ? "standard" : "listed" }];
+}
 
 function digest(content: Buffer): string {
   return createHash("sha256").update(content).digest("hex");
@@ -49,18 +52,18 @@ function digest(content: Buffer): string {
 
 async function runOnCopy(
   turn: Turn,
-  command: Pick<Command, "text" | "mode" | "seconds">,
+  command: Pick<ShellCommand, "text" | "mode" | "seconds">,
   dirPath: string,
-  signal: AbortSignal,
-): Promise<Effect<Db>> {
-  const stored = withSkillFiles(turn, storedWorkspace(turn, turn.core.db));
+  { signal, cite }: Pick<CallContext, "signal" | "cite">,
+): Promise<InTransaction<ToolOutput>> {
+  const stored = withSkillFiles(turn, storedWorkspace(turn, cite));
   const dir = stored.resolve(dirPath);
   const root = await mkdtemp(join(tmpdir(), "talaria-shell-"));
   try {
     const copy = directoryWorkspace(root);
     const before = new Map<string, string>();
     const own = (await stored.list("")).map(({ path }) => path);
-    const ofSkills = loadedSkills(turn).flatMap((skill) => supportPaths(turn.core, skill));
+    const ofSkills = loadedSkills(turn).flatMap((skill) => supportPaths(turn.tenant, skill));
     for (const path of [...own, ...ofSkills]) {
       const content = await stored.read(path);
       if (!content) continue;
@@ -76,7 +79,7 @@ async function runOnCopy(
     );
     const { changed, lost } = await changesIn(copy, before, turn.tenant.limits.workspace_bytes);
     return async (tx) => {
-      const workspace = storedWorkspace(turn, tx);
+      const workspace = storedWorkspace({ ...turn, tenant: tx });
       for (const [path, content] of changed) {
         await (content ? workspace.write(path, content) : workspace.remove(path)).catch((error: unknown) => {
           if (isDatabaseError(error)) throw error;
@@ -87,7 +90,7 @@ async function runOnCopy(
     };
   } finally {
     await rm(root, { recursive: true, force: true }).catch((error: unknown) =>
-      turn.core.log.warn({ error }, "a scratch directory was not removed"),
+      turn.tenant.log.warn({ error }, "a scratch directory was not removed"),
     );
   }
 }
@@ -117,4 +120,19 @@ async function changesIn(
     }
   }
   return { changed, lost };
+}
+
+export async function checkSandbox(tenant: TenantSettings): Promise<Finding[]> {
+  if (!everyAgent(tenant).some(({ agent }) => agent.shell === "sandbox")) return [];
+  const root = await mkdtemp(join(tmpdir(), "talaria-doctor-"));
+  const output = await runCommand(
+    { text: "true", mode: "sandbox", root, dir: "", local: false, seconds: 10 },
+    new AbortController().signal,
+  )
+    .catch(messageOf)
+    .finally(() => rm(root, { recursive: true }));
+  if (output.endsWith("Exit code: 0"))
+    return [{ level: "ok", subject: "sandbox", text: "a command ran in it" }];
+  const fix = "Install bubblewrap (apt install bubblewrap) and allow unprivileged user namespaces.";
+  return [{ level: "fail", subject: "sandbox", text: output, fix }];
 }

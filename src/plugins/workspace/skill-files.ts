@@ -1,32 +1,32 @@
 // Published skills say "see reference.md" and "run scripts/fill.py", so the file tools and the shell reach those too.
+
 import { isAbsolute } from "node:path";
 import type { FolderSkill } from "../../config/skill-folders.ts";
-import type { Core } from "../../kernel/services.ts";
 import { textOf } from "../../models/model.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import type { Tenant, Turn } from "../../sdk/plugin.ts";
 import { element } from "../../text/prompts.ts";
 import { directoryWorkspace } from "./workspace-directory.ts";
 import type { Workspace } from "./workspace-paths.ts";
 
 /** Where the model finds a skill's files: on a server, as if they were in its workspace. */
-function placeOf({ config }: Core, { name, folder }: FolderSkill): string {
-  return config.workDir ? folder : `skills/${name}`;
+function placeOf({ deployment }: Tenant, { name, folder }: FolderSkill): string {
+  return deployment.workDir ? folder : `skills/${name}`;
 }
 
 /** How `LoadSkill` gives a folder's skill. */
-export function folderSkillElement(core: Core, skill: FolderSkill): string {
-  return element("skill", { name: skill.name, folder: placeOf(core, skill) }, skill.body);
+export function folderSkillElement(tenant: Tenant, skill: FolderSkill): string {
+  return element("skill", { name: skill.name, folder: placeOf(tenant, skill) }, skill.body);
 }
 
-export function supportPaths(core: Core, skill: FolderSkill): string[] {
-  return skill.files.map((file) => `${placeOf(core, skill)}/${file}`);
+export function supportPaths(tenant: Tenant, skill: FolderSkill): string[] {
+  return skill.files.map((file) => `${placeOf(tenant, skill)}/${file}`);
 }
 
 /** Those that the session has loaded, the latest first. */
-export function loadedSkills({ core, agent, history }: Turn): FolderSkill[] {
+export function loadedSkills({ tenant, agent, history }: Turn): FolderSkill[] {
   const firstLine = (text: string): string | undefined => text.split("\n", 1)[0];
   const byTag = new Map(
-    agent.folderSkills.map((skill) => [firstLine(folderSkillElement(core, skill)), skill]),
+    agent.folderSkills.map((skill) => [firstLine(folderSkillElement(tenant, skill)), skill]),
   );
   const loaded = history.flatMap(
     (step) => (step.kind === "result" && byTag.get(firstLine(textOf(step.content)))) || [],
@@ -36,30 +36,30 @@ export function loadedSkills({ core, agent, history }: Turn): FolderSkill[] {
 
 /** `path` is one of `supportPaths`, or starts from the folder. No other file can be read through a skill. */
 export async function readSupportFile(
-  core: Core,
+  tenant: Tenant,
   skill: FolderSkill,
   path: string,
 ): Promise<Buffer | undefined> {
-  const file = skill.files.find((known) => known === path || `${placeOf(core, skill)}/${known}` === path);
+  const file = skill.files.find((known) => known === path || `${placeOf(tenant, skill)}/${known}` === path);
   return file ? directoryWorkspace(skill.folder).read(file) : undefined;
 }
 
 /** A file that the workspace lacks may be a skill's. A path from the skill's own folder works once it is loaded. */
 export function withSkillFiles(turn: Turn, workspace: Workspace): Workspace {
-  const { core, agent } = turn;
+  const { tenant, agent } = turn;
   const holderOf = (path: string): FolderSkill | undefined =>
-    agent.folderSkills.find((skill) => supportPaths(core, skill).includes(path)) ??
+    agent.folderSkills.find((skill) => supportPaths(tenant, skill).includes(path)) ??
     loadedSkills(turn).find(({ files }) => files.includes(path));
   return {
     ...workspace,
     async read(given) {
       // A local command's skills may lie outside its directory.
       const outside = isAbsolute(given) && holderOf(given);
-      if (outside) return readSupportFile(core, outside, given);
+      if (outside) return readSupportFile(tenant, outside, given);
       const own = await workspace.read(given);
       const path = workspace.resolve(given);
       const skill = own ? undefined : holderOf(path);
-      return skill ? readSupportFile(core, skill, path) : own;
+      return skill ? readSupportFile(tenant, skill, path) : own;
     },
   };
 }

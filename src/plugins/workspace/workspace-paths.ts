@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { WORKSPACE_ROOT } from "../../kernel/runner/prefix.ts";
+import { WORKSPACE_ROOT } from "../../kernel/index.ts";
 
 export const MAX_FILE_BYTES = 30 * 1024 * 1024;
 const MAX_PATH_BYTES = 1024;

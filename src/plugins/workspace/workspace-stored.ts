@@ -1,29 +1,45 @@
-import { and, eq, ne, type SQL, sql } from "drizzle-orm";
-import type { Db } from "../../db/database.ts";
-import type { Turn } from "../../sdk/plugin.ts";
+import { and, eq, lt, ne, type SQL, sql } from "drizzle-orm";
+import type { CallContext } from "../../agent/tool.ts";
+import { forget, readable } from "../../kernel/index.ts";
+import type { ChatContext, Conversation, Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { files } from "./tables.ts";
 import { checkSize, type Workspace, within, workspacePath } from "./workspace-paths.ts";
 
 export const MAX_FILES = 10_000;
 
-export function storedWorkspace({ tenant, conversation, people }: Turn, db: Db): Workspace {
+/** What is read from files is cited by their writer, and by the conversation that they were written in. */
+const sourceOfFiles = (writer: string): string => `file:${writer}`;
+
+export function storedWorkspace(
+  { tenant, conversation, actor }: ChatContext,
+  cite?: CallContext["cite"],
+): Workspace {
+  const { db } = tenant;
+  const writer = { person: files.person, sessionKey: files.sessionKey };
+  const cited = <Row extends Record<keyof typeof writer, string | null>>(found: Row[]): Row[] => {
+    for (const { person, sessionKey } of found)
+      cite?.(...[person ?? [], sessionKey ?? []].flat().map(sourceOfFiles));
+    return found;
+  };
   const { audience, sessionKey } = conversation;
   const ours = and(eq(files.tenant, tenant.name), eq(files.audience, audience));
   const below = (dir: string): SQL => sql`starts_with(${files.path}, ${dir ? `${dir}/` : ""})`;
   const list: Workspace["list"] = (dir) =>
     db
-      .select({ path: files.path, size: files.size })
+      .select({ path: files.path, size: files.size, ...writer })
       .from(files)
       .where(and(ours, below(workspacePath(dir))))
-      .orderBy(sql`${files.path} collate "C"`);
+      .orderBy(sql`${files.path} collate "C"`)
+      .then(cited);
   return {
     list,
     resolve: workspacePath,
     async read(path) {
       const [file] = await db
-        .select({ content: files.content })
+        .select({ content: files.content, ...writer })
         .from(files)
-        .where(and(ours, eq(files.path, workspacePath(path))));
+        .where(and(ours, eq(files.path, workspacePath(path))))
+        .then(cited);
       return file?.content;
     },
     async write(given, content) {
@@ -47,7 +63,7 @@ export function storedWorkspace({ tenant, conversation, people }: Turn, db: Db):
       const values = {
         content,
         size: content.length,
-        person: people.at(-1) ?? null,
+        person: actor.person ?? null,
         sessionKey,
         updatedAt: new Date(),
       };
@@ -69,4 +85,29 @@ export function storedWorkspace({ tenant, conversation, people }: Turn, db: Db):
       return [...new Map(entries).values()];
     },
   };
+}
+
+export async function eraseFiles(tx: Tenant, erasure: Erasure): Promise<ErasureResult> {
+  const remove = (which: SQL): Promise<{ audience: string }[]> =>
+    tx.db
+      .delete(files)
+      .where(and(eq(files.tenant, tx.name), which))
+      .returning({ audience: files.audience });
+  if (erasure.kind === "age") return remove(lt(files.updatedAt, erasure.before)).then(() => ({}));
+  const gone = await remove(
+    erasure.kind === "person" ? eq(files.person, erasure.person) : writtenIn(tx, erasure.conversation),
+  );
+  const audiences = [...new Set(gone.map(({ audience }) => audience))].map((audience) => ({ audience }));
+  await forget(
+    tx,
+    [sourceOfFiles(erasure.kind === "person" ? erasure.person : erasure.conversation.sessionKey)],
+    audiences,
+  );
+  return { found: gone.length > 0 };
+}
+
+/** The last conversation of an audience takes all of its files with it. */
+function writtenIn({ name }: Tenant, { id, audience, sessionKey }: Conversation): SQL {
+  return sql`audience = ${audience} and (session_key = ${sessionKey}
+    or not exists (select from ${readable.conversations} c where c.tenant = ${name} and c.audience = ${audience} and c.id <> ${id}))`;
 }

@@ -1,6 +1,5 @@
 import { describe, expect, it } from "vitest";
 import { metricRoutes } from "../../../src/http/metrics.ts";
-import { prune } from "../../../src/kernel/runner/prune.ts";
 import { createMetrics } from "../../../src/telemetry/metrics.ts";
 import { sha256 } from "../../../src/text/secrets.ts";
 import { gate, until } from "../../support/wait.ts";
@@ -113,7 +112,10 @@ it("opens every described route only to the right key, and never shows another t
     // The same request works for the owner, so only the key can have caused that 404.
     if (name === "DELETE /people/{person}")
       await api("POST", "/memories", { user: "lark:ou_walk", content: "walk-only" });
-    expect([200, 201], name).toContain((await send("acme-admin-key")).status);
+    // The walk's turn did not fail, so its owner gets a conflict.
+    expect(name.endsWith("/turns/{id}/retry") ? [409] : [200, 201], name).toContain(
+      (await send("acme-admin-key")).status,
+    );
   }
 });
 
@@ -167,7 +169,7 @@ it("pages a transcript, shows a turn's steps, retries a delivery and audits it a
   expect(failed.error).toContain("230002");
   expect((await api("POST", `/outbox/${failed.id}/retry`)).status).toBe(200);
   await world.idle();
-  expect(feishu.in("oc_audit")).toHaveLength(1);
+  expect(feishu.in("oc_audit").filter(({ text }) => text.startsWith("echo"))).toHaveLength(1);
   expect((await api("POST", `/outbox/${failed.id}/retry`)).status).toBe(409);
   const audit = (await api("GET", "/audit?limit=4")).body.items.map(
     ({ actor, action }) => `${actor} ${action}`,
@@ -252,7 +254,7 @@ describe("erasure", () => {
     await world.idle();
     const pruneAfter = (days: number) => {
       daysAhead = days;
-      return prune(world.core).finally(() => (daysAhead = 0));
+      return world.runJob("pruning").finally(() => (daysAhead = 0));
     };
     await pruneAfter(2);
     expect(await tracesOf("axolotl")).toContain("files");
@@ -287,10 +289,15 @@ it("serves metrics, asking for the admin token unless bound to loopback", async 
   ]) {
     expect(body).toMatch(new RegExp(`^talaria_${name}\\{.*\\} \\d`, "m"));
   }
-  const config = { ...world.core.config, server: { host: "0.0.0.0", port: 0, admin_token: "made-up-token" } };
-  const exposed = metricRoutes({ ...world.core, config, metrics: createMetrics() }).onError((error: any, c) =>
-    c.body(null, error.status),
-  );
+  const deployment = {
+    ...world.kernel.tenants.deployment(),
+    server: { host: "0.0.0.0", port: 0, admin_token: "made-up-token" },
+  };
+  const exposed = metricRoutes({
+    ...world.kernel,
+    tenants: { ...world.kernel.tenants, deployment: () => deployment },
+    services: { ...world.kernel.services, metrics: createMetrics() },
+  }).onError((error: any, c) => c.body(null, error.status));
   const status = async (key: string) =>
     (await exposed.request("/metrics", { headers: { authorization: `Bearer ${key}` } })).status;
   expect([await status(""), await status("acme-admin-key"), await status("made-up-token")]).toEqual([

@@ -142,7 +142,7 @@ describe.each(Object.entries(platforms))("%s", (_, platform) => {
     await platform.say(chat, "refused");
     await world.idle();
     await platform.say(chat, "next");
-    expect(await settled(chat)).toEqual(["echo: next"]);
+    expect(await settled(chat)).toEqual([expect.stringContaining("could not deliver"), "echo: next"]);
     expect(await failed()).toBe(before + 1);
   });
 

@@ -82,7 +82,7 @@ it("lets go when another process has the lease, and takes over when that runs ou
 });
 
 it("names the fix for a wrong secret and for a silent socket, while health checks call nothing", async () => {
-  const { value } = await world.core.tenants.get("acme")!.open.get("wrong")!.check!()
+  const { value } = await world.kernel.tenants.get("acme")!.open.get("wrong")!.check!()
     [Symbol.asyncIterator]()
     .next();
   expect(`${value.text} ${value.fix}`).toMatch(/10014.*Copy app_id/);

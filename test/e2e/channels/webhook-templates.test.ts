@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
-import { loadConfig } from "../../../src/config/load.ts";
+import { loadConfig } from "../../../src/app/settings.ts";
 import { alertGroup, pullRequest } from "../../stand-ins/samples.ts";
 import { HOOK_SECRET } from "../../support/stage.ts";
 import { gate, until } from "../../support/wait.ts";

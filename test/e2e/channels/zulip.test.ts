@@ -304,7 +304,7 @@ it("books a rate's calls one after another, whichever process asks", async () =>
   const rate = { everyMs: 100_000, burst: 2 };
   const waits = await Promise.all(
     Array.from({ length: 8 }, () =>
-      channelStore(world.core.db, "acme", "chat").reserve("test", rate, 250_000),
+      channelStore(world.kernel.services.db, "acme", "chat").reserve("test", rate, 250_000),
     ),
   );
   expect(waits.flatMap((wait) => (wait === undefined ? [] : Math.round(wait / 100_000))).sort()).toEqual([
@@ -316,7 +316,7 @@ it("holds a burst of answers while another process has spent the bot's rate", as
   await until(() => zulip.listening(paced));
   const start = Date.now();
   // The 20 calls that may go ahead of their time, and three seconds more.
-  await channelStore(world.core.db, "acme", "paced").reserve(
+  await channelStore(world.kernel.services.db, "acme", "paced").reserve(
     "bot",
     { everyMs: 20 * 340 + 3000, burst: 0 },
     60_000,

@@ -15,7 +15,7 @@ const world = await startWorld(
   { now: () => new Date(Date.now() + daysAhead * 86_400_000) },
 );
 const { api } = world;
-const { say, seen, call, save, post, list, search, runJob, tablesHolding } = memoryKit(world);
+const { say, seen, call, save, post, list, search, tablesHolding } = memoryKit(world);
 
 async function expectGone(word: string, ...spots: Spot[]) {
   await world.idle();
@@ -91,7 +91,7 @@ it("erases a person's words, the replies to them and their notes, and leaves the
   await say(other, "my door is lemur");
   await save(other, "Door: lemur");
   expect((await call(other, "session_search", { query: "code" })).text).toContain("gibbon");
-  await runJob("indexing messages");
+  await world.runJob("recall: indexing");
   await api("DELETE", "/people/lark:ou_zed");
   await expectGone("gibbon", other);
   expect(await tablesHolding("ou_zed")).toEqual(["audit"]);
@@ -109,9 +109,9 @@ it("erases by age all but core notes, and those only of the tenant that asks for
   );
   await api("PATCH", `/memories/${core.id}`, { version: 1, content: "Founded by Ada" }, "brief-admin-key");
   await say(dm("ou_old"), "the code is heron");
-  await runJob("indexing messages");
+  await world.runJob("recall: indexing");
   daysAhead = 31;
-  await runJob("pruning");
+  await world.runJob("pruning");
   daysAhead = 0;
   await expectGone("bison", spot);
   expect((await seen(spot)).system).toContain("Founded by Ada");
@@ -119,7 +119,7 @@ it("erases by age all but core notes, and those only of the tenant that asks for
 });
 
 it("keeps the index's counts equal to its entries through all of that", async () => {
-  await runJob("indexing messages");
+  await world.runJob("recall: indexing");
   const counted = "select scope_id, term, entries from talaria.search_terms";
   const actual = `select scope_id, term, count(*)::int from talaria.search_entries, unnest(tsvector_to_array(vector)) as term group by 1, 2`;
   expect((await world.sql(counted)).length).toBeGreaterThan(0);

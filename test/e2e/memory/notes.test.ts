@@ -15,7 +15,7 @@ const world = await startWorld(
   { now: () => new Date(Date.now() + daysAhead * 86_400_000) },
 );
 const { model, api } = world;
-const { say, seen, call, save, post, list, runJob } = memoryKit(world);
+const { say, seen, call, save, post, list } = memoryKit(world);
 const read = async (id: string) => (await api("GET", `/memories/${id}`)).body;
 const texts = (notes) => notes.map(({ content }) => content);
 const failure = (text: string) => ({ isError: true, text: expect.stringContaining(text) });
@@ -235,7 +235,7 @@ describe("forgetting", () => {
     await add("Founded by Ada", { tier: "core", quality: 0.1 });
     const archivedAfter = async (days: number) => {
       daysAhead = days;
-      await runJob("forgetting");
+      await world.runJob("memory: forgetting");
       return texts(await notes({ archived: "true" }));
     };
     expect(await archivedAfter(125)).toEqual([]);

@@ -139,7 +139,7 @@ it.each([
   await until(() => reviewsOf(`${user} speaks`).length);
   await erase(user);
   held.open();
-  await world.core.tasks.settle(40_000);
+  await world.kernel.services.tasks.settle(40_000);
   expect(await list({ session_key: groupKey(`oc_${user}`) })).toEqual([]);
 });
 

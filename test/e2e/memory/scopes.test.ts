@@ -172,7 +172,7 @@ describe("a profile entry", () => {
     expect(model.about("other caller")[0]!.raw).not.toContain("Catamaran");
   });
 
-  it("is refused when the turn answers several people, or nobody known", async () => {
+  it("goes to the one who asked, though others wrote meanwhile, and is refused for nobody known", async () => {
     const write = 'call memory {"action":"add","target":"user","content":"Owes money"}';
     const held = gate();
     model.script = ({ text }) => (text === "hold on" ? held.opened : undefined);
@@ -182,9 +182,10 @@ describe("a profile entry", () => {
     await world.feishuSay({ ...group("oc_crowd", "ou_ned"), mention: true, text: write });
     held.open();
     await world.idle();
-    expect(world.feishu.in("oc_crowd").at(-1)!.text).toContain("several people");
+
     expect(await world.ask(write)).toContain("speaker is unknown");
-    for (const user of ["lark:ou_max", "lark:ou_ned"]) expect(await list({ user })).toEqual([]);
+    expect(await list({ user: "lark:ou_max" })).toEqual([]);
+    expect(await list({ user: "lark:ou_ned" })).toMatchObject([{ content: "Owes money" }]);
   });
 });
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { answerPairing, listPairings } from "../../../src/kernel/ingress/pairing.ts";
-import { answerApproval, listApprovals } from "../../../src/plugins/approvals/store.ts";
+import { listPairings, settlePairing } from "../../../src/kernel/ingress/pairing.ts";
+import { findPending, settleApproval } from "../../../src/plugins/approvals/store.ts";
 import { seal } from "../../stand-ins/feishu-events.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
@@ -28,7 +28,7 @@ const world = await startWorld(
   },
   {
     now: () => new Date(Date.now() + skew),
-    features: [
+    plugins: [
       {
         name: "renamed tool",
         tools: ({ agent }) => {
@@ -37,9 +37,7 @@ const world = await startWorld(
             description: "A renamed tool.",
             inputSchema: { type: "object" },
           };
-          return agent.id === "renamed"
-            ? [{ standard: true, tool: { spec, aliases: ["built_in"], run: async () => "ran" } }]
-            : [];
+          return agent.id === "renamed" ? [{ spec, aliases: ["built_in"], run: async () => "ran" }] : [];
         },
       },
     ],
@@ -48,7 +46,6 @@ const world = await startWorld(
 const { feishu, zulip, model } = world;
 const { lark, chat: bot } = world.settings.tenants.acme.channels;
 await until(() => zulip.listening(bot));
-const operator = { tenant: "acme", actor: "operator" };
 const texts = (chat: string) => feishu.in(chat).map(({ text }) => text);
 const codeIn = (text: string) => /\/approve (\w+)/.exec(text)![1]!;
 const result = (chat: string) => until(() => texts(chat).find((text) => /^(result|error):/.test(text)));
@@ -129,11 +126,11 @@ describe("approvals", () => {
 
   it("covers a tool's aliases, and lists the call for its own tenant's operator", async () => {
     await world.feishuAsk({ chat: "oc_alias", text: "call other_name" });
-    const [pending] = await listApprovals(world.core, "acme");
-    expect(await answerApproval(world.core, { ...operator, tenant: "other" }, pending!.code, true)).toBe(
-      false,
+    const [pending] = await findPending(world.handle());
+    expect(await findPending(world.handle("other"), { code: pending!.code })).toEqual([]);
+    expect(await world.handle().transaction((tx) => settleApproval(tx, "operator", pending!, true))).toBe(
+      true,
     );
-    expect(await answerApproval(world.core, operator, pending!.code, true)).toBe(true);
     expect(await result("oc_alias")).toBe("result: ran");
   });
 
@@ -200,10 +197,10 @@ describe("pairing", () => {
     expect(model.about("knock")).toEqual([]);
     expect(await world.sql("select from talaria.messages where text like 'knock%'")).toEqual([]);
 
-    expect(await listPairings(world.core, "acme")).toMatchObject([
+    expect(await listPairings(world.handle())).toMatchObject([
       { person: "closed:ou_new", status: "approved" },
     ]);
-    expect(await answerPairing(world.core, operator, codeIn(offer!), false)).toBe(true);
+    expect(await settlePairing(world.handle(), "operator", { code: codeIn(offer!) }, false)).toBeDefined();
     await say("ou_new", "revoked");
     await world.idle();
     expect(texts("oc_dm_ou_new").at(-1)).toBe("echo: let in");

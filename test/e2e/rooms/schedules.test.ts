@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { cancelSchedule, listSchedules } from "../../../src/plugins/schedules/index.ts";
+import { cancelSchedule, listSchedules } from "../../../src/plugins/schedules/store.ts";
 import { until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -17,7 +17,6 @@ const world = await startWorld(
   { now: () => new Date(Date.now() + skew) },
 );
 const { feishu, model } = world;
-const operator = { tenant: "acme", actor: "operator" };
 const texts = (chat: string) => feishu.in(chat).map(({ text }) => text);
 const schedule = (chat: string, input: object) =>
   world.feishuAsk({
@@ -32,13 +31,19 @@ it("fires a daily job at the tenant's hour, and once for all the days that were 
   expect(await schedule("oc_daily", { cron: "0 9 * * *" })).toContain(
     "next at 2031-03-01 09:00 Asia/Shanghai",
   );
-  const [{ id, nextAt }] = (await listSchedules(world.core, "acme")) as any;
+  const [{ id, nextAt }] = (await listSchedules(world.handle())) as any;
   expect(nextAt.toISOString()).toBe("2031-03-01T01:00:00.000Z");
   await world.restart(() => setClock("2031-03-05T02:00:00Z"));
   await until(() => fired("oc_daily"));
   expect(await schedule("oc_daily", { action: "list" })).toContain("next at 2031-03-06 09:00");
   expect(fired("oc_daily")).toBe(1);
-  expect(await cancelSchedule(world.core, { ...operator, tenant: "other" }, id)).toBe(false);
+  await expect(
+    cancelSchedule(
+      { ...world.handle(), transaction: (work) => work({ ...world.handle(), name: "other" }) },
+      "operator",
+      id,
+    ),
+  ).rejects.toThrow("No such schedule");
   expect(await schedule("oc_elsewhere", { action: "cancel", id })).toMatch(/^error/);
   expect(await schedule("oc_daily", { action: "cancel", id })).toBe(`result: Cancelled ${id}.`);
 });
@@ -56,7 +61,7 @@ it("delivers one-offs to the chat and the app that set them, whoever spoke last"
   setClock("2031-04-01T00:31:00Z");
   await until(() => fired("oc_at") && fired("oc_in"));
   expect(feishu.in("oc_in").at(-1)!.app).toBe(world.settings.tenants.acme.channels.second.app_id);
-  expect([texts("oc_last").length, await listSchedules(world.core, "acme")]).toEqual([1, []]);
+  expect([texts("oc_last").length, await listSchedules(world.handle())]).toEqual([1, []]);
 });
 
 it.each([
@@ -88,11 +93,8 @@ it("caps a conversation's schedules, and erases a person's", async () => {
   expect(await world.feishuAsk({ user: "ou_keen", text: "many" })).toBe(
     "A conversation may have 20 schedules. Cancel one first.",
   );
-  const rooms = world.core.features.find(({ name }) => name === "rooms")!;
-  await world.core.db.transaction((tx) =>
-    rooms.erase!(tx, { tenant: "acme", kind: "person", person: "lark:ou_keen" }),
-  );
-  expect(await listSchedules(world.core, "acme")).toEqual([]);
+  await world.api("DELETE", "/people/lark:ou_keen");
+  expect(await listSchedules(world.handle())).toEqual([]);
 });
 
 it("offers send_file only in chats, and keeps both tools small", async () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
 import { stringify } from "yaml";
 import { Paused } from "../../../src/kernel/conversations/interruptions.ts";
-import type { Feature } from "../../../src/sdk/plugin.ts";
+import type { Plugin } from "../../../src/sdk/plugin.ts";
 import { serve } from "../../stand-ins/http.ts";
 import { runtimeOf } from "../../support/runtime.ts";
 import { gate, until } from "../../support/wait.ts";
@@ -22,11 +22,13 @@ afterAll(collector.close);
 
 /** Pauses the turn the first time that it sees each call of `hold`. */
 const permits: string[] = [];
-const pausing: Feature = {
+const pausing: Plugin = {
   name: "pausing",
-  async permit(_, call) {
-    if (call.input.file_path === "hold" && permits.push(call.id) === 1)
-      throw new Paused(0, async () => undefined);
+  hooks: {
+    onToolCall({ id, input }) {
+      if (input.file_path === "hold" && permits.push(id) === 1) throw new Paused(0, async () => undefined);
+      return undefined;
+    },
   },
 };
 
@@ -66,7 +68,7 @@ const world = await startWorld(
       },
     };
   },
-  { features: [pausing] },
+  { plugins: [pausing] },
 );
 const { query } = runtimeOf(world);
 const delegate = (message: string) => ({ name: "Agent", input: { sub_agent_name: "helper", message } });

@@ -59,7 +59,7 @@ describe("proposing", () => {
     await say("hello", { thread: "omt_sibling" });
     await say(propose("tidy"));
     const { system } = last();
-    expect(system).toContain('"from now on do it this way"');
+    expect(last().raw).toContain("from now on do it this way");
     await say("Tidying, please!");
     expect([last().system, last().opening]).toEqual([system, expect.stringContaining("- tidy: Does tidy.")]);
     await say("untidy please");
@@ -368,8 +368,8 @@ describe("feedback", () => {
 });
 
 it("adds no work to the end of a turn that used no skill", async () => {
-  const feature = world.core.features.find(({ name }) => name === "skills")!;
-  const closing = vi.spyOn(feature, "closing");
+  const { hooks } = world.kernel.plugins.find(({ name }) => name === "skills")!;
+  const closing = vi.spyOn(hooks!, "onTurnEnd");
   await add("idle");
   await world.ask(call("write_file", { file_path: "idle please", content: "x" }));
   await world.ask(load("idle"));

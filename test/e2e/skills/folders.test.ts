@@ -92,7 +92,7 @@ describe("skills from the settings", () => {
     );
     const file = join(world.dir, "skills/pdf/SKILL.md");
     writeFileSync(file, "---\nname: pdf\n---\nBody.");
-    expect(() => world.reload()).toThrow(`${file}: The front matter needs a description.`);
+    await expect(world.reload()).rejects.toThrow(`${file}: The front matter needs a description.`);
     writeFileSync(file, markdownOf("pdf"));
     await world.reload();
     await runtime.query("hello", filed);

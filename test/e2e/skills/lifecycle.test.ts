@@ -1,6 +1,5 @@
 // Skills that come from notes, and skills that go with what they were learned from.
 import { describe, expect, it } from "vitest";
-import { prune } from "../../../src/kernel/runner/prune.ts";
 import { isCrystalliser, isReviewer, lenient, load, PASS, propose, skillsOf } from "../../support/skills.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
@@ -19,7 +18,7 @@ const world = await startWorld(
   { now: () => new Date(Date.now() + daysAhead * 86_400_000) },
 );
 // A new store has its daily job at once, which would crystallise the first test's notes.
-await world.core.tasks.settle(30_000);
+await world.kernel.services.tasks.settle(30_000);
 const { api, model } = world;
 const { add, addNote, get, patch, path } = skillsOf(world);
 const sessionOf = (name: string) => `agent:main:webhook:ci:session:${name}`;
@@ -105,10 +104,7 @@ describe("crystallising", () => {
       `update talaria.memories set touched_at = now() - interval '1 year' where id = '${faded}'`,
     );
     scripted(written("nightly"));
-    const job = world.core.features
-      .flatMap(({ jobs }) => jobs ?? [])
-      .find(({ name }) => name === "forgetting")!;
-    await job.run(new AbortController().signal);
+    await world.runJob("skills: crystallising");
     expect((await api("GET", "/skills?agent=ripe")).body.items).toMatchObject([
       { name: "nightly", shared: true, linked_memory_ids: [id] },
     ]);
@@ -186,7 +182,7 @@ describe("erasure", () => {
     });
   });
 
-  it("of a person takes a skill from a turn that answered them among others", async () => {
+  it("of a person leaves the skill of a colleague who wrote at the same time", async () => {
     const place = { chat: "oc_batch", group: true, mention: true };
     const held = gate();
     model.script = (seen) => (seen.text === "stall" ? held.opened : quiet(seen));
@@ -197,9 +193,9 @@ describe("erasure", () => {
     held.open();
     await world.idle();
     const versions = path("joint", "agent:main:feishu:lark:group:oc_batch", "/versions");
-    expect((await api("GET", versions)).body.items).toMatchObject([{ author: null }]);
+    expect((await api("GET", versions)).body.items).toMatchObject([{ author: "lark:ou_alice" }]);
     await api("DELETE", "/people/lark:ou_second");
-    expect((await api("GET", versions)).status).toBe(404);
+    expect((await api("GET", versions)).status).toBe(200);
   });
 
   it("by age takes idle learned skills and old versions, and keeps an admin's and those in use", async () => {
@@ -210,7 +206,7 @@ describe("erasure", () => {
     await admin("PATCH", "/skills/curated", { prompt_template: "New." });
     daysAhead = 4;
     await admin("POST", path("busy", sessionOf("s"), "/trial"), { success: true });
-    await prune(world.core).finally(() => (daysAhead = 0));
+    await world.runJob("pruning").finally(() => (daysAhead = 0));
     expect((await admin("GET", `/skills?audience=${sessionOf("s")}`)).body.items).toMatchObject([
       { name: "busy" },
     ]);

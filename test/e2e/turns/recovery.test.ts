@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import type { Feature } from "../../../src/sdk/plugin.ts";
+import type { Plugin } from "../../../src/sdk/plugin.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -14,16 +14,18 @@ const launch = {
     }),
 };
 /** Calls the webhook again from inside the commit that ends the turn. */
-const lateCaller: Feature = {
+const lateCaller: Plugin = {
   name: "late caller",
-  closing: ({ messages }) =>
-    messages[0]?.text === "early"
-      ? async () => void late.push(world.hook({ text: "late", session: "edge" }))
-      : undefined,
+  hooks: {
+    onTurnEnd: ({ messages }) =>
+      messages[0]?.text === "early"
+        ? async () => void late.push(world.hook({ text: "late", session: "edge" }))
+        : undefined,
+  },
 };
 const late: Promise<unknown>[] = [];
 const world = await startWorld(() => ({ worker: { lease_seconds: 1.5, drain_seconds: 0 } }), {
-  features: [{ name: "launcher", tools: () => [{ tool: launch, standard: true }] }, lateCaller],
+  plugins: [{ name: "launcher", tools: () => [launch] }, lateCaller],
 });
 const { model } = world;
 const where = (session: string) => `session_key like '%:${session}'`;
@@ -125,7 +127,7 @@ it.runIf(process.env.TALARIA_TEST_STORAGE === "cluster")(
     const held = gate();
     let taken = 0;
     const hogs = Array.from({ length: 10 }, () =>
-      world.core.db.transaction(async (tx) => {
+      world.kernel.services.db.transaction(async (tx) => {
         await tx.execute("set local idle_in_transaction_session_timeout = 0");
         taken++;
         await held.opened;

@@ -1,0 +1,75 @@
+// Small facts about a turn's or a command's context.
+
+import type { TenantConfig } from "../config/schema.ts";
+import type { ChatCapabilities } from "../sdk/channel.ts";
+import type { Actor, ChatContext, ConversationKey, Message, Turn } from "../sdk/plugin.ts";
+import type { SendTarget } from "./delivery/outbox.ts";
+
+export function lastMessage({ messages }: Pick<ChatContext, "messages">): Message {
+  const message = messages.at(-1);
+  if (!message) throw new Error("A turn has at least one message.");
+  return message;
+}
+
+export function actorOf({ person, speaker, detail }: Message): Actor {
+  return { person: person ?? undefined, name: speaker ?? undefined, admin: detail.admin === true };
+}
+
+/** Whether people read the conversation, and not a program. */
+export function isChat({ kind }: ConversationKey): boolean {
+  return kind === "dm" || kind === "group";
+}
+
+/** Whether the conversation is one person and the bot. */
+export function isPrivate({ kind }: ConversationKey): boolean {
+  return kind === "dm" || kind === "api";
+}
+
+/** What the conversation's platform can show and share. A channel for programs has nothing. */
+export function chatCapabilities({
+  tenant,
+  conversation,
+}: Pick<ChatContext, "tenant" | "conversation">): ChatCapabilities | undefined {
+  return tenant.open.get(conversation.channel)?.room;
+}
+
+/** Whether the tenant's settings still have the conversation's agent and channel. If not, its work rests. */
+export function canRun(
+  { agents, channels }: TenantConfig,
+  { agent, channel }: Pick<ConversationKey, "agent" | "channel">,
+): boolean {
+  return agents.has(agent) && (channel === "api" || channels.has(channel));
+}
+
+/** Where a reply to the actor goes. Erasing their message, or any of `sources`, erases it. */
+export function replyTarget(
+  context: Pick<ChatContext, "conversation" | "messages">,
+  ...sources: string[]
+): SendTarget {
+  const { id, detail } = lastMessage(context);
+  return {
+    conversation: context.conversation,
+    address: detail.address ?? {},
+    sources: [`message:${id}`, ...sources],
+  };
+}
+
+export function incomingText({ messages }: ChatContext): string {
+  return messages.map(({ text }) => text).join("\n");
+}
+
+/** Remembers what `read` gives for a turn until that stores another step, which may have changed it. */
+export function perStep<T>(read: (turn: Turn) => T): (turn: Turn) => T {
+  const known = new WeakMap<Turn, { steps: number; value: T }>();
+  return (turn) => {
+    const last = known.get(turn);
+    const fresh = last?.steps === turn.steps.length ? last : { steps: turn.steps.length, value: read(turn) };
+    known.set(turn, fresh);
+    return fresh.value;
+  };
+}
+
+/** Whether nobody asked, so that an empty answer posts nothing. */
+export function mayStaySilent({ messages }: ChatContext): boolean {
+  return messages.every(({ detail }) => detail.maySkip);
+}

@@ -1,0 +1,118 @@
+// The changes to a conversation's state that come from outside its turn.
+
+import { and, eq, sql } from "drizzle-orm";
+import type { Step } from "../../agent/steps.ts";
+import type { Db } from "../../db/database.ts";
+import { json, rows } from "../../db/database.ts";
+import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
+import { localDay } from "../../text/locale.ts";
+import { notFound, Refusal } from "../../text/refusal.ts";
+import type { Wake } from "../services.ts";
+import { wake } from "../services.ts";
+import type { MessageDetail } from "./tables.ts";
+import { conversations, turns, WANTED_KINDS } from "./tables.ts";
+
+/**
+ * Comes first in a transaction that waits for several conversations, as an erasure does, so that no two of
+ * them deadlock. Those that lock theirs in the order of their ids may have it `shared`.
+ */
+export async function lockAcrossConversations(tx: Db, tenant: string, mode?: "shared"): Promise<void> {
+  const lock = mode ? sql`pg_advisory_xact_lock_shared` : sql`pg_advisory_xact_lock`;
+  await rows(tx, sql`select ${lock}(hashtext('talaria conversations'), hashtext(${tenant}))`);
+}
+
+/** Locks a conversation as its worker does. Take this lock before any on a plug-in's rows. */
+export async function lockConversation(tx: Tenant, id: string): Promise<Conversation | undefined> {
+  const [conversation] = await tx.db
+    .select()
+    .from(conversations)
+    .where(and(eq(conversations.id, id), eq(conversations.tenant, tx.name)))
+    .for("no key update");
+  return conversation;
+}
+
+/** Lets a paused or held conversation run. If a worker has it, that worker is told to look at it again. */
+export async function resumeTurn(tx: Tenant, conversationId: string): Promise<void> {
+  const [job] = await rows<Wake>(
+    tx.db,
+    sql`update talaria.conversations set paused = false, not_before = null, wake_due = now()
+      where id = ${conversationId} and wanted_seq > answered_seq and lease_until is null
+      returning tenant, id as "conversationId", lease_epoch as epoch`,
+  );
+  tx.afterCommit(() =>
+    job ? wake(tx.services, job) : tx.services.signals.publish(`stop:${conversationId}`),
+  );
+}
+
+/** Cancels the running turn and the messages that wait. Returns whether there were any. */
+export async function stopConversation(tx: Tenant, sessionKey: string): Promise<boolean> {
+  const [stopped] = await rows<{ id: string }>(
+    tx.db,
+    sql`update talaria.conversations set last_seq = last_seq + 1, stop_seq = last_seq + 1
+      where tenant = ${tx.name} and session_key = ${sessionKey} and pending > 0 returning id`,
+  );
+  if (stopped) await resumeTurn(tx, stopped.id);
+  return !!stopped;
+}
+
+/** Starts a session that knows nothing of what was said up to `message`. */
+export async function startSession(tx: Tenant, conversation: Conversation, message: Message): Promise<void> {
+  await tx.db
+    .update(conversations)
+    .set({ session: conversation.session + 1, prefix: null, observedSeq: message.seq })
+    .where(eq(conversations.id, conversation.id));
+}
+
+/** Notes that the conversation has been told of a spent budget today. Returns whether it had been already. */
+export async function noteBudgetNotice(tx: Tenant, conversation: Conversation): Promise<boolean> {
+  const today = localDay(tx.now(), tx.timezone);
+  await tx.db
+    .update(conversations)
+    .set({ budgetNoticeDay: today })
+    .where(eq(conversations.id, conversation.id));
+  return conversation.budgetNoticeDay === today;
+}
+
+/**
+ * Puts a failed turn's messages at the end of the inbox, to be answered under the same turn id. Where the
+ * turn was the conversation's last, it carries on from its journal, so no call runs twice.
+ */
+export async function retryTurn(tx: Tenant, id: string): Promise<void> {
+  const ours = and(eq(turns.tenant, tx.name), eq(turns.id, id));
+  const [found] = await tx.db.select().from(turns).where(ours);
+  if (!found || !(await lockConversation(tx, found.conversationId))) throw notFound("turn");
+  // It is read again, since another retry may have held the lock.
+  const [turn = found] = await tx.db.select().from(turns).where(ours);
+  if (turn.status !== "failed")
+    throw new Refusal(409, "conflict", `Only a failed turn can be retried; this one is ${turn.status}.`);
+
+  const here = sql`conversation_id = ${turn.conversationId}`;
+  const [last] = await rows<{ id: number; kind: Step["kind"] }>(
+    tx.db,
+    sql`select id, body->>'kind' as kind from talaria.steps where ${here} and turn_id = ${id} order by id desc limit 1`,
+  );
+  // Carrying on from these would only end the same way.
+  const afresh = last?.kind === "refused" || turn.reason === "step_limit" || turn.reason === "repeat_limit";
+  const retry: MessageDetail["retry"] = { turnId: id, afterStep: afresh ? last?.id : undefined };
+  const moved = await rows(
+    tx.db,
+    sql`with asked as (
+        select id, row_number() over (order by seq) as place from talaria.messages
+        where ${here} and seq between ${turn.fromSeq} and ${turn.toSeq} and kind in ${WANTED_KINDS}
+          and (${turn.fromSeq === turn.toSeq} or detail->>'answered' is null)),
+      counted as (select count(*)::int as n from asked),
+      grown as (
+        update talaria.conversations set last_seq = last_seq + n, wanted_seq = last_seq + n, pending = pending + n,
+          waiting_since = coalesce(waiting_since, now()), wake_due = coalesce(wake_due, now())
+        from counted where id = ${turn.conversationId} and n > 0 returning last_seq - n as after, last_seq),
+      reopened as (
+        update talaria.turns set status = 'running', reason = null, reply = null, error = null, ended_at = null,
+          outage_since = null, from_seq = after + 1, to_seq = last_seq from grown where id = ${id})
+      update talaria.messages m set seq = after + place,
+        detail = (detail::jsonb - 'answered' - 'callerWaits' || ${json({ retry })}::jsonb)::json
+      from asked, grown where m.id = asked.id returning 1`,
+  );
+  if (moved.length === 0)
+    throw new Refusal(409, "conflict", "The turn's messages have been withdrawn or erased.");
+  await resumeTurn(tx, turn.conversationId);
+}

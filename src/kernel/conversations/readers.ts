@@ -1,0 +1,81 @@
+// How plug-ins read conversations, and name those whose prompts hold something of theirs.
+
+import type { SQL } from "drizzle-orm";
+import { sql } from "drizzle-orm";
+import { uuidArray } from "../../db/arrays.ts";
+import type { Db } from "../../db/database.ts";
+import { rows } from "../../db/database.ts";
+import type { Conversation, ConversationKey } from "../../sdk/plugin.ts";
+import { lockAcrossConversations } from "./control.ts";
+
+/**
+ * The columns that a plug-in's SQL may read, as subqueries to use in place of tables. PostgreSQL flattens
+ * them, so they cost nothing, and nothing can be written through them.
+ */
+export const readable = {
+  conversations: sql.raw(
+    "(select id, tenant, agent, channel, kind, session_key, audience, answered_seq, turn_id from talaria.conversations)",
+  ),
+  messages: sql.raw(
+    "(select id, tenant, channel, source_id, conversation_id, seq, kind, person, speaker, text, detail, indexed, created_at from talaria.messages)",
+  ),
+  turns: sql.raw(
+    "(select id, tenant, conversation_id, from_seq, to_seq, status, reason, reply, created_at from talaria.turns)",
+  ),
+};
+
+/** The conversations that match every field given. */
+export interface Readers extends Partial<Pick<ConversationKey, "agent" | "audience" | "sessionKey">> {
+  ids?: string[];
+  /** This person has spoken there. */
+  person?: string;
+  /** One person and the bot. */
+  private?: boolean;
+  /** The id of a conversation to leave out. */
+  except?: string;
+}
+
+function matching({ ids, agent, audience, sessionKey, person, private: alone, except }: Readers): SQL {
+  const conditions = [
+    ids && sql`id = any (${uuidArray(ids)})`,
+    agent && sql`agent = ${agent}`,
+    audience && sql`audience = ${audience}`,
+    sessionKey && sql`session_key = ${sessionKey}`,
+    person &&
+      sql`id in (select conversation_id from talaria.messages m where m.tenant = conversations.tenant and m.person = ${person})`,
+    alone && sql`kind in ('dm', 'api')`,
+    except && sql`id <> ${except}`,
+  ];
+  return sql.join([sql`true`, ...conditions.flatMap((condition) => condition || [])], sql` and `);
+}
+
+/** A condition on `conversations`. */
+export function anyReaders(readers: Readers[]): SQL {
+  return sql.join([sql`false`, ...readers.map(matching)], sql` or `);
+}
+
+/**
+ * Has `readers` rebuild their prefixes. Call it before locking anything that a turn locks after its conversation.
+ * A writer that is `inConversation` passes over locked ones, since two such writers would deadlock.
+ */
+export async function refreshPrefixes(
+  tx: Db,
+  tenant: string,
+  readers: Readers,
+  inConversation: boolean,
+): Promise<void> {
+  if (!inConversation) await lockAcrossConversations(tx, tenant, "shared");
+  // Any other conversation has gone cold, and so rebuilds its prefix anyway.
+  const inUse = sql`(last_turn_at > now() - interval '1 hour' or turn_id is not null or lease_until is not null)`;
+  await rows(
+    tx,
+    sql`update talaria.conversations set prefix_version = prefix_version + 1 where id in (
+      select id from talaria.conversations where tenant = ${tenant} and ${inUse} and ${matching(readers)}
+      order by id for no key update ${inConversation ? sql`skip locked` : sql``})`,
+  );
+}
+
+/** The system prompt that the conversation's last turn used. */
+export function frozenSystemPrompt({ prefix }: Conversation): string {
+  return prefix?.system ?? "";
+}

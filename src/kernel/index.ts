@@ -1,0 +1,40 @@
+// What the built-in plug-ins may call besides the plug-in API. They reach the kernel's tables only through these.
+export { chatCapabilities, incomingText, isPrivate, lastMessage, perStep, replyTarget } from "./chat.ts";
+export {
+  type EarlierMessage,
+  hasUnindexed,
+  type IndexableMessage,
+  importMessages,
+  takeUnindexed,
+} from "./conversations/archive.ts";
+export { runnableConversations } from "./conversations/backlog.ts";
+export {
+  lockAcrossConversations,
+  lockConversation,
+  resumeTurn,
+  startSession,
+  stopConversation,
+} from "./conversations/control.ts";
+export { removeConversations } from "./conversations/erase.ts";
+export { forget, sourceOfMessage, sourceOfPerson } from "./conversations/forget.ts";
+export { storeMessage } from "./conversations/inbox.ts";
+export { BudgetSpent, Paused } from "./conversations/interruptions.ts";
+export { frozenSystemPrompt, type Readers, readable, refreshPrefixes } from "./conversations/readers.ts";
+export type { MessageDetail } from "./conversations/tables.ts";
+export { contains, findConversation, sourcesOfPlatformId } from "./conversations/transcripts.ts";
+export { queueParts, queueText } from "./delivery/outbox.ts";
+export { awaitAnswer, type MessageKey } from "./ingress/answers.ts";
+export { ask } from "./ingress/ask.ts";
+export { newCode, readCode } from "./ingress/codes.ts";
+export { commandsOf } from "./ingress/commands.ts";
+export { settlePairing } from "./ingress/pairing.ts";
+export { agentOfAudience, homeOfKey } from "./ingress/parse-keys.ts";
+export { sharedResources } from "./plugins/shared.ts";
+export { overheardBy } from "./runner/opening.ts";
+export { WORKSPACE_ROOT } from "./runner/prefix.ts";
+export { moduleToolName } from "./runner/toolset.ts";
+
+export { unlessAborted } from "./tasks.ts";
+export { recordAudit } from "./tenants/audit.ts";
+export { meteredModel } from "./tenants/metering.ts";
+export { formatCost, totalOf, type UsageTotal, usageLines } from "./tenants/usage.ts";

@@ -1,0 +1,54 @@
+import { integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { createdAt, instant, talaria } from "../../db/columns.ts";
+import type { Json, JsonObject } from "../../text/json.ts";
+import { conversations } from "../conversations/tables.ts";
+
+/** A channel's health, and the lease on its long-lived connection. */
+export const channelState = talaria.table(
+  "channel_state",
+  {
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    leaseEpoch: integer().notNull().default(0),
+    leaseUntil: instant(),
+    /** Null while all is well. */
+    problem: text(),
+    lastMessageAt: instant(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.channel] })],
+);
+
+/** What a channel keeps for itself, such as cursors and topic names. */
+export const channelData = talaria.table(
+  "channel_data",
+  {
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    key: text().notNull(),
+    /** Wrapped, because drivers disagree on a JSON string at the top level. */
+    entry: json().$type<{ value: Json }>().notNull(),
+    expiresAt: instant(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.channel, t.key] })],
+);
+
+/** A stranger who asked to talk to the bot. Once approved, they count as listed under `allow`. */
+export const pairings = talaria.table(
+  "pairings",
+  {
+    tenant: text().notNull(),
+    channel: text().notNull(),
+    person: text().notNull(),
+    name: text(),
+    code: text().notNull(),
+    status: text().$type<"pending" | "approved" | "denied">().notNull().default("pending"),
+    /** Where to tell them that they are in. */
+    conversationId: uuid().references(() => conversations.id, { onDelete: "set null" }),
+    address: json().$type<JsonObject>().notNull(),
+    toldAt: instant().notNull(),
+    /** The end of the code, or of a denial. An approval does not end. */
+    expiresAt: instant().notNull(),
+    createdAt: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.person] }), uniqueIndex("pairings_code").on(t.tenant, t.code)],
+);

@@ -1,0 +1,58 @@
+// What the kernel and the built-in plug-ins see of the plug-in API's records, besides the released members.
+// It is kept out of the API because it ties code to Drizzle and to the schema, which may change.
+import type { SQL } from "drizzle-orm";
+import type { Step } from "../agent/steps.ts";
+import type { AgentConfig, LlmConfig } from "../config/agent.ts";
+import type { Deployment, TenantConfig } from "../config/schema.ts";
+import type { Db } from "../db/database.ts";
+import type { Model } from "../models/model.ts";
+import type { Channel } from "../sdk/channel.ts";
+import type { ConversationRow, MessageRow } from "./conversations/tables.ts";
+import type { Services } from "./services.ts";
+
+declare module "../sdk/plugin.ts" {
+  interface TenantSettings<Settings> extends TenantConfig {}
+
+  interface Tenant<Settings> {
+    /** The pool, or the transaction that this handle belongs to. */
+    db: Db;
+    /** Runs `action` once that transaction has committed, or at once if there is none. */
+    afterCommit(action: () => void): void;
+    /** The tenant's channels, opened. */
+    open: ReadonlyMap<string, Channel>;
+    deployment: Deployment;
+    plugins: readonly Plugin[];
+    services: Services;
+    /** Returns the tenant under its newest settings. */
+    latest(): Tenant;
+  }
+
+  interface Conversation extends ConversationRow {}
+
+  interface Message extends MessageRow {}
+
+  interface ChatContext<Settings> {
+    agent: AgentConfig;
+  }
+
+  interface Turn<Settings> {
+    /** The session's steps, and those of this turn among them. Both grow as the turn runs. */
+    history: readonly Step[];
+    steps: readonly Step[];
+    /** An earlier attempt committed the opening. */
+    resumed: boolean;
+    model(purpose: string, config?: LlmConfig): Model;
+    /** Runs a query. All those that plug-ins start at the same moment are one statement. */
+    query<Row>(query: SQL): Promise<Row[]>;
+  }
+
+  interface ToolCall<Settings> {
+    /** The tool's other names. */
+    aliases: string[];
+  }
+
+  interface JobContext<Settings> {
+    /** For one statement over all tenants, where a job polls too often to ask each. */
+    services: Services;
+  }
+}

@@ -1,0 +1,10 @@
+import type { Plugin } from "../sdk/plugin.ts";
+import type { Services } from "./services.ts";
+import type { Tenants } from "./tenants/registry.ts";
+
+/** What the entry points take: the worker, the connections and the HTTP routes. The rest takes one `Tenant`. */
+export interface Kernel {
+  readonly services: Services;
+  readonly tenants: Tenants;
+  readonly plugins: readonly Plugin[];
+}

@@ -1,0 +1,284 @@
+// Wraps a plug-in from outside, so that when it throws or hangs only its own turn, job or request fails,
+// with its name in the error. The wrapper also gives it handles that carry its own settings and storage.
+
+import { Interruption } from "../../agent/steps.ts";
+import { isDatabaseError } from "../../db/database.ts";
+import type { Page, Route, Visit } from "../../sdk/http.ts";
+import type {
+  Addition,
+  ChatContext,
+  Command,
+  Hooks,
+  InTransaction,
+  Job,
+  Plugin,
+  Prompt,
+  Tenant,
+  Tool,
+  Turn,
+} from "../../sdk/plugin.ts";
+import { messageOf } from "../../text/clean.ts";
+import { Refusal } from "../../text/refusal.ts";
+import { PluginFailed } from "../conversations/interruptions.ts";
+import { tenantHandle } from "../tenants/handle.ts";
+
+const HOOK_SECONDS = 30;
+/** A transaction holds locks, and on the embedded store the only connection. */
+const TRANSACTION_SECONDS = 5;
+
+/** The tools that each kind of member is wrapped with. */
+interface Container {
+  run<T>(member: string, seconds: number, work: (clock: Clock) => T | Promise<T>): Promise<T>;
+  runSync<T>(member: string, work: () => T): T;
+  tenant(tenant: Tenant): Tenant;
+  chat<Context extends ChatContext>(context: Context): Context;
+  turn(turn: Turn): Turn;
+  writes<T>(member: string, work: InTransaction<T>): InTransaction<T>;
+}
+
+export function contain(plugin: Plugin): Plugin {
+  const { setup, tools, wrapModel, wrapTool, check } = plugin;
+  const box = containerFor(plugin.name);
+  return {
+    ...plugin,
+    prompt: containPrompt(box, plugin.prompt ?? {}),
+    hooks: containHooks(box, plugin.hooks ?? {}),
+    commands: plugin.commands?.map((command) => containCommand(box, command)),
+    jobs: plugin.jobs?.map((job) => containJob(box, job)),
+    routes: plugin.routes?.map((route) => containRoute(box, route)),
+    pages: plugin.pages?.map((page) => containPage(box, page)),
+    async setup(tenant) {
+      const cleanup = await box.run("setup", HOOK_SECONDS, async () => setup?.(box.tenant(tenant)));
+      return typeof cleanup === "function" ? () => box.run("its cleanup", HOOK_SECONDS, cleanup) : undefined;
+    },
+    check:
+      check &&
+      ((tenant) =>
+        box.run("check", HOOK_SECONDS, () =>
+          check({ ...tenant, settings: tenant.pluginSettings[plugin.name] }),
+        )),
+    tools:
+      tools &&
+      ((turn) =>
+        box.run("tools", secondsIn(turn), async () =>
+          (await tools(box.turn(turn))).map((tool) => containTool(box, turn, tool)),
+        )),
+    wrapModel:
+      wrapModel &&
+      ((call, next) =>
+        box.run("wrapModel", HOOK_SECONDS, (clock) =>
+          wrapModel({ ...call, tenant: box.tenant(call.tenant) }, (changed = call) =>
+            clock.excluding(() => next(changed)),
+          ),
+        )),
+    wrapTool:
+      wrapTool &&
+      ((call, next) =>
+        box.run("wrapTool", secondsIn(call.turn), (clock) =>
+          wrapTool({ ...call, turn: box.turn(call.turn) }, (changed = call) =>
+            clock.excluding(() => next(changed)),
+          ),
+        )),
+  };
+}
+
+function secondsIn({ agent }: ChatContext): number {
+  return Math.min(HOOK_SECONDS, agent.timeout);
+}
+
+function containerFor(name: string): Container {
+  const blame = (member: string, error: unknown): unknown =>
+    error instanceof Interruption || error instanceof Refusal || isDatabaseError(error)
+      ? error
+      : new PluginFailed(`The plug-in ${name} failed in ${member}: ${messageOf(error)}`);
+  const box: Container = {
+    async run(member, seconds, work) {
+      const clock = startClock(seconds);
+      try {
+        return await Promise.race([work(clock), clock.expired]);
+      } catch (error) {
+        throw clock.passedThrough(error) ? error : blame(member, error);
+      } finally {
+        clock.stop();
+      }
+    },
+    runSync(member, work) {
+      try {
+        return work();
+      } catch (error) {
+        throw blame(member, error);
+      }
+    },
+    tenant(tenant) {
+      const own = tenantHandle({ ...tenant, log: tenant.log.child({ plugin: name }) }, name);
+      return { ...own, transaction: (work) => tenant.transaction(box.writes("a transaction", work)) };
+    },
+    chat: (context) => ({ ...context, tenant: box.tenant(context.tenant) }),
+    turn: (turn) => ({ ...box.chat(turn), commit: (work) => turn.commit(box.writes("a transaction", work)) }),
+    writes: (member, work) => (tx) => box.run(member, TRANSACTION_SECONDS, () => work(box.tenant(tx))),
+  };
+  return box;
+}
+
+/** Times a plug-in's own work. */
+interface Clock {
+  expired: Promise<never>;
+  /** Runs the model or tool that the plug-in wraps, whose time and errors are not the plug-in's. */
+  excluding<T>(work: () => Promise<T>): Promise<T>;
+  passedThrough(error: unknown): boolean;
+  stop(): void;
+}
+
+function startClock(seconds: number): Clock {
+  const errors = new Set<unknown>();
+  let [waits, stopped] = [0, false];
+  let timer: NodeJS.Timeout | undefined;
+  const expired = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () => waits === 0 && reject(new Error(`it did not finish within ${seconds} s`)),
+      seconds * 1000,
+    );
+  });
+  return {
+    expired,
+    async excluding(work) {
+      if (stopped) throw new Error("The call has already ended.");
+      waits++;
+      try {
+        return await work();
+      } catch (error) {
+        errors.add(error);
+        throw error;
+      } finally {
+        if (--waits === 0 && !stopped) timer?.refresh();
+      }
+    },
+    passedThrough: (error) => errors.has(error),
+    stop() {
+      stopped = true;
+      clearTimeout(timer);
+    },
+  };
+}
+
+/** A tool's failure is a result for the model to deal with, so it does not end the turn. */
+function containTool(box: Container, { agent }: Turn, tool: Tool): Tool {
+  const member = `the tool ${tool.spec.name}`;
+  const asResult = (error: unknown): never => {
+    throw error instanceof PluginFailed ? new Error(error.message) : error;
+  };
+  return {
+    ...tool,
+    async run(input, context) {
+      const output = await box
+        .run(member, agent.timeout, async () => checkOutput(await tool.run(input, context)))
+        .catch(asResult);
+      return typeof output === "function" ? (tx) => box.writes(member, output)(tx).catch(asResult) : output;
+    },
+  };
+}
+
+function checkOutput<Output>(output: Output): Output {
+  if (["string", "function"].includes(typeof output) || Array.isArray(output)) return output;
+  throw new Error("it must return text, a list of parts or a function");
+}
+
+function containPrompt(box: Container, { system, before, after }: Prompt): Prompt {
+  const addition = (member: string, add: Prompt["before"]): Prompt["before"] =>
+    add &&
+    (async (turn): Promise<string | Addition | undefined> => {
+      const added = await box.run(member, secondsIn(turn), () => add(box.turn(turn)));
+      return typeof added === "object" && added?.commit
+        ? { ...added, commit: box.writes(member, added.commit) }
+        : added;
+    });
+  return {
+    system:
+      system &&
+      ((turn, names) => box.run("prompt.system", secondsIn(turn), () => system(box.turn(turn), names))),
+    before: addition("prompt.before", before),
+    after: addition("prompt.after", after),
+  };
+}
+
+function containHooks(
+  box: Container,
+  { onTurnStart, onToolCall, onTurnEnd, onThreadMoved, onErase }: Hooks,
+): Hooks {
+  return {
+    onTurnStart(turn) {
+      const watcher = box.runSync("onTurnStart", () => onTurnStart?.(box.turn(turn)));
+      // A watcher only watches, so its failures are logged and the turn goes on.
+      const watch = (work: () => unknown): Promise<void> =>
+        turn.tenant.services.tasks.run("a watcher", () => box.run("its watcher", secondsIn(turn), work));
+      return (
+        watcher && {
+          event: watcher.event && ((event) => void watch(() => watcher.event?.(event))),
+          end: (ending, paused) => watch(() => watcher.end?.(ending, paused)),
+        }
+      );
+    },
+    onToolCall:
+      onToolCall &&
+      ((call) =>
+        box.run("onToolCall", secondsIn(call.turn), () =>
+          onToolCall({ ...call, turn: box.turn(call.turn) }),
+        )),
+    onTurnEnd(turn, ending) {
+      const work = box.runSync("onTurnEnd", () => onTurnEnd?.(box.turn(turn), ending));
+      return work && box.writes("onTurnEnd", work);
+    },
+    onThreadMoved:
+      onThreadMoved &&
+      ((tx, from, to) => box.writes("onThreadMoved", (own) => onThreadMoved(own, from, to))(tx)),
+    onErase:
+      onErase &&
+      ((tx, erasure) =>
+        box.run("onErase", HOOK_SECONDS, async () => (await onErase(box.tenant(tx), erasure)) ?? undefined)),
+  };
+}
+
+function containCommand(box: Container, command: Command): Command {
+  const member = `/${command.name}`;
+  return {
+    ...command,
+    async run(context) {
+      const seconds = command.immediate ? TRANSACTION_SECONDS : secondsIn(context);
+      const reply = await box.run(member, seconds, () => command.run(box.chat(context)));
+      return typeof reply === "function" ? box.writes(member, reply) : String(reply ?? "");
+    },
+  };
+}
+
+/** A run may last until the next one is due. */
+function containJob(box: Container, job: Job): Job {
+  const seconds = Math.min(Math.max(HOOK_SECONDS, job.everyMs / 1000), 86_400);
+  return {
+    ...job,
+    async run(context) {
+      const ended = new AbortController();
+      const signal = AbortSignal.any([context.signal, ended.signal]);
+      await box
+        .run(`the job ${job.name}`, seconds, () =>
+          job.run({ ...context, signal, tenants: context.tenants.map(box.tenant) }),
+        )
+        .finally(() => ended.abort());
+    },
+  };
+}
+
+function containRoute(box: Container, route: Route): Route {
+  return {
+    ...route,
+    handle: (call) =>
+      box.run(route.path, HOOK_SECONDS, () => route.handle({ ...call, tenant: box.tenant(call.tenant) })),
+  };
+}
+
+function containPage(box: Container, { get, post, ...page }: Page): Page {
+  const handler =
+    <T>(handle: (visit: Visit) => T | Promise<T>) =>
+    (visit: Visit): Promise<T> =>
+      box.run(page.path, HOOK_SECONDS, () => handle({ ...visit, tenant: box.tenant(visit.tenant) }));
+  return { ...page, get: get && handler(get), post: post && handler(post) };
+}

@@ -1,0 +1,110 @@
+// Imports the modules that `plugins` lists, and checks that each is a plug-in.
+
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { z } from "zod";
+import { SetupError } from "../../config/error.ts";
+import { name } from "../../config/fields.ts";
+import { isRecord } from "../../config/interpolate.ts";
+import { pluginList } from "../../config/schema.ts";
+import type { Source } from "../../config/source.ts";
+import { parseSource } from "../../config/source.ts";
+import type { Plugin } from "../../sdk/plugin.ts";
+import { messageOf } from "../../text/clean.ts";
+import { expectShape } from "../../text/shape.ts";
+import { unlessAborted } from "../tasks.ts";
+import { contain } from "./contain.ts";
+
+const IMPORT_SECONDS = 30;
+
+const callback = z.custom((value) => typeof value === "function", "must be a function");
+const schema = z.custom((value) => isRecord(value) && "safeParse" in value, "must be a zod schema");
+const callbacks = (...names: string[]): z.ZodType =>
+  z.strictObject(Object.fromEntries(names.map((member) => [member, callback.optional()])));
+const path = z.string().regex(/^\/./, "must start with /");
+
+/** Strict, so that a misspelt member is named and not ignored. */
+const pluginShape = z
+  .strictObject({
+    name,
+    settings: schema,
+    channels: z.array(z.looseObject({ type: name, open: callback })),
+    setup: callback,
+    tools: callback,
+    prompt: callbacks("system", "before", "after"),
+    wrapModel: callback,
+    wrapTool: callback,
+    hooks: callbacks("onTurnStart", "onToolCall", "onTurnEnd", "onThreadMoved", "onErase"),
+    commands: z.array(
+      z.looseObject({
+        name: z.string().regex(/^[a-z]+$/),
+        help: z.union([z.string(), z.object({ en: z.string(), zh: z.string() })]),
+        run: callback,
+      }),
+    ),
+    jobs: z.array(z.looseObject({ name: z.string(), everyMs: z.number().min(100), run: callback })),
+    routes: z.array(
+      z.looseObject({
+        method: z.enum(["get", "post", "put", "patch", "delete"]),
+        path,
+        summary: z.string(),
+        reply: schema,
+        handle: callback,
+      }),
+    ),
+    pages: z.array(z.looseObject({ path, get: callback.optional(), post: callback.optional() })),
+    check: callback,
+  })
+  .partial()
+  .required({ name: true });
+
+/** Returns `builtIn` followed by the plug-ins that the file lists. A bad one is named, with its line. */
+export async function loadPlugins(source: Source, builtIn: readonly Plugin[]): Promise<Plugin[]> {
+  const listed = parseSource(pluginList, source, isRecord(source.value) ? source.value.plugins : undefined, [
+    "plugins",
+  ]);
+  const plugins = [...builtIn];
+  for (const [index, specifier] of listed.entries()) {
+    try {
+      const plugin = await importPlugin(specifier, source.dir);
+      expectFreeNames(plugin, plugins);
+      plugins.push(contain(plugin));
+    } catch (error) {
+      throw new SetupError(source.describe(["plugins", index], `${specifier}: ${messageOf(error)}`));
+    }
+  }
+  return plugins;
+}
+
+/** A path or package is found as if the settings file had imported it. */
+async function importPlugin(specifier: string, dir: string): Promise<Plugin> {
+  const { resolve } = await import("import-meta-resolve");
+  const url = /^\.\.?[\\/]/.test(specifier)
+    ? pathToFileURL(join(dir, specifier)).href
+    : resolve(specifier, pathToFileURL(join(dir, "talaria.yaml")).href);
+  const deadline = new AbortController();
+  const timer = setTimeout(
+    () => deadline.abort(new Error(`it did not load within ${IMPORT_SECONDS} s`)),
+    IMPORT_SECONDS * 1000,
+  );
+  const { default: plugin } = await unlessAborted<{ default?: unknown }>(
+    () => import(url),
+    deadline.signal,
+  ).finally(() => clearTimeout(timer));
+  if (!isRecord(plugin)) throw new Error("its default export must be a plug-in, as definePlugin returns");
+  expectShape(pluginShape, plugin);
+  return plugin as object as Plugin;
+}
+
+function expectFreeNames(plugin: Plugin, others: Plugin[]): void {
+  const namesOf = ({ name, commands = [], routes = [], channels = [] }: Plugin): string[] => [
+    `the name ${name}`,
+    ...commands.map((command) => `the command /${command.name}`),
+    ...routes.map((route) => `the route ${route.method.toUpperCase()} ${route.path}`),
+    ...channels.map((channel) => `the channel type ${channel.type}`),
+  ];
+  for (const other of others) {
+    const taken = namesOf(other).find((used) => namesOf(plugin).includes(used));
+    if (taken) throw new Error(`${taken} is taken by the plug-in ${other.name}`);
+  }
+}

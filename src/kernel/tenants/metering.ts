@@ -1,0 +1,148 @@
+// Every model call goes through here: checked against the budget, bounded, retried and metered.
+
+import { type SQL, sql } from "drizzle-orm";
+import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
+import { type Db, json, quickRows, rows } from "../../db/database.ts";
+import { withFailover } from "../../models/failover.ts";
+import type { Reply } from "../../models/model.ts";
+import { type Model, ModelError, totalTokens, type Usage } from "../../models/model.ts";
+import { openModel } from "../../models/registry.ts";
+import { withDeadline, withRetries } from "../../models/retry.ts";
+import type { ModelCall, Tenant } from "../../sdk/plugin.ts";
+import { localDay } from "../../text/locale.ts";
+import { BudgetSpent } from "../conversations/interruptions.ts";
+
+const SHARDS = 32;
+
+export interface Payer {
+  tenant: Tenant;
+  agent: AgentConfig;
+  channel?: string;
+  person?: string;
+  conversationId?: string;
+  purpose: string;
+}
+
+export interface Charge extends Usage {
+  tenant: string;
+  agent: string;
+  channel?: string;
+  person?: string;
+  conversationId?: string;
+  purpose: string;
+  model: string;
+  day: string;
+}
+
+export interface Metering {
+  /** Charges are left here for the caller's next commit. Without it, each is stored at once. */
+  unsaved?: Charge[];
+  /** Bounds the retries, for a caller that can wait without holding a worker. */
+  retry?: { retries: number; longestWaitMs: number };
+}
+
+export function meteredModel(
+  payer: Payer,
+  config: LlmConfig = payer.agent.llm_config,
+  { unsaved, retry }: Metering = {},
+): Model {
+  const { tenant, agent, purpose } = payer;
+  const { metrics } = tenant.services;
+  const charge = async (model: string, usage: Usage | undefined): Promise<void> => {
+    if (!usage) return;
+    const { input, output, cacheRead: cache_read, cacheWrite: cache_write } = usage;
+    for (const [type, count] of Object.entries({ input, output, cache_read, cache_write })) {
+      if (count) metrics.tokens.inc({ tenant: tenant.name, model, type }, count);
+    }
+    const day = localDay(tenant.now(), tenant.timezone);
+    const entry = { ...payer, ...usage, tenant: tenant.name, agent: agent.id, model, day };
+    if (unsaved) unsaved.push(entry);
+    else await saveCharges(tenant.db, [entry]);
+  };
+  const onWarning = (message: string): void => tenant.log.warn({ agent: agent.id }, message);
+  const metered = (provider: LlmConfig): Model => ({
+    name: provider.model ?? "",
+    async complete(request, options) {
+      await checkBudget(tenant, unsaved ?? []);
+      const model = withDeadline(await openModel(provider), provider.timeout ?? agent.timeout);
+      const stopTimer = metrics.modelSeconds.startTimer({ model: model.name });
+      const reply = await model.complete(request, { ...options, onWarning }).catch(async (error: unknown) => {
+        stopTimer({ outcome: "error" });
+        const usage = error instanceof ModelError ? error.detail.usage : undefined;
+        if (usage && totalTokens(usage) > 0) await charge(model.name, usage);
+        throw error;
+      });
+      stopTimer({ outcome: "ok" });
+      await charge(model.name, reply.usage);
+      return reply;
+    },
+  });
+  // Plug-ins wrap each provider, so a request that is rebuilt for a failover passes through them too.
+  const wrapped = (provider: LlmConfig): Model => withPlugins(metered(provider), tenant, purpose);
+  const { failover } = config;
+  const model = failover
+    ? withFailover([config, ...failover.providers].map(wrapped), failover, onWarning)
+    : wrapped(config);
+  const retries = config.max_retries ?? agent.retry_attempts;
+  return withRetries(model, Math.min(retries, retry?.retries ?? retries), {
+    longestWaitMs: retry?.longestWaitMs,
+  });
+}
+
+/** The first plug-in in the list is the outermost. */
+function withPlugins(model: Model, tenant: Tenant, purpose: string): Model {
+  const wrappers = tenant.plugins.flatMap(({ wrapModel }) => wrapModel ?? []);
+  if (wrappers.length === 0) return model;
+  return {
+    name: model.name,
+    complete(request, options) {
+      const through = (index: number, call: ModelCall): Promise<Reply> =>
+        wrappers[index]?.(call, (changed) => through(index + 1, changed)) ??
+        model.complete(call.request, { ...options, signal: call.signal, onText: call.onText });
+      return through(0, {
+        tenant,
+        purpose,
+        model: model.name,
+        request,
+        signal: options.signal,
+        onText: options.onText,
+      });
+    },
+  };
+}
+
+export async function tokensToday(tenant: Tenant): Promise<number> {
+  const [row] = await quickRows<{ tokens: number }>(
+    tenant.db,
+    sql`select coalesce(sum(tokens), 0)::bigint as tokens from talaria.daily_tokens
+      where tenant = ${tenant.name} and day = ${localDay(tenant.now(), tenant.timezone)}::date`,
+  );
+  return row?.tokens ?? 0;
+}
+
+async function checkBudget(tenant: Tenant, unsaved: Charge[]): Promise<void> {
+  const limit = tenant.latest().limits.daily_tokens;
+  if (limit === undefined) return;
+  const spent = unsaved.reduce((sum, entry) => sum + totalTokens(entry), await tokensToday(tenant));
+  if (spent >= limit) throw new BudgetSpent(`The tenant has used ${spent} of its ${limit} daily tokens.`);
+}
+
+/** Common table expressions that store `charges`, to share a statement with other writes. */
+export function chargeTables(charges: Charge[]): SQL {
+  return sql`charges as (
+      select * from json_to_recordset(${json(charges)}) as c(tenant text, agent text, channel text, person text,
+        "conversationId" uuid, purpose text, model text, input int, output int, "cacheRead" int, "cacheWrite" int, day date)),
+    metered as (
+      insert into talaria.usage (tenant, agent, channel, person, conversation_id, purpose, model,
+        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)
+      select tenant, agent, channel, person, "conversationId", purpose, model, input, output, "cacheRead", "cacheWrite" from charges),
+    totalled as (
+      insert into talaria.daily_tokens as d
+      select tenant, day, pg_backend_pid() % ${SHARDS}::int, sum(input + output + "cacheRead" + "cacheWrite")
+      from charges group by tenant, day
+      on conflict (tenant, day, shard) do update set tokens = d.tokens + excluded.tokens)`;
+}
+
+export async function saveCharges(db: Db, charges: Charge[]): Promise<void> {
+  if (charges.length) await rows(db, sql`with ${chargeTables(charges)} select`);
+}

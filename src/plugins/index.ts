@@ -1,0 +1,40 @@
+// The built-in plug-ins. Taking one out of this list takes its feature out of the server.
+
+import { BUILT_IN_CHANNELS } from "../channels/registry.ts";
+import type { Plugin } from "../sdk/plugin.ts";
+import { approvalsPlugin } from "./approvals/index.ts";
+import { attachmentsPlugin } from "./attachments/index.ts";
+import { commandsPlugin } from "./commands/index.ts";
+import { knowledgePlugin } from "./knowledge/index.ts";
+import { mcpPlugin } from "./mcp/index.ts";
+import { memoryPlugin } from "./memory/index.ts";
+import { recallPlugin } from "./recall/index.ts";
+import { schedulesPlugin } from "./schedules/index.ts";
+import { skillsPlugin } from "./skills/index.ts";
+import { taskToolsPlugin } from "./task-tools/index.ts";
+import { toolModulesPlugin } from "./tool-modules/index.ts";
+import { tracingPlugin } from "./tracing/index.ts";
+import { usagePlugin } from "./usage/index.ts";
+import { webPlugin } from "./web/index.ts";
+import { workspacePlugin } from "./workspace/index.ts";
+
+/** The order is that of tools, prompt sections, `/help` and the console's navigation, except as noted. */
+export const BUILT_IN_PLUGINS: readonly Plugin[] = [
+  { name: "channels", channels: BUILT_IN_CHANNELS },
+  commandsPlugin,
+  approvalsPlugin,
+  schedulesPlugin,
+  attachmentsPlugin,
+  workspacePlugin,
+  webPlugin,
+  taskToolsPlugin,
+  toolModulesPlugin,
+  mcpPlugin,
+  tracingPlugin,
+  // Erasure finds a crystallised skill through its note, so skills must come before memory.
+  skillsPlugin,
+  memoryPlugin,
+  recallPlugin,
+  knowledgePlugin,
+  usagePlugin,
+];

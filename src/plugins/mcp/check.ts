@@ -1,0 +1,83 @@
+// Connects to each MCP server as a turn would, and calls no tool.
+
+import { everyAgent } from "../../config/schema.ts";
+import type { McpServer } from "../../config/tools.ts";
+import type { Finding } from "../../sdk/channel.ts";
+import type { TenantSettings } from "../../sdk/plugin.ts";
+import type { Log } from "../../telemetry/log.ts";
+import { createLogging } from "../../telemetry/log.ts";
+import { messageOf } from "../../text/clean.ts";
+
+/** OpenAI and DeepSeek refuse a request with over 128 tools, and an agent has about 20 of its own. */
+const MANY_TOOLS = 108;
+
+interface Outcome {
+  tools: number;
+  findings: Finding[];
+}
+
+/** A server that several agents share is started once. */
+export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
+  const { log } = createLogging("silent");
+  const outcomes = new Map<string, Outcome>();
+  const findings: Finding[] = [];
+  for (const { name: agentName, agent } of everyAgent(tenant)) {
+    const name = `${tenant.name}/${agentName}`;
+    let tools = 0;
+    for (const server of agent.mcp_servers) {
+      const same = JSON.stringify(server);
+      const outcome = outcomes.get(same) ?? (await checkServer(server, log));
+      outcomes.set(same, outcome);
+      tools += outcome.tools;
+      for (const finding of outcome.findings)
+        findings.push({ ...finding, subject: `MCP server ${server.name} of ${name}` });
+    }
+    if (tools > MANY_TOOLS) {
+      findings.push({
+        level: "warn",
+        subject: `MCP servers of ${name}`,
+        text: `they offer ${tools} tools, and some providers refuse a request with over 128 in all`,
+        fix: "Have the servers offer fewer, or share them out among sub-agents.",
+      });
+    }
+  }
+  return findings;
+}
+
+async function checkServer(server: McpServer, log: Log): Promise<Outcome> {
+  const { mcpConnection, ServerDown } = await import("./connection.ts");
+  const connection = mcpConnection(server, log);
+  try {
+    const { tools, leftOut } = await connection.check();
+    const findings: Outcome["findings"] = [
+      {
+        level: tools.length ? "ok" : "warn",
+        text: `it offers ${tools.length} tool${tools.length === 1 ? "" : "s"}`,
+      },
+      ...leftOut.map(({ name, reason }) => ({
+        level: "warn" as const,
+        text: `the tool ${name} is left out: ${reason}`,
+      })),
+    ];
+    return { tools: tools.length, findings };
+  } catch (error) {
+    const printed = error instanceof ServerDown && error.stderr ? `\nIt printed: ${error.stderr}` : "";
+    const text = messageOf(error);
+    return { tools: 0, findings: [{ level: "fail", text: text + printed, fix: fixFor(server, text) }] };
+  } finally {
+    await connection.close();
+  }
+}
+
+function fixFor(server: McpServer, problem: string): string {
+  if (problem.includes("timeout"))
+    return "Check that it speaks MCP. If it is only slow to start, raise its timeout.";
+  if (server.type === "stdio")
+    return problem.includes("ENOENT")
+      ? `Install ${server.command} or give its full path, and check that ${server.cwd} exists.`
+      : "Check its command, args and env. It gets no other variables than those, and a few such as PATH.";
+  if (/HTTP 40[13]/.test(problem)) return "Check the key in its headers. OAuth sign-in is not supported.";
+  return /HTTP 40[45]/.test(problem)
+    ? "Give its Streamable HTTP url, which often ends in /mcp. The older /sse transport is not supported."
+    : "Check its url, and that this machine can reach it.";
+}

@@ -1,0 +1,27 @@
+import { and, eq, getTableColumns, sql } from "drizzle-orm";
+import { readable, recordAudit } from "../../kernel/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { notFound } from "../../text/refusal.ts";
+import type { Schedule } from "./tables.ts";
+import { schedules } from "./tables.ts";
+
+/** Soonest first. */
+export function listSchedules({ db, name }: Tenant): Promise<(Schedule & { sessionKey: string })[]> {
+  return db
+    .select({ ...getTableColumns(schedules), sessionKey: sql<string>`c.session_key` })
+    .from(schedules)
+    .innerJoin(sql`${readable.conversations} c`, sql`c.id = ${schedules.conversationId}`)
+    .where(eq(schedules.tenant, name))
+    .orderBy(schedules.nextAt);
+}
+
+export function cancelSchedule(tenant: Tenant, caller: string, id: string): Promise<void> {
+  return tenant.transaction(async (tx) => {
+    const gone = await tx.db
+      .delete(schedules)
+      .where(and(eq(schedules.tenant, tx.name), eq(schedules.id, id)))
+      .returning({ id: schedules.id });
+    if (gone.length === 0) throw notFound("schedule");
+    await recordAudit(tx, caller, "schedule.cancel", id);
+  });
+}

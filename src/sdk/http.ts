@@ -1,0 +1,93 @@
+// The routes and console pages that a plug-in may add.
+import type { HtmlEscapedString } from "hono/utils/html";
+import type { z } from "zod";
+import type { Tenant } from "./plugin.ts";
+
+export interface RouteCall<Params = unknown, Query = unknown, Body = unknown, Settings = unknown> {
+  /** The API key decides it, and never the request. */
+  tenant: Tenant<Settings>;
+  /** The name of that key, for the audit log. */
+  caller: string;
+  params: Params;
+  query: Query;
+  body: Body;
+  signal: AbortSignal;
+}
+
+/** One declaration gives a route its checks and its entry in /openapi.json. It needs an admin key. */
+export interface Route<
+  Settings = unknown,
+  Params extends z.ZodObject = z.ZodObject,
+  Query extends z.ZodObject = z.ZodObject,
+  Body extends z.ZodType = z.ZodType,
+  Reply extends z.ZodType = z.ZodType,
+> {
+  method: "get" | "post" | "put" | "patch" | "delete";
+  /** Under `/api/v1`, such as `/memories/{id}`. Routes match in the order declared. */
+  path: string;
+  summary: string;
+  /** A path that does not fit is 404. */
+  params?: Params;
+  query?: Query;
+  body?: Body;
+  /** In bytes. The default is 1 MiB. */
+  bodyLimit?: number;
+  status?: 200 | 201;
+  reply: Reply;
+  /** Throw `Refusal` for an error that the caller should see. */
+  handle(
+    call: RouteCall<z.output<Params>, z.output<Query>, z.output<Body>, Settings>,
+  ): Promise<z.input<Reply>>;
+}
+
+/** Gives a route's handler the types of its schemas. */
+export function defineRoute<
+  Params extends z.ZodObject,
+  Query extends z.ZodObject,
+  Body extends z.ZodType,
+  Reply extends z.ZodType,
+  Settings = unknown,
+>(route: Route<Settings, Params, Query, Body, Reply>): Route<Settings> {
+  return route;
+}
+
+/** What the `html` tag or JSX makes. A plain string is shown as text. */
+export type Markup = string | HtmlEscapedString | Promise<HtmlEscapedString>;
+
+/** A signed-in request to one tenant's console. */
+export interface Visit<Settings = unknown> {
+  tenant: Tenant<Settings>;
+  /** Who is signed in, for the audit log. */
+  caller: string;
+  /** The path that the tenant's pages are under. */
+  base: string;
+  /** Every form must post this as its field `csrf`. */
+  csrf: string;
+  params: Record<string, string | undefined>;
+  query: Record<string, string | undefined>;
+  /** The fields of a POST. */
+  form: Record<string, string | undefined>;
+  signal: AbortSignal;
+}
+
+export interface View {
+  /** The default is the name of the page's entry in the navigation. */
+  title?: string;
+  lead?: Markup;
+  /** Buttons beside the title. */
+  actions?: Markup;
+  body: Markup;
+}
+
+/** Several plug-ins may give the same path a `get`. Their bodies are then shown one after another. */
+export interface Page<Settings = unknown> {
+  /** Under the tenant's console, such as `/notes/:id`. */
+  path: string;
+  /** Adds an entry to the navigation. `icon` is an SVG path on a 24-unit grid. */
+  nav?: { name: string; icon?: string };
+  /** The path of the entry to mark in the navigation. The default is the first segment of `path`. */
+  under?: string;
+  get?(visit: Visit<Settings>): View | Promise<View>;
+  /** Returns the path to go to next, or a response of its own. */
+  post?(visit: Visit<Settings>): Promise<string | Response>;
+}
