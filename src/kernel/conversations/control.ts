@@ -1,7 +1,6 @@
 // The changes to a conversation's state that come from outside its turn.
 
 import { and, eq, sql } from "drizzle-orm";
-import type { Step } from "../../agent/steps.ts";
 import type { Db } from "../../db/database.ts";
 import { json, rows } from "../../db/database.ts";
 import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
@@ -87,12 +86,12 @@ export async function retryTurn(tx: Tenant, id: string): Promise<void> {
     throw new Refusal(409, "conflict", `Only a failed turn can be retried; this one is ${turn.status}.`);
 
   const here = sql`conversation_id = ${turn.conversationId}`;
-  const [last] = await rows<{ id: number; kind: Step["kind"] }>(
+  const [last] = await rows<{ id: number; hides: boolean }>(
     tx.db,
-    sql`select id, body->>'kind' as kind from talaria.steps where ${here} and turn_id = ${id} order by id desc limit 1`,
+    sql`select id, body->>'kind' = 'refused' and body->'unexplained' is null as hides from talaria.steps where ${here} and turn_id = ${id} order by id desc limit 1`,
   );
   // Carrying on from these would only end the same way.
-  const afresh = last?.kind === "refused" || turn.reason === "step_limit" || turn.reason === "repeat_limit";
+  const afresh = last?.hides || turn.reason === "step_limit" || turn.reason === "repeat_limit";
   const retry: MessageDetail["retry"] = { turnId: id, afterStep: afresh ? last?.id : undefined };
   const moved = await rows(
     tx.db,

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { Interruption } from "../../agent/steps.ts";
 import type { LlmConfig } from "../../config/llm.ts";
 import type { Model } from "../../models/model.ts";
-import { ModelError } from "../../models/model.ts";
+import { isTransient, ModelError } from "../../models/model.ts";
 import type { Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import { lastMessage, replyTarget } from "../chat.ts";
@@ -52,8 +52,7 @@ export function turnModel(
     name: model.name,
     complete: (request, options) =>
       model.complete(request, options).catch((error: unknown) => {
-        const passing = error instanceof ModelError && (error.fault === "outage" || error.fault === "rate");
-        throw passing ? new ProviderDown(error) : error;
+        throw error instanceof ModelError && isTransient(error) ? new ProviderDown(error) : error;
       }),
   };
 }

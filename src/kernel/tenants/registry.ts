@@ -86,6 +86,12 @@ export function createTenants(services: Services, plugins: readonly Plugin[], fi
         rejected.push({ tenant: config.name, message: messageOf(error) });
       }
     }
+    // A mistake in one tenant, such as wrong indentation, may be why another is missing. So none is removed.
+    const named = new Set([...tenants.keys(), ...rejected.map(({ tenant }) => tenant)]);
+    for (const tenant of rejected.length ? inForce.keys() : []) {
+      if (!named.has(tenant))
+        rejected.push({ tenant, message: "It is removed once the other tenants' settings have no mistake." });
+    }
     const retired: Opened[] = [];
     // A rejected tenant keeps its old keys and accounts, so nobody else may take them. That may reject another.
     for (const { tenant: name } of rejected) {

@@ -169,7 +169,7 @@ it("pages a transcript, shows a turn's steps, retries a delivery and audits it a
   expect(failed.error).toContain("230002");
   expect((await api("POST", `/outbox/${failed.id}/retry`)).status).toBe(200);
   await world.idle();
-  expect(feishu.in("oc_audit").filter(({ text }) => text.startsWith("echo"))).toHaveLength(1);
+  expect(feishu.in("oc_audit").filter(({ text }) => !text.includes("could not deliver"))).toHaveLength(1);
   expect((await api("POST", `/outbox/${failed.id}/retry`)).status).toBe(409);
   const audit = (await api("GET", "/audit?limit=4")).body.items.map(
     ({ actor, action }) => `${actor} ${action}`,

@@ -83,7 +83,7 @@ const platforms: Record<string, Platform> = {
 
 let chats = 0;
 
-describe.each(Object.entries(platforms))("%s", (_, platform) => {
+describe.each(Object.entries(platforms))("%s", (name, platform) => {
   const settled = async (chat: number) => {
     await world.idle();
     return platform.replies(chat);
@@ -142,7 +142,9 @@ describe.each(Object.entries(platforms))("%s", (_, platform) => {
     await platform.say(chat, "refused");
     await world.idle();
     await platform.say(chat, "next");
-    expect(await settled(chat)).toEqual([expect.stringContaining("could not deliver"), "echo: next"]);
+    // A program would take the notice for the answer.
+    const notices = name === "a generic webhook" ? [] : [expect.stringContaining("could not deliver")];
+    expect(await settled(chat)).toEqual([...notices, "echo: next"]);
     expect(await failed()).toBe(before + 1);
   });
 

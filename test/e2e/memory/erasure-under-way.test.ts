@@ -187,7 +187,7 @@ describe("when an unrelated note is erased", () => {
       const read = { name: "read_file", input: { file_path: `f${++calls}` } };
       return { text: "x ".repeat(4000), calls: [read], usage: { input: calls < 5 ? 100 : 19_000 } };
     };
-    expect(await say(dm("ou_long"), "Audit the files")).toBe("Audited.");
+    expect(await say(dm("ou_long"), "Audit the files")).toMatch(/Audited\.$/);
   });
 
   it("ends a turn whose every attempt meets an erasure, and meters each call", async () => {
