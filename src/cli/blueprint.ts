@@ -1,6 +1,8 @@
 // What `init` knows about platforms, and the settings that it writes.
+
 import type { Provider } from "../models/providers.ts";
 import type { Locale } from "../text/locale.ts";
+import { inEveryLocale } from "../text/locale.ts";
 
 export interface ChannelBlueprint {
   name: string;
@@ -22,10 +24,7 @@ export interface Blueprint {
 
 const variable = (name: string): string => `\${env.${name}}`;
 
-const SYSTEM_PROMPTS: Record<Locale, string> = {
-  en: "You are the team's assistant. Help colleagues with their questions and daily work, and ask when a request is unclear.",
-  zh: "你是团队的助手，帮助同事解答问题、处理日常工作。需求不清楚时先问明白。",
-};
+const SYSTEM_PROMPTS: Record<Locale, string> = inEveryLocale("init.system_prompt");
 
 function feishu(domain: string): ChannelBlueprint {
   const credentials = { app_id: variable("FEISHU_APP_ID"), app_secret: variable("FEISHU_APP_SECRET") };

@@ -1,6 +1,6 @@
 // The file that `eval` reads, and how its expectations are judged.
 import { z } from "zod";
-import { flag, prose, whole, word } from "../config/fields.ts";
+import { flag, integer, prose, trimmedString } from "../config/fields.ts";
 import { type Environment, isRecord } from "../config/interpolate.ts";
 import { parseSource, readSource } from "../config/source.ts";
 import { RUN_STATUSES } from "../kernel/runner/build-run.ts";
@@ -34,16 +34,20 @@ const textCheck = z.preprocess(
 const expectation = z.strictObject({
   status: z.enum(RUN_STATUSES).optional(),
   reply: textCheck.optional(),
-  tools: oneOrMore(word).optional(),
-  not_tools: oneOrMore(word).optional(),
+  tools: oneOrMore(trimmedString).optional(),
+  not_tools: oneOrMore(trimmedString).optional(),
   files: z.record(z.string(), textCheck).default({}),
   memory: textCheck.optional(),
-  max_steps: whole(1).optional(),
+  max_steps: integer(1).optional(),
 });
 
-const turn = z.strictObject({ say: word, session: word.default("main"), expect: expectation.prefault({}) });
+const turn = z.strictObject({
+  say: trimmedString,
+  session: trimmedString.default("main"),
+  expect: expectation.prefault({}),
+});
 const evalCase = z.strictObject({
-  name: word,
+  name: trimmedString,
   files: z.record(z.string(), prose).default({}),
   turns: z.array(turn).min(1, "needs at least one turn"),
 });

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { input, password } from "@inquirer/prompts";
 import { z } from "zod";
 import { SetupError } from "../config/error.ts";
-import { baseUrl, name, word } from "../config/fields.ts";
+import { baseUrl, name, trimmedString } from "../config/fields.ts";
 import { PROVIDERS } from "../models/providers.ts";
 import { type Blueprint, CHANNELS } from "./blueprint.ts";
 
@@ -88,7 +88,12 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
     flag: flags.provider,
     usual: "anthropic",
   });
-  const model = await ask({ text: "Model", shape: word, flag: flags.model, usual: provider.preset.model });
+  const model = await ask({
+    text: "Model",
+    shape: trimmedString,
+    flag: flags.model,
+    usual: provider.preset.model,
+  });
   const base_url = await ask({
     text: "Its URL",
     shape: baseUrl,

@@ -1,7 +1,7 @@
 // The keys of an agent, as they are written inline or in an agent file.
 import { resolve } from "node:path";
 import { z } from "zod";
-import { amount, baseUrl, flag, prose, whole, word } from "./fields.ts";
+import { baseUrl, flag, integer, nonNegative, prose, trimmedString } from "./fields.ts";
 import { llmSchema } from "./llm.ts";
 import { importSchema } from "./middleware.ts";
 import { mcpServerSchema, toolEntrySchema } from "./tools.ts";
@@ -28,12 +28,12 @@ function each<Key extends string, Value>(keys: readonly Key[], value: Value): Re
 }
 
 export function agentSchema(dir: string) {
-  const path = word.transform((value) => resolve(dir, value));
+  const path = trimmedString.transform((value) => resolve(dir, value));
   const values = z.record(z.string(), z.unknown()).default({});
   const block = z.union([prose, z.object({ content: prose }).transform(({ content }) => content)]);
   return z.strictObject({
     type: z.literal("agent").optional(),
-    name: word.optional(),
+    name: trimmedString.optional(),
     description: prose.optional(),
     variables: z.unknown().optional(),
     system_prompt: z.union([z.array(block), block.transform((text) => [text])]).default([]),
@@ -43,27 +43,27 @@ export function agentSchema(dir: string) {
     initial_context: values,
     llm_config: llmSchema.prefault({}),
     tool_call_mode: z.enum(["structured", "openai", "anthropic", "xml"]).default("structured"),
-    max_context_tokens: whole(1).default(128_000),
-    max_iterations: whole(1).default(100),
-    max_running_subagents: whole(1).default(5),
-    retry_attempts: whole(0).optional(),
-    outage_seconds: amount.optional(),
-    timeout: amount.default(300),
+    max_context_tokens: integer(1).default(128_000),
+    max_iterations: integer(1).default(100),
+    max_running_subagents: integer(1).default(5),
+    retry_attempts: integer(0).optional(),
+    outage_seconds: nonNegative.optional(),
+    timeout: nonNegative.default(300),
     tools: z.array(toolEntrySchema(dir)).optional(),
-    stop_tools: z.array(word).default([]),
+    stop_tools: z.array(trimmedString).default([]),
     skills: z.array(path).default([]),
-    sub_agents: z.array(z.strictObject({ name: word, config_path: path })).default([]),
+    sub_agents: z.array(z.strictObject({ name: trimmedString, config_path: path })).default([]),
     mcp_servers: z.array(mcpServerSchema(dir)).default([]),
     ...each(IMPORT_KEYS, z.array(importSchema(dir)).default([])),
     ...each(UNUSED_KEYS, z.unknown().optional()),
-    sandbox_config: z.looseObject({ type: word.optional(), work_dir: path.optional() }).optional(),
+    sandbox_config: z.looseObject({ type: trimmedString.optional(), work_dir: path.optional() }).optional(),
     memory: z
       .strictObject({
         thread_scoped: flag.default(true),
         profile: z.enum(["private", "everywhere"]).default("private"),
-        char_limit: whole(1).default(2200),
-        user_char_limit: whole(1).default(1375),
-        review_every: whole(0).default(10),
+        char_limit: integer(1).default(2200),
+        user_char_limit: integer(1).default(1375),
+        review_every: integer(0).default(10),
         prompt_path: path.optional(),
       })
       .prefault({}),
@@ -72,19 +72,19 @@ export function agentSchema(dir: string) {
     shell: z
       .preprocess((mode) => (mode === false ? "off" : mode), z.enum(["off", "sandbox", "host"]))
       .optional(),
-    shell_timeout: amount.default(120),
+    shell_timeout: nonNegative.default(120),
     web_search: z
       .discriminatedUnion("provider", [
         z.strictObject({ provider: z.literal("searxng"), url: baseUrl }),
         z.strictObject({
           provider: z.literal("brave"),
-          api_key: word,
+          api_key: trimmedString,
           url: baseUrl.default("https://api.search.brave.com"),
         }),
       ])
       .optional(),
     approval: z
-      .strictObject({ tools: z.array(word).default([]), timeout_seconds: whole(1).default(3600) })
+      .strictObject({ tools: z.array(trimmedString).default([]), timeout_seconds: integer(1).default(3600) })
       .prefault({}),
   });
 }

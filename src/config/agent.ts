@@ -6,7 +6,7 @@ import { type AgentModels, modelsOf } from "./agent-models.ts";
 import { type AgentSettings, agentSchema, IMPORT_KEYS } from "./agent-schema.ts";
 import { replacePermissions, type Warn, warnOfUnknownApprovals, warnOfUnused } from "./agent-warnings.ts";
 import { SetupError } from "./error.ts";
-import { word } from "./fields.ts";
+import { trimmedString } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
 import type { LlmConfig } from "./llm.ts";
 import {
@@ -75,7 +75,7 @@ export function loadAgent(
   env: Environment,
 ): AgentConfig {
   const { file, ...inline } = parseSource(
-    z.looseObject({ file: word.optional() }),
+    z.looseObject({ file: trimmedString.optional() }),
     source,
     value ?? {},
     path,

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { BUILT_IN_CHANNELS } from "../channels/registry.ts";
 import type { ChannelDefinition, ChatScope, ChatSettings, Destination, Schema } from "../sdk/channel.ts";
-import { prose, whole, word } from "./fields.ts";
+import { integer, prose, trimmedString } from "./fields.ts";
 
 // Symbols, so that definitions stay out of JSON and out of the search for secrets.
 const DEFINITION = Symbol("definition");
@@ -22,14 +22,14 @@ export function definitionOf(channel: ChannelConfig): ChannelDefinition {
 }
 
 const respond = z.enum(["mention", "always"]);
-const observe = whole(0, 1000);
+const observe = integer(0, 1000);
 const teach = z.enum(["everyone", "admins"]);
-const perChat = z.strictObject({ agent: word, respond, observe, teach }).partial();
+const perChat = z.strictObject({ agent: trimmedString, respond, observe, teach }).partial();
 
 const chatKeys = z.object({
-  agent: word.optional(),
-  allow: z.array(word, { error: 'must list who may talk to the bot, such as ["*"] for everyone' }),
-  admins: z.array(word).default([]),
+  agent: trimmedString.optional(),
+  allow: z.array(trimmedString, { error: 'must list who may talk to the bot, such as ["*"] for everyone' }),
+  admins: z.array(trimmedString).default([]),
   respond: respond.default("mention"),
   observe: observe.default(50),
   teach: teach.default("everyone"),
@@ -37,12 +37,12 @@ const chatKeys = z.object({
 });
 
 const programKeys = z.object({
-  agent: word.optional(),
+  agent: trimmedString.optional(),
   deliver_to: z
     .strictObject({
-      channel: word,
-      chat: word.optional(),
-      stream: whole(1).optional(),
+      channel: trimmedString,
+      chat: trimmedString.optional(),
+      stream: integer(1).optional(),
       topic: prose.transform((topic) => topic.trim()).optional(),
     })
     .optional(),

@@ -21,15 +21,15 @@ const asFlag = (value: unknown): unknown =>
 /** Prose, kept as written. */
 export const prose = z.preprocess(asText, z.string());
 /** An id, key or path. Pasted ones often carry stray spaces. */
-export const word = z.preprocess(asTrimmed, z.string().min(1, "must not be empty"));
+export const trimmedString = z.preprocess(asTrimmed, z.string().min(1, "must not be empty"));
 export const flag = z.preprocess(asFlag, z.boolean());
-export const amount = z.preprocess(asNumber, z.number().min(0));
+export const nonNegative = z.preprocess(asNumber, z.number().min(0));
 
-export function whole(min: number, max: number = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
+export function integer(min: number, max: number = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
   return z.preprocess(asNumber, z.number().int().min(min).max(max));
 }
 
-export const httpUrl = word.pipe(
+export const httpUrl = trimmedString.pipe(
   z.url({ protocol: /^https?$/, error: "must be an http:// or https:// URL" }),
 );
 

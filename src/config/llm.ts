@@ -1,7 +1,7 @@
 // Which model an agent calls, and how.
 import { z } from "zod";
 import type { JsonObject } from "../text/json.ts";
-import { amount, baseUrl, flag, prose, whole, word } from "./fields.ts";
+import { baseUrl, flag, integer, nonNegative, prose, trimmedString } from "./fields.ts";
 import type { Environment } from "./interpolate.ts";
 
 const API_TYPES = ["anthropic_chat_completion", "openai_chat_completion", "openai_responses"] as const;
@@ -16,24 +16,30 @@ const apiType = z.enum(API_TYPES, {
 
 const own = {
   api_type: apiType.optional(),
-  model: word.optional(),
+  model: trimmedString.optional(),
   api_key: prose.transform((key) => key.trim()).optional(),
   base_url: baseUrl.optional(),
-  max_tokens: whole(1).optional(),
+  max_tokens: integer(1).optional(),
   /** What Chat Completions calls the output limit. */
   max_tokens_name: z.enum(["max_tokens", "max_completion_tokens"]).optional(),
   stream: flag.default(true),
   media: flag.default(true),
-  reasoning: z.looseObject({ effort: word.optional(), summary: word.optional() }).optional(),
-  headers: z.record(z.string(), word).optional(),
+  reasoning: z
+    .looseObject({ effort: trimmedString.optional(), summary: trimmedString.optional() })
+    .optional(),
+  headers: z.record(z.string(), trimmedString).optional(),
   /** Seconds of silence after which a call is given up and tried again. */
-  idle_timeout: amount.default(90),
-  timeout: amount.optional(),
-  max_retries: whole(0).optional(),
+  idle_timeout: nonNegative.default(90),
+  timeout: nonNegative.optional(),
+  max_retries: integer(0).optional(),
 };
 
 /** Keys that are not listed go to the provider. */
-export const llmSchema = z.looseObject({ ...own, temperature: amount.optional(), top_p: amount.optional() });
+export const llmSchema = z.looseObject({
+  ...own,
+  temperature: nonNegative.optional(),
+  top_p: nonNegative.optional(),
+});
 export type LlmSettings = z.infer<typeof llmSchema>;
 
 export interface Failover {

@@ -1,61 +1,63 @@
 // Middleware and tracers are named by a Python import. The name after the colon picks ours.
 import { resolve } from "node:path";
 import { z } from "zod";
-import { amount, baseUrl, flag, httpUrl, whole, word } from "./fields.ts";
+import { baseUrl, flag, httpUrl, integer, nonNegative, trimmedString } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
 import { llmSchema } from "./llm.ts";
 import { readTextFile } from "./source.ts";
 
 const longOutput = z.object({
-  max_output_chars: whole(1).default(10_000),
-  head_lines: whole(0).default(50),
-  tail_lines: whole(0).default(30),
-  head_chars: whole(0).optional(),
-  tail_chars: whole(0).optional(),
-  bypass_tool_names: z.array(word).default([]),
+  max_output_chars: integer(1).default(10_000),
+  head_lines: integer(0).default(50),
+  tail_lines: integer(0).default(30),
+  head_chars: integer(0).optional(),
+  tail_chars: integer(0).optional(),
+  bypass_tool_names: z.array(trimmedString).default([]),
 });
 
 function compaction(dir: string) {
   return z.object({
-    max_context_tokens: whole(1).optional(),
+    max_context_tokens: integer(1).optional(),
     auto_compact: flag.default(true),
-    threshold: amount.pipe(z.number().gt(0).max(1)).default(0.75),
+    threshold: nonNegative.pipe(z.number().gt(0).max(1)).default(0.75),
     compaction_strategy: z.enum(["llm_summary", "sliding_window", "tool_result_compaction"]).optional(),
-    keep_iterations: whole(0).optional(),
-    window_size: whole(0).optional(),
-    summary_model: word.optional(),
+    keep_iterations: integer(0).optional(),
+    window_size: integer(0).optional(),
+    summary_model: trimmedString.optional(),
     summary_base_url: baseUrl.optional(),
-    summary_api_key: word.optional(),
+    summary_api_key: trimmedString.optional(),
     summary_api_type: llmSchema.shape.api_type,
-    compact_prompt_path: word.transform((path) => resolve(dir, path)).optional(),
+    compact_prompt_path: trimmedString.transform((path) => resolve(dir, path)).optional(),
   });
 }
 
 const logging = z.object({
-  model_logger: word.optional(),
-  tool_logger: word.optional(),
+  model_logger: trimmedString.optional(),
+  tool_logger: trimmedString.optional(),
   log_model_calls: flag.optional(),
 });
 
 const failover = z.object({
-  fallback_providers: z.array(z.object({ name: word.optional(), llm_config: llmSchema })).default([]),
+  fallback_providers: z
+    .array(z.object({ name: trimmedString.optional(), llm_config: llmSchema }))
+    .default([]),
   trigger: z
     .object({
-      status_codes: z.array(whole(100, 599)).default([]),
-      exception_types: z.array(word).default([]),
+      status_codes: z.array(integer(100, 599)).default([]),
+      exception_types: z.array(trimmedString).default([]),
     })
     .prefault({}),
 });
 
 const otlp = z.object({
   endpoint: httpUrl,
-  headers: z.record(z.string(), word).default({}),
+  headers: z.record(z.string(), trimmedString).default({}),
   record_content: flag.default(false),
 });
 
 const langfuse = z.object({
-  public_key: word.optional(),
-  secret_key: word.optional(),
+  public_key: trimmedString.optional(),
+  secret_key: trimmedString.optional(),
   host: baseUrl.optional(),
   record_content: flag.default(true),
 });
@@ -78,7 +80,7 @@ export function importSchema(dir: string) {
     return { params: {}, ...entry, kind };
   };
   const of = <Kind extends string, Params extends z.ZodType>(kind: Kind, params: Params) =>
-    z.object({ kind: z.literal(kind), import: word, params });
+    z.object({ kind: z.literal(kind), import: trimmedString, params });
   return z.preprocess(
     withKind,
     z.discriminatedUnion("kind", [

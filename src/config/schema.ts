@@ -3,9 +3,9 @@ import { z } from "zod";
 import type { Plugin } from "../sdk/plugin.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema } from "./channels.ts";
-import { amount, name, whole, word } from "./fields.ts";
+import { integer, name, nonNegative, trimmedString } from "./fields.ts";
 
-const timezone = word.refine((timeZone) => {
+const timezone = trimmedString.refine((timeZone) => {
   try {
     // PostgreSQL would read an offset such as +08:00 with the opposite sign.
     return /^[a-z]/i.test(new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone);
@@ -15,14 +15,14 @@ const timezone = word.refine((timeZone) => {
 }, "must be a zone name such as Asia/Shanghai");
 
 const price = z.strictObject({
-  input: amount,
-  output: amount,
-  cache_read: amount.optional(),
-  cache_write: amount.optional(),
-  currency: word.default("USD"),
+  input: nonNegative,
+  output: nonNegative,
+  cache_read: nonNegative.optional(),
+  cache_write: nonNegative.optional(),
+  currency: trimmedString.default("USD"),
 });
 
-export const pluginList = z.array(word).default([]);
+export const pluginList = z.array(trimmedString).default([]);
 
 export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
   const withSettings = plugins.flatMap(({ name, settings }) =>
@@ -32,20 +32,26 @@ export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
     locale: z.enum(["en", "zh"]).default("en"),
     timezone: timezone.default("UTC"),
     api_keys: z
-      .array(z.strictObject({ name: word, key: word, role: z.enum(["admin", "chat"]).default("chat") }))
+      .array(
+        z.strictObject({
+          name: trimmedString,
+          key: trimmedString,
+          role: z.enum(["admin", "chat"]).default("chat"),
+        }),
+      )
       .default([]),
     limits: z
       .strictObject({
-        concurrent_turns: whole(1).default(50),
-        daily_tokens: whole(0).optional(),
-        requests_per_minute: whole(1).default(60_000),
-        backlog: whole(1).default(100_000),
-        sender_backlog: whole(1).default(100),
-        workspace_bytes: whole(1).default(100 * 1024 * 1024),
+        concurrent_turns: integer(1).default(50),
+        daily_tokens: integer(0).optional(),
+        requests_per_minute: integer(1).default(60_000),
+        backlog: integer(1).default(100_000),
+        sender_backlog: integer(1).default(100),
+        workspace_bytes: integer(1).default(100 * 1024 * 1024),
       })
       .prefault({}),
-    retention_days: whole(1, 36_500).optional(),
-    audit_days: whole(1, 36_500).default(365),
+    retention_days: integer(1, 36_500).optional(),
+    audit_days: integer(1, 36_500).default(365),
     plugins: z.strictObject(Object.fromEntries(withSettings)).prefault({}),
     agents: z.record(name, z.unknown()),
     channels: z
@@ -65,27 +71,27 @@ export function configSchema(dir: string) {
     variables: z.unknown().optional(),
     server: z
       .strictObject({
-        host: word.default("127.0.0.1"),
-        port: whole(0, 65535).default(8080),
-        admin_token: word.optional(),
+        host: trimmedString.default("127.0.0.1"),
+        port: integer(0, 65535).default(8080),
+        admin_token: trimmedString.optional(),
       })
       .prefault({}),
     storage: z
       .strictObject({
-        data_dir: word.default("./data").transform((path): string | undefined => resolve(dir, path)),
-        database_url: word.optional(),
-        redis_url: word.optional(),
-        query_seconds: whole(0, 86_400).optional(),
+        data_dir: trimmedString.default("./data").transform((path): string | undefined => resolve(dir, path)),
+        database_url: trimmedString.optional(),
+        redis_url: trimmedString.optional(),
+        query_seconds: integer(0, 86_400).optional(),
       })
       .prefault({}),
     worker: z
       .strictObject({
-        concurrency: whole(1).default(100),
-        lease_seconds: amount.pipe(z.number().min(1)).default(15),
-        drain_seconds: amount.default(25),
+        concurrency: integer(1).default(100),
+        lease_seconds: nonNegative.pipe(z.number().min(1)).default(15),
+        drain_seconds: nonNegative.default(25),
       })
       .prefault({}),
-    network: z.strictObject({ allow_private: z.array(word).default([]) }).prefault({}),
+    network: z.strictObject({ allow_private: z.array(trimmedString).default([]) }).prefault({}),
     prices: z.record(z.string(), price).default({}),
     plugins: pluginList,
     tenants: z.record(name, z.unknown()),

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import type { JsonObject } from "../text/json.ts";
 import { SetupError } from "./error.ts";
-import { amount, flag, httpUrl, prose, word } from "./fields.ts";
+import { flag, httpUrl, nonNegative, prose, trimmedString } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
 import { parseSource, readSource } from "./source.ts";
 
@@ -40,7 +40,7 @@ export function builtInNamed(name: string | undefined): string | undefined {
   return Object.keys(BUILT_INS).find((key) => key === name || BUILT_INS[key]?.includes(name ?? ""));
 }
 
-export const toolName = word.pipe(
+export const toolName = trimmedString.pipe(
   z.string().regex(/^[\w-]{1,64}$/, "takes up to 64 letters, digits, _ and -"),
 );
 const object = z.record(z.string(), z.unknown()).transform((value) => value as JsonObject);
@@ -53,14 +53,14 @@ const permissions = z
 export function toolEntrySchema(dir: string) {
   const entry = z.strictObject({
     name: toolName,
-    yaml_path: word.transform((path) => resolve(dir, path)).optional(),
-    binding: word.optional(),
+    yaml_path: trimmedString.transform((path) => resolve(dir, path)).optional(),
+    binding: trimmedString.optional(),
     as_skill: flag.default(false),
     /** Accepted and ignored: modules load at start-up, so that a broken one is found then. */
     lazy: flag.optional(),
     /** Accepted and ignored: every tool is in the prefix from the start. */
     defer_loading: flag.optional(),
-    source_id: word.nullish(),
+    source_id: trimmedString.nullish(),
     permissions,
     extra_kwargs: object.optional(),
   });
@@ -71,12 +71,12 @@ export function toolEntrySchema(dir: string) {
 
 const toolFile = z.looseObject({
   type: z.literal("tool").optional(),
-  name: word.optional(),
+  name: trimmedString.optional(),
   description: prose.optional(),
   skill_description: prose.optional(),
   input_schema: object.optional(),
   disable_parallel: flag.default(false),
-  binding: word.optional(),
+  binding: trimmedString.optional(),
 });
 
 export interface ToolEntry {
@@ -128,10 +128,10 @@ export function loadTool(
 export function mcpServerSchema(dir: string) {
   const texts = z.record(z.string(), z.preprocess(String, z.string())).default({});
   const common = {
-    name: word,
-    timeout: amount.default(30),
+    name: trimmedString,
+    timeout: nonNegative.default(30),
     disable_parallel: flag.default(false),
-    source_id: word.nullish(),
+    source_id: trimmedString.nullish(),
     permissions,
     tool_permissions: z.record(z.string(), permissions).nullish(),
   };
@@ -143,10 +143,10 @@ export function mcpServerSchema(dir: string) {
       z.strictObject({
         ...common,
         type: z.literal("stdio"),
-        command: word,
+        command: trimmedString,
         args: z.array(prose).default([]),
         env: texts,
-        cwd: word.prefault(".").transform((path) => resolve(dir, path)),
+        cwd: trimmedString.prefault(".").transform((path) => resolve(dir, path)),
       }),
       z.strictObject({ ...common, type: z.literal("http"), url: httpUrl, headers: texts }),
     ]),

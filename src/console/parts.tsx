@@ -5,8 +5,8 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { z } from "zod";
 import type { Visit } from "../sdk/http.ts";
 import { cut } from "../text/clean.ts";
-import { localTime } from "../text/locale.ts";
 import { notFound } from "../text/refusal.ts";
+import { localTime } from "../text/time.ts";
 
 export type Html = JSX.Element;
 

@@ -28,7 +28,7 @@ export { ask } from "./ingress/ask.ts";
 export { newCode, readCode } from "./ingress/codes.ts";
 export { commandsOf } from "./ingress/commands.ts";
 export { settlePairing } from "./ingress/pairing.ts";
-export { agentOfAudience, homeOfKey } from "./ingress/parse-keys.ts";
+export { agentOfAudience, parseSessionKey } from "./ingress/parse-keys.ts";
 export { sharedResources } from "./plugins/shared.ts";
 export { overheardBy } from "./runner/opening.ts";
 export { WORKSPACE_ROOT } from "./runner/prefix.ts";

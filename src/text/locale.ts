@@ -1,29 +1,38 @@
+// The bot's own words, with one file for each language under locales/.
+import { createInstance } from "i18next";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
+
 export type Locale = "en" | "zh";
 
 /** One of the bot's own notices, in every language that it speaks. */
 export type Notice = Record<Locale, string>;
 
-export const DAY_MS = 86_400_000;
+/** The forms for a `count` share the key without their suffix. */
+type WithoutPlural<Key> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
+export type TextKey = WithoutPlural<keyof typeof en>;
 
-const formats = new Map<string, Intl.DateTimeFormat>();
+type Values = Record<string, string | number>;
 
-/** `2026-12-25 16:53` in the named zone. */
-export function localTime(at: Date, timeZone: string): string {
-  let format = formats.get(timeZone);
-  if (!format) {
-    // Swedish writes dates in ISO order.
-    format = new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "short" });
-    formats.set(timeZone, format);
-  }
-  return format.format(at);
+const i18n = createInstance({
+  resources: { en: { translation: en }, zh: { translation: zh } },
+  fallbackLng: "en",
+  keySeparator: false,
+  initAsync: false,
+  // Values are put in as they are. Whoever shows the text escapes it for its medium.
+  interpolation: { escapeValue: false },
+});
+i18n.init();
+
+export function t(locale: Locale, key: TextKey, values: Values = {}): string {
+  return i18n.t(key, {
+    lng: locale,
+    replace: values,
+    count: typeof values.count === "number" ? values.count : undefined,
+  });
 }
 
-export function localDay(at: Date, timeZone: string): string {
-  return localTime(at, timeZone).slice(0, 10);
-}
-
-const weekdays = new Intl.DateTimeFormat("en", { timeZone: "UTC", weekday: "long" });
-
-export function localWeekday(at: Date, timeZone: string): string {
-  return weekdays.format(new Date(localDay(at, timeZone)));
+/** For what is declared before any tenant is known, such as a command's help. */
+export function inEveryLocale(key: TextKey): Notice {
+  return { en: t("en", key), zh: t("zh", key) };
 }

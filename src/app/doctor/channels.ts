@@ -9,7 +9,7 @@ import { channelHealth } from "../../kernel/tenants/health.ts";
 import type { Finding } from "../../sdk/channel.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
-import { localTime } from "../../text/locale.ts";
+import { localTime } from "../../text/time.ts";
 
 const CHECK_SECONDS = 90;
 

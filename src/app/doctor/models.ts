@@ -10,8 +10,8 @@ import { withDeadline } from "../../models/retry.ts";
 import { servedWindow } from "../../models/window.ts";
 import type { Finding } from "../../sdk/channel.ts";
 import { isBlank } from "../../text/clean.ts";
-import { localDay } from "../../text/locale.ts";
 import { element, prompt } from "../../text/prompts.ts";
+import { localDay } from "../../text/time.ts";
 
 const SILENCE_SECONDS = 30;
 const CALL_SECONDS = 120;

@@ -1,7 +1,9 @@
 // Streams a turn into its card: one call at a time, always with the newest text.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Preview, SendError } from "../../sdk/channel.ts";
 import { head, isBlank } from "../../text/clean.ts";
+import { t } from "../../text/locale.ts";
 import { type CardWriter, createCard, takeCard } from "./card.ts";
 import { isRefusal } from "./errors.ts";
 import type { FeishuAddress } from "./parse.ts";
@@ -91,7 +93,6 @@ function contentOf({ locale }: Feishu, text: string, tool: string | undefined): 
   let start = head(text, 26_000);
   while (!fits(start)) start = head(start, Math.floor(start.length * 0.8));
   const name = tool?.replace(/[^\w.-]/g, "").slice(0, 64);
-  const status =
-    name === undefined ? "" : { en: `⏳ Using \`${name}\``, zh: `⏳ 正在使用 \`${name}\`` }[locale];
+  const status = name === undefined ? "" : t(locale, "feishu.using_tool", { name });
   return safeMarkdown([start, status].filter((part) => !isBlank(part)).join("\n\n"));
 }

@@ -1,7 +1,9 @@
 // A stored part goes out as a card, a post or text: the richest that Feishu accepts.
+
 import { z } from "zod";
 import { type Delivery, SendError } from "../../sdk/channel.ts";
 import type { Notice } from "../../text/locale.ts";
+import { inEveryLocale, t } from "../../text/locale.ts";
 import { finishCard, takeCard } from "./card.ts";
 import { DATA_LOSS, FeishuError, isRefusal, SENSITIVE } from "./errors.ts";
 import { findSent } from "./history.ts";
@@ -14,19 +16,9 @@ import { button, card, postContent } from "./render.ts";
 const UUID_MS = 55 * 60_000;
 const BAD_FORM = [230001, 230025, 230099, 11310, 99992402];
 
-const MASKED: Notice = {
-  en: "(Feishu's data protection refused this message, so some details are masked.)",
-  zh: "（飞书的数据防泄漏规则拦截了这条消息，部分信息已打码。）",
-};
 const NOTICES: Record<number, Notice> = {
-  [DATA_LOSS]: {
-    en: "Feishu's data protection blocked my reply. Ask me to leave out personal details, or ask an admin about the rule.",
-    zh: "飞书的数据防泄漏规则拦截了我的回复。可以让我去掉个人信息后再答，或向管理员了解该规则。",
-  },
-  [SENSITIVE]: {
-    en: "Feishu blocked my reply for its content. Asking me to word it differently may help.",
-    zh: "飞书因内容敏感拦截了我的回复。可以让我换一种说法再答。",
-  },
+  [DATA_LOSS]: inEveryLocale("feishu.data_loss"),
+  [SENSITIVE]: inEveryLocale("feishu.sensitive"),
 };
 
 const feishuPart = z.object({
@@ -44,7 +36,7 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
   const to = feishuAddress.parse(delivery.address);
   try {
     const writer = part.turnId ? await takeCard(feishu, part.turnId, to) : undefined;
-    const text = part.text || { en: "(Stopped.)", zh: "（已停止。）" }[feishu.locale];
+    const text = part.text || t(feishu.locale, "feishu.stopped");
     const finished = writer && (await finishCard(writer, text, delivery));
     if (finished || !part.text) return finished ?? null;
     const forgotten = delivery.retry && feishu.now().getTime() - delivery.createdAt.getTime() > UUID_MS;
@@ -62,7 +54,7 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
 function versionsOf({ locale }: Feishu, { text, upload }: Part): string[] {
   return upload
     ? [upload.key]
-    : [text, ...maskedForms(text).map((masked) => `${masked}\n\n${MASKED[locale]}`)];
+    : [text, ...maskedForms(text).map((masked) => `${masked}\n\n${t(locale, "feishu.masked")}`)];
 }
 
 /** Each time the data-loss filter refuses the text, it is sent again with more of it masked. */

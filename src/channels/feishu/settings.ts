@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { baseUrl, flag, word } from "../../config/fields.ts";
+import { baseUrl, flag, trimmedString } from "../../config/fields.ts";
 import type { ChatSettings } from "../../sdk/channel.ts";
 
 const DOMAINS: Record<string, string> = {
@@ -10,14 +10,14 @@ const DOMAINS: Record<string, string> = {
 export const settings = z
   .strictObject({
     mode: z.enum(["webhook", "websocket"]).default("webhook"),
-    domain: word
+    domain: trimmedString
       .default("feishu")
       .transform((domain): unknown => DOMAINS[domain] ?? domain)
       .pipe(baseUrl),
-    app_id: word,
-    app_secret: word,
-    verification_token: word.optional(),
-    encrypt_key: word.optional(),
+    app_id: trimmedString,
+    app_secret: trimmedString,
+    verification_token: trimmedString.optional(),
+    encrypt_key: trimmedString.optional(),
     streaming: flag.default(true),
     reactions: flag.default(true),
     pace: flag.default(true),

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as Jinja from "@huggingface/jinja";
 import { z } from "zod";
-import { httpUrl, prose, word } from "../../config/fields.ts";
+import { httpUrl, prose, trimmedString } from "../../config/fields.ts";
 import { messageOf } from "../../text/clean.ts";
 
 /** The library loads only when a channel has a template. */
@@ -19,8 +19,8 @@ const template = prose.superRefine((source, context) => {
 });
 
 export const settings = z.strictObject({
-  auth: z.strictObject({ scheme: z.enum(["bearer", "standard", "github", "gitlab"]), secret: word }),
-  callback: z.strictObject({ url: httpUrl, secret: word }).optional(),
+  auth: z.strictObject({ scheme: z.enum(["bearer", "standard", "github", "gitlab"]), secret: trimmedString }),
+  callback: z.strictObject({ url: httpUrl, secret: trimmedString }).optional(),
   template: template.optional(),
   session_template: template.optional(),
   idempotency_template: template.optional(),

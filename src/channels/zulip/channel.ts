@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Channel, ChannelContext, HookRequest, Intake } from "../../sdk/channel.ts";
 import { parseJson } from "../../text/json.ts";
+import { t } from "../../text/locale.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { sameSecret } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
@@ -40,7 +41,7 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
       if (!buttons) return parts;
       // A client that draws a widget hides its message's text, so the buttons get a message of their own.
       const text = buttons.map(({ label, command }) => `${label}: \`${command}\``).join("\n");
-      return [...parts, { text, widget: zform({ en: "Your answer", zh: "请选择" }[locale], buttons) }];
+      return [...parts, { text, widget: zform(t(locale, "zulip.your_answer"), buttons) }];
     },
     send: (delivery) => send(zulip, delivery),
     copies: (delivery) => copies(zulip, delivery),

@@ -1,7 +1,9 @@
 // Zulip honours no idempotency key, so a retry first looks for the message that it is about to send.
+
 import { z } from "zod";
 import { type ChannelContext, type Delivery, SendError } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { t } from "../../text/locale.ts";
 import { SEND_PATIENCE_MS } from "../pace.ts";
 import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
 import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";
@@ -50,10 +52,7 @@ async function tellAsker(
     .object({ message: zulipMessage })
     .parse(await api.call("GET", `/messages/${to.messageId}`, RAW));
   const place = `${to.stream ?? to.streamId} > ${to.topic}`;
-  const text = {
-    en: `I could not post my reply in ${place}. Ask an admin to let me post there, or ask me here. (${refusal.message})`,
-    zh: `我无法在 ${place} 中发布回复。请让管理员允许我在那里发言，或在这里问我。（${refusal.message}）`,
-  }[locale];
+  const text = t(locale, "zulip.cannot_post", { place, reason: refusal.message });
   await post(api, { userIds: [message.sender_id], messageId: 0 }, { text: defuse(text) });
 }
 

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { baseUrl, flag, whole, word } from "../../config/fields.ts";
+import { baseUrl, flag, integer, trimmedString } from "../../config/fields.ts";
 import { readTextFile } from "../../config/source.ts";
 import type { ChatSettings } from "../../sdk/channel.ts";
 
@@ -11,11 +11,11 @@ export function settings(dir: string) {
     .strictObject({
       mode: z.enum(["events", "webhook"]).default("events"),
       site: baseUrl.optional(),
-      email: word.optional(),
-      api_key: word.optional(),
-      token: word.optional(),
-      zuliprc: word.optional(),
-      max_message_length: whole(500, 100_000).default(10_000),
+      email: trimmedString.optional(),
+      api_key: trimmedString.optional(),
+      token: trimmedString.optional(),
+      zuliprc: trimmedString.optional(),
+      max_message_length: integer(500, 100_000).default(10_000),
       pace: flag.default(true),
     })
     .transform((written, context) => {

@@ -10,7 +10,7 @@ import {
 } from "../../kernel/tenants/health.ts";
 import { formatCost, totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
-import { localDay, localTime } from "../../text/locale.ts";
+import { localDay, localTime } from "../../text/time.ts";
 import { type Bar, Bars } from "../charts.tsx";
 import { Plain, SignOut } from "../layout.tsx";
 import { Badge, Card, compact, duration, type Html, Table, When } from "../parts.tsx";

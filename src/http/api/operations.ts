@@ -8,8 +8,8 @@ import { audit } from "../../kernel/tenants/tables.ts";
 import { totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
-import { DAY_MS, localDay } from "../../text/locale.ts";
 import { BadInput } from "../../text/refusal.ts";
+import { DAY_MS, localDay } from "../../text/time.ts";
 import { byId, listOf, pageOf, paging } from "./fields.ts";
 
 const numbered = { ...paging, cursor: z.coerce.number().int().positive().optional() };

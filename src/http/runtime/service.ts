@@ -6,7 +6,7 @@ import type { AgentConfig } from "../../config/agent.ts";
 import { rows } from "../../db/database.ts";
 import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
-import { apiHome } from "../../kernel/ingress/keys.ts";
+import { apiConversationKey } from "../../kernel/ingress/keys.ts";
 import { followTurn, type StreamEvent } from "../../kernel/ingress/stream.ts";
 import { toolsFor } from "../../kernel/runner/toolset.ts";
 import { asText } from "../../models/media.ts";
@@ -105,7 +105,7 @@ export function imaginedTurn({ tenant, agent }: Target, userId: string = DEFAULT
   };
   const id = randomUUID();
   const conversation = {
-    ...apiHome(agent.id, userId, DEFAULT_SESSION),
+    ...apiConversationKey(agent.id, userId, DEFAULT_SESSION),
     id,
     tenant: tenant.name,
     session: 1,

@@ -8,6 +8,7 @@ import type { Conversation, Tenant } from "../../sdk/plugin.ts";
 import { clean, cut, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import type { Notice } from "../../text/locale.ts";
+import { t } from "../../text/locale.ts";
 import { findConversation } from "../conversations/transcripts.ts";
 import { whileRenewing } from "../tasks.ts";
 import { type OutboxRow, outbox } from "./tables.ts";
@@ -157,13 +158,8 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
   return stored?.more === true;
 }
 
-const UNDELIVERED: Notice = {
-  en: "I could not deliver my reply here. An admin can see why in the console, and send it again.",
-  zh: "我的回复未能发送到这里。管理员可在控制台查看原因并重新发送。",
-};
-
 /** Queues one notice for a reply that failed for good, however many of its parts fail. */
-async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Notice = UNDELIVERED): Promise<void> {
+async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Notice | undefined): Promise<void> {
   // A notice that fails too is of no use to the operator, who has the reply's own error.
   if (row.sources?.some((source) => source.startsWith("undelivered:")))
     return void (await tx.db.delete(outbox).where(eq(outbox.id, row.id)));
@@ -171,7 +167,11 @@ async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Notice = UNDELI
   if (await countSends(tx.db, row.conversationId, source)) return;
   const conversation = await findConversation(tx.db, tx.name, row.conversationId);
   if (conversation)
-    await queueText(tx, { conversation, address: row.address, sources: [source] }, notice[tx.locale]);
+    await queueText(
+      tx,
+      { conversation, address: row.address, sources: [source] },
+      notice?.[tx.locale] ?? t(tx.locale, "delivery.failed"),
+    );
 }
 
 export async function deliveryOf(db: Db, row: OutboxRow): Promise<Delivery> {

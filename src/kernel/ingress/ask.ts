@@ -4,7 +4,7 @@ import type { JsonObject } from "../../text/json.ts";
 import { stopConversation } from "../conversations/control.ts";
 import { storeMessage } from "../conversations/inbox.ts";
 import type { MessageKey } from "./answers.ts";
-import { apiHome, personOf } from "./keys.ts";
+import { apiConversationKey, personOf } from "./keys.ts";
 import { checkBacklog } from "./limits.ts";
 
 export interface Question {
@@ -30,7 +30,7 @@ export async function ask({
 }: Question): Promise<MessageKey> {
   await checkBacklog(tenant);
   const stored = await storeMessage(tenant, {
-    key: apiHome(agent.id, userId, sessionId),
+    key: apiConversationKey(agent.id, userId, sessionId),
     id,
     kind: "request",
     person: personOf("api", userId),
@@ -43,5 +43,5 @@ export async function ask({
 
 /** What `/stop` does in a chat, for a session whose text is never a command. */
 export async function stopAsked({ tenant, agent, userId, sessionId }: Omit<Question, "text">): Promise<void> {
-  await stopConversation(tenant, apiHome(agent.id, userId, sessionId).sessionKey);
+  await stopConversation(tenant, apiConversationKey(agent.id, userId, sessionId).sessionKey);
 }

@@ -8,7 +8,7 @@ import type { ConversationKey, Tenant } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
 import type { Settings } from "./admit.ts";
 import { settingsFor } from "./admit.ts";
-import { channelHome } from "./keys.ts";
+import { channelConversationKey } from "./keys.ts";
 
 /** One channel's way in. `tenant` may belong to the transaction that also moves the channel's cursor. */
 export interface IngressContext {
@@ -29,5 +29,5 @@ export function chatAt({ tenant, channel }: IngressContext, { chatIds, place }: 
   const settings = config && settingsFor(config, chatIds);
   const agent = findAgent(tenant, settings?.agent);
   if (!config || !settings || !agent) throw new Refusal(404, "not_found", "No such channel.");
-  return { config, settings, agent, key: channelHome(agent.id, config.type, channel, place) };
+  return { config, settings, agent, key: channelConversationKey(agent.id, config.type, channel, place) };
 }

@@ -1,6 +1,7 @@
 // Bounds what one sender can put in front of the others in a conversation.
 
 import type { Tenant } from "../../sdk/plugin.ts";
+import { t } from "../../text/locale.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { isChat } from "../chat.ts";
 import { sourceOfMessage, sourceOfPerson } from "../conversations/forget.ts";
@@ -53,14 +54,10 @@ async function tellOnce(
     0,
   );
   if (free === undefined) return;
-  const notice = {
-    en: "You are sending faster than I can answer, so I am skipping some of your messages. Please wait for my replies, then ask again.",
-    zh: "你发送得太快，我来不及回复，因此会跳过部分消息。请等我回复后再提问。",
-  };
   const target = {
     conversation: { ...key, id: conversationId },
     address: detail?.address ?? {},
     sources: [sourceOfMessage(id)],
   };
-  await queueText(tx, target, notice[tx.locale]);
+  await queueText(tx, target, t(tx.locale, "flood.skipping"));
 }

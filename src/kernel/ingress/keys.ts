@@ -7,7 +7,7 @@ function join(...segments: string[]): string {
   return segments.map((segment) => segment.replaceAll("%", "%25").replaceAll(":", "%3A")).join(":");
 }
 
-export function channelHome(
+export function channelConversationKey(
   agent: string,
   platform: string,
   channel: string,
@@ -18,7 +18,7 @@ export function channelHome(
   return { agent, channel, kind: place.kind, audience, sessionKey };
 }
 
-export function apiHome(agent: string, userId: string, sessionId: string): ConversationKey {
+export function apiConversationKey(agent: string, userId: string, sessionId: string): ConversationKey {
   const audience = join("agent", agent, "api", userId);
   return {
     agent,

@@ -4,7 +4,8 @@ import { and, eq, gt, lt, lte, ne, or, type SQL } from "drizzle-orm";
 import type { Incoming } from "../../sdk/channel.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
-import { DAY_MS, type Notice } from "../../text/locale.ts";
+import { t } from "../../text/locale.ts";
+import { DAY_MS } from "../../text/time.ts";
 import { sourceOfPerson } from "../conversations/forget.ts";
 import { storeMessage } from "../conversations/inbox.ts";
 import { findConversation } from "../conversations/transcripts.ts";
@@ -72,16 +73,16 @@ export async function offerPairing(
     })
     .returning();
   if (!pairing) return;
-  await tell(context.tenant, pairing, {
-    en: `I don't know you yet. Your id is \`${sender.id}\`. To let you in, an admin can send me \`/approve ${pairing.code}\``,
-    zh: `我还不认识你。你的 ID 是 \`${sender.id}\`。请管理员向我发送 \`/approve ${pairing.code}\` 为你开通。`,
-  });
+  await tell(
+    context.tenant,
+    pairing,
+    t(context.tenant.locale, "pairing.offer", { id: sender.id, code: pairing.code }),
+  );
 }
 
-async function tell(tx: Tenant, { conversationId, address, person }: Pairing, notice: Notice): Promise<void> {
+async function tell(tx: Tenant, { conversationId, address, person }: Pairing, text: string): Promise<void> {
   const conversation = conversationId && (await findConversation(tx.db, tx.name, conversationId));
-  if (conversation)
-    await queueText(tx, { conversation, address, sources: [sourceOfPerson(person)] }, notice[tx.locale]);
+  if (conversation) await queueText(tx, { conversation, address, sources: [sourceOfPerson(person)] }, text);
 }
 
 function live(tenant: Tenant): SQL | undefined {
@@ -117,10 +118,7 @@ export async function settlePairing(
   if (!pairing) return undefined;
   await recordAudit(tx, actor, approve ? "pairing.approve" : "pairing.deny", pairing.person);
   if (approve) {
-    await tell(tx, pairing, {
-      en: "An admin has let you in. Please send your message again.",
-      zh: "管理员已为你开通，请重新发送你的消息。",
-    });
+    await tell(tx, pairing, t(tx.locale, "pairing.approved"));
   }
   return pairing;
 }

@@ -5,16 +5,16 @@ import type { TenantConfig } from "../../config/schema.ts";
 import type { ConversationKey } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { apiHome, channelHome } from "./keys.ts";
+import { apiConversationKey, channelConversationKey } from "./keys.ts";
 
 function parse(tenant: TenantConfig, key: string): ConversationKey | undefined {
   const segments = key.split(":").map((part) => part.replaceAll("%3A", ":").replaceAll("%25", "%"));
   const [, agent = "", platform = "", channel = "", sort = "", id = "", , thread] = segments;
   if (segments.includes("")) return undefined;
-  if (platform === "api") return apiHome(agent, channel, id);
+  if (platform === "api") return apiConversationKey(agent, channel, id);
   const kind = kindOfAudience(tenant.channels.values(), platform, [sort, id]);
   if (!kind || channel === "api") return undefined;
-  return channelHome(agent, platform, channel, { kind, audience: [sort, id], thread });
+  return channelConversationKey(agent, platform, channel, { kind, audience: [sort, id], thread });
 }
 
 function expectKnown(tenant: TenantConfig, key: string, field: "sessionKey" | "audience"): ConversationKey {
@@ -29,7 +29,7 @@ function expectKnown(tenant: TenantConfig, key: string, field: "sessionKey" | "a
   return home;
 }
 
-export function homeOfKey(tenant: TenantConfig, sessionKey: string): ConversationKey {
+export function parseSessionKey(tenant: TenantConfig, sessionKey: string): ConversationKey {
   return expectKnown(tenant, sessionKey, "sessionKey");
 }
 

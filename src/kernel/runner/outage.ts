@@ -7,6 +7,7 @@ import type { Model } from "../../models/model.ts";
 import { isTransient, ModelError } from "../../models/model.ts";
 import type { Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
+import { t } from "../../text/locale.ts";
 import { lastMessage, replyTarget } from "../chat.ts";
 import { failOutOfTurn, noteOutage, requestsBehind } from "../conversations/commit-turn.ts";
 import { Paused } from "../conversations/interruptions.ts";
@@ -14,7 +15,7 @@ import { countSends, queueParts, queueText } from "../delivery/outbox.ts";
 import type { Charge, Payer } from "../tenants/metering.ts";
 import { meteredModel } from "../tenants/metering.ts";
 import { renderEnding } from "./complete-turn.ts";
-import { endingAfter, WAITING_FOR_MODEL } from "./outcome-notices.ts";
+import { endingAfter } from "./outcome-notices.ts";
 
 /** A shorter wait is not worth a message. */
 const NOTICE_AFTER_SECONDS = 8;
@@ -81,7 +82,7 @@ async function tellOnce(tx: Tenant, turn: Turn): Promise<void> {
   const target = replyTarget(turn, source);
   const asked = turn.messages.some(({ kind }) => kind === "chat");
   if (asked && !(await countSends(tx.db, turn.conversation.id, source)))
-    await queueText(tx, target, WAITING_FOR_MODEL[tx.locale]);
+    await queueText(tx, target, t(tx.locale, "outage.waiting"));
 }
 
 /** They would otherwise sit behind the parked turn. */

@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import { rows, timestamp } from "../../db/database.ts";
 import { removeInPages } from "../../db/pages.ts";
 import type { JobContext, Tenant } from "../../sdk/plugin.ts";
-import { DAY_MS } from "../../text/locale.ts";
+import { DAY_MS } from "../../text/time.ts";
 import { eraseOlderThan, pruneKeys, pruneSteps } from "../conversations/erase.ts";
 
 /** How long finished sends, single model calls and steps that no request needs are kept. */

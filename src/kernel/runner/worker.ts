@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
 import { rows, secondsFromNow } from "../../db/database.ts";
 import type { Job, Plugin } from "../../sdk/plugin.ts";
-import { DAY_MS } from "../../text/locale.ts";
+import { DAY_MS } from "../../text/time.ts";
 import { takeOverdue } from "../conversations/backlog.ts";
 import { Draining } from "../conversations/interruptions.ts";
 import { removeDuplicateSends } from "../delivery/duplicate-sends.ts";

@@ -9,7 +9,7 @@ import { type Model, ModelError, totalTokens, type Usage } from "../../models/mo
 import { openModel } from "../../models/registry.ts";
 import { withDeadline, withRetries } from "../../models/retry.ts";
 import type { ModelCall, Tenant } from "../../sdk/plugin.ts";
-import { localDay } from "../../text/locale.ts";
+import { localDay } from "../../text/time.ts";
 import { BudgetSpent } from "../conversations/interruptions.ts";
 
 const SHARDS = 32;

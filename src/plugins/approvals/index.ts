@@ -4,7 +4,7 @@ import { timestamp } from "../../db/database.ts";
 import { removeInPages } from "../../db/pages.ts";
 import { readable } from "../../kernel/index.ts";
 import type { Plugin } from "../../sdk/plugin.ts";
-import { DAY_MS } from "../../text/locale.ts";
+import { DAY_MS } from "../../text/time.ts";
 import { verdictCommands } from "./commands.ts";
 import { approvalPages } from "./pages.tsx";
 import { permit } from "./permit.ts";

@@ -7,8 +7,9 @@ import { secondsFromNow } from "../../db/database.ts";
 import { newCode, Paused, queueText, recordAudit, replyTarget } from "../../kernel/index.ts";
 import type { Tenant, ToolCall } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { localTime } from "../../text/locale.ts";
+import { t } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
+import { localTime } from "../../text/time.ts";
 import { approvals } from "./tables.ts";
 
 /** Returns the reason why the call may not run, or parks the turn while nobody has answered. */
@@ -73,22 +74,14 @@ async function ask(tx: Tenant, { turn, name, input }: ToolCall, callKey: string)
   });
   const shown = `\`\`\`json\n${exactly(input)}\n\`\`\``;
   const deadline = `${localTime(new Date(tenant.now().getTime() + seconds * 1000), tenant.timezone)} ${tenant.timezone}`;
-  const inGroup = conversation.kind === "group";
-  const { text, yes, no } = {
-    en: {
-      text: `**Approval needed** to run \`${name}\` with:\n\n${shown}\n\nAn admin can ${inGroup ? "mention me with" : "answer"} \`/approve ${code}\` or \`/deny ${code}\` until ${deadline}. Silence denies it.`,
-      yes: "Approve",
-      no: "Deny",
-    },
-    zh: {
-      text: `**需要审批**：运行 \`${name}\`，参数如下：\n\n${shown}\n\n管理员可在 ${deadline} 前${inGroup ? " @我 并" : ""}回复 \`/approve ${code}\` 或 \`/deny ${code}\`，逾期视为拒绝。`,
-      yes: "批准",
-      no: "拒绝",
-    },
-  }[tenant.locale];
+  const text = t(
+    tenant.locale,
+    conversation.kind === "group" ? "approvals.request_in_group" : "approvals.request",
+    { name, shown, code, deadline },
+  );
   await queueText(tx, replyTarget(turn), text, [
-    { label: yes, command: `/approve ${code}` },
-    { label: no, command: `/deny ${code}` },
+    { label: t(tenant.locale, "approvals.approve"), command: `/approve ${code}` },
+    { label: t(tenant.locale, "approvals.deny"), command: `/deny ${code}` },
   ]);
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { agentOf, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
-import { homeOfKey, recordAudit } from "../../kernel/index.ts";
+import { parseSessionKey, recordAudit } from "../../kernel/index.ts";
 import type { Route, RouteCall } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
@@ -79,7 +79,7 @@ function locationOf(
   given: z.infer<z.ZodObject<typeof place>> & { target?: Target },
 ): NoteLocation {
   const { session_key, user } = given;
-  const home = session_key === undefined ? undefined : homeOfKey(tenant, session_key);
+  const home = session_key === undefined ? undefined : parseSessionKey(tenant, session_key);
   const audience = given.audience ?? home?.audience;
   const target = given.target ?? (user ? "user" : given.audience && !home ? "audience" : "memory");
   const common = { tenant: tenant.name, agent: agentFor(tenant, given.agent, audience).id, target };

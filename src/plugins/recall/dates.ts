@@ -1,8 +1,7 @@
 // The days and months that a query names, in English, Chinese or Russian.
 
 import { fold } from "../../search/terms.ts";
-import { fromWallClock } from "../../text/instants.ts";
-import { localDay } from "../../text/locale.ts";
+import { fromWallClock, localDay } from "../../text/time.ts";
 
 /** A date without a year means that date in any of this many years. */
 const YEARS_BACK = 5;

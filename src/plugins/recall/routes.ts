@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { keyField, listOf } from "../../http/api/fields.ts";
 import { MIB } from "../../http/body.ts";
-import { homeOfKey, recordAudit } from "../../kernel/index.ts";
+import { parseSessionKey, recordAudit } from "../../kernel/index.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import { importHistory } from "./indexer.ts";
@@ -30,7 +30,7 @@ const history = defineRoute({
   reply: z.object({ imported: z.number(), duplicates: z.number() }),
   async handle({ tenant, caller, body }) {
     const messages = body.messages.map(({ session_key, source_id, speaker, at, text }) => ({
-      key: homeOfKey(tenant, session_key),
+      key: parseSessionKey(tenant, session_key),
       sourceId: source_id,
       speaker: speaker || undefined,
       at: at ?? tenant.now(),

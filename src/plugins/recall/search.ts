@@ -19,7 +19,7 @@ import {
 } from "../../search/rank.ts";
 import { keyTerms, queryTerms } from "../../search/terms.ts";
 import { head } from "../../text/clean.ts";
-import { DAY_MS } from "../../text/locale.ts";
+import { DAY_MS } from "../../text/time.ts";
 import { type Period, periodsIn } from "./dates.ts";
 import { catchUp, SEARCHABLE } from "./indexer.ts";
 

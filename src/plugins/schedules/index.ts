@@ -3,8 +3,8 @@
 import { and, eq, inArray, lte, sql } from "drizzle-orm";
 import { lockConversation, runnableConversations, storeMessage } from "../../kernel/index.ts";
 import type { JobContext, Plugin, Tenant } from "../../sdk/plugin.ts";
-import { localTime } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
+import { localTime } from "../../text/time.ts";
 import { schedulePages } from "./pages.tsx";
 import type { Schedule } from "./tables.ts";
 import { schedules } from "./tables.ts";

@@ -6,7 +6,7 @@ import { toolTemplate } from "../../agent/tool.ts";
 import { lastMessage } from "../../kernel/index.ts";
 import type { InTransaction, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
 import { clean, isBlank } from "../../text/clean.ts";
-import { DAY_MS, localTime } from "../../text/locale.ts";
+import { DAY_MS, localTime } from "../../text/time.ts";
 import type { Schedule } from "./tables.ts";
 import { schedules } from "./tables.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";

@@ -6,14 +6,10 @@ import { rows } from "../../db/database.ts";
 import { lastMessage, readable } from "../../kernel/index.ts";
 import type { Command, CommandContext, Ending } from "../../sdk/plugin.ts";
 import type { Notice } from "../../text/locale.ts";
+import { inEveryLocale, t } from "../../text/locale.ts";
 import { auditCommand, commandScope } from "../memory/index.ts";
-import { ADMINS_ONLY, standing } from "./commands.ts";
+import { describeSkill } from "./commands.ts";
 import { ANSWERS, judgeTurn } from "./trials.ts";
-
-const NO_TRIAL: Notice = {
-  en: "Thanks. That answer was no trial of a skill, so no score changes.",
-  zh: "谢谢。那条回答不计入任何技能的使用，评分不变。",
-};
 
 /** The turn that a thumb names, if it is this audience's, or else the conversation's last with a reply. */
 async function turnMeant(context: CommandContext): Promise<string | undefined> {
@@ -38,22 +34,17 @@ function feedback(name: string, success: boolean, help: Notice): Command {
     async run(context) {
       const { locale } = context.tenant;
       const scope = commandScope(context);
-      if (!scope.mayTeach) return ADMINS_ONLY[locale];
+      if (!scope.mayTeach) return t(locale, "skills.admins_only");
       const turnId = await turnMeant(context);
       const skills = turnId ? await judgeTurn(context.tenant.db, turnId, success, scope) : [];
       for (const { id } of skills) await auditCommand(context, `skill.${name}`, id);
-      const lines = skills.map((skill) => `- \`${skill.name}\`: ${standing(skill, locale)}`);
-      return lines.length
-        ? [{ en: "Noted.", zh: "已记录。" }[locale], ...lines].join("\n")
-        : NO_TRIAL[locale];
+      const lines = skills.map((skill) => `- \`${skill.name}\`: ${describeSkill(skill, locale)}`);
+      return lines.length ? [t(locale, "skills.noted"), ...lines].join("\n") : t(locale, "skills.no_trial");
     },
   };
 }
 
 export const feedbackCommands: Command[] = [
-  feedback("good", true, {
-    en: "count my last answer as a success of the skills that it used",
-    zh: "将我上一条回答记为所用技能的一次成功",
-  }),
-  feedback("bad", false, { en: "count it as a failure", zh: "将它记为一次失败" }),
+  feedback("good", true, inEveryLocale("help.good")),
+  feedback("bad", false, inEveryLocale("help.bad")),
 ];

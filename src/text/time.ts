@@ -1,0 +1,52 @@
+// Reads and writes times in a named zone. Nothing here depends on the host's own zone.
+import { Temporal } from "temporal-polyfill";
+
+export const DAY_MS = 86_400_000;
+
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+/** `2026-12-25 16:53` in the named zone. */
+export function localTime(at: Date, timeZone: string): string {
+  let format = formats.get(timeZone);
+  if (!format) {
+    // Swedish writes dates in ISO order.
+    format = new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "short" });
+    formats.set(timeZone, format);
+  }
+  return format.format(at);
+}
+
+export function localDay(at: Date, timeZone: string): string {
+  return localTime(at, timeZone).slice(0, 10);
+}
+
+const weekdays = new Intl.DateTimeFormat("en", { timeZone: "UTC", weekday: "long" });
+
+export function localWeekday(at: Date, timeZone: string): string {
+  return weekdays.format(new Date(localDay(at, timeZone)));
+}
+
+const ISO = /^([12]\d{3}-\d\d-\d\d)[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(Z|[+-]\d\d(?::?\d\d)?)?$/i;
+
+/**
+ * The instant at which a zone's clocks show `wall`, which is given as if it were UTC.
+ * A time that the clocks skip comes after the gap. One that they repeat is its first.
+ */
+export function fromWallClock(wall: number, timeZone: string): number {
+  const clock = Temporal.Instant.fromEpochMilliseconds(wall).toZonedDateTimeISO("UTC").toPlainDateTime();
+  return clock.toZonedDateTime(timeZone).epochMilliseconds;
+}
+
+/** An ISO date and time, which is in `timeZone` unless it has an offset. Nothing, if there is no such time. */
+export function parseInstant(text: string, timeZone: string): Date | undefined {
+  const [, day, hour = "", minute, second = "00", zone] = ISO.exec(text.trim()) ?? [];
+  const local = `${day}T${hour.padStart(2, "0")}:${minute}:${second}`;
+  try {
+    const instant = zone
+      ? Temporal.Instant.from(local + zone)
+      : Temporal.PlainDateTime.from(local).toZonedDateTime(timeZone);
+    return new Date(instant.epochMilliseconds);
+  } catch {
+    return undefined;
+  }
+}
