@@ -19,6 +19,8 @@ const OUTAGE_SECONDS = 900;
 export interface AgentModels {
   llm_config: LlmConfig;
   summaryLlm?: LlmConfig;
+  /** Describes pictures and scans. */
+  vision: LlmConfig | undefined;
   retry_attempts: number;
   /** How long a message waits for a provider that is down or throttling. With 0 it does not wait. */
   outage_seconds: number;
@@ -73,5 +75,22 @@ export function modelsOf(
           api_key: summary.summary_api_key,
         })
       : undefined;
-  return { llm_config: primary, summaryLlm, retry_attempts, outage_seconds };
+  // A model at a URL of its own most likely speaks Chat Completions, whatever the agent's model speaks.
+  const vision =
+    settings.vision &&
+    besides(
+      primary,
+      resolveLlm(
+        settings.vision,
+        {
+          ...defaults,
+          xml: false,
+          api_type: [undefined, primary.base_url].includes(settings.vision.base_url)
+            ? primary.api_type
+            : "openai_chat_completion",
+        },
+        (key, problem) => warn(["vision", key], problem),
+      ),
+    );
+  return { llm_config: primary, summaryLlm, vision, retry_attempts, outage_seconds };
 }

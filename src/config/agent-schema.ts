@@ -1,6 +1,7 @@
 // The keys of an agent, as they are written inline or in an agent file.
 import { resolve } from "node:path";
 import { z } from "zod";
+import { embeddingsSchema, rerankerSchema, transcriptionSchema } from "./agent-services.ts";
 import { baseUrl, flag, integer, nonNegative, prose, trimmedString } from "./fields.ts";
 import { llmSchema } from "./llm.ts";
 import { importSchema } from "./middleware.ts";
@@ -68,6 +69,10 @@ export function agentSchema(dir: string) {
       })
       .prefault({}),
     knowledge: z.array(path).default([]),
+    vision: llmSchema.refine(({ model }) => model, { path: ["model"], error: "is required" }).optional(),
+    transcription: transcriptionSchema.optional(),
+    embeddings: embeddingsSchema.optional(),
+    reranker: rerankerSchema.optional(),
     // A YAML 1.1 writer saves a bare `off` as false.
     shell: z
       .preprocess((mode) => (mode === false ? "off" : mode), z.enum(["off", "sandbox", "host"]))

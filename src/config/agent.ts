@@ -132,6 +132,10 @@ function build(written: Written, loading: Loading): AgentConfig {
     const child = readAgentFile(config_path, env);
     child.settings.shell ??= settings.shell;
     child.settings.web_search ??= settings.web_search;
+    child.settings.embeddings ??= settings.embeddings;
+    child.settings.reranker ??= settings.reranker;
+    child.settings.transcription ??= settings.transcription;
+    child.settings.vision ??= settings.vision;
     child.settings.memory = settings.memory;
     child.settings.approval.tools.push(...settings.approval.tools);
     return { name, agent: build(child, { ...loading, depth: loading.depth + 1 }) };

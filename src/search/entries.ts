@@ -14,6 +14,8 @@ export interface Searchable {
   id: string;
   scope: string;
   text: string;
+  /** What it is a part of, such as a document. A search can be kept to some parents. */
+  parent?: string;
   speaker?: string | null;
   at?: string;
 }
@@ -43,7 +45,7 @@ function countTerms(terms: string[]): Map<string, number> {
 export async function addEntries(tx: Db, tenant: string, items: Searchable[]): Promise<void> {
   if (items.length === 0) return;
   const scopes = new Map<string, Map<string, number>>();
-  const entries = items.map(({ id, scope, text, speaker, at }) => {
+  const entries = items.map(({ id, scope, parent, text, speaker, at }) => {
     const terms = termsOf(head(text, MAX_TEXT_CHARS));
     const frequencies = scopes.get(scope) ?? new Map<string, number>();
     scopes.set(scope, frequencies);
@@ -51,21 +53,22 @@ export async function addEntries(tx: Db, tenant: string, items: Searchable[]): P
       frequencies.set(term, (frequencies.get(term) ?? 0) + 1);
       return `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`;
     });
-    return { id, scope, at, length: terms.length, vector: lexemes.join(" ") };
+    return { id, scope, parent, at, length: terms.length, vector: lexemes.join(" ") };
   });
   const counts = [...scopes].map(([scope, frequencies]) => ({ scope, terms: [...frequencies] }));
   await rows(
     tx,
     sql`with given as (
-        select * from json_to_recordset(${json(entries)}) as e(id uuid, scope text, at timestamptz, length int, vector text)),
+        select * from json_to_recordset(${json(entries)}) as e(id uuid, scope text, parent uuid, at timestamptz, length int, vector text)),
       scope as (
         insert into talaria.search_scopes as s (tenant, name, entries, length)
         select ${tenant}, scope, count(*), sum(length) from given group by scope
-        on conflict (tenant, name) do update set entries = s.entries + excluded.entries, length = s.length + excluded.length
+        on conflict (tenant, name) do update
+          set entries = s.entries + excluded.entries, length = s.length + excluded.length, embedded = null
         returning id, name),
       added as (
-        insert into talaria.search_entries (id, scope_id, length, at, vector)
-        select given.id, scope.id, length, at, vector::tsvector from given join scope on scope.name = given.scope)
+        insert into talaria.search_entries (id, scope_id, parent, length, at, vector)
+        select given.id, scope.id, parent, length, at, vector::tsvector from given join scope on scope.name = given.scope)
       insert into talaria.search_terms as t (scope_id, term, entries)
       select scope.id, pair->>0, (pair->>1)::int
       from json_to_recordset(${json(counts)}) as c(scope text, terms json) join scope on scope.name = c.scope,

@@ -8,6 +8,8 @@ const B = 0.3;
 /** Candidates come from the rarest terms, until their matches total about this many. */
 const MATCH_BUDGET = 5000;
 const MAX_TERMS = 48;
+const COUNTED_ENTRIES = 5000;
+const COUNTED_HOLDERS = 1000;
 
 export interface Weighted {
   term: string;
@@ -18,6 +20,8 @@ export interface Weighted {
 /** A query as one scope sees it. */
 export interface Plan {
   scopeId: string;
+  /** How many entries the scope has. */
+  total: number;
   meanLength: number;
   /** Those that occur there, rarest first. Never empty. */
   terms: Weighted[];
@@ -27,6 +31,57 @@ export interface Counted {
   length: number;
   /** How often it holds each of the plan's terms. */
   counts: Record<string, number> | null;
+}
+
+function weightOf(holders: number, total: number): number {
+  return Math.log(1 + (total - holders + 0.5) / (holders + 0.5));
+}
+
+/** A filter for the entries whose parent is among the ids that `parents` selects. In this form it is hashed once. */
+export function partOf(parents: SQL): SQL {
+  return sql`(e.parent in (select unnest(array(${parents})))) is true`;
+}
+
+/**
+ * As `planSearch`, but counts only the entries that pass `filter`, so that no score or order hints at the others.
+ * Counting stops at a bound, which makes all common terms weigh the same. `terms` come most telling first.
+ */
+export async function planFilteredSearch(
+  db: Db,
+  tenant: string,
+  scope: string,
+  terms: string[],
+  filter: SQL,
+): Promise<Plan | undefined> {
+  const found = await rows<{ id: string; total: number; mean: number; term: string; entries: number }>(
+    db,
+    sql`with scope as materialized (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
+      seen as materialized (
+        select count(*)::int as total, avg(length)::float8 as mean from (
+          select length from talaria.search_entries e where scope_id = (select id from scope) and ${filter}
+          limit ${sql.raw(String(COUNTED_ENTRIES))}) sample)
+      select scope.id, total, mean, term, entries
+      from scope, seen, unnest(${textArray(terms.slice(0, MAX_TERMS))}) as term, lateral (
+        select count(*)::int as entries from (
+          select from (select e.parent from talaria.search_entries e
+            where e.scope_id = scope.id and e.vector @@ ('''' || term || '''')::tsquery offset 0) e
+          where ${filter} limit ${sql.raw(String(COUNTED_HOLDERS))}) holders) counted
+      where entries > 0 order by entries, term`,
+  );
+  const [first] = found;
+  if (!first) return undefined;
+  const { id, total, mean } = first;
+  return {
+    scopeId: id,
+    total,
+    meanLength: Math.max(1, mean),
+    terms: found.map(({ term, entries }) => ({
+      term,
+      // A term that reached the bound may be in any number of entries.
+      entries: entries < COUNTED_HOLDERS ? entries : Math.max(entries, total),
+      weight: weightOf(entries, total),
+    })),
+  };
 }
 
 /** A name is as common as its bearer's messages, so a greeting that holds it is no rare find. */
@@ -55,10 +110,11 @@ export async function planSearch(
   if (!first) return undefined;
   return {
     scopeId: first.id,
+    total: first.total,
     meanLength: Math.max(1, first.length / Math.max(1, first.total)),
     terms: found.map(({ term, entries, spoken, total }) => {
       const common = Math.min(total, entries + spoken);
-      return { term, entries, weight: Math.log(1 + (total - common + 0.5) / (common + 0.5)) };
+      return { term, entries, weight: weightOf(common, total) };
     }),
   };
 }

@@ -1,7 +1,8 @@
 import { bigint, customType, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import { instant, talaria } from "../db/columns.ts";
+import { bytea, instant, talaria } from "../db/columns.ts";
 
 const tsvector = customType<{ data: string }>({ dataType: () => "tsvector" });
+const varbit = customType<{ data: string }>({ dataType: () => "varbit" });
 
 /** What one search covers: an audience's messages, or an agent's knowledge. */
 export const searchScopes = talaria.table(
@@ -14,6 +15,10 @@ export const searchScopes = talaria.table(
     entries: integer().notNull(),
     /** The sum of its entries' lengths. */
     length: bigint({ mode: "number" }).notNull(),
+    /** The model that has embedded all of its entries. Null while some wait. */
+    embedded: text(),
+    /** The end of the lease of the worker that embeds them. */
+    embeddingUntil: instant(),
   },
   (t) => [uniqueIndex("search_scopes_name").on(t.tenant, t.name)],
 );
@@ -29,6 +34,8 @@ export const searchEntries = talaria.table(
     /** The id of a message or of a knowledge section. */
     id: uuid().primaryKey(),
     scopeId: scopeId(),
+    /** What it is a part of, such as a document, for filters. */
+    parent: uuid(),
     /** In terms. */
     length: integer().notNull(),
     at: instant(),
@@ -36,6 +43,24 @@ export const searchEntries = talaria.table(
   },
   // With a pending list, one audience's writes would slow another's searches.
   (t) => [index("search_entries_terms").using("gin", t.scopeId, t.vector).with({ fastupdate: "off" })],
+);
+
+/** Each entry's embedding, where its agent has `embeddings`. */
+export const searchVectors = talaria.table(
+  "search_vectors",
+  {
+    id: uuid()
+      .primaryKey()
+      .references(() => searchEntries.id, { onDelete: "cascade" }),
+    /** These two are the entry's, repeated so that a search reads only the index below. */
+    scopeId: uuid().notNull(),
+    parent: uuid(),
+    model: text().notNull(),
+    /** One bit, and one byte, for each dimension. Both are empty if the service refused the text. */
+    signs: varbit().notNull(),
+    packed: bytea().notNull(),
+  },
+  (t) => [index("search_vectors_signs").on(t.scopeId, t.model, t.parent, t.id, t.signs)],
 );
 
 /** How many of a scope's entries hold each term. */

@@ -1,0 +1,67 @@
+// Text however it was saved or served, and CSV.
+import { isUtf8 } from "node:buffer";
+import { getBOMEncoding, legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
+import { analyse } from "chardet";
+import { parse } from "csv-parse/sync";
+import sniffHtmlEncoding from "html-encoding-sniffer";
+import { markdownTable, UnreadableDocument } from "./document.ts";
+
+const SAMPLE_BYTES = 256 * 1024;
+const DELIMITERS = [",", ";", "\t", "|"];
+
+/** A byte order mark comes first, then what the server or the page declares, then `chardet`. */
+export function decodeText(bytes: Uint8Array, contentType: string = "", isHtml: boolean = false): string {
+  const declared =
+    normalizeEncoding(/charset\s*=\s*["']?([\w-]+)/i.exec(contentType)?.[1] ?? "") ?? undefined;
+  const fallback = getBOMEncoding(bytes) ?? declared ?? (isUtf8(bytes) ? "utf-8" : likeliestEncoding(bytes));
+  const encoding = isHtml
+    ? sniffHtmlEncoding(bytes, { transportLayerEncodingLabel: declared, defaultEncoding: fallback })
+    : fallback;
+  const text = legacyHookDecode(bytes, encoding);
+  if (text.slice(0, 8000).includes("\0"))
+    throw new UnreadableDocument("It is not text, nor a PDF, DOCX, XLSX or PPTX file.");
+  return text;
+}
+
+function likeliestEncoding(bytes: Uint8Array): string {
+  // A long run of ASCII at the start would tell nothing.
+  const from = Math.max(0, bytes.findIndex((byte) => byte > 127) - 1024);
+  const guesses = analyse(bytes.subarray(from, from + SAMPLE_BYTES));
+  return guesses.map(({ name }) => normalizeEncoding(name)).find(Boolean) ?? "utf-8";
+}
+
+export function csvToMarkdown(source: string): string {
+  const [hint = "", named] = /^"?sep=(.)"?\r?\n/i.exec(source) ?? [];
+  const text = source.slice(hint.length);
+  const read = (delimiter: string, to?: number): string[][] =>
+    parse(text, {
+      delimiter,
+      to,
+      record_delimiter: ["\r\n", "\n", "\r"],
+      relax_column_count: true,
+      relax_quotes: true,
+      skip_empty_lines: true,
+      ltrim: delimiter !== "\t",
+    });
+  // The delimiter is the one that cuts most of the first rows into the same number of cells.
+  const evenness = (delimiter: string): number => {
+    try {
+      const widths = read(delimiter, 50).map(({ length }) => length);
+      return Math.max(
+        0,
+        ...widths.map((width) =>
+          width > 1 ? widths.filter((other) => other === width).length + width / 1e6 : 0,
+        ),
+      );
+    } catch {
+      return 0;
+    }
+  };
+  try {
+    return markdownTable(read(named ?? DELIMITERS.toSorted((a, b) => evenness(b) - evenness(a))[0] ?? ","));
+  } catch (error) {
+    if (error instanceof UnreadableDocument) throw error;
+    // A quote that is never closed leaves no sure table, and the lines as written lose nothing.
+    return text;
+  }
+}

@@ -1,0 +1,140 @@
+// Embeddings, reranking and transcription, in the shapes that OpenAI-compatible servers share.
+import { z } from "zod";
+import type {
+  EmbeddingsConfig,
+  RerankerConfig,
+  ServiceConfig,
+  TranscriptionConfig,
+} from "../config/agent-services.ts";
+import { brokenCall, classify } from "./faults.ts";
+import { ModelError, noUsage, type Usage } from "./model.ts";
+import { providerAt } from "./providers.ts";
+import { tokensIn } from "./tokens.ts";
+
+export interface Served<Value> {
+  value: Value;
+  usage: Usage;
+}
+
+const count = z.number().int().min(0).optional().catch(undefined);
+const usageShape = z
+  .object({ prompt_tokens: count, input_tokens: count, output_tokens: count, total_tokens: count })
+  .optional()
+  .catch(undefined);
+
+/** What a server does not count is estimated from the text, so that budgets still hold. */
+function usageOf(told: z.infer<typeof usageShape>, input: string[], output: string = ""): Usage {
+  return {
+    ...noUsage(),
+    input: told?.prompt_tokens || told?.input_tokens || told?.total_tokens || tokensIn(input.join("")),
+    output: told?.output_tokens ?? tokensIn(output),
+  };
+}
+
+async function post<Reply>(
+  config: ServiceConfig,
+  path: string,
+  body: object | FormData,
+  shape: z.ZodType<Reply>,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const url = config.base_url.endsWith(path) ? config.base_url : config.base_url + path;
+  const deadline = AbortSignal.timeout(Math.ceil(config.timeout * 1000));
+  const isForm = body instanceof FormData;
+  const headers = {
+    ...(isForm ? {} : { "content-type": "application/json" }),
+    ...(config.api_key ? { authorization: `Bearer ${config.api_key}` } : {}),
+    ...config.headers,
+  };
+  const { response, text } = await fetch(url, {
+    method: "POST",
+    headers,
+    body: isForm ? body : JSON.stringify(body),
+    redirect: "error",
+    signal: AbortSignal.any([signal, deadline]),
+  })
+    .then(async (response) => ({ response, text: await response.text() }))
+    .catch((error: unknown) => {
+      signal.throwIfAborted();
+      throw brokenCall(deadline.aborted ? `No answer within ${config.timeout} s.` : error, noUsage());
+    });
+  const answer = jsonOrText(text);
+  if (!response.ok)
+    throw classify(
+      { status: response.status, headers: response.headers, body: answer },
+      providerAt(config.base_url),
+    );
+  const reply = shape.safeParse(answer);
+  if (!reply.success) throw new ModelError("invalid", `The answer to POST ${path} has an unknown shape.`);
+  return reply.data;
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** One vector for each text, in their order. */
+export async function embed(
+  config: EmbeddingsConfig,
+  texts: string[],
+  signal: AbortSignal,
+): Promise<Served<number[][]>> {
+  const item = z.object({ index: count, embedding: z.array(z.number()).min(1).max(16_000) });
+  const { data, usage } = await post(
+    config,
+    "/embeddings",
+    { model: config.model, input: texts, encoding_format: "float", dimensions: config.dimensions },
+    z.object({ data: z.array(item).length(texts.length), usage: usageShape }),
+    signal,
+  );
+  const value = data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => embedding);
+  return { value, usage: usageOf(usage, texts) };
+}
+
+/** One score from 0 to 1 for each document, in their order. One that the server leaves out scores 0. */
+export async function rerank(
+  config: RerankerConfig,
+  query: string,
+  documents: string[],
+  signal: AbortSignal,
+): Promise<Served<number[]>> {
+  const item = z.object({ index: z.int().min(0).lt(documents.length), relevance_score: z.number() });
+  const { results, usage } = await post(
+    config,
+    "/rerank",
+    { model: config.model, query, documents, top_n: documents.length },
+    z.object({ results: z.array(item), usage: usageShape }),
+    signal,
+  );
+  // llama.cpp gives the model's logits, where hosted services give probabilities.
+  const logits = results.some(({ relevance_score: score }) => score < 0 || score > 1);
+  const value = documents.map(() => 0);
+  for (const { index, relevance_score: score } of results)
+    value[index] = logits ? 1 / (1 + Math.exp(-score)) : score;
+  return {
+    value,
+    usage: usageOf(
+      usage,
+      documents.map((document) => query + document),
+    ),
+  };
+}
+
+/** Servers tell the format by the extension of `name`. */
+export async function transcribe(
+  config: TranscriptionConfig,
+  audio: { name: string; mediaType: string; bytes: Uint8Array },
+  signal: AbortSignal,
+): Promise<Served<string>> {
+  const form = new FormData();
+  form.set("model", config.model);
+  if (config.language) form.set("language", config.language);
+  form.set("file", new Blob([audio.bytes], { type: audio.mediaType }), audio.name);
+  const shape = z.object({ text: z.string(), usage: usageShape });
+  const { text, usage } = await post(config, "/audio/transcriptions", form, shape, signal);
+  return { value: text.trim(), usage: usageOf(usage, [], text) };
+}

@@ -1,0 +1,116 @@
+// Searches one scope by words and, where the agent has the models, by meaning.
+import { type SQL, sql } from "drizzle-orm";
+import { type Db, rows } from "../db/database.ts";
+import type { Spender } from "../kernel/tenants/metered-call.ts";
+import { fuse, meaningOf, type Scored } from "./meaning.ts";
+import {
+  type Counted,
+  candidates,
+  countedColumns,
+  type Plan,
+  partOf,
+  planFilteredSearch,
+  planSearch,
+  rarest,
+  sum,
+  termScores,
+  type Weighted,
+} from "./rank.ts";
+import { keyTerms, queryTerms } from "./terms.ts";
+import { nearest } from "./vectors.ts";
+
+const CANDIDATES = 50;
+/** A match by words that scores less than this share of the best one is left out. */
+const WEAK_SHARE = 0.2;
+
+export interface Found {
+  id: string;
+  /** What the reranker reads, unless `context` gives more. */
+  text: string;
+}
+
+export interface ScopeSearch<Item extends Found> {
+  scope: string;
+  query: string;
+  limit: number;
+  /** Selects the ids of the parents whose entries may be seen. The others affect no result, score or order. */
+  parents?: SQL;
+  /** Loads the items with these ids, in any order. One that is left out is no hit. */
+  load(ids: string[]): Promise<Item[]>;
+  /** The text with its title and headings, for the reranker. */
+  context?(item: Item): string;
+  signal: AbortSignal;
+}
+
+export interface SearchResult<Hit> {
+  /** Best first. Weak matches are left out, so there may be none. */
+  hits: Hit[];
+  /** Says that the search went without `embeddings` or `reranker`, because the service failed. */
+  notice?: string;
+}
+
+export async function searchScope<Item extends Found>(
+  spender: Spender,
+  { scope, query, limit, parents, load, context = ({ text }) => text, signal }: ScopeSearch<Item>,
+): Promise<SearchResult<Item & Scored>> {
+  const { db, name } = spender.tenant;
+  const filter = parents && partOf(parents);
+  const meaning = meaningOf(spender, query, signal);
+  const wanted = Math.max(limit, spender.agent.reranker?.candidates ?? 0);
+  const [{ words, coverage }, near] = await Promise.all([
+    byWords(db, name, scope, query, wanted, filter),
+    meaning
+      .vector()
+      .then(async (vector) => vector && { ...vector, found: await nearest(db, name, scope, vector, filter) }),
+  ]);
+  const scores = near?.found.size ? fuse(words, near.found, near.minSimilarity, coverage) : words;
+  const ids = [...scores.keys()].slice(0, wanted);
+  const items = ids.length ? await load(ids) : [];
+  const ranked = items
+    .map((item) => ({ ...item, score: scores.get(item.id) ?? 0 }))
+    .sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id));
+  return { hits: await meaning.rerank(ranked, limit, context), notice: meaning.notice() };
+}
+
+/** BM25 scores, best first, and the largest share of the query's key terms that one match holds. */
+async function byWords(
+  db: Db,
+  tenant: string,
+  scope: string,
+  query: string,
+  wanted: number,
+  filter: SQL | undefined,
+): Promise<{ words: Map<string, number>; coverage: number }> {
+  const key = keyTerms(query);
+  const terms = [...new Set([...key, ...queryTerms(query)])];
+  const plan = await (filter
+    ? planFilteredSearch(db, tenant, scope, terms, filter)
+    : planSearch(db, tenant, scope, terms));
+  if (!plan) return { words: new Map(), coverage: 0 };
+  const telling = { ...plan, terms: plan.terms.filter(({ term }) => key.length === 0 || key.includes(term)) };
+  if (telling.terms.length === 0) return { words: new Map(), coverage: 0 };
+  const found = await rows<Counted & { id: string }>(
+    db,
+    sql`select e.id, ${countedColumns(plan)} from (${candidates(plan, rarest(telling), Math.max(CANDIDATES, wanted), sql`1`, filter)}) best,
+      lateral (select * from talaria.search_entries where id = best.id limit 1) e`,
+  );
+  const scored = found
+    .map((entry) => ({ id: entry.id, score: sum(termScores(plan, entry)), held: heldBy(telling, entry) }))
+    .filter(({ held }) => !isWeak(held, key.length, plan))
+    .sort((a, b) => b.score - a.score);
+  const strong = scored.filter(({ score }) => score >= WEAK_SHARE * (scored[0]?.score ?? 0));
+  return {
+    words: new Map(strong.map(({ id, score }) => [id, score])),
+    coverage: Math.min(1, Math.max(0, ...strong.map(({ held }) => held.length)) / (key.length || 1)),
+  };
+}
+
+function heldBy({ terms }: Plan, { counts }: Counted): Weighted[] {
+  return terms.filter(({ term }) => counts && Object.hasOwn(counts, term));
+}
+
+/** One everyday word out of a long question says nothing of its subject. */
+function isWeak(held: Weighted[], asked: number, { total }: Plan): boolean {
+  const [only] = held;
+  return !only || (held.length === 1 && asked >= 4 && only.entries > Math.max(2, total / 5));
+}

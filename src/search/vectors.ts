@@ -1,0 +1,65 @@
+// How a vector is stored and compared. PostgreSQL sorts by signs alone, which takes no extension and one
+// pass over a narrow index. The nearest few hundred are then compared in full.
+import { type SQL, sql } from "drizzle-orm";
+import type { EmbeddingsConfig } from "../config/agent-services.ts";
+import { type Db, rows } from "../db/database.ts";
+import { sha256 } from "../text/secrets.ts";
+
+const SHORTLIST = 400;
+
+/** Vectors can be compared only if these settings made both. The URL is left out, since a server may move. */
+export function modelKey({ model, dimensions, document_prefix }: EmbeddingsConfig): string {
+  return sha256(JSON.stringify([model, dimensions, document_prefix])).slice(0, 12);
+}
+
+export function signsOf(vector: number[]): string {
+  return vector.map((value) => (value > 0 ? "1" : "0")).join("");
+}
+
+/** One byte for each dimension, in base64. A cosine does not depend on the scale. */
+export function pack(vector: number[]): string {
+  const largest = vector.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+  return Buffer.from(Int8Array.from(vector, (value) => Math.round((value / largest) * 127)).buffer).toString(
+    "base64",
+  );
+}
+
+/** The cosine between a query and a vector that `pack` made. */
+export function similarity(query: number[], packed: string): number {
+  const stored = new Int8Array(Buffer.from(packed, "base64"));
+  if (stored.length !== query.length) return 0;
+  let [product, queryNorm, storedNorm] = [0, 0, 0];
+  for (let index = 0; index < query.length; index++) {
+    const [a, b] = [query[index] ?? 0, stored[index] ?? 0];
+    product += a * b;
+    queryNorm += a * a;
+    storedNorm += b * b;
+  }
+  return product / (Math.sqrt(queryNorm * storedNorm) || 1);
+}
+
+export interface QueryVector {
+  model: string;
+  vector: number[];
+  minSimilarity: number;
+}
+
+/** The similarity of the scope's entries that are nearest to the query, nearest first. `filter` may use `e.id` and `e.parent`. */
+export async function nearest(
+  db: Db,
+  tenant: string,
+  scope: string,
+  { model, vector }: QueryVector,
+  filter: SQL = sql`true`,
+): Promise<Map<string, number>> {
+  const found = await rows<{ id: string; packed: string }>(
+    db,
+    sql`select id, (select encode(packed, 'base64') from talaria.search_vectors where id = near.id) as packed from (
+        select e.id from talaria.search_vectors e
+        where e.scope_id = (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope})
+          and e.model = ${model} and length(e.signs) = ${vector.length}::int and ${filter}
+        order by bit_count(e.signs # (select ${signsOf(vector)}::text::varbit)) limit ${sql.raw(String(SHORTLIST))}) near`,
+  );
+  const scored = found.map(({ id, packed }) => [id, similarity(vector, packed)] as const);
+  return new Map(scored.sort((a, b) => b[1] - a[1]));
+}

@@ -1,0 +1,71 @@
+// Work whose cost a file, a page or a model decides runs in a thread, which can be ended. The event loop cannot.
+import { availableParallelism } from "node:os";
+import pLimit from "p-limit";
+import type { Piscina } from "piscina";
+
+const THREADS = Math.min(4, Math.max(2, availableParallelism()));
+const IDLE_MS = 10_000;
+const HEAP_MIB = 768;
+/** A heap limit leaves out buffers, where a compressed stream unpacks. So the process's growth is watched too. */
+const MAX_GROWTH_BYTES = 1536 * 1024 * 1024;
+
+export interface Limits {
+  /** Counted from when the task gets a thread. */
+  seconds: number;
+  signal: AbortSignal;
+  /** The messages for a task that passes a limit. */
+  tooSlow: string;
+  tooLarge: string;
+}
+
+type Task = (input: never) => unknown;
+
+export type RunTask<Tasks extends Record<keyof Tasks, Task>> = <Name extends keyof Tasks & string>(
+  name: Name,
+  input: Parameters<Tasks[Name]>[0],
+  limits: Limits,
+) => Promise<Awaited<ReturnType<Tasks[Name]>>>;
+
+/** Runs the exports of a module, named by its path under `dist/`. No thread exists while there is no work. */
+export function threadPool<Tasks extends Record<keyof Tasks, Task>>(module: string): RunTask<Tasks> {
+  const turnTaking = pLimit(THREADS);
+  let pool: Promise<Piscina> | undefined;
+  const open = async (): Promise<Piscina> =>
+    new (await import("piscina")).Piscina({
+      // A thread runs compiled code, even when its parent runs from the source.
+      filename: new URL(`../../dist/${module}`, import.meta.url).href,
+      execArgv: [],
+      minThreads: 0,
+      maxThreads: THREADS,
+      idleTimeout: IDLE_MS,
+      recordTiming: false,
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MIB },
+    })
+      // A thread's failure also rejects its task, which is where it is reported.
+      .on("error", () => undefined);
+  return (name, input, { seconds, signal, tooSlow, tooLarge }) =>
+    turnTaking(async () => {
+      signal.throwIfAborted();
+      pool ??= open();
+      const threads = await pool;
+      const limit = new AbortController();
+      const either = AbortSignal.any([signal, limit.signal]);
+      const ceiling = process.memoryUsage.rss() + MAX_GROWTH_BYTES;
+      const timer = setTimeout(() => limit.abort(new Error(tooSlow)), seconds * 1000);
+      const watch = setInterval(
+        () => process.memoryUsage.rss() > ceiling && limit.abort(new Error(tooLarge)),
+        100,
+      );
+      try {
+        return await threads.run(input, { name, signal: either });
+      } catch (error) {
+        either.throwIfAborted();
+        throw (error as NodeJS.ErrnoException).code === "ERR_WORKER_OUT_OF_MEMORY"
+          ? new Error(tooLarge)
+          : error;
+      } finally {
+        clearTimeout(timer);
+        clearInterval(watch);
+      }
+    });
+}
