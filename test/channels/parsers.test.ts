@@ -273,6 +273,7 @@ describe("Zulip", () => {
     ["So:\n$$\na\n=\nb \\\\ c\n$$\nDone", "So:\n```math\na\n=\nb \\\\ c\n```\nDone"],
     ["- So\n  \\[\n  x_1\n  \\]\n- \\[ y = 2 \\]", "- So\n```math\nx_1\n```\n- $$y = 2$$"],
     ["$5 or $10, $HOME/$USER, `\\(x\\)`, see \\[1\\]", "$5 or $10, $HOME/$USER, `\\(x\\)`, see &#91;1&#93;"],
+    ["$5, or 6$ abroad", "$5, or 6$ abroad"],
     ["1) a\n2) b\n\n- [x] c\n- [ ] d", "1. a\n2. b\n\n- ☑ c\n- ☐ d"],
     ["_see `a_b`_ at https://x.example/_a_", "*see `a_b`* at https://x.example/_a_"],
     ["/poll lunch?", "\u200b/poll lunch?"],

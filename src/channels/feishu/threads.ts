@@ -1,4 +1,5 @@
 // In a topic group every message is in a thread, but some events leave out its id.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ChannelStore } from "../../sdk/channel.ts";
 import { Refusal } from "../../text/refusal.ts";
 import type { Directory } from "./directory.ts";
@@ -8,6 +9,8 @@ import { isDirect, type Received } from "./parse.ts";
 import type { Feishu } from "./post.ts";
 
 const KEEP_SECONDS = 90 * 86_400;
+/** An event must be acknowledged within three seconds, and those behind it wait too. */
+const FETCH_MS = 2500;
 
 /** Gives the message's thread, if it has one. It calls no platform. */
 type ThreadReader = (store: ChannelStore) => Promise<string | undefined>;
@@ -24,12 +27,14 @@ export async function findThread(
   const topics =
     !!thread || message.chat_type === "topic_group" || (await chats.find(message.chat_id))?.topics;
   if (!thread && (topics ?? (addressed || !!message.root_id))) {
-    const items = await fetchMessage(feishu, message.message_id).catch((error: unknown) => {
-      // Feishu delivers the event again, which is better than answering in the wrong conversation.
-      if (topics && error instanceof FeishuError && error.transient)
-        throw new Refusal(503, "unavailable", error.message);
-      return [];
-    });
+    const items = await Promise.race([fetchMessage(feishu, message.message_id), timeUp()]).catch(
+      (error: unknown) => {
+        // Feishu delivers the event again, which is better than answering in the wrong conversation.
+        if (topics && error instanceof FeishuError && error.transient)
+          throw new Refusal(503, "unavailable", error.message);
+        return [];
+      },
+    );
     thread = items[0]?.thread_id || undefined;
   }
   if (!thread && !topics) return async () => undefined;
@@ -43,4 +48,9 @@ export async function findThread(
     // A topic that began without its id keeps the name that it was given.
     return known === first ? first : (thread ?? (typeof known === "string" ? known : first));
   };
+}
+
+async function timeUp(): Promise<never> {
+  await sleep(FETCH_MS, undefined, { ref: false });
+  throw new FeishuError("Feishu did not say in time which thread the message is in.");
 }

@@ -13,6 +13,8 @@ const MATHS = new RegExp(
 );
 /** `\[1\]` is an escaped bracket, unless it has a line to itself. */
 const FORMULA = /[\\^_=+<>\n]/;
+/** As in `$5, or 6$`. */
+const PRICE = /^[\d.,]+(?:\s+\p{L}{2}|\P{ASCII})/u;
 const WORD = /[\p{L}\p{N}_]/u;
 
 export function rewriteMaths(markdown: string): string {
@@ -29,7 +31,8 @@ export function rewriteMaths(markdown: string): string {
     const alone = /^[\s>]*$/.test(before) && !after.trim();
     // Two stray `$$`, such as a shell's, are not one formula across the lines between them.
     const stray = doubled?.includes("\n") && !/^[\s>]*$/.test(before) && !/^[ \t]*\n/.test(doubled);
-    if (stray || !tex.trim() || (display && !alone && !FORMULA.test(display))) return undefined;
+    if (stray || PRICE.test(single ?? "") || !tex.trim() || (display && !alone && !FORMULA.test(display)))
+      return undefined;
     if ((doubled ?? display)?.includes("\n") || (display && alone)) return mathFence(tex, before, after);
     // Zulip takes no formula that touches a letter, which is the rule in Chinese text.
     const space = (neighbour = ""): string => (WORD.test(neighbour) ? " " : "");
