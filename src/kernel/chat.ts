@@ -30,7 +30,7 @@ export function chatCapabilities({
   tenant,
   conversation,
 }: Pick<ChatContext, "tenant" | "conversation">): ChatCapabilities | undefined {
-  return tenant.open.get(conversation.channel)?.room;
+  return tenant.open.get(conversation.channel)?.chat;
 }
 
 /** Whether the tenant's settings still have the conversation's agent and channel. If not, its work rests. */

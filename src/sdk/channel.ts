@@ -102,7 +102,7 @@ export interface Channel {
   /** Tries the credentials and whatever else the first reply needs, for `doctor`. It posts nothing. */
   check?(): AsyncIterable<Finding>;
   /** What people can see and share in a chat. A channel for programs has none. */
-  room?: ChatCapabilities;
+  chat?: ChatCapabilities;
 }
 
 export interface ChatCapabilities {
@@ -290,6 +290,13 @@ export interface Delivery {
 }
 
 export class SendError extends Error {
+  override readonly name = "SendError";
+
+  /** A plug-in may have its own copy of this package, and so of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && value.name === "SendError" && "advice" in value;
+  }
+
   constructor(
     message: string,
     readonly advice: {

@@ -150,26 +150,26 @@ describe("a send that Feishu refuses", () => {
 
 describe("describing a chat", () => {
   it("names the Feishu bot and group, asks once, and does without what is refused", async () => {
-    const { room } = await open(feishu.app());
+    const { chat } = await open(feishu.app());
     feishu.groups.set("oc_ops", { name: "Ops" });
     const routes: string[] = [];
     intercept(feishu, (route) => (routes.push(route) && route.endsWith("oc_secret") ? 500 : undefined));
     for (let round = 0; round < 2; round++) {
-      expect(await room!.describe!({ chatId: "oc_ops" })).toEqual({ bot: "Talaria", chat: "Ops" });
-      expect(await room!.describe!({ chatId: "oc_secret" })).toEqual({ bot: "Talaria" });
+      expect(await chat!.describe!({ chatId: "oc_ops" })).toEqual({ bot: "Talaria", chat: "Ops" });
+      expect(await chat!.describe!({ chatId: "oc_secret" })).toEqual({ bot: "Talaria" });
     }
     expect(routes).toHaveLength(3);
   });
 
   it("names the Zulip bot, stream and topic", async () => {
     const bot = zulip.bot();
-    const { room } = await open(bot);
+    const { chat } = await open(bot);
     const name = `Bot ${zulip.idOf(bot)}`;
-    expect(await room!.describe!({ streamId: 7, topic: "bugs" })).toEqual({
+    expect(await chat!.describe!({ streamId: 7, topic: "bugs" })).toEqual({
       bot: name,
       chat: "stream 7",
       topic: "bugs",
     });
-    expect(await room!.describe!({ userIds: [1] })).toEqual({ bot: name });
+    expect(await chat!.describe!({ userIds: [1] })).toEqual({ bot: name });
   });
 });

@@ -40,7 +40,7 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
         : undefined,
     render: (outgoing) => render(config, outgoing),
     send: (delivery) => send(feishu, delivery),
-    room: feishuChat(config, feishu, directory),
+    chat: feishuChat(config, feishu, directory),
     check: () => check(config, api, directory),
   };
 }

@@ -29,9 +29,11 @@ const connect: (options: { username: string; apiKey: string; realm: string }) =>
 globalThis.FormData = nativeFormData;
 
 // The SDK hides the status, without which an outage reads as a refusal, and it never closes a stalled request.
-const transport: { fetch(url: string, init: object): Promise<Pick<Fetched, "json">> } =
+const transport: { fetch(url: string, init: object): Promise<Pick<Fetched, "json">>; original?: unknown } =
   require("zulip-js/lib/helper");
-const sdkFetch = transport.fetch as (url: string, init: object) => Promise<Fetched>;
+// A second copy of this module must wrap the SDK's function, and not the first copy's.
+transport.original ??= transport.fetch;
+const sdkFetch = transport.original as (url: string, init: object) => Promise<Fetched>;
 transport.fetch = async (url, init) => {
   const response = await sdkFetch(url, { ...init, timeout: TIMEOUT_MS });
   return { json: () => withStatus(response) };

@@ -48,7 +48,7 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
     async retract(receipt) {
       await api.call("DELETE", `/messages/${Number(receipt)}`);
     },
-    room: zulipChat(zulip),
+    chat: zulipChat(zulip),
     check: () => check(config, api),
   };
 }

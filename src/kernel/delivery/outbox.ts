@@ -2,6 +2,7 @@
 
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { Sourced } from "../../agent/steps.ts";
+import { definitionOf } from "../../config/channels.ts";
 import { type Db, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
 import { type Button, type Delivery, SendError } from "../../sdk/channel.ts";
 import type { Conversation, Tenant } from "../../sdk/plugin.ts";
@@ -133,13 +134,16 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
       );
       return false;
     }
+    // A program would take a notice for the answer.
+    const config = tenant.channels.get(row.channel);
+    const isChat = config && !definitionOf(config).forPrograms;
     await tenant.transaction(async (tx) => {
       const changed = await rows(
         tx.db,
         sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${clean(cut(messageOf(error), 500))},
           due_at = ${secondsFromNow(Math.min(wait, LONGEST_WAIT_SECONDS))} where ${ours} returning 1`,
       );
-      if (final && changed.length && channel?.room) await tellOfFailure(tx, row, advice.notice);
+      if (final && changed.length && isChat) await tellOfFailure(tx, row, advice.notice);
     });
     const labels = { channel: row.channel, outcome: final ? "failed" : "retry" };
     tenant.services.metrics.deliveryFailures.inc({ ...labels, tenant: row.tenant });

@@ -83,7 +83,7 @@ async function receive(context: IngressContext, incoming: Incoming): Promise<Acc
       ? await tenant.transaction((tx) => runAtOnce(tx, chat.agent, message, decision, incoming))
       : await storeMessage(tenant, message);
   const heldBack = WANTED.includes(message.kind) && (await holdBackFlood(tenant, stored, message));
-  const acknowledge = tenant.open.get(channel)?.room?.acknowledge;
+  const acknowledge = tenant.open.get(channel)?.chat?.acknowledge;
   if (acknowledge && decision.action === "respond" && !stored.duplicate && !heldBack)
     tenant.afterCommit(
       () => void tenant.services.tasks.run("a reaction", () => acknowledge(incoming.address)),
@@ -131,9 +131,9 @@ async function relayed(
   message: NewMessage,
 ): Promise<NewMessage> {
   const there = { ...context, channel: destination.channel };
-  const room = context.tenant.open.get(destination.channel)?.room;
-  if (!room?.locate) throw new Refusal(404, "not_found", "No such channel.");
-  const target = await knownTarget(there, await room.locate(destination, intakeOf(there)));
+  const chat = context.tenant.open.get(destination.channel)?.chat;
+  if (!chat?.locate) throw new Refusal(404, "not_found", "No such channel.");
+  const target = await knownTarget(there, await chat.locate(destination, intakeOf(there)));
   const { key, settings } = chatAt(there, target);
   return {
     ...message,

@@ -245,6 +245,16 @@ describe("the live card", () => {
 });
 
 describe("sending", () => {
+  it("says that Feishu blocked an answer that no masking gets through", async () => {
+    const { app_id } = world.settings.tenants.acme.channels.live;
+    feishu.dataLossRules.set(app_id, /Falcon/);
+    model.script = () => "Project Falcon ships in May.";
+    await world.feishuSay({ chat: "oc_blocked", text: "when?" }, "acme/live");
+    const texts = await shown("oc_blocked");
+    feishu.dataLossRules.delete(app_id);
+    expect(texts).toEqual([expect.stringContaining("data protection blocked my reply")]);
+  });
+
   it.each([
     ["lark", /\w@\w/, "Ask a•••(at)x.example on 138 0013 8000 by 2030-01-02."],
     ["live", /\w@\w|0013/, "Ask a•••(at)x.example on •••00 by 2030-01-02."],
