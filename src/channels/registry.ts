@@ -1,7 +1,17 @@
 // The built-in channels. Each one's code and SDK load only when a channel of its type is opened.
 import type { ChannelDefinition } from "../sdk/channel.ts";
 import { feishu } from "./feishu/index.ts";
+import { feishuSetup } from "./feishu/setup.ts";
+import type { ChannelSetup } from "./setup.ts";
 import { webhook } from "./webhook/index.ts";
 import { zulip } from "./zulip/index.ts";
+import { zulipSetup } from "./zulip/setup.ts";
 
 export const BUILT_IN_CHANNELS: readonly ChannelDefinition[] = [feishu, zulip, webhook];
+
+export const CHAT_SETUPS: readonly ChannelSetup[] = [feishuSetup, zulipSetup];
+
+/** The channel that every first set-up has, so that any program can reach the agent. */
+export function starterChannel(secret: string): Record<string, object> {
+  return { [webhook.type]: { type: webhook.type, auth: { scheme: "bearer", secret } } };
+}

@@ -1,16 +1,16 @@
-// What `init` knows about platforms, and the settings that it writes.
+// The settings that `init` writes.
 
+import { CHAT_SETUPS, starterChannel } from "../channels/registry.ts";
+import type { ChannelSetup } from "../channels/setup.ts";
 import type { Provider } from "../models/providers.ts";
 import type { Locale } from "../text/locale.ts";
 import { inEveryLocale } from "../text/locale.ts";
 
-export interface ChannelBlueprint {
+export interface ChannelBlueprint extends Pick<ChannelSetup, "type" | "adminIds" | "ownsId"> {
   name: string;
   settings: object;
   /** By the variable that takes the answer. */
   questions: Record<string, string>;
-  /** How its admins are named. */
-  adminIds: string;
 }
 
 export interface Blueprint {
@@ -26,36 +26,24 @@ const variable = (name: string): string => `\${env.${name}}`;
 
 const SYSTEM_PROMPTS: Record<Locale, string> = inEveryLocale("init.system_prompt");
 
-function feishu(domain: string): ChannelBlueprint {
-  const credentials = { app_id: variable("FEISHU_APP_ID"), app_secret: variable("FEISHU_APP_SECRET") };
-  return {
-    name: domain,
-    settings: { type: "feishu", mode: "websocket", domain, ...credentials, allow: ["*"] },
-    questions: { FEISHU_APP_ID: "App ID", FEISHU_APP_SECRET: "App Secret" },
-    adminIds: "ids that start with ou_",
-  };
+function blueprintsOf(setup: ChannelSetup): ChannelBlueprint[] {
+  const asked = Object.entries(setup.questions).map(([key, text]) => ({
+    key,
+    text,
+    name: setup.variables[key] ?? key,
+  }));
+  const answers = Object.fromEntries(asked.map(({ key, name }) => [key, variable(name)]));
+  return Object.entries(setup.choices).map(([name, keys]) => ({
+    ...setup,
+    name,
+    settings: { type: setup.type, ...keys, ...answers, allow: ["*"] },
+    questions: Object.fromEntries(asked.map(({ name, text }) => [name, text])),
+  }));
 }
 
-export const CHANNELS: Record<string, ChannelBlueprint> = {
-  feishu: feishu("feishu"),
-  lark: feishu("lark"),
-  zulip: {
-    name: "zulip",
-    settings: {
-      type: "zulip",
-      site: variable("ZULIP_SITE"),
-      email: variable("ZULIP_EMAIL"),
-      api_key: variable("ZULIP_API_KEY"),
-      allow: ["*"],
-    },
-    questions: {
-      ZULIP_SITE: "Zulip's URL",
-      ZULIP_EMAIL: "The bot's e-mail address",
-      ZULIP_API_KEY: "The bot's API key",
-    },
-    adminIds: "e-mail addresses or user ids",
-  },
-};
+export const CHANNELS: Record<string, ChannelBlueprint> = Object.fromEntries(
+  CHAT_SETUPS.flatMap(blueprintsOf).map((blueprint) => [blueprint.name, blueprint]),
+);
 
 export function settingsFor({ provider, model, base_url, tenant, locale, channels }: Blueprint): object {
   const { keyVariable, media, window, prices, api_type: usual } = provider.preset;
@@ -67,7 +55,6 @@ export function settingsFor({ provider, model, base_url, tenant, locale, channel
     llm_config: { api_type, model, base_url, media, api_key: keyVariable ? variable(keyVariable) : "unused" },
     max_context_tokens: window,
   };
-  const webhook = { type: "webhook", auth: { scheme: "bearer", secret: variable("TALARIA_WEBHOOK_SECRET") } };
   const chats = channels.map(({ name, settings, admins }) => [name, { ...settings, admins }]);
   return {
     server: { host: "127.0.0.1", port: 8080, admin_token: variable("TALARIA_ADMIN_TOKEN") },
@@ -79,7 +66,7 @@ export function settingsFor({ provider, model, base_url, tenant, locale, channel
         timezone: new Intl.DateTimeFormat().resolvedOptions().timeZone,
         api_keys: [{ name: "admin", key: variable("TALARIA_API_KEY"), role: "admin" }],
         agents: { main },
-        channels: { webhook, ...Object.fromEntries(chats) },
+        channels: { ...starterChannel(variable("TALARIA_WEBHOOK_SECRET")), ...Object.fromEntries(chats) },
       },
     },
   };

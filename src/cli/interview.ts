@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { input, password } from "@inquirer/prompts";
 import { z } from "zod";
+import { CHAT_SETUPS, starterChannel } from "../channels/registry.ts";
 import { SetupError } from "../config/error.ts";
 import { baseUrl, name, trimmedString } from "../config/fields.ts";
 import { PROVIDERS } from "../models/providers.ts";
@@ -77,9 +78,15 @@ const platforms = z
   .string()
   .toLowerCase()
   .pipe(list)
-  .transform((names) => names.filter((each) => each !== "none" && each !== "webhook"))
-  .refine((names) => !(names.includes("feishu") && names.includes("lark")), "choose feishu or lark, not both")
-  .pipe(z.array(oneOf(CHANNELS)));
+  // The starter channel is written in any case.
+  .transform((names) => names.filter((each) => each !== "none" && !Object.hasOwn(starterChannel(""), each)))
+  .pipe(z.array(oneOf(CHANNELS)))
+  .superRefine((chosen, context) => {
+    for (const { choices } of CHAT_SETUPS) {
+      const rivals = Object.keys(choices).filter((choice) => chosen.some(({ name }) => name === choice));
+      if (rivals.length > 1) context.addIssue(`choose ${rivals.join(" or ")}, not both`);
+    }
+  });
 
 async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
   const provider = await ask({
@@ -136,10 +143,8 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
   for (const channel of chosen) {
     const text = `Admins in ${channel.name} (${channel.adminIds}; empty to fill in later)`;
     const given = await ask({ text, shape: list, flag: flags.admins });
-    // One flag serves both platforms, and only Feishu's ids start with ou_.
-    const admins = given.filter(
-      (id) => chosen.length === 1 || id.startsWith("ou_") === (channel.name !== "zulip"),
-    );
+    // One flag serves all platforms, so each leaves out the ids that are plainly another's.
+    const admins = given.filter((id) => channel.ownsId(id) || !chosen.some(({ ownsId }) => ownsId(id)));
     channels.push({ ...channel, admins });
   }
   const made = ["TALARIA_ADMIN_TOKEN", "TALARIA_API_KEY", "TALARIA_WEBHOOK_SECRET"].map((variable) => [

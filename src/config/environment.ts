@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { CHAT_SETUPS, starterChannel } from "../channels/registry.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import type { Environment } from "./interpolate.ts";
 import { configFrom, expectNoneRejected } from "./load.ts";
@@ -11,12 +12,11 @@ import { type KeyPath, readTextFile } from "./source.ts";
 
 const VARIABLES: Record<string, string> = {
   "server.port": "PORT",
-  "feishu.app_id": "FEISHU_APP_ID",
-  "feishu.app_secret": "FEISHU_APP_SECRET",
-  "feishu.domain": "FEISHU_DOMAIN",
-  "zulip.site": "ZULIP_SITE",
-  "zulip.email": "ZULIP_EMAIL",
-  "zulip.api_key": "ZULIP_API_KEY",
+  ...Object.fromEntries(
+    CHAT_SETUPS.flatMap(({ type, variables }) =>
+      Object.entries(variables).map(([key, name]) => [`${type}.${key}`, name]),
+    ),
+  ),
   "llm_config.base_url": "ANTHROPIC_BASE_URL or OPENAI_BASE_URL",
 };
 
@@ -41,29 +41,12 @@ export function configFromEnvironment(
     return (env[variable] ?? "*").split(/[\s,，]+/).filter(Boolean);
   };
 
-  const channels: Record<string, unknown> = {
-    webhook: { type: "webhook", auth: { scheme: "bearer", secret: apiKey } },
-  };
-  if (env.FEISHU_APP_ID || env.FEISHU_APP_SECRET) {
-    channels.feishu = {
-      type: "feishu",
-      mode: env.FEISHU_VERIFICATION_TOKEN ? "webhook" : "websocket",
-      domain: env.FEISHU_DOMAIN,
-      app_id: env.FEISHU_APP_ID,
-      app_secret: env.FEISHU_APP_SECRET,
-      verification_token: env.FEISHU_VERIFICATION_TOKEN,
-      encrypt_key: env.FEISHU_ENCRYPT_KEY,
-      allow: allowed("FEISHU_ALLOWED_USERS"),
-    };
-  }
-  if (env.ZULIP_SITE || env.ZULIP_EMAIL || env.ZULIP_API_KEY) {
-    channels.zulip = {
-      type: "zulip",
-      site: env.ZULIP_SITE,
-      email: env.ZULIP_EMAIL,
-      api_key: env.ZULIP_API_KEY,
-      allow: allowed("ZULIP_ALLOWED_USERS"),
-    };
+  const channels = starterChannel(apiKey);
+  for (const { type, variables, allowVariable, fromEnvironment } of CHAT_SETUPS) {
+    const implied = fromEnvironment(env);
+    const given = Object.entries(variables).map(([key, name]) => [key, env[name]]);
+    if (implied)
+      channels[type] = { type, ...implied, ...Object.fromEntries(given), allow: allowed(allowVariable) };
   }
   const tenant = {
     api_keys: [{ name: "default", key: apiKey, role: "admin" }],

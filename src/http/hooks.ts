@@ -1,4 +1,5 @@
 import { type Context, Hono } from "hono";
+import { CHAT_SETUPS } from "../channels/registry.ts";
 import { hookIntake } from "../kernel/ingress/hooks.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import { readBody } from "./body.ts";
@@ -22,10 +23,12 @@ export function hookRoutes({ services, tenants }: Kernel): Hono {
       return respondTo(error, services.log, 503);
     }
   };
-  return new Hono()
+  const routes = new Hono()
     .post("/hooks/:tenant/:channel", (c) => handle(c, c.req.param("tenant"), c.req.param("channel")))
     .get("/hooks/:tenant/:channel/:id", (c) =>
       handle(c, c.req.param("tenant"), c.req.param("channel"), c.req.param("id")),
-    )
-    .post("/feishu/webhook", (c) => handle(c, "default", "feishu"));
+    );
+  for (const { type, hookAlias } of CHAT_SETUPS)
+    if (hookAlias) routes.post(hookAlias, (c) => handle(c, "default", type));
+  return routes;
 }
