@@ -195,11 +195,10 @@ function arrivalOf(events, self) {
   return Math.max(0, became("invite") >= 0 ? became("invite") : became("join"));
 }
 
-/** Any member can send any JSON, and PostgreSQL takes neither NUL nor half a character. */
-const text = z.string().transform((value) => value.replaceAll("\0", "").toWellFormed());
+/** Any member can send any JSON. */
 const message = z.object({
   msgtype: z.string(),
-  body: text,
+  body: z.string(),
   "m.mentions": z
     .object({ user_ids: z.array(z.string()).default([]) })
     .optional()
@@ -231,7 +230,7 @@ function incomingOf({ event_id, sender, content }, self, room, members) {
     sourceId: event_id,
     sender: {
       id: sender,
-      name: text.safeParse(members[sender]?.display_name).data,
+      name: members[sender]?.display_name ?? undefined,
       human: msgtype !== "m.notice",
     },
     text: ["m.text", "m.notice", "m.emote"].includes(msgtype)

@@ -3,6 +3,7 @@
 
 import { Interruption } from "../../agent/steps.ts";
 import { isDatabaseError } from "../../db/database.ts";
+import { SendError } from "../../sdk/channel.ts";
 import type { Page, Route, Visit } from "../../sdk/http.ts";
 import type {
   Addition,
@@ -21,6 +22,7 @@ import { messageOf } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { PluginFailed } from "../conversations/interruptions.ts";
 import { tenantHandle } from "../tenants/handle.ts";
+import { containChannel } from "./contain-channel.ts";
 
 const HOOK_SECONDS = 30;
 /** A transaction holds locks, and on the embedded store the only connection. */
@@ -41,6 +43,7 @@ export function contain(plugin: Plugin): Plugin {
   const box = containerFor(plugin.name);
   return {
     ...plugin,
+    channels: plugin.channels?.map((definition) => containChannel(box, definition)),
     prompt: containPrompt(box, plugin.prompt ?? {}),
     hooks: containHooks(box, plugin.hooks ?? {}),
     commands: plugin.commands?.map((command) => containCommand(box, command)),
@@ -88,7 +91,10 @@ function secondsIn({ agent }: ChatContext): number {
 
 function containerFor(name: string): Container {
   const blame = (member: string, error: unknown): unknown =>
-    error instanceof Interruption || error instanceof Refusal || isDatabaseError(error)
+    error instanceof Interruption ||
+    error instanceof Refusal ||
+    error instanceof SendError ||
+    isDatabaseError(error)
       ? error
       : new PluginFailed(`The plug-in ${name} failed in ${member}: ${messageOf(error)}`);
   const box: Container = {

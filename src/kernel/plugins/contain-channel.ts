@@ -1,0 +1,106 @@
+// Wraps a channel from outside. If it throws or hangs, only that send, request or turn fails, and names the plug-in.
+import {
+  type Channel,
+  type ChannelDefinition,
+  type ChatCapabilities,
+  type Intake,
+  type Preview,
+  SendError,
+} from "../../sdk/channel.ts";
+import { cleanDeep, messageOf } from "../../text/clean.ts";
+
+const CALL_SECONDS = 120;
+/** A hook may wait five minutes for an answer. */
+const HOOK_SECONDS = 330;
+/** For what a turn can do without, such as a name. */
+const EXTRA_SECONDS = 5;
+/** The payload that stands for a reply that `render` threw on. Sending it fails, where the operator can see why. */
+const UNRENDERED = "talaria/unrendered";
+
+/** Runs a plug-in's code, and names the plug-in in any error. */
+export interface Guard {
+  run<T>(member: string, seconds: number, work: () => T | Promise<T>): Promise<T>;
+  runSync<T>(member: string, work: () => T): T;
+}
+
+export function containChannel(box: Guard, definition: ChannelDefinition): ChannelDefinition {
+  return {
+    ...definition,
+    open: async (settings, context) =>
+      contained(box, await box.run("open", CALL_SECONDS, () => definition.open(settings, context))),
+  };
+}
+
+/** PostgreSQL refuses NUL, so one such message would otherwise block a connection for good. */
+function cleaning<Given extends Intake>(intake: Given): Given {
+  return { ...intake, accept: (incoming) => intake.accept(cleanDeep(incoming)) };
+}
+
+/** A method bound to its object and to a deadline, or nothing if the channel lacks it. */
+function timed<Args extends unknown[], Result>(
+  box: Guard,
+  owner: object,
+  method: ((...args: Args) => Promise<Result>) | undefined,
+  seconds: number = CALL_SECONDS,
+): ((...args: Args) => Promise<Result>) | undefined {
+  return method && ((...args) => box.run(method.name, seconds, () => method.apply(owner, args)));
+}
+
+function contained(box: Guard, channel: Channel): Channel {
+  const { listen, chat } = channel;
+  const handle = timed(box, channel, channel.handle, HOOK_SECONDS);
+  return {
+    handle: handle && ((request, intake) => handle(request, cleaning(intake))),
+    listen:
+      listen &&
+      ((lease) =>
+        listen.call(channel, {
+          ...lease,
+          commit: (work) =>
+            lease.commit((intake) => box.run("a commit", CALL_SECONDS, () => work(cleaning(intake)))),
+        })),
+    render(outgoing) {
+      try {
+        return box.runSync("render", () => [...channel.render(outgoing)]);
+      } catch (error) {
+        return [{ [UNRENDERED]: messageOf(error) }];
+      }
+    },
+    async send(delivery) {
+      const problem = delivery.payload[UNRENDERED];
+      if (problem) throw new SendError(String(problem), { final: true });
+      const receipt = await box.run("send", CALL_SECONDS, () => channel.send(delivery));
+      return receipt === undefined || receipt === null ? null : String(receipt);
+    },
+    copies: timed(box, channel, channel.copies),
+    retract: timed(box, channel, channel.retract),
+    check: channel.check?.bind(channel),
+    chat: chat && containedChat(box, chat),
+  };
+}
+
+function containedChat(box: Guard, chat: ChatCapabilities): ChatCapabilities {
+  const extra = <T>(work: () => T | Promise<T>): Promise<T | undefined> =>
+    box.run("an extra", EXTRA_SECONDS, work).catch(() => undefined);
+  return {
+    acknowledge: timed(box, chat, chat.acknowledge),
+    read: timed(box, chat, chat.read),
+    upload: timed(box, chat, chat.upload),
+    locate: timed(box, chat, chat.locate),
+    describe: async (address) => cleanDeep((await extra(() => chat.describe?.(address))) ?? {}),
+    nameOf: (userId) => extra(() => chat.nameOf?.(userId)),
+    preview:
+      chat.preview &&
+      ((turn) => {
+        let preview: Preview | undefined;
+        // `run` starts its work at once, so the preview exists by the first `show`.
+        void extra(() => {
+          preview = chat.preview?.(turn);
+        });
+        return {
+          show: (text, tool) => void extra(() => preview?.show?.(text, tool)),
+          end: (how) => extra(() => preview?.end(how)),
+        };
+      }),
+  };
+}

@@ -1,0 +1,54 @@
+// A channel from outside, as the kernel sees it.
+import { expect, it, onTestFinished, vi } from "vitest";
+import { contain } from "../../src/kernel/plugins/contain.ts";
+import { defineChannel, SendError, z } from "../../src/sdk/index.ts";
+
+const never = () => new Promise<never>(() => undefined);
+const broken = (): never => {
+  throw new Error("it broke");
+};
+
+async function open(members: object): Promise<any> {
+  const channel = { render: () => [], send: async () => null, ...members };
+  const definition = defineChannel({ type: "hum", settings: z.object({}), open: () => channel });
+  return contain({ name: "hum", channels: [definition] }).channels![0]!.open({} as any, {} as any);
+}
+
+it("ends a send that hangs, and does without a name that never comes", async () => {
+  const channel = await open({ send: never, chat: { describe: never, nameOf: broken, preview: broken } });
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const { describe, nameOf, preview } = channel.chat;
+  const outcomes = Promise.all([
+    channel.send({ payload: {} }).catch(String),
+    describe({}),
+    nameOf("ann"),
+    preview({}).end("ended"),
+  ]);
+  await vi.runAllTimersAsync();
+  expect(await outcomes).toEqual([
+    expect.stringMatching(/plug-in hum failed in send: it did not finish/),
+    {},
+    undefined,
+    undefined,
+  ]);
+});
+
+it("keeps a send's own advice", async () => {
+  const channel = await open({ send: () => Promise.reject(new SendError("slow down", { waitMs: 5 })) });
+  await expect(channel.send({ payload: {} })).rejects.toMatchObject({ advice: { waitMs: 5 } });
+});
+
+it("turns a render that throws into a failed send, so that the turn still ends", async () => {
+  const channel = await open({ render: broken });
+  const [payload] = channel.render({ markdown: "hi" });
+  await expect(channel.send({ payload })).rejects.toMatchObject({
+    message: "The plug-in hum failed in render: it broke",
+    advice: { final: true },
+  });
+});
+
+it("cleans a message of what PostgreSQL refuses", async () => {
+  const channel = await open({ handle: (_, intake) => intake.accept({ text: "a\0b\ud83d" }) });
+  expect(await channel.handle({}, { accept: async (incoming) => incoming.text })).toBe("ab\ufffd");
+});
