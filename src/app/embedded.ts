@@ -1,4 +1,5 @@
 // PGlite holds both our tables and BullMQ's, so nothing but Node is needed.
+
 import { EventEmitter } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
@@ -18,6 +19,7 @@ import { drizzle } from "drizzle-orm/pglite";
 import { check, lock } from "proper-lockfile";
 import { SetupError } from "../config/error.ts";
 import { migrate } from "../db/migrate.ts";
+import { expireLeases } from "../kernel/conversations/control.ts";
 import type { Log } from "../telemetry/log.ts";
 import { QUEUE_NAME, type QueueBackend, queueHealth, wakeQueue } from "./queue.ts";
 import { localSignals } from "./signals.ts";
@@ -72,10 +74,7 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
     async prepare() {
       const applied = await migrate(db);
       // No other process can exist, so every lease is a dead one's.
-      await pglite.exec(`
-        update talaria.conversations set wake_due = now(), lease_until = lease_until - interval '1 year' where slot is not null;
-        update talaria.outbox set due_at = now() where status = 'pending';
-        update talaria.channel_state set lease_until = null`);
+      await expireLeases(db);
       return applied;
     },
     checkPooler: async () => undefined,

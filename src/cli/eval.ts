@@ -6,7 +6,7 @@ import { readEnvironment } from "../config/load.ts";
 import { rows } from "../db/database.ts";
 import { imaginedTurn } from "../http/runtime/service.ts";
 import { followTurn } from "../kernel/ingress/stream.ts";
-import { workspaceOf } from "../plugins/workspace/workspace.ts";
+import { workspaceOf } from "../plugins/workspace/index.ts";
 import { type EvalCase, judge, readCases } from "./eval-cases.ts";
 import { type AgentChoice, readAgent, startAgent } from "./local.ts";
 import { type Tally, tallying } from "./tally.ts";

@@ -1,6 +1,5 @@
 // A channel's settings: the keys that every channel has, joined with those of its type.
 import { z } from "zod";
-import { BUILT_IN_CHANNELS } from "../channels/registry.ts";
 import type { ChannelDefinition, ChatScope, ChatSettings, Destination, Schema } from "../sdk/channel.ts";
 import { integer, prose, trimmedString } from "./fields.ts";
 
@@ -117,12 +116,11 @@ export function channelWarnings(channel: ChannelConfig): string[] {
 
 /** The kind of conversation that an audience in a session key stands for. Its channel may have been removed since. */
 export function kindOfAudience(
-  channels: Iterable<ChannelConfig>,
+  definitions: readonly ChannelDefinition[],
   type: string,
   audience: ChatScope["audience"],
 ): ChatScope["kind"] | undefined {
-  const [some] = channels;
-  const definition = (some?.[EVERY_DEFINITION] ?? BUILT_IN_CHANNELS).find((known) => known.type === type);
+  const definition = definitions.find((known) => known.type === type);
   if (definition?.kindOf) return definition.kindOf(audience);
   return definition && (["dm", "group"] as const).find((kind) => kind === audience[0]);
 }

@@ -16,7 +16,7 @@ export {
   stopConversation,
 } from "./conversations/control.ts";
 export { removeConversations } from "./conversations/erase.ts";
-export { forget, sourceOfMessage, sourceOfPerson } from "./conversations/forget.ts";
+export { forget, sourceOfMessage } from "./conversations/forget.ts";
 export { storeMessage } from "./conversations/inbox.ts";
 export { BudgetSpent, Paused } from "./conversations/interruptions.ts";
 export { frozenSystemPrompt, type Readers, readable, refreshPrefixes } from "./conversations/readers.ts";
@@ -34,7 +34,7 @@ export { overheardBy } from "./runner/opening.ts";
 export { WORKSPACE_ROOT } from "./runner/prefix.ts";
 export { moduleToolName } from "./runner/toolset.ts";
 
-export { unlessAborted } from "./tasks.ts";
+export { pause, unlessAborted } from "./tasks.ts";
 export { recordAudit } from "./tenants/audit.ts";
 export { meteredModel } from "./tenants/metering.ts";
 export { formatCost, totalOf, type UsageTotal, usageLines } from "./tenants/usage.ts";

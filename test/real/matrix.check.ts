@@ -94,7 +94,8 @@ const file = stage.writeConfig({
   plugins: ["./matrix/index.mjs"],
   storage: embeddedStorage(),
   worker: { lease_seconds: 3 },
-  tenants: { acme: stage.tenant("acme", { channels: { matrix } }) },
+  // The messages that one person sends during the downtime must not count as a flood.
+  tenants: { acme: stage.tenant("acme", { channels: { matrix }, limits: { sender_backlog: 200 } }) },
 });
 
 test("doctor signs in", async () => {

@@ -4,8 +4,6 @@ import { once } from "node:events";
 import { findProgram } from "../support/services.ts";
 import { until } from "../support/wait.ts";
 
-export type Program = Awaited<ReturnType<typeof startProgram>>;
-
 /** Starts a program from PATH, and resolves when its output matches `ready`. The caller stops it. */
 export async function startProgram(name: string, args: string[], ready: RegExp, options: SpawnOptions = {}) {
   const child = spawn(findProgram(name) ?? name, args, options);

@@ -115,3 +115,14 @@ export async function retryTurn(tx: Tenant, id: string): Promise<void> {
     throw new Refusal(409, "conflict", "The turn's messages have been withdrawn or erased.");
   await resumeTurn(tx, turn.conversationId);
 }
+
+/** Ends every lease on a turn, a send or a connection. Call it only when no other process can be running. */
+export async function expireLeases(db: Db): Promise<void> {
+  await rows(
+    db,
+    sql`with turns as (
+        update talaria.conversations set wake_due = now(), lease_until = lease_until - interval '1 year' where slot is not null),
+      sends as (update talaria.outbox set due_at = now() where status = 'pending')
+      update talaria.channel_state set lease_until = null`,
+  );
+}

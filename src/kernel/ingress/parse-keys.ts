@@ -1,38 +1,41 @@
 // Reads the session keys and audiences that an admin names in the API. A turn's scope never comes from here.
 
 import { kindOfAudience } from "../../config/channels.ts";
-import type { TenantConfig } from "../../config/schema.ts";
-import type { ConversationKey } from "../../sdk/plugin.ts";
+import type { ConversationKey, Tenant } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { apiConversationKey, channelConversationKey } from "./keys.ts";
 
-function parse(tenant: TenantConfig, key: string): ConversationKey | undefined {
+function parse(tenant: Tenant, key: string): ConversationKey | undefined {
   const segments = key.split(":").map((part) => part.replaceAll("%3A", ":").replaceAll("%25", "%"));
   const [, agent = "", platform = "", channel = "", sort = "", id = "", , thread] = segments;
   if (segments.includes("")) return undefined;
   if (platform === "api") return apiConversationKey(agent, channel, id);
-  const kind = kindOfAudience(tenant.channels.values(), platform, [sort, id]);
+  const kind = kindOfAudience(
+    tenant.plugins.flatMap(({ channels }) => channels ?? []),
+    platform,
+    [sort, id],
+  );
   if (!kind || channel === "api") return undefined;
   return channelConversationKey(agent, platform, channel, { kind, audience: [sort, id], thread });
 }
 
-function expectKnown(tenant: TenantConfig, key: string, field: "sessionKey" | "audience"): ConversationKey {
-  const home = parse(tenant, key);
+function expectKnown(tenant: Tenant, key: string, field: "sessionKey" | "audience"): ConversationKey {
+  const parsed = parse(tenant, key);
   const shown = JSON.stringify(cut(key, 200));
   // Writing it out again is the check that every part was in its place.
-  if (home?.[field] !== key) {
+  if (parsed?.[field] !== key) {
     const what = field === "audience" ? "an audience" : "a session key";
     throw new BadInput(`${shown} is not ${what}. An example is agent:main:feishu:lark:group:oc_1.`);
   }
-  if (!tenant.agents.has(home.agent)) throw new BadInput(`${shown} names an agent that does not exist.`);
-  return home;
+  if (!tenant.agents.has(parsed.agent)) throw new BadInput(`${shown} names an agent that does not exist.`);
+  return parsed;
 }
 
-export function parseSessionKey(tenant: TenantConfig, sessionKey: string): ConversationKey {
+export function parseSessionKey(tenant: Tenant, sessionKey: string): ConversationKey {
   return expectKnown(tenant, sessionKey, "sessionKey");
 }
 
-export function agentOfAudience(tenant: TenantConfig, audience: string): string {
+export function agentOfAudience(tenant: Tenant, audience: string): string {
   return expectKnown(tenant, audience, "audience").agent;
 }

@@ -4,8 +4,8 @@ import { textArray, uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
 import { sum } from "../../search/rank.ts";
 import { keyTerms } from "../../search/terms.ts";
-import { threatIn } from "../../text/screen.ts";
 import { type Scope, visibleIn } from "./scope.ts";
+import { threatIn } from "./screen.ts";
 import { strengthAt } from "./strength.ts";
 import type { Memory } from "./tables.ts";
 

@@ -37,6 +37,7 @@ export {
   sourceOf,
   sourceOfNote,
 } from "./scope.ts";
+export { expectHarmless, threatIn } from "./screen.ts";
 export { getNote, type Note, noteHistory, selectNotes } from "./store.ts";
 
 export { archiveFaded } from "./upkeep.ts";

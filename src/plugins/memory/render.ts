@@ -3,9 +3,9 @@ import type { Step } from "../../agent/steps.ts";
 import { textOf } from "../../models/model.ts";
 import { codePoints } from "../../text/clean.ts";
 import { element, prompt, withoutTags } from "../../text/prompts.ts";
-import { threatIn } from "../../text/screen.ts";
 import type { Brief } from "./find.ts";
 import { limitOf, type Scope, threadOwner } from "./scope.ts";
+import { threatIn } from "./screen.ts";
 import type { Target } from "./tables.ts";
 
 type Shown = Pick<Brief, "content">;

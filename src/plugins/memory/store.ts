@@ -7,8 +7,8 @@ import { refreshPrefixes } from "../../kernel/index.ts";
 import { termsOf } from "../../search/terms.ts";
 import { clean, codePoints } from "../../text/clean.ts";
 import { BadInput, Refusal } from "../../text/refusal.ts";
-import { expectHarmless } from "../../text/screen.ts";
 import { limitOf, type NoteLocation, readersOf, type Source } from "./scope.ts";
+import { expectHarmless } from "./screen.ts";
 import { strengthAt } from "./strength.ts";
 import { type Memory, type MemoryVersion, memories, memoryUses, memoryVersions } from "./tables.ts";
 

@@ -4,7 +4,7 @@ import type { AgentConfig } from "../../config/agent.ts";
 import { parseSkill, type SkillFile, splitSkill } from "../../config/skill-file.ts";
 import { cut } from "../../text/clean.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { expectHarmless } from "../../text/screen.ts";
+import { expectHarmless } from "../memory/index.ts";
 
 export interface Draft extends SkillFile {
   entities?: string[];

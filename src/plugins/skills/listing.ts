@@ -8,7 +8,7 @@ import type { Addition } from "../../sdk/plugin.ts";
 import { phraseFinder, termsOf } from "../../search/terms.ts";
 import { cut, head } from "../../text/clean.ts";
 import { element, prompt, withoutTags } from "../../text/prompts.ts";
-import { threatIn } from "../../text/screen.ts";
+import { threatIn } from "../memory/index.ts";
 import { fixedSkills } from "./draft.ts";
 import { ACTIVE_ABOVE, ETA, STATUS } from "./score.ts";
 import { IN_USE, type SkillLocation, sourceOfSkill, visibleFrom } from "./store.ts";

@@ -18,7 +18,7 @@ import {
 } from "@opentelemetry/sdk-trace-base";
 import type { AgentEvent } from "../../agent/events.ts";
 import type { TracerSettings } from "../../config/middleware.ts";
-import { pause } from "../../kernel/tasks.ts";
+import { pause } from "../../kernel/index.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
 import type { Log } from "../../telemetry/log.ts";
 import { cut } from "../../text/clean.ts";

@@ -1,7 +1,7 @@
 // Looks for prompt injection in text that later prompts will hold. It is a filter, not a guarantee.
 
-import { fold } from "../search/terms.ts";
-import { BadInput } from "./refusal.ts";
+import { fold } from "../../search/terms.ts";
+import { BadInput } from "../../text/refusal.ts";
 
 /** Where joiners, selectors and tags have honest work: in emoji, flags, ideographs and cursive scripts. */
 const HONEST = new RegExp(

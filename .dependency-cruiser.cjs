@@ -1,0 +1,89 @@
+// The layers of docs/architecture.md. `npm run lint:structure` checks them on the build, so imports of types do not count.
+
+/** A folder may import those of earlier rows, and the others of its own. */
+const LAYERS = [
+  ["text", "telemetry", "threads"],
+  ["config", "models"],
+  ["db"],
+  ["agent", "documents"],
+  ["sdk"],
+  ["channels", "kernel"],
+  ["search", "http", "console"],
+  ["plugins"],
+  ["app"],
+  ["cli"],
+];
+
+const folders = (names) => `^dist/(${names.join("|")})/`;
+const rule = (name, comment, from, to) => ({ name, comment, severity: "error", from, to });
+
+const layerRules = LAYERS.slice(0, -1).map((names, row) =>
+  rule(
+    `layer-${names.join("-")}`,
+    "Imports point one way.",
+    // The contract suite starts a whole server.
+    { path: folders(names), pathNot: "^dist/sdk/testing/" },
+    { path: folders(LAYERS.slice(row + 1).flat()) },
+  ),
+);
+
+module.exports = {
+  forbidden: [
+    ...layerRules,
+    rule(
+      "plugins-use-the-kernels-index",
+      "A plug-in reaches the kernel, and so its tables, only through kernel/index.ts.",
+      { path: folders(["plugins", "search"]) },
+      { path: "^dist/kernel/", pathNot: "^dist/kernel/(index|conversations/reference).js" },
+    ),
+    rule(
+      "plugins-keep-to-themselves",
+      "Of another plug-in, only index.ts and tables.ts may be imported.",
+      { path: "^dist/plugins/([^/]+)/" },
+      {
+        path: "^dist/plugins/[^/]+/",
+        pathNot: ["^dist/plugins/$1/", "^dist/plugins/[^/]+/(index|tables).js"],
+      },
+    ),
+    rule(
+      "plugins-show-only-their-index",
+      "The wiring uses a plug-in through its index.ts.",
+      { path: folders(["app", "cli"]) },
+      { path: "^dist/plugins/[^/]+/", pathNot: "^dist/plugins/[^/]+/index.js" },
+    ),
+    rule(
+      "channels-know-no-agent-or-database",
+      "A channel verifies, parses and sends.",
+      { path: "^dist/channels/" },
+      { path: folders(["db", "models", "agent", "kernel"]) },
+    ),
+    rule(
+      "channels-keep-to-themselves",
+      "One platform's folder does not import another's.",
+      { path: "^dist/channels/([^/]+)/" },
+      { path: "^dist/channels/[^/]+/", pathNot: "^dist/channels/$1/" },
+    ),
+    rule(
+      "kernel-names-no-channel",
+      "Channels come in as plug-ins.",
+      { path: "^dist/kernel/" },
+      { path: "^dist/channels/" },
+    ),
+    rule(
+      "agent-knows-no-database",
+      "The loop and the models are given what they need.",
+      { path: folders(["agent", "models"]) },
+      { path: "^dist/db/" },
+    ),
+    rule(
+      "examples-use-the-public-api",
+      "An example must work when it is copied beside an installed package.",
+      { path: "^examples/plugins/([^/]+)/" },
+      { path: "^(dist|examples)/", pathNot: ["^examples/plugins/$1/", "^dist/sdk/(testing/)?index.js"] },
+    ),
+  ],
+  options: {
+    doNotFollow: "node_modules",
+    enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "default"] },
+  },
+};

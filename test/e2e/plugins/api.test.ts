@@ -1,0 +1,163 @@
+// Plug-ins from outside, listed in the settings as an operator would.
+import { writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { describe, expect, it } from "vitest";
+import { diagnose } from "../../../src/app/doctor/index.ts";
+import { loadConfig, pluginsFor } from "../../../src/app/settings.ts";
+import { startWorld } from "../../support/world.ts";
+
+const KARMA = resolve("test/e2e/plugins/karma.mjs");
+const world = await startWorld(({ tenant, agent, feishu }) => {
+  const lark = () => feishu.app({ streaming: false, pace: false });
+  return {
+    plugins: [KARMA, resolve("examples/plugins/redact/index.mjs")],
+    tenants: {
+      acme: tenant("acme", {
+        plugins: { karma: { unit: "<stars>" } },
+        agents: { main: agent(), hasty: agent({ timeout: 1, llm_config: { timeout: 60 } }) },
+        channels: { lark: lark(), hasty: { ...lark(), agent: "hasty" } },
+      }),
+      other: tenant("other", { channels: { lark: lark() } }),
+    },
+  };
+});
+const { model, feishu, settings } = world;
+const lastError = async () =>
+  (await world.sql("select error from talaria.turns order by ended_at desc limit 1"))[0].error;
+
+it("adds a tool, prompt sections, wrappers, a command and a route, with each tenant's own settings and storage", async () => {
+  expect(await world.ask('call thank {"points":2}', { user: "ann" })).toBe("result: now 4 <stars>");
+  expect(model.requests.at(-1)).toMatchObject({ system: expect.stringContaining("counted in <stars>") });
+  expect(model.requests.at(-1)!.raw).toContain("(said by ci:ann)");
+  expect(await world.ask('call thank {"points":60}', { user: "ann" })).toBe("error: That is too much.");
+  expect(await world.feishuAsk({ text: "/karma" }, "other/lark")).toBe("1 points");
+  expect(await world.feishuAsk({ text: "/help" })).toContain("`/karma` add a point");
+  expect((await world.api("GET", "/karma")).body).toEqual([{ key: "points/ci:ann", value: 4 }]);
+  expect((await world.request("/openapi.json")).body.paths).toHaveProperty(["/api/v1/karma"]);
+  await world.api("DELETE", "/people/ci:ann");
+  expect((await world.api("GET", "/karma")).body).toEqual([]);
+});
+
+it("lets a job post in a chat and ask the agent there, once for each key", async () => {
+  await world.feishuAsk({ chat: "oc_digest", text: "/follow" });
+  for (const _ of [1, 2]) await world.runJob("karma: digest").then(world.idle);
+  expect(feishu.in("oc_digest").map(({ text }) => text)).toEqual([
+    "Following.",
+    "The digest.",
+    "echo: Comment on it.",
+    "The digest.",
+  ]);
+  const [{ id }] = await world.sql(
+    "select id from talaria.conversations where session_key like '%oc_digest'",
+  );
+  expect(await world.handle("other").send(id, "Not yours.")).toBe(false);
+});
+
+it("adds a console page, whose text stays text, and a line to doctor", async () => {
+  const signedIn = await fetch(`${world.url}/console/login`, {
+    method: "POST",
+    body: "key=acme-admin-key",
+    redirect: "manual",
+  });
+  const { body } = await world.request("/console/t/acme/karma", {
+    headers: { cookie: signedIn.headers.getSetCookie()[0]!.split(";")[0]! },
+  });
+  expect(body).toMatch(/aria-current="page".*Karma.*&lt;i&gt;plain.*<p>&lt;stars&gt;<\/p>/s);
+
+  const file = world.writeConfig({ plugins: [KARMA], tenants: { acme: { agents: { main: {} } } } });
+  const findings = [];
+  for await (const finding of diagnose(loadConfig(file, {}, await pluginsFor(file, {})), false))
+    findings.push(finding);
+  expect(findings).toContainEqual({
+    level: "ok",
+    subject: "plug-in karma of acme",
+    text: "it counts points",
+  });
+});
+
+describe("a plug-in that misbehaves", () => {
+  it.each([
+    ["throw in tools", "tools: on purpose"],
+    ["hang in tools", "tools: it did not finish within 1 s"],
+    ["throw in after", "prompt.after: on purpose"],
+    ["throw in wrapModel", "wrapModel: on purpose"],
+    ['call thank {"points":1,"note":"hang in wrapTool"}', "wrapTool: it did not finish within 1 s"],
+    ["throw in onTurnEnd", "onTurnEnd: on purpose"],
+    ["/karma hang in command", "/karma: it did not finish within 1 s"],
+  ])("fails its own turn, and is named: %s", async (text, error) => {
+    const chat = `oc_${Buffer.from(text).toString("hex")}`;
+    expect(await world.feishuAsk({ chat, text }, "acme/hasty")).toContain("something went wrong");
+    expect(await lastError()).toBe(`The plug-in karma failed in ${error}`);
+    expect(await world.ask("the others go on")).toBe("echo: the others go on");
+  });
+
+  it("gives the model an error for a tool, and the chat a notice for a command that acts at once", async () => {
+    expect(await world.ask('call thank {"points":1,"note":"throw in run"}')).toBe(
+      "error: The plug-in karma failed in the tool thank: on purpose",
+    );
+    expect(await world.feishuAsk({ text: "/now throw in command" })).toContain("something went wrong");
+    expect(world.logs.some(({ error }) => error?.message?.includes("karma failed in /now"))).toBe(true);
+  });
+
+  it("is not blamed for the model that it wraps", async () => {
+    model.script = () => ({ status: 401, error: { message: "bad key" } });
+    expect(await world.ask("whose fault?")).toContain("refused my API key");
+  });
+
+  it("rejects only the settings that it fails on", async () => {
+    settings.tenants.other.plugins = { karma: { unit: "throw in setup" } };
+    expect((await world.reload()).rejected).toEqual([
+      { tenant: "other", message: "The plug-in karma failed in setup: on purpose" },
+    ]);
+    settings.tenants.other.plugins = { karma: { unit: [] } };
+    await expect(world.reload()).rejects.toThrow(/talaria.yaml:\d+: tenants.other.plugins.karma.unit:/);
+    delete settings.tenants.other.plugins;
+  });
+
+  it.each([
+    ["throw new Error('broken')", "broken"],
+    ["export default 5", "its default export must be a plug-in"],
+    ["export default { name: 'typo', tool() {} }", 'Unrecognized key: "tool"'],
+    ["export default { name: 'memory' }", "the name memory is taken"],
+    [
+      "export default { name: 'twin', commands: [{ name: 'new', help: '', run() {} }] }",
+      "the command /new is taken by the plug-in commands",
+    ],
+  ])("stops start-up, by its line in the file: %s", async (source, problem) => {
+    const name = `./bad-${source.length}.mjs`;
+    writeFileSync(resolve(world.dir, name), source);
+    const loading = pluginsFor(world.writeConfig({ plugins: [name], tenants: {} }), {});
+    await expect(loading).rejects.toThrow(`talaria.yaml:2: plugins.0: ${name}: ${problem}`);
+  });
+});
+
+it("keeps addresses and numbers from the model with the redact example, wherever they come from", async () => {
+  const secrets = [
+    "ann.lee+hr@acme.example",
+    "张三@例子.公司",
+    "+86 138 0013 8000",
+    "电话13900139000",
+    "(415) 555-0132",
+    "030/1234567",
+    "１３７００１３７０００",
+  ];
+  const content = secrets.join(" or ");
+  const before = model.requests.length;
+  await world.api("POST", "/memories", { user: "lark:ou_private", content });
+  await world.feishuAsk({ user: "ou_private", text: `reach me at ${content} on 2026-03-01` });
+  model.script = ({ results }) =>
+    [
+      { calls: [{ name: "write_file", input: { file_path: "a", content } }] },
+      { calls: [{ name: "read_file", input: { file_path: "a" } }] },
+    ][results.length];
+  await world.feishuAsk({ user: "ou_private", text: "save and read them" });
+  const sent = model.requests
+    .slice(before)
+    .map(({ raw }) => raw)
+    .join();
+  for (const part of ["acme.example", "例子", "8000", "13900", "555-0132", "1234567", "１３７"])
+    expect(sent).not.toMatch(new RegExp(`[^\\w]${part}[^a-z]`));
+  expect(sent).toContain(
+    "reach me at [e-mail] or [e-mail] or [phone] or 电话[phone] or [phone] or [phone] or [phone] on 2026-03-01",
+  );
+});
