@@ -5,10 +5,10 @@ const LAYERS = [
   ["text", "telemetry", "threads"],
   ["config", "models"],
   ["db"],
-  ["agent", "documents"],
+  ["agent"],
   ["sdk"],
   ["channels", "kernel"],
-  ["search", "http", "console"],
+  ["search", "documents", "http", "console"],
   ["plugins"],
   ["app"],
   ["cli"],
@@ -33,7 +33,7 @@ module.exports = {
     rule(
       "plugins-use-the-kernels-index",
       "A plug-in reaches the kernel, and so its tables, only through kernel/index.ts.",
-      { path: folders(["plugins", "search"]) },
+      { path: folders(["plugins", "search", "documents"]) },
       { path: "^dist/kernel/", pathNot: "^dist/kernel/(index|conversations/reference).js" },
     ),
     rule(

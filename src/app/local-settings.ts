@@ -3,7 +3,6 @@
 import { dirname, resolve } from "node:path";
 import { parse } from "yaml";
 import type { AgentConfig, AgentSource } from "../config/agent.ts";
-import { configFromEnvironment } from "../config/environment.ts";
 import { SetupError } from "../config/error.ts";
 import { type Environment, isRecord } from "../config/interpolate.ts";
 import { configFrom, expectNoneRejected } from "../config/load.ts";
@@ -12,6 +11,7 @@ import { readSource, readTextFile } from "../config/source.ts";
 import { BUILT_IN_PLUGINS } from "../plugins/index.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { sha256 } from "../text/secrets.ts";
+import { configFromEnvironment } from "./environment.ts";
 
 export interface LocalChoice {
   /** An agent file or a `talaria.yaml`. Without one, the environment describes the agent. */

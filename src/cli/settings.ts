@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { configFromEnvironment, keptSecret } from "../app/environment.ts";
 import { loadConfig, pluginsFor } from "../app/settings.ts";
-import { configFromEnvironment, keptSecret } from "../config/environment.ts";
 import { configFrom, readEnvironment } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { readSource } from "../config/source.ts";

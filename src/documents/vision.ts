@@ -1,7 +1,7 @@
 // Has the agent's `vision` model put pictures and scanned pages into words.
 import pLimit from "p-limit";
-import type { Spender } from "../kernel/tenants/metered-call.ts";
-import { meteredModel } from "../kernel/tenants/metering.ts";
+import type { Spender } from "../kernel/index.ts";
+import { meteredModel } from "../kernel/index.ts";
 import { type Model, textOf } from "../models/model.ts";
 import { clean } from "../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../text/media.ts";

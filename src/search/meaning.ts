@@ -1,5 +1,5 @@
 // What a search asks of the agent's `embeddings` and `reranker`. A failure of either only makes it plainer.
-import { meteredCall, type Spender } from "../kernel/tenants/metered-call.ts";
+import { meteredCall, type Spender } from "../kernel/index.ts";
 import { embed, rerank } from "../models/services.ts";
 import { head, isBlank, messageOf } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";

@@ -1,7 +1,7 @@
 // Searches one scope by words and, where the agent has the models, by meaning.
 import { type SQL, sql } from "drizzle-orm";
 import { type Db, rows } from "../db/database.ts";
-import type { Spender } from "../kernel/tenants/metered-call.ts";
+import type { Spender } from "../kernel/index.ts";
 import { fuse, meaningOf, type Scored } from "./meaning.ts";
 import {
   type Counted,

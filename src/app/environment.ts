@@ -4,11 +4,11 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { CHAT_SETUPS, starterChannel } from "../channels/registry.ts";
+import type { Environment } from "../config/interpolate.ts";
+import { configFrom, expectNoneRejected } from "../config/load.ts";
+import type { Config } from "../config/schema.ts";
+import { type KeyPath, readTextFile } from "../config/source.ts";
 import type { Plugin } from "../sdk/plugin.ts";
-import type { Environment } from "./interpolate.ts";
-import { configFrom, expectNoneRejected } from "./load.ts";
-import type { Config } from "./schema.ts";
-import { type KeyPath, readTextFile } from "./source.ts";
 
 const VARIABLES: Record<string, string> = {
   "server.port": "PORT",
