@@ -1,4 +1,6 @@
 import { Hono } from "hono";
+import { getPath } from "hono/utils/url";
+import { subPath } from "../config/schema.ts";
 import { VERSION } from "../config/version.ts";
 import { consoleRoutes } from "../console/routes.tsx";
 import { conversationRoutes } from "../http/api/conversations.ts";
@@ -14,7 +16,13 @@ import type { Role, Talaria } from "./talaria.ts";
 
 export function serverRoutes({ kernel, ready }: Talaria, role: Role): Hono {
   const { services, tenants, plugins } = kernel;
-  const app = new Hono()
+  const app = new Hono({
+    // A proxy may pass the sub-path on or take it off.
+    getPath(request) {
+      const [path, prefix] = [getPath(request), subPath(tenants.deployment())];
+      return prefix && `${path}/`.startsWith(`${prefix}/`) ? path.slice(prefix.length) || "/" : path;
+    },
+  })
     .onError((error) => respondTo(error, services.log))
     .notFound((c) => errorResponse(404, "not_found", `No route answers ${c.req.method} at this path.`))
     .route("/", probeRoutes(services, ready))
@@ -39,7 +47,8 @@ export function serverRoutes({ kernel, ready }: Talaria, role: Role): Hono {
       }),
     )
     .route("/", apiRoutes(kernel, routes))
-    .route("/console", consoleRoutes(kernel))
+    .route("/", consoleRoutes(kernel))
+    .get("/", (c) => c.redirect(`${subPath(tenants.deployment())}/console`, 303))
     .get("/openapi.json", async (c) => {
       description ??= (await import("../http/api/openapi.ts")).describeApi(routes, VERSION);
       return c.json(description);

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Plugin } from "../sdk/plugin.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema } from "./channels.ts";
-import { integer, name, nonNegative, trimmedString } from "./fields.ts";
+import { baseUrl, integer, name, nonNegative, trimmedString } from "./fields.ts";
 
 const timezone = trimmedString.refine((timeZone) => {
   try {
@@ -36,7 +36,7 @@ export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
         z.strictObject({
           name: trimmedString,
           key: trimmedString,
-          role: z.enum(["admin", "chat"]).default("chat"),
+          role: z.enum(["admin", "viewer", "chat"]).default("chat"),
         }),
       )
       .default([]),
@@ -74,6 +74,9 @@ export function configSchema(dir: string) {
         host: trimmedString.default("127.0.0.1"),
         port: integer(0, 65535).default(8080),
         admin_token: trimmedString.optional(),
+        public_url: baseUrl
+          .refine((url) => /^https?:\/\/[^/?#@]+[\w./~-]*$/i.test(url), "must be a host and a plain path")
+          .optional(),
       })
       .prefault({}),
     storage: z
@@ -129,6 +132,11 @@ export interface Config extends Deployment {
   tenants: Map<string, TenantConfig>;
   rejected: Rejection[];
   warnings: string[];
+}
+
+/** The path that a proxy serves Talaria under, such as `/talaria`, or nothing. */
+export function subPath({ server }: Deployment): string {
+  return server.public_url ? new URL(server.public_url).pathname.replace(/\/$/, "") : "";
 }
 
 /** The named agent, or else `main` or the only one. */

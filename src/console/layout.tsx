@@ -1,23 +1,33 @@
 import { raw } from "hono/html";
 import type { Child } from "hono/jsx";
 import type { Page, View, Visit } from "../sdk/http.ts";
+import type { Locale } from "../text/locale.ts";
+import type { Frame } from "./context.ts";
 import type { Html } from "./parts.tsx";
 import type { Session } from "./session.ts";
+import { t } from "./words.ts";
 
 const DEFAULT_ICON = "M4 4h16v16H4zM4 10h16";
+const LANGUAGES = { en: { tag: "en", name: "English" }, zh: { tag: "zh-CN", name: "中文" } };
 
-export function Document({ title, children }: { title: string; children?: Child }): Html {
+interface PageProps {
+  frame: Frame;
+  title: string;
+  children?: Child;
+}
+
+function Document({ frame: { root, locale }, title, children }: PageProps): Html {
   return (
     <>
       {raw("<!doctype html>")}
-      <html lang="en">
+      <html lang={LANGUAGES[locale].tag}>
         <head>
           <meta charset="utf-8" />
           <meta name="viewport" content="width=device-width, initial-scale=1" />
           <title>{`${title} · Talaria`}</title>
-          <link rel="icon" href="/console/assets/icon.svg" />
-          <link rel="stylesheet" href="/console/assets/console.css" />
-          <script type="module" src="/console/assets/console.js" />
+          <link rel="icon" href={`${root}/assets/icon.svg`} />
+          <link rel="stylesheet" href={`${root}/assets/console.css`} />
+          <script type="module" src={`${root}/assets/console.js`} />
         </head>
         <body>{children}</body>
       </html>
@@ -25,31 +35,50 @@ export function Document({ title, children }: { title: string; children?: Child 
   );
 }
 
-function Brand(): Html {
+function Brand({ frame: { root, here, locale } }: { frame: Frame }): Html {
+  const other = locale === "en" ? "zh" : "en";
+  const { tag, name } = LANGUAGES[other];
   return (
-    <a class="brand" href="/console">
-      <img src="/console/assets/icon.svg" alt="" width="28" height="28" />
-      Talaria
-    </a>
+    <div class="masthead">
+      <a class="brand" href={root}>
+        <img src={`${root}/assets/icon.svg`} alt="" width="28" height="28" />
+        Talaria
+      </a>
+      <a class="language" href={`${root}${here}${here.includes("?") ? "&" : "?"}lang=${other}`} lang={tag}>
+        {name}
+      </a>
+    </div>
   );
 }
 
-export function SignOut({ session }: { session: Session }): Html {
+function Outcome({ frame: { outcome } }: { frame: Frame }): Html | null {
+  if (!outcome) return null;
   return (
-    <form method="post" action="/console/logout" class="sign-out">
+    <p class={`outcome text ${outcome.failed ? "bad" : "good"}`} role={outcome.failed ? "alert" : "status"}>
+      {outcome.text}
+    </p>
+  );
+}
+
+export function SignOut({ frame, session }: { frame: Frame; session: Session }): Html {
+  return (
+    <form method="post" action={`${frame.root}/logout`} class="sign-out">
       <input type="hidden" name="csrf" value={session.csrf} />
-      <span class="quiet">{session.actor}</span>
-      <button type="submit">Sign out</button>
+      <span class="quiet" title={session.actor}>
+        {session.actor}
+      </span>
+      <button type="submit">{t(frame.locale, "frame.signOut")}</button>
     </form>
   );
 }
 
 /** A page that belongs to no tenant. */
-export function Plain({ title, children }: { title: string; children?: Child }): Html {
+export function Plain({ frame, title, wide, children }: PageProps & { wide?: boolean }): Html {
   return (
-    <Document title={title}>
-      <main class="plain">
-        <Brand />
+    <Document frame={frame} title={title}>
+      <main class={wide ? undefined : "plain"}>
+        <Brand frame={frame} />
+        <Outcome frame={frame} />
         {children}
       </main>
     </Document>
@@ -57,6 +86,7 @@ export function Plain({ title, children }: { title: string; children?: Child }):
 }
 
 interface ShellProps {
+  frame: Frame;
   visit: Visit;
   session: Session;
   /** The pages that have an entry in the navigation, and the one that this page is under. */
@@ -65,31 +95,37 @@ interface ShellProps {
   views: View[];
 }
 
+function nameOf(page: Page | undefined, locale: Locale): string {
+  const name = page?.nav?.name ?? "";
+  return typeof name === "string" ? name : name[locale];
+}
+
 /** The frame of a tenant's pages. The first view gives the heading. */
-export function Shell({ visit, session, entries, current, views }: ShellProps): Html {
-  const { title = current?.nav?.name ?? "", lead, actions } = views[0] ?? {};
+export function Shell({ frame, visit, session, entries, current, views }: ShellProps): Html {
+  const { locale } = frame;
+  const { title = nameOf(current, locale), lead, actions } = views[0] ?? {};
   return (
-    <Document title={title}>
+    <Document frame={frame} title={title}>
       <div class="shell">
         <aside>
-          <Brand />
-          <a class="tenant" href="/console" title="Tenants">
+          <Brand frame={frame} />
+          <a class="tenant" href={`${frame.root}/tenants`} title={t(locale, "frame.tenants")}>
             {visit.tenant.name}
           </a>
-          <nav>
-            {entries.map(({ path, nav }) => (
+          <nav aria-label={t(locale, "frame.navigation")}>
+            {entries.map((entry) => (
               <a
-                href={visit.base + path.replace(/\/$/, "")}
-                aria-current={path === current?.path ? "page" : undefined}
+                href={visit.base + entry.path.replace(/\/$/, "")}
+                aria-current={entry.path === current?.path ? "page" : undefined}
               >
                 <svg viewBox="0 0 24 24" aria-hidden="true">
-                  <path d={nav?.icon ?? DEFAULT_ICON} />
+                  <path d={entry.nav?.icon ?? DEFAULT_ICON} />
                 </svg>
-                {nav?.name}
+                {nameOf(entry, locale)}
               </a>
             ))}
           </nav>
-          <SignOut session={session} />
+          <SignOut frame={frame} session={session} />
         </aside>
         <main>
           <header class="title">
@@ -99,6 +135,7 @@ export function Shell({ visit, session, entries, current, views }: ShellProps): 
             </div>
             <div class="actions">{actions}</div>
           </header>
+          <Outcome frame={frame} />
           {views.map(({ body }) => body)}
         </main>
       </div>

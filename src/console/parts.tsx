@@ -107,7 +107,7 @@ export function Form({
   confirm,
   children,
 }: {
-  visit: Visit;
+  visit: Pick<Visit, "base" | "path" | "csrf">;
   to: string;
   id?: string;
   confirm?: string;
@@ -116,6 +116,7 @@ export function Form({
   return (
     <form method="post" action={visit.base + to} id={id} data-confirm={confirm}>
       <input type="hidden" name="csrf" value={visit.csrf} />
+      <input type="hidden" name="from" value={visit.path} />
       {children}
     </form>
   );
@@ -128,7 +129,7 @@ export function Action({
   label,
   confirm,
 }: {
-  visit: Visit;
+  visit: Pick<Visit, "base" | "path" | "csrf">;
   to: string;
   label: string;
   confirm?: string;

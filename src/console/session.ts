@@ -16,6 +16,7 @@ export interface Session {
   actor: string;
   /** The one tenant that it opens. The admin token opens all. */
   only?: string;
+  roleIn(tenant: string): "admin" | "viewer" | undefined;
   csrf: string;
 }
 
@@ -27,7 +28,11 @@ export function openSession(kernel: Kernel, credential: string): string | undefi
   const token = kernel.tenants.deployment().server.admin_token;
   const caller = findCaller(kernel.tenants, credential);
   const tenant =
-    token && sameSecret(credential, token) ? "" : caller?.role === "admin" ? caller.tenant.name : undefined;
+    token && sameSecret(credential, token)
+      ? ""
+      : caller && caller.role !== "chat"
+        ? caller.tenant.name
+        : undefined;
   if (tenant === undefined) return undefined;
   const claim = [tenant, kernel.services.now().getTime() + SESSION_SECONDS * 1000, randomUUID()].join(".");
   return `${claim}.${sign(credential, claim)}`;
@@ -45,14 +50,15 @@ export async function readSession(kernel: Kernel, cookie: string = ""): Promise<
   if (!(Number(expires) > kernel.services.now().getTime())) return undefined;
   const claim = [tenant, expires, nonce].join(".");
   const credentials = tenant
-    ? kernel.tenants.get(tenant)?.api_keys.filter(({ role }) => role === "admin")
-    : [{ name: "admin_token", key: kernel.tenants.deployment().server.admin_token }];
+    ? kernel.tenants.get(tenant)?.api_keys.filter(({ role }) => role !== "chat")
+    : [{ name: "admin_token", role: "admin", key: kernel.tenants.deployment().server.admin_token }];
   const signer = credentials?.find(({ key }) => key && sameSecret(signature, sign(key, claim)));
   if (!signer?.key || (await signedOut(kernel).get(nonce))) return undefined;
   return {
     id: nonce,
     actor: signer.name,
     only: tenant || undefined,
+    roleIn: (name) => (tenant && name !== tenant ? undefined : signer.role === "admin" ? "admin" : "viewer"),
     csrf: sign(signer.key, `csrf ${claim}`),
   };
 }

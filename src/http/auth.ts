@@ -7,7 +7,7 @@ import { bearerToken, sha256 } from "../text/secrets.ts";
 export interface Caller {
   tenant: Tenant;
   keyName: string;
-  role: "admin" | "chat";
+  role: Tenant["api_keys"][number]["role"];
 }
 
 const indexes = new WeakMap<readonly Tenant[], Map<string, Caller>>();
@@ -27,10 +27,11 @@ export function findCaller(tenants: Tenants, key: string): Caller | undefined {
   return index.get(sha256(key));
 }
 
+/** An admin's key opens every route. Any other opens only those of its own role. */
 export function authenticate(tenants: Tenants, headers: Pick<Headers, "get">, role: Caller["role"]): Caller {
   const caller = findCaller(tenants, bearerToken(headers) ?? "");
   if (!caller) throw new Refusal(401, "unauthorized", "Send a tenant's API key as a bearer token.");
-  if (role === "admin" && caller.role !== "admin")
-    throw new Refusal(403, "forbidden", "This route needs a key with the admin role.");
+  if (caller.role !== "admin" && caller.role !== role)
+    throw new Refusal(403, "forbidden", `This route needs a key with the ${role} role.`);
   return caller;
 }

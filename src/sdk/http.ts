@@ -1,6 +1,7 @@
 // The routes and console pages that a plug-in may add.
 import type { HtmlEscapedString } from "hono/utils/html";
 import type { z } from "zod";
+import type { Locale } from "../text/locale.ts";
 import type { Tenant } from "./plugin.ts";
 
 export interface RouteCall<Params = unknown, Query = unknown, Body = unknown, Settings = unknown> {
@@ -14,7 +15,7 @@ export interface RouteCall<Params = unknown, Query = unknown, Body = unknown, Se
   signal: AbortSignal;
 }
 
-/** One declaration gives a route its checks and its entry in /openapi.json. It needs an admin key. */
+/** One declaration gives a route its checks and its entry in /openapi.json. */
 export interface Route<
   Settings = unknown,
   Params extends z.ZodObject = z.ZodObject,
@@ -26,6 +27,8 @@ export interface Route<
   /** Under `/api/v1`, such as `/memories/{id}`. Routes match in the order declared. */
   path: string;
   summary: string;
+  /** It needs an admin's key. `viewer` opens it to viewers too, so it must hold nothing that people said. */
+  role?: "admin" | "viewer";
   /** A path that does not fit is 404. */
   params?: Params;
   query?: Query;
@@ -59,8 +62,15 @@ export interface Visit<Settings = unknown> {
   tenant: Tenant<Settings>;
   /** Who is signed in, for the audit log. */
   caller: string;
-  /** The path that the tenant's pages are under. */
+  role: "admin" | "viewer";
+  /** The reader's language, which may differ from the tenant's. */
+  locale: Locale;
+  /** The path that the tenant's pages are under. Start every link with it. */
   base: string;
+  /** This page's path and query under `base`. A form that posts it as `from` comes back here if it is refused. */
+  path: string;
+  /** Set when this page is shown again because one of its forms was refused. */
+  refused?: RefusedForm;
   /** Every form must post this as its field `csrf`. */
   csrf: string;
   params: Record<string, string | undefined>;
@@ -68,6 +78,15 @@ export interface Visit<Settings = unknown> {
   /** The fields of a POST. */
   form: Record<string, string | undefined>;
   signal: AbortSignal;
+}
+
+export interface RefusedForm {
+  /** The path under `base` that it was posted to. */
+  to: string;
+  values: Record<string, string | undefined>;
+  message: string;
+  /** By the field's name. */
+  problems: Record<string, string>;
 }
 
 export interface View {
@@ -84,10 +103,12 @@ export interface Page<Settings = unknown> {
   /** Under the tenant's console, such as `/notes/:id`. */
   path: string;
   /** Adds an entry to the navigation. `icon` is an SVG path on a 24-unit grid. */
-  nav?: { name: string; icon?: string };
+  nav?: { name: string | Record<Locale, string>; icon?: string };
+  /** It is for admins. `viewer` opens its `get` to viewers too, so it must show nothing that people said. */
+  role?: "admin" | "viewer";
   /** The path of the entry to mark in the navigation. The default is the first segment of `path`. */
   under?: string;
   get?(visit: Visit<Settings>): View | Promise<View>;
-  /** Returns the path to go to next, or a response of its own. */
-  post?(visit: Visit<Settings>): Promise<string | Response>;
+  /** Returns the path to go to next, with a `notice` to show there once; or a view, or a response of its own. */
+  post?(visit: Visit<Settings>): Promise<string | { to: string; notice: string } | View | Response>;
 }

@@ -14,25 +14,37 @@ export type TextKey = WithoutPlural<keyof typeof en>;
 
 type Values = Record<string, string | number>;
 
-const i18n = createInstance({
-  resources: { en: { translation: en }, zh: { translation: zh } },
-  fallbackLng: "en",
-  keySeparator: false,
-  initAsync: false,
-  // Values are put in as they are. Whoever shows the text escapes it for its medium.
-  interpolation: { escapeValue: false },
-});
-i18n.init();
+export interface Words<Key extends string> {
+  (locale: Locale, key: Key, values?: Values): string;
+  /** For what is declared before any reader is known, such as a command's help or an entry in the navigation. */
+  inEveryLocale(key: Key): Notice;
+}
 
-export function t(locale: Locale, key: TextKey, values: Values = {}): string {
-  return i18n.t(key, {
-    lng: locale,
-    replace: values,
-    count: typeof values.count === "number" ? values.count : undefined,
+/** Makes the translating function of one folder from its `locales/en.json` and `locales/zh.json`. */
+export function defineWords<English extends Record<string, string>>(files: {
+  en: English;
+  zh: Record<Exclude<keyof English, `${string}_one`>, string>;
+}): Words<WithoutPlural<keyof English> & string> {
+  const i18n = createInstance({
+    resources: { en: { translation: files.en }, zh: { translation: files.zh } },
+    fallbackLng: "en",
+    keySeparator: false,
+    initAsync: false,
+    // Values are put in as they are. Whoever shows the text escapes it for its medium.
+    interpolation: { escapeValue: false },
+  });
+  i18n.init();
+  const translate = (locale: Locale, key: string, values: Values = {}): string =>
+    i18n.t(key, {
+      lng: locale,
+      replace: values,
+      count: typeof values.count === "number" ? values.count : undefined,
+    });
+  return Object.assign(translate, {
+    inEveryLocale: (key: string) => ({ en: translate("en", key), zh: translate("zh", key) }),
   });
 }
 
-/** For what is declared before any tenant is known, such as a command's help. */
-export function inEveryLocale(key: TextKey): Notice {
-  return { en: t("en", key), zh: t("zh", key) };
-}
+export const t: Words<TextKey> = defineWords({ en, zh });
+
+export const { inEveryLocale } = t;

@@ -3,10 +3,22 @@
 /** Input that its sender must change. The message names the cause. */
 export class BadInput extends Error {}
 
+/** Input with mistakes in named fields. The console shows each beside its field. */
+export class BadFields extends BadInput {
+  constructor(
+    readonly fields: Record<string, string>,
+    message: string = Object.entries(fields)
+      .map(([name, problem]) => `${name}: ${problem}`)
+      .join("; "),
+  ) {
+    super(message);
+  }
+}
+
 /** Refuses a request with this status. */
 export class Refusal extends Error {
   constructor(
-    readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 503,
+    readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 503,
     readonly code: string,
     message: string,
   ) {

@@ -67,6 +67,7 @@ export const operationRoutes: Route[] = [
   defineRoute({
     method: "get",
     path: "/usage",
+    role: "viewer",
     summary: "Tokens and cost by local day; the last 30 days unless from and to are given",
     query: z.object({
       from: day.optional(),

@@ -1,0 +1,76 @@
+// What every request to the console carries, whichever page it is for.
+import type { Context, MiddlewareHandler } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { subPath } from "../config/schema.ts";
+import { readBody } from "../http/body.ts";
+import type { Kernel } from "../kernel/kernel.ts";
+import type { RefusedForm, Visit } from "../sdk/http.ts";
+import { cleanDeep } from "../text/clean.ts";
+import type { Locale } from "../text/locale.ts";
+import { Refusal } from "../text/refusal.ts";
+import type { Session } from "./session.ts";
+import { t } from "./words.ts";
+
+const NOTICE_COOKIE = "talaria_notice";
+
+/** What the frame of any page needs. */
+export interface Frame {
+  /** The console's own path as browsers see it, such as `/talaria/console`. */
+  root: string;
+  /** The page's path and query under `root`. */
+  here: string;
+  locale: Locale;
+  /** How the last action ended. */
+  outcome?: { text: string; failed: boolean };
+}
+
+export interface ConsoleEnv {
+  Bindings: { refused?: RefusedForm & { status: ContentfulStatusCode } };
+  Variables: { frame: Frame; secure: boolean; session: Session; form: Visit["form"]; language: string };
+}
+
+export type ConsoleContext = Context<ConsoleEnv>;
+
+export function readRequest({ tenants }: Kernel): MiddlewareHandler<ConsoleEnv> {
+  return async (c, next) => {
+    const deployment = tenants.deployment();
+    const locale = c.var.language === "zh" ? "zh" : "en";
+    const { pathname, searchParams: query } = new URL(c.req.url);
+    query.delete("lang");
+    const root = `${subPath(deployment)}/console`;
+    const path = pathname.slice(pathname.startsWith(root) ? root.length : "/console".length);
+    c.set("frame", { root, here: query.size ? `${path}?${query}` : path, locale });
+    c.set("secure", /^https:/i.test(c.req.header("origin") ?? deployment.server.public_url ?? ""));
+    c.set("form", {});
+    c.header("cache-control", "no-store");
+    if (c.req.method === "POST") {
+      // Signing in has no token yet, so the browser's own word guards it.
+      const site = c.req.header("sec-fetch-site") ?? "same-origin";
+      if (site !== "same-origin") throw new Refusal(403, "forbidden", t(locale, "problem.otherSite"));
+      // Browsers send every line end of a text area as CRLF.
+      const fields = new URLSearchParams((await readBody(c)).toString().replaceAll("%0D%0A", "%0A"));
+      c.set("form", cleanDeep(Object.fromEntries(fields)));
+    }
+    await next();
+  };
+}
+
+export function keepCookie(c: ConsoleContext, name: string, value: string, maxAge: number): void {
+  const { frame, secure } = c.var;
+  setCookie(c, name, value, { path: frame.root, httpOnly: true, sameSite: "Lax", maxAge, secure });
+}
+
+/** `path` is under the console's root. The next page shows `notice`. */
+export function goTo(c: ConsoleContext, path: string, notice?: string): Response {
+  if (notice) keepCookie(c, NOTICE_COOKIE, notice.slice(0, 300), 60);
+  return c.redirect(c.var.frame.root + path, 303);
+}
+
+/** The frame of a page that is about to be shown. It uses up the notice that waits for it. */
+export function frameOf(c: ConsoleContext): Frame {
+  const { frame } = c.var;
+  if (c.env?.refused) return { ...frame, outcome: { text: c.env.refused.message, failed: true } };
+  const text = getCookie(c, NOTICE_COOKIE) && deleteCookie(c, NOTICE_COOKIE, { path: frame.root });
+  return text ? { ...frame, outcome: { text, failed: false } } : frame;
+}

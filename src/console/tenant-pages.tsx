@@ -1,0 +1,90 @@
+// Serves the pages of a tenant's console, the kernel's and the plug-ins' alike, each to the roles that it names.
+import { Hono } from "hono";
+import type { Kernel } from "../kernel/kernel.ts";
+import type { Page, View, Visit } from "../sdk/http.ts";
+import { cleanDeep } from "../text/clean.ts";
+import { notFound, Refusal } from "../text/refusal.ts";
+import { type ConsoleContext, type ConsoleEnv, frameOf, goTo } from "./context.ts";
+import { Shell } from "./layout.tsx";
+import { conversationPages } from "./pages/conversations.tsx";
+import { overviewPage } from "./pages/overview.tsx";
+import { pendingPages } from "./pages/pending.tsx";
+import { playgroundPage } from "./pages/playground.tsx";
+import { turnPage } from "./pages/turn.tsx";
+import { t } from "./words.ts";
+
+export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
+  const app = new Hono<ConsoleEnv>();
+  const added = kernel.plugins.flatMap(({ pages }) => pages ?? []);
+  // The plug-ins' entries come before Pending in the navigation, and their cards after its own.
+  const entries = [overviewPage, ...conversationPages, ...added, ...pendingPages, playgroundPage].filter(
+    ({ nav }) => nav,
+  );
+  const pages = [overviewPage, ...conversationPages, turnPage, ...pendingPages, playgroundPage, ...added];
+  for (const path of new Set(pages.map((page) => page.path))) {
+    const here = pages.filter((page) => page.path === path);
+    const route = `/t/:tenant${path.replace(/\/$/, "")}`;
+    const section = here[0]?.under ?? `/${path.split("/")[1]}`;
+    const current =
+      entries.find((entry) => entry.path === path) ?? entries.find((entry) => entry.path === section);
+    const show = (c: ConsoleContext, visit: Visit, views: View[]): Response | Promise<Response> =>
+      c.html(
+        <Shell
+          frame={frameOf(c)}
+          session={c.var.session}
+          entries={entries.filter((entry) => isOpen(entry, visit))}
+          {...{ visit, current, views }}
+        />,
+        c.env?.refused?.status,
+      );
+    if (here.some(({ get }) => get)) {
+      app.get(route, async (c) => {
+        const visit = visitOf(kernel, c);
+        const getters = here.flatMap((page) => (page.get && isOpen(page, visit) ? page.get : []));
+        if (getters.length === 0) throw adminsOnly(visit);
+        return show(c, visit, await Promise.all(getters.map((get) => get(visit))));
+      });
+    }
+    const post = here.find((page) => page.post)?.post;
+    if (post) {
+      app.post(route, async (c) => {
+        const visit = visitOf(kernel, c);
+        if (visit.role !== "admin") throw adminsOnly(visit);
+        const next = await post(visit);
+        const under = `/t/${visit.tenant.name}`;
+        if (typeof next === "string") return goTo(c, under + next);
+        if (next instanceof Response) return next;
+        return "to" in next ? goTo(c, under + next.to, next.notice) : show(c, visit, [next]);
+      });
+    }
+  }
+  return app;
+}
+
+function isOpen(page: Page, { role }: Visit): boolean {
+  return role === "admin" || page.role === "viewer";
+}
+
+function adminsOnly({ locale }: Visit): Refusal {
+  return new Refusal(403, "forbidden", t(locale, "problem.adminsOnly"));
+}
+
+function visitOf({ tenants }: Kernel, c: ConsoleContext): Visit {
+  const { session, form, frame } = c.var;
+  const params: Visit["params"] = cleanDeep(c.req.param());
+  const tenant = tenants.get(params.tenant ?? "");
+  const role = tenant && session.roleIn(tenant.name);
+  if (!tenant || !role) throw notFound("tenant");
+  const under = `/t/${tenant.name}`;
+  return {
+    ...{ tenant, role, params, form },
+    caller: session.actor,
+    csrf: session.csrf,
+    locale: frame.locale,
+    base: frame.root + under,
+    path: frame.here.slice(under.length),
+    refused: c.env?.refused,
+    query: cleanDeep(c.req.query()),
+    signal: c.req.raw.signal,
+  };
+}
