@@ -20,6 +20,10 @@ ALTER TABLE "talaria"."steps" ADD COLUMN "trimmed" json;--> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "sources" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "outage_since" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD COLUMN "sources" text[];--> statement-breakpoint
+ALTER TABLE "talaria"."memories" ADD COLUMN "model" text DEFAULT '' NOT NULL;--> statement-breakpoint
+ALTER TABLE "talaria"."memories" ADD COLUMN "signs" "varbit";--> statement-breakpoint
+ALTER TABLE "talaria"."memories" ADD COLUMN "packed" "bytea";--> statement-breakpoint
+ALTER TABLE "talaria"."memories" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."schedules" ADD COLUMN "last_run_at" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint
@@ -32,4 +36,5 @@ CREATE INDEX "messages_person" ON "talaria"."messages" USING btree ("tenant","pe
 CREATE INDEX "messages_time" ON "talaria"."messages" USING btree ("tenant","created_at");--> statement-breakpoint
 CREATE INDEX "steps_sources" ON "talaria"."steps" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
 CREATE INDEX "outbox_position" ON "talaria"."outbox" USING btree ("tenant","position");--> statement-breakpoint
-CREATE INDEX "outbox_sources" ON "talaria"."outbox" USING gin ("sources") WHERE sources <> '{}';
+CREATE INDEX "outbox_sources" ON "talaria"."outbox" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
+CREATE INDEX "memories_model" ON "talaria"."memories" USING btree ("tenant","agent","model");

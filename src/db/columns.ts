@@ -10,3 +10,5 @@ export const bytea = customType<{ data: Buffer; driverData: Uint8Array }>({
   dataType: () => "bytea",
   fromDriver: (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength),
 });
+
+export const varbit = customType<{ data: string }>({ dataType: () => "varbit" });

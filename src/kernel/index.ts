@@ -36,6 +36,6 @@ export { moduleToolName } from "./runner/toolset.ts";
 
 export { pause, unlessAborted } from "./tasks.ts";
 export { recordAudit } from "./tenants/audit.ts";
-export { meteredCall, type Spender } from "./tenants/metered-call.ts";
+export { meteredCall, type Spender, spenderOf } from "./tenants/metered-call.ts";
 export { meteredModel } from "./tenants/metering.ts";
 export { formatCost, totalOf, type UsageTotal, usageLines } from "./tenants/usage.ts";

@@ -1,5 +1,5 @@
 // Embeds entries in the background. A vector belongs to its entry, and is deleted with it.
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../config/agent.ts";
 import type { EmbeddingsConfig } from "../config/agent-services.ts";
 import { everyAgent } from "../config/schema.ts";
@@ -16,11 +16,11 @@ const MAX_CHARS = 4000;
 const SHORTEST_CUT = 100;
 /** Nobody waits for background calls, and a batch takes a small machine longer than a question does. */
 const BACKGROUND_SECONDS = 120;
-const LEASE_SECONDS = 150;
+export const LEASE_SECONDS = 150;
 /** How long a scope is worked on before the tenant's next one. */
 const SLICE_MS = 10_000;
 const SLICE_ENTRIES = 1000;
-export const RETRY_SECONDS = 10;
+const RETRY_SECONDS = 10;
 
 /** Returns a vector for each text, or an empty one for a text that the service will not take. */
 export async function embedTexts(
@@ -61,53 +61,84 @@ export async function embedTexts(
 
 /** A plug-in's entries, as the embedding job needs to know them. */
 export interface EmbeddedEntries {
-  /** The start of the names of this agent's scopes. `name` is as `everyAgent` gives it. */
+  /** This agent's scope, or the start of its scopes' names. `name` is as `everyAgent` gives it. */
   scopes(name: string): { prefix: string } | { name: string };
   /** The text to embed for each of these entries. */
   texts(tenant: Tenant, ids: string[]): Promise<{ id: string; text: string }[]>;
 }
 
+/** An agent that has `embeddings`. `name` is as `everyAgent` gives it. */
+export interface Embedder extends Spender {
+  name: string;
+  config: EmbeddingsConfig;
+}
+
 /**
- * A job that calls `work` for each agent that has `embeddings`. It does not wait for the work, so one
- * tenant's slow service holds up no other.
+ * A job that calls `work` for each agent that has `embeddings` and something to embed. `waiting` is a condition on
+ * the row `a`, which has the agent's `tenant`, `model` and `key`, so that one statement asks for all tenants.
+ * The job does not wait for the work, so one tenant's slow service holds up no other.
  */
 export function perEmbeddingAgent(
-  work: (spender: Spender, config: EmbeddingsConfig, name: string, signal: AbortSignal) => Promise<void>,
+  keyOf: (name: string) => string,
+  waiting: SQL,
+  work: (embedder: Embedder, signal: AbortSignal) => Promise<void>,
 ): Job {
   const notBefore = new WeakMap<AgentConfig, number>();
+  const attempt = (embedder: Embedder, signal: AbortSignal): Promise<unknown> =>
+    work(embedder, signal).then(
+      () => notBefore.delete(embedder.agent),
+      (error: unknown) => {
+        const { tenant, agent, name } = embedder;
+        notBefore.set(agent, performance.now() + RETRY_SECONDS * 1000);
+        if (!signal.aborted)
+          tenant.log.warn({ agent: name }, `Embedding will be tried again: ${messageOf(error)}`);
+      },
+    );
   return {
     name: "embedding",
     everyMs: 1000,
-    run({ tenants, services, signal }) {
-      for (const tenant of tenants)
-        for (const { name, agent } of everyAgent(tenant)) {
-          const config = agent.embeddings;
-          if (!config || (notBefore.get(agent) ?? 0) > performance.now()) continue;
-          notBefore.set(agent, Number.POSITIVE_INFINITY);
-          void services.tasks.run("embedding", () =>
-            work({ tenant, agent }, config, name, signal).then(
-              () => notBefore.delete(agent),
-              (error: unknown) => {
-                notBefore.set(agent, performance.now() + RETRY_SECONDS * 1000);
-                if (!signal.aborted)
-                  tenant.log.warn({ agent: name }, `Embedding will be tried again: ${messageOf(error)}`);
-              },
-            ),
-          );
-        }
+    async run({ tenants, services, signal }) {
+      const ready = tenants.flatMap((tenant) =>
+        everyAgent(tenant).flatMap(({ name, agent }): Embedder[] =>
+          agent.embeddings && (notBefore.get(agent) ?? 0) <= performance.now()
+            ? [{ tenant, agent, name, config: agent.embeddings }]
+            : [],
+        ),
+      );
+      if (ready.length === 0) return;
+      const agents = ready.map(({ tenant, name, config }, place) => ({
+        place,
+        tenant: tenant.name,
+        key: keyOf(name),
+        model: modelKey(config),
+      }));
+      const due = await rows<{ place: number }>(
+        services.db,
+        sql`select place from json_to_recordset(${json(agents)}) as a(place int, tenant text, key text, model text)
+          where ${waiting}`,
+      );
+      for (const embedder of due.flatMap(({ place }) => ready[place] ?? [])) {
+        notBefore.set(embedder.agent, Number.POSITIVE_INFINITY);
+        void services.tasks.run("embedding", () => attempt(embedder, signal));
+      }
     },
   };
 }
 
 /** The job that embeds a plug-in's new entries, and all of them again when the model changes. */
 export function embeddingJob(entries: EmbeddedEntries): Job {
-  return perEmbeddingAgent(async (spender, config, name, signal) => {
-    const { tenant } = spender;
+  const patternOf = (name: string): string => {
     const wanted = entries.scopes(name);
-    const ours = "name" in wanted ? sql`name = ${wanted.name}` : sql`starts_with(name, ${wanted.prefix})`;
+    const literal = (text: string): string => text.replace(/[\\%_]/g, "\\$&");
+    return "name" in wanted ? literal(wanted.name) : `${literal(wanted.prefix)}%`;
+  };
+  const waiting = sql`(select true from talaria.search_scopes
+    where tenant = a.tenant and embedded is distinct from a.model and name like a.key limit 1)`;
+  return perEmbeddingAgent(patternOf, waiting, async ({ name, config, ...spender }, signal) => {
+    const { tenant } = spender;
     const claim = sql`update talaria.search_scopes set embedding_until = ${secondsFromNow(LEASE_SECONDS)} where id = (
         select id from talaria.search_scopes
-        where tenant = ${tenant.name} and ${ours} and embedded is distinct from ${modelKey(config)}
+        where tenant = ${tenant.name} and name like ${patternOf(name)} and embedded is distinct from ${modelKey(config)}
           and coalesce(embedding_until <= now(), true)
         order by embedding_until nulls first limit 1 for no key update skip locked)
       returning id`;

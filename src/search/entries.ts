@@ -2,7 +2,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { type Db, json, rows } from "../db/database.ts";
 import { head } from "../text/clean.ts";
-import { keyTerms, termsOf } from "./terms.ts";
+import { keyTerms, otherStems, termsOf } from "./terms.ts";
 
 /** With this much of a text, its vector stays under PostgreSQL's limit of 1 MB. */
 const MAX_VECTOR_CHARS = 200_000;
@@ -46,13 +46,16 @@ export async function addEntries(tx: Db, tenant: string, items: Searchable[]): P
   if (items.length === 0) return;
   const scopes = new Map<string, Map<string, number>>();
   const entries = items.map(({ id, scope, parent, text, speaker, at }) => {
-    const terms = termsOf(head(text, MAX_TEXT_CHARS));
+    const indexed = head(text, MAX_TEXT_CHARS);
+    const terms = termsOf(indexed);
     const frequencies = scopes.get(scope) ?? new Map<string, number>();
     scopes.set(scope, frequencies);
-    const lexemes = [...countTerms([...speakerTerms(speaker ?? ""), ...terms])].map(([term, count]) => {
-      frequencies.set(term, (frequencies.get(term) ?? 0) + 1);
-      return `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`;
-    });
+    const lexemes = [...countTerms([...speakerTerms(speaker ?? ""), ...terms, ...otherStems(indexed)])].map(
+      ([term, count]) => {
+        frequencies.set(term, (frequencies.get(term) ?? 0) + 1);
+        return `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`;
+      },
+    );
     return { id, scope, parent, at, length: terms.length, vector: lexemes.join(" ") };
   });
   const counts = [...scopes].map(([scope, frequencies]) => ({ scope, terms: [...frequencies] }));

@@ -26,6 +26,12 @@ export interface Meaning {
   notice(): string | undefined;
 }
 
+export const BY_WORDS_ONLY: Meaning = {
+  vector: async () => undefined,
+  rerank: async (ranked, limit) => ranked.slice(0, limit),
+  notice: () => undefined,
+};
+
 export function meaningOf(spender: Spender, text: string, signal: AbortSignal): Meaning {
   const { embeddings, reranker, id } = spender.agent;
   const query = head(text, MAX_QUERY_CHARS);

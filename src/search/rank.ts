@@ -15,6 +15,8 @@ export interface Weighted {
   term: string;
   entries: number;
   weight: number;
+  /** For a stem in another language, the term of its word. A word counts once, by its best form. */
+  word?: string;
 }
 
 /** A query as one scope sees it. */
@@ -44,7 +46,7 @@ export function partOf(parents: SQL): SQL {
 
 /**
  * As `planSearch`, but counts only the entries that pass `filter`, so that no score or order hints at the others.
- * Counting stops at a bound, which makes all common terms weigh the same. `terms` come most telling first.
+ * Counting stops at a bound, which makes all common terms weigh the same.
  */
 export async function planFilteredSearch(
   db: Db,
@@ -61,12 +63,13 @@ export async function planFilteredSearch(
           select length from talaria.search_entries e where scope_id = (select id from scope) and ${filter}
           limit ${sql.raw(String(COUNTED_ENTRIES))}) sample)
       select scope.id, total, mean, term, entries
-      from scope, seen, unnest(${textArray(terms.slice(0, MAX_TERMS))}) as term, lateral (
+      from scope, seen, unnest(${textArray(terms)}) as wanted(term), lateral (
         select count(*)::int as entries from (
           select from (select e.parent from talaria.search_entries e
-            where e.scope_id = scope.id and e.vector @@ ('''' || term || '''')::tsquery offset 0) e
+            where exists (select from talaria.search_terms t where t.scope_id = scope.id and t.term = wanted.term)
+              and e.scope_id = scope.id and e.vector @@ ('''' || term || '''')::tsquery offset 0) e
           where ${filter} limit ${sql.raw(String(COUNTED_HOLDERS))}) holders) counted
-      where entries > 0 order by entries, term`,
+      where entries > 0 order by entries, term limit ${sql.raw(String(MAX_TERMS))}`,
   );
   const [first] = found;
   if (!first) return undefined;
@@ -119,6 +122,16 @@ export async function planSearch(
   };
 }
 
+/** Marks the plan's stems, which `possibleStems` gave. A stem is no rarer a find than its word as it is written. */
+export function withStems(plan: Plan | undefined, stems: Map<string, string>): Plan | undefined {
+  const terms = plan?.terms.map((found) => {
+    const word = stems.get(found.term);
+    const written = plan.terms.find(({ term }) => term === word) ?? found;
+    return { ...found, word, weight: Math.min(found.weight, written.weight) };
+  });
+  return plan && terms && { ...plan, terms };
+}
+
 /** Cast and never parsed, so a term cannot act as an operator. */
 export function holdsAny(terms: string[]): SQL {
   return sql`e.vector @@ ${terms.map((term) => `'${term}'`).join("|")}::tsquery`;
@@ -132,7 +145,7 @@ export function rarest({ terms }: Plan): Weighted[] {
   });
 }
 
-/** The best entries that hold one of `among`, each term counted once. `boost` and `filter` may refer to the entry as `e`. */
+/** The best entries that hold one of `among`, each word counted once. `boost` and `filter` may refer to the entry as `e`. */
 export function candidates(
   plan: Plan,
   among: Weighted[],
@@ -140,9 +153,13 @@ export function candidates(
   boost: SQL = sql`1`,
   filter: SQL = sql`true`,
 ): SQL {
-  const held = plan.terms.map(
-    ({ term, weight }) => sql`case when ${holdsAny([term])} then ${weight}::float8 else 0 end`,
-  );
+  const forms = new Map<string, Weighted[]>();
+  for (const form of plan.terms)
+    forms.set(form.word ?? form.term, [...(forms.get(form.word ?? form.term) ?? []), form]);
+  const held = [...forms.values()].map((same) => {
+    const weight = Math.max(...same.map(({ weight }) => weight));
+    return sql`case when ${holdsAny(same.map(({ term }) => term))} then ${weight}::float8 else 0 end`;
+  });
   return sql`select e.id from talaria.search_entries e
     where e.scope_id = ${plan.scopeId}::uuid and ${holdsAny(among.map(({ term }) => term))} and ${filter}
     order by (${sql.join(held, sql` + `)}) * ${boost}
@@ -151,18 +168,20 @@ export function candidates(
 }
 
 /** The columns of `Counted`, for the entry `e`. */
-export function countedColumns({ terms }: Plan): SQL {
+export function countedColumns({ terms }: Pick<Plan, "terms">): SQL {
   return sql`e.length, (select json_object_agg(lexeme, cardinality(positions))
     from unnest(ts_filter(setweight(e.vector, 'A', ${textArray(terms.map(({ term }) => term))}), '{a}'))) as counts`;
 }
 
-/** One score for each of the plan's terms. */
+/** One score for each of the plan's words. */
 export function termScores({ terms, meanLength }: Plan, { length, counts }: Counted): number[] {
   const damping = K1 * (1 - B + (B * length) / meanLength);
-  return terms.map(({ term, weight }) => {
+  const scores = new Map<string, number>();
+  for (const { term, weight, word = term } of terms) {
     const count = counts && Object.hasOwn(counts, term) ? (counts[term] ?? 0) : 0;
-    return (weight * count * (K1 + 1)) / (count + damping);
-  });
+    scores.set(word, Math.max(scores.get(word) ?? 0, (weight * count * (K1 + 1)) / (count + damping)));
+  }
+  return [...scores.values()];
 }
 
 export function sum(values: number[]): number {

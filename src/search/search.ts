@@ -15,11 +15,14 @@ import {
   sum,
   termScores,
   type Weighted,
+  withStems,
 } from "./rank.ts";
-import { keyTerms, queryTerms } from "./terms.ts";
+import { keyTerms, possibleStems, queryTerms } from "./terms.ts";
 import { nearest } from "./vectors.ts";
 
 const CANDIDATES = 50;
+/** Each may be counted in the index. */
+const MAX_TERMS = 48;
 /** A match by words that scores less than this share of the best one is left out. */
 const WEAK_SHARE = 0.2;
 
@@ -82,12 +85,17 @@ async function byWords(
   filter: SQL | undefined,
 ): Promise<{ words: Map<string, number>; coverage: number }> {
   const key = keyTerms(query);
-  const terms = [...new Set([...key, ...queryTerms(query)])];
-  const plan = await (filter
+  const stems = possibleStems(query);
+  const terms = [...new Set([...key, ...queryTerms(query)])].slice(0, MAX_TERMS).concat([...stems.keys()]);
+  const counted = await (filter
     ? planFilteredSearch(db, tenant, scope, terms, filter)
     : planSearch(db, tenant, scope, terms));
+  const plan = withStems(counted, stems);
   if (!plan) return { words: new Map(), coverage: 0 };
-  const telling = { ...plan, terms: plan.terms.filter(({ term }) => key.length === 0 || key.includes(term)) };
+  const telling = {
+    ...plan,
+    terms: plan.terms.filter(({ term }) => key.length === 0 || key.includes(term) || stems.has(term)),
+  };
   if (telling.terms.length === 0) return { words: new Map(), coverage: 0 };
   const found = await rows<Counted & { id: string }>(
     db,
@@ -105,8 +113,10 @@ async function byWords(
   };
 }
 
+/** One form of each word that the entry holds. */
 function heldBy({ terms }: Plan, { counts }: Counted): Weighted[] {
-  return terms.filter(({ term }) => counts && Object.hasOwn(counts, term));
+  const held = terms.filter(({ term }) => counts && Object.hasOwn(counts, term));
+  return [...new Map(held.map((form) => [form.word ?? form.term, form])).values()];
 }
 
 /** One everyday word out of a long question says nothing of its subject. */

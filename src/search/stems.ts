@@ -25,13 +25,13 @@ const BASE_FORMS = new Map(
   }),
 );
 
-function stemmer(cut: (word: string) => string): (word: string) => string {
+function remembering(cut: (word: string) => string, most: number = 50_000): (word: string) => string {
   const known = new Map<string, string>();
   return (word) => {
     let stem = known.get(word);
     if (stem === undefined) {
-      if (known.size >= 50_000) known.clear();
-      stem = cut(BASE_FORMS.get(word) ?? word) || word;
+      if (known.size >= most) known.clear();
+      stem = cut(word) || word;
       known.set(word, stem);
     }
     return stem;
@@ -50,5 +50,14 @@ function russianRoot(word: string): string {
 /** The vowel that comes and goes in список and списка. */
 const FLEETING = /(?<=[аеиоуыэюя].*[^аеиоуыэюя])[ое](?=[кц]$)/;
 
-export const english = stemmer((word) => ENGLISH.stem(word));
-export const russian = stemmer((word) => russianRoot(word).replace(FLEETING, ""));
+export const english = remembering((word) => ENGLISH.stem(BASE_FORMS.get(word) ?? word));
+export const russian = remembering((word) => russianRoot(BASE_FORMS.get(word) ?? word).replace(FLEETING, ""));
+
+/** Its tables are built when it is first used. */
+export function stemmerOf(language: string): (word: string) => string {
+  let built: ReturnType<typeof snowball.newStemmer> | undefined;
+  return remembering((word) => {
+    built ??= snowball.newStemmer(language);
+    return built.stem(word);
+  }, 5000);
+}

@@ -1,8 +1,7 @@
 import { bigint, customType, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import { bytea, instant, talaria } from "../db/columns.ts";
+import { bytea, instant, talaria, varbit } from "../db/columns.ts";
 
 const tsvector = customType<{ data: string }>({ dataType: () => "tsvector" });
-const varbit = customType<{ data: string }>({ dataType: () => "varbit" });
 
 /** What one search covers: an audience's messages, or an agent's knowledge. */
 export const searchScopes = talaria.table(

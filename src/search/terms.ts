@@ -1,5 +1,6 @@
 // Text and queries become terms here, the same way. PostgreSQL's own parser makes a Chinese sentence one word.
 import { head } from "../text/clean.ts";
+import { languagesOf, stemsIn } from "./languages.ts";
 import { english, russian } from "./stems.ts";
 import { CHINESE_QUESTION_WORDS, STOP_WORDS } from "./stop-words.ts";
 
@@ -18,6 +19,7 @@ const WORD = new RegExp(
 const MAX_TERM_CHARS = 64;
 const MAX_QUERY_CHARS = 4000;
 const MAX_QUERY_TERMS = 200;
+const MAX_STEMMED_WORDS = 16;
 
 /** Normalising sorts each run of combining marks, in quadratic time. No language has runs this long. */
 const PILED_MARKS = /[\p{M}\p{Grapheme_Extend}]{31,}/gu;
@@ -60,6 +62,30 @@ const distinct = (terms: string[]): string[] => [...new Set(terms)].slice(0, MAX
 /** With repeats. */
 export function termsOf(text: string): string[] {
   return scan(fold(text), singlesAndPairs, false);
+}
+
+function wordsOf(text: string): string[] {
+  return fold(text).match(/[\p{sc=Latin}\p{sc=Arabic}\p{sc=Armenian}\p{sc=Tamil}][\p{L}\p{M}]{0,63}/gu) ?? [];
+}
+
+/** The stems of a text that is in neither English nor Russian, with repeats. They are indexed beside its terms. */
+export function otherStems(text: string): string[] {
+  const words = wordsOf(text);
+  const languages = languagesOf(words);
+  return languages.length ? words.flatMap((word) => stemsIn(word, languages)) : [];
+}
+
+/**
+ * A query is too short to show its language, so it looks for its words' stems in all of them.
+ * Maps each stem to the term of the word that it is from.
+ */
+export function possibleStems(query: string): Map<string, string> {
+  const words = new Set(wordsOf(head(query, MAX_QUERY_CHARS)).filter((word) => !STOP_WORDS.has(word)));
+  return new Map(
+    [...words]
+      .slice(0, MAX_STEMMED_WORDS)
+      .flatMap((word) => stemsIn(word).map((stem) => [stem, english(word)])),
+  );
 }
 
 /** The terms that say what a text is about: no stop words, and no single characters out of longer runs. */

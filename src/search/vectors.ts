@@ -44,22 +44,34 @@ export interface QueryVector {
   minSimilarity: number;
 }
 
-/** The similarity of the scope's entries that are nearest to the query, nearest first. `filter` may use `e.id` and `e.parent`. */
-export async function nearest(
+/**
+ * The similarity of the rows of `table` that are nearest to the query, nearest first. The table has the columns
+ * `id`, `model`, `signs` and `packed`, and `where` may refer to a row as `e`.
+ */
+export async function nearestRows(
   db: Db,
-  tenant: string,
-  scope: string,
+  table: SQL,
+  where: SQL,
   { model, vector }: QueryVector,
-  filter: SQL = sql`true`,
 ): Promise<Map<string, number>> {
   const found = await rows<{ id: string; packed: string }>(
     db,
-    sql`select id, (select encode(packed, 'base64') from talaria.search_vectors where id = near.id) as packed from (
-        select e.id from talaria.search_vectors e
-        where e.scope_id = (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope})
-          and e.model = ${model} and length(e.signs) = ${vector.length}::int and ${filter}
+    sql`select id, (select encode(packed, 'base64') from ${table} where id = near.id) as packed from (
+        select e.id from ${table} e where e.model = ${model} and length(e.signs) = ${vector.length}::int and ${where}
         order by bit_count(e.signs # (select ${signsOf(vector)}::text::varbit)) limit ${sql.raw(String(SHORTLIST))}) near`,
   );
   const scored = found.map(({ id, packed }) => [id, similarity(vector, packed)] as const);
   return new Map(scored.sort((a, b) => b[1] - a[1]));
+}
+
+/** As `nearestRows`, among a scope's entries. `filter` may use `e.id` and `e.parent`. */
+export function nearest(
+  db: Db,
+  tenant: string,
+  scope: string,
+  query: QueryVector,
+  filter: SQL = sql`true`,
+): Promise<Map<string, number>> {
+  const inScope = sql`e.scope_id = (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope})`;
+  return nearestRows(db, sql`talaria.search_vectors`, sql`${inScope} and ${filter}`, query);
 }

@@ -1,6 +1,14 @@
 export interface DataSet {
   name: string;
-  corpus: { id: string; group: string; session: string; speaker?: string; at?: string; text: string }[];
+  corpus: {
+    id: string;
+    group: string;
+    session: string;
+    speaker?: string;
+    at?: string;
+    document?: string;
+    text: string;
+  }[];
   queries: { group: string; query: string; relevant: string[] }[];
 }
 
@@ -17,6 +25,11 @@ export function connect(url: string, key: string) {
     if (!response.ok) throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
     return response.json() as Promise<any>;
   };
+  const hits = async (path: string, query: Record<string, string>) => {
+    const { items, notice } = await call(`${path}?${new URLSearchParams(query)}`);
+    if (notice) throw new Error(`A model failed, so the figure would be wrong: ${notice}`);
+    return items;
+  };
   return {
     async add(messages: object[]) {
       for (let start = 0; start < messages.length; start += 1000)
@@ -27,8 +40,15 @@ export function connect(url: string, key: string) {
     },
     /** The source ids of the ten best hits. */
     async search(audience: string, q: string): Promise<string[]> {
-      const { items } = await call(`/search?${new URLSearchParams({ audience, q, limit: "10" })}`);
-      return items.map((item) => item.source_id);
+      return (await hits("/search", { audience, q, limit: "10" })).map((item) => item.source_id);
+    },
+    upload: (name: string, body: string) =>
+      call(`/documents/${encodeURIComponent(name)}?agent=main`, { method: "PUT", body }),
+    isIndexing: async () =>
+      (await call("/documents?agent=main")).items.some(({ status }) => status === "pending"),
+    /** The locations of the five best sections. */
+    async searchDocuments(q: string): Promise<string[]> {
+      return (await hits("/documents/search", { agent: "main", q, limit: "5" })).map((item) => item.location);
     },
   };
 }

@@ -1,11 +1,15 @@
 // Measures recall and search time through the public API.
-// Usage: npm run bench:recall -- FOLDER [--quality-only]. FOLDER has one folder for each set.
+// Usage: npm run bench:recall -- FOLDER [--quality-only] [--set NAME]… [--models URL --embeddings MODEL [--reranker MODEL]]
+// FOLDER has one folder for each set.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { sql } from "drizzle-orm";
 import { startServer } from "../../src/app/server.ts";
 import { loadConfig } from "../../src/app/settings.ts";
+import { type Db, rows } from "../../src/db/database.ts";
 import { missingPrograms, startServices } from "../support/services.ts";
 import { startStage } from "../support/stage.ts";
 import { clusterStorage, embeddedStorage } from "../support/storage.ts";
@@ -14,7 +18,15 @@ import { measureScale } from "./recall-scale.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { "quality-only": { type: "boolean" } },
+  options: {
+    "quality-only": { type: "boolean" },
+    set: { type: "string", multiple: true },
+    /** Asks only every Nth question. */
+    every: { type: "string", default: "1" },
+    models: { type: "string" },
+    embeddings: { type: "string" },
+    reranker: { type: "string" },
+  },
 });
 const [folder = ""] = positionals;
 const lines = (name: string, file: string) =>
@@ -23,14 +35,42 @@ const lines = (name: string, file: string) =>
     .filter((line) => line.trim())
     .map((line) => JSON.parse(line.trim()));
 const sets: DataSet[] = (existsSync(folder) ? readdirSync(folder) : [])
-  .filter((name) => existsSync(join(folder, name, "corpus.jsonl")))
-  .map((name) => ({ name, corpus: lines(name, "corpus.jsonl"), queries: lines(name, "queries.jsonl") }));
+  .filter((name) => existsSync(join(folder, name, "corpus.jsonl")) && (values.set?.includes(name) ?? true))
+  .map((name) => ({
+    name,
+    corpus: lines(name, "corpus.jsonl"),
+    queries: lines(name, "queries.jsonl").filter((_, n) => n % Number(values.every) === 0),
+  }));
 if (sets.length === 0) {
   console.error("Name a folder of sets, each a folder with corpus.jsonl and queries.jsonl.");
   process.exit(1);
 }
 
-async function measureRecall(client: Client, { name, corpus, queries }: DataSet) {
+const service = (model: string | undefined) => model && { base_url: values.models, model, timeout: 600 };
+
+/** No route says when the last vector is stored. */
+async function embedded(db: Db) {
+  const waiting = sql`select id from talaria.search_scopes where embedded is null`;
+  while (values.embeddings && (await rows(db, waiting)).length) await sleep(500);
+}
+
+async function report(
+  { name, queries }: DataSet,
+  k: number,
+  ask: (query: DataSet["queries"][0]) => Promise<string[]>,
+) {
+  let total = 0;
+  for (const query of queries) {
+    const found = await ask(query);
+    total += query.relevant.filter((id) => found.includes(id)).length / query.relevant.length;
+  }
+  console.log(
+    `${name}: recall@${k} ${((100 * total) / queries.length).toFixed(1)} (${queries.length} questions)`,
+  );
+}
+
+async function measureMessages(client: Client, db: Db, set: DataSet) {
+  const { name, corpus } = set;
   await client.add(
     corpus.map(({ id, group, session, speaker, at, text }) => ({
       ...{ speaker, at, text },
@@ -38,13 +78,25 @@ async function measureRecall(client: Client, { name, corpus, queries }: DataSet)
       source_id: `${name}/${id}`,
     })),
   );
-  let total = 0;
-  for (const { group, query, relevant } of queries) {
-    const found = await client.search(audienceOf(`${name}-${group}`), query);
-    total += relevant.filter((id) => found.includes(`${name}/${id}`)).length / relevant.length;
+  await embedded(db);
+  await report(set, 10, async ({ group, query }) =>
+    (await client.search(audienceOf(`${name}-${group}`), query)).map((id) => id.slice(name.length + 1)),
+  );
+}
+
+/** Each article is a document, with a section for each paragraph under a heading that tells nothing. */
+async function measureDocuments(client: Client, db: Db, set: DataSet) {
+  const { corpus } = set;
+  for (const title of new Set(corpus.map(({ document }) => document))) {
+    const sections = corpus
+      .filter(({ document }) => document === title)
+      .map(({ id, text }) => `## ${id}\n\n${text}`);
+    await client.upload(`${title}.md`, sections.join("\n\n"));
   }
-  console.log(
-    `${name}: recall@10 ${((100 * total) / queries.length).toFixed(1)} (${queries.length} questions, ${corpus.length} messages)`,
+  while (await client.isIndexing()) await sleep(500);
+  await embedded(db);
+  await report(set, 5, async ({ query }) =>
+    (await client.searchDocuments(query)).flatMap((location) => location.split(/\W+/)),
   );
 }
 
@@ -52,15 +104,22 @@ const services = missingPrograms().length ? undefined : await startServices();
 const stage = await startStage();
 try {
   const storage = services ? await clusterStorage(services.urls) : embeddedStorage();
-  const config = loadConfig(stage.writeConfig({ storage, tenants: { acme: stage.tenant("acme") } }), {});
-  const server = await startServer(config, "all", {});
+  const main = stage.agent({ embeddings: service(values.embeddings), reranker: service(values.reranker) });
+  const acme = stage.tenant("acme", { agents: { main }, limits: { requests_per_minute: 1_000_000 } });
+  const server = await startServer(
+    loadConfig(stage.writeConfig({ storage, tenants: { acme } }), {}),
+    "all",
+    {},
+  );
   try {
     console.log(`${services ? "PostgreSQL" : "PGlite"}, ${cpus().length} × ${cpus()[0]?.model}`);
     const client = connect(server.url, "acme-admin-key");
-    for (const set of sets) await measureRecall(client, set);
+    const { db } = server.talaria.kernel.services;
+    const chats = sets.filter(({ corpus }) => !corpus[0]?.document);
+    for (const set of sets) await (chats.includes(set) ? measureMessages : measureDocuments)(client, db, set);
     if (!services)
       console.log(`Search time was not measured. Not installed: ${missingPrograms().join(", ")}.`);
-    else if (!values["quality-only"]) await measureScale(client, server.talaria.kernel.services.db, sets);
+    else if (!values["quality-only"] && !values.models && chats.length) await measureScale(client, db, chats);
   } finally {
     await server.close();
   }

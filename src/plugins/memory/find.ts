@@ -2,12 +2,18 @@
 import { type SQL, sql } from "drizzle-orm";
 import { textArray, uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
+import { fuse, type Meaning, type Scored } from "../../search/meaning.ts";
 import { sum } from "../../search/rank.ts";
-import { keyTerms } from "../../search/terms.ts";
+import { keyTerms, otherStems, possibleStems } from "../../search/terms.ts";
+import { nearestRows } from "../../search/vectors.ts";
+import { head } from "../../text/clean.ts";
 import { type Scope, visibleIn } from "./scope.ts";
 import { threatIn } from "./screen.ts";
 import { strengthAt } from "./strength.ts";
 import type { Memory } from "./tables.ts";
+
+const MAX_MATCHES = 100;
+const MAX_STEMMED_CHARS = 2000;
 
 export type Brief = Pick<Memory, "id" | "target" | "owner" | "content">;
 
@@ -26,29 +32,65 @@ export function strongestQuery(scope: Scope): SQL {
     where filled <= ${3 * Math.max(char_limit, user_char_limit)}::bigint order by place`;
 }
 
-export function matchesQuery(scope: Scope, text: string): SQL {
+/** A message shows its language, so only that one's stems are looked for unless `stems` says otherwise. */
+export function matchesQuery(
+  scope: Scope,
+  text: string,
+  stems: string[] = otherStems(head(text, MAX_STEMMED_CHARS)),
+): SQL {
   return sql`select * from (
       select id, target, owner, content, archived, touched_at, array(select unnest(terms) intersect select unnest(wanted)) as shared
-      from talaria.memories, ${textArray(keyTerms(text))} as wanted where ${visibleIn(scope)} and terms && wanted) matching
-    order by cardinality(shared) desc, archived, touched_at desc limit 100`;
+      from talaria.memories, ${textArray([...keyTerms(text), ...stems])} as wanted where ${visibleIn(scope)} and terms && wanted) matching
+    order by cardinality(shared) desc, archived, touched_at desc limit ${sql.raw(String(MAX_MATCHES))}`;
 }
 
 /** A term counts for more the fewer of the matches hold it. */
-export function bestMatches(matches: Match[], limit: number): Match[] {
+function wordScores(matches: Match[]): Map<string, number> {
   const holders = new Map<string, number>();
   for (const term of matches.flatMap(({ shared }) => shared)) holders.set(term, (holders.get(term) ?? 0) + 1);
   const score = ({ shared }: Match): number =>
     sum(shared.map((term) => Math.log(1 + matches.length / (holders.get(term) ?? 1))));
-  const best: Match[] = [];
-  for (const match of matches.toSorted((a, b) => score(b) - score(a))) {
-    if (best.length < limit && !threatIn(match.content)) best.push(match);
-  }
+  return new Map(matches.map((match) => [match.id, score(match)]));
+}
+
+/** The best of the matches by words and, if `meaning` has a vector, of the notes that are near it. */
+export async function bestMatches(
+  db: Db,
+  scope: Scope,
+  matches: Match[],
+  limit: number,
+  meaning: Meaning,
+): Promise<(Brief & Scored)[]> {
+  const query = await meaning.vector();
+  const near = query && (await nearestRows(db, sql`talaria.memories`, visibleIn(scope), query));
+  const words = wordScores(matches);
+  const scores = near?.size && query ? fuse(words, near, query.minSimilarity) : words;
+  const missing = [...scores.keys()].slice(0, MAX_MATCHES).filter((id) => !words.has(id));
+  const others = missing.length
+    ? await rows<Brief>(
+        db,
+        sql`select id, target, owner, content from talaria.memories where id = any (${uuidArray(missing)}) and ${visibleIn(scope)}`,
+      )
+    : [];
+  const ranked = [...matches, ...others]
+    .map((note) => ({ ...note, score: scores.get(note.id) ?? 0 }))
+    .sort((a, b) => b.score - a.score);
+  const best: (Brief & Scored)[] = [];
+  for (const note of ranked) if (best.length < limit && !threatIn(note.content)) best.push(note);
   return best;
 }
 
 /** Archived notes are found too. */
-export async function findNotes(db: Db, scope: Scope, text: string, limit: number): Promise<Match[]> {
-  return bestMatches(await rows<Match>(db, matchesQuery(scope, text)), limit);
+export async function findNotes(
+  db: Db,
+  scope: Scope,
+  text: string,
+  limit: number,
+  meaning: Meaning,
+): Promise<Brief[]> {
+  const matches = await rows<Match>(db, matchesQuery(scope, text, [...possibleStems(text).keys()]));
+  const best = await bestMatches(db, scope, matches, MAX_MATCHES, meaning);
+  return meaning.rerank(best, limit, ({ content }) => content);
 }
 
 /** The notes that are exactly `text`, or else those that hold it. */

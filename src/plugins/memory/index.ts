@@ -8,6 +8,7 @@ import type { Addition, Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";
 import { memoryCommands } from "./commands.ts";
+import { embedNotes, meaningOfTurn } from "./embedding.ts";
 import { eraseMemory } from "./erase.ts";
 import { type Brief, bestMatches, type Match, markRecalled, matchesQuery, strongestQuery } from "./find.ts";
 import { copyThreadMemory } from "./move.ts";
@@ -62,7 +63,7 @@ const early = new WeakSet<Turn>();
 export const memoryPlugin: Plugin = {
   name: "memory",
   commands: memoryCommands,
-  jobs: upkeepJobs,
+  jobs: [...upkeepJobs, embedNotes],
   routes: memoryRoutes,
   pages: memoryPages,
   setup: readInstructions,
@@ -89,8 +90,15 @@ export const memoryPlugin: Plugin = {
     async before(turn) {
       const { strongest, matches, reviewDue } = await found(turn);
       if (!reviewDue) early.add(turn);
-      if (strongest.length === 0 && matches.length === 0) return undefined;
-      return notesFor(turn, strongest, bestMatches(matches, RECALLED), shownTo(turn));
+      if (strongest.length === 0 && matches.length === 0 && !turn.agent.embeddings) return undefined;
+      const [scope, shown] = [scopeOf(turn), shownTo(turn)];
+      const meaning = await meaningOfTurn(
+        turn,
+        scope,
+        strongest.filter((note) => isShown(note, shown)),
+      );
+      const recalled = await bestMatches(turn.tenant.db, scope, matches, RECALLED, meaning);
+      return notesFor(turn, strongest, recalled, shown);
     },
   },
   hooks: {
@@ -132,7 +140,7 @@ function shownTo(turn: Turn): string {
 }
 
 /** Nothing that the model has already been shown is repeated. */
-function notesFor(turn: Turn, strongest: Brief[], recalled: Match[], shown: string): Addition {
+function notesFor(turn: Turn, strongest: Brief[], recalled: Brief[], shown: string): Addition {
   const scope = scopeOf(turn);
   const { person, name } = turn.actor;
   const block = (attributes: Record<string, string | undefined>, notes: Brief[]): Addition["content"] =>

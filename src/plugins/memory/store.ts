@@ -4,7 +4,7 @@ import { and, desc, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { refreshPrefixes } from "../../kernel/index.ts";
-import { termsOf } from "../../search/terms.ts";
+import { otherStems, termsOf } from "../../search/terms.ts";
 import { clean, codePoints } from "../../text/clean.ts";
 import { BadInput, Refusal } from "../../text/refusal.ts";
 import { limitOf, type NoteLocation, readersOf, type Source } from "./scope.ts";
@@ -43,8 +43,18 @@ function checkContent(agent: AgentConfig, { target }: Pick<NoteLocation, "target
   return content;
 }
 
-function derived(content: string): Pick<Memory, "content" | "tags" | "terms"> {
-  return { content, tags: tagsIn(content), terms: [...new Set(termsOf(content))] };
+/** A new text has no vector until it is embedded. */
+function derived(content: string): Pick<Memory, "content" | "tags" | "terms"> & Partial<Memory> {
+  const terms = [...new Set([...termsOf(content), ...otherStems(content)])];
+  return {
+    content,
+    tags: tagsIn(content),
+    terms,
+    model: "",
+    signs: null,
+    packed: null,
+    embeddingUntil: null,
+  };
 }
 
 /** Oldest first. */

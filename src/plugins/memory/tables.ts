@@ -9,7 +9,7 @@ import {
   timestamp,
   uuid,
 } from "drizzle-orm/pg-core";
-import { createdAt, instant, talaria } from "../../db/columns.ts";
+import { bytea, createdAt, instant, talaria, varbit } from "../../db/columns.ts";
 import { conversationId } from "../../kernel/conversations/reference.ts";
 
 export const DECAY_RATE = 0.01;
@@ -31,6 +31,12 @@ export const memories = talaria.table(
     tags: text().array().notNull(),
     /** The distinct search terms of `content`. */
     terms: text().array().notNull(),
+    /** The model that embedded `content`, or empty while none has. The next two are as in `search_vectors`. */
+    model: text().notNull().default(""),
+    signs: varbit(),
+    packed: bytea(),
+    /** The end of the lease of the worker that embeds it. */
+    embeddingUntil: instant(),
     version: integer().notNull().default(1),
     /** Who wrote the first version. */
     author: text(),
@@ -50,7 +56,10 @@ export const memories = talaria.table(
     /** In milliseconds, as a page's cursor holds it. */
     createdAt: timestamp({ withTimezone: true, precision: 3 }).notNull().defaultNow(),
   },
-  (t) => [index("memories_owner").on(t.tenant, t.agent, t.owner)],
+  (t) => [
+    index("memories_owner").on(t.tenant, t.agent, t.owner),
+    index("memories_model").on(t.tenant, t.agent, t.model),
+  ],
 );
 
 export const memoryId = () =>

@@ -3,14 +3,15 @@
 import { z } from "zod";
 import type { CallContext } from "../../agent/tool.ts";
 import { toolTemplate } from "../../agent/tool.ts";
-import { sourceOfMessage } from "../../kernel/index.ts";
+import { sourceOfMessage, spenderOf } from "../../kernel/index.ts";
 import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
+import { matchingNote, meaningOf } from "../../search/meaning.ts";
 import { keyTerms } from "../../search/terms.ts";
 import { cut, head } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { DAY_MS, localTime, parseInstant } from "../../text/time.ts";
 import { findNotes, notesElement, scopeOf, sourceOfNote } from "../memory/index.ts";
-import { eraseEntries, indexMessages, pruneEntries } from "./indexer.ts";
+import { embedMessages, eraseEntries, indexMessages, pruneEntries } from "./indexer.ts";
 import { searchRoutes } from "./routes.ts";
 import { type Hit, type Line, searchMessages } from "./search.ts";
 
@@ -55,10 +56,11 @@ function showHit(hit: Hit, terms: string[], timeZone: string): string {
 async function searchSessions(
   turn: Turn,
   { query, speaker, after, before }: z.infer<typeof searchInput>,
-  cite: CallContext["cite"],
+  { cite, signal }: CallContext,
 ): Promise<string> {
   const { tenant } = turn;
-  const hits = await searchMessages(tenant, {
+  const meaning = meaningOf(spenderOf(turn), query, signal);
+  const search = {
     audience: turn.conversation.audience,
     query,
     limit: HITS,
@@ -66,28 +68,29 @@ async function searchSessions(
     after: instantOf("after", after, tenant.timezone),
     before: instantOf("before", before, tenant.timezone),
     except: turn.messages.map(({ id }) => id),
-  });
-  const notes = await findNotes(tenant.db, scopeOf(turn), query, 5);
+  };
+  const hits = await searchMessages(tenant, search, meaning);
+  const notes = await findNotes(tenant.db, scopeOf(turn), query, 5, meaning);
   const lines = hits.flatMap((hit) => [hit.previous ?? [], hit, hit.next ?? []].flat());
   cite(...lines.map(({ id }) => sourceOfMessage(id)), ...notes.map(sourceOfNote));
   const terms = keyTerms(query);
   const found = hits.map((hit) => showHit(hit, terms, tenant.timezone));
   if (notes.length) found.push(notesElement({ kind: "saved" }, notes));
-  return found.join("\n") || prompt("memory/nothing-found");
+  return [found.join("\n") || prompt("memory/nothing-found"), meaning.notice() ?? []].flat().join("\n");
 }
 
 export const recallPlugin: Plugin = {
   name: "recall",
-  tools: (turn) => [
-    {
-      ...sessionSearch.bind<Tenant>((input, { cite }) => searchSessions(turn, input, cite)),
-      offer: "standard",
-    },
-  ],
+  tools(turn) {
+    const tool = sessionSearch.bind<Tenant>((input, context) => searchSessions(turn, input, context));
+    const description = `${tool.spec.description} ${matchingNote(turn.agent)}`;
+    return [{ ...tool, spec: { ...tool.spec, description }, offer: "standard" }];
+  },
   routes: searchRoutes,
   hooks: { onErase: eraseEntries },
   jobs: [
     { name: "indexing", everyMs: 2000, run: indexMessages },
+    embedMessages,
     {
       name: "pruning",
       everyMs: DAY_MS,

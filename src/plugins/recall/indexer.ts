@@ -5,7 +5,8 @@ import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
 import type { EarlierMessage, IndexableMessage } from "../../kernel/index.ts";
 import { hasUnindexed, importMessages, readable, takeUnindexed } from "../../kernel/index.ts";
-import type { Erasure, JobContext, Tenant } from "../../sdk/plugin.ts";
+import type { Erasure, Job, JobContext, Tenant } from "../../sdk/plugin.ts";
+import { embeddingJob } from "../../search/embedding.ts";
 import { addEntries, lockIndex, removeEntries } from "../../search/entries.ts";
 
 const BATCH = 500;
@@ -50,6 +51,23 @@ export async function indexMessages({ services, tenants, signal }: JobContext): 
     if (await indexBatch(next)) waiting.push(next);
   }
 }
+
+/** A message as the embedding model and the reranker read it. */
+export function spoken({ speaker, text }: { speaker: string | null; text: string }): string {
+  return speaker ? `${speaker}: ${text}` : text;
+}
+
+/** A vector is made from one message alone, so erasing a message leaves nothing of it in its neighbours'. */
+export const embedMessages: Job = embeddingJob({
+  scopes: (agent) => ({ prefix: `agent:${agent}:` }),
+  async texts({ db }, ids) {
+    const messages = await rows<{ id: string; speaker: string | null; text: string }>(
+      db,
+      sql`select id, speaker, text from ${readable.messages} m where id = any (${uuidArray(ids)}) and kind in ${SEARCHABLE}`,
+    );
+    return messages.map((message) => ({ id: message.id, text: spoken(message) }));
+  },
+});
 
 /** Makes earlier chat searchable. Returns how many messages were new. */
 export function importHistory(tenant: Tenant, earlier: EarlierMessage[]): Promise<number> {

@@ -4,6 +4,7 @@ import { MIB } from "../../http/body.ts";
 import { parseSessionKey, recordAudit } from "../../kernel/index.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
+import { BY_WORDS_ONLY, meaningOf } from "../../search/meaning.ts";
 import { importHistory } from "./indexer.ts";
 import { searchMessages } from "./search.ts";
 
@@ -63,10 +64,12 @@ const search = defineRoute({
       text: z.string(),
       score: z.number(),
     }),
-  ),
+  ).extend({ notice: z.string().optional().describe("Says that embeddings or the reranker failed.") }),
   async handle({ tenant, caller, query: { q, ...search } }) {
+    const agent = tenant.agents.get(search.audience.split(":")[1] ?? "");
+    const meaning = agent ? meaningOf({ tenant, agent }, q, new AbortController().signal) : BY_WORDS_ONLY;
     // The index also holds knowledge, whose entries belong to no conversation and so are never hits here.
-    const hits = await searchMessages(tenant, { ...search, query: q });
+    const hits = await searchMessages(tenant, { ...search, query: q }, meaning);
     await recordAudit(tenant, caller, "search.read", search.audience);
     const items = hits.map(({ sourceId, sessionKey, speaker, fromBot, at, text, score }) => ({
       source_id: sourceId,
@@ -76,7 +79,7 @@ const search = defineRoute({
       text,
       score,
     }));
-    return { items, next: null };
+    return { items, next: null, notice: meaning.notice() };
   },
 });
 

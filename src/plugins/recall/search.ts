@@ -6,6 +6,7 @@ import { rows, timestamp } from "../../db/database.ts";
 import { readable } from "../../kernel/index.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { speakerTerms } from "../../search/entries.ts";
+import type { Meaning } from "../../search/meaning.ts";
 import {
   type Counted,
   candidates,
@@ -16,17 +17,24 @@ import {
   rarest,
   sum,
   termScores,
+  type Weighted,
+  withStems,
 } from "../../search/rank.ts";
-import { keyTerms, queryTerms } from "../../search/terms.ts";
+import { keyTerms, possibleStems, queryTerms } from "../../search/terms.ts";
+import { nearest } from "../../search/vectors.ts";
 import { head } from "../../text/clean.ts";
 import { DAY_MS } from "../../text/time.ts";
 import { type Period, periodsIn } from "./dates.ts";
-import { catchUp, SEARCHABLE } from "./indexer.ts";
+import { catchUp, SEARCHABLE, spoken } from "./indexer.ts";
 
 const CANDIDATES = 50;
+const NEAREST = 200;
+const CONTEXT_CHARS = 300;
 /** How much of a term's score a message takes from the one at each offset. Those further off give the subject. */
 const SHARES: Record<number, number> = { 0: 1, [-1]: 0.9, 1: 0.5, [-2]: 0.3, 2: 0.3 };
 const NEIGHBOURS = Array.from({ length: 21 }, (_, n) => ({ offset: n - 10, share: SHARES[n - 10] ?? 0.2 }));
+/** What the nearest message by meaning is worth, beside 1 for the best by words. */
+const MEANING_WEIGHT = 0.6;
 
 export interface Search {
   audience: string;
@@ -58,38 +66,82 @@ export interface Hit extends Line {
 
 type Loaded = Line & Counted & { seq: number; boost: number; allowed: boolean };
 
-export async function searchMessages(tenant: Tenant, search: Search): Promise<Hit[]> {
+export async function searchMessages(tenant: Tenant, search: Search, meaning: Meaning): Promise<Hit[]> {
   const { db, now } = tenant;
   const { audience, query, limit, speaker, after, before, except = [] } = search;
   await catchUp(tenant, audience);
-  const plan = await planSearch(db, tenant.name, audience, queryTerms(query));
-  if (!plan) return [];
   const boost = boostFor(query, periodsIn(head(query, 4000), now(), tenant.timezone));
   const narrowed = and(
     speaker ? saidBy(speaker) : undefined,
     after && sql`e.at >= ${timestamp(after)}`,
     before && sql`e.at < ${timestamp(before)}`,
   );
-  const filter = narrowed ?? sql`true`;
-  // The rarest terms may be in nothing that the filter lets through, or only in the question itself.
-  const others = plan.terms.filter(({ entries }) => entries > except.length);
-  const among = narrowed ? plan.terms : rarest({ ...plan, terms: others.length ? others : plan.terms });
+  const stems = possibleStems(query);
+  const [plan, likeness] = await Promise.all([
+    planSearch(db, tenant.name, audience, [...queryTerms(query), ...stems.keys()]).then((found) =>
+      withStems(found, stems),
+    ),
+    likenessIn(tenant, search, meaning, narrowed),
+  ]);
+  if (!plan && likeness.size === 0) return [];
+  const wanted = Math.max(CANDIDATES, limit);
+  const byMeaning = sql`select unnest(${uuidArray([...likeness.keys()].slice(0, wanted))}) as id`;
+  const best = plan
+    ? sql`(${candidates(plan, startingTerms(plan, !!narrowed, except), wanted, boost, narrowed)}) union all ${byMeaning}`
+    : byMeaning;
   const loaded = await rows<Loaded>(
     db,
     sql`with near as (
         select distinct hit.conversation_id, hit.seq + step as seq
-        from (${candidates(plan, [...new Set([...among, ...rarest(plan)])], Math.max(CANDIDATES, limit), boost, filter)}) best,
+        from (${best}) best,
           lateral (select conversation_id, seq from ${readable.messages} r where id = best.id limit 1) hit, generate_series(-2, 2) as step)
       select m.id, m.source_id as "sourceId", c.session_key as "sessionKey", m.seq, coalesce(m.speaker, m.person) as speaker,
         m.kind = 'reply' as "fromBot", round(extract(epoch from m.created_at) * 1000)::float8 as at, m.text,
-        ${countedColumns(plan)}, ${boost} as boost, ${filter} as allowed
+        ${countedColumns(plan ?? { terms: [] })}, ${boost} as boost, ${narrowed ?? sql`true`} as allowed
       from near,
         lateral (select * from ${readable.messages} r where conversation_id = near.conversation_id and seq = near.seq limit 1) m,
         lateral (select * from ${readable.conversations} r where id = near.conversation_id limit 1) c,
         lateral (select * from talaria.search_entries where id = m.id limit 1) e
       where c.tenant = ${tenant.name} and c.audience = ${audience} and m.kind in ${SEARCHABLE} and m.id <> all (${uuidArray(except)})`,
   );
-  return rank(plan, loaded, keyTerms(query).length > 1).slice(0, limit);
+  const ranked = rank(plan, likeness, loaded, keyTerms(query).length > 1);
+  // A reply such as "Yes, on Friday" means little without what it answers.
+  return meaning.rerank(ranked, limit, ({ previous, ...line }) =>
+    [...(previous ? [{ ...previous, text: head(previous.text, CONTEXT_CHARS) }] : []), line]
+      .map(spoken)
+      .join("\n"),
+  );
+}
+
+/** The rarest terms may be in nothing that a filter lets through, or only in the question itself. */
+function startingTerms(plan: Plan, isNarrowed: boolean, except: string[]): Weighted[] {
+  if (isNarrowed) return plan.terms;
+  const others = plan.terms.filter(({ entries }) => entries > except.length);
+  return [...new Set([...rarest({ ...plan, terms: others }), ...rarest(plan)])];
+}
+
+/** The messages that match by meaning, nearest first, each with a score from 0 to 1. */
+async function likenessIn(
+  { db, name }: Tenant,
+  { audience, except = [] }: Search,
+  meaning: Meaning,
+  narrowed: SQL | undefined,
+): Promise<Map<string, number>> {
+  const query = await meaning.vector();
+  if (!query) return new Map();
+  // The filter is written for an entry, and here `e` is its vector.
+  const filter =
+    narrowed &&
+    sql`exists (select from (select e.id as wanted) v, talaria.search_entries e where e.id = v.wanted and ${narrowed})`;
+  const found = [...(await nearest(db, name, audience, query, filter))].filter(
+    ([id, similarity]) => similarity >= query.minSimilarity && !except.includes(id),
+  );
+  // Some models find everything fairly similar, so the scale starts at the last of the nearest.
+  const floor = found[NEAREST]?.[1] ?? query.minSimilarity;
+  const range = (found[0]?.[1] ?? 1) - floor;
+  return new Map(
+    found.slice(0, NEAREST).map(([id, similarity]) => [id, range ? (similarity - floor) / range : 1]),
+  );
 }
 
 /** A name or a part of it, or else a platform's user id. */
@@ -118,23 +170,36 @@ function boostFor(query: string, periods: Period[]): SQL {
 }
 
 /** With `nearby`, a message can be a hit through its neighbours alone. */
-function rank(plan: Plan, loaded: Loaded[], nearby: boolean): Hit[] {
+function rank(
+  plan: Plan | undefined,
+  likeness: Map<string, number>,
+  loaded: Loaded[],
+  nearby: boolean,
+): Hit[] {
+  // Likeness passes between neighbours as a term's score does, so it is kept as the first of them.
+  const scoresOf = (line: Loaded): number[] => [
+    likeness.get(line.id) ?? 0,
+    ...(plan ? termScores(plan, line) : []),
+  ];
   const places = new Map(
-    loaded.map((line) => [`${line.seq} ${line.sessionKey}`, { line, scores: termScores(plan, line) }]),
+    loaded.map((line) => [`${line.seq} ${line.sessionKey}`, { line, scores: scoresOf(line) }]),
   );
-  return loaded
-    .filter(({ allowed, counts }) => allowed && (nearby || counts))
+  const hits = loaded
+    .filter(({ id, allowed, counts }) => allowed && (nearby || counts || likeness.has(id)))
     .map((line) => {
       const at = (offset: number): { line: Line; scores: number[] } | undefined =>
         places.get(`${line.seq + offset} ${line.sessionKey}`);
       const around = NEIGHBOURS.map(({ offset, share }) => ({ scores: at(offset)?.scores, share })).filter(
         ({ scores }) => scores,
       );
-      const best = plan.terms.map((_, term) =>
+      const [like = 0, ...terms] = scoresOf(line).map((_, term) =>
         Math.max(...around.map(({ scores, share }) => share * (scores?.[term] ?? 0))),
       );
-      return { ...line, score: sum(best) * line.boost, previous: at(-1)?.line, next: at(1)?.line };
-    })
+      return { ...line, like, words: sum(terms), previous: at(-1)?.line, next: at(1)?.line };
+    });
+  const bestByWords = Math.max(0, ...hits.map(({ words }) => words)) || 1;
+  return hits
+    .map((hit) => ({ ...hit, score: (hit.words + MEANING_WEIGHT * bestByWords * hit.like) * hit.boost }))
     .filter(({ score }) => score > 0)
     .sort((a, b) => b.score - a.score || b.at - a.at || a.seq - b.seq);
 }

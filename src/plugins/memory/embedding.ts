@@ -1,0 +1,74 @@
+// A note's vector is on its own row, so it goes when the note is edited or erased.
+import { type SQL, sql } from "drizzle-orm";
+import { uuidArray } from "../../db/arrays.ts";
+import { rows, secondsFromNow } from "../../db/database.ts";
+import { incomingText, spenderOf } from "../../kernel/index.ts";
+import type { Job, Turn } from "../../sdk/plugin.ts";
+import { type Embedder, embedTexts, LEASE_SECONDS, perEmbeddingAgent } from "../../search/embedding.ts";
+import { BY_WORDS_ONLY, type Meaning, meaningOf } from "../../search/meaning.ts";
+import { modelKey, pack, signsOf } from "../../search/vectors.ts";
+import type { Brief } from "./find.ts";
+import { type Scope, visibleIn } from "./scope.ts";
+
+/** Nobody asked for this search, so a slow service must not hold up the answer for long. */
+const RECALL_SECONDS = 2;
+
+/** Two ranges can be read from the index, where `<>` cannot. */
+function waiting(tenant: SQL | string, agent: SQL | string, model: SQL | string): SQL {
+  return sql`select id from talaria.memories m
+    where m.tenant = ${tenant} and m.agent = ${agent} and (m.model < ${model} or m.model > ${model})
+      and not removed and coalesce(embedding_until <= now(), true)`;
+}
+
+export const embedNotes: Job = perEmbeddingAgent(
+  (name) => name,
+  sql`(${waiting(sql`a.tenant`, sql`a.key`, sql`a.model`)} limit 1) is not null`,
+  async (embedder, signal) => {
+    // A reload may have changed the model, and then the next round carries on with the new one.
+    while (!signal.aborted && embedder.tenant.latest().agents.get(embedder.name) === embedder.agent)
+      if (!(await embedBatch(embedder, signal))) return;
+  },
+);
+
+/** Returns whether there were any. Rows are written one by one, which cannot deadlock with a turn. */
+async function embedBatch({ name, config, ...spender }: Embedder, signal: AbortSignal): Promise<boolean> {
+  const { db, name: tenant } = spender.tenant;
+  const model = modelKey(config);
+  const notes = await rows<{ id: string; content: string }>(
+    db,
+    sql`update talaria.memories set embedding_until = ${secondsFromNow(LEASE_SECONDS)}
+      where id = any (array(${waiting(tenant, name, model)} limit ${config.batch_size} for no key update skip locked))
+      returning id, content`,
+  );
+  if (notes.length === 0) return false;
+  const texts = notes.map(({ content }) => content);
+  const vectors = await embedTexts(spender, config, texts, signal).catch(async (error: unknown) => {
+    for (const { id } of notes)
+      await rows(db, sql`update talaria.memories set embedding_until = null where id = ${id}::uuid`);
+    throw error;
+  });
+  for (const [index, { id, content }] of notes.entries()) {
+    const vector = vectors[index] ?? [];
+    await rows(
+      db,
+      sql`update talaria.memories set model = ${model}, signs = ${signsOf(vector)}::text::varbit,
+          packed = decode(${pack(vector)}, 'base64'), embedding_until = null
+        where id = ${id}::uuid and content = ${content}`,
+    );
+  }
+  return true;
+}
+
+/** A turn's message is embedded only if there is a note to recall that the model has not been shown. */
+export async function meaningOfTurn(turn: Turn, scope: Scope, shown: Brief[]): Promise<Meaning> {
+  const { agent, tenant, signal } = turn;
+  if (!agent.embeddings) return BY_WORDS_ONLY;
+  const unshown = await rows(
+    tenant.db,
+    sql`select id from talaria.memories where ${visibleIn(scope)} and model = ${modelKey(agent.embeddings)}
+      and id <> all (${uuidArray(shown.map(({ id }) => id))}) limit 1`,
+  );
+  if (unshown.length === 0) return BY_WORDS_ONLY;
+  const embeddings = { ...agent.embeddings, timeout: Math.min(agent.embeddings.timeout, RECALL_SECONDS) };
+  return meaningOf({ ...spenderOf(turn), agent: { ...agent, embeddings } }, incomingText(turn), signal);
+}
