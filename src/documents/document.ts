@@ -11,7 +11,7 @@ export interface DocumentPart {
 
 export interface ReadDocument {
   /** `text` and `markdown` are the file's own characters, and the others are converted. */
-  format: "pdf" | "docx" | "xlsx" | "pptx" | "csv" | "html" | "markdown" | "text" | "image";
+  format: "pdf" | "docx" | "xlsx" | "pptx" | "csv" | "html" | "markdown" | "text" | "image" | "audio";
   parts: DocumentPart[];
   /** The pages of a PDF that are pictures with no text, and so are not among `parts`. */
   scannedPages: number[];
@@ -29,6 +29,9 @@ export interface FileInfo {
 
 /** Its message is the reason, for whoever sent the file. Trying again will not help. */
 export class UnreadableDocument extends Error {}
+
+/** A model that can see could still read it. */
+export class OnlyPictures extends UnreadableDocument {}
 
 export function tooMuchText(): UnreadableDocument {
   return new UnreadableDocument(

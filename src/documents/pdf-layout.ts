@@ -1,5 +1,4 @@
 // A PDF has only pieces of text at positions. Headings, paragraphs and tables are worked out from those.
-import type { StructuredTextItem } from "unpdf";
 import { markdownTable } from "./document.ts";
 
 /** These are in multiples of the font's size. */
@@ -10,6 +9,14 @@ const HEADING_SIZE = 1.14;
 const MAX_HEADING_CHARS = 120;
 
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}，。、；：（）]/u;
+
+export interface Piece {
+  str: string;
+  x: number;
+  y: number;
+  width: number;
+  fontSize: number;
+}
 
 interface Cell {
   left: number;
@@ -24,7 +31,7 @@ interface Line {
 }
 
 /** Each page's Markdown. Pieces keep the order that they were written in, which is nearly always the reading order. */
-export function layOut(pages: StructuredTextItem[][]): string[] {
+export function layOut(pages: Piece[][]): string[] {
   const lines = pages.map(linesOf);
   const charsBySize = new Map<number, number>();
   for (const line of lines.flat())
@@ -36,7 +43,7 @@ export function layOut(pages: StructuredTextItem[][]): string[] {
   return lines.map((page) => pageOf(page, headingSizes));
 }
 
-function linesOf(items: StructuredTextItem[]): Line[] {
+function linesOf(items: Piece[]): Line[] {
   const lines: Line[] = [];
   let spaced = false;
   for (const { str, x, y, width, fontSize } of items) {

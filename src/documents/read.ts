@@ -1,14 +1,24 @@
 // The one reader of files: PDF, DOCX, XLSX, PPTX, CSV, HTML, Markdown and text. It parses in a thread.
+import { isUtf8 } from "node:buffer";
 import { messageOf } from "../text/clean.ts";
 import { mediaTypeOf } from "../text/media.ts";
 import { threadPool } from "../threads/pool.ts";
-import { type FileInfo, MAX_DOCUMENT_BYTES, type ReadDocument, UnreadableDocument } from "./document.ts";
+import {
+  type FileInfo,
+  MAX_DOCUMENT_BYTES,
+  OnlyPictures,
+  type ReadDocument,
+  UnreadableDocument,
+} from "./document.ts";
 import type * as worker from "./worker.ts";
 
 const SECONDS = 60;
+const DOCUMENT_NAME = /\.(pdf|docx|xlsx|pptx|rtf)$/i;
 
 export interface ReadOptions extends FileInfo {
   signal: AbortSignal;
+  /** Whose share of the threads it takes. */
+  tenant?: string;
 }
 
 const run = threadPool<typeof worker>("documents/worker.js");
@@ -17,11 +27,12 @@ const run = threadPool<typeof worker>("documents/worker.js");
 export async function inThread<Name extends keyof typeof worker>(
   name: Name,
   input: Parameters<(typeof worker)[Name]>[0],
-  signal: AbortSignal,
+  { signal, tenant }: Pick<ReadOptions, "signal" | "tenant">,
 ): Promise<Awaited<ReturnType<(typeof worker)[Name]>>> {
   const limits = {
     seconds: SECONDS,
     signal,
+    tenant,
     tooSlow: `Reading it took over ${SECONDS} s. Split it into smaller files.`,
     tooLarge: "Reading it takes too much memory. Split it into smaller files.",
   };
@@ -34,15 +45,18 @@ export async function inThread<Name extends keyof typeof worker>(
 /** As `readDocument`, but a picture or a scan is no error: it has no parts. */
 export async function readText(
   bytes: Uint8Array,
-  { signal, name, contentType, url, verbatim }: ReadOptions,
+  { signal, tenant, name, contentType, url, verbatim }: ReadOptions,
 ): Promise<ReadDocument> {
   if (bytes.length > MAX_DOCUMENT_BYTES)
     throw new UnreadableDocument(
       `It is over ${MAX_DOCUMENT_BYTES / 1024 / 1024} MiB. Split it into smaller files.`,
     );
-  if (mediaTypeOf(Buffer.from(bytes.subarray(0, 12)))?.startsWith("image/"))
-    return { format: "image", parts: [], scannedPages: [] };
-  return inThread("read", { bytes, name, contentType, url, verbatim }, signal);
+  const mediaType = mediaTypeOf(Buffer.from(bytes.subarray(0, 12)));
+  if (mediaType?.startsWith("image/")) return { format: "image", parts: [], scannedPages: [] };
+  // Most of what an agent reads needs no parser, and so no thread.
+  if (verbatim && !mediaType && !DOCUMENT_NAME.test(name) && isUtf8(bytes) && !bytes.includes(0))
+    return { format: "text", parts: [{ markdown: new TextDecoder().decode(bytes) }], scannedPages: [] };
+  return inThread("read", { bytes, name, contentType, url, verbatim }, { signal, tenant });
 }
 
 /** Throws `UnreadableDocument` with the reason. An empty file has no parts. */
@@ -50,12 +64,10 @@ export async function readDocument(bytes: Uint8Array, options: ReadOptions): Pro
   const document = await readText(bytes, options);
   const { format, parts, scannedPages } = document;
   if (format === "image")
-    throw new UnreadableDocument("It is a picture, and the agent has no vision model to describe it.");
+    throw new OnlyPictures("It is a picture, and the agent has no vision model to describe it.");
   const scans = new Set(scannedPages.map((page) => `page ${page}`));
   if (scans.size && parts.every(({ location = "" }) => scans.has(location)))
-    throw new UnreadableDocument(
-      "It is a scan with no text in it, and the agent has no vision model to read it.",
-    );
+    throw new OnlyPictures("It is a scan with no text in it, and the agent has no vision model to read it.");
   return document;
 }
 

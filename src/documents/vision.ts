@@ -1,5 +1,7 @@
 // Has the agent's `vision` model put pictures and scanned pages into words.
+import { createHash } from "node:crypto";
 import pLimit from "p-limit";
+import type { LlmConfig } from "../config/agent.ts";
 import type { Spender } from "../kernel/index.ts";
 import { meteredModel } from "../kernel/index.ts";
 import { type Model, textOf } from "../models/model.ts";
@@ -12,6 +14,19 @@ import { inThread, type ReadOptions, readDocument, readText } from "./read.ts";
 /** Each page is a call to the model. */
 const MAX_SCANNED_PAGES = 50;
 const PAGES_AT_ONCE = 3;
+const REMEMBER_MS = 10 * 60_000;
+
+const descriptions = new WeakMap<LlmConfig, Map<string, string>>();
+
+/** A file is read again to page through it, or after a failure half-way. Its pages are paid for once. */
+async function remembered(vision: LlmConfig, key: string, make: () => Promise<string>): Promise<string> {
+  const known = descriptions.get(vision) ?? new Map<string, string>();
+  descriptions.set(vision, known);
+  const description = known.get(key) ?? (await make());
+  if (!known.has(key)) setTimeout(() => known.delete(key), REMEMBER_MS).unref();
+  known.set(key, description);
+  return description;
+}
 
 /**
  * As `readDocument`, with pictures and scans described if the agent has `vision`. An error that is not
@@ -20,23 +35,30 @@ const PAGES_AT_ONCE = 3;
 export async function readWithVision(
   spender: Spender,
   bytes: Uint8Array,
-  options: ReadOptions,
+  given: ReadOptions,
 ): Promise<ReadDocument> {
   const { vision } = spender.agent;
+  const options = { ...given, tenant: spender.tenant.name };
   if (!vision) return readDocument(bytes, options);
   const { name, signal } = options;
   const document = await readText(bytes, options);
   const model = meteredModel({ ...spender, purpose: "vision" }, vision);
+  if (document.format !== "image" && document.scannedPages.length === 0) return document;
+  const file = `${spender.tenant.name} ${createHash("sha256").update(bytes).digest("hex")}`;
   if (document.format === "image") {
-    const picture = bytes.length > MAX_IMAGE_BYTES ? await inThread("shrink", bytes, signal) : bytes;
-    return { ...document, parts: [{ markdown: await describe(model, picture, name, "picture", signal) }] };
+    const markdown = await remembered(vision, file, async () => {
+      const picture = bytes.length > MAX_IMAGE_BYTES ? await inThread("shrink", bytes, options) : bytes;
+      return describe(model, picture, name, "picture", signal);
+    });
+    return { ...document, parts: [{ markdown }] };
   }
-  if (document.scannedPages.length === 0) return document;
   const limit = pLimit(PAGES_AT_ONCE);
   const described = await limit
     .map(document.scannedPages.slice(0, MAX_SCANNED_PAGES), async (page) => {
-      const picture = await inThread("render", { bytes, page }, signal);
-      return { location: `page ${page}`, markdown: await describe(model, picture, name, "scan", signal) };
+      const markdown = await remembered(vision, `${file} ${page}`, async () =>
+        describe(model, await inThread("render", { bytes, page }, options), name, "scan", signal),
+      );
+      return { location: `page ${page}`, markdown };
     })
     .finally(() => limit.clearQueue());
   const pageOf = ({ location = "" }: DocumentPart): number => Number(location.slice("page ".length));

@@ -1,10 +1,13 @@
 import { prompt } from "../text/prompts.ts";
 import type { CallResult, Model, ModelMessage, Part, TextPart } from "./model.ts";
 
-/** Text as it is, and a marker in place of an image or a PDF. */
+/** Text as it is, and in place of an image or a PDF its alternative or a marker. */
 export function asText(part: Part): TextPart {
   if (part.type === "text") return part;
-  return { type: "text", text: prompt("loop/media-left-out", { name: part.name, type: part.mediaType }) };
+  return {
+    type: "text",
+    text: part.alternative ?? prompt("loop/media-left-out", { name: part.name, type: part.mediaType }),
+  };
 }
 
 function withoutMedia(message: ModelMessage): ModelMessage {

@@ -11,6 +11,8 @@ export interface TextPart {
 /** An image or a PDF, in base64. */
 export interface MediaPart {
   type: "media";
+  /** What takes its place where it cannot be shown, such as the text of a PDF. */
+  alternative?: string;
   mediaType: string;
   data: string;
   name: string;

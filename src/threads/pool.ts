@@ -1,9 +1,10 @@
 // Work whose cost a file, a page or a model decides runs in a thread, which can be ended. The event loop cannot.
-import { availableParallelism } from "node:os";
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { Piscina } from "piscina";
 
-const THREADS = Math.min(4, Math.max(2, availableParallelism()));
+const THREADS = 8;
+/** A tenant whose tasks all run to their deadline leaves threads for the others. */
+const THREADS_PER_TENANT = 3;
 const IDLE_MS = 10_000;
 const HEAP_MIB = 768;
 /** A heap limit leaves out buffers, where a compressed stream unpacks. So the process's growth is watched too. */
@@ -13,6 +14,7 @@ export interface Limits {
   /** Counted from when the task gets a thread. */
   seconds: number;
   signal: AbortSignal;
+  tenant?: string;
   /** The messages for a task that passes a limit. */
   tooSlow: string;
   tooLarge: string;
@@ -28,7 +30,13 @@ export type RunTask<Tasks extends Record<keyof Tasks, Task>> = <Name extends key
 
 /** Runs the exports of a module, named by its path under `dist/`. No thread exists while there is no work. */
 export function threadPool<Tasks extends Record<keyof Tasks, Task>>(module: string): RunTask<Tasks> {
-  const turnTaking = pLimit(THREADS);
+  const everyone = pLimit(THREADS);
+  const tenants = new Map<string, LimitFunction>();
+  const inTurn = <Result>(tenant: string, task: () => Promise<Result>): Promise<Result> => {
+    const own = tenants.get(tenant) ?? pLimit(THREADS_PER_TENANT);
+    tenants.set(tenant, own);
+    return own(() => everyone(task));
+  };
   let pool: Promise<Piscina> | undefined;
   const open = async (): Promise<Piscina> =>
     new (await import("piscina")).Piscina({
@@ -43,8 +51,8 @@ export function threadPool<Tasks extends Record<keyof Tasks, Task>>(module: stri
     })
       // A thread's failure also rejects its task, which is where it is reported.
       .on("error", () => undefined);
-  return (name, input, { seconds, signal, tooSlow, tooLarge }) =>
-    turnTaking(async () => {
+  return (name, input, { seconds, signal, tenant = "", tooSlow, tooLarge }) =>
+    inTurn(tenant, async () => {
       signal.throwIfAborted();
       pool ??= open();
       const threads = await pool;

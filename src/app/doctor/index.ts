@@ -10,6 +10,7 @@ import { messageOf } from "../../text/clean.ts";
 import { openStorage } from "../storage.ts";
 import { checkChannel, checkChannelIds } from "./channels.ts";
 import { modelCheck } from "./models.ts";
+import { serviceCheck } from "./services.ts";
 import { checkStorage, reasonToSkipStore } from "./storage.ts";
 
 const { log } = createLogging("silent");
@@ -34,10 +35,12 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
   try {
     const db = storage && (yield* checkStorage(storage));
     const checkModels = modelCheck(db);
+    const checkServices = serviceCheck(db);
 
     for (const tenant of config.tenants.values()) {
       for (const { name, agent } of everyAgent(tenant)) {
         if (!keyless.includes(`${tenant.name}/${name}`)) yield* checkModels(tenant, name, agent);
+        yield* checkServices(tenant, name, agent);
       }
       for (const plugin of config.plugins) yield* await checkPlugin(plugin, tenant);
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);

@@ -30,6 +30,7 @@ const node = z
     image_key: field,
     file_key: field,
     file_name: field,
+    speech_to_text: field,
     style: z.array(z.string()).optional().catch(undefined),
   })
   .catch({});
@@ -67,6 +68,8 @@ function piecesOf(type: string, value: Json): Piece[] | undefined {
   const item = node.parse(value);
   if (type === "text")
     return item.text === undefined ? undefined : joinLines([[item.text], ...filesBeside(value)]);
+  // Feishu's own transcript saves a download and a call to a speech model.
+  if (type === "audio" && item.speech_to_text?.trim()) return [`[voice message] ${item.speech_to_text}`];
   const piece = ["image", "file", "audio", "media", "video"].includes(type)
     ? fileOf(item, type)
     : summaryOf(type, value);

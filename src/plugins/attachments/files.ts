@@ -1,20 +1,21 @@
-// Every attachment is saved in the workspace, and shown to the model where it can be. A failure leaves a marker.
+// Every attachment is saved in the workspace, and shown to the model where it can be. A failure leaves one note, with the reason.
 
-import { isUtf8 } from "node:buffer";
 import { posix } from "node:path";
 import { Interruption } from "../../agent/steps.ts";
-import type { Part } from "../../models/model.ts";
+import { audioFormatOf, LOCKED, mediaFor, UnreadableDocument, wordsFor } from "../../documents/index.ts";
+import { spenderOf } from "../../kernel/index.ts";
+import type { Part, TextPart } from "../../models/model.ts";
 import type { Attachment } from "../../sdk/channel.ts";
 import type { ChatContext, Message, Turn } from "../../sdk/plugin.ts";
-import { clean, decode, head, messageOf } from "../../text/clean.ts";
-import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
+import { clean, head, messageOf } from "../../text/clean.ts";
+import { mediaTypeOf } from "../../text/media.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { workspaceOf } from "../workspace/index.ts";
 
 const MIB = 1024 * 1024;
 const MAX_BYTES = 20 * MIB;
 const MAX_FILES = 10;
-const INLINE_BYTES = 16 * 1024;
+const INLINE_CHARS = 20_000;
 /** Media stays in the history, so it is sent again with every later request. */
 const MEDIA_BYTES_PER_TURN = 12 * MIB;
 
@@ -32,7 +33,7 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
   return async ({ name: given, download }, message) => {
     const name = fileName(given);
     const from = message.speaker ?? undefined;
-    const note = (text: string, path?: string): Part => ({
+    const note = (text: string, path?: string): TextPart => ({
       type: "text",
       text: element("attachment", { name, from, path }, inert(text)),
     });
@@ -41,8 +42,8 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
     const content = await download(MAX_BYTES).catch(messageOf);
     if (typeof content === "string") return unread(content);
 
-    const mediaType = mediaTypeOf(content);
-    const typed = mediaType && !posix.extname(name) ? `${name}.${mediaType.split("/")[1]}` : name;
+    const extension = mediaTypeOf(content)?.split("/")[1] ?? audioFormatOf(content, name)?.extension;
+    const typed = extension && !posix.extname(name) ? `${name}.${extension}` : name;
     const owner = { ...turn, actor: { ...turn.actor, person: message.person ?? undefined } };
     const saved = await turn
       .commit((tx) => save({ ...owner, tenant: tx }, typed, content))
@@ -53,23 +54,49 @@ export function attachmentReader(turn: Turn): (file: File, message: Message) => 
           return { path: undefined, problem: messageOf(error) };
         },
       );
-    const room = Math.min(
-      MEDIA_BYTES_PER_TURN - mediaBytes,
-      mediaType?.startsWith("image/") ? MAX_IMAGE_BYTES : MAX_BYTES,
-    );
-    if (mediaType && content.length <= room) {
-      mediaBytes += content.length;
-      return [
-        note(prompt("attachments/follows"), saved.path),
-        { type: "media", mediaType, name: typed, data: content.toString("base64") },
-      ];
-    }
-    if (content.length <= INLINE_BYTES && isUtf8(content) && !content.includes(0))
-      return [note(decode(content), saved.path)];
-    return saved.problem
-      ? unread(saved.problem)
-      : [note(prompt("attachments/saved", { bytes: content.length }), saved.path)];
+    const spender = spenderOf(turn);
+    // A web page is converted. Other text stays as it is written, so `read_file` reads on from the same line.
+    const options = { name: typed, signal: turn.signal, verbatim: !/\.x?html?$/i.test(typed) };
+    const inWords = (): Promise<string> =>
+      wordsFor(spender, content, options).then(
+        ({ format, text }) => excerpt(text, format !== "html", saved.problem),
+        (error: unknown) => prompt("attachments/unread", { reason: reasonOf(error) }),
+      );
+    const media = await mediaFor(spender, content, options).catch(reasonOf);
+    if (typeof media === "string") return unread(media);
+    if (!media) return [note(await inWords(), saved.path)];
+
+    const words = media.mediaType === "application/pdf" ? await inWords() : undefined;
+    const size = Buffer.byteLength(media.data, "base64");
+    // A provider refuses a locked PDF, but its own parser may manage one that is damaged.
+    if (
+      mediaBytes + size > MEDIA_BYTES_PER_TURN ||
+      words === prompt("attachments/unread", { reason: LOCKED })
+    )
+      return [note(words ?? prompt("attachments/no-room"), saved.path)];
+    mediaBytes += size;
+    // The note does not say that the file is shown, because a later request may leave it out.
+    return [
+      note(prompt("attachments/type", { type: media.mediaType }), saved.path),
+      { ...media, alternative: words && note(words, saved.path).text },
+    ];
   };
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof UnreadableDocument) return error.message;
+  throw error;
+}
+
+/** A short text whole, and of a long one its start and how to read on. */
+function excerpt(text: string, sameLines: boolean, unsaved: string | undefined): string {
+  if (text.length <= INLINE_CHARS) return text || prompt("attachments/empty");
+  const start = head(text, text.lastIndexOf("\n", INLINE_CHARS) + 1 || INLINE_CHARS);
+  const offset = sameLines ? start.split("\n").length - 1 : 0;
+  const rest = unsaved
+    ? prompt("attachments/cut", { reason: unsaved })
+    : prompt("attachments/continues", { chars: text.length, offset });
+  return `${start.trimEnd()}\n${rest}`;
 }
 
 /** One path segment, whatever the sender called it. */

@@ -2,9 +2,12 @@
 
 import { posix } from "node:path";
 import { z } from "zod";
-import { toolTemplate } from "../../agent/tool.ts";
-import { chatCapabilities, queueParts, replyTarget } from "../../kernel/index.ts";
+import { type ToolOutput, toolTemplate } from "../../agent/tool.ts";
+import { UnreadableDocument, wordsFor } from "../../documents/index.ts";
+import { chatCapabilities, queueParts, replyTarget, spenderOf } from "../../kernel/index.ts";
+import type { Part } from "../../models/model.ts";
 import type { Plugin, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
+import { prompt } from "../../text/prompts.ts";
 import { workspaceOf, workspacePath } from "../workspace/index.ts";
 import { readAttachments } from "./reading.ts";
 
@@ -12,7 +15,27 @@ export const attachmentsPlugin: Plugin = {
   name: "attachments",
   prompt: { after: readAttachments },
   tools: (turn) => [{ ...sendFileTool(turn), offer: chatCapabilities(turn)?.upload ? "standard" : "listed" }],
+  wrapTool: (call, next) =>
+    call.turn.agent.vision ? next(call).then((output) => described(call.turn, output)) : next(call),
 };
+
+/** A tool's pictures, such as an MCP server's screenshot, are put into words too. */
+async function described(turn: Turn, output: ToolOutput): Promise<ToolOutput> {
+  if (!Array.isArray(output)) return output;
+  const describe = async (part: Part): Promise<Part> => {
+    if (part.type === "text") return part;
+    const options = { name: part.name, signal: turn.signal };
+    const text = await wordsFor(spenderOf(turn), Buffer.from(part.data, "base64"), options).then(
+      (words) => words.text,
+      (error: unknown) => {
+        if (!(error instanceof UnreadableDocument)) throw error;
+        return prompt("attachments/unread", { reason: error.message });
+      },
+    );
+    return { type: "text", text };
+  };
+  return Promise.all(output.map(describe));
+}
 
 const definition = toolTemplate(
   "send_file",

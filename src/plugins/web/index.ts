@@ -1,12 +1,16 @@
+import { posix } from "node:path";
 import { z } from "zod";
-import { toolTemplate } from "../../agent/tool.ts";
+import { type ToolOutput, toolTemplate } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Plugin, Tenant } from "../../sdk/plugin.ts";
+import { UnreadableDocument, wordsOrMedia } from "../../documents/index.ts";
+import { spenderOf } from "../../kernel/index.ts";
+import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
-import { htmlToMarkdown } from "../../threads/thread.ts";
 
 const DEADLINE_SECONDS = 30;
 const MAX_PAGE_CHARS = 50_000;
+const READABLE_TYPE =
+  /^(text|image|audio)\/|json|xml|javascript|yaml|csv|pdf|ogg|msword|vnd\.ms-|download|octet-stream/i;
 
 const webSearch = toolTemplate(
   "web_search",
@@ -28,20 +32,21 @@ const searchReply = hits.extend({ web: hits.optional() });
 
 export const webPlugin: Plugin = {
   name: "web",
-  tools: ({ agent, tenant }) =>
+  tools: (turn) =>
     [
       webSearch.bind<Tenant>(({ query, num_results = 8 }, { signal }) =>
         inTime(signal, (limited) =>
-          search(agent.web_search, query, Math.min(20, Math.floor(num_results)), limited),
+          search(turn.agent.web_search, query, Math.min(20, Math.floor(num_results)), limited),
         ),
       ),
-      webFetch.bind<Tenant>(({ url }, { signal }) =>
-        inTime(signal, (limited) => readPage(url, tenant.deployment.network.allow_private, limited)),
-      ),
-    ].map((tool) => ({ ...tool, parallel: true, offer: agent.web_search ? "standard" : "listed" })),
+      webFetch.bind<Tenant>(({ url }, { signal }) => readPage(turn, url, signal)),
+    ].map((tool) => ({ ...tool, parallel: true, offer: turn.agent.web_search ? "standard" : "listed" })),
 };
 
-async function inTime(signal: AbortSignal, work: (signal: AbortSignal) => Promise<string>): Promise<string> {
+async function inTime<Result>(
+  signal: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
   const deadline = AbortSignal.timeout(DEADLINE_SECONDS * 1000);
   try {
     return await work(AbortSignal.any([signal, deadline]));
@@ -88,16 +93,25 @@ async function search(
   return lines.join("\n\n") || "Nothing was found.";
 }
 
-async function readPage(given: string, allowed: string[], signal: AbortSignal): Promise<string> {
+async function readPage(turn: Turn, given: string, signal: AbortSignal): Promise<ToolOutput> {
   const url = URL.canParse(given) ? new URL(given) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
     throw new Error("The URL must start with http:// or https://.");
-  const page = await (await import("./public-web.ts")).fetchPublic(url, allowed, signal);
-  if (page.type && !/^text\/|json|xml|javascript|yaml/i.test(page.type))
-    throw new Error(`The page is ${page.type}, not text.`);
-  const text = new TextDecoder(/charset="?([\w-]+)/i.exec(page.type)?.[1]).decode(page.body);
-  const markdown = /html/i.test(page.type) ? await htmlToMarkdown(text, page.url, signal) : text;
+  const { fetchPublic } = await import("./public-web.ts");
+  const page = await inTime(signal, (limited) =>
+    fetchPublic(url, turn.tenant.deployment.network.allow_private, limited),
+  );
+  const name = posix.basename(new URL(page.url).pathname) || url.hostname;
+  if (page.type && !READABLE_TYPE.test(page.type) && !/\.(pdf|docx|xlsx|pptx|csv)$/i.test(name))
+    throw new Error(`The page is ${page.type}, not text or a document.`);
+  const options = { name, contentType: page.type, url: page.url, signal };
+  const markdown = await wordsOrMedia(spenderOf(turn), page.body, options).catch((error: unknown) => {
+    throw error instanceof UnreadableDocument
+      ? new Error(`The page could not be read. ${error.message}`)
+      : error;
+  });
+  if (typeof markdown !== "string") return [markdown];
   const notice =
     page.truncated || markdown.length > MAX_PAGE_CHARS ? "\n[The rest of the page is left out.]" : "";
-  return cut(markdown, MAX_PAGE_CHARS) + notice;
+  return cut(markdown, MAX_PAGE_CHARS) + notice || "The page has no text.";
 }

@@ -5,7 +5,10 @@ import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 import { Agent, buildConnector, fetch } from "undici";
 
-const MAX_BYTES = 2 * 1024 * 1024;
+const MIB = 1024 * 1024;
+/** Text can be read from its start alone, but a document needs all of its bytes. */
+const MAX_TEXT_BYTES = 2 * MIB;
+const MAX_FILE_BYTES = 20 * MIB;
 
 export function isPublicAddress(address: string): boolean {
   if (!ipaddr.isValid(address)) return false;
@@ -56,19 +59,22 @@ export async function fetchPublic(url: URL, allowed: string[], signal: AbortSign
     const headers = { "user-agent": "Talaria", accept: "text/markdown, text/html, text/*;q=0.9, */*;q=0.5" };
     const response = await fetch(url, { dispatcher, signal, headers });
     if (!response.ok) throw new Error(`${url.host} answered ${response.status}.`);
+    const type = response.headers.get("content-type") ?? "";
+    const isText = /^text\/|[/+](json|xml|javascript|(x-)?yaml)\b/i.test(type);
+    const limit = isText ? MAX_TEXT_BYTES : MAX_FILE_BYTES;
     const chunks: Uint8Array[] = [];
     let size = 0;
     for await (const chunk of response.body ?? []) {
       chunks.push(chunk);
       size += chunk.length;
-      if (size > MAX_BYTES) break;
+      if (size > limit) break;
     }
-    const body = Buffer.concat(chunks, Math.min(size, MAX_BYTES));
+    if (size > limit && !isText) throw new Error(`The file is over ${MAX_FILE_BYTES / MIB} MiB.`);
     return {
       url: response.url,
-      type: response.headers.get("content-type") ?? "",
-      body,
-      truncated: size > MAX_BYTES,
+      type,
+      body: Buffer.concat(chunks, Math.min(size, limit)),
+      truncated: size > limit,
     };
   } finally {
     await dispatcher.destroy();

@@ -1,9 +1,10 @@
 // Finds files by glob. A glob is a pattern too, so it is matched off the event loop.
 import { posix } from "node:path";
-import { lastMatches } from "../../threads/thread.ts";
+import { type Limits, threadPool } from "../../threads/pool.ts";
+import type * as patterns from "./patterns.ts";
 import { type FileEntry, type Workspace, within } from "./workspace-paths.ts";
 
-const MAX_GLOB_CHARS = 1000;
+const PATTERN_SECONDS = 5;
 const USUALLY_SKIPPED = new Set([".git", "node_modules", "__pycache__", ".venv"]);
 
 export interface Search {
@@ -17,50 +18,40 @@ export interface Search {
   defaultExcludes?: boolean;
 }
 
-async function compile(globs: string[], nocase: boolean): Promise<RegExp[]> {
-  if (globs.length === 0) return [];
-  const { default: picomatch } = await import("picomatch");
-  return globs.map((glob) =>
-    picomatch.makeRe(glob || "**", { dot: true, nocase, maxLength: MAX_GLOB_CHARS }),
-  );
+/** Whose search it is, and what ends it. */
+export type Caller = Pick<Limits, "signal" | "tenant">;
+
+const run = threadPool<typeof patterns>("plugins/workspace/patterns.js");
+const LIMITS = {
+  seconds: PATTERN_SECONDS,
+  tooSlow: `The pattern took over ${PATTERN_SECONDS} s. Use a simpler one.`,
+  tooLarge: "The search takes too much memory. Narrow it.",
+};
+
+export function matchingLines(
+  input: Parameters<typeof patterns.matchingLines>[0],
+  caller: Caller,
+): Promise<ReturnType<typeof patterns.matchingLines>> {
+  return run("matchingLines", input, { ...LIMITS, ...caller });
 }
 
-/** Whether each path passes. The last rule that matches decides. */
-export async function passing(
-  paths: string[],
-  rules: { glob: string; keep: boolean }[],
-  otherwise: boolean,
-  signal: AbortSignal,
-  nocase: boolean = false,
-): Promise<boolean[]> {
-  const patterns = await compile(
-    rules.map(({ glob }) => glob),
-    nocase,
-  );
-  return (await lastMatches(patterns, paths, signal)).map((index) => rules[index]?.keep ?? otherwise);
+/** The candidates that pass the filter. */
+export async function passing<Item extends patterns.Candidate>(
+  candidates: Item[],
+  filter: patterns.Filter,
+  caller: Caller,
+): Promise<Item[]> {
+  if (candidates.length === 0 || !(filter.include?.length || filter.exclude?.length || filter.gitIgnore))
+    return candidates;
+  const kept = await run("passing", { candidates, filter }, { ...LIMITS, ...caller });
+  return candidates.filter((_, index) => kept[index]);
 }
 
-/** The rules of the workspace's own `.gitignore`, for paths from its root. */
-export async function gitIgnoreRules(workspace: Workspace): Promise<{ glob: string; keep: boolean }[]> {
-  const lines = (await workspace.read(".gitignore"))?.toString().split("\n") ?? [];
-  return lines
-    .map((line) => line.trim())
-    .filter((line) => line && !line.startsWith("#"))
-    .flatMap((line) => {
-      const name = line.replace(/^!/, "").replace(/\/$/, "");
-      const glob = name.includes("/") ? name.replace(/^\//, "") : `**/${name}`;
-      return [line.endsWith("/") ? `${glob}/**/*` : glob, `${glob}/**/*`].map((each) => ({
-        glob: each,
-        keep: line.startsWith("!"),
-      }));
-    });
+export async function gitIgnoreOf(workspace: Workspace): Promise<string | undefined> {
+  return (await workspace.read(".gitignore"))?.toString();
 }
 
-export async function findFiles(
-  workspace: Workspace,
-  search: Search,
-  signal: AbortSignal,
-): Promise<FileEntry[]> {
+export async function findFiles(workspace: Workspace, search: Search, caller: Caller): Promise<FileEntry[]> {
   const { include, exclude = [], caseSensitive = false, gitIgnore = true, defaultExcludes = true } = search;
   const dir = workspace.resolve(search.dir);
   const skipped = (name: string): boolean => defaultExcludes && USUALLY_SKIPPED.has(name);
@@ -69,23 +60,15 @@ export async function findFiles(
   );
   const relative = (glob: string): string =>
     glob.startsWith("/") ? within(dir, workspace.resolve(glob)) : glob;
-  const rules = [
-    ...include.map((glob) => ({ glob: relative(glob), keep: true })),
-    ...exclude.map((glob) => ({ glob: relative(glob), keep: false })),
-  ];
-  const wanted = await passing(
-    all.map(({ path }) => within(dir, path)),
-    rules,
-    include.length === 0,
-    signal,
-    !caseSensitive,
+  const filter = {
+    include: include.map(relative),
+    exclude: exclude.map(relative),
+    nocase: !caseSensitive,
+    gitIgnore: gitIgnore ? await gitIgnoreOf(workspace) : undefined,
+  };
+  return passing(
+    all.map((file) => ({ ...file, relative: within(dir, file.path) })),
+    filter,
+    caller,
   );
-  const files = all.filter((_, index) => wanted[index]);
-  const kept = await passing(
-    files.map(({ path }) => path),
-    gitIgnore ? await gitIgnoreRules(workspace) : [],
-    true,
-    signal,
-  );
-  return files.filter((_, index) => kept[index]);
 }

@@ -1,5 +1,6 @@
 // Each audience's files, the tools that read and change them, and the shell.
 
+import { spenderOf } from "../../kernel/index.ts";
 import type { Plugin, Tool } from "../../sdk/plugin.ts";
 import { editingTools } from "./edit.ts";
 import { readingTools } from "./read.ts";
@@ -20,10 +21,12 @@ export const workspacePlugin: Plugin = {
   tools(turn) {
     const external = !!turn.tenant.deployment.workDir;
     const fileTools = [
-      ...readingTools(({ cite }) => withSkillFiles(turn, workspaceOf(turn, cite))).map((tool) => ({
-        ...tool,
-        parallel: true,
-      })),
+      ...readingTools(spenderOf(turn), ({ cite }) => withSkillFiles(turn, workspaceOf(turn, cite))).map(
+        (tool) => ({
+          ...tool,
+          parallel: true,
+        }),
+      ),
       ...editingTools(turn).map((tool) => ({ ...tool, external })),
     ];
     return [

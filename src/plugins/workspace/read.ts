@@ -5,11 +5,12 @@ import { z } from "zod";
 import { MAX_OUTPUT_CHARS } from "../../agent/output.ts";
 import type { CallContext, ToolOutput, ToolTemplate } from "../../agent/tool.ts";
 import { toolTemplate } from "../../agent/tool.ts";
+import { documentText, readDocument, UnreadableDocument, wordsOrMedia } from "../../documents/index.ts";
+import type { Spender } from "../../kernel/index.ts";
 import type { Tool } from "../../sdk/plugin.ts";
 import { cut, head } from "../../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
-import { matchingLines } from "../../threads/thread.ts";
-import { findFiles, gitIgnoreRules, passing } from "./find.ts";
+import { type Caller, findFiles, gitIgnoreOf, matchingLines, passing } from "./find.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
 
 const PAGE_LINES = 2000;
@@ -80,8 +81,11 @@ export async function mustRead(workspace: Workspace, path: string): Promise<Buff
   return content;
 }
 
-function isBinary(content: Buffer): boolean {
-  return content.subarray(0, 8000).includes(0);
+/** For tools that read many files, which call no model. Returns nothing for a file that has no text. */
+function textIn(content: Buffer, name: string, caller: Caller): Promise<string | undefined> {
+  return readDocument(content, { ...caller, name, verbatim: true }).then(documentText, (error: unknown) =>
+    error instanceof UnreadableDocument ? undefined : Promise.reject(error),
+  );
 }
 
 function listing(lines: string[], max: number, none: string): string {
@@ -89,8 +93,8 @@ function listing(lines: string[], max: number, none: string): string {
   return [...lines.slice(0, max), ...more].join("\n") || none;
 }
 
-function page(content: Buffer, offset: number, limit: number): string {
-  const lines = new TextDecoder().decode(content).split(/(?<=\n)/);
+function page(text: string, offset: number, limit: number): string {
+  const lines = text.split(/(?<=\n)/);
   if (offset >= lines.length) throw new Error(`The file has only ${lines.length} lines.`);
   const taken: string[] = [];
   let room = PAGE_CHARS;
@@ -108,17 +112,29 @@ function page(content: Buffer, offset: number, limit: number): string {
 }
 
 /** `open` gives the workspace as one call sees it, citing what that call reads. */
-export function readingTools(open: (context: CallContext) => Workspace): Tool[] {
+export function readingTools(spender: Spender, open: (context: CallContext) => Workspace): Tool[] {
   const bind = <Input>(
     template: ToolTemplate<Input>,
-    run: (workspace: Workspace, input: Input, context: CallContext) => Promise<ToolOutput>,
-  ): Tool => template.bind((input, context) => run(open(context), input, context));
+    run: (workspace: Workspace, input: Input, caller: Caller) => Promise<ToolOutput>,
+  ): Tool =>
+    template.bind((input, context) =>
+      run(open(context), input, { signal: context.signal, tenant: spender.tenant.name }),
+    );
   return [
-    bind(readFile, async (workspace, { file_path, offset = 0, limit }) => {
+    bind(readFile, async (workspace, { file_path, offset = 0, limit }, caller) => {
       const content = await mustRead(workspace, file_path);
-      if (isBinary(content))
-        throw new Error(`${file_path} is not UTF-8 text. It has ${content.length} bytes.`);
-      return page(content, Math.floor(offset), Math.ceil(limit || PAGE_LINES));
+      const options = { ...caller, name: posix.basename(file_path), verbatim: true };
+      const show = async (): Promise<ToolOutput> => {
+        const read = await wordsOrMedia(spender, content, options);
+        return typeof read === "string"
+          ? page(read, Math.floor(offset), Math.ceil(limit || PAGE_LINES))
+          : [read];
+      };
+      return show().catch((error: unknown) => {
+        throw error instanceof UnreadableDocument
+          ? new Error(`${file_path} could not be read. ${error.message}`)
+          : error;
+      });
     }),
     bind(readVisualFile, async (workspace, { file_path }) => {
       const content = await mustRead(workspace, file_path);
@@ -135,61 +151,57 @@ export function readingTools(open: (context: CallContext) => Workspace): Tool[] 
       async (
         workspace,
         { dir_path = "", ignore = [], show_hidden = true, file_filtering_options },
-        { signal },
+        caller,
       ) => {
         const dir = workspace.resolve(dir_path);
         const entries = (await workspace.children(dir)).filter(
           ({ name }) => show_hidden || !name.startsWith("."),
         );
-        const rules = [
-          ...(file_filtering_options?.respect_git_ignore ? await gitIgnoreRules(workspace) : []),
-          ...ignore.flatMap((pattern) =>
-            [`**/${pattern}`, `**/${pattern}/-`].map((each) => ({ glob: each, keep: false })),
-          ),
-        ];
-        // A folder is ignored if a file in it would be.
-        const paths = entries.map(({ name, size }) => posix.join(dir, name, size === undefined ? "-" : ""));
-        const kept = await passing(paths, rules, true, signal);
-        const lines = entries
-          .filter((_, index) => kept[index])
-          .map(({ name, size }) => (size === undefined ? `${name}/` : `${name} (${size} bytes)`));
+        const filter = {
+          exclude: ignore.map((pattern) => `**/${pattern}`),
+          gitIgnore: file_filtering_options?.respect_git_ignore ? await gitIgnoreOf(workspace) : undefined,
+        };
+        const candidates = entries.map(({ name, size }) => ({
+          line: size === undefined ? `${name}/` : `${name} (${size} bytes)`,
+          path: posix.join(dir, name, size === undefined ? "/" : ""),
+          relative: posix.join(dir, name),
+        }));
+        const lines = (await passing(candidates, filter, caller)).map(({ line }) => line);
         return listing(lines, MAX_NAMES, "The folder is empty.");
       },
     ),
-    bind(
-      glob,
-      async (workspace, { pattern, dir_path = "", case_sensitive, respect_git_ignore }, { signal }) => {
-        const search = {
-          dir: dir_path,
-          include: [pattern],
-          caseSensitive: case_sensitive,
-          gitIgnore: respect_git_ignore,
-        };
-        const files = await findFiles(workspace, search, signal);
-        return listing(
-          files.map(({ path }) => path),
-          MAX_NAMES,
-          "No file matches.",
-        );
-      },
-    ),
-    bind(searchFileContent, async (workspace, { pattern, dir_path = "", include }, { signal }) => {
+    bind(glob, async (workspace, { pattern, dir_path = "", case_sensitive, respect_git_ignore }, caller) => {
+      const search = {
+        dir: dir_path,
+        include: [pattern],
+        caseSensitive: case_sensitive,
+        gitIgnore: respect_git_ignore,
+      };
+      const files = await findFiles(workspace, search, caller);
+      return listing(
+        files.map(({ path }) => path),
+        MAX_NAMES,
+        "No file matches.",
+      );
+    }),
+    bind(searchFileContent, async (workspace, { pattern, dir_path = "", include }, caller) => {
       const expression = new RegExp(pattern.replace(/^\(\?i\)/, ""), "i");
       const wanted = include ? [include.includes("/") ? include : `**/${include}`] : [];
       const single = dir_path ? await workspace.read(dir_path) : undefined;
       const files = single
         ? [{ path: workspace.resolve(dir_path), size: single.length }]
-        : await findFiles(workspace, { dir: dir_path, include: wanted }, signal);
+        : await findFiles(workspace, { dir: dir_path, include: wanted }, caller);
       const texts: string[] = [];
       let [room, unread] = [MAX_SEARCHED_BYTES, 0];
       for (const { path, size } of files) {
-        signal.throwIfAborted();
+        caller.signal.throwIfAborted();
         const content = size <= Math.min(room, MAX_FILE_BYTES) ? await workspace.read(path) : undefined;
         if (!content) unread++;
-        room -= content?.length ?? 0;
-        texts.push(content && !isBinary(content) ? new TextDecoder().decode(content) : "");
+        const text = (content && (await textIn(content, path, caller))) ?? "";
+        room -= Math.max(content?.length ?? 0, text.length);
+        texts.push(text);
       }
-      const matches = await matchingLines(expression, texts, MAX_MATCHES + 1, signal);
+      const matches = await matchingLines({ pattern: expression, texts, max: MAX_MATCHES + 1 }, caller);
       const lines = matches.map(({ at, number, line }) => `${files[at]?.path}:${number}: ${cut(line, 400)}`);
       const notice = unread
         ? `\n[${unread} files were not searched, for their size. Narrow the search.]`
@@ -198,7 +210,7 @@ export function readingTools(open: (context: CallContext) => Workspace): Tool[] 
     }),
     bind(
       readManyFiles,
-      async (workspace, { include, exclude = [], recursive = true, ...options }, { signal }) => {
+      async (workspace, { include, exclude = [], recursive = true, ...options }, caller) => {
         const withContents = (pattern: string, below: string): string[] =>
           pattern.includes("*") ? [pattern] : [pattern, posix.join(pattern, below)];
         const search = {
@@ -211,11 +223,12 @@ export function readingTools(open: (context: CallContext) => Workspace): Tool[] 
         const sections: string[] = [];
         const unread: string[] = [];
         let room = PAGE_CHARS - 5000;
-        for (const { path, size } of await findFiles(workspace, search, signal)) {
+        for (const { path, size } of await findFiles(workspace, search, caller)) {
           const content = size + path.length < room ? await workspace.read(path) : undefined;
-          if (content && !isBinary(content)) {
-            sections.push(`--- ${path} ---\n${new TextDecoder().decode(content)}`);
-            room -= size + path.length + 10;
+          const text = content && (await textIn(content, path, caller));
+          if (text !== undefined && text.length + path.length < room) {
+            sections.push(`--- ${path} ---\n${text}`);
+            room -= text.length + path.length + 10;
           } else unread.push(path);
         }
         if (unread.length)
