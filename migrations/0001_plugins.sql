@@ -7,6 +7,66 @@ CREATE TABLE "talaria"."plugin_data" (
 	CONSTRAINT "plugin_data_tenant_plugin_key_pk" PRIMARY KEY("tenant","plugin","key")
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."knowledge_document_sections" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"revision" uuid NOT NULL,
+	"start" integer NOT NULL,
+	"lead" text NOT NULL,
+	"text" text NOT NULL,
+	"location" text NOT NULL,
+	"heading" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."knowledge_documents" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"source_id" uuid NOT NULL,
+	"key" text NOT NULL,
+	"name" text NOT NULL,
+	"url" text,
+	"version" text NOT NULL,
+	"status" text DEFAULT 'pending' NOT NULL,
+	"reason" text,
+	"readers" text[] DEFAULT '{}' NOT NULL,
+	"readers_at" timestamp with time zone,
+	"confirmed_at" timestamp with time zone,
+	"file" uuid,
+	"shown" uuid,
+	"building" uuid,
+	"digest" text,
+	"vision" text,
+	"due_at" timestamp with time zone,
+	"attempts" integer DEFAULT 0 NOT NULL,
+	"updated_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."knowledge_revisions" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"source_id" uuid NOT NULL,
+	"discard_at" timestamp with time zone
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."knowledge_sources" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"agent" text NOT NULL,
+	"key" text NOT NULL,
+	"listed_for" text,
+	"tried_for" text,
+	"listing" text,
+	"problem" text,
+	"ready" boolean DEFAULT false NOT NULL,
+	"next_at" timestamp with time zone DEFAULT now() NOT NULL,
+	"lease_until" timestamp with time zone,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."uploaded_files" (
+	"revision" uuid NOT NULL,
+	"position" integer NOT NULL,
+	"bytes" "bytea" NOT NULL,
+	CONSTRAINT "uploaded_files_revision_position_pk" PRIMARY KEY("revision","position")
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."search_vectors" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"scope_id" uuid NOT NULL,
@@ -29,8 +89,18 @@ ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-br
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "calls" integer;--> statement-breakpoint
+ALTER TABLE "talaria"."knowledge_document_sections" ADD CONSTRAINT "knowledge_document_sections_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."knowledge_documents" ADD CONSTRAINT "knowledge_documents_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."knowledge_revisions" ADD CONSTRAINT "knowledge_revisions_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."uploaded_files" ADD CONSTRAINT "uploaded_files_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."search_vectors" ADD CONSTRAINT "search_vectors_id_search_entries_id_fk" FOREIGN KEY ("id") REFERENCES "talaria"."search_entries"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
+CREATE INDEX "knowledge_document_sections_order" ON "talaria"."knowledge_document_sections" USING btree ("revision","start");--> statement-breakpoint
+CREATE UNIQUE INDEX "knowledge_documents_key" ON "talaria"."knowledge_documents" USING btree ("source_id","key");--> statement-breakpoint
+CREATE INDEX "knowledge_documents_due" ON "talaria"."knowledge_documents" USING btree ("source_id","due_at") WHERE due_at is not null;--> statement-breakpoint
+CREATE INDEX "knowledge_documents_shown" ON "talaria"."knowledge_documents" USING btree ("shown");--> statement-breakpoint
+CREATE INDEX "knowledge_revisions_discarded" ON "talaria"."knowledge_revisions" USING btree ("source_id","discard_at");--> statement-breakpoint
+CREATE UNIQUE INDEX "knowledge_sources_key" ON "talaria"."knowledge_sources" USING btree ("tenant","agent","key");--> statement-breakpoint
 CREATE INDEX "search_vectors_signs" ON "talaria"."search_vectors" USING btree ("scope_id","model","parent","id","signs");--> statement-breakpoint
 CREATE INDEX "messages_person" ON "talaria"."messages" USING btree ("tenant","person") WHERE person is not null;--> statement-breakpoint
 CREATE INDEX "messages_time" ON "talaria"."messages" USING btree ("tenant","created_at");--> statement-breakpoint

@@ -4,7 +4,7 @@ export async function readUpTo(stream: AsyncIterable<Uint8Array>, maxBytes: numb
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size > maxBytes) throw new Error(`It is over the limit of ${maxBytes / 1024 / 1024} MiB.`);
+    if (size > maxBytes) throw new RangeError(`It is over the limit of ${maxBytes / 1024 / 1024} MiB.`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

@@ -1,8 +1,10 @@
 // The keys of an agent, as they are written inline or in an agent file.
+
 import { resolve } from "node:path";
 import { z } from "zod";
 import { embeddingsSchema, rerankerSchema, transcriptionSchema } from "./agent-services.ts";
 import { baseUrl, flag, integer, nonNegative, prose, trimmedString } from "./fields.ts";
+import { knowledgeSchema } from "./knowledge.ts";
 import { llmSchema } from "./llm.ts";
 import { importSchema } from "./middleware.ts";
 import { mcpServerSchema, toolEntrySchema } from "./tools.ts";
@@ -68,7 +70,7 @@ export function agentSchema(dir: string) {
         prompt_path: path.optional(),
       })
       .prefault({}),
-    knowledge: z.array(path).default([]),
+    knowledge: knowledgeSchema(dir).default([]),
     vision: llmSchema.refine(({ model }) => model, { path: ["model"], error: "is required" }).optional(),
     transcription: transcriptionSchema.optional(),
     embeddings: embeddingsSchema.optional(),

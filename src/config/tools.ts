@@ -30,6 +30,7 @@ export const BUILT_INS: Record<string, string[]> = {
   save_memory: [],
   session_search: [],
   knowledge_search: [],
+  read_document: [],
   LoadSkill: ["load_skill"],
   propose_skill: [],
   schedule: [],

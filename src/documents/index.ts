@@ -7,6 +7,6 @@ export {
   UnreadableDocument,
 } from "./document.ts";
 export { mediaFor, wordsFor, wordsOrMedia } from "./for-model.ts";
-export { documentText, type ReadOptions, readDocument } from "./read.ts";
+export { documentText, type ReadOptions, readDocument, readText } from "./read.ts";
 export { audioFormatOf } from "./speech.ts";
 export { readWithVision } from "./vision.ts";

@@ -27,14 +27,15 @@ export { awaitAnswer, type MessageKey } from "./ingress/answers.ts";
 export { ask } from "./ingress/ask.ts";
 export { newCode, readCode } from "./ingress/codes.ts";
 export { commandsOf } from "./ingress/commands.ts";
+export { audiencePair } from "./ingress/keys.ts";
 export { settlePairing } from "./ingress/pairing.ts";
-export { agentOfAudience, parseSessionKey } from "./ingress/parse-keys.ts";
+export { agentOfAudience, parseAudience, parseSessionKey } from "./ingress/parse-keys.ts";
 export { sharedResources } from "./plugins/shared.ts";
 export { overheardBy } from "./runner/opening.ts";
 export { WORKSPACE_ROOT } from "./runner/prefix.ts";
 export { moduleToolName } from "./runner/toolset.ts";
 
-export { pause, unlessAborted } from "./tasks.ts";
+export { pause, unlessAborted, whileRenewing } from "./tasks.ts";
 export { recordAudit } from "./tenants/audit.ts";
 export { meteredCall, type Spender, spenderOf } from "./tenants/metered-call.ts";
 export { meteredModel } from "./tenants/metering.ts";

@@ -11,7 +11,10 @@ import type { ConversationRow, MessageRow } from "./conversations/tables.ts";
 import type { Services } from "./services.ts";
 
 declare module "../sdk/plugin.ts" {
-  interface TenantSettings<Settings> extends TenantConfig {}
+  interface TenantSettings<Settings> extends TenantConfig {
+    /** Set for `check`. The database is absent where `doctor` cannot open it. */
+    doctor?: { db?: Db; openChannel(name: string): Promise<Channel | undefined> };
+  }
 
   interface Tenant<Settings> {
     /** The pool, or the transaction that this handle belongs to. */

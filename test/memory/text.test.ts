@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { sectionsOf } from "../../src/plugins/knowledge/documents.ts";
+import { sectionsOf } from "../../src/plugins/knowledge/sections.ts";
 import { periodsIn } from "../../src/plugins/recall/dates.ts";
 import { queryTerms, termsOf } from "../../src/search/terms.ts";
 
@@ -65,12 +65,17 @@ it.each([
 
 it("splits a document at its headings, but not at those in code or front matter", () => {
   const source = "--- \ntitle: x\r--- \nIntro\n\n# A\n\n### B\n\n```sh\n# comment\n```\n\nC\n-\n\nLast";
-  expect(sectionsOf("f.md", source).map(({ heading, text }) => [heading, text])).toEqual([
+  expect(
+    sectionsOf({ format: "markdown", parts: [{ markdown: source }] }).map(({ heading, text }) => [
+      heading,
+      text,
+    ]),
+  ).toEqual([
     ["", "Intro"],
     ["A > B", "```sh\n# comment\n```"],
     ["A > C", "Last"],
   ]);
-  const long = sectionsOf("f.txt", "# word ".repeat(1000));
+  const long = sectionsOf({ format: "text", parts: [{ markdown: "# word ".repeat(1000) }] });
   expect(
     long
       .map(({ text }) => text)

@@ -1,4 +1,5 @@
 // The checks that every channel gets. What is particular to a platform comes from the channel itself.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { drizzle } from "drizzle-orm/postgres-js";
 import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
@@ -6,7 +7,7 @@ import type { TenantConfig } from "../../config/schema.ts";
 import type { Db } from "../../db/database.ts";
 import { channelStore } from "../../kernel/ingress/channel-store.ts";
 import { channelHealth } from "../../kernel/tenants/health.ts";
-import type { Finding } from "../../sdk/channel.ts";
+import type { Channel, Finding } from "../../sdk/channel.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { localTime } from "../../text/time.ts";
@@ -78,6 +79,17 @@ export async function* checkChannel(
   };
 }
 
+export async function openForCheck(
+  tenant: TenantConfig,
+  name: string,
+  config: ChannelConfig,
+  db: Db | undefined,
+): Promise<Channel> {
+  // The database may be out of reach, so a check's calls are not paced through it.
+  const store = { ...channelStore(db ?? drizzle.mock(), tenant.name, name), reserve: async () => 0 };
+  return definitionOf(config).open(config, { log, store, locale: tenant.locale, now: () => new Date() });
+}
+
 /** A channel that throws or hangs fails its own check, and keeps what it found before that. */
 async function ownFindings(
   tenant: TenantConfig,
@@ -85,16 +97,9 @@ async function ownFindings(
   config: ChannelConfig,
   db: Db | undefined,
 ): Promise<Finding[]> {
-  // The database may be out of reach, so a check's calls are not paced through it.
-  const store = { ...channelStore(db ?? drizzle.mock(), tenant.name, name), reserve: async () => 0 };
   const findings: Finding[] = [];
   const collect = async (): Promise<void> => {
-    const channel = await definitionOf(config).open(config, {
-      log,
-      store,
-      locale: tenant.locale,
-      now: () => new Date(),
-    });
+    const channel = await openForCheck(tenant, name, config, db);
     for await (const finding of channel.check?.() ?? []) findings.push(finding);
   };
   const done = new AbortController();

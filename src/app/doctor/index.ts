@@ -3,12 +3,13 @@
 import { keylessAgents } from "../../config/load.ts";
 import type { Config, TenantConfig } from "../../config/schema.ts";
 import { everyAgent } from "../../config/schema.ts";
-import type { Finding } from "../../sdk/channel.ts";
+import type { Db } from "../../db/database.ts";
+import type { Channel, Finding } from "../../sdk/channel.ts";
 import type { Plugin } from "../../sdk/plugin.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { openStorage } from "../storage.ts";
-import { checkChannel, checkChannelIds } from "./channels.ts";
+import { checkChannel, checkChannelIds, openForCheck } from "./channels.ts";
 import { modelCheck } from "./models.ts";
 import { serviceCheck } from "./services.ts";
 import { checkStorage, reasonToSkipStore } from "./storage.ts";
@@ -42,7 +43,7 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
         if (!keyless.includes(`${tenant.name}/${name}`)) yield* checkModels(tenant, name, agent);
         yield* checkServices(tenant, name, agent);
       }
-      for (const plugin of config.plugins) yield* await checkPlugin(plugin, tenant);
+      for (const plugin of config.plugins) yield* await checkPlugin(plugin, tenant, db);
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
     }
   } finally {
@@ -50,10 +51,21 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
   }
 }
 
-async function checkPlugin({ name, check }: Plugin, tenant: TenantConfig): Promise<Finding[]> {
+async function checkPlugin(
+  { name, check }: Plugin,
+  tenant: TenantConfig,
+  db: Db | undefined,
+): Promise<Finding[]> {
   const subject = `plug-in ${name} of ${tenant.name}`;
+  const doctor = {
+    db,
+    async openChannel(channel: string): Promise<Channel | undefined> {
+      const config = tenant.channels.get(channel);
+      return config && openForCheck(tenant, channel, config, db);
+    },
+  };
   try {
-    return ((await check?.({ ...tenant, settings: undefined })) ?? []).map((finding) => ({
+    return ((await check?.({ ...tenant, settings: undefined, doctor })) ?? []).map((finding) => ({
       subject,
       ...finding,
     }));

@@ -8,6 +8,7 @@ import { check } from "./check.ts";
 import { feishuDirectory } from "./directory.ts";
 import { FeishuError } from "./errors.ts";
 import { handlerFor } from "./events.ts";
+import { feishuLibrary } from "./library.ts";
 import { renderParts } from "./render.ts";
 import { send } from "./send.ts";
 import type { FeishuConfig } from "./settings.ts";
@@ -41,6 +42,7 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
     render: (outgoing) => render(config, outgoing),
     send: (delivery) => send(feishu, delivery),
     chat: feishuChat(config, feishu, directory),
+    ...feishuLibrary(config, feishu),
     check: () => check(config, api, directory),
   };
 }

@@ -10,6 +10,7 @@ import { applyEvent } from "./apply.ts";
 import { zulipChat } from "./chat.ts";
 import { check } from "./check.ts";
 import { listen } from "./events.ts";
+import { zulipMemberships } from "./memberships.ts";
 import { type ZulipUser, zulipMessage } from "./parse.ts";
 import { type People, zulipPeople } from "./people.ts";
 import { renderParts, zform } from "./render.ts";
@@ -49,6 +50,7 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
       await api.call("DELETE", `/messages/${Number(receipt)}`);
     },
     chat: zulipChat(zulip),
+    memberships: zulipMemberships(api, context),
     check: () => check(config, api),
   };
 }

@@ -12,6 +12,10 @@ function jsonOf(
   return { description, content: { "application/json": { schema } } };
 }
 
+const file = {
+  description: "The file",
+  content: { "application/octet-stream": { schema: z.string().meta({ format: "binary" }) } },
+};
 const question = { body: jsonOf(queryRequest.extend({ user_id: z.string() }), "The request") };
 
 /** The routes that a key with the role `chat` opens too. */
@@ -44,12 +48,12 @@ export function describeApi(endpoints: Route[], version: string): object {
   const registry = app.openAPIRegistry;
   registry.registerComponent("securitySchemes", "apiKey", { type: "http", scheme: "bearer" });
   const routes = endpoints.map(
-    ({ method, path, summary, params, query, body, reply, status = 200 }): RouteConfig => ({
+    ({ method, path, summary, params, query, body, takesFile, reply, status = 200 }): RouteConfig => ({
       method,
       path: `/api/v1${path}`,
       summary,
-      request: { params, query, body: body && jsonOf(body, "The request") },
-      responses: { [status]: jsonOf(reply, "Done") },
+      request: { params, query, body: takesFile ? file : body && jsonOf(body, "The request") },
+      responses: { ...(takesFile && { 200: jsonOf(reply, "Replaced") }), [status]: jsonOf(reply, "Done") },
     }),
   );
   for (const route of [...routes, ...runtime]) {

@@ -9,6 +9,19 @@ import { expectShape } from "../../text/shape.ts";
 import { authenticate } from "../auth.ts";
 import { readBody } from "../body.ts";
 
+declare module "../../sdk/http.ts" {
+  interface Route<Settings, Params, Query, Body, Reply> {
+    /** The body is a file of any type, and the reply is 200 if that replaces another. */
+    takesFile?: boolean;
+  }
+
+  interface RouteCall<Params, Query, Body, Settings> {
+    /** The body as it came. */
+    bytes: Buffer;
+    setStatus(status: 200 | 201): void;
+  }
+}
+
 export function apiRoutes(kernel: Kernel, routes: Route[]): Hono {
   const app = new Hono();
   for (const route of routes) {
@@ -28,8 +41,10 @@ async function answer(kernel: Kernel, route: Route, c: Context): Promise<Respons
   // A paging loop often starts with an empty cursor.
   if (given.cursor === "") delete given.cursor;
   const query = route.query ? expectShape(route.query, given) : {};
-  const bytes = route.body && (await readBody(c, route.bodyLimit));
-  const body = route.body && expectShape(route.body, bytes?.length ? parseJson(bytes) : {});
+  const bytes = route.body || route.takesFile ? await readBody(c, route.bodyLimit) : Buffer.alloc(0);
+  const body = route.body && expectShape(route.body, bytes.length ? parseJson(bytes) : {});
   const call = { tenant, caller: keyName, params: params?.data ?? {}, query, body, signal: c.req.raw.signal };
-  return Response.json(await route.handle(call), { status: route.status ?? 200 });
+  let status = route.status ?? 200;
+  const reply = await route.handle({ ...call, bytes, setStatus: (given) => (status = given) });
+  return Response.json(reply, { status });
 }

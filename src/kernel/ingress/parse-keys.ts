@@ -36,6 +36,10 @@ export function parseSessionKey(tenant: Tenant, sessionKey: string): Conversatio
   return expectKnown(tenant, sessionKey, "sessionKey");
 }
 
+export function parseAudience(tenant: Tenant, audience: string): ConversationKey {
+  return expectKnown(tenant, audience, "audience");
+}
+
 export function agentOfAudience(tenant: Tenant, audience: string): string {
   return expectKnown(tenant, audience, "audience").agent;
 }

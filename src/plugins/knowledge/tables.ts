@@ -1,6 +1,113 @@
-import { text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
-import { talaria } from "../../db/columns.ts";
+import { sql } from "drizzle-orm";
+import { boolean, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { bytea, createdAt, instant, talaria } from "../../db/columns.ts";
 
+/** A folder, a place on a platform, or an agent's uploads. */
+export const knowledgeSources = talaria.table(
+  "knowledge_sources",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    agent: text().notNull(),
+    key: text().notNull(),
+    /** The `rules` of the settings under which it was last listed. Under any others its documents are not shown. */
+    listedFor: text(),
+    /** The same for the last attempt. Null asks for a listing now. */
+    triedFor: text(),
+    /** A digest of the last listing, so that an unchanged one is not compared. */
+    listing: text(),
+    problem: text(),
+    /** Every document of its first listing has been tried. */
+    ready: boolean().notNull().default(false),
+    nextAt: createdAt(),
+    leaseUntil: instant(),
+    createdAt: createdAt(),
+  },
+  (t) => [uniqueIndex("knowledge_sources_key").on(t.tenant, t.agent, t.key)],
+);
+
+const sourceId = () =>
+  uuid()
+    .notNull()
+    .references(() => knowledgeSources.id, { onDelete: "cascade" });
+
+export const knowledgeDocuments = talaria.table(
+  "knowledge_documents",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    sourceId: sourceId(),
+    key: text().notNull(),
+    name: text().notNull(),
+    url: text(),
+    version: text().notNull(),
+    status: text().$type<"pending" | "indexed" | "failed">().notNull().default("pending"),
+    /** Why it failed, or what of it was left out. */
+    reason: text(),
+    /** Empty in a folder, whose readers are in the settings. */
+    readers: text().array().notNull().default(sql`'{}'`),
+    /** When a platform last gave all its readers, and last confirmed that none has gone. */
+    readersAt: instant(),
+    confirmedAt: instant(),
+    /** The revisions that hold an upload's bytes, the sections that are searched, and those being written. */
+    file: uuid(),
+    shown: uuid(),
+    building: uuid(),
+    /** Of the content behind `shown`. */
+    digest: text(),
+    /** The vision model that it was last read with. */
+    vision: text(),
+    /** When to read it. While it is being read, the end of that lease. Null if there is nothing to do. */
+    dueAt: instant(),
+    attempts: integer().notNull().default(0),
+    updatedAt: createdAt(),
+  },
+  (t) => [
+    uniqueIndex("knowledge_documents_key").on(t.sourceId, t.key),
+    index("knowledge_documents_due").on(t.sourceId, t.dueAt).where(sql`due_at is not null`),
+    index("knowledge_documents_shown").on(t.shown),
+  ],
+);
+
+/** A document's bytes or sections. They are written and removed in slices, and a document takes them on in one step. */
+export const knowledgeRevisions = talaria.table(
+  "knowledge_revisions",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    sourceId: sourceId(),
+    /** Null while a document uses it. */
+    discardAt: instant(),
+  },
+  (t) => [index("knowledge_revisions_discarded").on(t.sourceId, t.discardAt)],
+);
+
+const revision = () =>
+  uuid()
+    .notNull()
+    .references(() => knowledgeRevisions.id, { onDelete: "cascade" });
+
+export const knowledgeDocumentSections = talaria.table(
+  "knowledge_document_sections",
+  {
+    id: uuid().primaryKey(),
+    revision: revision(),
+    /** The offset of `lead` in the document's text, which is each section's `lead` and `text` in turn. */
+    start: integer().notNull(),
+    lead: text().notNull(),
+    text: text().notNull(),
+    location: text().notNull(),
+    heading: text().notNull(),
+  },
+  (t) => [index("knowledge_document_sections_order").on(t.revision, t.start)],
+);
+
+/** An upload's bytes, in pieces that are quick to store. */
+export const uploadedFiles = talaria.table(
+  "uploaded_files",
+  { revision: revision(), position: integer().notNull(), bytes: bytea().notNull() },
+  (t) => [primaryKey({ columns: [t.revision, t.position] })],
+);
+
+/** Only processes of the first release use it. It is emptied a day after an upgrade. */
 export const knowledgeSections = talaria.table(
   "knowledge_sections",
   {
@@ -10,7 +117,6 @@ export const knowledgeSections = talaria.table(
     file: text().notNull(),
     heading: text().notNull(),
     text: text().notNull(),
-    /** Of the three above, so that a refresh touches only what changed. */
     digest: text().notNull(),
   },
   (t) => [uniqueIndex("knowledge_sections_digest").on(t.tenant, t.agent, t.digest)],

@@ -13,7 +13,6 @@ const world = await startWorld(({ tenant, agent, feishu, dir }) => {
       "\uFEFF# Leave\r\n\r\n## Holidays\r\n\r\nStaff get 25 days.\r\n\r\n## 病假\r\n\r\n需要医生证明。\r\n",
     "policies/travel.txt": "Trains are preferred to flights.",
     "policies/scan.pdf": "%PDF",
-    "policies/legacy.txt": Buffer.from([0xb2, 0xa1, 0xbc, 0xd9]),
     "manuals/oven.md": "# Oven\n\nPreheat for ten minutes.",
     "cook.yaml": JSON.stringify({ name: "cook", llm_config, knowledge: ["./manuals"], tools: [] }),
   };
@@ -253,10 +252,7 @@ describe("knowledge", () => {
     const warnings = world.logs
       .map(({ msg }) => msg)
       .filter((msg) => msg.startsWith("Left out of knowledge"));
-    expect(warnings).toEqual([
-      expect.stringContaining("legacy.txt is not UTF-8"),
-      expect.stringContaining("scan.pdf is not a Markdown"),
-    ]);
+    expect(warnings).toEqual([expect.stringContaining("scan.pdf: It is")]);
   });
 
   it("belongs to its own agent or sub-agent, and stays out of chat search", async () => {

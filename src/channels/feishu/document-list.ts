@@ -1,0 +1,259 @@
+// Finds Feishu's documents: those in a wiki, in a drive folder, or behind links.
+import { z } from "zod";
+import { messageOf } from "../../text/clean.ts";
+import type { Library, ListedDocument, Listing } from "../library.ts";
+import { orIfRefused, Refused, SHARE_IT, type Workspace } from "./workspace.ts";
+
+const METAS_AT_ONCE = 200;
+const DELETED = 970005;
+const DENIED = 970003;
+/** The path of each type's links. */
+const LINK_PATHS: Record<string, string> = {
+  docx: "docx",
+  doc: "docs",
+  sheet: "sheets",
+  bitable: "base",
+  file: "file",
+  wiki: "wiki",
+  slides: "slides",
+  mindnote: "mindnotes",
+};
+
+export interface DocumentRef {
+  type: string;
+  token: string;
+  /** The wiki page that holds it, and decides its readers. */
+  node?: string;
+}
+
+const keyOf = ({ type, token, node }: DocumentRef): string => [type, token, node].filter(Boolean).join("/");
+
+export function refOf(key: string): DocumentRef {
+  const [type = "", token = "", node] = key.split("/");
+  return { type, token, node };
+}
+
+const optional = z
+  .string()
+  .nullish()
+  .transform((value) => value || undefined);
+
+const wikiNode = z.object({
+  space_id: optional,
+  node_token: z.string(),
+  obj_token: z.string(),
+  obj_type: z.string(),
+  node_type: optional,
+  origin_node_token: optional,
+  parent_node_token: optional,
+  has_child: z.boolean().nullish(),
+  title: optional,
+  obj_edit_time: optional,
+  owner: optional,
+});
+type WikiNode = z.infer<typeof wikiNode>;
+
+const driveFile = z.object({
+  token: z.string(),
+  name: optional,
+  type: z.string(),
+  url: optional,
+  modified_time: optional,
+  shortcut_info: z.object({ target_type: z.string(), target_token: z.string() }).nullish(),
+});
+
+const metas = z.object({
+  metas: z
+    .array(
+      z.object({
+        doc_token: z.string(),
+        title: optional,
+        owner_id: optional,
+        latest_modify_time: optional,
+        url: optional,
+      }),
+    )
+    .nullish(),
+  failed_list: z.array(z.object({ token: z.string(), code: z.number() })).nullish(),
+});
+
+export async function metasOf(workspace: Workspace, refs: DocumentRef[]): Promise<z.infer<typeof metas>> {
+  const request_docs = refs.map(({ type, token }) => ({ doc_token: token, doc_type: type }));
+  return workspace.get(
+    { path: "/drive/v1/metas/batch_query", body: { request_docs, with_url: true }, rate: "standard" },
+    metas,
+  );
+}
+
+export async function nodeOf(workspace: Workspace, token: string, type?: string): Promise<WikiNode> {
+  const call = {
+    path: "/wiki/v2/spaces/get_node",
+    query: { token, obj_type: type },
+    rate: "100 a minute",
+  } as const;
+  return (await workspace.get(call, z.object({ node: wikiNode }))).node;
+}
+
+/** Only the token is taken from a link, and the link itself is never fetched. So any host will do. */
+function parseLink(link: string): DocumentRef | undefined {
+  const [, path, token] = /^https?:\/\/[^/?#]+\/(\w+)\/([\w-]+)\/?(?:[?#]|$)/i.exec(link) ?? [];
+  const type = Object.keys(LINK_PATHS).find((name) => LINK_PATHS[name] === path);
+  return type && token ? { type, token } : undefined;
+}
+
+export function documentFinder(
+  workspace: Workspace,
+  domain: string,
+  now: () => Date,
+): Pick<Library, "list" | "find"> {
+  /** Feishu sends these on to the organisation's own host. */
+  const anyHost = domain.replace("://open.", "://www.");
+  /** Edit times are whole seconds, so another edit may yet come under the newest. Such a document is read twice. */
+  const versionOf = (seconds: string = ""): string =>
+    Math.abs(now().getTime() / 1000 - Number(seconds)) < 2 ? `${seconds}+` : seconds;
+
+  const ofNode = (node: WikiNode, origin: string): ListedDocument => ({
+    // A shortcut has the readers of the page that it points to.
+    key: keyOf({
+      type: node.obj_type,
+      token: node.obj_token,
+      node: (node.node_type === "shortcut" && node.origin_node_token) || node.node_token,
+    }),
+    name: node.title ?? "Untitled",
+    url: `${origin}/wiki/${node.node_token}`,
+    version: versionOf(node.obj_edit_time),
+  });
+
+  async function listWiki(space: string, signal: AbortSignal): Promise<Listing> {
+    const nodes = new Map<string, WikiNode>();
+    const gaps: Listing["gaps"] = [];
+    const parents = new Set([""]);
+    for (const parent of parents) {
+      const call = {
+        path: "/wiki/v2/spaces/{}/nodes",
+        ids: [space],
+        query: { page_size: "50", parent_node_token: parent },
+        signal,
+      };
+      const children = await workspace
+        .all({ ...call, rate: "100 a minute" }, "items", wikiNode)
+        .catch((error: unknown) => {
+          if (!parent || !(error instanceof Refused)) throw error;
+          gaps.push({ under: "", problem: `The pages under ${nodes.get(parent)?.title}: ${error.message}` });
+          return [];
+        });
+      for (const node of children) {
+        nodes.set(node.node_token, node);
+        if (node.has_child) parents.add(node.node_token);
+      }
+    }
+    const [first] = nodes.values();
+    const origin = first ? await originOf({ type: first.obj_type, token: first.obj_token }) : anyHost;
+    return { documents: [...nodes.values()].map((node) => ofNode(node, origin)), gaps };
+  }
+
+  let knownOrigin: string | undefined;
+  /** A wiki's listing has no links, so the organisation's host comes from any document's. */
+  async function originOf(ref: DocumentRef): Promise<string> {
+    if (knownOrigin) return knownOrigin;
+    const url = (await metasOf(workspace, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.url;
+    knownOrigin = url && URL.canParse(url) ? new URL(url).origin : undefined;
+    return knownOrigin ?? anyHost;
+  }
+
+  async function listFolder(root: string, signal: AbortSignal): Promise<Listing> {
+    const listing: Listing = { documents: [], gaps: [] };
+    const shortcuts: DocumentRef[] = [];
+    const folders = new Map([[root, ""]]);
+    for (const [folder, name] of folders) {
+      const call = { path: "/drive/v1/files", query: { folder_token: folder, page_size: "200" }, signal };
+      const files = await workspace
+        .all({ ...call, rate: "20 a second" }, "files", driveFile)
+        .catch((error: unknown) => {
+          if (folder === root || !(error instanceof Refused)) throw error;
+          listing.gaps.push({ under: "", problem: `The folder ${name}: ${error.message}` });
+          return [];
+        });
+      for (const { token, type, name = "Untitled", url, modified_time, shortcut_info: target } of files) {
+        if (type === "folder") folders.set(token, name);
+        else if (type !== "shortcut")
+          listing.documents.push({
+            key: keyOf({ type, token }),
+            name,
+            url,
+            version: versionOf(modified_time),
+          });
+        else if (target?.target_type === "folder") folders.set(target.target_token, name);
+        else if (target) shortcuts.push({ type: target.target_type, token: target.target_token });
+      }
+    }
+    return describe(shortcuts, listing);
+  }
+
+  /** Adds documents that are known only by their tokens to a listing. */
+  async function describe(refs: DocumentRef[], listing: Listing): Promise<Listing> {
+    for (let start = 0; start < refs.length; start += METAS_AT_ONCE) {
+      const batch = refs.slice(start, start + METAS_AT_ONCE);
+      const { metas, failed_list } = await metasOf(workspace, batch);
+      for (const ref of batch) {
+        const meta = metas?.find(({ doc_token }) => doc_token === ref.token);
+        const code = failed_list?.find(({ token }) => token === ref.token)?.code;
+        if (meta) {
+          const url = meta.url ?? `${anyHost}/${LINK_PATHS[ref.type]}/${ref.token}`;
+          listing.documents.push({
+            key: keyOf(ref),
+            name: meta.title ?? "Untitled",
+            url,
+            version: versionOf(meta.latest_modify_time),
+          });
+        } else {
+          const why =
+            code === DELETED ? "It is deleted." : code === DENIED ? SHARE_IT : `Feishu error ${code}.`;
+          listing.gaps.push({
+            under: code === DELETED || code === DENIED ? undefined : keyOf(ref),
+            problem: `The ${ref.type} ${ref.token}: ${why}`,
+          });
+        }
+      }
+    }
+    return listing;
+  }
+
+  async function listLinks(links: string[], signal: AbortSignal): Promise<Listing> {
+    const listing: Listing = { documents: [], gaps: [] };
+    const plain: DocumentRef[] = [];
+    for (const link of new Set(links)) {
+      signal.throwIfAborted();
+      const ref = parseLink(link);
+      if (!ref)
+        listing.gaps.push({
+          problem: `${link} is not a link to a document, sheet, base, file or wiki page.`,
+        });
+      else if (ref.type !== "wiki") plain.push(ref);
+      else
+        await nodeOf(workspace, ref.token).then(
+          (node) => listing.documents.push(ofNode(node, new URL(link).origin)),
+          (error: unknown) => {
+            if (!(error instanceof Refused) || error.lacksScope) throw error;
+            listing.gaps.push({ problem: `${link}: ${messageOf(error)}` });
+          },
+        );
+    }
+    return describe(plain, listing);
+  }
+
+  return {
+    list: ({ wiki, folder, links = [] }, signal) =>
+      wiki ? listWiki(wiki, signal) : folder ? listFolder(folder, signal) : listLinks(links, signal),
+    async find(link) {
+      const ref = parseLink(link);
+      if (!ref) return undefined;
+      // A wiki page's document has a link of its own too, and the same readers by either.
+      const node = await (ref.type === "wiki"
+        ? nodeOf(workspace, ref.token)
+        : nodeOf(workspace, ref.token, ref.type).catch(orIfRefused(undefined)));
+      if (node) return ofNode(node, await originOf({ type: node.obj_type, token: node.obj_token }));
+      return (await describe([ref], { documents: [], gaps: [] })).documents[0];
+    },
+  };
+}

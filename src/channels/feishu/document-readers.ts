@@ -1,0 +1,108 @@
+// Who may read a Feishu document. The app's own access counts for nothing, and whatever is unclear grants nothing.
+import { z } from "zod";
+import { cached, type Library, ORGANISATION, READERS_CACHE_MS } from "../library.ts";
+import { type DocumentRef, metasOf, nodeOf, refOf } from "./document-list.ts";
+import { orIfRefused, type Workspace } from "./workspace.ts";
+
+const MAX_DEPTH = 50;
+/** The kinds of id that a person's memberships can be compared with. */
+const ID_TYPES = ["openid", "userid", "unionid", "openchat", "opendepartmentid", "groupid"];
+
+const member = z.object({ member_type: z.string(), member_id: z.string(), type: z.string().nullish() });
+type Member = z.infer<typeof member>;
+const members = z.object({ items: z.array(member).nullish() });
+const sharing = z.object({
+  permission_public: z.object({
+    link_share_entity: z.string().nullish(),
+    lock_switch: z.boolean().nullish(),
+  }),
+});
+const space = z.object({ space: z.object({ visibility: z.string().nullish() }) });
+
+const idsOf = (list: Member[]): string[] =>
+  list.flatMap(({ member_type, member_id }) => (ID_TYPES.includes(member_type) ? member_id : []));
+
+export function documentReaders(workspace: Workspace, now: () => Date): Library["readers"] {
+  const sharingOf = async ({
+    type,
+    token,
+  }: DocumentRef): Promise<{ byLink: string[]; inherits: boolean }> => {
+    const call = {
+      path: "/drive/v2/permissions/{}/public",
+      ids: [token],
+      query: { type },
+      rate: "standard",
+    } as const;
+    const { link_share_entity: link, lock_switch } = (await workspace.get(call, sharing)).permission_public;
+    const isOpen = /^(tenant|partner_tenant|anyone)_(readable|editable)$/.test(link ?? "");
+    return { byLink: isOpen ? [ORGANISATION] : [], inherits: !lock_switch };
+  };
+  const collaboratorsOf = async ({ type, token }: DocumentRef, perm_type?: string): Promise<Member[]> => {
+    const call = {
+      path: "/drive/v1/permissions/{}/members",
+      ids: [token],
+      query: { type, fields: "*", perm_type },
+    };
+    return (await workspace.get({ ...call, rate: "standard" }, members)).items ?? [];
+  };
+  const isPublic = cached(now, READERS_CACHE_MS, async (id) => {
+    const found = await workspace.get({ path: "/wiki/v2/spaces/{}", ids: [id], rate: "100 a minute" }, space);
+    return found.space.visibility === "public";
+  });
+  const spaceMembers = cached(now, READERS_CACHE_MS, async (id) => {
+    const call = { path: "/wiki/v2/spaces/{}/members", ids: [id], query: { page_size: "50" } };
+    return idsOf(await workspace.all({ ...call, rate: "100 a minute" }, "members", member));
+  });
+  const ancestor = cached(now, READERS_CACHE_MS, async (token) => {
+    const [node, { inherits }] = await Promise.all([
+      nodeOf(workspace, token),
+      sharingOf({ type: "wiki", token }),
+    ]);
+    return { parent: node.parent_node_token, inherits };
+  });
+  /** A page that is locked keeps the space's members from all the pages under it too. */
+  const reachesSpace = async (parent: string | undefined, depth = 0): Promise<boolean> => {
+    if (!parent) return true;
+    const above = depth < MAX_DEPTH && (await ancestor(parent).catch(orIfRefused(undefined)));
+    return !!above && above.inherits && reachesSpace(above.parent, depth + 1);
+  };
+
+  /** Each part that Feishu refuses grants nothing. If that leaves nobody but the owner, the refusal is the answer. */
+  async function combine(owner: string | undefined, parts: Promise<string[]>[]): Promise<string[]> {
+    const readers = (await Promise.all(parts.map((part) => part.catch(orIfRefused([]))))).flat();
+    if (readers.length === 0) await Promise.all(parts);
+    return [...new Set([...readers, ...(owner ? [owner] : [])])].sort();
+  }
+
+  async function ofPage(token: string): Promise<string[]> {
+    const page = { type: "wiki", token };
+    const { space_id: spaceId = "", parent_node_token: parent, owner } = await nodeOf(workspace, token);
+    const { byLink, inherits } = await sharingOf(page);
+    const fromSpace = inherits && (await reachesSpace(parent));
+    const listed = async (list: Member[]): Promise<string[]> => {
+      const spaces = list.filter(
+        ({ member_type, type }) =>
+          member_type === "wikispaceid" && (type ?? "wiki_space_member") === "wiki_space_member",
+      );
+      const ofSpaces = await Promise.all(
+        spaces.map(({ member_id }) => spaceMembers(member_id).catch(orIfRefused([]))),
+      );
+      return [...idsOf(list), ...ofSpaces.flat()];
+    };
+    return combine(owner, [
+      Promise.resolve(byLink),
+      collaboratorsOf(page, "container").then(listed),
+      collaboratorsOf(page, "single_page").then(listed),
+      ...(fromSpace
+        ? [isPublic(spaceId).then((open) => (open ? [ORGANISATION] : [])), spaceMembers(spaceId)]
+        : []),
+    ]);
+  }
+
+  return async (key) => {
+    const ref = refOf(key);
+    if (ref.node) return ofPage(ref.node);
+    const owner = (await metasOf(workspace, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.owner_id;
+    return combine(owner, [sharingOf(ref).then(({ byLink }) => byLink), collaboratorsOf(ref).then(idsOf)]);
+  };
+}

@@ -1,0 +1,133 @@
+// Feishu's documents, and what its people belong to, for the knowledge plug-in.
+import pLimit from "p-limit";
+import { z } from "zod";
+import type { Channel } from "../../sdk/channel.ts";
+import { messageOf } from "../../text/clean.ts";
+import { cached, RIGHTS_MS } from "../library.ts";
+import { documentContent } from "./document-content.ts";
+import { documentFinder } from "./document-list.ts";
+import { documentReaders } from "./document-readers.ts";
+import type { Feishu } from "./post.ts";
+import type { FeishuConfig } from "./settings.ts";
+import { feishuWorkspace, Refused } from "./workspace.ts";
+
+/** The app may not look into a chat that has people from outside. */
+const EXTERNAL_CHAT = 232033;
+const CHATS_AT_ONCE = 8;
+
+const user = z.object({
+  user: z.object({
+    user_id: z.string().nullish(),
+    union_id: z.string().nullish(),
+    department_ids: z.array(z.string()).nullish(),
+  }),
+});
+
+export function feishuLibrary(
+  { domain }: FeishuConfig,
+  feishu: Feishu,
+): Pick<Channel, "library" | "memberships"> {
+  const { now, log } = feishu;
+  const workspace = feishuWorkspace(feishu);
+  const rate = "standard";
+  const unresolved = (what: string, error: unknown): string[] => {
+    log.warn(`Some documents may be withheld, as ${what} could not be read: ${messageOf(error)}`);
+    return [];
+  };
+  /** A refusal is kept like any answer. After any other failure the next question asks again. */
+  const lookUp = (
+    what: string,
+    load: (id: string) => Promise<string[]>,
+  ): ((id: string) => Promise<string[]>) => {
+    const find = cached(now, RIGHTS_MS, (id) =>
+      load(id).catch((error: unknown) =>
+        error instanceof Refused ? unresolved(`${what} ${id}`, error) : Promise.reject(error),
+      ),
+    );
+    return (id) => find(id).catch((error: unknown) => unresolved(`${what} ${id}`, error));
+  };
+
+  const membersOf = lookUp("the members of", async (chatId) => {
+    const call = {
+      path: "/im/v1/chats/{}/members",
+      ids: [chatId],
+      query: { member_id_type: "open_id", page_size: "100" },
+      rate,
+    } as const;
+    return (await workspace.all(call, "items", z.object({ member_id: z.string() }))).map(
+      ({ member_id }) => member_id,
+    );
+  });
+  /** A person's other ids and their departments. */
+  const contactOf = lookUp("the departments of", async (openId) => {
+    const query = { user_id_type: "open_id", department_id_type: "open_department_id" };
+    const found = (await workspace.get({ path: "/contact/v3/users/{}", ids: [openId], query, rate }, user))
+      .user;
+    return [found.user_id, found.union_id, ...(found.department_ids ?? [])].flatMap((id) => id || []);
+  });
+  const departmentsAbove = lookUp("the departments above", async (department_id) => {
+    const query = { department_id, department_id_type: "open_department_id", page_size: "50" };
+    const item = z.object({ open_department_id: z.string() });
+    return (await workspace.all({ path: "/contact/v3/departments/parent", query, rate }, "items", item)).map(
+      ({ open_department_id }) => open_department_id,
+    );
+  });
+  const groupsOf = lookUp("the user groups of", (member_id) => {
+    const query = { member_id, member_id_type: "open_id", page_size: "1000" };
+    return workspace.all({ path: "/contact/v3/group/member_belong", query, rate }, "group_list", z.string());
+  });
+  const isInternal = cached(now, RIGHTS_MS, (chatId) =>
+    workspace
+      .get({ path: "/im/v1/chats/{}", ids: [chatId], rate }, z.object({ external: z.boolean().nullish() }))
+      .then(
+        ({ external }) => !external,
+        (error: unknown) => {
+          if (!(error instanceof Refused) || error.lacksScope) throw error;
+          // Other refusals mean that the bot is in no such chat, as when an admin tries a search, so nobody hears it.
+          return error.code !== EXTERNAL_CHAT;
+        },
+      ),
+  );
+
+  /** Feishu is asked only what these ids call for. */
+  async function fromContacts(openId: string, ids: string[]): Promise<string[]> {
+    if (ids.length === 0) return [];
+    const own = await contactOf(openId);
+    const left = ids.filter((id) => !own.includes(id));
+    const departments = left.some((id) => id.startsWith("od-"))
+      ? own.filter((id) => id.startsWith("od-"))
+      : [];
+    const mayBeGroups = left.some((id) => !/^(od-|on_)/.test(id));
+    return [
+      own,
+      ...(await Promise.all([...departments.map(departmentsAbove), mayBeGroups ? groupsOf(openId) : []])),
+    ].flat();
+  }
+
+  return {
+    library: {
+      ...documentFinder(workspace, domain, now),
+      content: documentContent(workspace),
+      readers: documentReaders(workspace, now),
+      isInternal: (chatId) =>
+        isInternal(chatId).catch((error: unknown) => {
+          unresolved(`the kind of the chat ${chatId}`, error);
+          return false;
+        }),
+    },
+    async memberships(openId, ids) {
+      const chats = ids.filter((id) => id.startsWith("oc_"));
+      const found = await Promise.all([
+        fromContacts(
+          openId,
+          ids.filter((id) => !/^o[cu]_/.test(id)),
+        ),
+        pLimit(CHATS_AT_ONCE).map(chats, async (chatId) =>
+          (await membersOf(chatId)).includes(openId) ? chatId : "",
+        ),
+      ]);
+      const held = new Set(found.flat());
+      return ids.filter((id) => held.has(id));
+    },
+  };
+}

@@ -1,0 +1,139 @@
+// Calls to Feishu's documents and contacts: paced for all processes, paged, and retried when too fast.
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import type { Rate } from "../../sdk/channel.ts";
+import { Unavailable } from "../library.ts";
+import { FeishuError, MISSING_SCOPE } from "./errors.ts";
+import { APP_RATE, type Feishu } from "./post.ts";
+
+/** Each stays under Feishu's limit for one API, burst included. */
+const RATES = {
+  "100 a minute": { everyMs: 720, burst: 14 },
+  "5 a second": { everyMs: 300, burst: 1 },
+  "20 a second": { everyMs: 70, burst: 4 },
+  standard: APP_RATE,
+} satisfies Record<string, Rate>;
+
+/** Wikis, drive, sheets and bases each have codes of their own for "try again". */
+const PASSING = [131001, 1061045, 1063006, 90217, 1254290];
+/** These come as HTTP 500, but last. */
+const TOO_LARGE = [2889925, 1770033];
+const QUOTA_SPENT = 99991403;
+const DENIED = [131006, 1061004, 1063002, 1063004, 2889902, 1770032, 1310213, 90213, 1254302];
+const ATTEMPTS = 3;
+const MAX_PAGES = 2000;
+
+export const SHARE_IT = "Share it with the app, or with a group that the bot is in.";
+
+/** Feishu has said no to this document, person or scope. */
+export class Refused extends Unavailable {
+  constructor(
+    message: string,
+    readonly code: number | undefined,
+  ) {
+    super(message);
+  }
+
+  get lacksScope(): boolean {
+    return MISSING_SCOPE.includes(this.code ?? 0);
+  }
+}
+
+/** For `catch`: a refusal becomes `value`. */
+export function orIfRefused<T>(value: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof Refused) return value;
+    throw error;
+  };
+}
+
+export interface Call {
+  /** `{}` stands for each of `ids` in turn. Feishu counts the rate for each such path. */
+  path: string;
+  ids?: readonly string[];
+  query?: Record<string, string | undefined>;
+  /** With one, the call is a POST. */
+  body?: object;
+  rate: keyof typeof RATES;
+  signal?: AbortSignal;
+}
+
+export interface Workspace {
+  /** The answer's `data`. */
+  get<T>(call: Call, shape: z.ZodType<T>): Promise<T>;
+  /** The items under `field` of every page. */
+  pages<T>(call: Call, field: string, item: z.ZodType<T>): AsyncGenerator<T>;
+  all<T>(call: Call, field: string, item: z.ZodType<T>): Promise<T[]>;
+  download(call: Call, maxBytes: number): Promise<Buffer>;
+}
+
+const page = z.looseObject({
+  has_more: z.boolean().nullish(),
+  page_token: z.string().nullish(),
+  next_page_token: z.string().nullish(),
+});
+
+export function feishuWorkspace({ api, pace }: Feishu): Workspace {
+  const attempt = async <T>(
+    { path, ids = [], query = {}, rate, signal }: Call,
+    send: (url: string) => Promise<T>,
+  ): Promise<T> => {
+    const left = [...ids];
+    const search = new URLSearchParams(
+      Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]),
+    );
+    const url =
+      path.replaceAll("{}", () => encodeURIComponent(left.shift() ?? "")) + (search.size ? `?${search}` : "");
+    for (let tries = 1; ; tries++) {
+      signal?.throwIfAborted();
+      await pace(path, RATES[rate]);
+      try {
+        return await send(url);
+      } catch (error) {
+        if (!(error instanceof FeishuError)) throw error;
+        const { code = 0, waitMs = 300 * tries, explained } = error;
+        // A spent quota says nothing of the document, so it must not pass for a refusal.
+        if (code === QUOTA_SPENT) throw new Error(explained);
+        if (TOO_LARGE.includes(code) || !(error.transient || PASSING.includes(code)))
+          throw new Refused(
+            DENIED.includes(code) ? `${explained.replace(/\.?$/, ".")} ${SHARE_IT}` : explained,
+            error.code,
+          );
+        if (tries === ATTEMPTS || waitMs > 10_000) throw new Error(explained);
+        await sleep(waitMs, undefined, { signal });
+      }
+    }
+  };
+  const get: Workspace["get"] = async (call, shape) => {
+    const { data } = await attempt(call, (url) => api.call(call.body ? "POST" : "GET", url, call.body));
+    const parsed = shape.safeParse(data ?? {});
+    if (!parsed.success) throw new Error(`Feishu's answer to ${call.path} has an unknown shape.`);
+    return parsed.data;
+  };
+  const pages: Workspace["pages"] = async function* (call, field, item) {
+    let token: string | undefined;
+    for (let count = 0; count < MAX_PAGES; count++) {
+      const data = await get({ ...call, query: { ...call.query, page_token: token } }, page);
+      yield* z.array(item).parse(data[field] ?? []);
+      // A page may be empty though more follow.
+      if (!data.has_more) return;
+      const next = data.next_page_token || data.page_token;
+      if (!next || next === token) break;
+      token = next;
+    }
+    throw new Error(`Feishu's pages of ${call.path} did not end.`);
+  };
+  return {
+    get,
+    pages,
+    async all<T>(call: Call, field: string, item: z.ZodType<T>) {
+      const items: T[] = [];
+      for await (const one of pages(call, field, item)) items.push(one);
+      return items;
+    },
+    download: (call, maxBytes) =>
+      attempt(call, (url) => api.download(url, maxBytes)).catch((error: unknown) => {
+        throw error instanceof RangeError ? new Unavailable(error.message) : error;
+      }),
+  };
+}

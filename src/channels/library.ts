@@ -1,0 +1,75 @@
+// What a built-in channel may tell the knowledge plug-in: the platform's documents, and who belongs to what.
+
+/** A right that is withdrawn on the platform ends within this time, so no answer about rights is kept longer. */
+export const RIGHTS_MS = 5 * 60_000;
+/** Of that time, this much may pass inside `Library.readers`, which shares what many documents have in common. */
+export const READERS_CACHE_MS = 60_000;
+
+/** Among a document's readers, all the people of the platform's organisation. */
+export const ORGANISATION = "*";
+
+declare module "../sdk/channel.ts" {
+  interface Channel {
+    library?: Library;
+    /** Those of `ids` that cover this person, such as their departments and chats. One that is unresolved is left out. */
+    memberships?(userId: string, ids: string[]): Promise<string[]>;
+  }
+}
+
+export interface ListedDocument {
+  /** Names it within its source, for good. */
+  key: string;
+  name: string;
+  url?: string;
+  /** Changes when its content does. */
+  version: string;
+}
+
+export interface Listing {
+  documents: ListedDocument[];
+  /** What could not be listed. With `under`, the known documents whose keys start with it are kept. */
+  gaps: { under?: string; problem: string }[];
+}
+
+/** A file, or the tables of a spreadsheet. */
+export type Content =
+  { name: string; bytes: Uint8Array } | { tables: { location: string; rows: string[][] }[] };
+
+/** Every method throws `Unavailable` if asking again would change nothing. Any other error may pass. */
+export interface Library {
+  list(place: { wiki?: string; folder?: string; links?: string[] }, signal: AbortSignal): Promise<Listing>;
+  /** Returns nothing for a link that is not to one of the platform's documents. */
+  find(link: string): Promise<ListedDocument | undefined>;
+  content(
+    document: Pick<ListedDocument, "key" | "name">,
+    maxBytes: number,
+    signal: AbortSignal,
+  ): Promise<Content>;
+  /** The ids of people, chats and departments, or `ORGANISATION`. */
+  readers(key: string): Promise<string[]>;
+  /** Whether only the organisation's own people are in this chat. It never throws. */
+  isInternal(chatId: string): Promise<boolean>;
+}
+
+/** Its message says why, and what the operator can do. */
+export class Unavailable extends Error {}
+
+const MAX_CACHED = 5000;
+
+/** Shares each answer for `keepMs` from when it was asked for. It keeps no failure, and serves nothing expired. */
+export function cached<T>(
+  now: () => Date,
+  keepMs: number,
+  load: (key: string) => Promise<T>,
+): (key: string) => Promise<T> {
+  const entries = new Map<string, { until: number; value: Promise<T> }>();
+  return (key) => {
+    const known = entries.get(key);
+    if (known && known.until > now().getTime()) return known.value;
+    if (entries.size >= MAX_CACHED) entries.clear();
+    const entry = { until: now().getTime() + keepMs, value: load(key) };
+    entry.value.catch(() => Object.assign(entry, { until: 0 }));
+    entries.set(key, entry);
+    return entry.value;
+  };
+}

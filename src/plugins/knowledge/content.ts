@@ -1,0 +1,53 @@
+// Turns a file, or a platform's tables, into sections.
+import type { Content } from "../../channels/library.ts";
+import { type ReadDocument, readWithVision, UnreadableDocument } from "../../documents/index.ts";
+import type { Spender } from "../../kernel/index.ts";
+import { messageOf } from "../../text/clean.ts";
+import { threadPool } from "../../threads/pool.ts";
+import * as sectioning from "./sections.ts";
+
+/** Up to this much is cut up in less time than a thread takes to start. */
+const INLINE_CHARS = 30_000;
+const TOO_LONG = "It holds too much text. Split it into smaller files.";
+
+const inThread = threadPool<typeof sectioning>("plugins/knowledge/sections.js");
+
+export interface Sectioned {
+  sections: sectioning.Section[];
+  /** Says what was left out. */
+  omitted?: string;
+}
+
+export function omittedFrom({ scannedPages }: ReadDocument): string | undefined {
+  return scannedPages.length
+    ? `These pages are scans, and were not read: ${scannedPages.join(", ")}.`
+    : undefined;
+}
+
+export const NO_TEXT = "It has no text.";
+
+/** Throws `UnreadableDocument` if trying again would not help. */
+export async function readContent(
+  spender: Spender,
+  content: Content,
+  signal: AbortSignal,
+): Promise<Sectioned> {
+  const limits = { seconds: 60, signal, tooSlow: TOO_LONG, tooLarge: TOO_LONG };
+  const unreadable = (error: unknown): never => {
+    signal.throwIfAborted();
+    throw new UnreadableDocument(messageOf(error));
+  };
+  const read = async (): Promise<Sectioned> => {
+    if ("tables" in content)
+      return { sections: await inThread("sectionsOfTables", content.tables, limits).catch(unreadable) };
+    const document = await readWithVision(spender, content.bytes, { name: content.name, signal });
+    const isShort = document.parts.reduce((sum, { markdown }) => sum + markdown.length, 0) <= INLINE_CHARS;
+    const sections = isShort
+      ? sectioning.sectionsOf(document)
+      : await inThread("sectionsOf", document, limits).catch(unreadable);
+    return { sections, omitted: omittedFrom(document) };
+  };
+  const result = await read();
+  if (result.sections.length === 0) throw new UnreadableDocument(NO_TEXT);
+  return result;
+}

@@ -1,0 +1,150 @@
+// Reads one waiting document into the index. Its old sections serve until the new ones are all there.
+import { subtle } from "node:crypto";
+import { type SQL, sql } from "drizzle-orm";
+import { type Content, Unavailable } from "../../channels/library.ts";
+import { stringArray } from "../../db/arrays.ts";
+import { rows, secondsFromNow, timestamp } from "../../db/database.ts";
+import { MAX_DOCUMENT_BYTES, UnreadableDocument } from "../../documents/index.ts";
+import { whileRenewing } from "../../kernel/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { clean, cut, messageOf } from "../../text/clean.ts";
+import { sha256 } from "../../text/secrets.ts";
+import { readContent } from "./content.ts";
+import { folderContent } from "./folders.ts";
+import { LEASE_SECONDS } from "./listing.ts";
+import { remoteReaders } from "./readers.ts";
+import { ABANDONED_AT, discard, readFile, writeSections } from "./revisions.ts";
+import { slice } from "./slices.ts";
+import { libraryOf, type Source, scopeOf } from "./sources.ts";
+
+const FIRST_RETRY_SECONDS = 15;
+const LAST_RETRY_SECONDS = 6 * 3600;
+/** What a platform refuses may be granted later, and no edit would tell of that. */
+const REFUSED_RETRY_SECONDS = 3600;
+
+interface Claimed {
+  id: string;
+  key: string;
+  name: string;
+  file: string | null;
+  /** The new revision. It also fences this claim. */
+  building: string;
+  /** Null unless what is shown is whole. */
+  digest: string | null;
+  attempts: number;
+}
+
+/** Returns false if no document of the source is due. */
+export async function indexNext(
+  tenant: Tenant,
+  source: Source,
+  sourceId: string,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { db, log } = tenant;
+  const lease = secondsFromNow(LEASE_SECONDS);
+  const [document] = await slice(() =>
+    rows<Claimed>(
+      db,
+      sql`with due as (
+          select id, building from talaria.knowledge_documents where source_id = ${sourceId} and due_at <= now()
+          order by due_at limit 1 for no key update skip locked),
+        dropped as (${discard(sql`select building from due`)}),
+        made as (
+          insert into talaria.knowledge_revisions (source_id, discard_at) select ${sourceId}::uuid, ${ABANDONED_AT} from due returning id)
+        update talaria.knowledge_documents d set building = made.id, due_at = ${lease}, attempts = attempts + 1
+        from due, made where d.id = due.id
+        returning d.id, key, name, file, d.building, case when shown is not null then digest end as digest, attempts`,
+    ),
+  );
+  if (!document) return false;
+  const held = sql`id = ${document.id} and building = ${document.building}`;
+  const renew = (): Promise<unknown> =>
+    rows(
+      db,
+      sql`with renewed as (update talaria.knowledge_documents set due_at = ${lease} where ${held} returning building)
+        update talaria.knowledge_revisions set discard_at = ${ABANDONED_AT} where id in (select building from renewed)`,
+    );
+  const outcome = await whileRenewing(LEASE_SECONDS, renew, () =>
+    build(tenant, source, document, signal),
+  ).catch((error: unknown): Outcome => {
+    if (signal.aborted) return { shows: "old", set: sql`due_at = now(), attempts = attempts - 1` };
+    log.warn({ agent: source.owner.name }, `Left out of knowledge: ${document.name}: ${messageOf(error)}`);
+    return failure(error, document.attempts);
+  });
+  const shown = { new: sql`building`, old: sql`shown`, nothing: sql`null::uuid` }[outcome.shows];
+  await slice(() =>
+    rows(
+      db,
+      sql`with before as (select id, shown as was from talaria.knowledge_documents where ${held} for no key update),
+        after as (
+          update talaria.knowledge_documents d
+          set ${outcome.set}, shown = ${shown}, building = null, vision = ${visionOf(source)}, updated_at = now()
+          from before where d.id = before.id returning was, shown)
+        update talaria.knowledge_revisions r set discard_at = case when r.id is distinct from (select shown from after) then now() end
+        where r.id = any (array[${document.building}::uuid, (select was from after)])`,
+    ),
+  );
+  return true;
+}
+
+export function visionOf({ owner }: Source): string {
+  return owner.agent.vision?.model ?? "";
+}
+
+interface Outcome {
+  /** Which sections the document has afterwards. */
+  shows: "new" | "old" | "nothing";
+  /** Assignments to its row. */
+  set: SQL;
+}
+
+async function build(
+  tenant: Tenant,
+  source: Source,
+  document: Claimed,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const { name, key, building: revision } = document;
+  const asked = timestamp(tenant.now());
+  const readers =
+    source.kind === "remote"
+      ? sql`, readers = ${stringArray(await remoteReaders(tenant, source.remote.channel, key))}, readers_at = ${asked}, confirmed_at = ${asked}`
+      : sql``;
+  const indexed = sql`status = 'indexed', due_at = null, attempts = 0 ${readers}`;
+  const content = await contentOf(tenant, source, document, signal);
+  const bytes = "bytes" in content ? content.bytes : Buffer.from(JSON.stringify(content));
+  const digest = sha256(name + Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex"));
+  if (digest === document.digest) return { shows: "old", set: sql`${indexed}, reason = null` };
+  const { sections, omitted = null } = await readContent(
+    { tenant, agent: source.owner.agent },
+    content,
+    signal,
+  );
+  await writeSections(tenant, { revision, scope: scopeOf(source.owner.name), name }, sections, signal);
+  return { shows: "new", set: sql`${indexed}, reason = ${omitted}, digest = ${omitted ? null : digest}` };
+}
+
+async function contentOf(
+  tenant: Tenant,
+  source: Source,
+  document: Claimed,
+  signal: AbortSignal,
+): Promise<Content> {
+  if (source.kind === "folder") return folderContent(source.folder, document.key);
+  if (source.kind === "upload")
+    return { name: document.name, bytes: await readFile(tenant.db, document.file) };
+  return libraryOf(tenant, source.remote).content(document, MAX_DOCUMENT_BYTES, signal);
+}
+
+/** After a fault that may pass, the last good text still serves. Otherwise it is known to be out of date. */
+function failure(error: unknown, attempts: number): Outcome {
+  const reason = clean(cut(messageOf(error), 1000));
+  const failed = (why: string, due: SQL): SQL => sql`status = 'failed', reason = ${why}, due_at = ${due}`;
+  if (error instanceof UnreadableDocument) return { shows: "nothing", set: failed(reason, sql`null`) };
+  const first = error instanceof Unavailable ? REFUSED_RETRY_SECONDS : FIRST_RETRY_SECONDS;
+  const due = secondsFromNow(Math.min(LAST_RETRY_SECONDS, first * 2 ** (attempts - 1)));
+  return error instanceof Unavailable
+    ? { shows: "nothing", set: failed(reason, due) }
+    : { shows: "old", set: failed(`${reason.replace(/\.?$/, ".")} It will be tried again.`, due) };
+}

@@ -1,0 +1,130 @@
+// Opens a document by its name or link, a page of text at a time. Whatever may not be shown looks absent.
+import { sql } from "drizzle-orm";
+import { Unavailable } from "../../channels/library.ts";
+import { rows } from "../../db/database.ts";
+import { MAX_DOCUMENT_BYTES } from "../../documents/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { head, messageOf } from "../../text/clean.ts";
+import { prompt } from "../../text/prompts.ts";
+import { readContent } from "./content.ts";
+import { CONFIRMABLE, type Confirmable, readersPresent, remoteReaders, withdrawn } from "./readers.ts";
+import { type Question, settledAccess } from "./search.ts";
+import type { Section } from "./sections.ts";
+
+export const PAGE_CHARS = 16_000;
+
+export interface Opened {
+  /** Absent for a link that is not among the agent's documents. */
+  id?: string;
+  name: string;
+  url?: string;
+  omitted?: string;
+  text: string;
+  /** The offset of what follows, if anything does. */
+  next?: number;
+}
+
+interface Stored extends Confirmable {
+  name: string;
+  url: string | null;
+  shown: string | null;
+  reason: string | null;
+}
+
+export async function openDocument(
+  tenant: Tenant,
+  question: Question,
+  wanted: string,
+  offset: number,
+): Promise<Opened> {
+  const linked = /^https?:\/\//i.test(wanted) && (await openLink(tenant, question, wanted, offset));
+  if (linked) return linked;
+  const access = await settledAccess(tenant, question);
+  // A model may leave out the folders, or change the case.
+  const matches = await rows<Stored & { exact: boolean }>(
+    tenant.db,
+    sql`select name, url, shown, reason, ${CONFIRMABLE}, ${wanted} in (normalize(name), d.id::text) as exact
+      from talaria.knowledge_documents d
+      where ${access.allowed} and (d.id::text = ${wanted} or right('/' || lower(normalize(name)), length(${wanted}::text) + 1) = '/' || lower(${wanted}))
+      order by exact desc, name, d.id limit 10`,
+  );
+  const lost = await withdrawn(tenant, access, matches);
+  const open = matches.filter(({ documentId }) => !lost.includes(documentId));
+  const [document, ...others] = open.filter(({ exact }) => exact === open[0]?.exact);
+  if (!document)
+    throw new Error(
+      [prompt("knowledge/not-found"), access.gap && prompt(`knowledge/${access.gap}`)].join("\n").trim(),
+    );
+  if (others.length) {
+    const choices = [document, ...others].map(
+      ({ name, url, documentId }) => `- ${name}: ${url ?? documentId}`,
+    );
+    throw new Error(prompt("knowledge/several", { choices: choices.join("\n") }));
+  }
+  const { documentId: id, name, url, shown, reason } = document;
+  if (!shown)
+    throw new Error(reason ? prompt("knowledge/unreadable", { reason }) : prompt("knowledge/indexing"));
+  const sections = await rows<Section>(
+    tenant.db,
+    sql`select start, lead, text from talaria.knowledge_document_sections
+      where revision = ${shown} and start <= ${offset + PAGE_CHARS}::bigint and start >= (
+        select max(start) from talaria.knowledge_document_sections where revision = ${shown} and start <= ${offset}::bigint)
+      order by start`,
+  );
+  return { id, name, url: url ?? undefined, omitted: reason ?? undefined, ...pageOf(sections, offset) };
+}
+
+/** Reads a link from its platform, if the platform says now that everyone present may read it. */
+async function openLink(
+  tenant: Tenant,
+  question: Question,
+  link: string,
+  offset: number,
+): Promise<Opened | undefined> {
+  const { owner, payer, conversation, signal } = question;
+  const ofSources = owner.agent.knowledge.flatMap((setting) => ("channel" in setting ? setting.channel : []));
+  for (const channel of new Set([conversation?.channel ?? "", ...ofSources])) {
+    const library = tenant.open.get(channel)?.library;
+    if (!library) continue;
+    const findAllowed = async () => {
+      const found = await library.find(link);
+      const readers = found ? await remoteReaders(tenant, channel, found.key) : [];
+      return (await readersPresent(tenant, question, readers)).length ? found : undefined;
+    };
+    const document = await findAllowed().catch((error: unknown) => {
+      tenant.log.warn({ channel }, `A link was not read: ${messageOf(error)}`);
+      if (!(error instanceof Unavailable)) throw new Error(prompt("knowledge/link-failed"));
+    });
+    if (!document) continue;
+    const { key, name, url = link } = document;
+    const [stored] = await rows<{ id: string }>(
+      tenant.db,
+      sql`select d.id from talaria.knowledge_documents d join talaria.knowledge_sources s on s.id = d.source_id
+        where s.tenant = ${tenant.name} and s.agent = ${owner.name} and d.key = ${key} limit 1`,
+    );
+    const content = await library.content(document, MAX_DOCUMENT_BYTES, signal);
+    const { sections, omitted } = await readContent(
+      { ...payer, tenant, agent: owner.agent },
+      content,
+      signal,
+    );
+    return { id: stored?.id, name, url, omitted, ...pageOf(sections, offset) };
+  }
+  return undefined;
+}
+
+/** `sections` include the one that holds `offset`, and all that start within a page of it. */
+function pageOf(sections: Section[], offset: number): Pick<Opened, "text" | "next"> {
+  const near = sections.filter(
+    ({ start, lead, text }) => start + lead.length + text.length > offset && start <= offset + PAGE_CHARS,
+  );
+  const [first] = near;
+  if (!first) throw new Error(prompt("knowledge/past-the-end"));
+  const all = near.map(({ lead, text }) => lead + text).join("");
+  const rest = all.slice(head(all, offset - first.start).length);
+  const text = head(rest, PAGE_CHARS);
+  return {
+    text,
+    next: text.length < rest.length ? first.start + all.length - rest.length + text.length : undefined,
+  };
+}

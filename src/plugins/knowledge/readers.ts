@@ -1,0 +1,212 @@
+// Who may read a document. It is shown only where everyone present may, and what cannot be resolved is denied.
+import { type SQL, sql } from "drizzle-orm";
+import { ORGANISATION, READERS_CACHE_MS, RIGHTS_MS, Unavailable } from "../../channels/library.ts";
+import { definitionOf } from "../../config/channels.ts";
+import { EVERYONE, type RemoteSetting } from "../../config/knowledge.ts";
+import { stringArray, uuidArray } from "../../db/arrays.ts";
+import { rows, timestamp } from "../../db/database.ts";
+import { audiencePair, isPrivate, readable } from "../../kernel/index.ts";
+import type { ConversationKey, Tenant } from "../../sdk/plugin.ts";
+import { messageOf } from "../../text/clean.ts";
+import { libraryOf, type Owner, sourcesOf } from "./sources.ts";
+
+/** New readers are looked for in every sixth poll, and for this many documents in one, to spare the quota. */
+const POLLS_BETWEEN_REFRESHES = 6;
+const REFRESHED_IN_A_POLL = 25;
+
+/** Where something would be shown. Without a conversation, that is anywhere at all. */
+export interface Asker {
+  conversation?: ConversationKey;
+  person?: string;
+}
+
+/**
+ * Those of `candidates` that cover everyone present: in a DM the person and whatever they belong to, and in
+ * a shared conversation only that chat.
+ */
+export async function readersPresent(tenant: Tenant, asker: Asker, candidates: string[]): Promise<string[]> {
+  const { conversation } = asker;
+  const prefix = `${conversation?.channel}:`;
+  const channel = conversation && tenant.open.get(conversation.channel);
+  const ids = candidates.flatMap((reader) => (reader.startsWith(prefix) ? reader.slice(prefix.length) : []));
+  const chatId = conversation && chatIdOf(tenant, conversation);
+  const person =
+    conversation && isPrivate(conversation) && ids.length
+      ? (asker.person ?? (await personIn(tenant, conversation)))
+      : undefined;
+  const userId = person?.startsWith(prefix) ? person.slice(prefix.length) : undefined;
+  const others = ids.filter((id) => ![ORGANISATION, userId, chatId].includes(id));
+  const [isInternal = true, memberships = []] = await Promise.all([
+    chatId && ids.includes(ORGANISATION) ? channel?.library?.isInternal(chatId) : undefined,
+    userId && others.length ? channel?.memberships?.(userId, others) : undefined,
+  ]);
+  const held = new Set([userId, chatId, ...memberships].flatMap((id) => (id ? prefix + id : [])));
+  // A platform's organisation is the tenant, on its other channels too. Only that platform knows of guests.
+  const covers = (reader: string): boolean =>
+    /^[^:]+:\*$/.test(reader)
+      ? isInternal || !reader.startsWith(prefix)
+      : reader === EVERYONE || held.has(reader);
+  return candidates.filter(covers);
+}
+
+/** The id by which a list of readers names the chat. It is never one that could name a person. */
+function chatIdOf({ channels }: Tenant, { channel, audience, kind }: ConversationKey): string | undefined {
+  const config = channels.get(channel);
+  const [sort, id] = audiencePair(audience);
+  // A program names its own sessions, so their ids prove nothing.
+  if (!config || kind === "webhook") return undefined;
+  const { ids } = definitionOf(config);
+  return ids ? [id, `${sort}:${id}`].find((name) => ids.chat.test(name)) : `${sort}:${id}`;
+}
+
+/** The person of a DM, where no message of theirs is being answered. */
+async function personIn(
+  tenant: Tenant,
+  { channel, audience, kind }: ConversationKey,
+): Promise<string | undefined> {
+  const [last] = await rows<{ person: string }>(
+    tenant.db,
+    sql`select person from ${readable.conversations} c, lateral (
+        select person from ${readable.messages} m where m.conversation_id = c.id and person is not null order by seq desc limit 1) m
+      where c.tenant = ${tenant.name} and c.audience = ${audience} limit 1`,
+  );
+  const config = tenant.channels.get(channel);
+  const [, id] = audiencePair(audience);
+  const namesPerson = kind === "api" || (config && definitionOf(config).ids?.person.test(id));
+  return last?.person ?? (namesPerson ? `${channel}:${id}` : undefined);
+}
+
+export interface Access {
+  /** The readers that cover everyone present. */
+  present: string[];
+  /** A condition on `knowledge_documents d`: the documents that may be shown. */
+  allowed: SQL;
+  /** The sources that may hold something for the asker, with how far each has got. */
+  sources: {
+    id: string;
+    remote?: RemoteSetting;
+    state: "listing" | "indexing" | "unreachable" | "current";
+  }[];
+}
+
+export async function accessFor(tenant: Tenant, owner: Owner, asker: Asker): Promise<Access> {
+  const stored = await rows<{
+    id: string;
+    key: string;
+    listedFor: string | null;
+    triedFor: string | null;
+    ready: boolean;
+    readers: string[];
+  }>(
+    tenant.db,
+    sql`select id, key, listed_for as "listedFor", tried_for as "triedFor", ready,
+        to_json(array(select distinct unnest(readers) from talaria.knowledge_documents where source_id = s.id)) as readers
+      from talaria.knowledge_sources s where tenant = ${tenant.name} and agent = ${owner.name}`,
+  );
+  const known = sourcesOf(tenant, owner.name).flatMap((source) => {
+    const row = stored.find(({ key }) => key === source.key);
+    return row
+      ? { ...row, source, readers: source.kind === "folder" ? source.folder.readers : row.readers }
+      : [];
+  });
+  const present = await readersPresent(tenant, asker, [...new Set(known.flatMap(({ readers }) => readers))]);
+  const open = known.filter(
+    ({ source, readers }) => source.kind !== "folder" || readers.some((one) => present.includes(one)),
+  );
+  const listed = open.filter(({ source, listedFor }) => listedFor === source.rules);
+  const idsOf = (inFolders: boolean): SQL =>
+    uuidArray(listed.filter(({ source }) => (source.kind === "folder") === inFolders).map(({ id }) => id));
+  return {
+    present,
+    allowed: sql`(d.source_id = any (${idsOf(true)}) or d.source_id = any (${idsOf(false)}) and d.readers && ${stringArray(present)})`,
+    sources: open.map(({ id, source, listedFor, triedFor, ready }) => {
+      const remote = source.kind === "remote" ? source.remote : undefined;
+      const isListed = listedFor === source.rules;
+      // A folder is listed quickly, so a search waits for that after a reload. A platform's last listing will do.
+      if (triedFor !== source.rules && !(remote && isListed)) return { id, remote, state: "listing" };
+      return { id, remote, state: !isListed ? "unreachable" : remote && !ready ? "indexing" : "current" };
+    }),
+  };
+}
+
+export async function remoteReaders(tenant: Tenant, channel: string, key: string): Promise<string[]> {
+  return (await libraryOf(tenant, { channel }).readers(key)).map((id) => `${channel}:${id}`);
+}
+
+const nobodyIfRefused = (error: unknown): string[] => {
+  if (error instanceof Unavailable) return [];
+  throw error;
+};
+
+export interface Confirmable {
+  documentId: string;
+  sourceId: string;
+  key: string;
+  /** In milliseconds. */
+  confirmedAt: number | null;
+}
+
+export const CONFIRMABLE = sql.raw(
+  `d.id as "documentId", d.source_id as "sourceId", d.key, (extract(epoch from d.confirmed_at) * 1000)::float8 as "confirmedAt"`,
+);
+
+/**
+ * Asks the platform about those of the documents whose readers are too old to trust, just before they would be
+ * shown. So the calls grow with use, and not with the number of documents. Returns the ids to leave out.
+ */
+export async function withdrawn(
+  tenant: Tenant,
+  { present, sources }: Access,
+  documents: Confirmable[],
+): Promise<string[]> {
+  const now = tenant.now();
+  const check = async ({ documentId, sourceId, key, confirmedAt }: Confirmable): Promise<string[]> => {
+    const remote = sources.find(({ id }) => id === sourceId)?.remote;
+    if (!remote || now.getTime() - (confirmedAt ?? 0) < RIGHTS_MS - READERS_CACHE_MS) return [];
+    const readers = await remoteReaders(tenant, remote.channel, key)
+      .catch(nobodyIfRefused)
+      .catch((error: unknown) =>
+        tenant.log.warn(
+          { document: documentId },
+          `A document was not shown, as its readers are unknown: ${messageOf(error)}`,
+        ),
+      );
+    if (!readers) return [documentId];
+    // New readers wait for the next poll, which first sees whether the text is still what they were given.
+    const given = stringArray(readers);
+    await rows(
+      tenant.db,
+      sql`update talaria.knowledge_documents set confirmed_at = ${timestamp(now)},
+          readers = array(select unnest(readers) intersect select unnest(${given})), readers_at = case when readers @> ${given} then readers_at end
+        where id = ${documentId}`,
+    );
+    return readers.some((reader) => present.includes(reader)) ? [] : [documentId];
+  };
+  const distinct = new Map(documents.map((document) => [document.documentId, document]));
+  return (await Promise.all([...distinct.values()].map(check))).flat();
+}
+
+/** Reads again the readers that were read longest ago. Sharing a document need not change its version. */
+export async function refreshReaders(
+  tenant: Tenant,
+  remote: RemoteSetting,
+  sourceId: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const before = new Date(tenant.now().getTime() - POLLS_BETWEEN_REFRESHES * remote.poll_seconds * 1000);
+  const oldest = await rows<{ id: string; key: string }>(
+    tenant.db,
+    sql`select id, key from talaria.knowledge_documents
+      where source_id = ${sourceId} and status = 'indexed' and coalesce(readers_at < ${timestamp(before)}, true)
+      order by readers_at nulls first limit ${REFRESHED_IN_A_POLL}::int`,
+  );
+  for (const { id, key } of oldest) {
+    signal.throwIfAborted();
+    const asked = timestamp(tenant.now());
+    const readers = await remoteReaders(tenant, remote.channel, key).catch(nobodyIfRefused);
+    await rows(
+      tenant.db,
+      sql`update talaria.knowledge_documents set readers = ${stringArray(readers)}, readers_at = ${asked}, confirmed_at = ${asked} where id = ${id}`,
+    );
+  }
+}

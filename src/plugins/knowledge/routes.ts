@@ -1,0 +1,150 @@
+import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { everyAgent } from "../../config/schema.ts";
+import { MAX_DOCUMENT_BYTES } from "../../documents/index.ts";
+import { agentOf, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { parseAudience, recordAudit } from "../../kernel/index.ts";
+import { defineRoute, type Route } from "../../sdk/http.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { prompt } from "../../text/prompts.ts";
+import { BadInput, notFound } from "../../text/refusal.ts";
+import { type Findings, placeOf, searchDocuments } from "./search.ts";
+import type { Owner } from "./sources.ts";
+import {
+  type DocumentSummary,
+  deleteUpload,
+  listDocuments,
+  listSources,
+  parseReaders,
+  upload,
+} from "./store.ts";
+
+const agent = z.string().optional();
+const status = z.enum(["pending", "indexed", "failed"]);
+const documentShape = z.object({
+  id: z.string(),
+  name: z.string(),
+  source: z.string(),
+  url: z.string().nullable(),
+  version: z.string(),
+  status,
+  reason: z.string().nullable(),
+  readers: z.array(z.string()),
+  updated_at: z.string(),
+});
+
+function show({ updatedAt, ...document }: DocumentSummary): z.infer<typeof documentShape> {
+  return { ...document, updated_at: updatedAt.toISOString() };
+}
+
+/** A sub-agent with knowledge of its own is named as `main/cook`. */
+export function ownerNamed(tenant: Tenant, name: string | undefined): Owner {
+  const sub = everyAgent(tenant).find((known) => known.name === name && known.agent.knowledge.length);
+  const found = sub?.agent ?? agentOf(tenant, name);
+  return { name: sub?.name ?? found.id, agent: found };
+}
+
+/** What `knowledge_search` would find for an audience, or without one for anybody. */
+export async function searchAs(
+  { tenant, caller, signal }: { tenant: Tenant; caller: string; signal: AbortSignal },
+  { q, limit, ...names }: { q: string; limit: number; agent?: string; audience?: string },
+): Promise<Findings> {
+  const conversation = names.audience === undefined ? undefined : parseAudience(tenant, names.audience);
+  const owner = ownerNamed(tenant, names.agent ?? conversation?.agent);
+  if (conversation && conversation.agent !== owner.agent.id)
+    throw new BadInput(`That audience talks to the agent ${conversation.agent}, and not to ${owner.name}.`);
+  const findings = await searchDocuments(tenant, { owner, conversation, signal }, q, limit);
+  await recordAudit(tenant, caller, "document.search", names.audience ?? owner.name);
+  return findings;
+}
+
+const put = defineRoute({
+  method: "put",
+  path: "/documents/{name}",
+  summary: "Upload a document, or replace the one of that name",
+  params: z.object({ name: z.string() }),
+  query: z.object({ agent, readers: z.string().optional() }).strict(),
+  takesFile: true,
+  bodyLimit: MAX_DOCUMENT_BYTES,
+  status: 201,
+  reply: documentShape,
+  async handle({ tenant, caller, params, query, bytes, setStatus }) {
+    const owner = ownerNamed(tenant, query.agent);
+    const readers = query.readers === undefined ? undefined : parseReaders(tenant, query.readers);
+    const { id, created } = await upload(tenant, caller, owner, { name: params.name, bytes, readers });
+    const [document] = await listDocuments(tenant, owner, { where: sql`d.id = ${id}`, limit: 1 });
+    if (!document) throw notFound("document");
+    if (!created) setStatus(200);
+    return show(document);
+  },
+});
+
+const list = defineRoute({
+  method: "get",
+  path: "/documents",
+  summary: "List an agent's documents, and the state of their sources",
+  query: z.object({ agent, status: status.optional(), ...paging, cursor: z.guid().optional() }),
+  reply: listOf(documentShape).extend({
+    sources: z.array(
+      z.object({
+        source: z.string(),
+        problem: z.string().nullable(),
+        indexed: z.number(),
+        pending: z.number(),
+        failed: z.number(),
+      }),
+    ),
+  }),
+  async handle({ tenant, query: { agent, status, cursor, limit } }) {
+    const owner = ownerNamed(tenant, agent);
+    const where = sql`${cursor ? sql`d.id > ${cursor}` : sql`true`} and ${status ? sql`status = ${status}` : sql`true`}`;
+    const found = await listDocuments(tenant, owner, { where, limit: limit + 1 });
+    return { ...pageOf(found, limit, ({ id }) => id, show), sources: await listSources(tenant, owner) };
+  },
+});
+
+const search = defineRoute({
+  method: "get",
+  path: "/documents/search",
+  summary: "Search the documents that an audience may read",
+  query: z.object({
+    agent,
+    q: z.string(),
+    audience: keyField.optional(),
+    limit: z.coerce.number().int().min(1).max(100).default(10),
+  }),
+  reply: listOf(
+    z.object({
+      document: z.string(),
+      document_id: z.string(),
+      location: z.string(),
+      url: z.string().nullable(),
+      text: z.string(),
+      score: z.number(),
+    }),
+  ).extend({ notice: z.string().nullable() }),
+  async handle(call) {
+    const { hits, gap, fallback } = await searchAs(call, call.query);
+    const items = hits.map((hit) => {
+      const { name, documentId, url, text, score } = hit;
+      return { document: name, document_id: documentId, location: placeOf(hit), url, text, score };
+    });
+    const notice = [gap && prompt(`knowledge/${gap}`), fallback].filter(Boolean).join("\n");
+    return { items, next: null, notice: notice || null };
+  },
+});
+
+const remove = defineRoute({
+  method: "delete",
+  path: "/documents/{id}",
+  summary: "Delete an uploaded document, and its text in conversations",
+  params: byId,
+  query: z.object({ agent }),
+  reply: z.object({ id: z.string(), deleted: z.literal(true) }),
+  async handle({ tenant, caller, params: { id }, query }) {
+    await deleteUpload(tenant, caller, id, query.agent && ownerNamed(tenant, query.agent).name);
+    return { id, deleted: true as const };
+  },
+});
+
+export const knowledgeRoutes: Route[] = [list, search, put, remove];

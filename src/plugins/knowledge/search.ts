@@ -1,0 +1,124 @@
+// Searches an agent's documents for one audience. What that may not read affects no hit, score or notice.
+import { sql } from "drizzle-orm";
+import { uuidArray } from "../../db/arrays.ts";
+import { rows } from "../../db/database.ts";
+import { pause, type Spender } from "../../kernel/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { searchScope } from "../../search/search.ts";
+import { modelKey } from "../../search/vectors.ts";
+import { type Access, type Asker, accessFor, CONFIRMABLE, type Confirmable, withdrawn } from "./readers.ts";
+import { withContext } from "./revisions.ts";
+import type { Section } from "./sections.ts";
+import { type Owner, scopeOf } from "./sources.ts";
+
+/** A search waits this long for indexing that is about to end, such as a small folder's just after start. */
+const PATIENCE_MS = 8000;
+const FEW_DOCUMENTS = 50;
+/** Each round leaves out the documents whose rights the one before found withdrawn. */
+const MAX_ROUNDS = 4;
+
+export interface Hit extends Omit<Section, "lead">, Confirmable {
+  id: string;
+  name: string;
+  url: string | null;
+  score: number;
+}
+
+export interface Question extends Asker {
+  owner: Owner;
+  /** Who pays for the models' calls, besides the tenant. */
+  payer?: Partial<Spender>;
+  signal: AbortSignal;
+}
+
+/** Why something that the asker may read could be missing. */
+export type Gap = "indexing" | "unreachable";
+
+/** The asker's access, once the index has caught up or the wait for it is over. */
+export async function settledAccess(tenant: Tenant, question: Question): Promise<Access & { gap?: Gap }> {
+  const deadline = performance.now() + PATIENCE_MS;
+  for (let waitMs = 50; ; waitMs = Math.min(500, waitMs * 1.5)) {
+    const access = await accessFor(tenant, question.owner, question);
+    const { pending, unembedded } = await backlogOf(tenant, question.owner, access);
+    const states = access.sources.map(({ state }) => state);
+    const isIndexing = pending > 0 || states.includes("listing") || states.includes("indexing");
+    if (!isIndexing && !unembedded)
+      return { ...access, gap: states.includes("unreachable") ? "unreachable" : undefined };
+    const endsSoon = pending <= FEW_DOCUMENTS && (isIndexing || unembedded === "new");
+    if (!endsSoon || performance.now() > deadline) return { ...access, gap: "indexing" };
+    await pause(waitMs, question.signal);
+    question.signal.throwIfAborted();
+  }
+}
+
+/** `unembedded` is `old` if a section has long waited for its vector, as while the service is down. */
+async function backlogOf(
+  tenant: Tenant,
+  { name, agent }: Owner,
+  { allowed }: Access,
+): Promise<{ pending: number; unembedded: "new" | "old" | null }> {
+  const model = agent.embeddings && modelKey(agent.embeddings);
+  const unembedded = model
+    ? sql`select case when d.updated_at > now() - interval '10 seconds' then 'new' else 'old' end
+        from (select * from talaria.knowledge_documents d where ${allowed} order by updated_at desc) d, lateral (
+          select from talaria.knowledge_document_sections k where k.revision = d.shown
+            and (select model from talaria.search_vectors where id = k.id) is distinct from ${model} limit 1) waiting
+        where exists (
+          select from talaria.search_scopes where tenant = ${tenant.name} and name = ${scopeOf(name)} and embedded is distinct from ${model})
+        limit 1`
+    : sql`select null`;
+  const [backlog] = await rows<{ pending: number; unembedded: "new" | "old" | null }>(
+    tenant.db,
+    sql`select count(*)::int as pending, (${unembedded}) as unembedded
+      from talaria.knowledge_documents d where ${allowed} and due_at is not null and status = 'pending'`,
+  );
+  return backlog ?? { pending: 0, unembedded: null };
+}
+
+export interface Findings {
+  hits: Hit[];
+  gap?: Gap;
+  /** Says that the search went without `embeddings` or `reranker`. */
+  fallback?: string;
+}
+
+export async function searchDocuments(
+  tenant: Tenant,
+  question: Question,
+  query: string,
+  limit: number,
+): Promise<Findings> {
+  const { owner, payer, signal } = question;
+  const access = await settledAccess(tenant, question);
+  const hidden: string[] = [];
+  for (let round = 1; ; round++) {
+    const allowed = sql`${access.allowed} and d.id <> all (${uuidArray(hidden)})`;
+    const { hits, notice } = await searchScope<Omit<Hit, "score">>(
+      { ...payer, tenant, agent: owner.agent },
+      {
+        ...{ query, limit, signal, scope: scopeOf(owner.name), context: withContext },
+        parents: sql`select shown from talaria.knowledge_documents d where shown is not null and ${allowed}`,
+        load: (ids) =>
+          rows(
+            tenant.db,
+            sql`select k.id, start, text, location, heading, name, url, ${CONFIRMABLE}
+              from talaria.knowledge_document_sections k join talaria.knowledge_documents d on d.shown = k.revision
+              where k.id = any (${uuidArray(ids)}) and ${allowed}`,
+          ),
+      },
+    );
+    const lost = await withdrawn(tenant, access, hits);
+    hidden.push(...lost);
+    if (lost.length === 0 || round === MAX_ROUNDS)
+      return {
+        hits: hits.filter(({ documentId }) => !lost.includes(documentId)),
+        gap: access.gap,
+        fallback: notice,
+      };
+  }
+}
+
+/** Where in its document a hit is, for people. */
+export function placeOf({ location, heading }: Hit): string {
+  return [location, heading].filter(Boolean).join(", ");
+}

@@ -1,0 +1,123 @@
+// Where an agent's documents come from, as its settings say.
+import { basename, sep } from "node:path";
+import { type SQL, sql } from "drizzle-orm";
+import type { Library } from "../../channels/library.ts";
+import type { AgentConfig } from "../../config/agent.ts";
+import { EVERYONE, type FolderSetting, type RemoteSetting } from "../../config/knowledge.ts";
+import { everyAgent, type TenantConfig } from "../../config/schema.ts";
+import { stringArray } from "../../db/arrays.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { sha256 } from "../../text/secrets.ts";
+
+export const UPLOADS = "upload";
+
+/** An agent or sub-agent, with its name as `everyAgent` gives it. */
+export interface Owner {
+  name: string;
+  agent: AgentConfig;
+}
+
+export interface Folder extends FolderSetting {
+  /** Starts the names of its documents. */
+  label: string;
+  /** The agent's folders. A file in several belongs to the innermost, and has only that one's readers. */
+  all: string[];
+}
+
+export type Source = {
+  owner: Owner;
+  key: string;
+  /** Changes with any setting that may take a document away from the source. */
+  rules: string;
+} & ({ kind: "folder"; folder: Folder } | { kind: "remote"; remote: RemoteSetting } | { kind: "upload" });
+
+export const scopeOf = (owner: string): string => `documents:${owner}`;
+export const sourceOfDocument = (id: string): string => `document:${id}`;
+
+const known = new WeakMap<TenantConfig["agents"], Source[]>();
+
+/** The sources of all of a tenant's agents. Every agent has one for uploads, which has no row until the first. */
+export function sourcesOf(tenant: TenantConfig, owner?: string): Source[] {
+  const all = known.get(tenant.agents) ?? everyAgent(tenant).flatMap(sourcesOfAgent);
+  known.set(tenant.agents, all);
+  return owner === undefined ? all : all.filter((source) => source.owner.name === owner);
+}
+
+function sourcesOfAgent(owner: Owner): Source[] {
+  const settings = owner.agent.knowledge;
+  const all = [...new Set(settings.flatMap((setting) => ("path" in setting ? setting.path : [])))].sort();
+  const sources = new Map<string, Source>([[UPLOADS, { owner, key: UPLOADS, rules: "", kind: "upload" }]]);
+  for (const setting of settings) {
+    if ("path" in setting) {
+      const key = `folder:${setting.path}`;
+      const folder = { ...setting, all, label: labelOf(setting.path, all) };
+      sources.set(key, { owner, key, rules: sha256(JSON.stringify(all)), kind: "folder", folder });
+      continue;
+    }
+    const { channel, wiki, folder } = setting;
+    const key = `${channel}:${wiki ? `wiki:${wiki}` : folder ? `folder:${folder}` : "links"}`;
+    const earlier = sources.get(key);
+    const links = setting.links && [
+      ...((earlier?.kind === "remote" && earlier.remote.links) || []),
+      ...setting.links,
+    ];
+    sources.set(key, {
+      owner,
+      key,
+      rules: sha256(JSON.stringify(links ?? [])),
+      kind: "remote",
+      remote: { ...setting, links },
+    });
+  }
+  return [...sources.values()];
+}
+
+/** A folder's own name, with as many of its parents' as tell it from the others. */
+function labelOf(path: string, all: string[]): string {
+  const segments = path.split(sep);
+  for (let count = 1; count < segments.length; count++) {
+    const tail = segments.slice(-count);
+    if (!all.some((other) => other !== path && other.endsWith(sep + tail.join(sep)))) return tail.join("/");
+  }
+  return basename(path);
+}
+
+/** A condition on `knowledge_sources s`: the rows of the sources that the agent's settings have. */
+export function configured(tenant: Tenant, owner: Owner): SQL {
+  const keys = sourcesOf(tenant, owner.name).map(({ key }) => key);
+  return sql`s.tenant = ${tenant.name} and s.agent = ${owner.name} and s.key = any (${stringArray(keys)})`;
+}
+
+export function libraryOf(
+  { open }: Pick<Tenant, "open">,
+  { channel }: Pick<RemoteSetting, "channel">,
+): Library {
+  const library = open.get(channel)?.library;
+  if (!library) throw new Error(`The channel ${channel} has no documents.`);
+  return library;
+}
+
+/** Says why this reader could never match anybody. */
+export function readerProblem({ channels }: TenantConfig, reader: string): string | undefined {
+  const [channel = "", id] = reader.split(":");
+  if (reader === EVERYONE) return undefined;
+  if (channel !== "api" && !channels.has(channel))
+    return `The reader ${reader} names no channel. It may start with ${[...channels.keys(), "api"].join(", ")}.`;
+  return id === EVERYONE ? `The reader ${reader} names nobody. For everyone, write * alone.` : undefined;
+}
+
+/** The mistakes in `knowledge` that only the tenant's channels show. */
+export function settingProblems(tenant: TenantConfig): string[] {
+  return sourcesOf(tenant).flatMap((source) => {
+    const where = `The knowledge of ${tenant.name}/${source.owner.name}`;
+    if (source.kind === "folder")
+      return source.folder.readers
+        .flatMap((reader) => readerProblem(tenant, reader) ?? [])
+        .map((problem) => `${where}: ${problem}`);
+    if (source.kind === "upload") return [];
+    const { type, channel } = source.remote;
+    return tenant.channels.get(channel)?.type === type
+      ? []
+      : `${where}: there is no ${type} channel named ${channel}.`;
+  });
+}

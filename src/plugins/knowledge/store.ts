@@ -1,0 +1,198 @@
+// The rows of documents: listing, uploading and deleting them.
+import { randomUUID } from "node:crypto";
+import { type SQL, sql } from "drizzle-orm";
+import { EVERYONE, readerSchema } from "../../config/knowledge.ts";
+import { stringArray, uuidArray } from "../../db/arrays.ts";
+import { rows } from "../../db/database.ts";
+import { lockAcrossConversations, recordAudit } from "../../kernel/index.ts";
+import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
+import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
+import { discard, sweep, writeFile } from "./revisions.ts";
+import { configured, type Owner, readerProblem, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
+import type { knowledgeDocuments } from "./tables.ts";
+
+/** Tells every process that there is something to index. */
+export const CHANGED = "knowledge";
+const MAX_NAME_CHARS = 300;
+
+export const DOCUMENTS = sql.raw(
+  "talaria.knowledge_documents d join talaria.knowledge_sources s on s.id = d.source_id",
+);
+
+export interface DocumentSummary
+  extends Pick<
+    typeof knowledgeDocuments.$inferSelect,
+    "id" | "name" | "url" | "version" | "status" | "reason" | "readers"
+  > {
+  source: string;
+  updatedAt: Date;
+}
+
+export async function listDocuments(
+  tenant: Tenant,
+  owner: Owner,
+  {
+    where = sql`true`,
+    order = sql`d.id`,
+    limit,
+    offset = 0,
+  }: { where?: SQL; order?: SQL; limit: number; offset?: number },
+): Promise<DocumentSummary[]> {
+  const found = await rows<DocumentSummary>(
+    tenant.db,
+    sql`select d.id, name, url, version, status, reason, to_json(readers) as readers, s.key as source, to_json(updated_at) as "updatedAt"
+      from ${DOCUMENTS} where ${configured(tenant, owner)} and ${where} order by ${order} limit ${limit}::int offset ${offset}::int`,
+  );
+  const sources = sourcesOf(tenant, owner.name);
+  return found.map((document) => {
+    const source = sources.find(({ key }) => key === document.source);
+    const readers = source?.kind === "folder" ? source.folder.readers : document.readers;
+    return { ...document, readers, updatedAt: new Date(document.updatedAt) };
+  });
+}
+
+export interface SourceSummary {
+  source: string;
+  /** Why its last listing failed, in whole or in part. */
+  problem: string | null;
+  indexed: number;
+  pending: number;
+  failed: number;
+}
+
+export function listSources(tenant: Tenant, owner: Owner): Promise<SourceSummary[]> {
+  const counts = ["indexed", "pending", "failed"].map(
+    (status) => `(count(*) filter (where status = '${status}'))::int as ${status}`,
+  );
+  return rows(
+    tenant.db,
+    sql`select s.key as source, problem, ${sql.raw(counts.join())}
+      from talaria.knowledge_sources s left join talaria.knowledge_documents d on d.source_id = s.id
+      where ${configured(tenant, owner)} group by s.id order by s.key`,
+  );
+}
+
+/** Reads a list that a person typed. */
+export function parseReaders(tenant: Tenant, typed: string): string[] {
+  const readers = [...new Set(typed.split(/[\s,，、]+/).filter(Boolean))].sort();
+  if (readers.length === 0) throw new BadFields({ readers: "Name a reader, or * for everyone." });
+  for (const reader of readers) {
+    const shape = readerSchema.safeParse(reader).error?.issues[0]?.message;
+    const problem = shape ? `${reader}: ${shape}.` : readerProblem(tenant, reader);
+    if (problem) throw new BadFields({ readers: problem });
+  }
+  return readers;
+}
+
+export interface Upload {
+  name: string;
+  bytes: Buffer;
+  /** Without them a new document is for everyone, and one that is replaced keeps its own. */
+  readers?: string[];
+}
+
+export async function upload(
+  tenant: Tenant,
+  caller: string,
+  owner: Owner,
+  { bytes, readers, ...given }: Upload,
+): Promise<{ id: string; created: boolean }> {
+  const name = given.name.trim().normalize();
+  if (!name || name.length > MAX_NAME_CHARS || /\p{Cc}/u.test(name))
+    throw new BadFields({ name: `A document's name is one line of 1 to ${MAX_NAME_CHARS} characters.` });
+  if (bytes.length === 0) throw new BadFields({ file: "The file is empty." });
+  const [{ id: sourceId } = { id: "" }] = await rows<{ id: string }>(
+    tenant.db,
+    sql`insert into talaria.knowledge_sources (tenant, agent, key, listed_for, tried_for, ready)
+      values (${tenant.name}, ${owner.name}, ${UPLOADS}, '', '', true)
+      on conflict (tenant, agent, key) do update set ready = true returning id`,
+  );
+  const file = await writeFile(tenant.db, sourceId, bytes);
+  const fresh = randomUUID();
+  const id = await tenant.transaction(async (tx) => {
+    const [old = { id: fresh, readers: [] }] = await rows<{ id: string; readers: string[] }>(
+      tx.db,
+      sql`insert into talaria.knowledge_documents as d (id, source_id, key, name, version, readers)
+        values (${fresh}, ${sourceId}, ${name}, ${name}, '0', array[${EVERYONE}::text])
+        on conflict (source_id, key) do update set name = d.name returning id, to_json(readers) as readers`,
+    );
+    // The old text serves until the new is indexed, but not to readers that it never had.
+    const hide = readers !== undefined && readers.join() !== old.readers.join();
+    const stale = sql`array[file, building, case when ${hide}::boolean then shown end]`;
+    await rows(
+      tx.db,
+      discard(sql`select unnest(${stale}) from talaria.knowledge_documents where id = ${old.id}`),
+    );
+    await rows(
+      tx.db,
+      sql`with kept as (update talaria.knowledge_revisions set discard_at = null where id = ${file})
+        update talaria.knowledge_documents
+        set file = ${file}, version = (version::int + 1)::text, readers = ${stringArray(readers ?? old.readers)}, ${READ_AGAIN},
+          shown = case when not ${hide}::boolean then shown end
+        where id = ${old.id}`,
+    );
+    await recordAudit(tx, caller, "document.upload", old.id);
+    return old.id;
+  });
+  tenant.services.signals.publish(CHANGED);
+  return { id, created: id === fresh };
+}
+
+/** The assignments that have a document read anew. A worker that is reading it can then no longer finish. */
+export const READ_AGAIN = sql.raw(
+  "status = 'pending', reason = null, building = null, due_at = now(), attempts = 0, updated_at = now()",
+);
+
+/** Deletes documents, and what conversations keep of their text. Returns their revisions, which are yet to be swept. */
+export async function removeDocuments(tx: Tenant, ids: string[]): Promise<string[]> {
+  await lockAcrossConversations(tx.db, tx.name);
+  const revisions = await rows<{ id: string }>(
+    tx.db,
+    sql`with gone as (delete from talaria.knowledge_documents where id = any (${uuidArray(ids)}) returning *)
+      ${discard(sql`select unnest(array[file, shown, building]) from gone`)} returning id`,
+  );
+  await tx.forget(ids.map(sourceOfDocument));
+  return revisions.map(({ id }) => id);
+}
+
+export async function deleteUpload(
+  tenant: Tenant,
+  caller: string,
+  id: string,
+  agent?: string,
+): Promise<void> {
+  const [document] = await rows<{ source: string; sourceId: string }>(
+    tenant.db,
+    sql`select s.key as source, s.id as "sourceId" from ${DOCUMENTS} where s.tenant = ${tenant.name} and d.id = ${id}
+      and s.agent = coalesce(${agent ?? null}, s.agent)`,
+  );
+  if (!document) throw notFound("document");
+  if (document.source !== UPLOADS)
+    throw new Refusal(
+      409,
+      "conflict",
+      `It comes from ${document.source}, and would come back. Remove it there.`,
+    );
+  const revisions = await tenant.transaction(async (tx) => {
+    const removed = await removeDocuments(tx, [id]);
+    await recordAudit(tx, caller, "document.delete", id);
+    return removed;
+  });
+  while (await sweep(tenant, document.sourceId, revisions));
+  tenant.services.signals.publish(CHANGED);
+}
+
+/** Documents are the organisation's, so they stay. An erased person leaves their lists of readers. */
+export async function eraseReader(
+  { db, name }: Tenant,
+  erasure: Erasure,
+): Promise<ErasureResult | undefined> {
+  if (erasure.kind !== "person") return undefined;
+  const changed = await rows(
+    db,
+    sql`update talaria.knowledge_documents set readers = array_remove(readers, ${erasure.person}::text)
+      where source_id in (select id from talaria.knowledge_sources where tenant = ${name}) and ${erasure.person} = any (readers)
+      returning 1`,
+  );
+  return { found: changed.length > 0 };
+}
