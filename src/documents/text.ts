@@ -1,15 +1,29 @@
 // Text however it was saved or served, and CSV.
 import { isUtf8 } from "node:buffer";
 import { getBOMEncoding, legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
-import { analyse } from "chardet";
 import { parse } from "csv-parse/sync";
 import sniffHtmlEncoding from "html-encoding-sniffer";
+import { detectAll } from "jschardet";
 import { markdownTable, UnreadableDocument } from "./document.ts";
 
-const SAMPLE_BYTES = 256 * 1024;
+const SAMPLE_BYTES = 64 * 1024;
+/**
+ * What Windows saves text as, by `jschardet`'s name and the decoder's. The Central European, Baltic and Turkish
+ * code pages are left out, because a Western file with few accents would often be taken for one of them.
+ */
+const LEGACY_ENCODINGS: Record<string, string> = {
+  "utf-8": "utf-8",
+  gb18030: "gb18030",
+  big5: "big5",
+  cp932: "shift_jis",
+  cp949: "euc-kr",
+  cp874: "windows-874",
+  "iso-8859-1": "windows-1252",
+  ...Object.fromEntries([1251, 1252, 1253, 1255, 1256].map((page) => [`windows-${page}`, `windows-${page}`])),
+};
 const DELIMITERS = [",", ";", "\t", "|"];
 
-/** A byte order mark comes first, then what the server or the page declares, then `chardet`. */
+/** A byte order mark comes first, then what the server or the page declares, then `jschardet`. */
 export function decodeText(bytes: Uint8Array, contentType: string = "", isHtml: boolean = false): string {
   const declared =
     normalizeEncoding(/charset\s*=\s*["']?([\w-]+)/i.exec(contentType)?.[1] ?? "") ?? undefined;
@@ -26,8 +40,10 @@ export function decodeText(bytes: Uint8Array, contentType: string = "", isHtml: 
 function likeliestEncoding(bytes: Uint8Array): string {
   // A long run of ASCII at the start would tell nothing.
   const from = Math.max(0, bytes.findIndex((byte) => byte > 127) - 1024);
-  const guesses = analyse(bytes.subarray(from, from + SAMPLE_BYTES));
-  return guesses.map(({ name }) => normalizeEncoding(name)).find(Boolean) ?? "utf-8";
+  const guesses = detectAll(bytes.subarray(from, from + SAMPLE_BYTES), { minimumThreshold: 0 });
+  return (
+    guesses.map(({ encoding }) => LEGACY_ENCODINGS[encoding?.toLowerCase() ?? ""]).find(Boolean) ?? "utf-8"
+  );
 }
 
 export function csvToMarkdown(source: string): string {

@@ -6,6 +6,7 @@ import { parse as parseYaml } from "yaml";
 import { loadConfig } from "../../src/app/settings.ts";
 import { MODEL_KEY } from "../stand-ins/anthropic.ts";
 import { startOpenAi } from "../stand-ins/openai.ts";
+import { startModelServices } from "../stand-ins/services.ts";
 import { launch, runCli, serveProcess } from "../support/processes.ts";
 import { freePort } from "../support/services.ts";
 import { HOOK_SECRET, startStage } from "../support/stage.ts";
@@ -118,6 +119,26 @@ describe("init", () => {
 });
 
 describe("doctor", () => {
+  it("tries embeddings, the reranker, transcription and vision", async () => {
+    const services = await startModelServices();
+    const main = stage.agent({
+      embeddings: services.settings("vectors"),
+      reranker: { ...services.settings("judge"), api_key: "a-wrong-key" },
+      transcription: services.settings("ears"),
+      vision: { model: "eyes" },
+    });
+    const file = stage.writeConfig({
+      storage: { data_dir: scratchDir() },
+      tenants: { acme: stage.tenant("acme", { agents: { main } }) },
+    });
+    const { code, stdout } = await runCli(["doctor", "-c", file]).finally(services.close);
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/ok +embeddings of acme\/main: vectors gives vectors of 5 dimensions/);
+    expect(stdout).toMatch(/fail +reranker of acme\/main: Incorrect API key.*\n.*api_key under reranker/i);
+    expect(stdout).toMatch(/ok +transcription of acme\/main/);
+    expect(stdout).toMatch(/ok +vision of acme\/main: eyes describes a picture/);
+  });
+
   it("names each fault with its fix, and offline it calls nothing", async () => {
     const port = await freePort();
     const channels = {
