@@ -30,7 +30,7 @@ export const rerankerSchema = z.strictObject({
   /** How many of the best matches it reorders. */
   candidates: integer(1, 200).default(30),
   /** A match that it scores lower than this is left out. */
-  min_score: share.default(0.001),
+  min_score: share.default(0.0001),
 });
 
 export const transcriptionSchema = z.strictObject({ ...service(120), language: trimmedString.optional() });
