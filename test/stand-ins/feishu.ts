@@ -11,6 +11,7 @@ import {
 } from "./feishu-events.ts";
 import { SCOPES, scopeFor } from "./feishu-scopes.ts";
 import { longConnections } from "./feishu-socket.ts";
+import { feishuWorkspace } from "./feishu-workspace.ts";
 import { type Exchange, type SendFault, serve } from "./http.ts";
 import { rateWindows } from "./rates.ts";
 
@@ -69,6 +70,7 @@ export async function startFeishu() {
     groups: new Map<string, { name?: string; chat_mode?: string; group_message_type?: string }>(),
     /** One in this many new cards is refused as invalid when it is first sent. */
     lateCardEvery: 4,
+    workspace: feishuWorkspace(),
     revokeTokens: () => tokens.clear(),
     /** As after an hour. */
     forgetUuids: () => byUuid.clear(),
@@ -328,6 +330,7 @@ export async function startFeishu() {
     const code = await feishu.intercept?.(route, body);
     if (code === 404) return void exchange.response.writeHead(404).end("404 page not found");
     if (code) return json({ code, msg: "Scripted failure" }, code === 500 ? 500 : 400);
+    if (feishu.workspace.serve(exchange, app, route, body)) return;
     if (lacks(app, scopeFor(route)))
       return json(
         {

@@ -99,6 +99,7 @@ export async function startZulip() {
   const zulip = {
     messages,
     queues,
+    subscribers,
     streamNames: new Map<number, string>(),
     /** `late` answers 504 and keeps the message, for `landLate` to post. */
     faults: [] as (SendFault | "late")[],
@@ -313,6 +314,8 @@ export async function startZulip() {
     });
     const id = Number(/\/(\d+)$/.exec(route)?.[1]);
     if (route === "GET /users/me") return ok(exchange, { ...user(bot), bot_type: outgoing.has(bot) ? 3 : 1 });
+    const member = /^GET \/users\/(\d+)\/subscriptions\//.exec(route)?.[1];
+    if (member) return ok(exchange, { is_subscribed: !!subscribers.get(id)?.has(Number(member)) });
     if (route === "GET /users") return ok(exchange, { members: [1, 2, 3, ...bots.values()].map(user) });
     if (route === "GET /users/me/subscriptions") {
       const streams = [...subscribers].filter(([, members]) => members.has(bot));

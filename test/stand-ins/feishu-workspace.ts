@@ -1,0 +1,372 @@
+// Feishu's wikis, drive, documents, rights and contacts, with their paging, rates and refusals.
+import type { Exchange } from "./http.ts";
+import { rateWindows } from "./rates.ts";
+
+export interface FeishuDocument {
+  title: string;
+  /** `docx` unless it says otherwise. */
+  type?: string;
+  markdown?: string;
+  bytes?: Buffer;
+  sheets?: { title: string; hidden?: boolean; rows: unknown[][] }[];
+  tables?: { name: string; fields: Record<string, number>; records: object[] }[];
+  advanced?: boolean;
+  /** In a wiki, its node's token is `wik` and its own. `parent` is a document's token there. */
+  space?: string;
+  folder?: string;
+  parent?: string;
+  locked?: boolean;
+  link?: string;
+  collaborators?: string[];
+  owner?: string;
+  /** The app is no collaborator. */
+  hidden?: boolean;
+}
+
+const HOST = "https://acme.feishu.cn";
+const PATHS = { docx: "docx", sheet: "sheets", bitable: "base", file: "file" };
+const MEMBER_TYPES = { ou: "openid", oc: "openchat", od: "opendepartmentid" };
+const memberOf = (member_id: string) => ({
+  member_id,
+  member_type: MEMBER_TYPES[member_id.slice(0, 2)] ?? "groupid",
+});
+
+class Refusal {
+  constructor(
+    readonly code: number,
+    readonly status = 400,
+  ) {}
+}
+const refuse = (code: number, status?: number): never => {
+  throw new Refusal(code, status);
+};
+
+export function feishuWorkspace() {
+  const documents = new Map<string, FeishuDocument & { type: string; token: string; edited: number }>();
+  const over = rateWindows();
+  let clock = 1_700_000_000;
+  const workspace = {
+    documents,
+    spaces: new Map<string, { visibility: string; members: string[] }>(),
+    /** The members of the chats that the bot is in. */
+    chats: new Map<string, string[]>(),
+    people: new Map<string, { departments?: string[]; groups?: string[] }>(),
+    /** Each department's parent. */
+    departments: new Map<string, string>(),
+    lacking: new Set<string>(),
+    /** Each call, as `METHOD /path`. */
+    calls: [] as string[],
+    tooFast: 0,
+    /** Adds or edits a document, and returns its link. Changing rights in `documents` moves no edit time. */
+    put(token: string, fields: Partial<FeishuDocument>) {
+      const document = {
+        title: token,
+        type: "docx",
+        ...documents.get(token),
+        ...fields,
+        token,
+        edited: ++clock,
+      };
+      documents.set(token, document);
+      return document.space ? `${HOST}/wiki/wik${token}` : `${HOST}/${PATHS[document.type]}/${token}`;
+    },
+    /** Returns false for a call that is not one of these. */
+    serve({ url, json, response }: Exchange, app: { app_id: string; pace?: boolean }, route: string, body) {
+      const found = routes.find(([pattern]) => pattern.test(route));
+      const [, id = "", more = ""] = found?.[0].exec(route)?.map(decodeURIComponent) ?? [];
+      if (!found || (route.includes("/contact/v3/users/") && !workspace.people.has(id))) return false;
+      const [pattern, scope, [limit, windowMs], answer] = found;
+      workspace.calls.push(route);
+      try {
+        if (workspace.lacking.has(scope)) refuse(99991672);
+        if (app.pace !== false && over(`${app.app_id} ${pattern}`, limit, windowMs)) {
+          workspace.tooFast++;
+          refuse(99991400);
+        }
+        const data = answer(id, { ...Object.fromEntries(url.searchParams), ...body }, more);
+        if (Buffer.isBuffer(data)) response.end(data);
+        else json({ code: 0, msg: "success", data });
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        json({ code: error.code, msg: "Refused" }, error.status);
+      }
+      return true;
+    },
+  };
+
+  const open = (token: string, type: string, missing: number, denied: number) => {
+    const document = documents.get(type === "wiki" ? token.replace(/^wik/, "") : token);
+    const fits = type === "wiki" ? token.startsWith("wik") && document?.space : document?.type === type;
+    return !document || !fits ? refuse(missing) : document.hidden ? refuse(denied, 403) : document;
+  };
+  const visible = () => [...documents.values()].filter(({ hidden }) => !hidden);
+  /** Pages hold at most three, since Feishu's may be shorter than asked for. */
+  const page = (field: string, items: unknown[], query, most: number, next = "page_token") => {
+    if (Number(query.page_size) > most) refuse(99992402);
+    const from = Number(query.page_token ?? 0);
+    return {
+      [field]: items.slice(from, from + 3),
+      has_more: from + 3 < items.length,
+      [next]: String(from + 3),
+    };
+  };
+  const nodeOf = ({ token, type, title, space, parent, edited, owner }) => ({
+    ...{ space_id: space, node_token: `wik${token}`, obj_token: token, obj_type: type, title, owner },
+    ...{
+      node_type: "origin",
+      obj_edit_time: String(edited),
+      parent_node_token: parent ? `wik${parent}` : "",
+    },
+    has_child: visible().some((other) => other.parent === token),
+  });
+  const space = (id: string) => workspace.spaces.get(id) ?? refuse(131005);
+  const table = (app: string, id: string) =>
+    open(app, "bitable", 1254040, 1254302).tables![Number(id.slice(3))]!;
+
+  const [std, slow, five, twenty] = [
+    [50, 1000],
+    [100, 60_000],
+    [5, 1000],
+    [20, 1000],
+  ] as const;
+  const routes: [
+    RegExp,
+    scope: string,
+    rate: readonly [number, number],
+    (id: string, query: any, more: string) => object,
+  ][] = [
+    [
+      /^GET \/wiki\/v2\/spaces\/get_node$/,
+      "wiki",
+      slow,
+      (_, { token, obj_type = "wiki" }) => {
+        const document = open(token, obj_type, 131005, 131006);
+        return { node: document.space ? nodeOf(document as any) : refuse(131005) };
+      },
+    ],
+    [
+      /^GET \/wiki\/v2\/spaces\/(\w+)$/,
+      "wiki",
+      slow,
+      (id) => ({ space: { visibility: space(id).visibility } }),
+    ],
+    [
+      /^GET \/wiki\/v2\/spaces\/(\w+)\/members$/,
+      "wiki",
+      slow,
+      (id, query) => page("members", space(id).members.map(memberOf), query, 50),
+    ],
+    [
+      /^GET \/wiki\/v2\/spaces\/(\w+)\/nodes$/,
+      "wiki",
+      slow,
+      (id, query) => {
+        if (space(id) && !query.page_token && !query.parent_node_token)
+          return { items: [], has_more: true, page_token: "0" };
+        const nodes = visible()
+          .filter((document) => document.space === id)
+          .map((document) => nodeOf(document as any));
+        return page(
+          "items",
+          nodes.filter((node) => node.parent_node_token === (query.parent_node_token ?? "")),
+          query,
+          50,
+        );
+      },
+    ],
+    [
+      /^GET \/drive\/v1\/files$/,
+      "drive",
+      twenty,
+      (_, query) => {
+        open(query.folder_token, "folder", 1061003, 1061004);
+        const files = visible()
+          .filter(({ folder }) => folder === query.folder_token)
+          .map(({ token, type, title, edited }) => ({
+            ...{
+              token,
+              type,
+              name: title,
+              modified_time: String(edited),
+              url: `${HOST}/${PATHS[type]}/${token}`,
+            },
+          }));
+        return page("files", files, query, 200, "next_page_token");
+      },
+    ],
+    [
+      /^POST \/drive\/v1\/metas\/batch_query$/,
+      "drive",
+      std,
+      (_, { request_docs }) => {
+        const [metas, failed_list]: object[][] = [[], []];
+        for (const { doc_token, doc_type } of request_docs) {
+          const found = documents.get(doc_token);
+          if (!found || found.hidden || found.type !== doc_type)
+            failed_list!.push({ token: doc_token, code: !found ? 970005 : found.hidden ? 970003 : 970002 });
+          else
+            metas!.push({
+              doc_token,
+              title: found.title,
+              owner_id: found.owner,
+              latest_modify_time: String(found.edited),
+              url: `${HOST}/${PATHS[doc_type]}/${doc_token}`,
+            });
+        }
+        return { metas, failed_list };
+      },
+    ],
+    [
+      /^GET \/docs\/v1\/content$/,
+      "markdown",
+      five,
+      (_, { doc_token }) => ({ content: open(doc_token, "docx", 2889914, 2889902).markdown }),
+    ],
+    [
+      /^GET \/docx\/v1\/documents\/(\w+)\/raw_content$/,
+      "docx",
+      five,
+      (id) => ({ content: open(id, "docx", 1770002, 1770032).markdown?.replace(/^#+ /gm, "") }),
+    ],
+    [
+      /^GET \/drive\/v1\/files\/(\w+)\/download$/,
+      "drive",
+      five,
+      (id) => open(id, "file", 1061003, 1061004).bytes!,
+    ],
+    [
+      /^GET \/sheets\/v3\/spreadsheets\/(\w+)\/sheets\/query$/,
+      "sheets",
+      slow,
+      (id) => ({
+        sheets: open(id, "sheet", 1310214, 1310213).sheets!.map(({ title, hidden }, index) => ({
+          ...{ sheet_id: `s${index}`, title, hidden, grid_properties: { row_count: 200, column_count: 30 } },
+        })),
+      }),
+    ],
+    [
+      /^GET \/sheets\/v2\/spreadsheets\/(\w+)\/values\/(.+)$/,
+      "sheets",
+      std,
+      (id, query, range) => {
+        const [, index, first, last] = /^s(\d+)!A(\d+):[A-Z]+(\d+)$/.exec(range) ?? refuse(90215);
+        const rows = open(id, "sheet", 1310214, 90213).sheets![Number(index)]!.rows.slice(
+          Number(first) - 1,
+          Number(last),
+        );
+        const shown = (cell) =>
+          !(cell instanceof Date)
+            ? cell
+            : query.dateTimeRenderOption === "FormattedString"
+              ? cell.toISOString().slice(0, 10)
+              : 46_000;
+        return { valueRange: { values: rows.map((row) => row.map(shown)) } };
+      },
+    ],
+    [
+      /^GET \/bitable\/v1\/apps\/(\w+)$/,
+      "bitable",
+      twenty,
+      (id) => ({ app: { is_advanced: open(id, "bitable", 1254040, 1254302).advanced } }),
+    ],
+    [
+      /^GET \/bitable\/v1\/apps\/(\w+)\/tables$/,
+      "bitable",
+      twenty,
+      (id, query) =>
+        page(
+          "items",
+          open(id, "bitable", 1254040, 1254302).tables!.map(({ name }, index) => ({
+            name,
+            table_id: `tbl${index}`,
+          })),
+          query,
+          100,
+        ),
+    ],
+    [
+      /^GET \/bitable\/v1\/apps\/(\w+)\/tables\/(\w+)\/fields$/,
+      "bitable",
+      twenty,
+      (id, query, tableId) =>
+        page(
+          "items",
+          Object.entries(table(id, tableId).fields).map(([field_name, type]) => ({ field_name, type })),
+          query,
+          100,
+        ),
+    ],
+    [
+      /^POST \/bitable\/v1\/apps\/(\w+)\/tables\/(\w+)\/records\/search$/,
+      "bitable",
+      twenty,
+      (id, query, tableId) =>
+        page(
+          "items",
+          table(id, tableId).records.map((fields) => ({ fields })),
+          query,
+          500,
+        ),
+    ],
+    [
+      /^GET \/drive\/v1\/permissions\/(\w+)\/members$/,
+      "permissions",
+      std,
+      (id, { type, perm_type }) => ({
+        items:
+          perm_type === "single_page" ? [] : open(id, type, 1063001, 1063002).collaborators?.map(memberOf),
+      }),
+    ],
+    [
+      /^GET \/drive\/v2\/permissions\/(\w+)\/public$/,
+      "permissions",
+      std,
+      (id, { type }) => {
+        const { link = "closed", locked = false } = open(id, type, 1063001, 1063002);
+        return { permission_public: { link_share_entity: link, lock_switch: locked } };
+      },
+    ],
+    [
+      /^GET \/im\/v1\/chats\/(\w+)\/members$/,
+      "members",
+      std,
+      (id, query) =>
+        page(
+          "items",
+          (workspace.chats.get(id) ?? refuse(232011)).map((member_id) => ({ member_id })),
+          query,
+          100,
+        ),
+    ],
+    [
+      /^GET \/contact\/v3\/users\/(\w+)$/,
+      "contacts",
+      std,
+      (id) => ({ user: { department_ids: workspace.people.get(id)!.departments } }),
+    ],
+    [
+      /^GET \/contact\/v3\/departments\/parent$/,
+      "contacts",
+      std,
+      (_, query) => {
+        const above = (id: string): string[] =>
+          workspace.departments.has(id)
+            ? [workspace.departments.get(id)!, ...above(workspace.departments.get(id)!)]
+            : [];
+        return page(
+          "items",
+          above(query.department_id).map((open_department_id) => ({ open_department_id })),
+          query,
+          50,
+        );
+      },
+    ],
+    [
+      /^GET \/contact\/v3\/group\/member_belong$/,
+      "contacts",
+      std,
+      (_, query) => page("group_list", workspace.people.get(query.member_id)?.groups ?? [], query, 1000),
+    ],
+  ];
+  return workspace;
+}
