@@ -1,9 +1,11 @@
 // What every request to the console carries, whichever page it is for.
+
 import type { Context, MiddlewareHandler } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { subPath } from "../config/schema.ts";
-import { readBody } from "../http/body.ts";
+import { MAX_DOCUMENT_BYTES } from "../documents/document.ts";
+import { MIB, readBody } from "../http/body.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { RefusedForm, Visit } from "../sdk/http.ts";
 import { cleanDeep } from "../text/clean.ts";
@@ -13,6 +15,13 @@ import type { Session } from "./session.ts";
 import { t } from "./words.ts";
 
 const NOTICE_COOKIE = "talaria_notice";
+
+declare module "../sdk/http.ts" {
+  interface Visit<Settings> {
+    /** The files of a POST. */
+    files: { name: string; bytes: Buffer }[];
+  }
+}
 
 /** What the frame of any page needs. */
 export interface Frame {
@@ -27,7 +36,14 @@ export interface Frame {
 
 export interface ConsoleEnv {
   Bindings: { refused?: RefusedForm & { status: ContentfulStatusCode } };
-  Variables: { frame: Frame; secure: boolean; session: Session; form: Visit["form"]; language: string };
+  Variables: {
+    frame: Frame;
+    secure: boolean;
+    session: Session;
+    form: Visit["form"];
+    files: Visit["files"];
+    language: string;
+  };
 }
 
 export type ConsoleContext = Context<ConsoleEnv>;
@@ -43,17 +59,35 @@ export function readRequest({ tenants }: Kernel): MiddlewareHandler<ConsoleEnv> 
     c.set("frame", { root, here: query.size ? `${path}?${query}` : path, locale });
     c.set("secure", /^https:/i.test(c.req.header("origin") ?? deployment.server.public_url ?? ""));
     c.set("form", {});
+    c.set("files", []);
     c.header("cache-control", "no-store");
     if (c.req.method === "POST") {
       // Signing in has no token yet, so the browser's own word guards it.
       const site = c.req.header("sec-fetch-site") ?? "same-origin";
       if (site !== "same-origin") throw new Refusal(403, "forbidden", t(locale, "problem.otherSite"));
+      if (hasFiles(c)) return next();
       // Browsers send every line end of a text area as CRLF.
       const fields = new URLSearchParams((await readBody(c)).toString().replaceAll("%0D%0A", "%0A"));
       c.set("form", cleanDeep(Object.fromEntries(fields)));
     }
     await next();
   };
+}
+
+function hasFiles(c: ConsoleContext): boolean {
+  return c.req.method === "POST" && /^multipart\/form-data/i.test(c.req.header("content-type") ?? "");
+}
+
+/** A form with files may be large, so it is read only for someone who is signed in. */
+export async function readFiles(c: ConsoleContext): Promise<void> {
+  if (!hasFiles(c)) return;
+  const body = await readBody(c, MAX_DOCUMENT_BYTES + MIB);
+  const parts = await new Response(body, { headers: c.req.raw.headers }).formData().catch(() => []);
+  for (const [name, value] of parts) {
+    if (typeof value === "string") c.var.form[name] = cleanDeep(value);
+    else if (value.name)
+      c.var.files.push({ name: cleanDeep(value.name), bytes: Buffer.from(await value.arrayBuffer()) });
+  }
 }
 
 export function keepCookie(c: ConsoleContext, name: string, value: string, maxAge: number): void {

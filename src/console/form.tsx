@@ -20,9 +20,11 @@ interface FieldProps {
 }
 
 export interface FormParts {
-  Form(props: { id?: string; confirm?: string; children?: Child }): Html;
+  Form(props: { id?: string; confirm?: string; withFiles?: boolean; children?: Child }): Html;
   /** A `password` is never sent back to the browser. `suggestions` are offered while typing. */
-  Input(props: FieldProps & { type?: "text" | "password" | "number" | "date"; suggestions?: string[] }): Html;
+  Input(
+    props: FieldProps & { type?: "text" | "password" | "number" | "date" | "file"; suggestions?: string[] },
+  ): Html;
   TextArea(props: FieldProps & { rows?: number }): Html;
   /** Each option is a value and its label. */
   Select(props: FieldProps & { options: (readonly [string, string])[] }): Html;
@@ -69,7 +71,8 @@ export function formFor(visit: FormVisit, to: string): FormParts {
           <input
             {...attributes(props)}
             type={type}
-            value={type === "password" ? undefined : shown(props)}
+            multiple={type === "file"}
+            value={type === "password" || type === "file" ? undefined : shown(props)}
             placeholder={props.placeholder}
             autocomplete={type === "password" ? "new-password" : "off"}
             list={suggestions && `${idOf(props.name)}-list`}

@@ -20,7 +20,7 @@ export async function paged<Row>(
   const loaded = await load({ limit: SIZE + 1, offset: (page - 1) * SIZE });
   const more = loaded.length > SIZE;
   const to = (number: number): string =>
-    `?${new URLSearchParams({ ...(query.q && { q: query.q }), page: String(number) })}`;
+    `?${new URLSearchParams({ ...query, page: String(number) } as Record<string, string>)}`;
   const pager = (
     <div class="pager">
       {page > 1 && <a href={to(page - 1)}>Previous</a>}

@@ -105,16 +105,24 @@ export function Form({
   to,
   id,
   confirm,
+  withFiles,
   children,
 }: {
   visit: Pick<Visit, "base" | "path" | "csrf">;
   to: string;
   id?: string;
   confirm?: string;
+  withFiles?: boolean;
   children?: Child;
 }): Html {
   return (
-    <form method="post" action={visit.base + to} id={id} data-confirm={confirm}>
+    <form
+      method="post"
+      action={visit.base + to}
+      id={id}
+      data-confirm={confirm}
+      enctype={withFiles ? "multipart/form-data" : undefined}
+    >
       <input type="hidden" name="csrf" value={visit.csrf} />
       <input type="hidden" name="from" value={visit.path} />
       {children}

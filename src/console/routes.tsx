@@ -17,6 +17,7 @@ import {
   frameOf,
   goTo,
   keepCookie,
+  readFiles,
   readRequest,
 } from "./context.ts";
 import { Plain } from "./layout.tsx";
@@ -96,6 +97,7 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       const session = await readSession(kernel, getCookie(c, COOKIE));
       if (!session) return goTo(c, "/login");
       c.set("session", session);
+      await readFiles(c);
       if (c.req.method === "POST" && !sameSecret(c.var.form.csrf, session.csrf))
         throw new Refusal(403, "forbidden", t(c.var.frame.locale, "problem.otherSession"));
       return next();

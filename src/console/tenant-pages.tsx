@@ -70,14 +70,14 @@ function adminsOnly({ locale }: Visit): Refusal {
 }
 
 function visitOf({ tenants }: Kernel, c: ConsoleContext): Visit {
-  const { session, form, frame } = c.var;
+  const { session, form, files, frame } = c.var;
   const params: Visit["params"] = cleanDeep(c.req.param());
   const tenant = tenants.get(params.tenant ?? "");
   const role = tenant && session.roleIn(tenant.name);
   if (!tenant || !role) throw notFound("tenant");
   const under = `/t/${tenant.name}`;
   return {
-    ...{ tenant, role, params, form },
+    ...{ tenant, role, params, form, files },
     caller: session.actor,
     csrf: session.csrf,
     locale: frame.locale,

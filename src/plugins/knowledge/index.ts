@@ -1,7 +1,9 @@
 // An agent's documents, from folders, uploads and platforms. Each is shown only to those who may read it.
+
 import type { Plugin } from "../../sdk/plugin.ts";
 import { checkKnowledge } from "./check.ts";
 import { knowledgeJobs, requestListings } from "./jobs.ts";
+import { knowledgePages } from "./pages.tsx";
 import { knowledgeRoutes } from "./routes.ts";
 import { noteTurn } from "./slices.ts";
 import { eraseReader } from "./store.ts";
@@ -14,5 +16,6 @@ export const knowledgePlugin: Plugin = {
   hooks: { onTurnStart: noteTurn, onErase: eraseReader },
   jobs: knowledgeJobs,
   routes: knowledgeRoutes,
+  pages: knowledgePages,
   check: checkKnowledge,
 };

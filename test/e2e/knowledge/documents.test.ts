@@ -26,13 +26,17 @@ const world = await startWorld(({ tenant, agent, feishu, zulip, webhook, dir }) 
   ];
   writeFiles(dir, {
     ...Object.fromEntries(office.map((name) => [`hr/${name}`, fixture(name)])),
-    "hr/食堂.csv": Buffer.from("b2cbc3fb2cbcdbb8f10d0ab0fcd7d32c330d0a", "hex"),
+    "hr/食堂.csv": Buffer.from(
+      "b2cbc3fb2cbcdbb8f12ccbb5c3f70d0ab0fcd7d32c332cc3bfccecd4e7c9cfd4dad2bbc2a5b5c4cab3ccc3b9a9d3a60d0a",
+      "hex",
+    ),
     "hr/~$handbook.docx": "a lock file",
     "hr/keys.json": '{"password": "swordfish"}',
     "hr/pay/salaries.csv": "Name,Salary\nAnn,91000\n",
     "notes/parking.md": "# Parking\n\nUse level two.",
     "notes/old.txt": "The canteen is shut.",
   });
+  feishu.workspace.chats.set("oc_hr", ["ou_1", "ou_2", "ou_3", "ou_clerk"]);
   symlinkSync(join(dir, "hr/pay"), join(dir, "hr/a-shortcut"));
   const llm_config = {
     api_type: "openai_chat_completion",
@@ -129,7 +133,6 @@ describe("an HR bot on a folder of office files, with a text-only model", () => 
   });
 
   it("keeps the salaries to their readers, though they lie inside an open folder", async () => {
-    world.feishu.workspace.chats.set("oc_hr", ["ou_1", "ou_2", "ou_3", "ou_clerk"]);
     for (const say of [{ user: "ou_boss" }, { user: "ou_clerk" }, { group: true, chat: "oc_hr" }])
       expect(await search("salary", say), JSON.stringify(say)).toContain("91000");
     for (const say of [{}, { user: "ou_boss", group: true, chat: "oc_all" }]) {
@@ -298,5 +301,47 @@ describe("uploads", () => {
       offset = /offset (\d+)/.exec(page)?.[1];
     }
     expect(whole.replace(/\s/g, "")).toBe(chapters.join("").replace(/\s/g, ""));
+  });
+});
+
+describe("the console", () => {
+  const path = "/console/t/acme/knowledge";
+  async function signIn() {
+    const body = new URLSearchParams({ key: "acme-admin-key" });
+    const { headers } = await world.request("/console/login", { method: "POST", body, redirect: "manual" });
+    const cookie = headers.get("set-cookie")!.split(";")[0]!;
+    const get = async (query: string) => (await world.request(path + query, { headers: { cookie } })).body;
+    const csrf = /name="csrf" value="([^"]+)"/.exec(await get(""))![1]!;
+    const post = (to: string, fields: Record<string, string | File>) => {
+      const body = new FormData();
+      for (const [name, value] of Object.entries({ csrf, from: "/knowledge?agent=bare", ...fields }))
+        body.set(name, value);
+      return world.request(path + to, { method: "POST", body, headers: { cookie }, redirect: "manual" });
+    };
+    return { get, post };
+  }
+
+  it("shows each status and reason, and what a chosen chat would find", async () => {
+    const { get } = await signIn();
+    expect(await get("")).toMatch(/hr\/locked.pdf.*protected by a password.*failed/s);
+    expect(await get("?q=salary&audience=agent:main:feishu:lark:group:oc_hr")).toContain("91000");
+    expect(await get("?q=salary&lang=zh")).toContain("没有找到可在该处显示的内容");
+  });
+
+  it("takes an upload, whose name stays text, and deletes it", async () => {
+    const { get, post } = await signIn();
+    const fields = { agent: "bare", file: new File(["Gym <b>hours</b>"], "<i>健身.txt") };
+    expect((await post("/upload", { ...fields, csrf: "wrong" })).status).toBe(403);
+    expect(await post("/upload", { ...fields, readers: "nowhere:1" })).toMatchObject({
+      status: 400,
+      body: expect.stringContaining('value="nowhere:1"'),
+    });
+    expect((await post("/upload", fields)).status).toBe(303);
+    const page = await get("?agent=bare&q=gym");
+    expect(page).toMatch(/&lt;i&gt;健身.txt.*Gym &lt;b&gt;hours/s);
+    expect((await post(`/${(await bare.settled())["<i>健身.txt"].id}/delete?agent=bare`, {})).status).toBe(
+      303,
+    );
+    expect(await bare.found("gym")).toEqual([]);
   });
 });

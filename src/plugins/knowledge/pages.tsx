@@ -1,0 +1,240 @@
+// The console's Knowledge page: each document's status, uploads, and what a chosen chat would find.
+import { sql } from "drizzle-orm";
+import { EVERYONE } from "../../config/knowledge.ts";
+import { everyAgent } from "../../config/schema.ts";
+import { formFor } from "../../console/form.tsx";
+import { paged } from "../../console/paging.tsx";
+import { Action, Card, type Html, idIn, shortKey, Table, When } from "../../console/parts.tsx";
+import { rows } from "../../db/database.ts";
+import { MAX_DOCUMENT_BYTES } from "../../documents/index.ts";
+import { MIB } from "../../http/body.ts";
+import { readable } from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { defineWords } from "../../text/locale.ts";
+import { BadFields } from "../../text/refusal.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
+import { ownerNamed, searchAs } from "./routes.ts";
+import { placeOf } from "./search.ts";
+import { type Owner, UPLOADS } from "./sources.ts";
+import {
+  type DocumentSummary,
+  deleteUpload,
+  listDocuments,
+  listSources,
+  parseReaders,
+  upload,
+} from "./store.ts";
+
+const t = defineWords({ en, zh });
+
+const TONES = { indexed: "good", pending: "warn", failed: "bad" };
+const READERS_SHOWN = 4;
+const CHATS_OFFERED = 200;
+
+type Props = { visit: Visit; owner: Owner };
+
+const pathOf = (agent: string): string => `/knowledge?${new URLSearchParams({ agent })}`;
+
+function Name({ name, url }: { name: string; url: string | null }): Html {
+  return url && /^https?:/.test(url) ? (
+    <a href={url} rel="noreferrer">
+      {name}
+    </a>
+  ) : (
+    <span>{name}</span>
+  );
+}
+
+/** The agent's chats, the latest first, each as its audience and a label. */
+async function chatsOf({ visit: { tenant }, owner }: Props): Promise<[string, string][]> {
+  const found = await rows<{ audience: string; kind: string; speaker: string | null }>(
+    tenant.db,
+    sql`select audience, kind, speaker from (
+        select distinct on (audience) audience, c.kind, speaker, created_at
+        from (select * from ${readable.messages} m where tenant = ${tenant.name} and person is not null order by created_at desc limit 5000) m
+          join ${readable.conversations} c on c.id = m.conversation_id
+        where c.agent = ${owner.agent.id} order by audience, created_at desc) latest
+      order by created_at desc limit ${CHATS_OFFERED}::int`,
+  );
+  return found.map(({ audience, kind, speaker }) => [
+    audience,
+    kind === "dm" && speaker ? `${speaker} (${shortKey(audience)})` : shortKey(audience),
+  ]);
+}
+
+async function searchCard({ visit, owner }: Props): Promise<Html> {
+  const { locale, query } = visit;
+  const [q, audience] = [query.q?.trim(), query.audience || undefined];
+  const { Input, Select } = formFor(visit, "/knowledge");
+  const chats = new Map([["", t(locale, "search.anywhere")], ...(await chatsOf({ visit, owner }))]);
+  if (audience && !chats.has(audience)) chats.set(audience, shortKey(audience));
+  const found = q ? await searchAs(visit, { q, audience, agent: owner.name, limit: 5 }) : undefined;
+  return (
+    <Card title={t(locale, "search.title")}>
+      <form method="get" class="fields">
+        <input type="hidden" name="agent" value={owner.name} />
+        <Input name="q" label={t(locale, "search.query")} value={q} required />
+        <Select name="audience" label={t(locale, "search.chat")} value={audience} options={[...chats]} />
+        <button type="submit">{t(locale, "search.submit")}</button>
+      </form>
+      {found?.gap && <p class="problem">{t(locale, `search.${found.gap}`)}</p>}
+      {found?.fallback && <p class="problem">{t(locale, "search.fallback")}</p>}
+      {found?.hits.length === 0 && <p class="empty">{t(locale, "search.nothing")}</p>}
+      {found?.hits.map((hit) => (
+        <article>
+          <div class="headline">
+            <Name {...hit} />
+            <div class="quiet">{placeOf(hit)}</div>
+          </div>
+          <p class="bubble text">{hit.text}</p>
+        </article>
+      ))}
+    </Card>
+  );
+}
+
+function readersOf({ locale }: Visit, { readers, status }: DocumentSummary): string {
+  if (readers.includes(EVERYONE)) return t(locale, "readers.everyone");
+  if (readers.some((reader) => reader.endsWith(":*"))) return t(locale, "readers.organisation");
+  if (readers.length === 0) return status === "indexed" ? t(locale, "readers.nobody") : "";
+  const count = readers.length - READERS_SHOWN;
+  return [
+    ...readers.slice(0, READERS_SHOWN),
+    ...(count > 0 ? [t(locale, "readers.more", { count })] : []),
+  ].join(", ");
+}
+
+async function documentsCard({ visit, owner }: Props): Promise<Html> {
+  const { locale, tenant } = visit;
+  const order = sql`status <> 'failed', status <> 'pending', name, d.id`;
+  const { found, pager } = await paged(visit, (range) => listDocuments(tenant, owner, { ...range, order }));
+  return (
+    <Card title={t(locale, "documents")}>
+      <Table
+        head={[t(locale, "name"), t(locale, "status"), t(locale, "readers"), t(locale, "updated"), ""]}
+        empty={t(locale, "documents.empty")}
+        rows={found.map((document) => [
+          <div class="headline">
+            <Name {...document} />
+            {document.reason && <p class="quiet text">{document.reason}</p>}
+          </div>,
+          <span class={`badge ${TONES[document.status]}`}>{t(locale, document.status)}</span>,
+          readersOf(visit, document),
+          <When visit={visit} at={document.updatedAt} />,
+          document.source === UPLOADS && (
+            <Action
+              visit={visit}
+              to={`/knowledge/${document.id}/delete?${new URLSearchParams({ agent: owner.name })}`}
+              label={t(locale, "delete")}
+              confirm={t(locale, "delete.confirm", { name: document.name })}
+            />
+          ),
+        ])}
+      />
+      {pager}
+    </Card>
+  );
+}
+
+async function sourcesCard({ visit: { locale, tenant }, owner }: Props): Promise<Html | null> {
+  const sources = await listSources(tenant, owner);
+  const states = ["indexed", "pending", "failed"] as const;
+  return sources.length === 0 ? null : (
+    <Card title={t(locale, "sources")}>
+      <Table
+        head={[t(locale, "source"), ...states.map((state) => t(locale, state))]}
+        empty=""
+        rows={sources.map((source) => [
+          <div class="headline">
+            <span class="text">{source.source === UPLOADS ? t(locale, "uploads") : source.source}</span>
+            {source.problem && <p class="problem text">{source.problem}</p>}
+          </div>,
+          ...states.map((state) => String(source[state])),
+        ])}
+      />
+    </Card>
+  );
+}
+
+function UploadCard({ visit, owner }: Props): Html {
+  const { locale } = visit;
+  const { Form, Input } = formFor(visit, "/knowledge/upload");
+  return (
+    <Card title={t(locale, "upload.title")}>
+      <Form withFiles>
+        <input type="hidden" name="agent" value={owner.name} />
+        <Input
+          type="file"
+          name="file"
+          label={t(locale, "upload.files")}
+          hint={t(locale, "upload.filesHint", { size: MAX_DOCUMENT_BYTES / MIB })}
+          required
+        />
+        <Input name="readers" label={t(locale, "readers")} hint={t(locale, "upload.readersHint")} />
+        <button type="submit" class="primary">
+          {t(locale, "upload.submit")}
+        </button>
+      </Form>
+    </Card>
+  );
+}
+
+async function overview(visit: Visit): Promise<View> {
+  const { tenant, locale, query, base } = visit;
+  const owners = everyAgent(tenant).filter(({ name, agent }) => name === agent.id || agent.knowledge.length);
+  const first = owners.find(({ agent }) => agent.knowledge.length) ?? owners[0];
+  const owner = ownerNamed(tenant, query.agent ?? first?.name);
+  const props = { visit, owner };
+  const others = owners.filter(({ name }) => name !== owner.name);
+  return {
+    lead: t(locale, "lead", { agent: owner.name }),
+    actions: (
+      <>
+        {others.length > 0 && <span class="quiet">{t(locale, "otherAgents")}</span>}
+        {others.map(({ name }) => (
+          <a href={base + pathOf(name)}>{name}</a>
+        ))}
+      </>
+    ),
+    body: (
+      <>
+        {await searchCard(props)}
+        <UploadCard {...props} />
+        {await sourcesCard(props)}
+        {await documentsCard(props)}
+      </>
+    ),
+  };
+}
+
+export const knowledgePages: Page[] = [
+  {
+    path: "/knowledge",
+    nav: {
+      name: t.inEveryLocale("title"),
+      icon: "M12 6c-2-2-6-2-9-2v14c3 0 7 0 9 2 2-2 6-2 9-2V4c-3 0-7 0-9 2zv14",
+    },
+    get: overview,
+  },
+  {
+    path: "/knowledge/upload",
+    async post({ tenant, caller, locale, form, files }) {
+      const owner = ownerNamed(tenant, form.agent);
+      const readers = form.readers?.trim() ? parseReaders(tenant, form.readers) : undefined;
+      if (files.length === 0) throw new BadFields({ file: t(locale, "upload.noFile") });
+      const empty = files.find(({ bytes }) => bytes.length === 0);
+      if (empty) throw new BadFields({ file: t(locale, "upload.empty", { name: empty.name }) });
+      for (const file of files) await upload(tenant, caller, owner, { ...file, readers });
+      return { to: pathOf(owner.name), notice: t(locale, "upload.done", { count: files.length }) };
+    },
+  },
+  {
+    path: "/knowledge/:id/delete",
+    async post(visit) {
+      const { name } = ownerNamed(visit.tenant, visit.query.agent);
+      await deleteUpload(visit.tenant, visit.caller, idIn(visit, "document"), name);
+      return { to: pathOf(name), notice: t(visit.locale, "delete.done") };
+    },
+  },
+];
