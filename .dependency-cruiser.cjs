@@ -2,7 +2,7 @@
 
 /** A folder may import those of earlier rows, and the others of its own. */
 const LAYERS = [
-  ["text", "telemetry", "threads"],
+  ["text", "telemetry", "threads", "network"],
   ["config", "models"],
   ["db"],
   ["agent"],

@@ -5,14 +5,19 @@ for (const form of document.querySelectorAll("form[data-confirm]")) {
 }
 
 // The key is in the fragment, which browsers never send, so it reaches no log.
-const signIn = document.querySelector("#sign-in");
-const key = new URLSearchParams(location.hash.slice(1)).get("key");
-if (signIn && key) {
+function signInFromLink() {
+  const signIn = document.querySelector("#sign-in");
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!signIn || !key) return;
   history.replaceState(null, "", location.pathname);
   signIn.elements.key.value = key;
-  signIn.elements.next.value = "playground";
+  signIn.elements.next.value ||= "playground";
   signIn.submit();
 }
+signInFromLink();
+// Pasting the link over the sign-in page changes only the fragment, so no page loads.
+addEventListener("hashchange", signInFromLink);
+document.querySelector("#sign-in-link")?.submit();
 
 const chat = document.querySelector("#chat");
 const composer = document.querySelector("#composer");

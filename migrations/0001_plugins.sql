@@ -1,3 +1,12 @@
+CREATE TABLE "talaria"."sign_ins" (
+	"digest" text PRIMARY KEY NOT NULL,
+	"kind" text NOT NULL,
+	"tenant" text NOT NULL,
+	"actor" text NOT NULL,
+	"identity" json NOT NULL,
+	"expires_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."plugin_data" (
 	"tenant" text NOT NULL,
 	"plugin" text NOT NULL,
@@ -5,6 +14,30 @@ CREATE TABLE "talaria"."plugin_data" (
 	"entry" json NOT NULL,
 	"sources" text[] NOT NULL,
 	CONSTRAINT "plugin_data_tenant_plugin_key_pk" PRIMARY KEY("tenant","plugin","key")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."settings_versions" (
+	"tenant" text NOT NULL,
+	"version" integer NOT NULL,
+	"settings" json NOT NULL,
+	"sealed" text,
+	"key_digests" text[] NOT NULL,
+	"changed" text[] NOT NULL,
+	"author" text NOT NULL,
+	"restored_from" integer,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "settings_versions_tenant_version_pk" PRIMARY KEY("tenant","version")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."tenants" (
+	"tenant" text PRIMARY KEY NOT NULL,
+	"template" text,
+	"key_digest" text,
+	"version" integer DEFAULT 0 NOT NULL,
+	"claims" text[] NOT NULL,
+	"revision" uuid DEFAULT gen_random_uuid() NOT NULL,
+	"deleted_at" timestamp with time zone,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."knowledge_document_sections" (
@@ -94,6 +127,7 @@ ALTER TABLE "talaria"."knowledge_documents" ADD CONSTRAINT "knowledge_documents_
 ALTER TABLE "talaria"."knowledge_revisions" ADD CONSTRAINT "knowledge_revisions_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."uploaded_files" ADD CONSTRAINT "uploaded_files_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."search_vectors" ADD CONSTRAINT "search_vectors_id_search_entries_id_fk" FOREIGN KEY ("id") REFERENCES "talaria"."search_entries"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "sign_ins_expiry" ON "talaria"."sign_ins" USING btree ("expires_at");--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
 CREATE INDEX "knowledge_document_sections_order" ON "talaria"."knowledge_document_sections" USING btree ("revision","start");--> statement-breakpoint
 CREATE UNIQUE INDEX "knowledge_documents_key" ON "talaria"."knowledge_documents" USING btree ("source_id","key");--> statement-breakpoint

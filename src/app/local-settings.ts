@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import type { AgentConfig, AgentSource } from "../config/agent.ts";
 import { SetupError } from "../config/error.ts";
 import { type Environment, isRecord } from "../config/interpolate.ts";
-import { configFrom, expectNoneRejected } from "../config/load.ts";
+import { configFrom, expectNoneRejected, isDeployment } from "../config/load.ts";
 import { type Config, findAgent, type TenantConfig } from "../config/schema.ts";
 import { readSource, readTextFile } from "../config/source.ts";
 import { BUILT_IN_PLUGINS } from "../plugins/index.ts";
@@ -36,17 +36,32 @@ export function localSettings(
   const whole = choice.file
     ? expectNoneRejected(readEither(choice.file, env, plugins))
     : configFromEnvironment(env, "unused", plugins);
-  const names = [...whole.tenants.keys()];
-  const chosen = whole.tenants.get(choice.tenant ?? (names.length === 1 ? names.join() : ""));
+  // A template can be tried like a tenant.
+  const known = new Map([...whole.templates, ...whole.tenants]);
+  const names = [...known.keys()];
+  const usual = whole.tenants.size ? [...whole.tenants.keys()] : names;
+  const chosen = known.get(choice.tenant ?? (usual.length === 1 ? usual.join() : ""));
   if (!chosen) throw new SetupError(`Choose a tenant with --tenant: ${names.join(", ")}.`);
   const agent =
     findAgent(chosen, choice.agent) ??
     [...chosen.agents.values()].find(({ name }) => name && name === choice.agent);
   if (!agent) throw new SetupError(`Choose an agent with --agent: ${[...chosen.agents.keys()].join(", ")}.`);
-  const tenant = { ...chosen, agents: new Map([[agent.id, agent]]), channels: new Map(), api_keys: [] };
+  const tenant = {
+    ...chosen,
+    agents: new Map([[agent.id, agent]]),
+    channels: new Map(),
+    api_keys: [],
+    self_service: false,
+  };
   const tenants = new Map([[tenant.name, tenant]]);
   return {
-    config: { ...whole, tenants, storage: { data_dir: undefined }, warnings: agent.warnings },
+    config: {
+      ...whole,
+      tenants,
+      templates: new Map(),
+      storage: { data_dir: undefined },
+      warnings: agent.warnings,
+    },
     tenant,
     agent,
   };
@@ -54,7 +69,7 @@ export function localSettings(
 
 function readEither(file: string, env: Environment, plugins: readonly Plugin[]): Config {
   const source: AgentSource = { ...readSource(file, env), local: true };
-  if (isRecord(source.value) && "tenants" in source.value) return configFrom(source, env, plugins);
+  if (isDeployment(source)) return configFrom(source, env, plugins);
   if (!isRecord(source.value)) throw new SetupError(`${file} holds neither an agent nor tenants.`);
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const value = { tenants: { default: { timezone, agents: { main: { file: resolve(file) } } } } };

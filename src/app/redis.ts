@@ -1,4 +1,5 @@
 // The queue and the signals, on Redis or Valkey: one server, one behind a failover address, or a cluster.
+
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Queue, Worker } from "bullmq";
@@ -6,6 +7,7 @@ import { Cluster, Redis, type RedisOptions } from "ioredis";
 import type { Wake } from "../kernel/services.ts";
 import { pause } from "../kernel/tasks.ts";
 import type { Log } from "../telemetry/log.ts";
+import { createCounters } from "./counters.ts";
 import { QUEUE_NAME, type QueueBackend, queueHealth, wakeQueue } from "./queue.ts";
 import { localSignals } from "./signals.ts";
 import type { Storage } from "./storage.ts";
@@ -46,7 +48,7 @@ export function openRedis(
   url: string,
   leaseMs: number,
   log: Log,
-): Pick<Storage, "queue" | "signals" | "checkQueue" | "close"> {
+): Pick<Storage, "queue" | "signals" | "counters" | "checkQueue" | "close"> {
   const health = queueHealth(log);
   const closed = new AbortController();
   const connections = new Set<Connection>();
@@ -69,6 +71,7 @@ export function openRedis(
   // The braces keep all keys in one slot of a cluster. The number parts deployments where there is one database.
   const prefix = `{talaria-${first.options.db ?? 0}}`;
   const local = localSignals();
+  const counters = createCounters();
   const self = randomUUID();
   let redis: Connection | undefined;
 
@@ -88,6 +91,7 @@ export function openRedis(
     connection.on("reconnecting", () => subscriber.status === "ready" && subscriber.disconnect(true));
     const checks = new Queue("talaria-check", { connection, prefix, streams: { events: { maxLen: 1 } } });
     checks.on("error", health.failed);
+    counters.share(connection, `${prefix}:count`);
     return { connection, checks };
   });
 
@@ -134,6 +138,7 @@ export function openRedis(
   return {
     queue,
     checkQueue,
+    counters,
     signals: {
       subscribe: local.subscribe,
       // Listeners in this process hear a signal at once, even while Redis is down.

@@ -3,18 +3,21 @@ import { getPath } from "hono/utils/url";
 import { subPath } from "../config/schema.ts";
 import { VERSION } from "../config/version.ts";
 import { consoleRoutes } from "../console/routes.tsx";
+import { adminRoutes } from "../http/api/admin.ts";
 import { conversationRoutes } from "../http/api/conversations.ts";
 import { operationRoutes } from "../http/api/operations.ts";
 import { apiRoutes } from "../http/api/routes.ts";
+import { settingsRoutes } from "../http/api/settings.ts";
 import { authenticate } from "../http/auth.ts";
 import { errorResponse, respondTo } from "../http/errors.ts";
 import { hookRoutes } from "../http/hooks.ts";
 import { metricRoutes } from "../http/metrics.ts";
 import { probeRoutes } from "../http/probes.ts";
 import { agentRoutes } from "../http/runtime/routes.ts";
+import type { Applied } from "../kernel/tenants/registry.ts";
 import type { Role, Talaria } from "./talaria.ts";
 
-export function serverRoutes({ kernel, ready }: Talaria, role: Role): Hono {
+export function serverRoutes({ kernel, ready }: Talaria, role: Role, reload: () => Promise<Applied>): Hono {
   const { services, tenants, plugins } = kernel;
   const app = new Hono({
     // A proxy may pass the sub-path on or take it off.
@@ -32,6 +35,7 @@ export function serverRoutes({ kernel, ready }: Talaria, role: Role): Hono {
     ...conversationRoutes,
     ...plugins.flatMap(({ routes }) => routes ?? []),
     ...operationRoutes,
+    ...settingsRoutes(kernel),
   ];
   let description: object | undefined;
   return app
@@ -47,6 +51,7 @@ export function serverRoutes({ kernel, ready }: Talaria, role: Role): Hono {
       }),
     )
     .route("/", apiRoutes(kernel, routes))
+    .route("/", adminRoutes(kernel, reload))
     .route("/", consoleRoutes(kernel))
     .get("/", (c) => c.redirect(`${subPath(tenants.deployment())}/console`, 303))
     .get("/openapi.json", async (c) => {

@@ -1,8 +1,10 @@
 import { SetupError } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import { pause } from "../kernel/tasks.ts";
+import type { Applied } from "../kernel/tenants/registry.ts";
 import { messageOf } from "../text/clean.ts";
 import { listen } from "./listen.ts";
+import { reloading, type SettingsSource } from "./reloading.ts";
 import { serverRoutes } from "./routes.ts";
 import { createTalaria, type Options, type Role, type Talaria } from "./talaria.ts";
 
@@ -12,6 +14,8 @@ const DATABASE_WAIT_MS = 60_000;
 export interface Server {
   url: string;
   talaria: Talaria;
+  /** Reads the settings again, in this process. */
+  reload(): Promise<Applied>;
   close(): Promise<void>;
 }
 
@@ -19,22 +23,30 @@ export interface Server {
 export async function startServer(
   config: Config,
   role: Role = "all",
-  options: Options = {},
+  options: Options & { source?: SettingsSource } = {},
 ): Promise<Server> {
   if (role !== "all" && !config.storage.database_url) {
     throw new SetupError(`The ${role} role needs PostgreSQL and Redis: set DATABASE_URL and REDIS_URL.`);
   }
   const talaria = await createTalaria(config, options);
   const closers = [talaria.close];
+  const reloads = reloading(talaria, options.source);
+  const closing = new AbortController();
   const close = async (): Promise<void> => {
+    closing.abort();
     await talaria.drain();
     for (const closer of closers.splice(0).reverse()) await closer();
   };
   try {
-    const listener = await listen(serverRoutes(talaria, role), config.server.host, config.server.port);
+    const listener = await listen(
+      serverRoutes(talaria, role, reloads.everywhere),
+      config.server.host,
+      config.server.port,
+    );
     closers.push(listener.close);
     await startWhenReachable(talaria, role);
-    return { url: listener.url, talaria, close };
+    reloads.follow(closing.signal);
+    return { url: listener.url, talaria, reload: reloads.here, close };
   } catch (error) {
     await close();
     throw error;

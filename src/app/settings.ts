@@ -1,8 +1,7 @@
 // Reads a settings file, with the plug-ins that it lists.
 
 import type { Environment } from "../config/interpolate.ts";
-import { isRecord } from "../config/interpolate.ts";
-import { configFrom, expectNoneRejected } from "../config/load.ts";
+import { configFrom, expectNoneRejected, isDeployment } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { readSource } from "../config/source.ts";
 import { loadPlugins } from "../kernel/plugins/load.ts";
@@ -13,9 +12,7 @@ import type { Plugin } from "../sdk/plugin.ts";
 export async function pluginsFor(file: string | undefined, env: Environment): Promise<readonly Plugin[]> {
   const source = file ? readSource(file, env) : undefined;
   // In an agent file, `plugins` is NexAU's key and means something else.
-  return source && isRecord(source.value) && "tenants" in source.value
-    ? loadPlugins(source, BUILT_IN_PLUGINS)
-    : BUILT_IN_PLUGINS;
+  return source && isDeployment(source) ? loadPlugins(source, BUILT_IN_PLUGINS) : BUILT_IN_PLUGINS;
 }
 
 /** Throws on any problem in the file. */

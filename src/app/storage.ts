@@ -1,6 +1,6 @@
 import type { Config } from "../config/schema.ts";
 import type { Db } from "../db/database.ts";
-import type { Queue, Signals } from "../kernel/services.ts";
+import type { Counters, Queue, Signals } from "../kernel/services.ts";
 import type { Log } from "../telemetry/log.ts";
 
 /** The two ways to run differ only behind this. */
@@ -8,6 +8,8 @@ export interface Storage {
   db: Db;
   queue: Queue;
   signals: Signals;
+  /** A single process needs none of its own. */
+  counters?: Counters;
   /** Migrates, and returns how many migrations that applied. */
   prepare(): Promise<number>;
   /** Throws if a connection pooler stands in the way that Talaria cannot work through. */

@@ -2,7 +2,7 @@
 
 import { setMaxListeners } from "node:events";
 import { expectNoneRejected, secretsOf } from "../config/load.ts";
-import type { Config } from "../config/schema.ts";
+import type { Config, Rejection } from "../config/schema.ts";
 import { countBacklog } from "../kernel/conversations/backlog.ts";
 import { createDeliveryLane } from "../kernel/delivery/lane.ts";
 import { holdConnections } from "../kernel/ingress/connections.ts";
@@ -12,12 +12,17 @@ import { createTasks } from "../kernel/tasks.ts";
 import { restingWork } from "../kernel/tenants/health.ts";
 import type { Applied } from "../kernel/tenants/registry.ts";
 import { createTenants } from "../kernel/tenants/registry.ts";
+import { TENANTS_CHANGED } from "../kernel/tenants/stored.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { createLogging, type Logging } from "../telemetry/log.ts";
 import { createMetrics } from "../telemetry/metrics.ts";
+import { createCounters } from "./counters.ts";
 import { openStorage, type Storage } from "./storage.ts";
 
 export type Role = "all" | "gateway" | "worker";
+
+/** How often stored tenants are looked at, in case the signal of a change was lost. */
+const SYNC_MS = 2000;
 
 export interface Options {
   logging?: Logging;
@@ -56,12 +61,13 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
     log,
     tasks,
     now,
+    counters: storage.counters ?? createCounters(),
     lane: createDeliveryLane(tasks),
     metrics: createMetrics(),
     backlog: new Map(),
   };
   const plugins = [...config.plugins, ...(options.plugins ?? [])];
-  const tenants = createTenants(services, plugins, config);
+  const tenants = createTenants(services, plugins, config, hide);
   const kernel: Kernel = { services, tenants, plugins };
 
   const stopping = new AbortController();
@@ -87,7 +93,21 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
     ready: () => started && !stopping.signal.aborted,
     async start(role) {
       await storage.prepare();
-      expectNoneRejected(await tenants.apply(config));
+      const { rejected } = await tenants.apply(config);
+      // What a tenant's admin saved must not be able to keep the server down.
+      const isStored = ({ tenant, message }: Rejection): boolean =>
+        tenants.problems().get(tenant) === message;
+      expectNoneRejected({ rejected: rejected.filter((rejection) => !isStored(rejection)) });
+      for (const { tenant, message } of rejected)
+        log.error({ tenant, error: message }, "the tenant's stored settings are not in force");
+      signals.subscribe(
+        TENANTS_CHANGED,
+        () => stopping.signal.aborted || void tasks.run("taking on a tenant's change", tenants.sync),
+      );
+      tasks.repeat("looking for changed tenants", SYNC_MS, stopping.signal, async () => {
+        if (tenants.templates().size || tenants.all().some(({ self_service }) => self_service))
+          await tenants.sync();
+      });
       tasks.repeat("counting the backlog", 1000, stopping.signal, () =>
         countBacklog(services, tenants.all()),
       );

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { startServer } from "../app/server.ts";
 import type { Role } from "../app/talaria.ts";
+import { type FilesRead, recordReads } from "../config/files-read.ts";
 import { keylessAgents, readEnvironment } from "../config/load.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { createLogging } from "../telemetry/log.ts";
@@ -22,21 +23,14 @@ export async function serve(options: ServeOptions): Promise<void> {
     Object.assign(server, { host: options.host ?? server.host, port: options.port ?? server.port });
     return settings;
   };
-  const settings = await read();
+  const files: FilesRead = new Map();
+  const settings = await recordReads(files, read);
   const logging = createLogging(readEnvironment().LOG_LEVEL || "info");
   const { log } = logging;
-  const starting = startServer(settings.config, options.role, { logging });
-
-  let reloading: Promise<unknown> = starting.catch(() => undefined);
-  process.on("SIGHUP", () => {
-    reloading = reloading
-      .then(async () => (await starting).talaria.reload((await read(settings.config.plugins)).config))
-      .then(
-        ({ applied, rejected }) =>
-          log.info({ applied: applied.length, rejected: rejected.length }, "settings reloaded"),
-        (error: unknown) => log.error({ error }, "the settings were not reloaded; the old ones stay"),
-      );
-  });
+  const source = { files, read: async () => (await read(settings.config.plugins)).config };
+  const starting = recordReads(files, () => startServer(settings.config, options.role, { logging, source }));
+  // A reload logs its own failure.
+  process.on("SIGHUP", () => void starting.then(({ reload }) => reload()).catch(() => undefined));
   const server = await starting;
   process.on("unhandledRejection", (error) => log.error({ error }, "a promise failed unobserved"));
   log.info({ url: server.url, role: options.role }, "ready");

@@ -8,7 +8,7 @@ import { replacePermissions, type Warn, warnOfUnknownApprovals, warnOfUnused } f
 import { SetupError } from "./error.ts";
 import { trimmedString } from "./fields.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
-import type { LlmConfig } from "./llm.ts";
+import type { LlmConfig, LlmSettings } from "./llm.ts";
 import {
   type CompactionSettings,
   compactionFrom,
@@ -36,6 +36,8 @@ export type AgentConfig = Omit<
     fingerprint: string;
     /** The template's text, whatever its type. */
     system_prompt: string;
+    /** What a tenant's own admin wrote. It goes before `system_prompt`, and nothing in it is filled in. */
+    plainPrompt?: string;
     tools?: ToolEntry[];
     /** Tools marked `as_skill`, whose long descriptions are read through `LoadSkill`. */
     toolSkills: { name: string; description: string; body: string }[];
@@ -66,13 +68,14 @@ interface Loading {
   depth: number;
 }
 
-/** The agent that `source` holds at `path`. */
+/** The agent that `source` holds at `path`. `model` replaces its whole `llm_config`. */
 export function loadAgent(
   id: string,
   value: unknown,
   source: AgentSource,
   path: KeyPath,
   env: Environment,
+  model?: LlmSettings,
 ): AgentConfig {
   const { file, ...inline } = parseSource(
     z.looseObject({ file: trimmedString.optional() }),
@@ -86,12 +89,17 @@ export function loadAgent(
     describe: (keys: KeyPath, problem: string) => source.describe([...path, ...keys], problem),
   };
   const loading = { id, env, local: source.local ?? false, depth: 0 };
-  if (!file) return build({ settings, inFile: false, sourceOf: () => here }, loading);
+  const withModel = (given: AgentSettings): AgentSettings =>
+    model ? { ...given, llm_config: model } : given;
+  if (!file) return build({ settings: withModel(settings), inFile: false, sourceOf: () => here }, loading);
   const base = readAgentFile(resolve(source.dir, file), env);
   // A prompt written here is text, whatever the type of the one that it replaces.
   const written = "system_prompt" in inline ? { system_prompt_type: "string", ...inline } : inline;
   const sourceOf: Written["sourceOf"] = (key) => (key && key in written ? here : base.sourceOf(key));
-  return build({ settings: override(base.settings, settings, written), inFile: true, sourceOf }, loading);
+  return build(
+    { settings: withModel(override(base.settings, settings, written)), inFile: true, sourceOf },
+    loading,
+  );
 }
 
 function readAgentFile(file: string, env: Environment): Written {

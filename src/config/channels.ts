@@ -23,7 +23,8 @@ export function definitionOf(channel: ChannelConfig): ChannelDefinition {
 const respond = z.enum(["mention", "always"]);
 const observe = integer(0, 1000);
 const teach = z.enum(["everyone", "admins"]);
-const perChat = z.strictObject({ agent: trimmedString, respond, observe, teach }).partial();
+/** A tenant's own admin may write any of these, so none may hold a template, path or URL. */
+export const perChat = z.strictObject({ agent: trimmedString, respond, observe, teach }).partial();
 
 const chatKeys = z.object({
   agent: trimmedString.optional(),

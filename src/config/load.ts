@@ -2,71 +2,77 @@ import { existsSync } from "node:fs";
 import { unescape as unescapeQuery } from "node:querystring";
 import { parse as parseDotenv } from "dotenv";
 import type { Plugin } from "../sdk/plugin.ts";
-import { sha256 } from "../text/secrets.ts";
-import { type LlmConfig, loadAgent } from "./agent.ts";
-import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
+import type { LlmConfig } from "./agent.ts";
 import { SetupError } from "./error.ts";
+import { noteRead } from "./files-read.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
-import type { Rejection } from "./schema.ts";
-import { type Config, configSchema, findAgent, type TenantConfig, tenantSchema } from "./schema.ts";
-import { type KeyPath, parseSource, readTextFile, type Source } from "./source.ts";
+import { type Config, configSchema, type Rejection, type TenantConfig } from "./schema.ts";
+import { parseSource, readTextFile, type Source } from "./source.ts";
+import { claimsOf, SECRET_NAME, tenantLoader } from "./tenant.ts";
 
 /** The process's variables over those of `.env`. Read anew on each reload. */
 export function readEnvironment(file: string = ".env"): Environment {
+  noteRead(file);
   return { ...(existsSync(file) ? parseDotenv(readTextFile(file)) : {}), ...process.env };
 }
 
-/** Parses each tenant by itself. One with a problem is left out, and listed under `rejected`. */
+/** Whether a file describes a deployment, and not a single agent. */
+export function isDeployment({ value }: Source): boolean {
+  return isRecord(value) && ("tenants" in value || "templates" in value);
+}
+
+/** Parses each tenant and template by itself. One with a problem is left out, and listed under `rejected`. */
 export function configFrom(source: Source, env: Environment, plugins: readonly Plugin[]): Config {
   const {
     variables: _,
-    tenants,
+    defaults,
+    templates = {},
+    tenants = {},
     ...parsed
   } = parseSource(configSchema(source.dir), source, source.value ?? {});
-  const config: Config = { ...parsed, plugins, tenants: new Map(), rejected: [], warnings: [] };
+  if (!isDeployment(source))
+    throw new SetupError(source.describe(["tenants"], "is required") + (source.hint ?? ""));
+  const config: Config = {
+    ...parsed,
+    plugins,
+    tenants: new Map(),
+    templates: new Map(),
+    rejected: [],
+    warnings: [],
+  };
   config.storage.database_url ??= env.DATABASE_URL || undefined;
   config.storage.redis_url ??= env.REDIS_URL || undefined;
   config.server.admin_token ??= env.TALARIA_ADMIN_TOKEN || undefined;
+  config.server.secret_key ??= env.TALARIA_SECRET_KEY?.trim() || undefined;
   checkStorage(config, source);
-  const schema = tenantSchema(source.dir, plugins);
-  const users = new Map<string, string>();
-  for (const [name, value] of Object.entries(tenants)) {
-    try {
-      const unfilled = source.unfilled?.get(name);
-      if (unfilled) throw new SetupError(unfilled);
-      const at = ["tenants", name];
-      const { agents, channels, plugins: written, ...rest } = parseSource(schema, source, value, at);
-      const settings = plugins.flatMap(({ name, settings }) =>
-        settings
-          ? [[name, parseSource(settings, source, written[name] ?? {}, [...at, "plugins", name])]]
-          : [],
-      );
-      const tenant: TenantConfig = {
-        ...rest,
-        name,
-        agents: new Map(
-          Object.entries(agents).map(([id, agent]) => [
-            id,
-            loadAgent(id, agent, source, [...at, "agents", id], env),
-          ]),
-        ),
-        channels: new Map(Object.entries(channels)),
-        pluginSettings: Object.fromEntries(settings),
-        claims: [],
-      };
-      config.warnings.push(...crossCheck(tenant, source, users));
-      config.tenants.set(name, tenant);
-    } catch (error) {
-      if (!(error instanceof SetupError)) throw error;
-      config.rejected.push({ tenant: name, message: error.message });
+  const load = tenantLoader(source, env, plugins, defaults);
+  const owners = new Map<string, string>();
+  for (const [section, entries] of [
+    ["tenants", tenants],
+    ["templates", templates],
+  ] as const) {
+    for (const [name, value] of Object.entries(entries)) {
+      try {
+        const { tenant, warnings } = load(section, name, value);
+        expectUnclaimed(tenant, section, source, section === "tenants" ? owners : new Map());
+        config[section].set(name, tenant);
+        config.warnings.push(...warnings);
+      } catch (error) {
+        if (!(error instanceof SetupError)) throw error;
+        const tenant = section === "tenants" ? name : `templates.${name}`;
+        config.rejected.push({ tenant, message: error.message });
+      }
     }
   }
+  config.warnings = [...new Set(config.warnings)];
   return config;
 }
 
 /** At start-up, a problem in any tenant stops the server. */
 export function expectNoneRejected<T extends { rejected: Rejection[] }>(result: T): T {
-  if (result.rejected.length) throw new SetupError(result.rejected.map(({ message }) => message).join("\n"));
+  // A mistake under `defaults` is the same in every tenant.
+  const messages = new Set(result.rejected.map(({ message }) => message));
+  if (messages.size) throw new SetupError([...messages].join("\n"));
   return result;
 }
 
@@ -81,60 +87,33 @@ function checkStorage({ storage }: Config, source: Source): void {
   if (problems.length) throw new SetupError(problems.join("\n"));
 }
 
-/** Checks what spans keys, fills the tenant's `claims` and returns its warnings. `users` says who has each claim so far. */
-function crossCheck(tenant: TenantConfig, source: Source, users: Map<string, string>): string[] {
-  const problems: string[] = [];
-  const report = (path: KeyPath, problem: string): void => void problems.push(source.describe(path, problem));
-  const exclusive = (thing: string, shown: string, path: KeyPath): void => {
-    const first = users.get(thing);
-    if (first) report(path, `${shown} is already used by ${first}`);
-    else users.set(thing, path.join("."));
-    tenant.claims.push(sha256(thing));
-  };
-  const at = ["tenants", tenant.name];
-  const warnings = [...tenant.agents.values()].flatMap((agent) => agent.warnings);
-  if (tenant.agents.size === 0) report([...at, "agents"], "needs at least one agent");
-  for (const [index, { key }] of tenant.api_keys.entries())
-    exclusive(`key ${key}`, "this key", [...at, "api_keys", index]);
-  const all = Object.fromEntries(tenant.channels);
-  for (const [name, channel] of tenant.channels) {
-    const path = [...at, "channels", name];
-    const account = accountOf(channel);
-    if (account) exclusive(account, account, path);
-    if (name === "api") report(path, "the name api is reserved");
-    for (const [keys, problem] of [...agentProblems(tenant, name), ...channelProblems(channel, all)])
-      report([...path, ...keys], problem);
-    warnings.push(...channelWarnings(channel).map((warning) => source.describe(path, warning)));
-  }
+/** `owners` says where each claim was first made, and gains this tenant's. */
+function expectUnclaimed(
+  tenant: TenantConfig,
+  section: string,
+  source: Source,
+  owners: Map<string, string>,
+): void {
+  const problems = claimsOf(tenant).flatMap(({ digest, shown, path }) => {
+    const at = [section, tenant.name, ...path];
+    const first = owners.get(digest);
+    if (!first) owners.set(digest, at.join("."));
+    return first ? source.describe(at, `${shown} is already used by ${first}`) : [];
+  });
   if (problems.length) throw new SetupError(problems.join("\n"));
-  return warnings;
-}
-
-function agentProblems(tenant: TenantConfig, channelName: string): [string[], string][] {
-  const channel = tenant.channels.get(channelName);
-  const chats = channel && "chats" in channel ? Object.entries(channel.chats) : [];
-  const uses: [string[], string | undefined][] = [
-    [["agent"], channel?.agent],
-    ...chats.map(([id, chat]): [string[], string | undefined] => [["chats", id, "agent"], chat.agent]),
-  ];
-  const problem = `must name one of this tenant's agents: ${[...tenant.agents.keys()].join(", ")}`;
-  return uses
-    .filter(([path, agent]) => (agent !== undefined || path.length === 1) && !findAgent(tenant, agent))
-    .map(([path]) => [path, problem]);
 }
 
 /** As `tenant/agent`. A self-hosted OpenAI-compatible server may need no key. */
-export function keylessAgents({ tenants }: Config): string[] {
+export function keylessAgents({ tenants, templates }: Config): string[] {
   const keyless = ({ api_key, api_type, base_url }: LlmConfig): boolean =>
     !api_key && (api_type === "anthropic_chat_completion" || !base_url || api_key === "");
-  return [...tenants.values()].flatMap(({ name, agents }) =>
+  return [...tenants.values(), ...templates.values()].flatMap(({ name, agents }) =>
     [...agents.values()].filter((agent) => keyless(agent.llm_config)).map(({ id }) => `${name}/${id}`),
   );
 }
 
 /** Any value under these may be a credential, whatever it is called. */
 const OPAQUE = /^(env|headers)$/;
-const SECRET_NAME = /(key|secret|token|password|authorization|cookie|auth)$/i;
 
 /** Every credential in the settings, for the log to hide. */
 export function secretsOf(value: unknown, key: string = "", opaque: boolean = false): string[] {
@@ -147,6 +126,7 @@ export function secretsOf(value: unknown, key: string = "", opaque: boolean = fa
     const words = value.flatMap((arg) => String(arg).split(/(?<=^-[\w-]+)=/));
     return words.flatMap((word, index) => secretsOf(word, words[index - 1]?.match(/^-.*/)?.[0]));
   }
+  if (key === "old_secret_keys" && Array.isArray(value)) return value;
   if (value instanceof Map || Array.isArray(value))
     return [...value.values()].flatMap((item) => secretsOf(item));
   if (!isRecord(value)) return [];

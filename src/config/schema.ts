@@ -3,9 +3,13 @@ import { z } from "zod";
 import type { Plugin } from "../sdk/plugin.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema } from "./channels.ts";
-import { baseUrl, integer, name, nonNegative, trimmedString } from "./fields.ts";
+import { baseUrl, flag, httpUrl, integer, name, nonNegative, trimmedString } from "./fields.ts";
+import { llmSchema } from "./llm.ts";
 
-const timezone = trimmedString.refine((timeZone) => {
+export const locale = z.enum(["en", "zh"]);
+export const keyRole = z.enum(["admin", "viewer", "chat"]);
+
+export const timezone = trimmedString.refine((timeZone) => {
   try {
     // PostgreSQL would read an offset such as +08:00 with the opposite sign.
     return /^[a-z]/i.test(new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone);
@@ -22,6 +26,27 @@ const price = z.strictObject({
   currency: trimmedString.default("USD"),
 });
 
+const claimed = { claim: trimmedString, value: trimmedString };
+const grant = z.discriminatedUnion("role", [
+  z.strictObject({ ...claimed, role: z.literal("operator") }),
+  z.strictObject({
+    ...claimed,
+    role: z.enum(["admin", "viewer"]),
+    tenant: trimmedString.refine(
+      (tenant) => tenant === "*" || name.safeParse(tenant).success,
+      'must be a tenant\'s name, or "*" for every tenant',
+    ),
+  }),
+]);
+
+const oidc = z.strictObject({
+  issuer: httpUrl,
+  client_id: trimmedString,
+  client_secret: trimmedString.optional(),
+  scopes: z.array(trimmedString).default(["profile", "email"]),
+  grants: z.array(grant),
+});
+
 export const pluginList = z.array(trimmedString).default([]);
 
 export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
@@ -29,14 +54,15 @@ export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
     settings ? [[name, z.unknown().optional()]] : [],
   );
   return z.strictObject({
-    locale: z.enum(["en", "zh"]).default("en"),
+    locale: locale.default("en"),
     timezone: timezone.default("UTC"),
+    self_service: flag.default(false),
     api_keys: z
       .array(
         z.strictObject({
           name: trimmedString,
           key: trimmedString,
-          role: z.enum(["admin", "viewer", "chat"]).default("chat"),
+          role: keyRole.default("chat"),
         }),
       )
       .default([]),
@@ -53,6 +79,7 @@ export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
     retention_days: integer(1, 36_500).optional(),
     audit_days: integer(1, 36_500).default(365),
     plugins: z.strictObject(Object.fromEntries(withSettings)).prefault({}),
+    models: z.record(trimmedString, llmSchema).default({}),
     agents: z.record(name, z.unknown()),
     channels: z
       .record(
@@ -77,6 +104,11 @@ export function configSchema(dir: string) {
         public_url: baseUrl
           .refine((url) => /^https?:\/\/[^/?#@]+[\w./~-]*$/i.test(url), "must be a host and a plain path")
           .optional(),
+        proxy_hops: integer(0, 10).default(0),
+        watch_files: flag.default(true),
+        secret_key: trimmedString.optional(),
+        old_secret_keys: z.array(trimmedString).default([]),
+        oidc: oidc.optional(),
       })
       .prefault({}),
     storage: z
@@ -97,31 +129,56 @@ export function configSchema(dir: string) {
     network: z.strictObject({ allow_private: z.array(trimmedString).default([]) }).prefault({}),
     prices: z.record(z.string(), price).default({}),
     plugins: pluginList,
-    tenants: z.record(name, z.unknown()),
+    defaults: z.record(z.string(), z.unknown()).default({}),
+    templates: z.record(name, z.unknown()).optional(),
+    tenants: z.record(name, z.unknown()).optional(),
   });
 }
 
 export type Price = z.infer<typeof price>;
 
-export interface TenantConfig
-  extends Omit<z.infer<ReturnType<typeof tenantSchema>>, "agents" | "channels" | "plugins"> {
+export type OidcConfig = z.infer<typeof oidc>;
+
+/** Of a key that is kept in the database, only the digest is known. */
+export interface ApiKey {
   name: string;
+  role: z.infer<typeof keyRole>;
+  digest: string;
+  key?: string;
+}
+
+export interface TenantConfig
+  extends Omit<
+    z.infer<ReturnType<typeof tenantSchema>>,
+    "api_keys" | "models" | "agents" | "channels" | "plugins"
+  > {
+  name: string;
+  /** The template that it was made from, unless it is in the file. */
+  template?: string;
+  /** The same on every process and after a restart. It changes with any setting but a credential. */
+  settingsVersion: string;
+  api_keys: ApiKey[];
   agents: Map<string, AgentConfig>;
   channels: Map<string, ChannelConfig>;
   /** By the plug-in's name, as its schema parsed them. */
   pluginSettings: Record<string, unknown>;
-  /** Digests of its API keys and platform accounts, which no other tenant may have. */
-  claims: string[];
+  /** For each of the models that the operator offers, the agents as they are with that model. */
+  models: Map<string, Map<string, AgentConfig>>;
+  /** The channels that the tenant's own admin set up. They may reach only public addresses. */
+  ownChannels: string[];
 }
 
 /** What is set for all tenants. With neither URLs nor `storage.data_dir`, state is held in memory. */
 export interface Deployment
-  extends Omit<z.infer<ReturnType<typeof configSchema>>, "tenants" | "variables" | "plugins"> {
+  extends Omit<
+    z.infer<ReturnType<typeof configSchema>>,
+    "tenants" | "defaults" | "templates" | "variables" | "plugins"
+  > {
   /** Set by the local commands: agents work in this directory and not in the database. */
   workDir?: string;
 }
 
-/** A tenant whose new settings cannot be used, and why. */
+/** A tenant whose new settings cannot be used, and why. A template is named like `templates.department`. */
 export interface Rejection {
   tenant: string;
   message: string;
@@ -130,6 +187,7 @@ export interface Rejection {
 export interface Config extends Deployment {
   plugins: readonly Plugin[];
   tenants: Map<string, TenantConfig>;
+  templates: Map<string, TenantConfig>;
   rejected: Rejection[];
   warnings: string[];
 }

@@ -1,10 +1,12 @@
 // Reads one YAML file of settings, and reports every problem by file, line and key.
+
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { decode, messageOf } from "../text/clean.ts";
 import { SetupError } from "./error.ts";
+import { noteRead } from "./files-read.ts";
 import { type Environment, interpolate } from "./interpolate.ts";
 
 export type KeyPath = readonly PropertyKey[];
@@ -18,7 +20,7 @@ export interface Source {
   describe(path: KeyPath, problem: string): string;
   /** A likely cause of any problem, to show after it. */
   hint?: string;
-  /** The first reference that could not be filled under each key of `tenants`. It concerns only that tenant. */
+  /** The first reference that could not be filled in each tenant and template, by a path such as `tenants.acme`. */
   unfilled?: Map<string, string>;
 }
 
@@ -27,6 +29,7 @@ const LOOK_ALIKE = /^[ -]*(?:[\w-]+(?::[\u00a0\u3000]|：)|[\u00a0\u3000])/m;
 
 /** A user's text file, with Unix line ends. */
 export function readTextFile(file: string): string {
+  noteRead(file);
   try {
     return decode(readFileSync(file)).replace(/\r\n?/g, "\n");
   } catch (error) {
@@ -64,9 +67,10 @@ export function readSource(file: string, env: Environment): Source {
   const readFile = (path: string): string => readTextFile(resolve(dir, path));
   const unfilled = new Map<string, string>();
   const report = (path: KeyPath, problem: string): void => {
-    const [section, tenant] = path;
-    if (section !== "tenants" || typeof tenant !== "string") throw new SetupError(describe(path, problem));
-    if (!unfilled.has(tenant)) unfilled.set(tenant, describe(path, problem));
+    if ((path[0] !== "tenants" && path[0] !== "templates") || typeof path[1] !== "string")
+      throw new SetupError(describe(path, problem));
+    const owner = path.slice(0, 2).join(".");
+    if (!unfilled.has(owner)) unfilled.set(owner, describe(path, problem));
   };
   return {
     dir,
@@ -92,22 +96,32 @@ function offsetOf(document: Document, path: KeyPath): number {
   return offset;
 }
 
-/** Parses `value`, which `source` holds at `path`. */
-export function parseSource<T>(schema: z.ZodType<T>, source: Source, value: unknown, path: KeyPath = []): T {
-  const parsed = schema.safeParse(value, {
+/** A key's path, and what is wrong there. */
+export type Problem = [path: KeyPath, problem: string];
+
+/** Parses `value`, which stands at `path`. It has no `data` if there are problems. */
+export function tryParse<T>(
+  schema: z.ZodType<T>,
+  value: unknown,
+  path: KeyPath,
+  unknownKey: string = "unknown key",
+): { data?: T; problems: Problem[] } {
+  const { data, error } = schema.safeParse(value, {
     error: (issue) =>
       issue.code === "invalid_type" && issue.input === undefined ? "is required" : undefined,
   });
-  if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.flatMap((issue) => {
+  const problems = (error?.issues ?? []).flatMap((issue): Problem[] => {
     const where = [...path, ...issue.path];
-    if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => source.describe([...where, key], "unknown key"));
-    }
-    return source.describe(
-      where,
-      (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message,
-    );
+    if (issue.code === "unrecognized_keys") return issue.keys.map((key) => [[...where, key], unknownKey]);
+    return [[where, (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message]];
   });
-  throw new SetupError(problems.slice(0, 10).join("\n") + (source.hint ?? ""));
+  return { data, problems };
+}
+
+/** Parses `value`, which `source` holds at `path`. */
+export function parseSource<T>(schema: z.ZodType<T>, source: Source, value: unknown, path: KeyPath = []): T {
+  const { data, problems } = tryParse(schema, value, path);
+  if (problems.length === 0) return data as T;
+  const lines = problems.slice(0, 10).map((problem) => source.describe(...problem));
+  throw new SetupError(lines.join("\n") + (source.hint ?? ""));
 }

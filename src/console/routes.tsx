@@ -23,11 +23,11 @@ import {
 import { Plain } from "./layout.tsx";
 import { TenantList } from "./pages/overview.tsx";
 import { Card, type Html } from "./parts.tsx";
-import { closeSession, openSession, readSession, SESSION_SECONDS } from "./session.ts";
+import { closeSession, readSession } from "./session.ts";
+import { SESSION_COOKIE, signInRoutes } from "./sign-in.tsx";
 import { tenantPages } from "./tenant-pages.tsx";
 import { t } from "./words.ts";
 
-const COOKIE = "talaria_session";
 const ASSETS = new Map([
   ["console.css", "text/css; charset=utf-8"],
   ["console.js", "text/javascript; charset=utf-8"],
@@ -82,20 +82,15 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       const text = await readFile(new URL(`../../assets/${c.req.param("name")}`, import.meta.url), "utf8");
       return c.body(text, 200, { "content-type": type, "cache-control": "max-age=300" });
     })
-    .get("/login", (c) => c.html(<SignIn frame={c.var.frame} />))
-    .post("/login", (c) => {
-      const cookie = openSession(kernel, c.var.form.key?.trim() ?? "");
-      if (!cookie)
-        return c.html(
-          <SignIn frame={c.var.frame} problem={t(c.var.frame.locale, "signIn.unknownKey")} />,
-          401,
-        );
-      keepCookie(c, COOKIE, cookie, SESSION_SECONDS);
-      return goTo(c, c.var.form.next === "playground" ? "?next=playground" : "");
-    })
+    .route("/", signInRoutes(kernel))
     .use(async (c, next) => {
-      const session = await readSession(kernel, getCookie(c, COOKIE));
-      if (!session) return goTo(c, "/login");
+      const session = await readSession(kernel, getCookie(c, SESSION_COOKIE));
+      if (!session) {
+        const { here } = c.var.frame;
+        const back =
+          c.req.method === "GET" ? here : (/^\/t\/[^/]+/.exec(here)?.[0] ?? "") + (c.var.form.from ?? "");
+        return goTo(c, /^\/./.test(back) ? `/login?${new URLSearchParams({ next: back })}` : "/login");
+      }
       c.set("session", session);
       await readFiles(c);
       if (c.req.method === "POST" && !sameSecret(c.var.form.csrf, session.csrf))
@@ -103,12 +98,12 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       return next();
     })
     .post("/logout", async (c) => {
-      await closeSession(kernel, c.var.session);
-      deleteCookie(c, COOKIE, { path: c.var.frame.root });
+      await closeSession(kernel.services, c.var.session);
+      deleteCookie(c, SESSION_COOKIE, { path: c.var.frame.root });
       return goTo(c, "/login");
     })
     .on("GET", ["/", "/tenants"], async (c) => {
-      const names = c.var.session.only ? [c.var.session.only] : kernel.tenants.all().map(({ name }) => name);
+      const names = kernel.tenants.all().flatMap(({ name }) => (c.var.session.roleIn(name) ? name : []));
       const page = c.req.query("next") === "playground" ? "/playground" : "";
       if (names.length === 1 || (page && names[0])) return goTo(c, `/t/${names[0]}${page}`);
       return c.html(<TenantList kernel={kernel} frame={frameOf(c)} session={c.var.session} />);
@@ -136,27 +131,6 @@ async function formAgain(
   });
   const page = await app.fetch(request, { refused: { ...failure, to, values } });
   return page.status === failure.status ? page : undefined;
-}
-
-function SignIn({ frame, problem }: { frame: Frame; problem?: string }): Html {
-  const title = t(frame.locale, "signIn.title");
-  return (
-    <Plain frame={frame} title={title}>
-      <Card title={title}>
-        <form method="post" action={`${frame.root}/login`} id="sign-in" class="stack">
-          <label>
-            {t(frame.locale, "signIn.key")}
-            <input type="password" name="key" autocomplete="current-password" required autofocus />
-          </label>
-          <input type="hidden" name="next" />
-          {problem && <p class="problem">{problem}</p>}
-          <button type="submit" class="primary">
-            {title}
-          </button>
-        </form>
-      </Card>
-    </Plain>
-  );
 }
 
 function Problem({ frame, message }: { frame: Frame; message: string }): Html {

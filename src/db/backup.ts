@@ -14,7 +14,7 @@ const LONG_ROW_BYTES = 32_000;
 const DAMAGED = "The file is incomplete or damaged, so nothing was imported.";
 
 /** A server or `doctor` fills these by itself, so rows in them do not make a store used. */
-const HOUSEKEEPING = /^(jobs|channel_state|channel_data|daily_tokens|search_.*|knowledge_.*)$/;
+const HOUSEKEEPING = /^(jobs|sign_ins|channel_state|channel_data|daily_tokens|search_.*|knowledge_.*)$/;
 
 const header = z.object({ format: z.literal(FORMAT.format), version: z.number(), migrations: z.number() });
 const tableLine = z.tuple([z.literal("table"), z.string()]);
@@ -26,7 +26,7 @@ export type Progress = (table: string, rows: number) => void;
 const named = (table: string): SQL => sql`talaria.${sql.identifier(table)}`;
 
 /** Each after those that it refers to. */
-async function tablesOf(db: Db): Promise<string[]> {
+export async function tablesOf(db: Db): Promise<string[]> {
   const tables = await rows<{ name: string; parents: string[] }>(
     db,
     sql`select relname::text as name, array(

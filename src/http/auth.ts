@@ -1,3 +1,7 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { Context } from "hono";
+import ipaddr from "ipaddr.js";
+import type { ApiKey, Deployment } from "../config/schema.ts";
 import type { Tenants } from "../kernel/tenants/registry.ts";
 import type { Tenant } from "../sdk/plugin.ts";
 import { Refusal } from "../text/refusal.ts";
@@ -7,7 +11,7 @@ import { bearerToken, sha256 } from "../text/secrets.ts";
 export interface Caller {
   tenant: Tenant;
   keyName: string;
-  role: Tenant["api_keys"][number]["role"];
+  role: ApiKey["role"];
 }
 
 const indexes = new WeakMap<readonly Tenant[], Map<string, Caller>>();
@@ -19,7 +23,7 @@ export function findCaller(tenants: Tenants, key: string): Caller | undefined {
     const entries = tenants
       .all()
       .flatMap((tenant) =>
-        tenant.api_keys.map(({ key, name, role }) => [sha256(key), { tenant, keyName: name, role }] as const),
+        tenant.api_keys.map(({ digest, name, role }) => [digest, { tenant, keyName: name, role }] as const),
       );
     index = new Map(entries);
     indexes.set(tenants.all(), index);
@@ -34,4 +38,18 @@ export function authenticate(tenants: Tenants, headers: Pick<Headers, "get">, ro
   if (caller.role !== "admin" && caller.role !== role)
     throw new Refusal(403, "forbidden", `This route needs a key with the ${role} role.`);
   return caller;
+}
+
+/** The name of the admin token in the audit log. */
+export const ADMIN_TOKEN = "admin_token";
+
+/** Who is trying to sign in. Each of the operator's proxies adds an address, and any before those may be made up. */
+export function clientOf(c: Context, { server }: Deployment): string {
+  const peer = (c.env as HttpBindings | undefined)?.incoming?.socket.remoteAddress ?? "";
+  const chain = [...(c.req.header("x-forwarded-for")?.split(",") ?? []), peer];
+  const given = chain[Math.max(0, chain.length - 1 - server.proxy_hops)]?.trim() ?? "";
+  if (!ipaddr.isValid(given)) return peer;
+  const address = ipaddr.process(given);
+  // One subscriber has a whole /64 of IPv6.
+  return address.toByteArray().slice(0, 8).join(".");
 }

@@ -11,7 +11,8 @@ export interface Failure {
 
 export function errorResponse(status: number, code: string, message: string): Response {
   // Overload is 503 and not 429, which several senders never retry.
-  const headers = status === 503 ? { "retry-after": "5" } : undefined;
+  const headers =
+    status === 503 || status === 429 ? { "retry-after": status === 503 ? "5" : "60" } : undefined;
   return Response.json({ error: { code, message } }, { status, headers });
 }
 

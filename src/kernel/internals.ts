@@ -28,6 +28,11 @@ declare module "../sdk/plugin.ts" {
     services: Services;
     /** Returns the tenant under its newest settings. */
     latest(): Tenant;
+    /**
+     * Runs `work` on the tenant as it would be with `settings` as its own, in the shape of `PUT /settings`.
+     * They are checked as for a save, but nothing is saved, and no worker sees them.
+     */
+    withDraft<T>(settings: unknown, work: (draft: Tenant) => Promise<T>): Promise<T>;
   }
 
   interface Conversation extends ConversationRow {}

@@ -10,6 +10,7 @@ export interface Services {
   readonly db: Db;
   readonly queue: Queue;
   readonly signals: Signals;
+  readonly counters: Counters;
   readonly tasks: Tasks;
   readonly lane: DeliveryLane;
   readonly log: Log;
@@ -41,6 +42,12 @@ export interface Signals {
   publish(topic: string, data?: Json): void;
   /** Returns the function that unsubscribes. */
   subscribe(topic: string, listener: (data: Json | undefined) => void): () => void;
+}
+
+/** Counts by the minute over all processes. While Redis is down, each process counts by itself. */
+export interface Counters {
+  /** Returns the key's count with `points` added, and the time until it starts again. `points` may be negative. */
+  add(key: string, points: number): Promise<{ count: number; msLeft: number }>;
 }
 
 /** BullMQ alone is first in, first out. A priority by backlog lets a quiet tenant pass a busy one. */

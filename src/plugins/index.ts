@@ -5,6 +5,7 @@ import type { Plugin } from "../sdk/plugin.ts";
 import { approvalsPlugin } from "./approvals/index.ts";
 import { attachmentsPlugin } from "./attachments/index.ts";
 import { commandsPlugin } from "./commands/index.ts";
+import { consoleLinkPlugin } from "./console-link/index.ts";
 import { knowledgePlugin } from "./knowledge/index.ts";
 import { mcpPlugin } from "./mcp/index.ts";
 import { memoryPlugin } from "./memory/index.ts";
@@ -37,4 +38,5 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   recallPlugin,
   knowledgePlugin,
   usagePlugin,
+  consoleLinkPlugin,
 ];

@@ -1,4 +1,6 @@
 // A channel verifies, parses and sends. It knows no agent and no database.
+import type { Agent } from "node:http";
+import type { Dispatcher } from "undici";
 import type { Log } from "../telemetry/log.ts";
 import type { Json, JsonObject } from "../text/json.ts";
 import type { Locale, Notice } from "../text/locale.ts";
@@ -44,6 +46,41 @@ export interface ChannelDefinition<Settings extends object = object> {
   destination?: Schema<unknown>;
   /** What `doctor` advises while no message has arrived. */
   whySilent?(settings: Settings, hookPath: string): string;
+  /** Lets a tenant's own admin set one up. Without it, only the operator can. */
+  form?: ChannelForm;
+}
+
+/**
+ * The console's form for a type of channel. Its fields are all the keys of `settings` that a tenant's admin may
+ * write, so list none that names a file, a program or a template. Make every connection through `context.guard`.
+ */
+export interface ChannelForm {
+  title: string | Notice;
+  /** What to do on the platform first. */
+  steps?: (string | Notice)[];
+  /** By key. A nested key has dots, as in `auth.secret`. */
+  fields: Record<string, ChannelField>;
+}
+
+export interface ChannelField {
+  label: string | Notice;
+  hint?: string | Notice;
+  /** A `secret` is encrypted and never shown again. A `url` must be public. The default is `text`. */
+  kind?: "text" | "secret" | "url" | "flag" | "number";
+  /** The values to choose from, with their labels, the default first. A `url` takes these besides any address. */
+  options?: Record<string, string | Notice>;
+  /** What a new form starts with. For a `flag`, it must be the default of `settings`. */
+  initial?: string | boolean;
+  /** The form folds it away. */
+  advanced?: boolean;
+}
+
+/** Refuses private addresses as each connection is made. */
+export interface AddressGuard {
+  /** For `fetch` and undici. */
+  dispatcher: Dispatcher;
+  /** For `node:http` and `ws`. It throws if the URL itself names a private address. */
+  agentFor(url: string): Agent;
 }
 
 /** A zod 4 schema, from any copy of zod. */
@@ -148,6 +185,8 @@ export interface ChannelContext {
   log: Log;
   store: ChannelStore;
   locale: Locale;
+  /** Set when a tenant's own admin, and not the operator, chose this channel's addresses. */
+  guard?: AddressGuard;
   now(): Date;
 }
 

@@ -1,7 +1,12 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 
 export function sha256(text: string): string {
   return createHash("sha256").update(text).digest("hex");
+}
+
+/** 192 random bits, safe in a URL, a cookie and Markdown. */
+export function newToken(): string {
+  return randomBytes(24).toString("hex");
 }
 
 /** Compares digests, so that neither content nor length shows in the timing. */

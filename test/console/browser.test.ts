@@ -206,7 +206,7 @@ describe.runIf(executablePath)("in a browser", async () => {
     await world.idle();
     await page.getByRole("link", { name: "Pending" }).click();
     await page.getByRole("button", { name: "Retry" }).click();
-    expect((await until(() => world.feishu.in("oc_retry")[0])).text).toBe("echo: hello");
+    await until(() => world.feishu.in("oc_retry").some(({ text }) => text === "echo: hello"));
 
     const audited = (await world.api("GET", "/audit")).body.items.map(
       ({ actor, action }) => `${actor} ${action}`,

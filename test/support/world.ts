@@ -5,6 +5,8 @@ import { afterAll, afterEach, beforeEach, expect } from "vitest";
 import { startServer } from "../../src/app/server.ts";
 import { loadConfig, pluginsFor } from "../../src/app/settings.ts";
 import type { Options } from "../../src/app/talaria.ts";
+import { configFrom } from "../../src/config/load.ts";
+import { readSource } from "../../src/config/source.ts";
 import { rows } from "../../src/db/database.ts";
 import { jobsOf } from "../../src/kernel/runner/worker.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
@@ -37,7 +39,11 @@ export async function startWorld(describe: (stage: Stage) => any = () => ({}), o
     const file = stage.writeConfig(settings);
     return loadConfig(file, {}, await pluginsFor(file, {}));
   };
-  const start = async () => startServer(await load(), "all", { logging, ...options });
+  const start = async () => {
+    const config = await load();
+    const read = async () => configFrom(readSource(stage.writeConfig(settings), {}), {}, config.plugins);
+    return startServer(config, "all", { logging, source: { read }, ...options });
+  };
   let server = await start();
 
   const request = async (path: string, init: RequestInit = {}) => {

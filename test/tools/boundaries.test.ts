@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { isPublicAddress } from "../../src/network/guard.ts";
 import { mcpToolName } from "../../src/plugins/mcp/catalogue.ts";
-import { isPublicAddress } from "../../src/plugins/web/public-web.ts";
 import { directoryWorkspace } from "../../src/plugins/workspace/workspace-directory.ts";
 import { scratchDir } from "../support/storage.ts";
 

@@ -1,4 +1,5 @@
 // Feishu's REST API: tokens, results and errors.
+import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../../text/clean.ts";
 import { readUpTo } from "../files.ts";
@@ -26,7 +27,7 @@ function unanswered(error: unknown): never {
   throw new FeishuError(`Feishu did not answer: ${messageOf(error)}`);
 }
 
-export function feishuApi(config: FeishuConfig): FeishuApi {
+export function feishuApi(config: FeishuConfig, dispatcher?: Dispatcher): FeishuApi {
   const request = async (
     method: string,
     path: string,
@@ -36,8 +37,8 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
     const url = `/open-apis${path}`;
     const sent =
       data instanceof FormData
-        ? postForm(config.domain + url, token ?? "", data)
-        : clientFor(config.domain).request<RawResponse>(
+        ? postForm(config.domain + url, token ?? "", data, dispatcher)
+        : clientFor(config.domain, dispatcher).request<RawResponse>(
             { method, url, data },
             token ? lark.withTenantToken(token) : undefined,
           );
@@ -80,7 +81,9 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
     call: (method, path, data) => authorised((bearer) => request(method, path, data, bearer)),
     download: (path, maxBytes) =>
       authorised(async (bearer) => {
-        const file = await openFile(`${config.domain}/open-apis${path}`, bearer).catch(unanswered);
+        const file = await openFile(`${config.domain}/open-apis${path}`, bearer, dispatcher).catch(
+          unanswered,
+        );
         const { statusCode: status, headers } = file;
         const content = await readUpTo(file.body, maxBytes);
         // A failure may come with HTTP 200 too. A JSON file that someone sent comes with its name.
@@ -93,7 +96,9 @@ export function feishuApi(config: FeishuConfig): FeishuApi {
       const data = { AppID: config.app_id, AppSecret: config.app_secret };
       const url = `${config.domain}/callback/ws/endpoint`;
       return unwrap(
-        await callJson({ method: "POST", url, headers: { locale: "zh" }, data }).catch(unanswered),
+        await callJson({ method: "POST", url, headers: { locale: "zh" }, data }, dispatcher).catch(
+          unanswered,
+        ),
       );
     },
   };

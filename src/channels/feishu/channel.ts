@@ -16,7 +16,7 @@ import { listen } from "./socket.ts";
 import { verify } from "./verify.ts";
 
 export function feishuChannel(config: FeishuConfig, context: ChannelContext): Channel {
-  const api = feishuApi(config);
+  const api = feishuApi(config, context.guard?.dispatcher);
   const feishu = { ...context, api, pace: pacer(config.pace, context.store) };
   const directory = feishuDirectory(feishu);
   const withFix = (error: unknown): never => {

@@ -32,8 +32,12 @@ async function read({ statusCode, headers, body }: Dispatcher.ResponseData): Pro
   return { status: statusCode, headers, data: jsonOrNull(await body.text()) };
 }
 
-export function callJson({ method, url, headers, data }: Call): Promise<RawResponse> {
+export function callJson(
+  { method, url, headers, data }: Call,
+  dispatcher?: Dispatcher,
+): Promise<RawResponse> {
   return request(url, {
+    dispatcher,
     method,
     headers: { ...headers, ...UNCOMPRESSED, "content-type": "application/json" },
     body: data && JSON.stringify(data),
@@ -43,9 +47,15 @@ export function callJson({ method, url, headers, data }: Call): Promise<RawRespo
 }
 
 /** The client would copy a form into a plain object, which empties it. */
-export async function postForm(url: string, token: string, form: FormData): Promise<RawResponse> {
+export async function postForm(
+  url: string,
+  token: string,
+  form: FormData,
+  dispatcher?: Dispatcher,
+): Promise<RawResponse> {
   const encoded = new Response(form);
   return request(url, {
+    dispatcher,
     method: "POST",
     headers: { ...Object.fromEntries(encoded.headers), ...UNCOMPRESSED, authorization: `Bearer ${token}` },
     body: Buffer.from(await encoded.arrayBuffer()),
@@ -53,25 +63,30 @@ export async function postForm(url: string, token: string, form: FormData): Prom
   }).then(read);
 }
 
-export function openFile(url: string, token: string): Promise<Dispatcher.ResponseData> {
+export function openFile(
+  url: string,
+  token: string,
+  dispatcher?: Dispatcher,
+): Promise<Dispatcher.ResponseData> {
   const headers = { ...UNCOMPRESSED, authorization: `Bearer ${token}` };
-  return request(url, { headers, signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
+  return request(url, { dispatcher, headers, signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
 }
 
-const clients = new Map<string, Lark.Client>();
+const clients = new Map<Dispatcher | undefined, Map<string, Lark.Client>>();
 
 /** With its token cache off a client holds no credentials, so one serves every app on a domain. */
-export function clientFor(domain: string): Lark.Client {
+export function clientFor(domain: string, dispatcher?: Dispatcher): Lark.Client {
+  const byDomain = clients.get(dispatcher) ?? new Map<string, Lark.Client>();
   const client =
-    clients.get(domain) ??
+    byDomain.get(domain) ??
     new lark.Client({
       appId: "unused",
       appSecret: "unused",
       domain,
       disableTokenCache: true,
       logger: silent,
-      httpInstance: { request: callJson } as Lark.HttpInstance,
+      httpInstance: { request: (call: Call) => callJson(call, dispatcher) } as Lark.HttpInstance,
     });
-  clients.set(domain, client);
+  clients.set(dispatcher, byDomain.set(domain, client));
   return client;
 }

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { defineChannel } from "../../sdk/channel.ts";
+import { form } from "./form.ts";
 import { settings } from "./settings.ts";
 
 export const feishu = defineChannel({
   type: "feishu",
   settings,
+  form,
   open: async (config, context) => (await import("./channel.ts")).feishuChannel(config, context),
   account: ({ app_id, domain }) => `the Feishu app ${app_id} at ${domain}`,
   warnings: ({ mode, encrypt_key }) =>

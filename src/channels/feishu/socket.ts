@@ -21,7 +21,7 @@ const endpoint = z.object({
 /** Holds one connection and throws when it ends. The SDK would hide the cause and wait minutes to reconnect. */
 export async function listen(
   config: FeishuConfig,
-  { api, log }: Feishu,
+  { api, log, guard }: Feishu,
   lease: ConnectionLease,
   handlerFor: (event: Envelope) => Promise<Handler | undefined>,
 ): Promise<void> {
@@ -67,6 +67,7 @@ export async function listen(
     appId: config.app_id,
     appSecret: config.app_secret,
     domain: config.domain,
+    agent: guard?.agentFor(URL),
     logger: silent,
     httpInstance: Object.assign(lark.defaultHttpInstance.create(), { request }) as Lark.HttpInstance,
     handshakeTimeoutMs: 15_000,

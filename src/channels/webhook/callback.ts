@@ -1,11 +1,16 @@
-import { type Delivery, SendError } from "../../sdk/channel.ts";
+import { type AddressGuard, type Delivery, SendError } from "../../sdk/channel.ts";
+import { through } from "../guarded.ts";
 import { standardSigner } from "./auth.ts";
 import type { WebhookConfig } from "./settings.ts";
 
 const TIMEOUT_MS = 15_000;
 
 /** Posts one reply, signed as Standard Webhooks with the delivery's key as its id. */
-export async function postCallback(callback: WebhookConfig["callback"], delivery: Delivery): Promise<string> {
+export async function postCallback(
+  callback: WebhookConfig["callback"],
+  delivery: Delivery,
+  guard?: AddressGuard,
+): Promise<string> {
   if (!callback) throw new SendError("The channel no longer has a callback.", { final: true });
   const body = JSON.stringify({ type: "reply", timestamp: delivery.createdAt, data: delivery.payload });
   const sentAt = new Date();
@@ -13,6 +18,7 @@ export async function postCallback(callback: WebhookConfig["callback"], delivery
     method: "POST",
     body,
     redirect: "manual",
+    ...through(guard),
     signal: AbortSignal.timeout(TIMEOUT_MS),
     headers: {
       "content-type": "application/json",

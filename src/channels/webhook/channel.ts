@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Channel, HookIntake, HookRequest, Incoming } from "../../sdk/channel.ts";
+import type { Channel, ChannelContext, HookIntake, HookRequest, Incoming } from "../../sdk/channel.ts";
 import { isBlank } from "../../text/clean.ts";
 import { type Json, parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
@@ -22,7 +22,7 @@ const call = z.object({
 });
 const callWithoutSession = call.omit({ session: true });
 
-export function webhookChannel(config: WebhookConfig): Channel {
+export function webhookChannel(config: WebhookConfig, { guard }: ChannelContext): Channel {
   return {
     handle: (request, intake) => (request.id ? poll(config, request, intake) : post(config, request, intake)),
     render({ markdown, address, sessionKey, answers }) {
@@ -30,7 +30,7 @@ export function webhookChannel(config: WebhookConfig): Channel {
       const { messageId: id, status } = answers;
       return [{ id, session: address.session, session_key: sessionKey, status, text: markdown }];
     },
-    send: (delivery) => postCallback(config.callback, delivery),
+    send: (delivery) => postCallback(config.callback, delivery, guard),
   };
 }
 

@@ -1,10 +1,12 @@
 import { defineChannel } from "../../sdk/channel.ts";
+import { form } from "./form.ts";
 import { settings } from "./settings.ts";
 
 export const webhook = defineChannel({
   type: "webhook",
   settings,
-  open: async (config) => (await import("./channel.ts")).webhookChannel(config),
+  form,
+  open: async (config, context) => (await import("./channel.ts")).webhookChannel(config, context),
   forPrograms: true,
   kindOf: ([sort]) => (sort === "session" ? "webhook" : undefined),
   warnings: (config) =>

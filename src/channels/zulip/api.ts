@@ -1,10 +1,12 @@
 // Zulip's REST API through zulip-js, going round its missing time-outs, status checks and encoding.
+
 import { createRequire } from "node:module";
 import { z } from "zod";
-import type { ChannelStore } from "../../sdk/channel.ts";
+import type { AddressGuard, ChannelStore } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { readUpTo } from "../files.ts";
+import { through } from "../guarded.ts";
 import { pacer } from "../pace.ts";
 import { remember } from "../remember.ts";
 import type { ZulipConfig } from "./settings.ts";
@@ -87,19 +89,29 @@ export interface ZulipApi {
   poll(params: JsonObject, timeoutMs: number, signal: AbortSignal): Promise<unknown>;
 }
 
-export function zulipApi(config: ZulipConfig, store: ChannelStore): ZulipApi {
+export function zulipApi(config: ZulipConfig, store: ChannelStore, guard?: AddressGuard): ZulipApi {
   const sdk = remember(() => connect({ username: config.email, apiKey: config.api_key, realm: config.site }));
   const authorization = `Basic ${Buffer.from(`${config.email}:${config.api_key}`).toString("base64")}`;
   const pace = pacer(config.pace, store);
   const direct = async (path: string, init: RequestInit): Promise<unknown> =>
     withStatus(
-      await fetch(`${config.site}/api/v1${path}`, { ...init, headers: { authorization }, redirect: "error" }),
+      await fetch(`${config.site}/api/v1${path}`, {
+        ...init,
+        ...through(guard),
+        headers: { authorization },
+        redirect: "error",
+      }),
     );
   const call: ZulipApi["call"] = async (method, path, params = {}, patienceMs) => {
     await pace("bot", RATE, patienceMs);
-    return settle(path, TIMEOUT_MS, undefined, async () =>
-      (await sdk()).callEndpoint(path, method, encode(params)),
-    );
+    return settle(path, TIMEOUT_MS, undefined, async (signal) => {
+      if (!guard) return (await sdk()).callEndpoint(path, method, encode(params));
+      // The SDK has one transport for all bots, so it cannot guard one bot's connections.
+      const fields = new URLSearchParams(encode(params));
+      return method === "POST"
+        ? direct(path, { method, body: fields, signal })
+        : direct(`${path}?${fields}`, { method, signal });
+    });
   };
   return {
     call,
@@ -122,7 +134,7 @@ export function zulipApi(config: ZulipConfig, store: ChannelStore): ZulipApi {
       const link = await settle("the upload", TIMEOUT_MS, undefined, (signal) => direct(path, { signal }));
       // The link needs no key, and may lead to object storage.
       const url = new URL(z.object({ url: z.string() }).parse(link).url, config.site);
-      const response = await fetch(url, { signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
+      const response = await fetch(url, { ...through(guard), signal: AbortSignal.timeout(FILE_TIMEOUT_MS) });
       if (response.ok) return response.body ? readUpTo(response.body, maxBytes) : Buffer.alloc(0);
       await response.body?.cancel();
       throw new ZulipError(`Zulip answered HTTP ${response.status} for the upload.`);

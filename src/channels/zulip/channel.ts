@@ -28,7 +28,7 @@ const outgoingWebhook = z.object({
 
 export function zulipChannel(config: ZulipConfig, context: ChannelContext): Channel {
   const { store, locale } = context;
-  const api = zulipApi(config, store);
+  const api = zulipApi(config, store, context.guard);
   const people = zulipPeople(api);
   const zulip = { ...context, api, people };
   const inbound: Pick<Channel, "handle" | "listen"> =

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { defineChannel } from "../../sdk/channel.ts";
+import { form } from "./form.ts";
 import { settings } from "./settings.ts";
 
 export const zulip = defineChannel({
   type: "zulip",
   settings,
+  form,
   open: async (config, context) => (await import("./channel.ts")).zulipChannel(config, context),
   kindOf([sort, id]) {
     if (sort === "dm") return id.includes(",") ? "group" : "dm";

@@ -79,7 +79,7 @@ async function answer(
     send({ type: "result", payload: { status, html: String(<Markdown text={output} />) } });
   try {
     const { agent, session, text } = expectShape(message, form);
-    checkRate(tenant);
+    await checkRate(tenant);
     const question = {
       tenant,
       agent: agentOf(tenant, agent),

@@ -1,10 +1,8 @@
-import { and, desc, eq, lt } from "drizzle-orm";
 import { z } from "zod";
 import { listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.ts";
 import type { OutboxRow } from "../../kernel/delivery/tables.ts";
-import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { listAudit, recordAudit } from "../../kernel/tenants/audit.ts";
 import { tokensToday } from "../../kernel/tenants/metering.ts";
-import { audit } from "../../kernel/tenants/tables.ts";
 import { totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
@@ -97,17 +95,12 @@ export const operationRoutes: Route[] = [
     method: "get",
     path: "/audit",
     summary: "Who read or changed what, newest first",
-    query: z.object(numbered),
+    query: z.object({ ...numbered, q: z.string().optional() }),
     reply: listOf(
       z.object({ id: z.number(), at: z.date(), actor: z.string(), action: z.string(), target: z.string() }),
     ),
-    async handle({ tenant, query: { limit, cursor } }) {
-      const found = await tenant.db
-        .select()
-        .from(audit)
-        .where(and(eq(audit.tenant, tenant.name), cursor ? lt(audit.id, cursor) : undefined))
-        .orderBy(desc(audit.id))
-        .limit(limit + 1);
+    async handle({ tenant, query: { limit, cursor, q } }) {
+      const found = await listAudit(tenant, { before: cursor, search: q, limit: limit + 1 });
       return pageOf(
         found,
         limit,

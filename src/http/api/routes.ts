@@ -34,7 +34,7 @@ export function apiRoutes(kernel: Kernel, routes: Route[]): Hono {
 
 async function answer(kernel: Kernel, route: Route, c: Context): Promise<Response> {
   const { tenant, keyName } = authenticate(kernel.tenants, c.req.raw.headers, route.role ?? "admin");
-  checkRate(tenant);
+  await checkRate(tenant);
   const params = route.params?.safeParse(cleanDeep(c.req.param()));
   if (params && !params.success) throw notFound("object");
   const given = cleanDeep(c.req.query());

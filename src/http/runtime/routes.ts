@@ -20,20 +20,20 @@ export interface AuthPolicy {
 }
 
 export function agentRoutes(policy: AuthPolicy): Hono {
-  const enter = (c: Context): Tenant => {
+  const enter = async (c: Context): Promise<Tenant> => {
     const tenant = policy.tenantOf(c);
-    checkRate(tenant);
+    await checkRate(tenant);
     return tenant;
   };
   const read = async (c: Context): Promise<[Target, QueryRequest]> => {
-    const tenant = enter(c);
+    const tenant = await enter(c);
     const request = expectShape(queryRequest, parseJson(await readBody(c)));
     if (policy.needsUser && !request.user_id) throw new BadInput("user_id is required.");
     return [{ tenant, agent: agentOf(tenant, request.agent ?? c.req.query("agent")) }, request];
   };
   return new Hono()
     .get("/info", async (c) => {
-      const tenant = enter(c);
+      const tenant = await enter(c);
       return c.json(await info({ tenant, agent: agentOf(tenant, c.req.query("agent")) }));
     })
     .post("/query", async (c) => Response.json(await query(...(await read(c)), c.req.raw.signal)))

@@ -13,10 +13,11 @@ export function hookIntake(tenant: Tenant, channel: string, signal: () => AbortS
   const intake = intakeOf({ tenant, channel });
   return {
     ...intake,
-    accept(incoming) {
-      checkRate(tenant);
-      return inArrivalOrder(tenant.services, `${tenant.name}/${channel}`, incoming, intake.accept);
-    },
+    accept: (incoming) =>
+      inArrivalOrder(tenant.services, `${tenant.name}/${channel}`, incoming, async () => {
+        await checkRate(tenant);
+        return intake.accept(incoming);
+      }),
     answer: (id, waitMs) => awaitAnswer(tenant, { channel, id }, waitMs, signal()),
   };
 }

@@ -12,6 +12,7 @@ import { dueDeliveries } from "../delivery/outbox.ts";
 import { pruneChannelData } from "../ingress/channel-store.ts";
 import type { Kernel } from "../kernel.ts";
 import { wake } from "../services.ts";
+import { finishDeletions } from "../tenants/lifecycle.ts";
 import { prune } from "./prune.ts";
 import { runTurn } from "./runner.ts";
 
@@ -29,6 +30,7 @@ const HOUSEKEEPING: Job[] = [
     exclusive: true,
     run: ({ services }) => pruneChannelData(services.db),
   },
+  { name: "finishing deletions", everyMs: 300_000, exclusive: true, run: finishDeletions },
   { name: "pruning", everyMs: DAY_MS, exclusive: true, run: prune },
 ];
 

@@ -1,26 +1,38 @@
-// The tenants in force. New settings are checked whole and then swapped in, one tenant at a time.
-import { isDeepStrictEqual } from "node:util";
+// The tenants in force, from the file and from the database. New settings are checked whole and then swapped in,
+// one tenant at a time.
+
+import { setImmediate as yieldTurn } from "node:timers/promises";
 import pLimit from "p-limit";
-import { renderPrompt } from "../../agent/template.ts";
-import { definitionOf } from "../../config/channels.ts";
-import { SetupError } from "../../config/error.ts";
+import { type Own, readOwn } from "../../config/own-settings.ts";
 import type { Config, Deployment, Rejection, TenantConfig } from "../../config/schema.ts";
-import { everyAgent } from "../../config/schema.ts";
-import type { Channel } from "../../sdk/channel.ts";
-import type { Cleanup, Plugin, Tenant } from "../../sdk/plugin.ts";
+import { isDatabaseError } from "../../db/database.ts";
+import type { Plugin, Tenant } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
-import { channelStore } from "../ingress/channel-store.ts";
 import type { Services } from "../services.ts";
-import { tenantHandle } from "./handle.ts";
+import { ownersOf, takeClaims, withdrawClashing } from "./claims.ts";
+import { compose, composeDraft, currentOwn, fromTemplate, type Origin, withoutOwn } from "./compose.ts";
+import { channelDefinitions, type Opened, openTenant } from "./open.ts";
+import { overallRevision, readStored, revisions, type StoredTenant } from "./stored.ts";
+
+/** A shorter secret is not hidden in the log, or a tenant could blank the log's own words by naming them. */
+const SHORTEST_HIDDEN = 16;
 
 export interface Tenants {
   get(name: string): Tenant | undefined;
   /** The same array until settings change. */
   all(): readonly Tenant[];
   deployment(): Deployment;
-  /** Takes on new settings. A tenant that they do not work for keeps its old ones. */
+  templates(): ReadonlyMap<string, TenantConfig>;
+  originOf(name: string): Origin | undefined;
+  /** Why what is stored for a tenant is not in force, by its name. */
+  problems(): ReadonlyMap<string, string>;
+  /** Takes on the file's new settings. A tenant that they do not work for keeps its old ones. */
   apply(config: Config): Promise<Applied>;
-  /** Runs `listener` after each `apply`. */
+  /** Takes on what has changed in the database. Every other tenant stays as it is. */
+  sync(): Promise<void>;
+  /** Runs `work` on a tenant with these settings, and puts nothing in force. */
+  tryOut<T>(origin: Origin, own: Own, work: (draft: Tenant) => Promise<T>): Promise<T>;
+  /** Runs `listener` after each change. */
   onChange(listener: () => void): void;
   close(): Promise<void>;
 }
@@ -30,136 +42,195 @@ export interface Applied {
   rejected: Rejection[];
 }
 
-interface Opened {
-  tenant: Tenant;
-  cleanups: Cleanup[];
-}
+type Running = Opened & { origin: Origin };
 
-export function createTenants(services: Services, plugins: readonly Plugin[], first: Deployment): Tenants {
-  const inForce = new Map<string, Opened>();
+export function createTenants(
+  services: Services,
+  plugins: readonly Plugin[],
+  first: Deployment,
+  hide: (secrets: string[]) => void,
+): Tenants {
+  const definitions = channelDefinitions(plugins);
+  const inForce = new Map<string, Running>();
+  const problems = new Map<string, string>();
   const listeners: (() => void)[] = [];
   let deployment = first;
+  let templates = new Map<string, TenantConfig>();
   let all: Tenant[] = [];
+  let seen = { overall: "", revisions: new Map<string, string>() };
   const get: Tenants["get"] = (name) => inForce.get(name)?.tenant;
 
-  const cleanUp = async ({ tenant, cleanups }: Opened): Promise<void> => {
-    for (const cleanup of cleanups) await services.tasks.run(`closing ${tenant.name}`, async () => cleanup());
-  };
-
-  const open = async (config: TenantConfig, next: Deployment): Promise<Opened> => {
-    const { db, now } = services;
-    const log = services.log.child({ tenant: config.name });
-    const tenant: Tenant = tenantHandle({
-      ...config,
-      ...{ db, log, now, services, plugins, deployment: next },
-      open: await openChannels(services, config, get(config.name)),
-      afterCommit: (action) => action(),
-      latest: () => get(config.name) ?? tenant,
+  const open = (config: TenantConfig, origin: Origin, next: Deployment, isDraft?: true): Promise<Opened> =>
+    openTenant(config, {
+      ...{ services, plugins, deployment: next, before: get(config.name) },
+      newest: () => (isDraft ? undefined : get(config.name)),
+      withDraft: async (written, work) =>
+        tryOut(origin, readOwn(origin.base, definitions, written, currentOwn(origin, next)), work),
     });
-    const opened: Opened = { tenant, cleanups: [] };
-    try {
-      await checkPrompts(tenant);
-      for (const plugin of plugins) {
-        const cleanup = await plugin.setup?.(tenant);
-        if (cleanup) opened.cleanups.push(cleanup);
-      }
-    } catch (error) {
-      await cleanUp(opened);
-      throw error;
-    }
-    return opened;
+
+  const tryOut: Tenants["tryOut"] = async (origin, own, work) => {
+    const config = await composeDraft(origin.base, definitions, deployment, own);
+    const draft = await open(config, origin, deployment, true);
+    return work(draft.tenant).finally(draft.close);
   };
 
-  const apply = async ({
-    tenants,
-    rejected: unread,
-    warnings,
-    plugins: _,
-    ...next
-  }: Config): Promise<Applied> => {
-    const rejected = [...unread];
-    const candidates = new Map<string, Opened>();
-    for (const config of tenants.values()) {
+  /** A tenant whose template has left the file goes on with the last one that it had. */
+  const originOf = (stored: StoredTenant, known: Map<string, TenantConfig>): Origin | undefined => {
+    const old = inForce.get(stored.tenant)?.origin;
+    if (stored.template === null) return old && { ...old, stored };
+    const template =
+      known.get(stored.template) ?? (old?.template?.name === stored.template ? old.template : undefined);
+    if (!known.has(stored.template))
+      problems.set(stored.tenant, `Its template, ${stored.template}, is not in the settings file.`);
+    return template && { base: fromTemplate(template, stored), template, stored };
+  };
+
+  /** Opens each of `origins`. Those that fail are added to `rejected`. */
+  const openAll = async (
+    origins: Origin[],
+    next: Deployment,
+    rejected: Rejection[],
+  ): Promise<Map<string, Running>> => {
+    const changing = new Set(origins.map(({ base }) => base.name));
+    // What the file gives a tenant comes before anything that is stored.
+    const owners = ownersOf([
+      ...all.filter(({ name }) => !changing.has(name) && next === deployment),
+      ...origins.flatMap(({ base }) => (base.template ? [] : base)),
+    ]);
+    const candidates = new Map<string, Running>();
+    for (const origin of origins) {
+      const { name, self_service } = origin.base;
+      // A thousand tenants must not hold up the requests that arrive meanwhile.
+      await yieldTurn();
       try {
-        candidates.set(config.name, await open(config, next));
+        const config = compose(origin, definitions, next);
+        takeClaims(config, owners);
+        if (config.ownChannels.length)
+          hide(
+            Object.values(currentOwn(origin, next).secrets).filter(({ length }) => length >= SHORTEST_HIDDEN),
+          );
+        candidates.set(name, { ...(await open(config, origin, next)), origin });
       } catch (error) {
-        rejected.push({ tenant: config.name, message: messageOf(error) });
+        if (isDatabaseError(error)) {
+          await closeAll(candidates.values());
+          throw error;
+        }
+        if (!self_service || !origin.stored) rejected.push({ tenant: name, message: messageOf(error) });
+        else {
+          problems.set(name, messageOf(error));
+          const old = inForce.get(name);
+          if (old) old.origin = origin;
+          const bare = old
+            ? undefined
+            : await open(withoutOwn(origin.base, definitions), origin, next).catch(() => undefined);
+          if (bare) candidates.set(name, { ...bare, origin });
+        }
       }
     }
-    // A mistake in one tenant, such as wrong indentation, may be why another is missing. So none is removed.
-    const named = new Set([...tenants.keys(), ...rejected.map(({ tenant }) => tenant)]);
-    for (const tenant of rejected.length ? inForce.keys() : []) {
-      if (!named.has(tenant))
-        rejected.push({ tenant, message: "It is removed once the other tenants' settings have no mistake." });
-    }
-    const retired: Opened[] = [];
-    // A rejected tenant keeps its old keys and accounts, so nobody else may take them. That may reject another.
-    for (const { tenant: name } of rejected) {
-      const kept = new Set(get(name)?.claims);
-      for (const [other, candidate] of candidates) {
-        if (!candidate.tenant.claims.some((claim) => kept.has(claim))) continue;
-        candidates.delete(other);
-        retired.push(candidate);
-        rejected.push({
-          tenant: other,
-          message: `${name} keeps its old settings, which hold a key or account that ${other} now names.`,
-        });
-      }
-    }
-    const keeping = new Set(rejected.map(({ tenant }) => tenant));
-    for (const [name, old] of inForce) if (!keeping.has(name) && inForce.delete(name)) retired.push(old);
-    for (const [name, opened] of candidates) inForce.set(name, opened);
-    deployment = next;
+    return candidates;
+  };
+
+  const swap = async (candidates: Map<string, Running>, removed: string[]): Promise<void> => {
+    const retired = [...removed, ...candidates.keys()].flatMap((name) => inForce.get(name) ?? []);
+    for (const name of removed) inForce.delete(name);
+    for (const [name, running] of candidates) inForce.set(name, running);
     all = [...inForce.values()].map(({ tenant }) => tenant);
-    for (const warning of warnings) services.log.warn(warning);
     for (const listener of listeners) listener();
-    await Promise.all(retired.map(cleanUp));
-    return { applied: [...candidates.keys()], rejected };
+    await closeAll(retired);
+  };
+
+  const apply = async (config: Config): Promise<Applied> => {
+    const { tenants, templates: written, rejected: unread, warnings, plugins: _, ...next } = config;
+    const rejected = [...unread];
+    const known = new Map([
+      ...[...templates].filter(([name]) => unread.some(({ tenant }) => tenant === `templates.${name}`)),
+      ...written,
+    ]);
+    const stored = await readStored(services.db);
+    problems.clear();
+    const origins: Origin[] = [];
+    for (const [name, base] of tenants) {
+      const template = stored.get(name)?.template;
+      if (!template) origins.push({ base, stored: stored.get(name) });
+      else
+        rejected.push({
+          tenant: name,
+          message: `tenants.${name}: a tenant of this name was made from the template ${template}. Choose another name, or delete that tenant.`,
+        });
+    }
+    for (const row of stored.values()) {
+      // A tenant whose part of the file has a mistake still takes on what its admin saved.
+      const follows =
+        row.template ||
+        (unread.some(({ tenant }) => tenant === row.tenant) &&
+          row.revision !== seen.revisions.get(row.tenant));
+      const origin = follows && originOf(row, known);
+      if (origin) origins.push(origin);
+    }
+    const candidates = await openAll(origins, next, rejected);
+    const named = new Set([...origins.map(({ base }) => base.name), ...rejected.map(({ tenant }) => tenant)]);
+    const missing = all.filter(({ name }) => !named.has(name));
+    // A mistake in one tenant, such as wrong indentation, may be why another is missing. So none is removed.
+    const held = rejected.length ? missing.filter(({ template }) => !template) : [];
+    for (const { name } of held)
+      rejected.push({
+        tenant: name,
+        message: "It is removed once the other tenants' settings have no mistake.",
+      });
+    for (const [tenant, message] of problems) rejected.push({ tenant, message });
+    await closeAll(withdrawClashing(candidates, rejected, get));
+    [deployment, templates] = [next, known];
+    seen = { overall: "", revisions: new Map([...stored].map(([name, row]) => [name, row.revision])) };
+    for (const warning of warnings) services.log.warn(warning);
+    await swap(
+      candidates,
+      missing.flatMap((tenant) => (held.includes(tenant) ? [] : tenant.name)),
+    );
+    const failed = new Set(rejected.map(({ tenant }) => tenant));
+    return { applied: [...candidates.keys()].filter((name) => !failed.has(name)), rejected };
+  };
+
+  const sync = async (): Promise<void> => {
+    const overall = await overallRevision(services.db);
+    if (overall === seen.overall) return;
+    const now = await revisions(services.db);
+    const changed = [...new Set([...now.keys(), ...seen.revisions.keys()])].filter(
+      (name) => now.get(name) !== seen.revisions.get(name),
+    );
+    if (changed.length) {
+      const stored = await readStored(services.db, changed);
+      for (const name of changed) problems.delete(name);
+      const origins = [...stored.values()].flatMap((row) => originOf(row, templates) ?? []);
+      const candidates = await openAll(origins, deployment, []);
+      await swap(
+        candidates,
+        changed.filter((name) => !stored.has(name) && get(name)?.template),
+      );
+      for (const tenant of changed.filter((name) => problems.has(name)))
+        services.log.error(
+          { tenant, error: problems.get(tenant) },
+          "the tenant's stored settings are not in force",
+        );
+    }
+    seen = { overall, revisions: now };
   };
 
   const oneAtATime = pLimit(1);
   return {
     get,
+    tryOut,
     all: () => all,
     deployment: () => deployment,
+    templates: () => templates,
+    originOf: (name) => inForce.get(name)?.origin,
+    problems: () => problems,
     apply: (config) => oneAtATime(() => apply(config)),
+    sync: () => oneAtATime(sync),
     onChange: (listener) => void listeners.push(listener),
-    close: async () => void (await Promise.all([...inForce.values()].map(cleanUp))),
+    close: () => oneAtATime(() => closeAll(inForce.values())),
   };
 }
 
-/** A channel whose settings have not changed stays open, with its connection. */
-async function openChannels(
-  { db, log, now }: Services,
-  { name: tenant, locale, channels }: TenantConfig,
-  before: Tenant | undefined,
-): Promise<Map<string, Channel>> {
-  const open = new Map<string, Channel>();
-  for (const [channel, settings] of channels) {
-    const same = before?.locale === locale && isDeepStrictEqual(before.channels.get(channel), settings);
-    const context = {
-      log: log.child({ tenant, channel }),
-      store: channelStore(db, tenant, channel),
-      locale,
-      now,
-    };
-    open.set(
-      channel,
-      (same && before.open.get(channel)) || (await definitionOf(settings).open(settings, context)),
-    );
-  }
-  return open;
-}
-
-/** Finds now what would otherwise fail in a turn. */
-async function checkPrompts(tenant: Tenant): Promise<void> {
-  for (const { name, agent } of everyAgent(tenant)) {
-    await renderPrompt(agent, { date: "2000-01-01", username: "user", working_directory: "/" }).catch(
-      (error: unknown) => {
-        throw new SetupError(
-          `The agent ${agent.name ?? name} of ${tenant.name}: system_prompt: ${messageOf(error)}`,
-        );
-      },
-    );
-  }
+async function closeAll(opened: Iterable<Opened>): Promise<void> {
+  await Promise.all([...opened].map(({ close }) => close()));
 }

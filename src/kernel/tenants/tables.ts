@@ -1,7 +1,44 @@
 import { sql } from "drizzle-orm";
 import { bigint, date, index, integer, json, primaryKey, text, uuid } from "drizzle-orm/pg-core";
-import { createdAt, talaria } from "../../db/columns.ts";
+import type { OwnSettings } from "../../config/own-schema.ts";
+import { createdAt, instant, talaria } from "../../db/columns.ts";
 import type { Json } from "../../text/json.ts";
+
+/** A tenant that was made from a template, or one from the file whose admin has saved settings. */
+export const storedTenants = talaria.table("tenants", {
+  tenant: text().primaryKey(),
+  template: text(),
+  /** The digest of the admin key that the operator hands over. */
+  keyDigest: text(),
+  /** The version of its own settings that is in force. 0 is none. */
+  version: integer().notNull().default(0),
+  /** Digests of its keys and platform accounts, so that two gateways cannot give one to two tenants. */
+  claims: text().array().notNull(),
+  /** Changes with every write, which is how the other processes notice. */
+  revision: uuid().notNull().defaultRandom(),
+  /** The row outlives a deletion for a while, so that whatever was still being written is erased too. */
+  deletedAt: instant(),
+  createdAt: createdAt(),
+});
+
+/** What a tenant's own admin saved. A restore adds a version, and changes none. */
+export const settingsVersions = talaria.table(
+  "settings_versions",
+  {
+    tenant: text().notNull(),
+    version: integer().notNull(),
+    settings: json().$type<OwnSettings>().notNull(),
+    /** The channels' secrets, encrypted with `server.secret_key`. */
+    sealed: text(),
+    keyDigests: text().array().notNull(),
+    /** The paths of the keys that differ from the version before. */
+    changed: text().array().notNull(),
+    author: text().notNull(),
+    restoredFrom: integer(),
+    createdAt: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.version] })],
+);
 
 /** One row for each model call. No foreign keys, so that totals survive erasure. */
 export const usage = talaria.table(
@@ -44,7 +81,7 @@ export const audit = talaria.table(
   {
     id: bigint({ mode: "number" }).primaryKey().generatedByDefaultAsIdentity(),
     tenant: text().notNull(),
-    /** An API key's name, `admin_token`, or the person who acted in chat. */
+    /** An API key's name, `admin_token`, or the person who signed in or acted in chat. */
     actor: text().notNull(),
     /** Such as `memory.edit`. */
     action: text().notNull(),

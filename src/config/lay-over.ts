@@ -1,0 +1,139 @@
+// Lays a tenant's own settings over the operator's. It starts from settings that are already loaded, and is
+// given neither the environment nor a folder, so nothing that a tenant wrote is ever filled in or read from disk.
+import type { z } from "zod";
+import type { ChannelDefinition } from "../sdk/channel.ts";
+import { sha256 } from "../text/secrets.ts";
+import type { AgentConfig } from "./agent.ts";
+import { type ChannelConfig, channelSchema, definitionOf } from "./channels.ts";
+import type { OwnAgent } from "./own-schema.ts";
+import { expectNoProblems, type Own, withValue } from "./own-settings.ts";
+import type { TenantConfig } from "./schema.ts";
+import { type Problem, tryParse } from "./source.ts";
+import { claimsOf, merge, tenantProblems } from "./tenant.ts";
+
+/** Throws `BadFields`, which names each key that does not fit. `label` tells this version of `own` from others. */
+export function layOver(
+  base: TenantConfig,
+  definitions: readonly ChannelDefinition[],
+  own: Own,
+  label: string,
+): TenantConfig {
+  const { locale = base.locale, timezone = base.timezone, api_keys = [], channels = {} } = own.settings;
+  const problems: Problem[] = [];
+  const tenant: TenantConfig = {
+    ...base,
+    locale,
+    timezone,
+    settingsVersion: `${base.settingsVersion}.${label}`,
+    // Its own come first, so that a problem's index is the one that the admin wrote.
+    api_keys: [
+      ...api_keys.map(({ name, role }, index) => ({ name, role, digest: own.keyDigests[index] ?? "" })),
+      ...base.api_keys,
+    ],
+    agents: agentsOf(base, own, problems),
+    channels: channelsOf(base, definitions, own, problems),
+    ownChannels: Object.keys(channels).filter((name) => channels[name]?.type),
+  };
+  expectNoProblems(problems);
+  const claims = claimsOf(tenant);
+  const twice = claims.filter(
+    ({ digest }, index) => claims.findIndex((first) => first.digest === digest) < index,
+  );
+  expectNoProblems([
+    ...tenantProblems(tenant),
+    ...twice.map(({ path, shown }): Problem => [path, `${shown} is already in use`]),
+  ]);
+  return tenant;
+}
+
+function agentsOf(base: TenantConfig, own: Own, problems: Problem[]): Map<string, AgentConfig> {
+  const written = new Map(Object.entries(own.settings.agents ?? {}));
+  for (const [id, { model }] of written) {
+    if (!base.agents.has(id))
+      problems.push([
+        ["agents", id],
+        `must be one of the operator's agents: ${[...base.agents.keys()].join(", ")}`,
+      ]);
+    if (model !== undefined && !base.models.has(model)) {
+      const offered = [...base.models.keys()].join(", ") || "none";
+      problems.push([
+        ["agents", id, "model"],
+        `must be one of the models that the operator offers: ${offered}`,
+      ]);
+    }
+  }
+  return new Map(
+    [...base.agents].map(([id, usual]) => {
+      const { model = "", system_prompt, memory, approval, ...names } = written.get(id) ?? {};
+      const agent = { ...inherit(base.models.get(model)?.get(id) ?? usual, { memory, approval }), ...names };
+      if (system_prompt !== undefined) {
+        agent.plainPrompt = system_prompt.trim();
+        agent.system_prompt = agent.system_prompt_suffix?.trim() ?? "";
+      }
+      if (written.has(id)) agent.fingerprint = sha256(agent.fingerprint + JSON.stringify(written.get(id)));
+      return [id, agent];
+    }),
+  );
+}
+
+/**
+ * Applies what sub-agents share with their parent. It always copies, because plug-ins keep state by agent and
+ * a template's agents serve many tenants. A tenant may ask for more approvals than the operator, never fewer.
+ */
+function inherit(agent: AgentConfig, own: Pick<OwnAgent, "memory" | "approval">): AgentConfig {
+  const { approval } = agent;
+  return {
+    ...agent,
+    memory: { ...agent.memory, ...own.memory },
+    approval: {
+      ...approval,
+      ...own.approval,
+      tools: [...new Set([...approval.tools, ...(own.approval?.tools ?? [])])],
+    },
+    sub_agents: agent.sub_agents.map((sub) => ({ ...sub, agent: inherit(sub.agent, own) })),
+  };
+}
+
+const schemas = new WeakMap<readonly ChannelDefinition[], z.ZodType<ChannelConfig>>();
+
+function channelsOf(
+  base: TenantConfig,
+  definitions: readonly ChannelDefinition[],
+  own: Own,
+  problems: Problem[],
+): Map<string, ChannelConfig> {
+  const schema = schemas.get(definitions) ?? channelSchema(definitions, "");
+  schemas.set(definitions, schema);
+  const withSecrets = Object.entries(own.secrets).reduce<unknown>(
+    (value, [path, secret]) => withValue(value, path.split("."), secret),
+    own.settings.channels ?? {},
+  ) as Record<string, Record<string, unknown>>;
+  const channels = new Map(base.channels);
+  for (const [name, written] of Object.entries(withSecrets)) {
+    const path = ["channels", name];
+    const operators = base.channels.get(name);
+    if (operators && written.type) problems.push([path, "the operator has a channel of this name"]);
+    else if (operators) channels.set(name, withChatKeys(operators, written, path, problems));
+    else {
+      const { data, problems: found } = tryParse(schema, written, path);
+      problems.push(...found);
+      if (data) channels.set(name, data);
+    }
+  }
+  return channels;
+}
+
+function withChatKeys(
+  channel: ChannelConfig,
+  { chats = {}, ...written }: { chats?: ChannelConfig["chats"] },
+  path: string[],
+  problems: Problem[],
+): ChannelConfig {
+  const { chatKey } = definitionOf(channel).ids ?? {};
+  const keyed = Object.entries(chats).map(([key, chat]) => {
+    const { data = key, error } = chatKey?.safeParse(key) ?? {};
+    for (const { message } of error?.issues ?? []) problems.push([[...path, "chats", key], message]);
+    return [data, chat];
+  });
+  return { ...channel, ...written, chats: merge(channel.chats, Object.fromEntries(keyed)) as typeof chats };
+}

@@ -1,0 +1,186 @@
+// Reads what a tenant's own admin wrote, and takes the secrets out of it.
+import type { ChannelDefinition, ChannelField } from "../sdk/channel.ts";
+import { cleanDeep } from "../text/clean.ts";
+import { BadFields } from "../text/refusal.ts";
+import { sha256 } from "../text/secrets.ts";
+import { definitionOf } from "./channels.ts";
+import { isRecord } from "./interpolate.ts";
+import {
+  OUTSIDE_SUBSET,
+  type OwnSettings,
+  ownChannelSchema,
+  ownSchema,
+  tooManyChannels,
+} from "./own-schema.ts";
+import type { TenantConfig } from "./schema.ts";
+import { type Problem, tryParse } from "./source.ts";
+
+/** Stands for a secret wherever settings are shown. Written back, it keeps that secret. */
+export const HIDDEN = "********";
+
+export interface Own {
+  /** With `HIDDEN` for each secret. */
+  settings: OwnSettings;
+  /** The channels' secrets, by a path such as `lark.app_secret`. */
+  secrets: Record<string, string>;
+  /** The API keys' digests, in the order of `settings.api_keys`. */
+  keyDigests: string[];
+}
+
+export const NOTHING_OWN: Own = { settings: {}, secrets: {}, keyDigests: [] };
+
+export function expectNoProblems(problems: Problem[]): void {
+  const named = problems.slice(0, 20).map(([path, problem]) => [path.join(".") || "settings", problem]);
+  if (named.length) throw new BadFields(Object.fromEntries(named));
+}
+
+export function valueAt(value: unknown, path: readonly string[]): unknown {
+  return path.reduce((at, key) => (isRecord(at) && Object.hasOwn(at, key) ? at[key] : undefined), value);
+}
+
+/** Returns a copy with `next` at `path`. `undefined` removes the key, and any map that this leaves empty. */
+export function withValue(value: unknown, [key, ...rest]: readonly string[], next: unknown): unknown {
+  if (key === undefined) return next;
+  const inner = withValue(valueAt(value, [key]), rest, next);
+  const entries = Object.entries({ ...(isRecord(value) && value), [key]: inner });
+  const kept = entries.filter(([, item]) => item !== undefined);
+  return kept.length ? Object.fromEntries(kept) : undefined;
+}
+
+/** The fields of one kind in the channels that a tenant set up. Each `path` starts with the channel's name. */
+export function fieldsOfKind(
+  { channels = {} }: OwnSettings,
+  definitions: readonly ChannelDefinition[],
+  kind: ChannelField["kind"],
+): { path: string[]; value: string }[] {
+  return Object.entries(channels).flatMap(([name, channel]) => {
+    const fields = definitions.find(({ type }) => type === channel.type)?.form?.fields ?? {};
+    return Object.entries(fields).flatMap(([key, field]) => {
+      const value = valueAt(channel, key.split("."));
+      return field.kind === kind && typeof value === "string"
+        ? { path: [name, ...key.split(".")], value }
+        : [];
+    });
+  });
+}
+
+/** Checks `written` against the safe subset. `base` is the operator's settings, and `before` has the secrets to keep. */
+export function readOwn(
+  base: TenantConfig,
+  definitions: readonly ChannelDefinition[],
+  written: unknown,
+  before: Own,
+): Own {
+  const { data: settings = {}, problems } = tryParse(ownSchema, cleanDeep(written), [], OUTSIDE_SUBSET);
+  const channels = settings.channels ?? {};
+  for (const [name, channel] of Object.entries(channels))
+    channels[name] = readChannel(base, definitions, name, channel, problems);
+  const tooMany = tooManyChannels(Object.values(channels).filter(({ type }) => type).length);
+  if (tooMany) problems.push([["channels"], tooMany]);
+  expectNoProblems(problems);
+
+  const keyDigests = digestKeys(base, settings, before, problems);
+  const secrets = takeSecrets(settings, definitions, before, problems);
+  expectNoProblems(problems);
+  return { settings, secrets, keyDigests };
+}
+
+/** Only a channel that the tenant set up keeps its `type`. */
+function readChannel(
+  base: TenantConfig,
+  definitions: readonly ChannelDefinition[],
+  name: string,
+  written: Record<string, unknown>,
+  problems: Problem[],
+): Record<string, unknown> {
+  const path = ["channels", name];
+  const operators = base.channels.get(name);
+  const offered = definitions.filter(({ form }) => form);
+  const definition = operators ? definitionOf(operators) : offered.find(({ type }) => type === written.type);
+  if (!definition) {
+    problems.push([[...path, "type"], `must be one of ${offered.map(({ type }) => type).join(", ")}`]);
+    return {};
+  }
+  const schema = ownChannelSchema(definition, operators ? "operators" : "own");
+  const unknownKey = operators ? `${OUTSIDE_SUBSET} in a channel of the operator's` : OUTSIDE_SUBSET;
+  const parsed = tryParse(schema, written, path, unknownKey);
+  problems.push(...parsed.problems);
+  const { type, ...rest } = parsed.data ?? {};
+  return operators ? rest : { type, ...rest };
+}
+
+/** Replaces each key in `settings` with `HIDDEN`, and returns their digests. */
+function digestKeys(base: TenantConfig, settings: OwnSettings, before: Own, problems: Problem[]): string[] {
+  const names = new Set(base.api_keys.map(({ name }) => name));
+  return (settings.api_keys ?? []).map((entry, index) => {
+    // The audit log knows a key by its name.
+    if (names.has(entry.name)) problems.push([["api_keys", index, "name"], "another key has this name"]);
+    names.add(entry.name);
+    const earlier = before.settings.api_keys?.findIndex(({ name }) => name === entry.name) ?? -1;
+    const digest = entry.key === HIDDEN ? before.keyDigests[earlier] : sha256(entry.key);
+    if (!digest) problems.push([["api_keys", index, "key"], "is required"]);
+    entry.key = HIDDEN;
+    return digest ?? "";
+  });
+}
+
+/** Replaces each channel's secrets in `settings` with `HIDDEN`, and returns them. */
+function takeSecrets(
+  settings: OwnSettings,
+  definitions: readonly ChannelDefinition[],
+  before: Own,
+  problems: Problem[],
+): Own["secrets"] {
+  /** The type and the URLs beside a secret, which say where it is sent. */
+  const sentTo = (given: OwnSettings, secret: string[]): string =>
+    JSON.stringify([
+      valueAt(given.channels, [...secret.slice(0, 1), "type"]),
+      fieldsOfKind(given, definitions, "url").filter(
+        ({ path }) => path.slice(0, -1).join() === secret.slice(0, -1).join(),
+      ),
+    ]);
+  const secrets: Own["secrets"] = {};
+  for (const { path, value } of fieldsOfKind(settings, definitions, "secret")) {
+    const secret = value === HIDDEN ? before.secrets[path.join(".")] : value;
+    if (secret === undefined) problems.push([["channels", ...path], "is required"]);
+    // Otherwise a server of one's own could be made to receive a secret that is never shown.
+    else if (value === HIDDEN && sentTo(settings, path) !== sentTo(before.settings, path))
+      problems.push([["channels", ...path], "must be entered again, because the address changed"]);
+    else secrets[path.join(".")] = secret;
+    settings.channels = withValue(settings.channels, path, HIDDEN) as OwnSettings["channels"];
+  }
+  return secrets;
+}
+
+/** Leaves out what refers to an agent, model or channel that the operator has since taken away. */
+export function withoutWithdrawn<Given extends Own>(base: TenantConfig, own: Given): Given {
+  const { agents = {}, channels = {} } = own.settings;
+  const gone = [
+    ...Object.entries(agents).flatMap(([id, { model }]) => {
+      if (!base.agents.has(id)) return [["agents", id]];
+      return model === undefined || base.models.has(model) ? [] : [["agents", id, "model"]];
+    }),
+    ...Object.entries(channels).flatMap(([name, { type }]) =>
+      type || base.channels.has(name) ? [] : [["channels", name]],
+    ),
+  ];
+  const settings = gone.reduce<unknown>((value, path) => withValue(value, path, undefined), own.settings);
+  return { ...own, settings: (settings ?? {}) as OwnSettings };
+}
+
+/** The paths of the keys that differ, secrets included. A channel that came or went is named whole. */
+export function changedPaths(before: Own, after: Own): string[] {
+  const walk = (old: unknown, next: unknown, path: string[]): string[] => {
+    const whole =
+      path[0] === "channels" && path.length === 2 && valueAt(old, ["type"]) !== valueAt(next, ["type"]);
+    if (whole || !(isRecord(old) || isRecord(next)))
+      return JSON.stringify(old) === JSON.stringify(next) ? [] : [path.join(".")];
+    const keys = new Set([old, next].flatMap((value) => Object.keys(value ?? {})));
+    return [...keys].flatMap((key) => walk(valueAt(old, [key]), valueAt(next, [key]), [...path, key]));
+  };
+  const replaced = Object.entries(after.secrets).flatMap(([path, secret]) =>
+    (before.secrets[path] ?? secret) === secret ? [] : `channels.${path}`,
+  );
+  const keys = before.keyDigests.join() === after.keyDigests.join() ? [] : ["api_keys"];
+  return [...new Set([...walk(before.settings, after.settings, []), ...replaced, ...keys])];
+}

@@ -1,0 +1,150 @@
+// One tenant or template as the operator wrote it, with `defaults` under it, and the checks that span its keys.
+import type { Plugin } from "../sdk/plugin.ts";
+import { sha256 } from "../text/secrets.ts";
+import { type AgentConfig, loadAgent } from "./agent.ts";
+import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
+import { SetupError } from "./error.ts";
+import { type Environment, isRecord } from "./interpolate.ts";
+import type { LlmSettings } from "./llm.ts";
+import { findAgent, type TenantConfig, tenantSchema } from "./schema.ts";
+import { type KeyPath, type Problem, parseSource, type Source } from "./source.ts";
+
+export const SECRET_NAME = /(key|secret|token|password|authorization|cookie|auth)$/i;
+
+type Loader = (
+  section: "tenants" | "templates",
+  name: string,
+  value: unknown,
+) => { tenant: TenantConfig; warnings: string[] };
+
+export function tenantLoader(
+  file: Source,
+  env: Environment,
+  plugins: readonly Plugin[],
+  defaults: Record<string, unknown>,
+): Loader {
+  const schema = tenantSchema(file.dir, plugins);
+  return (section, name, given) => {
+    const unfilled = file.unfilled?.get(`${section}.${name}`);
+    if (unfilled) throw new SetupError(unfilled);
+    const source: Source = {
+      ...file,
+      describe(path, problem) {
+        const inherited = depthIn(defaults, path) > depthIn(given, path);
+        return file.describe([...(inherited ? ["defaults"] : [section, name]), ...path], problem);
+      },
+    };
+    const {
+      agents,
+      models,
+      channels,
+      plugins: written,
+      ...rest
+    } = parseSource(schema, source, merge(defaults, given));
+    const agentsWith = (model?: LlmSettings): Map<string, AgentConfig> =>
+      new Map(
+        Object.entries(agents).map(([id, agent]) => [
+          id,
+          loadAgent(id, agent, source, ["agents", id], env, model),
+        ]),
+      );
+    const settings = plugins.flatMap(({ name, settings }) =>
+      settings ? [[name, parseSource(settings, source, written[name] ?? {}, ["plugins", name])]] : [],
+    );
+    const self_service = rest.self_service || section === "templates";
+    const loaded = agentsWith();
+    const tenant: TenantConfig = {
+      ...rest,
+      name,
+      self_service,
+      settingsVersion: versionOf([rest, channels, models, written, [...loaded.values()]]),
+      api_keys: rest.api_keys.map((entry) => ({ ...entry, digest: sha256(entry.key) })),
+      agents: loaded,
+      models: new Map(
+        self_service ? Object.entries(models).map(([label, model]) => [label, agentsWith(model)]) : [],
+      ),
+      channels: new Map(Object.entries(channels)),
+      ownChannels: [],
+      pluginSettings: Object.fromEntries(settings),
+    };
+    const problems = tenantProblems(tenant).map((problem) => source.describe(...problem));
+    if (problems.length) throw new SetupError(problems.join("\n"));
+    const warnings = [
+      ...[...loaded.values()].flatMap((agent) => agent.warnings),
+      ...[...tenant.channels].flatMap(([id, channel]) =>
+        channelWarnings(channel).map((warning) => source.describe(["channels", id], warning)),
+      ),
+    ];
+    return { tenant, warnings };
+  };
+}
+
+/** Maps are merged key by key. Anything else on top, a list too, replaces what is under it. */
+export function merge(under: unknown, top: unknown): unknown {
+  if (!isRecord(under) || !isRecord(top)) return top;
+  const changed = Object.entries(top).map(([key, value]) => [
+    key,
+    Object.hasOwn(under, key) ? merge(under[key], value) : value,
+  ]);
+  return { ...under, ...Object.fromEntries(changed) };
+}
+
+/** How many keys of `path` are written in `value`. A list counts as all of them, since it is taken whole. */
+function depthIn(value: unknown, [key, ...rest]: KeyPath): number {
+  if (Array.isArray(value)) return Number.POSITIVE_INFINITY;
+  return isRecord(value) && typeof key === "string" && key in value ? 1 + depthIn(value[key], rest) : 0;
+}
+
+/** A short digest of settings. Credentials and line numbers are left out, since they change no answer. */
+export function versionOf(settings: unknown): string {
+  const kept = (key: string, value: unknown): unknown =>
+    (typeof value === "string" && SECRET_NAME.test(key)) || /^(api_keys|fingerprint|warnings)$/.test(key)
+      ? undefined
+      : value;
+  return sha256(JSON.stringify(settings, kept)).slice(0, 12);
+}
+
+/** An API key or platform account, which only one tenant may have. */
+export interface Claim {
+  digest: string;
+  shown: string;
+  path: KeyPath;
+}
+
+export function claimsOf({ api_keys, channels }: TenantConfig): Claim[] {
+  return [
+    ...api_keys.map(({ digest }, index) => ({ digest, shown: "this key", path: ["api_keys", index] })),
+    ...[...channels].flatMap(([name, channel]) => {
+      const account = accountOf(channel);
+      return account
+        ? { digest: sha256(`account ${account}`), shown: account, path: ["channels", name] }
+        : [];
+    }),
+  ];
+}
+
+/** What spans keys. It is checked in the file, and again with a tenant's own settings laid over. */
+export function tenantProblems(tenant: TenantConfig): Problem[] {
+  const problems: Problem[] = [];
+  if (tenant.agents.size === 0) problems.push([["agents"], "needs at least one agent"]);
+  const all = Object.fromEntries(tenant.channels);
+  for (const [name, channel] of tenant.channels) {
+    if (name === "api") problems.push([["channels", name], "the name api is reserved"]);
+    for (const [keys, problem] of [...agentProblems(tenant, name), ...channelProblems(channel, all)])
+      problems.push([["channels", name, ...keys], problem]);
+  }
+  return problems;
+}
+
+function agentProblems(tenant: TenantConfig, channelName: string): [string[], string][] {
+  const channel = tenant.channels.get(channelName);
+  const chats = channel && "chats" in channel ? Object.entries(channel.chats) : [];
+  const uses: [string[], string | undefined][] = [
+    [["agent"], channel?.agent],
+    ...chats.map(([id, chat]): [string[], string | undefined] => [["chats", id, "agent"], chat.agent]),
+  ];
+  const problem = `must name one of this tenant's agents: ${[...tenant.agents.keys()].join(", ")}`;
+  return uses
+    .filter(([path, agent]) => (agent !== undefined || path.length === 1) && !findAgent(tenant, agent))
+    .map(([path]) => [path, problem]);
+}

@@ -1,0 +1,28 @@
+import { index, json, text } from "drizzle-orm/pg-core";
+import { instant, talaria } from "../db/columns.ts";
+
+/** How somebody proved who they are. What that opens is looked up anew on every request. */
+export type Identity =
+  /** `proof` is a digest of the session's token and the credential together, so it tells nothing of either. */
+  | { by: "key"; proof: string }
+  /** `admins` is the entries of the channel's list that may be this person. All must still be there. */
+  | { by: "chat"; channel: string; admins: string[] }
+  /** `claims` has only the claims that grants name. */
+  | { by: "oidc"; issuer: string; claims: Record<string, string[]> };
+
+/** The console's sessions, and the links that have not been used yet. */
+export const signIns = talaria.table(
+  "sign_ins",
+  {
+    /** Of the token in the cookie or link. */
+    digest: text().primaryKey(),
+    kind: text().$type<"session" | "link">().notNull(),
+    /** The one tenant that it opens. It is empty for the admin token and for OIDC. */
+    tenant: text().notNull(),
+    /** The person, or the key's name. */
+    actor: text().notNull(),
+    identity: json().$type<Identity>().notNull(),
+    expiresAt: instant().notNull(),
+  },
+  (t) => [index("sign_ins_expiry").on(t.expiresAt)],
+);

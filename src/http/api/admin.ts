@@ -1,0 +1,51 @@
+// The operator's routes, under /admin/v1. Only the admin token opens them.
+import { Hono } from "hono";
+import { z } from "zod";
+import { SetupError } from "../../config/error.ts";
+import { trimmedString } from "../../config/fields.ts";
+import { countAttempt } from "../../kernel/ingress/limits.ts";
+import type { Kernel } from "../../kernel/kernel.ts";
+import { createTenant, deleteTenant, listTenants, replaceTenantKey } from "../../kernel/tenants/lifecycle.ts";
+import type { Applied } from "../../kernel/tenants/registry.ts";
+import { parseJson } from "../../text/json.ts";
+import { BadInput, Refusal } from "../../text/refusal.ts";
+import { bearerToken, sameSecret } from "../../text/secrets.ts";
+import { expectShape } from "../../text/shape.ts";
+import { ADMIN_TOKEN, clientOf } from "../auth.ts";
+import { readBody } from "../body.ts";
+
+const newTenant = z.strictObject({ name: trimmedString, template: trimmedString });
+
+export function adminRoutes(kernel: Kernel, reload: () => Promise<Applied>): Hono {
+  return new Hono()
+    .basePath("/admin/v1")
+    .use(async (c, next) => {
+      const deployment = kernel.tenants.deployment();
+      const { admin_token } = deployment.server;
+      const right = !!admin_token && sameSecret(bearerToken(c.req.raw.headers), admin_token);
+      const wait = await countAttempt(kernel.services, `admin:${clientOf(c, deployment)}`, !right);
+      if (wait) throw new Refusal(429, "rate_limited", `Too many wrong tokens. Try again in ${wait} s.`);
+      if (!right) throw new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
+      c.header("cache-control", "no-store");
+      return next();
+    })
+    .get("/tenants", async (c) => c.json({ items: await listTenants(kernel), next: null }))
+    .post("/tenants", async (c) => {
+      const { name, template } = expectShape(newTenant, parseJson(await readBody(c)));
+      return c.json({ name, api_key: await createTenant(kernel, name, template, ADMIN_TOKEN) }, 201);
+    })
+    .post("/tenants/:name/key", async (c) => {
+      const name = c.req.param("name");
+      return c.json({ name, api_key: await replaceTenantKey(kernel, name, ADMIN_TOKEN) });
+    })
+    .delete("/tenants/:name", async (c) => {
+      await deleteTenant(kernel, c.req.param("name"), ADMIN_TOKEN);
+      return c.json({ deleted: true });
+    })
+    .post("/reload", async (c) => {
+      const result = await reload().catch((error: unknown) => {
+        throw error instanceof SetupError ? new BadInput(error.message) : error;
+      });
+      return c.json(result);
+    });
+}

@@ -1,0 +1,52 @@
+// An API key or a platform account belongs to one tenant at a time, whichever of them changes.
+import { expectNoProblems } from "../../config/own-settings.ts";
+import type { Rejection, TenantConfig } from "../../config/schema.ts";
+import { claimsOf } from "../../config/tenant.ts";
+import type { Opened } from "./open.ts";
+
+/** The name of the tenant that has each claim, by the claim's digest. */
+type Owners = Map<string, string>;
+
+export function ownersOf(tenants: readonly TenantConfig[]): Owners {
+  return new Map(tenants.flatMap((tenant) => claimsOf(tenant).map(({ digest }) => [digest, tenant.name])));
+}
+
+/** A tenant's admin reads the error, so it does not say who has the claim. */
+export function expectFree(tenant: TenantConfig, isTaken: (digest: string) => boolean): void {
+  const taken = claimsOf(tenant).filter(({ digest }) => isTaken(digest));
+  expectNoProblems(taken.map(({ path, shown }) => [path, `${shown} is already in use`]));
+}
+
+/** Adds a tenant's claims to `owners`, or throws if another tenant has one of them. */
+export function takeClaims(tenant: TenantConfig, owners: Owners): void {
+  expectFree(tenant, (digest) => (owners.get(digest) ?? tenant.name) !== tenant.name);
+  for (const { digest } of claimsOf(tenant)) owners.set(digest, tenant.name);
+}
+
+/**
+ * A rejected tenant keeps its old keys and accounts, so nobody else may take them. Moves each candidate that
+ * would into `rejected`, which may reject a further one, and returns those that it moved.
+ */
+export function withdrawClashing(
+  candidates: Map<string, Opened>,
+  rejected: Rejection[],
+  inForce: (name: string) => TenantConfig | undefined,
+): Opened[] {
+  const wanted = ownersOf([...candidates.values()].map(({ tenant }) => tenant));
+  const withdrawn: Opened[] = [];
+  for (const { tenant: name } of rejected) {
+    const old = candidates.has(name) ? undefined : inForce(name);
+    for (const { digest } of old ? claimsOf(old) : []) {
+      const other = wanted.get(digest) ?? "";
+      const candidate = candidates.get(other);
+      if (!candidate) continue;
+      candidates.delete(other);
+      withdrawn.push(candidate);
+      rejected.push({
+        tenant: other,
+        message: `${name} keeps its old settings, which hold a key or account that ${other} now names.`,
+      });
+    }
+  }
+  return withdrawn;
+}

@@ -1,0 +1,85 @@
+// Joins the operator's settings for a tenant with what is stored for it, or with a draft.
+import { layOver } from "../../config/lay-over.ts";
+import {
+  expectNoProblems,
+  fieldsOfKind,
+  NOTHING_OWN,
+  type Own,
+  withoutWithdrawn,
+} from "../../config/own-settings.ts";
+import type { Deployment, TenantConfig } from "../../config/schema.ts";
+import type { Problem } from "../../config/source.ts";
+import { versionOf } from "../../config/tenant.ts";
+import type { ChannelDefinition } from "../../sdk/channel.ts";
+import { expectUnlocked, ownOf, type StoredTenant } from "./stored.ts";
+
+/** The name of the admin key that a tenant is made with. */
+const FIRST_KEY = "owner";
+
+/** Where a tenant's settings come from. */
+export interface Origin {
+  /** The operator's settings: the file's, or the template's. */
+  base: TenantConfig;
+  template?: TenantConfig;
+  stored: StoredTenant | undefined;
+}
+
+export function fromTemplate(
+  template: TenantConfig,
+  { tenant: name, keyDigest }: Pick<StoredTenant, "tenant" | "keyDigest">,
+): TenantConfig {
+  const api_keys = [
+    { name: FIRST_KEY, role: "admin" as const, digest: keyDigest ?? "" },
+    ...template.api_keys,
+  ];
+  return { ...template, name, template: template.name, api_keys };
+}
+
+/** The tenant's own settings as they apply now. Without `self_service` they stay stored, and do not apply. */
+export function currentOwn({ base, stored }: Origin, deployment: Deployment): ReturnType<typeof ownOf> {
+  return base.self_service ? withoutWithdrawn(base, ownOf(stored?.current, deployment)) : NOTHING_OWN;
+}
+
+export function compose(
+  origin: Origin,
+  definitions: readonly ChannelDefinition[],
+  deployment: Deployment,
+): TenantConfig {
+  const { base, stored } = origin;
+  if (!base.self_service) return base;
+  return layOver(
+    base,
+    definitions,
+    expectUnlocked(currentOwn(origin, deployment)),
+    String(stored?.version ?? 0),
+  );
+}
+
+/**
+ * What runs of a tenant whose own settings cannot be used: enough for its admin to sign in and mend them. It has
+ * no channels, because the operator's rules on who may talk could be looser than its own.
+ */
+export function withoutOwn(base: TenantConfig, definitions: readonly ChannelDefinition[]): TenantConfig {
+  const api_keys = base.template ? base.api_keys.slice(0, 1) : base.api_keys;
+  return { ...layOver(base, definitions, NOTHING_OWN, "unusable"), api_keys, channels: new Map() };
+}
+
+/** Checks settings that are not saved yet, their addresses included. Throws `BadFields`. */
+export async function composeDraft(
+  base: TenantConfig,
+  definitions: readonly ChannelDefinition[],
+  { network }: Deployment,
+  own: Own,
+): Promise<TenantConfig> {
+  const config = layOver(base, definitions, own, `draft-${versionOf(own.settings)}`);
+  const urls = fieldsOfKind(own.settings, definitions, "url").filter(({ value }) => URL.canParse(value));
+  const problems = await Promise.all(
+    urls.map(async ({ path, value }): Promise<Problem[]> => {
+      const { whyPrivate } = await import("../../network/guard.ts");
+      const problem = await whyPrivate(new URL(value), network.allow_private);
+      return problem ? [[["channels", ...path], problem]] : [];
+    }),
+  );
+  expectNoProblems(problems.flat());
+  return config;
+}

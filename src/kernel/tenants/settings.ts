@@ -1,0 +1,166 @@
+// What a tenant's own admin does with its settings: read, save, list and restore. Each save is checked whole,
+// and commits with its version and its line in the audit log.
+import { randomUUID } from "node:crypto";
+import { and, desc, eq, lt, lte } from "drizzle-orm";
+import type { OwnSettings } from "../../config/own-schema.ts";
+import {
+  changedPaths,
+  expectNoProblems,
+  type Own,
+  readOwn,
+  withoutWithdrawn,
+} from "../../config/own-settings.ts";
+import type { TenantConfig } from "../../config/schema.ts";
+import { claimsOf } from "../../config/tenant.ts";
+import { isDatabaseError } from "../../db/database.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { cut, messageOf } from "../../text/clean.ts";
+import { BadInput, notFound, Refusal } from "../../text/refusal.ts";
+import type { Kernel } from "../kernel.ts";
+import { recordAudit } from "./audit.ts";
+import { expectFree, ownersOf, takeClaims } from "./claims.ts";
+import { currentOwn, type Origin } from "./compose.ts";
+import { channelDefinitions } from "./open.ts";
+import { lockAndFindClaimed, ownOf, type SettingsVersion, sealSecrets, TENANTS_CHANGED } from "./stored.ts";
+import { settingsVersions, storedTenants } from "./tables.ts";
+
+const KEPT_VERSIONS = 200;
+
+export interface CurrentSettings {
+  version: number;
+  own: Own;
+  origin: Origin;
+}
+
+export function staleVersion(current: number): Refusal {
+  return new Refusal(
+    409,
+    "conflict",
+    `The settings have changed, and are now at version ${current}. Read them again.`,
+  );
+}
+
+export async function readSettings({ tenants }: Kernel, name: string): Promise<CurrentSettings> {
+  // Another process may have saved a moment ago.
+  await tenants.sync();
+  const origin = tenants.originOf(name);
+  if (!origin) throw notFound("tenant");
+  if (!origin.base.self_service)
+    throw new Refusal(
+      403,
+      "forbidden",
+      "The operator keeps this tenant's settings in the file. self_service: true opens them to its admins.",
+    );
+  return { version: origin.stored?.version ?? 0, own: currentOwn(origin, tenants.deployment()), origin };
+}
+
+/** Checks `written` against the safe subset, and keeps each secret that it leaves hidden. */
+export function draftFrom({ plugins }: Kernel, { origin, own }: CurrentSettings, written: unknown): Own {
+  return readOwn(origin.base, channelDefinitions(plugins), written, own);
+}
+
+/** Puts `next` in force on every process, as the version after `current`. */
+export async function saveSettings(
+  kernel: Kernel,
+  current: CurrentSettings,
+  next: Own,
+  author: string,
+  restoredFrom?: number,
+): Promise<CurrentSettings> {
+  const { name } = current.origin.base;
+  const { secret_key } = kernel.tenants.deployment().server;
+  if (!secret_key) {
+    const problem = "cannot be stored until the operator sets server.secret_key";
+    expectNoProblems(Object.keys(next.secrets).map((path) => [["channels", path], problem]));
+  }
+  const config = await checkWhole(kernel, current.origin, next);
+  const claims = claimsOf(config).map(({ digest }) => digest);
+  const version = current.version + 1;
+  const changed = changedPaths(current.own, next);
+  await kernel.services.db.transaction(async (db) => {
+    const claimed = await lockAndFindClaimed(db, name, claims);
+    const [row] = await db.select().from(storedTenants).where(eq(storedTenants.tenant, name));
+    const live = row?.deletedAt ? undefined : row;
+    if (config.template && live?.createdAt.getTime() !== current.origin.stored?.createdAt.getTime())
+      throw notFound("tenant");
+    if ((live?.version ?? 0) !== current.version) throw staleVersion(live?.version ?? 0);
+    expectFree(config, (digest) => claimed.has(digest));
+    const set = {
+      version,
+      claims,
+      template: config.template ?? null,
+      deletedAt: null,
+      revision: randomUUID(),
+    };
+    await db
+      .insert(storedTenants)
+      .values({ tenant: name, ...set })
+      .onConflictDoUpdate({ target: storedTenants.tenant, set });
+    const { settings, keyDigests } = next;
+    const sealed = sealSecrets(next, name, secret_key);
+    await db
+      .insert(settingsVersions)
+      .values({ tenant: name, version, settings, sealed, keyDigests, changed, author, restoredFrom });
+    await db
+      .delete(settingsVersions)
+      .where(and(eq(settingsVersions.tenant, name), lte(settingsVersions.version, version - KEPT_VERSIONS)));
+    const action = restoredFrom === undefined ? "settings.edit" : "settings.restore";
+    await recordAudit({ db, name }, author, action, cut([`version ${version}`, ...changed].join(", "), 500));
+  });
+  await announce(kernel);
+  return { ...current, version, own: next };
+}
+
+/** Tells the other processes of a change, and takes it on here. */
+export function announce({ services, tenants }: Kernel): Promise<void> {
+  services.signals.publish(TENANTS_CHANGED);
+  return services.tasks.run("taking on a tenant's change", tenants.sync);
+}
+
+/** Opens the tenant with these settings, as each process will, so that what would fail there fails now. */
+async function checkWhole({ tenants }: Kernel, origin: Origin, own: Own): Promise<TenantConfig> {
+  const check = async (draft: Tenant): Promise<TenantConfig> => {
+    takeClaims(draft, ownersOf(tenants.all()));
+    return draft;
+  };
+  return tenants.tryOut(origin, own, check).catch((error: unknown) => {
+    throw error instanceof BadInput || isDatabaseError(error) ? error : new BadInput(messageOf(error));
+  });
+}
+
+/** Newest first. */
+export function listVersions(
+  { db, name }: Tenant,
+  { before, limit }: { before?: number; limit: number },
+): Promise<SettingsVersion[]> {
+  const { tenant, version } = settingsVersions;
+  return db
+    .select()
+    .from(settingsVersions)
+    .where(and(eq(tenant, name), before === undefined ? undefined : lt(version, before)))
+    .orderBy(desc(version))
+    .limit(limit);
+}
+
+/** Version 0 is the operator's settings alone, and has no row. */
+export async function findVersion(tenant: Tenant, version: number): Promise<SettingsVersion | undefined> {
+  if (version === 0) return undefined;
+  const [found] = await listVersions(tenant, { before: version + 1, limit: 1 });
+  if (found?.version !== version) throw notFound("version");
+  return found;
+}
+
+/** An earlier version as it would be restored. A key that was revoked or replaced since does not come back. */
+export async function draftOfVersion(
+  kernel: Kernel,
+  tenant: Tenant,
+  current: CurrentSettings,
+  version: number,
+): Promise<Own> {
+  const { base } = current.origin;
+  const old = withoutWithdrawn(base, ownOf(await findVersion(tenant, version), tenant.deployment));
+  const { api_keys: keys, ...rest } = old.settings;
+  const api_keys = keys?.filter((_, index) => current.own.keyDigests.includes(old.keyDigests[index] ?? ""));
+  const settings: OwnSettings = api_keys?.length ? { ...rest, api_keys } : rest;
+  return draftFrom(kernel, { ...current, own: old }, settings);
+}

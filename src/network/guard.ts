@@ -1,0 +1,93 @@
+// Keeps URLs that the operator did not write away from private addresses. The address is checked as each
+// connection is made, after DNS, so neither a redirect nor a name that changes its answer gets round the check.
+import { lookup } from "node:dns";
+import { Agent as HttpAgent } from "node:http";
+import { Agent as HttpsAgent } from "node:https";
+import { isIP, type LookupFunction } from "node:net";
+import ipaddr from "ipaddr.js";
+import { Agent, buildConnector } from "undici";
+import type { AddressGuard } from "../sdk/channel.ts";
+
+const LOOKUP_MS = 3000;
+
+class PrivateAddress extends Error {
+  readonly code = "PRIVATE_ADDRESS";
+
+  constructor(host: string) {
+    super(`${host} has a private address. The operator can list it under network.allow_private.`);
+  }
+}
+
+export function isPublicAddress(address: string): boolean {
+  if (!ipaddr.isValid(address)) return false;
+  const parsed = ipaddr.process(address);
+  // Outside 2000::/3, IPv6 has no public addresses, only forms that wrap IPv4 ones.
+  return (
+    parsed.range() === "unicast" && (parsed.kind() === "ipv4" || (parsed.toByteArray()[0] ?? 0) >> 5 === 1)
+  );
+}
+
+const publicLookup: LookupFunction = (host, options, callback) =>
+  lookup(host, { ...options, all: true }, (error, found) => {
+    const [first] = found ?? [];
+    if (error || !first) callback(error, []);
+    else if (!found.every(({ address }) => isPublicAddress(address))) callback(new PrivateAddress(host), []);
+    else if (options.all) callback(null, found);
+    else callback(null, first.address, first.family);
+  });
+
+const bare = (host: string): string => host.toLowerCase().replace(/[[\]]/g, "");
+const isSecure = (protocol: string): boolean => protocol === "https:" || protocol === "wss:";
+
+/** Whether a host's name must go through `publicLookup`. A literal address never would, so a private one throws. */
+function needsLookup(
+  { protocol, hostname, port }: Pick<URL, "protocol" | "hostname" | "port">,
+  allowed: string[],
+): boolean {
+  const host = bare(hostname);
+  const withPort = `${host}:${port || (isSecure(protocol) ? 443 : 80)}`;
+  if (allowed.map(bare).some((entry) => entry === host || entry === withPort)) return false;
+  if (isIP(host) && !isPublicAddress(host)) throw new PrivateAddress(host);
+  return !isIP(host);
+}
+
+/** `allowed` is `network.allow_private`. */
+export function guardedDispatcher(allowed: string[]): Agent {
+  const [open, guarded] = [buildConnector({}), buildConnector({ lookup: publicLookup })];
+  return new Agent({
+    connect(options, callback) {
+      try {
+        (needsLookup(options, allowed) ? guarded : open)(options, callback);
+      } catch (error) {
+        callback(error as Error, null);
+      }
+    },
+  });
+}
+
+let newest: { allowed: string; guard: AddressGuard } | undefined;
+
+/** All channels share one guard, and so one pool of connections, for as long as `allowed` stays the same. */
+export function addressGuard(allowed: string[]): AddressGuard {
+  if (newest?.allowed === allowed.join()) return newest.guard;
+  const guard: AddressGuard = {
+    dispatcher: guardedDispatcher(allowed),
+    agentFor(address) {
+      const url = new URL(address);
+      const options = needsLookup(url, allowed) ? { lookup: publicLookup } : {};
+      return isSecure(url.protocol) ? new HttpsAgent(options) : new HttpAgent(options);
+    },
+  };
+  newest = { allowed: allowed.join(), guard };
+  return guard;
+}
+
+/** Says early why connections to `url` would be refused. A name that does not resolve now is left to the guard. */
+export async function whyPrivate(url: URL, allowed: string[]): Promise<string | undefined> {
+  const outcome = await new Promise((resolve) => {
+    setTimeout(resolve, LOOKUP_MS).unref();
+    if (needsLookup(url, allowed)) publicLookup(url.hostname, {}, resolve);
+    else resolve(undefined);
+  }).catch((error: unknown) => error);
+  return outcome instanceof PrivateAddress ? outcome.message : undefined;
+}

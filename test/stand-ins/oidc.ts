@@ -1,0 +1,56 @@
+// An OpenID Connect provider. It checks the client's secret, the redirect URI and PKCE, and takes a code once.
+import { createHash, generateKeyPairSync, randomUUID, sign } from "node:crypto";
+import { serve } from "./http.ts";
+
+export async function startOidc() {
+  const [own, stranger] = [1, 2].map(() => generateKeyPairSync("rsa", { modulusLength: 2048 }));
+  const client = { client_id: "talaria", client_secret: "made-up-client-secret" };
+  const provider = {
+    /** Who signs in next. `userinfo` holds the claims that the ID token leaves out. */
+    person: { sub: "1" } as Record<string, any>,
+    userinfo: {} as object,
+    fault: undefined as "deny" | "signature" | "nonce" | "audience" | undefined,
+  };
+  const codes = new Map<string, URLSearchParams>();
+  const encode = (value: object) => Buffer.from(JSON.stringify(value)).toString("base64url");
+  const server = await serve(({ url, body, json, response }) => {
+    const issuer = server.url;
+    if (url.pathname === "/.well-known/openid-configuration")
+      return json({
+        issuer,
+        ...Object.fromEntries(
+          ["authorization", "token", "userinfo"].map((name) => [`${name}_endpoint`, `${issuer}/${name}`]),
+        ),
+        jwks_uri: `${issuer}/keys`,
+        token_endpoint_auth_methods_supported: ["client_secret_post"],
+      });
+    if (url.pathname === "/keys") return json({ keys: [own!.publicKey.export({ format: "jwk" })] });
+    if (url.pathname === "/userinfo") return json({ sub: provider.person.sub, ...provider.userinfo });
+    if (url.pathname === "/authorization") {
+      const code = randomUUID();
+      codes.set(code, url.searchParams);
+      const answer = new URLSearchParams(provider.fault === "deny" ? { error: "access_denied" } : { code });
+      answer.set("state", url.searchParams.get("state")!);
+      return response.writeHead(302, { location: `${url.searchParams.get("redirect_uri")}?${answer}` }).end();
+    }
+    const form = new URLSearchParams(body.toString());
+    const asked = codes.get(form.get("code")!);
+    codes.delete(form.get("code")!);
+    if (form.get("client_secret") !== client.client_secret) return json({ error: "invalid_client" }, 401);
+    const challenge = createHash("sha256")
+      .update(form.get("code_verifier") ?? "")
+      .digest("base64url");
+    if (asked?.get("code_challenge") !== challenge || asked.get("redirect_uri") !== form.get("redirect_uri"))
+      return json({ error: "invalid_grant" }, 400);
+    const iat = Math.floor(Date.now() / 1000);
+    const signed = `${encode({ alg: "RS256" })}.${encode({
+      ...{ iss: issuer, iat, exp: iat + 60, ...provider.person },
+      aud: provider.fault === "audience" ? "another" : client.client_id,
+      nonce: provider.fault === "nonce" ? "another" : asked.get("nonce"),
+    })}`;
+    const { privateKey } = (provider.fault === "signature" ? stranger : own)!;
+    const id_token = `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
+    json({ id_token, access_token: randomUUID(), token_type: "Bearer" });
+  });
+  return Object.assign(provider, { settings: { issuer: server.url, ...client }, close: server.close });
+}
