@@ -51,6 +51,7 @@ async function describedRoutes(word: string) {
     outbox: delivery.id,
     memories: memory.id,
     skills: word,
+    documents: (await api("PUT", `/documents/${word}.txt`, `${word}-only`)).body.id,
     people: `lark:ou_${word}`,
   };
   const question = { input: "hello", user_id: "u" };
@@ -64,7 +65,11 @@ async function describedRoutes(word: string) {
     "POST /query": question,
     "POST /stream": question,
   };
-  const queries = { "GET /search": { audience, q: word }, "GET /conversations": { session_key } };
+  const queries = {
+    "GET /search": { audience, q: word },
+    "GET /documents/search": { q: word },
+    "GET /conversations": { session_key },
+  };
   const { paths } = (await world.request("/openapi.json")).body;
   const routes = Object.entries<object>(paths).flatMap(([template, methods]) =>
     Object.entries<any>(methods).map(([verb, described]) => {
@@ -108,7 +113,10 @@ it("opens every described route only to the right key, and never shows another t
     const [nobody, chat, other] = [await send(), await send("acme-chat-key"), await send("other-admin-key")];
     expect([name, nobody.status, chat.status]).toEqual([name, 401, template.startsWith("/api/") ? 403 : 200]);
     expect(JSON.stringify(other.body), name).not.toContain("walk-only");
-    expect([name, other.status === 404]).toEqual([name, template.includes("{")]);
+    expect([name, other.status === 404]).toEqual([
+      name,
+      template.includes("{") && !name.startsWith("PUT /documents"),
+    ]);
     // The same request works for the owner, so only the key can have caused that 404.
     if (name === "DELETE /people/{person}")
       await api("POST", "/memories", { user: "lark:ou_walk", content: "walk-only" });
@@ -127,7 +135,7 @@ it("answers bad values in any path, query or body field without a 5xx", async ()
   const failures: string[] = [];
   for (const { name, template, described, usual, send } of await describedRoutes("odd")) {
     const parameters = (described.parameters ?? []).filter((parameter) => parameter.in === "query");
-    const fields = described.requestBody?.content["application/json"].schema.properties ?? {};
+    const fields = described.requestBody?.content["application/json"]?.schema.properties ?? {};
     const changes = [
       ...(template.includes("{") ? [...texts.map(encodeURIComponent), "%ff"] : []).map((text) => ({
         path: template.replace(/\{\w+\}/, text),
