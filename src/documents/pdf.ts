@@ -10,6 +10,8 @@ const MAX_PAGES = 2000;
 const SCAN_CHARS = 50;
 /** The share of such a page that pictures must cover. */
 const SCAN_COVERAGE = 0.7;
+/** Letters that were printed as outlines take more steps than this, and a blank page with a border fewer. */
+const DRAWING_STEPS = 50;
 const PICTURE_PIXELS = 1800;
 
 const folder = (name: string): string =>
@@ -47,8 +49,7 @@ export function readPdf(bytes: Uint8Array): Promise<ReadDocument> {
       const page = await pdf.getPage(number);
       const pieces = await piecesOf(page);
       const chars = pieces.reduce((sum, { str }) => sum + str.trim().length, 0);
-      if (chars < SCAN_CHARS && (await coverageOf(page)) > (chars ? SCAN_COVERAGE : 0))
-        scannedPages.push(number);
+      if (chars < SCAN_CHARS && (await isScan(page, chars > 0))) scannedPages.push(number);
       pages.push(pieces);
       page.cleanup();
     }
@@ -68,8 +69,8 @@ async function piecesOf(page: PDFPageProxy): Promise<Piece[]> {
   });
 }
 
-/** The area of a page's pictures, as a share of its own. A picture is a unit square, scaled by the transforms before it. */
-async function coverageOf(page: PDFPageProxy): Promise<number> {
+/** Whether a page with little or no text is a picture. A picture is a unit square, scaled by the transforms before it. */
+async function isScan(page: PDFPageProxy, hasText: boolean): Promise<boolean> {
   const { fnArray, argsArray } = await page.getOperatorList();
   const pictures = [OPS.paintImageXObject, OPS.paintInlineImageXObject, OPS.paintImageMaskXObject];
   const areaOf = ([a = 1, b = 0, c = 0, d = 1]: number[]): number => Math.abs(a * d - b * c);
@@ -83,7 +84,7 @@ async function coverageOf(page: PDFPageProxy): Promise<number> {
     if (pictures.includes(operator)) covered += scale;
   }
   const { width, height } = page.getViewport({ scale: 1 });
-  return covered / (width * height);
+  return hasText ? covered > SCAN_COVERAGE * width * height : covered > 0 || fnArray.length > DRAWING_STEPS;
 }
 
 /** One page as a JPEG. */

@@ -32,9 +32,15 @@ export function decodeText(bytes: Uint8Array, contentType: string = "", isHtml: 
     ? sniffHtmlEncoding(bytes, { transportLayerEncodingLabel: declared, defaultEncoding: fallback })
     : fallback;
   const text = legacyHookDecode(bytes, encoding);
-  if (text.slice(0, 8000).includes("\0"))
+  if (isBinary(text.slice(0, 8000)))
     throw new UnreadableDocument("It is not text, nor a PDF, DOCX, XLSX or PPTX file.");
   return text;
+}
+
+/** A database's export may have a stray NUL, but no text is full of control characters. */
+function isBinary(start: string): boolean {
+  const controls = start.match(/[^\P{Cc}\s]/gu)?.length ?? 0;
+  return start.includes("\0") && controls > Math.max(1, start.length / 100);
 }
 
 function likeliestEncoding(bytes: Uint8Array): string {

@@ -18,6 +18,8 @@ export async function read({ bytes, ...file }: FileInfo & { bytes: Uint8Array })
   if (document.parts.reduce((sum, { markdown }) => sum + markdown.length, 0) > MAX_DOCUMENT_CHARS)
     throw tooMuchText();
   const parts = document.parts.filter(({ markdown }) => !isBlank(markdown));
+  if (parts.length + document.scannedPages.length === 0 && ["docx", "pptx"].includes(document.format))
+    throw new UnreadableDocument("It has no text. If it holds pictures of text, save it as a PDF.");
   return { ...document, parts: parts.map((part) => ({ ...part, markdown: clean(part.markdown) })) };
 }
 

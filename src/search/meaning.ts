@@ -11,6 +11,7 @@ const MAX_RERANKED_CHARS = 2400;
 const WORDS_SHARE = 0.5;
 /** The share of the final score that comes from the reranker. The rest keeps what it cannot see, such as dates. */
 const RERANKER_SHARE = 0.7;
+const FOLLOWER_SHARE = 0.8;
 
 export interface Scored {
   score: number;
@@ -20,8 +21,16 @@ export interface Scored {
 export interface Meaning {
   /** Returns nothing without `embeddings`, or if the service fails. */
   vector(): Promise<QueryVector | undefined>;
-  /** Reorders the best of `ranked` and drops its weak ones. Without a working reranker it changes nothing. */
-  rerank<Hit extends Scored>(ranked: Hit[], limit: number, textOf: (hit: Hit) => string): Promise<Hit[]>;
+  /**
+   * Reorders the best of `ranked` and drops its weak ones. Without a working reranker it changes nothing.
+   * A hit that `follows` another takes on most of that one's relevance, as an answer does its question's.
+   */
+  rerank<Hit extends Scored>(
+    ranked: Hit[],
+    limit: number,
+    textOf: (hit: Hit) => string,
+    follows?: (hit: Hit, other: Hit) => boolean,
+  ): Promise<Hit[]>;
   /** A sentence for the model or the operator, if a service has failed. */
   notice(): string | undefined;
 }
@@ -54,14 +63,14 @@ export function meaningOf(spender: Spender, text: string, signal: AbortSignal): 
   let embedded: Promise<QueryVector | undefined> | undefined;
   return {
     vector: () => (embedded ??= embedQuery()),
-    async rerank(ranked, limit, textOf) {
+    async rerank(ranked, limit, textOf, follows = () => false) {
       if (!reranker || ranked.length === 0 || failed.has("reranker")) return ranked.slice(0, limit);
       const best = ranked.slice(0, Math.max(limit, reranker.candidates));
       const documents = best.map((hit) => head(textOf(hit), MAX_RERANKED_CHARS));
       const scores = await meteredCall(spender, "rerank", reranker.model, () =>
         rerank(reranker, query, documents, signal),
       ).catch(fallBack("reranker"));
-      return (scores ? blend(best, scores, reranker.min_score) : best).slice(0, limit);
+      return (scores ? blend(best, scores, reranker.min_score, follows) : best).slice(0, limit);
     },
     notice: () => [...failed].map((service) => prompt(`search/no-${service}`)).join("\n") || undefined,
   };
@@ -73,15 +82,21 @@ function stretched(values: number[]): number[] {
   return values.map((value) => (high > low ? (value - low) / (high - low) : 1));
 }
 
-function blend<Hit extends Scored>(hits: Hit[], relevance: number[], minScore: number): Hit[] {
+function blend<Hit extends Scored>(
+  hits: Hit[],
+  relevance: number[],
+  minScore: number,
+  follows: (hit: Hit, other: Hit) => boolean,
+): Hit[] {
   const logits = stretched(relevance.map((score) => Math.log((score + 1e-6) / (1 - score + 1e-6))));
   const earlier = stretched(hits.map(({ score }) => score));
   return hits
-    .map((hit, index) => ({
-      ...hit,
-      score: RERANKER_SHARE * (logits[index] ?? 0) + (1 - RERANKER_SHARE) * (earlier[index] ?? 0),
-    }))
-    .filter((_, index) => (relevance[index] ?? 0) >= minScore)
+    .flatMap((hit, index) => {
+      const before = hits.findIndex((other) => follows(hit, other));
+      const withInherited = (values: number[]): number => Math.max(values[index] ?? 0, FOLLOWER_SHARE * (values[before] ?? 0));
+      const score = RERANKER_SHARE * withInherited(logits) + (1 - RERANKER_SHARE) * (earlier[index] ?? 0);
+      return withInherited(relevance) >= minScore ? [{ ...hit, score }] : [];
+    })
     .sort((a, b) => b.score - a.score);
 }
 

@@ -44,8 +44,7 @@ export function connect(url: string, key: string) {
     },
     upload: (name: string, body: string) =>
       call(`/documents/${encodeURIComponent(name)}?agent=main`, { method: "PUT", body }),
-    isIndexing: async () =>
-      (await call("/documents?agent=main")).items.some(({ status }) => status === "pending"),
+    isIndexing: async () => !!(await call("/documents/search?agent=main&q=ready")).notice,
     /** The locations of the five best sections. */
     async searchDocuments(q: string): Promise<string[]> {
       return (await hits("/documents/search", { agent: "main", q, limit: "5" })).map((item) => item.location);

@@ -85,7 +85,7 @@ async function measureMessages(client: Client, db: Db, set: DataSet) {
 }
 
 /** Each article is a document, with a section for each paragraph under a heading that tells nothing. */
-async function measureDocuments(client: Client, db: Db, set: DataSet) {
+async function measureDocuments(client: Client, set: DataSet) {
   const { corpus } = set;
   for (const title of new Set(corpus.map(({ document }) => document))) {
     const sections = corpus
@@ -94,7 +94,6 @@ async function measureDocuments(client: Client, db: Db, set: DataSet) {
     await client.upload(`${title}.md`, sections.join("\n\n"));
   }
   while (await client.isIndexing()) await sleep(500);
-  await embedded(db);
   await report(set, 5, async ({ query }) =>
     (await client.searchDocuments(query)).flatMap((location) => location.split(/\W+/)),
   );
@@ -116,7 +115,7 @@ try {
     const client = connect(server.url, "acme-admin-key");
     const { db } = server.talaria.kernel.services;
     const chats = sets.filter(({ corpus }) => !corpus[0]?.document);
-    for (const set of sets) await (chats.includes(set) ? measureMessages : measureDocuments)(client, db, set);
+    for (const set of sets) await (chats.includes(set) ? measureMessages(client, db, set) : measureDocuments(client, set));
     if (!services)
       console.log(`Search time was not measured. Not installed: ${missingPrograms().join(", ")}.`);
     else if (!values["quality-only"] && !values.models && chats.length) await measureScale(client, db, chats);

@@ -67,6 +67,7 @@ describe("text", () => {
     ["UTF-8 with a mark", Buffer.from(`\ufeff${csv}`)],
     ["GBK", hex("d0d5c3fb2cb2bfc3c50d0ad5c5c8fd2cb2c6cef1b2bf0d0a")],
     ["UTF-16 with tabs", Buffer.from(`\ufeff${csv.replaceAll(",", "\t")}`, "utf16le")],
+    ["UTF-8 with a stray NUL", Buffer.from(csv.replace("三", "三\0"))],
     ["semicolons and empty rows", Buffer.from(`sep=;\n${csv.replaceAll(",", ";")};\r\n\r\n`)],
   ])("reads a CSV saved as %s", async (_, bytes) => {
     expect(await read("staff.csv", bytes)).toBe(table);

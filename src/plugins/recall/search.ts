@@ -29,12 +29,11 @@ import { catchUp, SEARCHABLE, spoken } from "./indexer.ts";
 
 const CANDIDATES = 50;
 const NEAREST = 200;
-const CONTEXT_CHARS = 300;
 /** How much of a term's score a message takes from the one at each offset. Those further off give the subject. */
 const SHARES: Record<number, number> = { 0: 1, [-1]: 0.9, 1: 0.5, [-2]: 0.3, 2: 0.3 };
 const NEIGHBOURS = Array.from({ length: 21 }, (_, n) => ({ offset: n - 10, share: SHARES[n - 10] ?? 0.2 }));
 /** What the nearest message by meaning is worth, beside 1 for the best by words. */
-const MEANING_WEIGHT = 0.6;
+const MEANING_WEIGHT = 0.3;
 
 export interface Search {
   audience: string;
@@ -105,12 +104,7 @@ export async function searchMessages(tenant: Tenant, search: Search, meaning: Me
       where c.tenant = ${tenant.name} and c.audience = ${audience} and m.kind in ${SEARCHABLE} and m.id <> all (${uuidArray(except)})`,
   );
   const ranked = rank(plan, likeness, loaded, keyTerms(query).length > 1);
-  // A reply such as "Yes, on Friday" means little without what it answers.
-  return meaning.rerank(ranked, limit, ({ previous, ...line }) =>
-    [...(previous ? [{ ...previous, text: head(previous.text, CONTEXT_CHARS) }] : []), line]
-      .map(spoken)
-      .join("\n"),
-  );
+  return meaning.rerank(ranked, limit, spoken, ({ previous }, other) => previous?.id === other.id);
 }
 
 /** The rarest terms may be in nothing that a filter lets through, or only in the question itself. */
