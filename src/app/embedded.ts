@@ -4,7 +4,7 @@ import { EventEmitter } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { PGlite } from "@electric-sql/pglite";
+import { PGlite, type PGliteOptions, types } from "@electric-sql/pglite";
 import { btree_gin } from "@electric-sql/pglite/contrib/btree_gin";
 import {
   createPostgresBackend,
@@ -35,10 +35,22 @@ export function isInUse(dataDir: string): Promise<boolean> {
   return check(dataDir, lockOptions(dataDir));
 }
 
+/**
+ * PGlite turns bytes into hex and back one at a time, which holds the process for ten seconds over a 20 MB file.
+ * It sends a parameter that is left as bytes in binary, though its types do not say so.
+ */
+const QUICK_BYTES: PGliteOptions = {
+  serializers: { [types.BYTEA]: (bytes) => bytes },
+  parsers: { [types.BYTEA]: (hex) => Buffer.from(hex.slice(2), "hex") },
+};
+
 /** Without `dataDir`, everything is in memory. */
 export async function openEmbedded(dataDir: string | undefined, log: Log): Promise<Storage> {
   const unlock = dataDir ? await lockDirectory(dataDir, log) : undefined;
-  const pglite = await PGlite.create(dataDir && (await databaseIn(dataDir)), { extensions: { btree_gin } });
+  const pglite = await PGlite.create(dataDir && (await databaseIn(dataDir)), {
+    extensions: { btree_gin },
+    ...QUICK_BYTES,
+  });
   const db = drizzle(pglite, { casing: "snake_case" });
   const connection = poolOver(pglite);
   await runMigrations(connection);

@@ -93,7 +93,8 @@ function blend<Hit extends Scored>(
   return hits
     .flatMap((hit, index) => {
       const before = hits.findIndex((other) => follows(hit, other));
-      const withInherited = (values: number[]): number => Math.max(values[index] ?? 0, FOLLOWER_SHARE * (values[before] ?? 0));
+      const withInherited = (values: number[]): number =>
+        Math.max(values[index] ?? 0, FOLLOWER_SHARE * (values[before] ?? 0));
       const score = RERANKER_SHARE * withInherited(logits) + (1 - RERANKER_SHARE) * (earlier[index] ?? 0);
       return withInherited(relevance) >= minScore ? [{ ...hit, score }] : [];
     })

@@ -115,7 +115,8 @@ try {
     const client = connect(server.url, "acme-admin-key");
     const { db } = server.talaria.kernel.services;
     const chats = sets.filter(({ corpus }) => !corpus[0]?.document);
-    for (const set of sets) await (chats.includes(set) ? measureMessages(client, db, set) : measureDocuments(client, set));
+    for (const set of sets)
+      await (chats.includes(set) ? measureMessages(client, db, set) : measureDocuments(client, set));
     if (!services)
       console.log(`Search time was not measured. Not installed: ${missingPrograms().join(", ")}.`);
     else if (!values["quality-only"] && !values.models && chats.length) await measureScale(client, db, chats);
