@@ -112,11 +112,18 @@ CREATE TABLE "talaria"."search_vectors" (
 ALTER TABLE "talaria"."steps" ADD COLUMN "trimmed" json;--> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "sources" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "outage_since" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."outbox" ADD COLUMN "amends" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD COLUMN "sources" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."memories" ADD COLUMN "model" text DEFAULT '' NOT NULL;--> statement-breakpoint
 ALTER TABLE "talaria"."memories" ADD COLUMN "signs" "varbit";--> statement-breakpoint
 ALTER TABLE "talaria"."memories" ADD COLUMN "packed" "bytea";--> statement-breakpoint
 ALTER TABLE "talaria"."memories" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD COLUMN "speaker" text;--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD COLUMN "message_id" uuid;--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD COLUMN "detail" json;--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD COLUMN "posted_in" uuid[];--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD COLUMN "decided_by" text;--> statement-breakpoint
+ALTER TABLE "talaria"."approvals" ADD COLUMN "reason" text;--> statement-breakpoint
 ALTER TABLE "talaria"."schedules" ADD COLUMN "last_run_at" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint

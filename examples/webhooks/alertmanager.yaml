@@ -1,4 +1,4 @@
-# Explains each group of alerts in a Feishu chat. In Alertmanager:
+# Explains each group of alerts in a thread of its own, in a Feishu chat. In Alertmanager:
 #
 #   receivers:
 #     - name: talaria
@@ -26,7 +26,10 @@ tenants:
         auth:
           scheme: bearer
           secret: ${env.ALERTS_SECRET}
-        deliver_to: { channel: lark, chat: "${env.ALERTS_CHAT}" }
+        deliver_to:
+          channel: lark
+          chat: ${env.ALERTS_CHAT}
+          thread_template: "{{ body.groupKey }}"
         template: |
           {% for alert in body.alerts %}
           {% set notes = alert.annotations or {} %}

@@ -14,13 +14,18 @@ const SUBSTANTIAL_TOKENS = 50;
 const ANNOUNCES =
   /^((ok(ay)?|sure|got it|好的?)[\s,.!，。！]*)?(one (moment|sec)|just a|hold on|let me|i('ll|’ll| will)|checking|saving|请?稍等|让我|我来|我先|正在)|(:|：|…|\.\.\.)$/i;
 
+/** Whether the run may end with no reply. Where it is `refused`, a model that declines is asked once more. */
+export type Silence = "allowed" | "refused" | undefined;
+
+/** Models wrap the word in emphasis, or end it with a full stop. */
+export function declinesToReply(text: string): boolean {
+  return /^[*_`"]{0,3}NO_REPLY[*_`".。]{0,4}$/.test(text.trim());
+}
+
 /** `earlier` are the run's replies before the one that closed it with `closing`. */
-export function answerOf<Tx>(
-  { tools, mayStaySilent }: Run<Tx>,
-  earlier: ReplyStep[],
-  closing: string,
-): string {
-  if (mayStaySilent && closing.trim() === "NO_REPLY") return closing;
+export function answerOf<Tx>({ tools, silence }: Run<Tx>, earlier: ReplyStep[], closing: string): string {
+  const mayStaySilent = silence?.() === "allowed";
+  if (mayStaySilent && declinesToReply(closing)) return closing;
   // A run that chose silence is not overruled by a short remark.
   const choseSilence = mayStaySilent && isBlank(closing);
   const records = (name: string): boolean =>

@@ -9,8 +9,8 @@ import { prompt } from "../text/prompts.ts";
 import type { AgentEvent } from "./events.ts";
 import { limitOutput } from "./output.ts";
 import type { StartedStep } from "./steps.ts";
-import { callsOf, Interruption, type Journal, type ReplyStep, type ResultStep } from "./steps.ts";
-import type { Tool, ToolOutput } from "./tool.ts";
+import { callsOf, Interruption, type Journal, type ReplyStep, type ResultStep, type Step } from "./steps.ts";
+import type { CallContext, Tool, ToolOutput } from "./tool.ts";
 
 export interface CallRunner<Tx> {
   tools: readonly Tool<Tx>[];
@@ -18,10 +18,36 @@ export interface CallRunner<Tx> {
   signal: AbortSignal;
   emit(event: AgentEvent): void;
   outputLimit?: OutputLimit;
+  steering?: Steering;
   /** Runs before each call. A plain error refuses the call; an `Interruption` ends the run. */
-  permit?(call: Call, tool: Tool<Tx>): Promise<void>;
+  permit?(call: Call, tool: Tool<Tx>, cite: CallContext["cite"]): Promise<void>;
   /** Goes round the permit and the tool, and may change the arguments or the output. */
   wrap?(call: Call, tool: Tool<Tx>, run: (input: JsonObject) => Promise<ToolOutput>): Promise<ToolOutput>;
+}
+
+/** What the user says while the run is under way. */
+export interface Steering {
+  /** Whether there is any that the model has not read. Until it has, no call starts. */
+  waiting(): Promise<boolean>;
+  /** Adds it to the journal. */
+  read(): Promise<void>;
+}
+
+/** Leaves a call for a later run, and ends this one. Its message stands as the call's result until then. */
+export class Deferred<Tx> extends Interruption {
+  constructor(
+    message: string,
+    /** Commits together with that result. */
+    readonly work?: (tx: Tx) => Promise<unknown>,
+  ) {
+    super(message);
+  }
+}
+
+export function isDeferred(steps: readonly Step[], reply: ReplyStep): boolean {
+  return steps
+    .slice(steps.lastIndexOf(reply))
+    .some((step) => step.kind === "result" && step.held === "deferred");
 }
 
 const MAX_PARALLEL_CALLS = 16;
@@ -32,7 +58,7 @@ export async function runCalls<Tx>(runner: CallRunner<Tx>, reply: ReplyStep): Pr
   const interruptions: unknown[] = [];
   const attempt = async (call: Call): Promise<void> => {
     if (interruptions.length) return;
-    await runCall(runner, call, reply.iteration).catch((error: unknown) => interruptions.push(error));
+    await runCall(runner, call, reply).catch((error: unknown) => interruptions.push(error));
   };
   const running: Promise<void>[] = [];
   for (const call of callsOf(reply)) {
@@ -45,8 +71,27 @@ export async function runCalls<Tx>(runner: CallRunner<Tx>, reply: ReplyStep): Pr
   if (interruptions.length) throw interruptions[0];
 }
 
-async function runCall<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number): Promise<void> {
+/** Returns the result of a call that must not start. */
+async function passOver<Tx>(
+  { journal, steering }: CallRunner<Tx>,
+  call: Call,
+  reply: ReplyStep,
+): Promise<ResultStep | undefined> {
+  if (journal.current.some((step) => step.kind === "started" && step.callId === call.id)) return undefined;
+  const result = (reason: string, held?: "behind"): ResultStep => {
+    const content = [{ type: "text" as const, text: prompt(reason) }];
+    return { kind: "result", callId: call.id, name: call.name, content, isError: true, held, ms: 0 };
+  };
+  if (isDeferred(journal.current, reply)) return result("loop/behind-deferred", "behind");
+  // A decision was made on a repeated call, and that came before anything said since.
+  return !reply.repeats && (await steering?.waiting()) ? result("loop/steered") : undefined;
+}
+
+async function runCall<Tx>(runner: CallRunner<Tx>, call: Call, reply: ReplyStep): Promise<void> {
   runner.signal.throwIfAborted();
+  const passed = await passOver(runner, call, reply);
+  if (passed) return runner.journal.append(passed);
+  const { iteration } = reply;
   const fields = { iteration, tool_name: call.name, tool_call_id: call.id };
   runner.emit({ type: "tool.called", payload: { ...fields, tool_arguments: call.input } });
   const result = await settle(runner, call, iteration);
@@ -87,7 +132,7 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
   const run = async (tool: Tool<Tx>, input: JsonObject): Promise<ToolOutput> => {
     if (mark?.output) return mark.output;
     if (mark) throw new Error(prompt("loop/outcome-unknown"));
-    await runner.permit?.({ ...call, input }, tool);
+    await runner.permit?.({ ...call, input }, tool, cite);
     if (tool.external) await journal.append({ kind: "started", callId: call.id });
     const output = await tool.run(input, { callId: call.id, signal, iteration, cite });
     if (typeof output !== "function") return output;
@@ -110,6 +155,12 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
     result = toStep(output, false);
   } catch (error) {
     signal.throwIfAborted();
+    if (error instanceof Deferred) {
+      return journal.commit(async (tx): Promise<ResultStep> => {
+        await error.work?.(tx);
+        return { ...toStep(error.message, false), held: "deferred" };
+      });
+    }
     if (error instanceof Interruption) throw error;
     result = toStep(messageOf(error), true);
   }

@@ -3,9 +3,9 @@ import { randomUUID } from "node:crypto";
 import { type Model, type ReplyBlock, textOf } from "../models/model.ts";
 import { cleanDeep, isBlank } from "../text/clean.ts";
 import { prompt } from "../text/prompts.ts";
-import { answerOf } from "./answer.ts";
+import { answerOf, declinesToReply, type Silence } from "./answer.ts";
 import { askModel } from "./ask.ts";
-import { type CallRunner, runCalls } from "./calls.ts";
+import { type CallRunner, isDeferred, runCalls } from "./calls.ts";
 import type { Compaction } from "./compaction.ts";
 import type { Prefix } from "./request.ts";
 import { callsOf, type ReplyStep, type Step, userStep } from "./steps.ts";
@@ -18,14 +18,14 @@ export interface Run<Tx> extends CallRunner<Tx> {
   /** A successful call of one of these ends the run. */
   stopTools?: readonly string[];
   compaction?: Compaction;
-  /** Silence is a valid answer, so an empty reply ends the run with empty text and is not asked for again. */
-  mayStaySilent?: boolean;
+  /** It is asked each time, since a question may join a run that nobody asked for. */
+  silence?(): Silence;
   /** Builds and stores the prefix under a new id, which drops all earlier thinking. */
   rebuildPrefix(): Promise<Prefix>;
 }
 
 export interface Outcome {
-  reason: "answered" | "stop_tool" | "cut_off" | "refused" | "step_limit" | "repeat_limit";
+  reason: "answered" | "stop_tool" | "deferred" | "cut_off" | "refused" | "step_limit" | "repeat_limit";
   text: string;
   iterations: number;
   stopTool?: string;
@@ -44,18 +44,23 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
       const closed = last === journal.current.at(-1) && callsOf(last).length === 0 && last.stop !== "pause";
       if (closed) return { ...conclude(run, replies.slice(0, -1), last), unsaved: [] };
       await runCalls(run, last);
+      if (isDeferred(journal.current, last)) return { reason: "deferred", text: "", iterations, unsaved: [] };
       const stopped = stoppedByTool(run, last);
       if (stopped) return stopped;
     }
     if (isStuck(journal.current)) return { reason: "repeat_limit", text: "", iterations, unsaved: [] };
     if (iterations >= run.maxIterations) return { reason: "step_limit", text: said, iterations, unsaved: [] };
 
+    if (last) await run.steering?.read();
     const { step, lostCalls } = await nextReply(run, iterations + 1);
     if (callsOf(step).length > 0 || step.stop === "pause") await journal.append(step);
     else if (lostCalls && step.stop === "length")
       await journal.append(step, userStep(prompt("loop/call-cut-off")));
-    else if (owesAnswer(run, replies, step)) await journal.append(step, userStep(prompt("loop/no-answer")));
-    else return conclude(run, replies, step);
+    else {
+      const reminder = reminderFor(run, replies, step);
+      if (!reminder) return conclude(run, replies, step);
+      await journal.append(step, userStep(reminder));
+    }
   }
 }
 
@@ -70,13 +75,16 @@ function conclude<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): Outc
   };
 }
 
-/** A model that set to work and then said nothing is asked once more. */
-function owesAnswer<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): boolean {
-  if (run.mayStaySilent || step.stop !== "end" || step.iteration >= run.maxIterations) return false;
+/** A model that set to work and then said nothing, or that declined to reply where it must, is asked once more. */
+function reminderFor<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): string | undefined {
+  const silence = run.silence?.();
+  const askedBefore = earlier.some(({ stop, iteration }) => stop === "end" && iteration > 0);
+  if (silence === "allowed" || askedBefore || step.stop !== "end" || step.iteration >= run.maxIterations)
+    return undefined;
+  if (silence === "refused" && declinesToReply(textOf(step.content))) return prompt("loop/must-reply");
   const worked =
     earlier.length > 0 || step.content.some((block) => block.type === "text" && block.phase === "commentary");
-  const askedBefore = earlier.some(({ stop, iteration }) => stop === "end" && iteration > 0);
-  return worked && !askedBefore && isBlank(conclude(run, earlier, step).text);
+  return worked && isBlank(conclude(run, earlier, step).text) ? prompt("loop/no-answer") : undefined;
 }
 
 function stoppedByTool<Tx>(
@@ -87,7 +95,7 @@ function stoppedByTool<Tx>(
     const tool = tools.find(({ spec }) => spec.name === name);
     if (!tool?.ends && ![name, ...(tool?.aliases ?? [])].some((known) => stopTools.includes(known))) continue;
     const result = journal.current.find((step) => step.kind === "result" && step.callId === id);
-    if (result?.kind !== "result" || result.isError) continue;
+    if (result?.kind !== "result" || result.isError || result.held) continue;
     const texts = [textOf(reply.content), textOf(result.content)].filter((text) => !isBlank(text));
     const text = tool?.ends === "asks" ? texts.join("\n\n") : (texts[0] ?? "");
     return { reason: "stop_tool", stopTool: name, text, iterations: reply.iteration, unsaved: [] };

@@ -18,6 +18,8 @@ export interface ReplyStep extends Reply {
   iteration: number;
   /** The prefix that its thinking is bound to. */
   prefixId: string;
+  /** Set if no model made it: the id of the deferred call that each of its calls repeats. */
+  repeats?: Record<string, string>;
   ms: number;
 }
 
@@ -35,6 +37,8 @@ export interface ResultStep extends Sourced {
   name: string;
   content: Part[];
   isError: boolean;
+  /** The call did not run. It is `deferred` to a later turn, or came `behind` one that is. */
+  held?: "deferred" | "behind";
   ms: number;
 }
 

@@ -24,6 +24,8 @@ export interface Tool<Tx> {
   aliases?: string[];
   /** It acts outside the store, so a call whose outcome is unknown never runs again. */
   external?: boolean;
+  /** It may destroy something, so `approval.destructive` covers it. */
+  destructive?: boolean;
   /** It may run at the same time as its neighbours in a reply. Any other call runs alone, in order. */
   parallel?: boolean;
   /** Its success ends the run. With `asks`, the user is always shown its result. */

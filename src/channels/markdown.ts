@@ -1,5 +1,7 @@
 // Small rewrites of Markdown that leave the rest of it, code above all, as it was written.
+
 import { proseOf } from "../text/markdown.ts";
+import { MENTION } from "../text/mentions.ts";
 
 export interface Edit {
   from: number;
@@ -46,4 +48,16 @@ export function replaceOutsideCode(
 /** What follows a leading mention. Text that starts on a later line keeps its indentation. */
 export function afterMention(rest: string): string {
   return rest.replace(/^[^\S\n]*(?:[,:，：][^\S\n]*)?(?:\s*\n)?/, "");
+}
+
+/** Writes the first mention of each of `ids` as `tag` does, and every other as a plain name. */
+export function replaceMentions(
+  markdown: string,
+  ids: readonly string[] = [],
+  tag?: (id: string, name: string) => string,
+): string {
+  const left = new Set(ids);
+  return replaceOutsideCode(markdown, MENTION, ([, name = "", id = ""]) =>
+    tag && left.delete(id) ? tag(id, name) : name || id,
+  );
 }

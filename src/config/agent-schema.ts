@@ -3,6 +3,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { embeddingsSchema, rerankerSchema, transcriptionSchema } from "./agent-services.ts";
+import { destinationSchema } from "./channels.ts";
 import { baseUrl, flag, integer, nonNegative, prose, trimmedString } from "./fields.ts";
 import { knowledgeSchema } from "./knowledge.ts";
 import { llmSchema } from "./llm.ts";
@@ -25,6 +26,10 @@ export const IMPORT_KEYS = [
   "before_tool_hooks",
   "after_tool_hooks",
 ] as const;
+
+const person = trimmedString.pipe(
+  z.string().regex(/^[^:\s]+:[^\s*]+$/, "must be a channel and a user id, such as lark:ou_1"),
+);
 
 function each<Key extends string, Value>(keys: readonly Key[], value: Value): Record<Key, Value> {
   return Object.fromEntries(keys.map((key) => [key, value])) as Record<Key, Value>;
@@ -91,7 +96,14 @@ export function agentSchema(dir: string) {
       ])
       .optional(),
     approval: z
-      .strictObject({ tools: z.array(trimmedString).default([]), timeout_seconds: integer(1).default(3600) })
+      .strictObject({
+        tools: z.array(trimmedString).default([]),
+        destructive: flag.default(false),
+        approvers: z.array(person).optional(),
+        allow_self: flag.default(true),
+        notify: destinationSchema.optional(),
+        timeout_seconds: integer(1).default(3600),
+      })
       .prefault({}),
   });
 }

@@ -1,7 +1,8 @@
 // Settings that load, but do not do what their writer expects.
+import { matchesAny } from "../text/globs.ts";
 import { type AgentSettings, IMPORT_KEYS, UNUSED_KEYS } from "./agent-schema.ts";
 import type { KeyPath } from "./source.ts";
-import { builtInNamed, type ToolEntry } from "./tools.ts";
+import { BUILT_INS, type ToolEntry } from "./tools.ts";
 
 export type Warn = (path: KeyPath, problem: string) => void;
 
@@ -40,9 +41,14 @@ export function warnOfUnknownApprovals(
   lists: (ToolEntry[] | undefined)[],
   warn: Warn,
 ): void {
-  const listed = ["Agent", ...[entries, ...lists].flatMap((tools) => (tools ?? []).map(({ name }) => name))];
+  const listed = [
+    "Agent",
+    ...Object.entries(BUILT_INS).flat(2),
+    ...[entries, ...lists].flatMap((tools) => (tools ?? []).map(({ name }) => name)),
+  ];
   for (const [index, name] of approval.tools.entries()) {
-    if (!builtInNamed(name) && !listed.includes(name) && !/^mcp__[^*]+__([^*]+|\*)$/.test(name))
+    // What an MCP server offers is known only once it is connected, and so `doctor` checks those.
+    if (!matchesAny([name], listed) && !/^(mcp__.+(__.|\*)|mcp__\*|\*)/.test(name))
       warn(["approval", "tools", index], `${name} names no tool of this agent, so it guards nothing`);
   }
 }

@@ -146,6 +146,7 @@ function build(written: Written, loading: Loading): AgentConfig {
     child.settings.vision ??= settings.vision;
     child.settings.memory = settings.memory;
     child.settings.approval.tools.push(...settings.approval.tools);
+    child.settings.approval.destructive ||= settings.approval.destructive;
     return { name, agent: build(child, { ...loading, depth: loading.depth + 1 }) };
   });
   if (loading.depth === 0)

@@ -1,7 +1,9 @@
 // A channel's settings: the keys that every channel has, joined with those of its type.
+
 import { z } from "zod";
 import type { ChannelDefinition, ChatScope, ChatSettings, Destination, Schema } from "../sdk/channel.ts";
-import { integer, prose, trimmedString } from "./fields.ts";
+import { flag, integer, prose, trimmedString } from "./fields.ts";
+import { jinjaTemplate } from "./jinja.ts";
 
 // Symbols, so that definitions stay out of JSON and out of the search for secrets.
 const DEFINITION = Symbol("definition");
@@ -11,7 +13,7 @@ const EVERY_DEFINITION = Symbol("every definition");
 export interface ChannelConfig extends ChatSettings {
   type: string;
   /** Where a channel for programs runs its turns and posts their answers. */
-  deliver_to?: Destination;
+  deliver_to?: Destination & { thread_template?: string };
   [DEFINITION]: ChannelDefinition;
   [EVERY_DEFINITION]: readonly ChannelDefinition[];
 }
@@ -20,11 +22,14 @@ export function definitionOf(channel: ChannelConfig): ChannelDefinition {
   return channel[DEFINITION];
 }
 
-const respond = z.enum(["mention", "always"]);
+const respond = z.enum(["mention", "always", "auto"]);
 const observe = integer(0, 1000);
 const teach = z.enum(["everyone", "admins"]);
+const control = z.enum(["everyone", "asker"]);
 /** A tenant's own admin may write any of these, so none may hold a template, path or URL. */
-export const perChat = z.strictObject({ agent: trimmedString, respond, observe, teach }).partial();
+export const perChat = z
+  .strictObject({ agent: trimmedString, respond, observe, teach, control, reply_in_thread: flag })
+  .partial();
 
 const chatKeys = z.object({
   agent: trimmedString.optional(),
@@ -33,19 +38,22 @@ const chatKeys = z.object({
   respond: respond.default("mention"),
   observe: observe.default(50),
   teach: teach.default("everyone"),
+  control: control.default("everyone"),
+  reply_in_thread: flag.default(false),
   chats: z.record(z.string(), perChat).default({}),
+});
+
+/** A chat of one of the tenant's channels. */
+export const destinationSchema = z.strictObject({
+  channel: trimmedString,
+  chat: trimmedString.optional(),
+  stream: integer(1).optional(),
+  topic: prose.transform((topic) => topic.trim()).optional(),
 });
 
 const programKeys = z.object({
   agent: trimmedString.optional(),
-  deliver_to: z
-    .strictObject({
-      channel: trimmedString,
-      chat: trimmedString.optional(),
-      stream: integer(1).optional(),
-      topic: prose.transform((topic) => topic.trim()).optional(),
-    })
-    .optional(),
+  deliver_to: destinationSchema.extend({ thread_template: jinjaTemplate.optional() }).optional(),
 });
 const OPEN: ChatSettings = {
   allow: ["*"],
@@ -53,6 +61,8 @@ const OPEN: ChatSettings = {
   respond: "always",
   observe: 0,
   teach: "everyone",
+  control: "everyone",
+  reply_in_thread: false,
   chats: {},
 };
 
@@ -128,17 +138,26 @@ export function kindOfAudience(
 
 /** Problems that span channels, as `[path within the channel, problem]`. */
 export function channelProblems(
-  { deliver_to, [EVERY_DEFINITION]: definitions }: ChannelConfig,
+  { deliver_to }: ChannelConfig,
   all: Record<string, ChannelConfig>,
 ): [string[], string][] {
-  if (!deliver_to) return [];
-  const target = Object.hasOwn(all, deliver_to.channel) ? all[deliver_to.channel] : undefined;
+  const problems = deliver_to ? destinationProblems(deliver_to, all) : [];
+  return problems.map(([path, problem]) => [["deliver_to", ...path], problem]);
+}
+
+/** Why `destination` names no chat of these channels, as `[path within it, problem]`. */
+export function destinationProblems(
+  destination: Destination,
+  all: Record<string, ChannelConfig>,
+): [string[], string][] {
+  const target = Object.hasOwn(all, destination.channel) ? all[destination.channel] : undefined;
   const schema = target && definitionOf(target).destination;
   if (!schema) {
+    const definitions = Object.values(all)[0]?.[EVERY_DEFINITION] ?? [];
     const types = definitions.filter(({ destination }) => destination).map(({ type }) => type);
     const titles = either.format(types.map((type) => type.charAt(0).toUpperCase() + type.slice(1)));
-    return [[["deliver_to", "channel"], `${deliver_to.channel} is not a ${titles} channel of this tenant`]];
+    return [[["channel"], `${destination.channel} is not a ${titles || "chat"} channel of this tenant`]];
   }
-  const issues = schema.safeParse(deliver_to, { error: sayRequired }).error?.issues ?? [];
-  return issues.map(({ path, message }) => [["deliver_to", ...path.map(String)], message]);
+  const issues = schema.safeParse(destination, { error: sayRequired }).error?.issues ?? [];
+  return issues.map(({ path, message }) => [path.map(String), message]);
 }

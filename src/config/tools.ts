@@ -29,6 +29,7 @@ export const BUILT_INS: Record<string, string[]> = {
   memory: [],
   save_memory: [],
   session_search: [],
+  read_history: [],
   knowledge_search: [],
   read_document: [],
   LoadSkill: ["load_skill"],
@@ -133,6 +134,9 @@ export function mcpServerSchema(dir: string) {
     timeout: nonNegative.default(30),
     disable_parallel: flag.default(false),
     source_id: trimmedString.nullish(),
+    include: z.array(trimmedString).optional(),
+    exclude: z.array(trimmedString).default([]),
+    identity: flag.default(false),
     permissions,
     tool_permissions: z.record(z.string(), permissions).nullish(),
   };

@@ -12,6 +12,8 @@ export function lastMessage({ messages }: Pick<ChatContext, "messages">): Messag
 }
 
 export function actorOf({ person, speaker, detail }: Message): Actor {
+  // Nothing may be done as the one who happened to speak last.
+  if (detail.unasked === "mixed") return { person: undefined, name: undefined, admin: false };
   return { person: person ?? undefined, name: speaker ?? undefined, admin: detail.admin === true };
 }
 
@@ -69,7 +71,17 @@ export function perStep<T>(read: (turn: Turn) => T): (turn: Turn) => T {
   };
 }
 
-/** Whether nobody asked, so that an empty answer posts nothing. */
-export function mayStaySilent({ messages }: ChatContext): boolean {
+/** Whether nobody asked, so that the agent may post nothing. */
+export function mayStaySilent({ messages }: Pick<ChatContext, "messages">): boolean {
   return messages.every(({ detail }) => detail.maySkip);
+}
+
+/** Whether the turn only weighs chatter. It shows no progress, and no failure. */
+export function isUnasked({ messages }: Pick<ChatContext, "messages">): boolean {
+  return messages.every(({ detail }) => detail.unasked);
+}
+
+/** Whether the actor may cancel what belongs to other people here. */
+export function controlsOthers(context: Pick<ChatContext, "actor" | "messages">): boolean {
+  return context.actor.admin || lastMessage(context).detail.control !== "asker";
 }

@@ -1,5 +1,14 @@
 // What the built-in plug-ins may call besides the plug-in API. They reach the kernel's tables only through these.
-export { chatCapabilities, incomingText, isPrivate, lastMessage, perStep, replyTarget } from "./chat.ts";
+export {
+  chatCapabilities,
+  controlsOthers,
+  incomingText,
+  isChat,
+  isPrivate,
+  lastMessage,
+  perStep,
+  replyTarget,
+} from "./chat.ts";
 export {
   type EarlierMessage,
   hasUnindexed,
@@ -14,19 +23,23 @@ export {
   resumeTurn,
   startSession,
   stopConversation,
+  stopPerson,
 } from "./conversations/control.ts";
 export { removeConversations } from "./conversations/erase.ts";
-export { forget, sourceOfMessage } from "./conversations/forget.ts";
+export { forget, sourceOfMessage, sourceOfPerson } from "./conversations/forget.ts";
 export { storeMessage } from "./conversations/inbox.ts";
-export { BudgetSpent, Paused } from "./conversations/interruptions.ts";
+export { BudgetSpent } from "./conversations/interruptions.ts";
 export { frozenSystemPrompt, type Readers, readable, refreshPrefixes } from "./conversations/readers.ts";
 export type { MessageDetail } from "./conversations/tables.ts";
 export { contains, findConversation, sourcesOfPlatformId } from "./conversations/transcripts.ts";
-export { queueParts, queueText } from "./delivery/outbox.ts";
+export { amendSends } from "./delivery/amend.ts";
+export { queueParts, queueText, type SendTarget } from "./delivery/outbox.ts";
+export { listed } from "./ingress/admit.ts";
 export { awaitAnswer, type MessageKey } from "./ingress/answers.ts";
 export { ask } from "./ingress/ask.ts";
-export { newCode, readCode } from "./ingress/codes.ts";
+export { isCode, newCode, readCode } from "./ingress/codes.ts";
 export { commandsOf } from "./ingress/commands.ts";
+export { sendTargetAt } from "./ingress/destinations.ts";
 export { audiencePair } from "./ingress/keys.ts";
 export { settlePairing } from "./ingress/pairing.ts";
 export { agentOfAudience, parseAudience, parseSessionKey } from "./ingress/parse-keys.ts";

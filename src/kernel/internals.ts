@@ -7,7 +7,7 @@ import type { Deployment, TenantConfig } from "../config/schema.ts";
 import type { Db } from "../db/database.ts";
 import type { Model } from "../models/model.ts";
 import type { Channel } from "../sdk/channel.ts";
-import type { ConversationRow, MessageRow } from "./conversations/tables.ts";
+import type { ConversationRow, DeferredCall, MessageRow } from "./conversations/tables.ts";
 import type { Services } from "./services.ts";
 
 declare module "../sdk/plugin.ts" {
@@ -57,6 +57,21 @@ declare module "../sdk/plugin.ts" {
   interface ToolCall<Settings> {
     /** The tool's other names. */
     aliases: string[];
+    destructive: boolean;
+    /** The deferred call of an earlier turn that this one repeats. */
+    repeats: DeferredCall | undefined;
+    /** What the model wrote beside the call. */
+    remark: string;
+    /** Records where the text of a refusal came from. It is there for `onToolCall`. */
+    cite?(...sources: string[]): void;
+  }
+
+  interface Hooks<Settings> {
+    /** Runs in the transaction of a `/stop`, or of a message's withdrawal. Returns whether it cancelled anything. */
+    onStop?(
+      tx: Tenant<Settings>,
+      stop: { conversationId: string; person?: string; messageId?: string },
+    ): Promise<boolean>;
   }
 
   interface JobContext<Settings> {

@@ -6,6 +6,7 @@ import { approvalsPlugin } from "./approvals/index.ts";
 import { attachmentsPlugin } from "./attachments/index.ts";
 import { commandsPlugin } from "./commands/index.ts";
 import { consoleLinkPlugin } from "./console-link/index.ts";
+import { historyPlugin } from "./history/index.ts";
 import { knowledgePlugin } from "./knowledge/index.ts";
 import { mcpPlugin } from "./mcp/index.ts";
 import { memoryPlugin } from "./memory/index.ts";
@@ -36,6 +37,7 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   skillsPlugin,
   memoryPlugin,
   recallPlugin,
+  historyPlugin,
   knowledgePlugin,
   usagePlugin,
   consoleLinkPlugin,

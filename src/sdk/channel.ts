@@ -101,17 +101,23 @@ export interface ChatSettings extends ChatRules {
 /** The settings that each chat may override. */
 export interface ChatRules {
   agent?: string;
-  respond: "mention" | "always";
+  respond: "mention" | "always" | "auto";
   observe: number;
   teach: "everyone" | "admins";
+  control: "everyone" | "asker";
+  reply_in_thread: boolean;
 }
 
-/** A webhook's `deliver_to`. */
+/** A chat that the settings name, as a webhook's `deliver_to` does. */
 export interface Destination {
   channel: string;
   chat?: string;
   stream?: number;
   topic?: string;
+  /** The name of a thread in that chat. Each name has a thread of its own. */
+  thread?: string;
+  /** A user's id in place of a chat, for the DM with them. */
+  person?: string;
 }
 
 /** One line of `doctor`'s report. */
@@ -153,10 +159,17 @@ export interface ChatCapabilities {
   describe?(address: JsonObject): Promise<{ bot?: string; chat?: string; topic?: string }>;
   /** For platforms whose messages carry no name. It never throws. */
   nameOf?(userId: string): Promise<string | undefined>;
+  /** Set if `render` applies `Outgoing.mentions`. The model is then told how to mention people. */
+  mentions?: boolean;
+  /** Returns the payload that rewrites a sent one, with `note` in place of its buttons. See `Delivery.amends`. */
+  amend?(payload: JsonObject, note: string): JsonObject;
   /** Uploads a file, which nobody sees yet, and returns the payload that posts it. */
   upload?(name: string, content: Buffer): Promise<JsonObject>;
-  /** The chat that a webhook delivers to. Where its id does not tell its kind, each kind that it may be. */
-  locate?(destination: Destination, intake: Intake): Promise<[ChatTarget, ...ChatTarget[]]>;
+  /** The chat that a destination names. Where its id does not tell its kind, each kind that it may be. */
+  locate?(
+    destination: Destination,
+    intake: Pick<Intake, "store" | "carry">,
+  ): Promise<[ChatTarget, ...ChatTarget[]]>;
 }
 
 export interface Previewed {
@@ -214,6 +227,8 @@ export interface Sent {
   address: JsonObject;
   payload: JsonObject;
   turnId: string | null;
+  /** The payload that `amend` last made of it. */
+  amendment: JsonObject | null;
 }
 
 /** Where a message was said, in typed parts. Session keys and audiences are made from it. */
@@ -242,6 +257,14 @@ export interface Incoming extends ChatTarget {
   addressed: boolean;
   /** It mentions somebody else, so it is no follow-up. */
   aside?: boolean;
+  /** The people whom it mentions, other than the bot. */
+  mentions?: { id: string; name: string }[];
+  /** The id of the message that its thread starts under. */
+  under?: string;
+  /** A new thread under this very message, for `reply_in_thread`. */
+  newThread?: ChatTarget;
+  /** The name of its thread in the chat that `deliver_to` names. */
+  deliverToThread?: string;
   /** It is an edit of the message with this source id. It is ignored if the bot took that one up already. */
   editOf?: string;
   /** A caller is waiting for the answer on an open request, so the message is not held through an outage. */
@@ -257,8 +280,10 @@ export interface Accepted {
   id: string;
   sessionKey: string;
   duplicate: boolean;
+  /** It was stored in the conversation of its `newThread`. */
+  inNewThread?: boolean;
   /** Set for a command that acted at once. */
-  command?: { reply: string; byAdmin: boolean };
+  command?: { reply: string };
 }
 
 export interface Answer {
@@ -308,6 +333,8 @@ export interface Outgoing {
   /** Set when this text ends a turn. */
   answers?: { turnId: string; messageId: string; status: Answer["status"] };
   buttons?: Button[];
+  /** The ids that a `[Name](mention:ID)` in the text may notify. Any other shows as its name alone. */
+  mentions?: string[];
 }
 
 /** A click counts as the clicking person's own `command`. */
@@ -322,6 +349,8 @@ export interface Delivery {
   address: JsonObject;
   payload: JsonObject;
   createdAt: Date;
+  /** For a payload made by `amend`, the receipt of the message to rewrite. */
+  amends?: string;
   /** Set when an earlier attempt may have landed. `after` is the conversation's previous receipt. */
   retry?: { after: string | undefined; attempt: number };
   /** Whether this is still the newest attempt. Ask before undoing anything, since a later one may have used it. */

@@ -153,7 +153,7 @@ export interface ChatContext<Settings = unknown> {
   tenant: Tenant<Settings>;
   conversation: Conversation;
   actor: Actor;
-  /** The actor's messages that are being answered, in order. */
+  /** The actor's messages that are being answered, in order. Those that join a running turn are added. */
   messages: Message[];
 }
 
@@ -206,6 +206,8 @@ export interface Ending {
     | "answered"
     | "command"
     | "stop_tool"
+    /** A call waits for approval. The decision starts another turn. */
+    | "deferred"
     | "cut_off"
     | "refused"
     | "step_limit"

@@ -7,6 +7,7 @@ it("loses, doubles, reorders and leaks nothing through every kind of fault", {
   const run = await runFaults({ seed: 1, messages: 400, tenants: 4, seconds: 12 });
   expect([run.violations, run.refusals, run.crashes]).toEqual([[], [], []]);
   expect(run.accepted).toBeGreaterThanOrEqual(400);
+  expect(Math.min(run.corrections, run.approvals)).toBeGreaterThanOrEqual(4);
   expect(Object.keys(run.injected)).toEqual(expect.arrayContaining(["kill a worker", "restart PostgreSQL"]));
 });
 

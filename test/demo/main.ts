@@ -2,39 +2,31 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { seal } from "../stand-ins/feishu-events.ts";
+import { startClusterTools } from "../stand-ins/mcp-cluster.ts";
 import { alertGroup } from "../stand-ins/samples.ts";
+import { APPROVAL, ON_CALL, playIncident } from "../support/incident.ts";
 import { serveProcess } from "../support/processes.ts";
 import { HOOK_SECRET, startStage } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
 
-const stage = await startStage();
+const [stage, cluster] = await Promise.all([startStage(), startClusterTools()]);
 const { model, feishu, zulip } = stage;
 const [lark, chat] = [feishu.app({ streaming: true, reactions: true, admins: ["ou_bob"] }), zulip.bot()];
+for (const name of ["Alice", "Bob"]) feishu.profiles.set(`ou_${name.toLowerCase()}`, name);
 const example = parse(
   readFileSync(new URL("../../examples/webhooks/alertmanager.yaml", import.meta.url), "utf8"),
 );
-const alerts = {
-  ...example.tenants.acme.channels.alerts,
-  ...stage.webhook(),
-  deliver_to: { channel: "chat", stream: 7, topic: "alerts" },
-};
-const agents = { main: stage.agent({ approval: { tools: ["write_file"] } }) };
+const alerts = { ...example.tenants.acme.channels.alerts, ...stage.webhook() };
+alerts.deliver_to.chat = ON_CALL;
+const agents = { main: stage.agent({ approval: APPROVAL, mcp_servers: [cluster.settings] }) };
 const file = stage.writeConfig({
   storage: { data_dir: join(stage.dir, "data") },
   tenants: { acme: stage.tenant("acme", { agents, channels: { lark, chat, alerts } }) },
 });
 
-model.script = ({ text, results, opening, raw }) => {
-  if (text.includes("hello.txt"))
-    return results.length
-      ? "Written."
-      : { calls: [{ name: "write_file", input: { file_path: "hello.txt", content: "Hello, Acme!" } }] };
+model.script = ({ text, opening }) => {
   if (text.includes("What can you do"))
     return { text: "I answer questions, read files, set reminders and explain alerts.", pace: 350 };
-  if (text.includes("FIRING"))
-    return "**DiskFull** is firing: the disk is 97% full. Old logs are the usual cause.";
-  if (text.includes("which host")) return raw.includes("db-1") ? "It is db-1." : "I do not know.";
   return opening.includes("Friday") ? "The release is on **Friday**." : "Build 42 failed in the lint step.";
 };
 
@@ -55,47 +47,13 @@ try {
     return !live.card!.streaming && seen.endsWith("alerts.");
   });
 
-  console.log("\nFeishu: an approval in a group, where Bob is the admin");
-  show("Alice", "@Talaria write hello.txt");
-  await toFeishu(
-    feishu.event(lark, { chat: "oc_team", group: true, mention: true, text: "write hello.txt" }),
-  );
-  const request = await until(() => feishu.in("oc_team").find(({ text }) => text.includes("/approve")));
-  show("Talaria", request.text);
-  for (const name of ["Alice", "Bob"]) {
-    show(name, "(clicks Approve)");
-    const answer = await toFeishu(
-      seal(lark, feishu.click(lark, request, "Approve", `ou_${name.toLowerCase()}`)),
-    );
-    show("Talaria", ((await answer.json()) as any).toast.content);
-  }
-  show(
-    "Talaria",
-    (
-      await until(() =>
-        feishu.in("oc_team").find(({ text, card }) => text === "Written." && !card?.streaming),
-      )
-    ).text,
-  );
-
   console.log("\nZulip, in a topic");
   await until(() => zulip.listening(chat));
   show("Bob", zulip.say(chat, { stream: 7, user: 2, text: "We release on Friday." }).content);
   show("Alice", zulip.say(chat, { stream: 7, mention: true, text: "when is the release?" }).content);
   show("Talaria", (await until(() => zulip.sentBy(chat)[0])).content);
 
-  console.log("\nAlertmanager, routed into a Zulip topic");
-  show("Alert", "DiskFull on db-1");
   const headers = { authorization: `Bearer ${HOOK_SECRET}`, prefer: "wait=30" };
-  await fetch(`${server.url}/hooks/acme/alerts`, {
-    method: "POST",
-    headers,
-    body: JSON.stringify(alertGroup("DiskFull")),
-  });
-  show("Talaria", (await until(() => zulip.sentBy(chat)[1])).content);
-  show("Alice", zulip.say(chat, { stream: 7, topic: "alerts", mention: true, text: "which host?" }).content);
-  show("Talaria", (await until(() => zulip.sentBy(chat)[2])).content);
-
   console.log("\nA webhook");
   show("CI", "Summarise build 42.");
   const response = await fetch(`${server.url}/hooks/acme/ci`, {
@@ -104,8 +62,20 @@ try {
     body: JSON.stringify({ text: "Summarise build 42." }),
   });
   show("Talaria", ((await response.json()) as any).reply);
+
+  console.log("\nAn incident in a Feishu thread of its own, where Bob is the admin");
+  const alert = (status: string) =>
+    fetch(`${server.url}/hooks/acme/alerts`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(alertGroup("DiskFull", status)),
+    });
+  await playIncident({ stage, url: server.url, lark, cluster, alert, show });
+  console.log(
+    `\nThe tool server got: ${cluster.calls.map(({ name, target, actor }) => `${name} ${target} (for ${actor.name})`).join(", ")}`,
+  );
 } finally {
   await server.stop("SIGTERM");
-  await stage.close();
+  await Promise.all([stage.close(), cluster.close()]);
   rmSync(stage.dir, { recursive: true });
 }

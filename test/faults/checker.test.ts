@@ -8,6 +8,9 @@ const accepted = [
 const here = (...texts: string[]) => texts.map((text) => ({ place: "here", text }));
 const good = { accepted, replies: here("[a.x.0] [a.x.1]"), requests: [{ tenant: "a", markedFor: ["a"] }] };
 
+const order = { marker: "[a.x.0]", person: "ann", allowedAt: 5 };
+const call = { target: "[a.x.0]", person: "ann", at: 6 };
+
 it.each<[string[], Partial<Records>]>([
   [[], {}],
   [["unanswered"], { replies: here("[a.x.1]") }],
@@ -16,6 +19,12 @@ it.each<[string[], Partial<Records>]>([
   [["misplaced"], { replies: [...here("[a.x.0]"), { place: "there", text: "[a.x.1]" }] }],
   [["stray"], { replies: [...good.replies, ...here("Sorry")] }],
   [["leaked"], { requests: [{ tenant: "a", markedFor: ["a", "b"] }] }],
+  [[], { orders: [order], calls: [call] }],
+  [["not_run"], { orders: [order] }],
+  [["ran_twice"], { orders: [order], calls: [call, call] }],
+  [["unapproved"], { orders: [order], calls: [{ ...call, at: 4 }] }],
+  [["unsteered"], { orders: [{ ...order, allowedAt: undefined }], calls: [call] }],
+  [["wrong_person"], { orders: [order], calls: [{ ...call, person: "bob" }] }],
 ])("finds %j", (kinds, change) => {
   expect(check({ ...good, ...change }).map(({ kind }) => kind)).toEqual(kinds);
 });

@@ -10,14 +10,29 @@ export interface Records {
   replies: { place: string; text: string }[];
   /** Each model request, with the tenant whose system prompt it had. */
   requests: { tenant: string; markedFor: string[] }[];
+  /** Each call that reached the tool server. Its target is the marker of the message that it was for. */
+  calls?: { target: string; person: string | null; at: number }[];
+  /** What each of those messages may lead to. Without `allowedAt`, it was corrected in time and must lead to nothing. */
+  orders?: { marker: string; person: string; allowedAt?: number }[];
 }
 
 export interface Violation {
-  kind: "unanswered" | "doubled" | "out_of_order" | "misplaced" | "leaked" | "stray";
+  kind:
+    | "unanswered"
+    | "doubled"
+    | "out_of_order"
+    | "misplaced"
+    | "leaked"
+    | "stray"
+    | "unsteered"
+    | "unapproved"
+    | "ran_twice"
+    | "not_run"
+    | "wrong_person";
   detail: string;
 }
 
-export function check({ accepted, replies, requests }: Records): Violation[] {
+export function check({ accepted, replies, requests, calls = [], orders = [] }: Records): Violation[] {
   const violations: Violation[] = [];
   const report = (kind: Violation["kind"], detail: string) => violations.push({ kind, detail });
   const expected = new Map(accepted.map(({ place, marker }, order) => [marker, { place, order }]));
@@ -41,6 +56,19 @@ export function check({ accepted, replies, requests }: Records): Violation[] {
   for (const { tenant, markedFor } of requests) {
     for (const other of markedFor)
       if (other !== tenant) report("leaked", `${other} in a request of ${tenant}`);
+  }
+  for (const { marker, person, allowedAt } of orders) {
+    const made = calls.filter(({ target }) => target === marker);
+    const reply = replies.find(({ text }) => text.includes(marker))?.text;
+    if (made.length > 1) report("ran_twice", marker);
+    // A crash just before a call leaves its outcome unknown, and the reply must then say so.
+    if (allowedAt !== undefined && made.length === 0 && reply && !reply.includes("unknown"))
+      report("not_run", marker);
+    for (const call of made) {
+      if (allowedAt === undefined) report("unsteered", marker);
+      else if (call.at < allowedAt) report("unapproved", marker);
+      if (call.person !== person) report("wrong_person", `${marker} ran as ${call.person}`);
+    }
   }
   return violations;
 }

@@ -1,6 +1,7 @@
 // The tenants of a fault run, and the people who write to them.
 import { setTimeout as sleep } from "node:timers/promises";
-import { seal } from "../stand-ins/feishu-events.ts";
+import { type FeishuSay, seal } from "../stand-ins/feishu-events.ts";
+import type { ZulipSay } from "../stand-ins/zulip.ts";
 import type { Random } from "../support/random.ts";
 import { HOOK_SECRET, type Stage } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
@@ -9,22 +10,32 @@ import type { Records } from "./checker.ts";
 const CHATS_PER_PLATFORM = 3;
 const ZULIP_TOKEN = "made-up-token";
 
-export function tenantsFor(stage: Stage, count: number): Record<string, any> {
+export function tenantsFor(
+  stage: Stage,
+  count: number,
+  admins: { lark: string[]; chat: string[] },
+  agent: object,
+): Record<string, any> {
   const entries = Array.from({ length: count }, (_, index) => {
     const name = `t${index}`;
     const channels = {
       lark: stage.feishu.app({
         pace: false,
+        admins: admins.lark,
         streaming: index % 2 > 0,
         mode: index % 3 === 1 ? "websocket" : "webhook",
       }),
-      chat: stage.zulip.bot(index % 2 ? { mode: "webhook", token: ZULIP_TOKEN } : {}),
+      chat: stage.zulip.bot({
+        admins: admins.chat,
+        ...(index % 2 ? { mode: "webhook", token: ZULIP_TOKEN } : {}),
+      }),
       ci: stage.webhook({ callback: { url: stage.callback.url, secret: stage.callback.secret } }),
     };
     const main = stage.agent({
       system_prompt: `You serve tenant:${name}.`,
       retry_attempts: 8,
       llm_config: { idle_timeout: 3 },
+      ...agent,
     });
     return [name, stage.tenant(name, { channels, agents: { main } })];
   });
@@ -40,7 +51,7 @@ interface Chat {
 }
 
 /** Resolves with whether Talaria acknowledged it. */
-type Announce = (gateway: string) => Promise<boolean>;
+export type Announce = (gateway: string) => Promise<boolean>;
 
 const ACK_MS = 5000;
 
@@ -55,7 +66,26 @@ function byHook(tenant: string, channel: string, init: RequestInit): Announce {
   };
 }
 
-function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[] {
+export function feishuWriter({ feishu }: Stage, tenant: string, app) {
+  return (say: FeishuSay): Announce => {
+    const { payload } = feishu.write(app, say);
+    if (app.mode === "webhook") return byHook(tenant, "lark", { method: "POST", ...seal(app, payload) });
+    return async () => (await Promise.race([feishu.sockets.push(app, payload), sleep(ACK_MS)]))?.code === 200;
+  };
+}
+
+export function zulipWriter({ zulip }: Stage, tenant: string, bot) {
+  return (say: ZulipSay): Announce | undefined => {
+    const message = zulip.say(bot, say);
+    return bot.token && byHook(tenant, "chat", zulip.webhook(ZULIP_TOKEN, message));
+  };
+}
+
+/** Repeats an announcement until a gateway acknowledges it. */
+export const deliverer = (gateways: string[], random: Random) => (announce: Announce) =>
+  until(async () => (await announce(random.pick(gateways)).catch(() => false)) || sleep(300, false), 120_000);
+
+function chatsOf(stage: Stage, tenants: Record<string, any>): Chat[] {
   return Object.entries(tenants).flatMap(([tenant, { channels }], index) =>
     Array.from({ length: CHATS_PER_PLATFORM }, (_, n): Chat[] => {
       const [chat, thread, stream, session] = [
@@ -67,14 +97,8 @@ function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[]
       return [
         {
           ...{ tenant, name: `f${n}`, place: `feishu ${channels.lark.app_id} ${chat} ${thread}` },
-          write(text) {
-            const { lark } = channels;
-            const { payload } = feishu.write(lark, { text, chat, thread, group: n > 0, mention: n > 0 });
-            if (lark.mode === "webhook")
-              return byHook(tenant, "lark", { method: "POST", ...seal(lark, payload) });
-            return async () =>
-              (await Promise.race([feishu.sockets.push(lark, payload), sleep(ACK_MS)]))?.code === 200;
-          },
+          write: (text) =>
+            feishuWriter(stage, tenant, channels.lark)({ text, chat, thread, group: n > 0, mention: n > 0 }),
         },
         {
           ...{
@@ -82,13 +106,12 @@ function chatsOf({ feishu, zulip }: Stage, tenants: Record<string, any>): Chat[]
             name: `z${n}`,
             place: `zulip ${channels.chat.email} ${n ? `${stream} topic ${n}` : "dm"}`,
           },
-          write(text) {
-            const message = zulip.say(
+          write: (text) =>
+            zulipWriter(
+              stage,
+              tenant,
               channels.chat,
-              n ? { text, stream, topic: `topic ${n}`, mention: true } : { text },
-            );
-            return channels.chat.token && byHook(tenant, "chat", zulip.webhook(ZULIP_TOKEN, message));
-          },
+            )(n ? { text, stream, topic: `topic ${n}`, mention: true } : { text }),
         },
         {
           ...{ tenant, name: `w${n}`, place: `webhook ${session}` },
@@ -117,11 +140,7 @@ export async function playTraffic(
   const each = Math.ceil(messages / chats.length);
   const accepted: Records["accepted"] = [];
   const redeliveries: Promise<unknown>[] = [];
-  const deliver = (announce: Announce) =>
-    until(
-      async () => (await announce(random.pick(gateways)).catch(() => false)) || sleep(300, false),
-      120_000,
-    );
+  const deliver = deliverer(gateways, random);
 
   const plans = chats.map(() =>
     Array.from({ length: each }, () => ({ wait: random(), tool: random() < 0.2, again: random() < 0.1 })),

@@ -1,8 +1,11 @@
 // Needs: alertmanager
+
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { startClusterTools } from "../stand-ins/mcp-cluster.ts";
+import { APPROVAL, ON_CALL, playIncident } from "../support/incident.ts";
 import { freePort } from "../support/services.ts";
 import { HOOK_SECRET } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
@@ -10,11 +13,15 @@ import { startWorld } from "../support/world.ts";
 import { startProgram } from "./programs.ts";
 
 const example = readFileSync("examples/webhooks/alertmanager.yaml", "utf8");
-const world = await startWorld(({ tenant, feishu }) => {
+const cluster = await startClusterTools();
+afterAll(cluster.close);
+const world = await startWorld(({ tenant, feishu, agent }) => {
   const { alerts } = parse(example).tenants.acme.channels;
   alerts.auth.secret = HOOK_SECRET;
-  alerts.deliver_to.chat = "oc_alerts";
-  return { tenants: { acme: tenant("acme", { channels: { alerts, lark: feishu.app() } }) } };
+  alerts.deliver_to.chat = ON_CALL;
+  const agents = { main: agent({ approval: APPROVAL, mcp_servers: [cluster.settings] }) };
+  const channels = { alerts, lark: feishu.app({ admins: ["ou_bob"] }) };
+  return { tenants: { acme: tenant("acme", { agents, channels }) } };
 });
 
 // The receiver is the one in the example's opening comment.
@@ -61,8 +68,19 @@ async function fire(alertname: string, count: number, more = {}) {
   });
   expect(response.status).toBe(200);
 }
-const posted = (text: string) =>
-  world.feishu.in("oc_alerts").filter((message) => message.text.includes(text));
+const posted = (text: string) => world.feishu.in(ON_CALL).filter((message) => message.text.includes(text));
+
+test("an incident runs from alert to resolution in one thread, with a correction and an approval", async () => {
+  const alert = (status: string) =>
+    fire("Incident", 1, status === "resolved" ? { endsAt: new Date().toISOString() } : {});
+  const { lark } = world.settings.tenants.acme.channels;
+  const [first, ...rest] = await playIncident({ stage: world, url: world.url, lark, cluster, alert });
+  expect(new Set(rest.map(({ thread }) => thread))).toEqual(new Set([`omt_${first!.id}`]));
+  expect(cluster.calls.map(({ target, actor }) => [target, actor.person])).toEqual([
+    ["db-1", null],
+    ["staging/log-shipper", "lark:ou_alice"],
+  ]);
+});
 
 test("an alert is posted once however often it is repeated, and so is its end", async () => {
   await fire("DiskFull", 1);

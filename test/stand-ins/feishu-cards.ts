@@ -32,7 +32,7 @@ export function checkCard(json): Refused | undefined {
   if (json.body.elements.some(({ tag }) => tag === "action")) return rejected(200861);
   const text = textOfCard(json).replace(/```[\s\S]*?```|`[^`\n]*`/g, "");
   if (/!\[[^\]]*\]\((?!img_)/.test(text)) return rejected(200570);
-  if (/<(at|person)\b/i.test(text)) return rejected(100290);
+  if (/<(at(?! id=ou_\w+><\/at>)|person)\b/i.test(text)) return rejected(100290);
   if ((text.match(/^[> ]*\|[ :|-]*-[ :|-]*\|$/gm) ?? []).length > 3) return rejected(11310);
   return undefined;
 }

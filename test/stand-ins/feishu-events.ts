@@ -14,6 +14,10 @@ export interface FeishuSay {
   /** A group, and not a DM. */
   group?: boolean;
   thread?: string;
+  /** The id of the message that its thread starts under. */
+  under?: string;
+  /** Other people whom it mentions, by open id. Each takes the place of `@Name` in the text. */
+  mentions?: Record<string, string>;
   user?: string;
   mention?: boolean;
   id?: string;
@@ -66,6 +70,13 @@ export function messageEvent(app: FeishuApp, say: FeishuSay) {
     chat = `oc_dm_${user}`,
     id = `om_${randomBytes(12).toString("hex")}`,
   } = say;
+  const others = Object.entries(say.mentions ?? {}).map(([open_id, name], index) => ({
+    key: `@_user_${index + 2}`,
+    id: { open_id },
+    name,
+  }));
+  const keyed = others.reduce((whole, { key, name }) => whole.replace(`@${name}`, key), text);
+  const own = say.mention ? [{ key: "@_user_1", id: { open_id: botIdOf(app) }, name: "Talaria" }] : [];
   return {
     sender: { sender_id: { open_id: user, union_id: `on_${user}` }, sender_type: say.senderType ?? "user" },
     message: {
@@ -74,12 +85,12 @@ export function messageEvent(app: FeishuApp, say: FeishuSay) {
       // Lark calls some DMs private.
       chat_type: say.group ? "group" : chat.length % 2 ? "p2p" : "private",
       create_time: String(Date.now()),
-      thread_id: say.hideThread ? undefined : say.thread,
+      thread_id: say.hideThread ? undefined : (say.thread ?? (say.under && `omt_${say.under}`)),
+      root_id: say.under,
+      parent_id: say.under,
       message_type: "text",
-      content: JSON.stringify({ text: say.mention ? `@_user_1 ${text}` : text }),
-      mentions: say.mention
-        ? [{ key: "@_user_1", id: { open_id: botIdOf(app) }, name: "Talaria" }]
-        : undefined,
+      content: JSON.stringify({ text: say.mention ? `@_user_1 ${keyed}` : keyed }),
+      mentions: own.length + others.length ? [...own, ...others] : undefined,
       ...(say.card && typed("interactive", PLACEHOLDER).message),
       ...say.message,
     },

@@ -28,6 +28,8 @@ export interface FeishuMessage {
   content: any;
   card?: Card;
   at: number;
+  /** Whom it notified. A mention that is edited in later notifies nobody. */
+  notified: string[];
   deleted?: boolean;
 }
 
@@ -138,7 +140,7 @@ export async function startFeishu() {
       : [230099, "The card is unknown or was sent before"];
   }
 
-  function post({ json, response, body: raw }: Exchange, app: FeishuApp, body, replyTo?: string) {
+  function post({ json, response, url, body: raw }: Exchange, app: FeishuApp, body, replyTo?: string) {
     const refuse = (code: number, msg: string, status = 400, headers = {}) =>
       json({ code, msg }, status, headers);
     if (typeof body.content !== "string" || body.uuid?.length > 50)
@@ -159,9 +161,13 @@ export async function startFeishu() {
     if (feishu.dataLossRules.get(app.app_id)?.test(body.content)) return refuse(...AUDIT);
     if (raw.length > (body.msg_type === "text" ? 150_000 : 30_000))
       return refuse(230025, "The message is too long");
+    const own = byId.get(replyTo ?? "");
+    if (own?.deleted) return refuse(230011, "The message was withdrawn");
+    const to =
+      url.searchParams.get("receive_id_type") === "open_id" ? `oc_dm_${body.receive_id}` : body.receive_id;
     const target = replyTo
-      ? received.get(replyTo)?.message
-      : { chat_id: body.receive_id, thread_id: undefined };
+      ? (received.get(replyTo)?.message ?? (own && { chat_id: own.chat, thread_id: own.thread }))
+      : { chat_id: to, thread_id: undefined };
     if (!target?.chat_id) return refuse(230001, "invalid message or receive id");
     if (tooFast(app, target.chat_id, 5)) return refuse(230020, "This operation triggers the frequency limit");
 
@@ -185,6 +191,7 @@ export async function startFeishu() {
         text: shown.text,
         card: shown.card,
         content,
+        notified: [...shown.text.matchAll(/<at (?:user_id="|id=)(\w+)/g)].map(([, id]) => id!),
         at: Date.now(),
       };
       if (shown.card) shown.card.message = message;
@@ -301,6 +308,14 @@ export async function startFeishu() {
       feishu.reactions.set(id, body.reaction_type.emoji_type);
       return { reaction_id: `r_${id}` };
     }
+    if (method === "PATCH" && !rest && own?.app === app.app_id) {
+      const content = JSON.parse(body.content);
+      if (own.type !== "interactive" || !own.content.config?.update_multi)
+        return [230001, "This message is not a shared card"];
+      const refused = checkCard(content);
+      if (!refused) Object.assign(own, { content, text: textOfCard(content) });
+      return refused ?? {};
+    }
     if (method !== "DELETE" || own?.app !== app.app_id) return [230001, "No such message or endpoint"];
     own.deleted = true;
     return {};
@@ -344,7 +359,10 @@ export async function startFeishu() {
       if (fault) return json({ code: fault.code, msg: "Scripted failure" }, fault.status);
       return json({ code: 0, msg: "ok", bot: { open_id: botIdOf(app), app_name: "Talaria" } });
     }
-    if (route === "POST /im/v1/messages" && url.searchParams.get("receive_id_type") === "chat_id")
+    if (
+      route === "POST /im/v1/messages" &&
+      /^(chat|open)_id$/.test(url.searchParams.get("receive_id_type") ?? "")
+    )
       return post(exchange, app, body);
     const replyTo = /^POST \/im\/v1\/messages\/([^/]+)\/reply$/.exec(route)?.[1];
     if (replyTo) return post(exchange, app, body, replyTo);

@@ -64,6 +64,10 @@ export async function startZulip() {
       sender_realm_str: sender === EMAIL_GATEWAY ? "zulipinternal" : "acme",
       content,
       widget,
+      /** Whom it notifies. A mention must follow a space, and any name in it must be exact. */
+      notified: [...content.matchAll(/(?<![^\s'"({[/<])@\*\*(?:User (\d+))?(?:\|(\d+))?\*\*/g)].map(
+        ([, named, id]) => Number(id ?? named),
+      ),
       timestamp: Math.floor(Date.now() / 1000),
       ...(to.stream
         ? {
@@ -143,6 +147,16 @@ export async function startZulip() {
         topic,
         users: [id, ...others],
       });
+    },
+    /** Someone adds the bot to a stream. */
+    subscribe(bot: { email: string }, stream_id: number) {
+      subscribers.set(stream_id, (subscribers.get(stream_id) ?? new Set()).add(zulip.idOf(bot)));
+      const event = {
+        type: "subscription",
+        op: "add",
+        subscriptions: [{ stream_id, name: `stream ${stream_id}` }],
+      };
+      announce({ type: "private", content: "", display_recipient: [{ id: zulip.idOf(bot) }] }, event);
     },
     /** The request that an outgoing-webhook bot gets for a message. */
     webhook(token: string, message, bot?: { email: string }) {
@@ -267,6 +281,7 @@ export async function startZulip() {
       points.length > zulip.maxLength
         ? `${points.slice(0, zulip.maxLength - 20).join("")}\n[message truncated]`
         : points.join("");
+    if ([...(params.topic ?? "")].length > 60) params.topic = `${[...params.topic].slice(0, 57).join("")}...`;
     if (/@\*\*(all|everyone|channel|stream)\*\*/.test(content))
       return fail(exchange, "No wildcards", "STREAM_WILDCARD_MENTION_NOT_ALLOWED");
     const to =
@@ -316,7 +331,7 @@ export async function startZulip() {
     if (route === "GET /users/me") return ok(exchange, { ...user(bot), bot_type: outgoing.has(bot) ? 3 : 1 });
     const member = /^GET \/users\/(\d+)\/subscriptions\//.exec(route)?.[1];
     if (member) return ok(exchange, { is_subscribed: !!subscribers.get(id)?.has(Number(member)) });
-    if (route === "GET /users") return ok(exchange, { members: [1, 2, 3, ...bots.values()].map(user) });
+    if (route === "GET /users") return ok(exchange, { members: [1, 2, 3, 9, ...bots.values()].map(user) });
     if (route === "GET /users/me/subscriptions") {
       const streams = [...subscribers].filter(([, members]) => members.has(bot));
       return ok(exchange, { subscriptions: streams.map(([stream_id]) => ({ stream_id })) });

@@ -34,7 +34,7 @@ export interface CardWriter {
   resume(): Promise<unknown>;
   /** Stops the spinner, in the card and in the chat list. */
   settle(safe: string): Promise<unknown>;
-  replace(safe: string): Promise<unknown>;
+  replace(safe: string, mentions?: string[]): Promise<unknown>;
   /** Leaves the card as it is, so that the rest of the turn gets a new one. */
   release(): Promise<void>;
   readonly abandoned: boolean;
@@ -94,9 +94,11 @@ async function writerOf(
       configure({ streaming_mode: false, summary: summaryOf(safe) }).catch((error: unknown) => {
         if (!isRefusal(error) || !STREAM_IS_OFF.includes(error.code ?? 0)) throw error;
       }),
-    async replace(safe) {
+    async replace(safe, mentions) {
       await feishu.pace("card", APP_RATE);
-      return write("PUT", "", { card: { type: "card_json", data: JSON.stringify(card(safe)) } });
+      return write("PUT", "", {
+        card: { type: "card_json", data: JSON.stringify(card(safe, { mentions })) },
+      });
     },
     release: () => feishu.store.delete(`card:${turnId}`),
     abandoned: !!state.abandoned,
@@ -121,6 +123,7 @@ async function writerOf(
 export async function finishCard(
   writer: CardWriter,
   safe: string,
+  mentions: string[] | undefined,
   delivery: Delivery,
 ): Promise<string | undefined> {
   if (writer.abandoned) return writer.abandon(delivery).then(() => undefined);
@@ -128,7 +131,7 @@ export async function finishCard(
   try {
     shown = await writer.show();
     await writer.settle(safe);
-    await writer.replace(safe);
+    await writer.replace(safe, mentions);
     return shown;
   } catch (error) {
     if (!isRefusal(error) && (delivery.retry?.attempt ?? 1) < ATTEMPTS[shown ? "shown" : "unsure"])

@@ -9,7 +9,7 @@ import { feishuDirectory } from "./directory.ts";
 import { FeishuError } from "./errors.ts";
 import { handlerFor } from "./events.ts";
 import { feishuLibrary } from "./library.ts";
-import { renderParts } from "./render.ts";
+import { renderParts, withMentions } from "./render.ts";
 import { send } from "./send.ts";
 import type { FeishuConfig } from "./settings.ts";
 import { listen } from "./socket.ts";
@@ -47,14 +47,19 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
   };
 }
 
-function render({ streaming }: FeishuConfig, { markdown, answers, buttons }: Outgoing): JsonObject[] {
+function render(
+  { streaming }: FeishuConfig,
+  { markdown, answers, buttons, mentions = [] }: Outgoing,
+): JsonObject[] {
   const turnId = streaming ? answers?.turnId : undefined;
-  const texts = renderParts(markdown, !!turnId);
+  const people = mentions.filter((id) => /^ou_[\w-]+$/.test(id));
+  const texts = renderParts(markdown, !!turnId, people);
   // A turn that ends in silence may still have a card to close.
   if (turnId && texts.length === 0) return [{ text: "", turnId }];
   return texts.map((text, index) => ({
     text,
     card: turnId ? true : undefined,
+    mentions: people.length ? people.filter((id) => withMentions(text, [id]) !== text) : undefined,
     turnId: index === 0 ? turnId : undefined,
     buttons: index === texts.length - 1 ? buttons?.map((item) => ({ ...item })) : undefined,
   }));

@@ -2,11 +2,13 @@ import { z } from "zod";
 import type { ChatCapabilities } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { mediaTypeOf } from "../../text/media.ts";
+import { sha256 } from "../../text/secrets.ts";
 import type { Directory } from "./directory.ts";
 import { feishuAddress, spotOf } from "./parse.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
 import { cardPreview } from "./preview.ts";
 import { read } from "./read.ts";
+import { safeMarkdown } from "./render.ts";
 import type { FeishuConfig } from "./settings.ts";
 
 const IMAGE_BYTES = 10_000_000;
@@ -37,10 +39,14 @@ export function feishuChat(
       return { bot, chat: chat?.name };
     },
     upload: (name, content) => upload(feishu, name, content),
-    locate: async ({ chat: chatId = "" }) => [
-      spotOf({ chatId, direct: false }),
-      spotOf({ chatId, direct: true }),
-    ],
+    mentions: true,
+    amend: ({ text }, note) => ({ text: `${text}\n\n${safeMarkdown(note)}` }),
+    async locate({ chat: chatId = "", person, thread }) {
+      if (person) return [spotOf(feishuAddress.parse({ chatId: person, direct: true, toPerson: true }))];
+      // Feishu gives a thread its id only once it exists, so this one is known by a name of ours.
+      const named = thread && `t-${sha256(thread).slice(0, 24)}`;
+      return [spotOf({ chatId, direct: false, thread: named }), spotOf({ chatId, direct: true })];
+    },
   };
 }
 

@@ -4,7 +4,7 @@ import type { Intake } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
-import { thumb } from "../thumbs.ts";
+import { greet, thumb } from "../gestures.ts";
 import type { Directory } from "./directory.ts";
 import { FeishuError } from "./errors.ts";
 import {
@@ -18,7 +18,7 @@ import {
   toIncoming,
   userIds,
 } from "./parse.ts";
-import type { Feishu } from "./post.ts";
+import { type Feishu, nameThread } from "./post.ts";
 import { card } from "./render.ts";
 import { findThread } from "./threads.ts";
 import type { Envelope } from "./verify.ts";
@@ -32,6 +32,7 @@ const reacted = z.object({
   operator_type: z.string(),
   user_id: userIds.nullish(),
 });
+const added = z.object({ chat_id: id, operator_id: userIds.nullish() });
 const clicked = z.object({
   operator: userIds,
   action: z.object({ value: z.object({ command: z.string(), address: feishuAddress }) }),
@@ -61,6 +62,17 @@ export async function handlerFor(
       return async (intake) =>
         void (await thumb(intake, message_id, sender, up, (address) => spotOf(feishuAddress.parse(address))));
     }
+    case "im.chat.member.bot.added_v1": {
+      const { chat_id: chatId, operator_id } = expectShape(added, event);
+      const sourceId = header.event_id && `added:${header.event_id}`;
+      return async (intake) =>
+        void (await greet(
+          intake,
+          spotOf({ chatId, direct: false }),
+          senderOf(operator_id, "user"),
+          sourceId,
+        ));
+    }
     case "card.action.trigger": {
       const click = clicked.safeParse(event).data;
       return click && ((intake) => onClick(intake, header.event_id, click));
@@ -82,7 +94,9 @@ async function onMessage(
     const thread_id = await threadIn(intake.store);
     const incoming = toIncoming({ sender, message: { ...message, thread_id } }, botId);
     incoming.sender.name = directory.names.known(incoming.sender.id);
-    await intake.accept(incoming);
+    const { chat_id, message_id } = message;
+    if ((await intake.accept(incoming))?.inNewThread)
+      await nameThread(intake.store, chat_id, message_id, message_id);
     return undefined;
   };
 }
@@ -103,7 +117,9 @@ async function onClick(
   eventId: string | undefined,
   { operator, action, context }: z.infer<typeof clicked>,
 ): Promise<JsonObject | undefined> {
-  const { command: text, address } = action.value;
+  const { command: text, address: sentTo } = action.value;
+  const ownDm = sentTo.toPerson && (await intake.store.sent(context.open_message_id));
+  const address = ownDm ? { chatId: context.open_chat_id, direct: true } : sentTo;
   // A card that was forwarded to another chat has no say in this one.
   if (address.chatId !== context.open_chat_id) return undefined;
   const sender = senderOf(operator, "user");
@@ -119,7 +135,7 @@ async function onClick(
     })) ?? {};
   if (!command) return undefined;
   const toast = { type: "info", content: command.reply.replaceAll("`", "") };
-  // After an admin's click nothing waits any more, so the buttons go.
-  const asked = command.byAdmin && (await intake.store.sent(context.open_message_id))?.payload.text;
-  return asked ? { toast, card: { type: "raw", data: card(`${asked}\n\n${command.reply}`) } } : { toast };
+  // Feishu may undo a rewrite that arrives before this answer, so the answer holds the card as well.
+  const settled = (await intake.store.sent(context.open_message_id))?.amendment?.text;
+  return settled ? { toast, card: { type: "raw", data: card(String(settled)) } } : { toast };
 }

@@ -53,6 +53,8 @@ export const feishuAddress = z.object({
   chatId: id,
   messageId: id.optional(),
   direct: z.boolean().default(false),
+  /** `chatId` is a user's id, because the id of the DM with them is not known. */
+  toPerson: z.boolean().optional(),
   /** In a DM this places the reply, but makes no conversation of its own. */
   thread: id.optional(),
 });
@@ -119,19 +121,25 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
     card,
     [thread && !direct ? "root" : "quote"]: parent,
   };
+  const address = { chatId: message.chat_id, messageId: message.message_id, direct, thread };
   const leads = text.trimStart().startsWith(SELF);
   const rest = (leads ? afterMention(text.trimStart().slice(1)) : text).replaceAll(
     SELF,
     () => `@${own[0]?.name}`,
   );
   return {
-    ...spotOf({ chatId: message.chat_id, messageId: message.message_id, direct, thread }),
+    ...spotOf(address),
     sourceId: message.message_id,
     sender: senderOf(sender.sender_id, sender.sender_type),
     // A card's words are not its sender's own. An overheard card keeps them, since it may never be fetched.
     text: card === undefined ? rest : `[card]${addressed || !card ? "" : `\n${card}`}`,
     addressed,
     aside: listed.length > own.length,
+    mentions: listed.flatMap(({ id: { open_id }, name }) =>
+      open_id && open_id !== botId ? { id: open_id, name } : [],
+    ),
+    under: (thread && (message.root_id || parent)) || undefined,
+    newThread: direct || thread ? undefined : spotOf({ ...address, thread: message.message_id }),
     bare: card !== undefined || ((forward || files.length > 0) && isBlank(words.replaceAll(SELF, ""))),
     extra: files.length || forward || parent || card !== undefined ? { refs } : undefined,
   };

@@ -1,6 +1,6 @@
 // Puts one message in its place, at the rates that Feishu allows.
 import { z } from "zod";
-import type { ChannelContext } from "../../sdk/channel.ts";
+import type { ChannelContext, ChannelStore } from "../../sdk/channel.ts";
 import { type Pace, SEND_PATIENCE_MS } from "../pace.ts";
 import type { FeishuApi } from "./api.ts";
 import { FeishuError } from "./errors.ts";
@@ -16,6 +16,8 @@ export interface Feishu extends ChannelContext {
 export const APP_RATE = { everyMs: 63, burst: 20 };
 const CHAT_RATE = { everyMs: 250, burst: 0 };
 
+const THREAD_KEEP_SECONDS = 90 * 86_400;
+
 const NO_THREADS = [230071, 230072];
 const TARGET_GONE = [230011, 230019, 230050, 230054, 230111, 231003];
 
@@ -27,13 +29,39 @@ export interface Post {
   uuid: string;
 }
 
-/** Replies where Feishu allows it, and otherwise posts to the same chat. */
+/** The store has each thread's name under its first message. */
+export const threadKey = (chatId: string, first: string): string => `topic:${chatId}:${first}`;
+
+export function nameThread(store: ChannelStore, chatId: string, first: string, name: string): Promise<void> {
+  return store.set(threadKey(chatId, first), name, THREAD_KEEP_SECONDS);
+}
+
 export async function post(
   feishu: Feishu,
   to: FeishuAddress,
   message: Post,
   patienceMs = SEND_PATIENCE_MS,
 ): Promise<string> {
+  const { chatId, thread } = to;
+  if (to.messageId || !thread) return (await place(feishu, to, message, patienceMs)).messageId;
+  // A thread that answers nobody's message starts with the bot's first post, and all later ones reply to that.
+  const key = `first:${chatId}:${thread}`;
+  const first = z.string().safeParse(await feishu.store.get(key)).data;
+  const { messageId, replied } = await place(feishu, { ...to, messageId: first }, message, patienceMs);
+  if (!replied) {
+    await nameThread(feishu.store, chatId, messageId, thread);
+    await feishu.store.set(key, messageId, THREAD_KEEP_SECONDS);
+  }
+  return messageId;
+}
+
+/** Replies where Feishu allows it, and otherwise posts to the same chat. */
+async function place(
+  feishu: Feishu,
+  to: FeishuAddress,
+  message: Post,
+  patienceMs: number,
+): Promise<{ messageId: string; replied: boolean }> {
   const { api, pace } = feishu;
   await pace("send", APP_RATE, patienceMs);
   await pace(to.chatId, CHAT_RATE, patienceMs);
@@ -43,18 +71,24 @@ export async function post(
           ...message,
           reply_in_thread: !!to.thread,
         })
-      : await api.call("POST", "/im/v1/messages?receive_id_type=chat_id", {
+      : await api.call("POST", `/im/v1/messages?receive_id_type=${idTypeOf(to)}`, {
           ...message,
           receive_id: to.chatId,
         });
-    return sent.parse(body).data.message_id;
+    return { messageId: sent.parse(body).data.message_id, replied: !!to.messageId };
   } catch (error) {
     const code = error instanceof FeishuError && to.messageId ? (error.code ?? 0) : 0;
     if (NO_THREADS.includes(code) && to.thread)
-      return post(feishu, { ...to, thread: undefined }, message, patienceMs);
-    if (TARGET_GONE.includes(code)) return post(feishu, { ...to, messageId: undefined }, message, patienceMs);
+      return place(feishu, { ...to, thread: undefined }, message, patienceMs);
+    if (TARGET_GONE.includes(code))
+      return place(feishu, { ...to, messageId: undefined }, message, patienceMs);
     throw error;
   }
+}
+
+function idTypeOf({ chatId, toPerson }: FeishuAddress): string {
+  if (!toPerson) return "chat_id";
+  return chatId.startsWith("ou_") ? "open_id" : chatId.startsWith("on_") ? "union_id" : "user_id";
 }
 
 export async function retract({ api }: Feishu, messageId: string): Promise<void> {

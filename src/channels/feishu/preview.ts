@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Preview, SendError } from "../../sdk/channel.ts";
 import { head, isBlank } from "../../text/clean.ts";
 import { t } from "../../text/locale.ts";
+import { replaceMentions } from "../markdown.ts";
 import { type CardWriter, createCard, takeCard } from "./card.ts";
 import { isRefusal } from "./errors.ts";
 import type { FeishuAddress } from "./parse.ts";
@@ -47,7 +48,7 @@ export function cardPreview(
   const rest = (): Promise<void> =>
     sleep(EVERY_MS, undefined, { signal: ending.signal }).catch(() => undefined);
   const run = async (): Promise<void> => {
-    // A first call with no words may be about to pause for approval, which needs no card.
+    // A first call with no words may be about to wait for approval, which needs no card.
     if (!writer && isBlank(said)) await rest();
     while (wanted && failures < MAX_FAILURES && !ending.signal.aborted) {
       await update().catch((error: unknown) => {
@@ -94,5 +95,5 @@ function contentOf({ locale }: Feishu, text: string, tool: string | undefined): 
   while (!fits(start)) start = head(start, Math.floor(start.length * 0.8));
   const name = tool?.replace(/[^\w.-]/g, "").slice(0, 64);
   const status = name === undefined ? "" : t(locale, "feishu.using_tool", { name });
-  return safeMarkdown([start, status].filter((part) => !isBlank(part)).join("\n\n"));
+  return safeMarkdown([replaceMentions(start), status].filter((part) => !isBlank(part)).join("\n\n"));
 }

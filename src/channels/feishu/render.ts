@@ -1,8 +1,9 @@
 import { cut, isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { blocksOf } from "../../text/markdown.ts";
+import { MENTION } from "../../text/mentions.ts";
 import { splitMarkdown } from "../../text/split.ts";
-import { replaceOutsideCode } from "../markdown.ts";
+import { replaceMentions, replaceOutsideCode } from "../markdown.ts";
 
 /** The request for a post or a card may be 30 KB. The rest is room for the envelope and for markup that counts extra. */
 const TEXT_BYTES = 26_000;
@@ -21,8 +22,22 @@ export function safeMarkdown(markdown: string): string {
 }
 
 /** Cards read many more tags, such as `<person>` and `<font>`. An autolink is not one. */
-export function cardMarkdown(safe: string): string {
-  return replaceOutsideCode(safe, /<(?!https?:\/\/)(?=\/?[a-z])/gi, "&#60;");
+export function cardMarkdown(safe: string, mentions?: string[]): string {
+  const escaped = replaceOutsideCode(safe, /<(?!https?:\/\/)(?=\/?[a-z])/gi, "&#60;");
+  return tagMentions(escaped, mentions, (id) => `<at id=${id}></at>`);
+}
+
+/** For a post or a text message. Feishu fills in the name. */
+export function withMentions(safe: string, mentions: string[] | undefined): string {
+  return tagMentions(safe, mentions, (id) => `<at user_id="${id}"></at>`);
+}
+
+/** All else stays as it is, since any other change to safe text could make a tag of it. */
+function tagMentions(safe: string, mentions: string[] | undefined, tag: (id: string) => string): string {
+  const left = new Set(mentions);
+  return left.size
+    ? replaceOutsideCode(safe, MENTION, ([, , id = ""]) => (left.delete(id) ? tag(id) : undefined))
+    : safe;
 }
 
 export function postContent(markdown: string): string {
@@ -32,7 +47,7 @@ export function postContent(markdown: string): string {
 export function summaryOf(safe: string): JsonObject {
   return {
     content: cut(
-      safe
+      replaceMentions(safe.slice(0, 400))
         .slice(0, 200)
         .toWellFormed()
         .replace(/[\s<>*#`]+/g, " ")
@@ -44,7 +59,11 @@ export function summaryOf(safe: string): JsonObject {
 
 export function card(
   safe: string,
-  { streaming = false, buttons = [] }: { streaming?: boolean; buttons?: JsonObject[] } = {},
+  {
+    streaming = false,
+    buttons = [],
+    mentions,
+  }: { streaming?: boolean; buttons?: JsonObject[]; mentions?: string[] } = {},
 ): JsonObject {
   return {
     schema: "2.0",
@@ -54,7 +73,10 @@ export function card(
       summary: streaming ? undefined : summaryOf(safe),
     },
     body: {
-      elements: [{ tag: "markdown", element_id: BODY_ELEMENT, content: cardMarkdown(safe) }, ...buttons],
+      elements: [
+        { tag: "markdown", element_id: BODY_ELEMENT, content: cardMarkdown(safe, mentions) },
+        ...buttons,
+      ],
     },
   };
 }
@@ -74,8 +96,14 @@ export function fits(text: string): boolean {
 }
 
 /** Each part fits a card, a post and a text message alike, so that one can stand in for another. */
-export function renderParts(markdown: string, cards: boolean): string[] {
-  const parts = splitMarkdown(safeMarkdown(markdown), fits);
+export function renderParts(markdown: string, cards: boolean, mentions?: string[]): string[] {
+  // The others go before the text is made safe, since taking a link off its name could join that into a tag.
+  const kept = replaceMentions(
+    markdown,
+    mentions,
+    (id, name) => `[${name.replace(/[<>]/g, "")}](mention:${id})`,
+  );
+  const parts = splitMarkdown(safeMarkdown(kept), fits);
   return cards ? parts.flatMap(splitAtTables) : parts;
 }
 

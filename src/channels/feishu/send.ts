@@ -9,8 +9,8 @@ import { DATA_LOSS, FeishuError, isRefusal, SENSITIVE } from "./errors.ts";
 import { findSent } from "./history.ts";
 import { maskedForms } from "./mask.ts";
 import { type FeishuAddress, feishuAddress } from "./parse.ts";
-import { type Feishu, post } from "./post.ts";
-import { button, card, postContent } from "./render.ts";
+import { APP_RATE, type Feishu, post } from "./post.ts";
+import { button, card, postContent, withMentions } from "./render.ts";
 
 /** Feishu honours a `uuid` for an hour. */
 const UUID_MS = 55 * 60_000;
@@ -24,6 +24,7 @@ const NOTICES: Record<number, Notice> = {
 const feishuPart = z.object({
   text: z.string(),
   card: z.boolean().optional(),
+  mentions: z.array(z.string()).optional(),
   /** The turn whose live card this part completes. */
   turnId: z.string().optional(),
   buttons: z.array(z.object({ label: z.string(), command: z.string() })).optional(),
@@ -35,9 +36,11 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
   const part = feishuPart.parse(delivery.payload);
   const to = feishuAddress.parse(delivery.address);
   try {
+    if (delivery.amends) return await amend(feishu, delivery.amends, part.text);
     const writer = part.turnId ? await takeCard(feishu, part.turnId, to) : undefined;
     const text = part.text || t(feishu.locale, "feishu.stopped");
-    const finished = writer && (await finishCard(writer, text, delivery));
+    const finished = writer && (await finishCard(writer, text, part.mentions, delivery));
+    if (finished && part.mentions?.length) await notify(feishu, to, part.mentions, delivery.key);
     if (finished || !part.text) return finished ?? null;
     const forgotten = delivery.retry && feishu.now().getTime() - delivery.createdAt.getTime() > UUID_MS;
     const found = forgotten && (await findSent(feishu, to, delivery.createdAt, versionsOf(feishu, part)));
@@ -48,6 +51,28 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
     const { explained, transient, waitMs, code = 0 } = error;
     throw new SendError(explained, { final: !transient, waitMs, notice: NOTICES[code] });
   }
+}
+
+/** A request that went out as plain text cannot be rewritten, and is then left as it is. */
+async function amend({ api, pace }: Feishu, messageId: string, text: string): Promise<null> {
+  await pace("card", APP_RATE);
+  const content = JSON.stringify(card(text));
+  await api
+    .call("PATCH", `/im/v1/messages/${encodeURIComponent(messageId)}`, { content })
+    .catch(unlessRefused);
+  return null;
+}
+
+/** A mention that is edited into a card shows but notifies nobody, so a short message follows it. */
+async function notify(feishu: Feishu, to: FeishuAddress, mentions: string[], uuid: string): Promise<void> {
+  const text = withMentions(`${mentions.map((id) => `[](mention:${id})`).join(" ")} ⬆️`, mentions);
+  await post(feishu, to, { msg_type: "text", content: JSON.stringify({ text }), uuid }, 60_000).catch(
+    unlessRefused,
+  );
+}
+
+function unlessRefused(error: unknown): void {
+  if (!isRefusal(error)) throw error;
 }
 
 /** The text as written, then its masked forms. A file is known by its key. */
@@ -83,15 +108,16 @@ type Form = [type: string, content: string];
 
 function formsOf({ text, upload, ...part }: Part, to: FeishuAddress, mayUseCard: boolean): Form[] {
   if (upload) return [[upload.type, JSON.stringify({ [`${upload.type}_key`]: upload.key })]];
+  const written = withMentions(text, part.mentions);
   const plain: Form[] = [
-    ["post", postContent(text)],
-    ["text", JSON.stringify({ text })],
+    ["post", postContent(written)],
+    ["text", JSON.stringify({ text: written })],
   ];
   if (!mayUseCard || !(part.card || part.buttons)) return plain;
   const buttons = part.buttons?.map(({ label, command }, index) =>
     button(label, { command, address: to }, index === 0),
   );
-  return [["interactive", JSON.stringify(card(text, { buttons }))], ...plain];
+  return [["interactive", JSON.stringify(card(text, { buttons, mentions: part.mentions }))], ...plain];
 }
 
 /** All forms share the key, so at most one of them is ever shown. */

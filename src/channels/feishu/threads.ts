@@ -1,4 +1,4 @@
-// In a topic group every message is in a thread, but some events leave out its id.
+// Which thread a message is in. Some events leave out its id, and a thread that the bot starts is named before it has one.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ChannelStore } from "../../sdk/channel.ts";
 import { Refusal } from "../../text/refusal.ts";
@@ -6,9 +6,8 @@ import type { Directory } from "./directory.ts";
 import { FeishuError } from "./errors.ts";
 import { fetchMessage } from "./history.ts";
 import { isDirect, type Received } from "./parse.ts";
-import type { Feishu } from "./post.ts";
+import { type Feishu, nameThread, threadKey } from "./post.ts";
 
-const KEEP_SECONDS = 90 * 86_400;
 /** An event must be acknowledged within three seconds, and those behind it wait too. */
 const FETCH_MS = 2500;
 
@@ -42,11 +41,11 @@ export async function findThread(
   // An app that may not fetch messages still knows a topic by its first message.
   const first = message.root_id || message.message_id;
   return async (store) => {
-    const key = `topic:${message.chat_id}:${first}`;
-    const known = await store.get(key);
-    if (typeof known !== "string") await store.set(key, thread ?? first, KEEP_SECONDS);
-    // A topic that began without its id keeps the name that it was given.
-    return known === first ? first : (thread ?? (typeof known === "string" ? known : first));
+    const known = await store.get(threadKey(message.chat_id, first));
+    // A thread that began without its id keeps the name that it was given.
+    if (typeof known === "string") return known;
+    await nameThread(store, message.chat_id, first, thread ?? first);
+    return thread ?? first;
   };
 }
 

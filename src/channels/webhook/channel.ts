@@ -91,7 +91,8 @@ function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Inco
     throw new Refusal(400, "bad_request", "The idempotency key is over 255 characters.");
   const session =
     nameFrom(renderTemplate(config, "session_template", payload)) ?? given.session ?? randomUUID();
-  return { ...incomingOf(given.text, session, given.user ?? undefined), sourceId: key };
+  const deliverToThread = renderTemplate(config, "thread_template", payload);
+  return { ...incomingOf(given.text, session, given.user ?? undefined), sourceId: key, deliverToThread };
 }
 
 function incomingOf(text: string, session: string, user?: string): Incoming {

@@ -1,8 +1,9 @@
 // What each event means. Nothing here calls Zulip.
+import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { Intake } from "../../sdk/channel.ts";
-import { thumb } from "../thumbs.ts";
-import { spotOf, toIncoming, type ZulipUser, zulipAddress, zulipMessage } from "./parse.ts";
+import { greet, thumb } from "../gestures.ts";
+import { othersIn, spotOf, toIncoming, type ZulipUser, zulipAddress, zulipMessage } from "./parse.ts";
 import { moveTopic, threadOf } from "./topics.ts";
 
 const THUMBS = new Map([
@@ -13,7 +14,7 @@ const THUMBS = new Map([
   ["thumbs_down", false],
 ]);
 
-export const EVENT_TYPES = ["message", "update_message", "delete_message", "reaction"];
+export const EVENT_TYPES = ["message", "update_message", "delete_message", "reaction", "subscription"];
 
 /** Other events, and edits that are not the move of a whole topic, do not match. */
 export const knownEvent = z.discriminatedUnion("type", [
@@ -44,6 +45,11 @@ export const knownEvent = z.discriminatedUnion("type", [
     message_id: z.number(),
     emoji_name: z.string(),
   }),
+  z.object({
+    type: z.literal("subscription"),
+    op: z.literal("add"),
+    subscriptions: z.array(z.object({ stream_id: z.number() })),
+  }),
 ]);
 
 export type ZulipEvent = z.infer<typeof knownEvent>;
@@ -54,6 +60,8 @@ export interface Scene {
   /** Those among the events' users who are not bots. */
   humans: ReadonlySet<number>;
   emailOf(userId: number): string | undefined;
+  /** The id of the one person with this name. */
+  idOf(name: string): number | undefined;
   intake: Intake;
 }
 
@@ -63,7 +71,7 @@ function editId(messageId: number): string {
 }
 
 export async function applyEvent(
-  { site, bot, humans, emailOf, intake }: Scene,
+  { site, bot, humans, emailOf, idOf, intake }: Scene,
   event: ZulipEvent,
 ): Promise<void> {
   if (event.type === "message") {
@@ -72,6 +80,9 @@ export async function applyEvent(
     const at = { streamId: message.stream_id ?? 0, topic: message.subject };
     const thread = message.type === "stream" ? await threadOf(intake, at, String(message.id)) : undefined;
     const incoming = toIncoming(site, { ...message, flags }, bot, humans.has(message.sender_id), thread);
+    incoming.mentions = othersIn(message.content, bot).flatMap(({ name, id = idOf(name) }) =>
+      id ? { id: String(id), name } : [],
+    );
     await intake.accept(
       event.edited ? { ...incoming, sourceId: editId(message.id), editOf: incoming.sourceId } : incoming,
     );
@@ -84,6 +95,13 @@ export async function applyEvent(
   } else if (event.type === "delete_message") {
     for (const id of event.message_ids ?? (event.message_id ? [event.message_id] : []))
       for (const sourceId of [String(id), editId(id)]) await intake.withdraw(sourceId);
+  } else if (event.type === "subscription") {
+    for (const { stream_id: streamId } of event.subscriptions) {
+      const at = { streamId, topic: bot.full_name.slice(0, 60) };
+      const thread = await threadOf(intake, at, randomUUID());
+      // Zulip does not say who added the bot.
+      await greet(intake, spotOf({ ...at, thread, messageId: 0 }), { id: "", human: true });
+    }
   } else {
     const up = THUMBS.get(event.emoji_name);
     const email = emailOf(event.user_id);

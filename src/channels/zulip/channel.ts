@@ -12,7 +12,7 @@ import { check } from "./check.ts";
 import { listen } from "./events.ts";
 import { zulipMemberships } from "./memberships.ts";
 import { type ZulipUser, zulipMessage } from "./parse.ts";
-import { type People, zulipPeople } from "./people.ts";
+import { learnMentioned, type People, zulipPeople } from "./people.ts";
 import { renderParts, zform } from "./render.ts";
 import { copies, send } from "./send.ts";
 import type { ZulipConfig } from "./settings.ts";
@@ -29,7 +29,7 @@ const outgoingWebhook = z.object({
 export function zulipChannel(config: ZulipConfig, context: ChannelContext): Channel {
   const { store, locale } = context;
   const api = zulipApi(config, store, context.guard);
-  const people = zulipPeople(api);
+  const people = zulipPeople(api, context.now);
   const zulip = { ...context, api, people };
   const inbound: Pick<Channel, "handle" | "listen"> =
     config.mode === "events"
@@ -37,8 +37,8 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
       : { handle: (request, intake) => handle(config, people, request, intake) };
   return {
     ...inbound,
-    render({ markdown, buttons }) {
-      const parts = renderParts(markdown, config.max_message_length).map((text) => ({ text }));
+    render({ markdown, buttons, mentions }) {
+      const parts = renderParts(markdown, config.max_message_length, mentions).map((text) => ({ text }));
       if (!buttons) return parts;
       // A client that draws a widget hides its message's text, so the buttons get a message of their own.
       const text = buttons.map(({ label, command }) => `${label}: \`${command}\``).join("\n");
@@ -74,7 +74,8 @@ async function handle(
     await inferResolve(intake.store, { streamId: message.stream_id, topic: message.subject });
   // Zulip calls no outgoing webhook for a bot's message.
   const humans = new Set([message.sender_id]);
-  const scene = { site: config.site, bot, humans, emailOf: people.emailOf, intake };
+  const scene = { site: config.site, bot, humans, emailOf: people.emailOf, idOf: people.idOf, intake };
+  await learnMentioned(people, message.content, bot);
   await applyEvent(scene, { type: "message", message, flags: trigger === "mention" ? ["mentioned"] : [] });
   // Zulip posts "Failure!" for an empty body.
   return Response.json({ response_not_required: true });

@@ -2,9 +2,11 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { ChatCapabilities, Preview } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { sha256 } from "../../text/secrets.ts";
 import { lookups } from "../lookups.ts";
 import type { ZulipApi } from "./api.ts";
 import { spotOf, zulipAddress, zulipRefs } from "./parse.ts";
+import type { People } from "./people.ts";
 import { defuse } from "./render.ts";
 import type { Zulip } from "./send.ts";
 import { threadOf, topicOf } from "./topics.ts";
@@ -13,6 +15,8 @@ import { threadOf, topicOf } from "./topics.ts";
 const TYPING_EVERY_MS = 12_000;
 
 const NAME_KEEP_MS = 3600_000;
+const THREAD_KEEP_SECONDS = 90 * 86_400;
+const MAX_TOPIC = 60;
 
 const streamInfo = z.object({ stream: z.object({ name: z.string() }) });
 const uploaded = z.union([
@@ -51,12 +55,36 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
         .replace(/[\s()]/g, (mark) => `%${mark.charCodeAt(0).toString(16).padStart(2, "0")}`);
       return { text: defuse(`[${name.replace(/[[\]`\p{Cc}]/gu, "_")}](${url})`) };
     },
-    async locate({ stream: streamId = 0, topic = "" }, intake) {
+    mentions: true,
+    async locate({ stream: streamId = 0, topic = "", thread: name, person }, intake) {
+      if (person) return [spotOf({ userIds: [await userIdOf(people, person)], messageId: 0 })];
+      const at = { streamId, topic: name ? topicNamed(name) : topic };
+      // The name keeps its thread when people rename or resolve the topic.
+      const key = `named:${streamId}:${sha256(name ?? "")}`;
+      const known = name ? z.string().safeParse(await intake.store.get(key)).data : undefined;
+      const moved = known ? await topicOf(intake.store, known) : undefined;
+      const here = moved?.streamId === streamId ? { streamId, topic: moved.topic } : at;
       // A topic that the webhook itself starts has no first message to be named after.
-      const thread = await threadOf(intake, { streamId, topic }, randomUUID());
-      return [spotOf({ streamId, topic, thread, messageId: 0 })];
+      const thread = await threadOf(intake, here, randomUUID());
+      if (name) await intake.store.set(key, thread, THREAD_KEEP_SECONDS);
+      return [spotOf({ ...here, thread, messageId: 0 })];
     },
   };
+}
+
+async function userIdOf(people: People, person: string): Promise<number> {
+  if (/^\d+$/.test(person)) return Number(person);
+  await people.learn([person]);
+  const id = people.idOf(person);
+  if (!id) throw new Error(`Zulip shows the bot nobody with the address ${person}.`);
+  return id;
+}
+
+/** Zulip would cut a long name, and so put incidents that differ only at the end in one topic. */
+function topicNamed(name: string): string {
+  const characters = [...name.replace(/[\s\p{Cc}]+/gu, " ").trim()];
+  if (characters.length <= MAX_TOPIC) return characters.join("");
+  return `${characters.slice(0, MAX_TOPIC - 7).join("")}…${sha256(name).slice(0, 6)}`;
 }
 
 /** It gives way to messages when the rate is short, and never delays the answer. */

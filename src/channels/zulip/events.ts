@@ -6,7 +6,7 @@ import { applyEvent, EVENT_TYPES, knownEvent, type ZulipEvent } from "./apply.ts
 import { addedMention } from "./edits.ts";
 import { missedRename } from "./missed.ts";
 import { messagePage, RAW } from "./parse.ts";
-import type { People } from "./people.ts";
+import { learnMentioned, type People } from "./people.ts";
 import type { ZulipConfig } from "./settings.ts";
 
 const PAGE = 200;
@@ -53,6 +53,7 @@ export async function listen(
       if (event.type === "message") {
         const { sender_id } = event.message;
         if (await people.isHuman(sender_id, event.message)) humans.add(sender_id);
+        await learnMentioned(people, event.message.content, bot);
       } else if (event.type === "reaction" && (await people.isHuman(event.user_id)))
         humans.add(event.user_id);
       const missed =
@@ -67,7 +68,7 @@ export async function listen(
     };
     await lease.commit(async (intake) => {
       for (const event of complete)
-        await applyEvent({ site, bot, humans, emailOf: people.emailOf, intake }, event);
+        await applyEvent({ site, bot, humans, emailOf: people.emailOf, idOf: people.idOf, intake }, event);
       await intake.store.set("cursor", next);
     });
     cursor = next;

@@ -25,6 +25,7 @@ export const zulip = defineChannel({
   destination: z
     .object({
       stream: z.number().optional(),
+      thread_template: z.string().optional(),
       topic: z
         .string()
         .refine(
@@ -34,7 +35,7 @@ export const zulip = defineChannel({
         .optional(),
     })
     .refine(
-      ({ stream, topic }) => stream && topic !== undefined,
+      ({ stream, topic, thread_template }) => stream && (topic ?? thread_template) !== undefined,
       "needs stream and topic for a Zulip channel",
     ),
   whySilent: ({ mode }, hookPath) =>

@@ -123,6 +123,8 @@ export function toIncoming(
     // Whoever adds the bot to a DM is talking to it, as Zulip's outgoing webhooks also assume.
     addressed: direct || message.flags.includes("mentioned"),
     aside: /(?<!\S)@\*/.test(text),
+    // Zulip has no threads under a message. A topic starts from one by quoting it.
+    under: /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(content)?.[1],
     bare: refs.length > 0 && isBlank(text.replace(UPLOAD, "")),
     extra: refs.length ? { refs } : undefined,
   };
@@ -140,18 +142,37 @@ function uploadsIn(text: string, site: string): z.infer<typeof zulipRefs> {
   return [...found].map(([path, name]) => ({ name, path }));
 }
 
-/** Whether the text has a mention of the bot by name, outside code and quotes. */
-export function mentions(content: string, bot: ZulipUser): boolean {
+interface Mentioned {
+  name: string;
+  /** Zulip writes it only where two people share a name. */
+  id?: number;
+}
+
+/** The people mentioned by name, outside code and quotes. */
+function mentionsIn(content: string): Mentioned[] {
+  if (!content.includes("@**")) return [];
   const prose = proseOf(content)
     .map((span) => content.slice(...span))
     .join("")
     .replace(/^ *>.*/gm, "");
-  return [...prose.matchAll(/(?<![^\s'"({[/<])@\*\*([^*|\n]*)(?:\|(\d+))?\*\*/g)].some(([, name, id]) =>
-    isBot(name, id, bot),
+  return [...prose.matchAll(/(?<![^\s'"({[/<])@\*\*([^*|\n]*)(?:\|(\d+))?\*\*/g)].map(
+    ([, name = "", id]) => ({ name, id: id ? Number(id) : undefined }),
   );
 }
 
-function isBot(name: string | undefined, id: string | undefined, bot: ZulipUser): boolean {
+export function mentions(content: string, bot: ZulipUser): boolean {
+  return mentionsIn(content).some(({ name, id }) => isBot(name, id, bot));
+}
+
+/** The people other than the bot. A wildcard names nobody. */
+export function othersIn(content: string, bot: ZulipUser): Mentioned[] {
+  const wildcards = ["all", "everyone", "channel", "stream", "topic"];
+  return mentionsIn(content).filter(
+    ({ name, id }) => !isBot(name, id, bot) && (id || !wildcards.includes(name)),
+  );
+}
+
+function isBot(name: string | undefined, id: string | number | undefined, bot: ZulipUser): boolean {
   return id && bot.user_id ? Number(id) === bot.user_id : name?.toLowerCase() === bot.full_name.toLowerCase();
 }
 

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { lookups } from "../lookups.ts";
 import { remember } from "../remember.ts";
 import { isRefusal, type ZulipApi } from "./api.ts";
-import { type ZulipMessage, type ZulipUser, zulipUser } from "./parse.ts";
+import { othersIn, type ZulipMessage, type ZulipUser, zulipUser } from "./parse.ts";
 
 export interface People {
   me(): Promise<ZulipUser>;
@@ -9,6 +10,9 @@ export interface People {
   isHuman(userId: number, message?: ZulipMessage): Promise<boolean>;
   /** Known once `isHuman` has looked the user up. */
   emailOf(userId: number): string | undefined;
+  /** Has `idOf` know these names or e-mail addresses, if Zulip tells. It never throws. */
+  learn(names: string[]): Promise<void>;
+  idOf(name: string): number | undefined;
 }
 
 /** Every bot's address has this form, but for the e-mail gateway's. */
@@ -16,7 +20,9 @@ const BOT_ADDRESS = /-bot@|^emailgateway@/i;
 /** The server's own bots, such as the e-mail gateway, belong to this organisation. */
 const SYSTEM_REALM = "zulipinternal";
 
-export function zulipPeople(api: ZulipApi): People {
+const ROSTER_KEEP_MS = 10 * 60_000;
+
+export function zulipPeople(api: ZulipApi, now: () => Date): People {
   const users = new Map<number, ZulipUser | undefined>();
   const me = remember(async () => zulipUser.parse(await api.call("GET", "/users/me")));
   const lookUp = async (userId: number): Promise<ZulipUser | undefined> => {
@@ -28,8 +34,25 @@ export function zulipPeople(api: ZulipApi): People {
       return undefined;
     }
   };
+  const roster = lookups(now, ROSTER_KEEP_MS, async () => {
+    for (const user of z.object({ members: z.array(zulipUser) }).parse(await api.call("GET", "/users"))
+      .members)
+      users.set(user.user_id, user);
+    return true;
+  });
+  const idOf = (name: string): number | undefined => {
+    const lower = name.toLowerCase();
+    const [user, namesake] = [...users.values()].filter(
+      (known) => known?.full_name.toLowerCase() === lower || known?.email?.toLowerCase() === lower,
+    );
+    return namesake ? undefined : user?.user_id;
+  };
   return {
     me,
+    idOf,
+    async learn(names) {
+      if (names.some((name) => !idOf(name))) await roster.find("");
+    },
     async isHuman(userId, message) {
       if (message?.sender_realm_str === SYSTEM_REALM || userId === (await me()).user_id) return false;
       if (!users.has(userId)) users.set(userId, await lookUp(userId));
@@ -38,4 +61,9 @@ export function zulipPeople(api: ZulipApi): People {
     },
     emailOf: (userId) => users.get(userId)?.email,
   };
+}
+
+/** Most mentions carry only a name, so the ids are looked up before the message is stored. */
+export function learnMentioned(people: People, content: string, bot: ZulipUser): Promise<void> {
+  return people.learn(othersIn(content, bot).flatMap(({ name, id }) => (id ? [] : name)));
 }

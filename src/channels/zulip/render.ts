@@ -2,10 +2,14 @@ import type { Button } from "../../sdk/channel.ts";
 import { codePoints } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { splitMarkdown } from "../../text/split.ts";
+import { replaceMentions } from "../markdown.ts";
 import { toDialect } from "./dialect.ts";
 
 /** These would make a whole message a widget. */
 const WIDGET = /^(?=\/(?:poll|todo|me)\b)/;
+/** A noncharacter, which no text needs. */
+const MARK = "\ufdd0";
+const MARKED = /\ufdd0(\d+)\ufdd0/g;
 
 /** Every mention needs `*` straight after the `@`, so a zero-width space between them ends it. */
 export function defuse(text: string): string {
@@ -18,12 +22,22 @@ export function normalise(text: string): string {
 }
 
 /** Zulip silently cuts a message of more than `limit` code points. */
-export function renderParts(markdown: string, limit: number): string[] {
+export function renderParts(markdown: string, limit: number, mentions: string[] = []): string[] {
   const plain = (text: string): string => normalise(text).replace(WIDGET, "\u200b");
-  return splitMarkdown(
-    defuse(toDialect(normalise(markdown))),
-    (text) => codePoints(plain(text)) <= limit,
-  ).map(plain);
+  const ids = mentions.filter((id) => /^\d+$/.test(id));
+  // Only what is marked here becomes a mention once all else is defused.
+  const marked = replaceMentions(
+    normalise(markdown).replaceAll(MARK, ""),
+    ids,
+    (id) => `${MARK}${id}${MARK}`,
+  );
+  // Without the name, a mention holds whatever the person is now called. Zulip reads one only after a space.
+  const text = defuse(toDialect(marked)).replace(
+    MARKED,
+    (_, id: string, at: number, whole: string) =>
+      `${at === 0 || /\s/.test(whole.charAt(at - 1)) ? "" : " "}@**|${id}**`,
+  );
+  return splitMarkdown(text, (part) => codePoints(plain(part)) <= limit).map(plain);
 }
 
 export function zform(heading: string, buttons: Button[]): JsonObject {

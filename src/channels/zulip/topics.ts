@@ -25,7 +25,11 @@ export async function isKnown(store: ChannelStore, topic: Topic): Promise<boolea
 }
 
 /** The topic's thread. A topic that has none gets `newId`. */
-export async function threadOf(intake: Intake, at: Topic, newId: string): Promise<string> {
+export async function threadOf(
+  intake: Pick<Intake, "store" | "carry">,
+  at: Topic,
+  newId: string,
+): Promise<string> {
   const { store } = intake;
   const known = named.parse(await store.claim(keyOf(at), newId));
   if (typeof known === "string" && known !== newId) return known;

@@ -3,11 +3,12 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
 import { json, rows } from "../../db/database.ts";
-import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
+import type { Conversation, Hooks, Message, Tenant } from "../../sdk/plugin.ts";
 import { notFound, Refusal } from "../../text/refusal.ts";
 import { localDay } from "../../text/time.ts";
 import type { Wake } from "../services.ts";
 import { wake } from "../services.ts";
+import { inboxOf } from "./plan.ts";
 import type { MessageDetail } from "./tables.ts";
 import { conversations, turns, WANTED_KINDS } from "./tables.ts";
 
@@ -43,15 +44,46 @@ export async function resumeTurn(tx: Tenant, conversationId: string): Promise<vo
   );
 }
 
-/** Cancels the running turn and the messages that wait. Returns whether there were any. */
+/** Cancels the running turn, the messages that wait and the deferred calls. Returns whether there were any. */
 export async function stopConversation(tx: Tenant, sessionKey: string): Promise<boolean> {
-  const [stopped] = await rows<{ id: string }>(
+  const [found] = await rows<{ id: string; busy: boolean }>(
     tx.db,
-    sql`update talaria.conversations set last_seq = last_seq + 1, stop_seq = last_seq + 1
-      where tenant = ${tx.name} and session_key = ${sessionKey} and pending > 0 returning id`,
+    sql`update talaria.conversations set last_seq = last_seq + 1, stop_seq = case when pending > 0 then last_seq + 1 else stop_seq end
+      where tenant = ${tx.name} and session_key = ${sessionKey} returning id, pending > 0 as busy`,
   );
-  if (stopped) await resumeTurn(tx, stopped.id);
-  return !!stopped;
+  if (found?.busy) await resumeTurn(tx, found.id);
+  return !!found && ((await stopPlugins(tx, { conversationId: found.id })) || found.busy);
+}
+
+/** As `stopConversation`, for one person's work alone. The caller holds the conversation's lock. */
+export async function stopPerson(tx: Tenant, conversation: Conversation, person: string): Promise<boolean> {
+  const { id } = conversation;
+  // `stop_seq` cancels all before it, so it can cover only those of theirs that come first. The others leave the inbox.
+  const [found] = await rows<{ first: boolean; later: number }>(
+    tx.db,
+    sql`with inbox as (select id, seq, kind, person is not distinct from ${person} as theirs, detail from talaria.messages where ${inboxOf(conversation)}),
+      first as (select id, seq from inbox where theirs and seq < all (select seq from inbox where not theirs)),
+      later as (
+        update talaria.messages set detail = (detail::jsonb || '{"answered": true}')::json
+        where id in (select id from inbox where theirs and kind <> 'queued_command' except select id from first) returning 1),
+      stopped as (
+        update talaria.conversations set stop_seq = greatest(stop_seq, (select max(seq) + 1 from first)),
+          pending = greatest(pending - (select count(*) from later), 1)
+        where id = ${id} and exists (select from inbox where theirs))
+      select exists (select from first) as first, (select count(*)::int from later) as later`,
+  );
+  if (found?.first) await resumeTurn(tx, id);
+  return (await stopPlugins(tx, { conversationId: id, person })) || !!found?.first || !!found?.later;
+}
+
+/** Returns whether any plug-in cancelled something. */
+export async function stopPlugins(
+  tx: Tenant,
+  stop: Parameters<NonNullable<Hooks["onStop"]>>[1],
+): Promise<boolean> {
+  let stopped = false;
+  for (const { hooks } of tx.plugins) if (await hooks?.onStop?.(tx, stop)) stopped = true;
+  return stopped;
 }
 
 /** Starts a session that knows nothing of what was said up to `message`. */

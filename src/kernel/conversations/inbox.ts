@@ -1,7 +1,7 @@
 // Accepting a message is one statement, unique on (tenant, channel, source id). There is no other seen-list.
 
 import { randomUUID } from "node:crypto";
-import { eq, sql } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
 import { json, quickRows, rows, secondsFromNow } from "../../db/database.ts";
 import type { Conversation, ConversationKey, Message, Tenant } from "../../sdk/plugin.ts";
@@ -9,7 +9,7 @@ import { clean, cleanDeep } from "../../text/clean.ts";
 import { wake } from "../services.ts";
 import { lockConversation } from "./control.ts";
 import { WAKE_GRACE } from "./lease.ts";
-import { MESSAGE_VERSION } from "./plan.ts";
+import { versionOf } from "./plan.ts";
 import type { MessageDetail, MessageKind } from "./tables.ts";
 import { conversations, messages, WANTED, WANTED_KINDS } from "./tables.ts";
 
@@ -69,7 +69,7 @@ export async function storeMessage(tenant: Tenant, message: NewMessage): Promise
       returning id, last_seq, lease_epoch, pending, lease_until is null and not paused as idle),
     message as (
       insert into talaria.messages (id, tenant, channel, source_id, conversation_id, seq, kind, version, person, speaker, text, detail)
-      select ${id}::uuid, ${name}, ${via}, ${sourceId}, id, last_seq, ${kind}, ${MESSAGE_VERSION}::int, ${message.person ?? null}::text,
+      select ${id}::uuid, ${name}, ${via}, ${sourceId}, id, last_seq, ${kind}, ${versionOf(message.detail)}::int, ${message.person ?? null}::text,
         ${message.speaker ? clean(message.speaker) : null}::text, ${clean(message.text)}, ${json(cleanDeep(message.detail ?? {}))}
       from conversation on conflict (tenant, channel, source_id) where source_id is not null do nothing returning 1)
     select id, lease_epoch as epoch, idle, pending, exists (select from message) as stored from conversation`,
@@ -89,6 +89,21 @@ export async function storeMessage(tenant: Tenant, message: NewMessage): Promise
   return { id, sessionKey: key.sessionKey, duplicate: false, conversationId: row.id, pending: row.pending };
 }
 
+/** Returns the id of the conversation with this key, which is made if there is none. */
+export async function openConversation({ db, name }: Tenant, key: ConversationKey): Promise<string> {
+  const { agent, channel, kind, sessionKey, audience } = key;
+  await db
+    .insert(conversations)
+    .values({ tenant: name, agent, channel, kind, sessionKey, audience })
+    .onConflictDoNothing();
+  const [row] = await db
+    .select({ id: conversations.id })
+    .from(conversations)
+    .where(and(eq(conversations.tenant, name), eq(conversations.sessionKey, sessionKey)));
+  if (!row) throw new Error("The conversation was erased as it was opened.");
+  return row.id;
+}
+
 export async function readStored(
   { db }: Tenant,
   { id }: StoredMessage,
@@ -102,11 +117,11 @@ export async function readStored(
   return row;
 }
 
-/** Takes one message off a conversation's count. A worker that finds nothing at `wanted_seq` skips to it. */
-export async function uncount(db: Db, conversationId: string): Promise<void> {
+/** Takes messages off a conversation's count. A worker that finds nothing at `wanted_seq` skips to it. */
+export async function uncount(db: Db, conversationId: string, count: number = 1): Promise<void> {
   await rows(
     db,
-    sql`update talaria.conversations set pending = greatest(pending - 1, 0) where id = ${conversationId}`,
+    sql`update talaria.conversations set pending = greatest(pending - ${count}::int, 0) where id = ${conversationId}`,
   );
 }
 

@@ -25,13 +25,12 @@ export class StoreFault extends Interruption {}
 /** A plug-in from outside threw or hung. The message names it. */
 export class PluginFailed extends Interruption {}
 
-/** Parks the turn, with no lease, attempt or slot, until `resumeTurn` or the deadline. */
+/** Parks the turn, with no lease, attempt or slot, until the next message or the deadline. */
 export class Paused extends Interruption {
   constructor(
     readonly seconds: number,
     /** Commits with the pause. Sends that it queues go out at once. */
     readonly work: InTransaction,
-    override readonly cause: "person" | "outage" = "person",
   ) {
     super("The turn is paused.");
   }

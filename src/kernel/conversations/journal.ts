@@ -55,12 +55,13 @@ export function stepTable(
     from held, json_array_elements(${json(steps)}) with ordinality as step(body, position) order by step.position)`;
 }
 
-type Held = { stop_seq: number; erasures: number } | undefined;
+type Held = { stop_seq: number; erasures: number; last_seq: number } | undefined;
 
 async function write(to: Db, tables: SQL): Promise<Held> {
-  const [row] = await quickRows<Held>(to, sql`with ${tables} select stop_seq, erasures from held`).catch(
-    asStoreFault,
-  );
+  const [row] = await quickRows<Held>(
+    to,
+    sql`with ${tables} select stop_seq, erasures, last_seq from held`,
+  ).catch(asStoreFault);
   return row;
 }
 
@@ -84,6 +85,8 @@ async function settle(db: Db, { conversation, toSeq }: TurnKey, row: Held): Prom
   if (!row) return explainRefusal(db, conversation, toSeq).catch(asStoreFault);
   expectHeld(row, toSeq);
   if (row.erasures !== conversation.erasures) throw new Outdated();
+  // This is how the turn learns, at no cost, that more has been said.
+  conversation.lastSeq = Math.max(conversation.lastSeq, row.last_seq);
 }
 
 /** The writes that a turn and its sub-agents have in common. */
@@ -131,7 +134,7 @@ function skipSummarised(conversation: Conversation, keep: number): SQL {
       select id from talaria.steps
       where conversation_id = ${conversation.id} and session = ${conversation.session} and parent_call is null
       order by id desc offset ${Math.max(0, keep - 1)}::int limit 1))
-    where ${holdsCurrent(conversation)} returning stop_seq, erasures`;
+    where ${holdsCurrent(conversation)} returning stop_seq, erasures, last_seq`;
 }
 
 /** The turn's own steps are the last ones, past `afterStep`. A retried turn may have earlier ones, as history. */
@@ -170,13 +173,7 @@ export function openJournal(
         );
     },
     async under(parentCall) {
-      const found = await rows<{ body: Step }>(
-        db,
-        sql`select body from talaria.steps
-          where conversation_id = ${conversation.id} and session = ${conversation.session} and id >= ${conversation.historyFrom}
-            and turn_id = ${id} and parent_call = ${parentCall} order by id`,
-      ).catch(asStoreFault);
-      const steps = found.map(({ body }) => body);
+      const steps = await loadSteps(db, conversation, id, parentCall);
       return {
         history: steps,
         current: steps,
@@ -186,7 +183,7 @@ export function openJournal(
     async open(steps, prefix, work) {
       const tables = sql`held as (
           update talaria.conversations set turn_id = ${id}, prefix = coalesce(${prefix ? JSON.stringify(prefix) : null}::json, prefix)
-          where ${holdsCurrent(conversation)} returning stop_seq, erasures),
+          where ${holdsCurrent(conversation)} returning stop_seq, erasures, last_seq),
         opened as (
           insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status)
           select ${id}::uuid, ${conversation.tenant}, ${conversation.id}::uuid, ${conversation.session}::int,
@@ -202,6 +199,22 @@ export function openJournal(
       await settle(db, key, row);
     },
   };
+}
+
+/** Returns the steps of a turn's own agent, or with `parentCall` those of a sub-agent. */
+export async function loadSteps(
+  db: Db,
+  conversation: Pick<Conversation, "id">,
+  turnId: string,
+  parentCall: string | null,
+): Promise<Step[]> {
+  const found = await rows<{ body: Step }>(
+    db,
+    sql`select body from talaria.steps
+      where conversation_id = ${conversation.id} and session = (select session from talaria.turns where id = ${turnId})
+        and turn_id = ${turnId} and parent_call is not distinct from ${parentCall}::text order by id`,
+  ).catch(asStoreFault);
+  return found.map(({ body }) => body);
 }
 
 /** A step is worth a second form if a trim takes this many characters from it. */

@@ -94,22 +94,29 @@ export async function renew(
 
 /** Selects the conversation's row, locked, if the lease is held. */
 export function lockHeld(conversation: Conversation, condition: typeof holds = holds): SQL {
-  return sql`select stop_seq, erasures from talaria.conversations where ${condition(conversation)} for no key update`;
+  return sql`select stop_seq, erasures, last_seq from talaria.conversations where ${condition(conversation)} for no key update`;
 }
 
-/** Gives the conversation back unanswered. It may be claimed again after `seconds`. */
+export interface Wait {
+  seconds: number;
+  /** The attempt counts towards the turn's limit. */
+  counted: boolean;
+  /** A message that came during the attempt ends the wait, as one that comes later does. */
+  unlessAsked?: boolean;
+}
+
+/** Gives the conversation back unanswered. It may be claimed again after the wait. */
 export async function release(
   db: Db,
   conversation: Conversation,
-  { seconds, counted, paused = false }: { seconds: number; counted: boolean; paused?: boolean },
+  { seconds, counted, unlessAsked = false }: Wait,
 ): Promise<void> {
+  const due = sql`case when ${unlessAsked} and wanted_seq > ${conversation.wantedSeq} then now() else ${secondsFromNow(seconds)} end`;
   await quickRows(
     db,
-    sql`with released as (
-        update talaria.conversations set lease_until = null, slot = null, paused = ${paused},
-          attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)}
-        where ${holds(conversation)} returning turn_id)
-      update talaria.turns set status = 'paused' where ${paused} and id = (select turn_id from released)`,
+    sql`update talaria.conversations set lease_until = null, slot = null,
+        attempts = attempts - ${counted ? 0 : 1}::int, not_before = ${due}, wake_due = ${due}
+      where ${holds(conversation)}`,
   );
 }
 

@@ -3,15 +3,15 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import type { Db, RawRow } from "../../db/database.ts";
-import { quickRows, rowReader, rows } from "../../db/database.ts";
+import { quickRows, rowReader } from "../../db/database.ts";
 import type { Conversation, Message } from "../../sdk/plugin.ts";
 import type { StoredStep } from "./journal.ts";
-import { messages, WANTED_KINDS } from "./tables.ts";
+import { type MessageDetail, messages, WANTED_KINDS } from "./tables.ts";
 
 export const readMessage = rowReader(messages);
 
 /** The newest format of `messages.detail` that this build reads. */
-export const MESSAGE_VERSION = 1;
+const MESSAGE_VERSION = 2;
 export const MAX_ATTEMPTS = 6;
 /** The most messages that one turn answers. */
 const BATCH = 100;
@@ -29,9 +29,15 @@ export type Plan =
   | { action: "leave" }
   | { action: "cancel" | "give_up" | "command" | "answer"; messages: Message[] };
 
-/** The condition on `messages` for a conversation's inbox. */
-export function inboxOf({ id, answeredSeq }: Conversation): SQL {
-  return sql`conversation_id = ${id} and seq > ${answeredSeq} and kind in ${WANTED_KINDS} and detail->>'answered' is null`;
+/** The oldest format that holds this detail. An older worker would answer a resumption and never run its call. */
+export function versionOf(detail: MessageDetail | undefined): number {
+  return detail?.resume ? 2 : 1;
+}
+
+/** The condition on `messages` for a conversation's inbox. A message that joined a turn leaves it with that turn. */
+export function inboxOf({ id, answeredSeq, turnId }: Conversation): SQL {
+  return sql`conversation_id = ${id} and seq > ${answeredSeq} and kind in ${WANTED_KINDS} and detail->>'answered' is null
+    and (detail->>'joined' is null or detail->>'joined' = ${turnId}::text)`;
 }
 
 /** Loads the history that a request needs, and the first waiting message with as many more as fit in `maxBytes`. */
@@ -49,7 +55,8 @@ export async function loadWaiting(db: Db, conversation: Conversation, maxBytes: 
         select *, row_number() over earlier as place, sum(octet_length(text)) over earlier as filled
         from talaria.messages where ${inboxOf(conversation)}
         window earlier as (order by seq rows unbounded preceding) order by seq limit ${sql.raw(String(BATCH))}) m
-        where place = 1 or filled <= ${maxBytes}::bigint or seq <= (select "toSeq" from open) or detail->'retry' is not null) as messages,
+        where place = 1 or filled <= ${maxBytes}::bigint or seq <= (select "toSeq" from open) or detail->'retry' is not null
+          or detail->'joined' is not null) as messages,
       (select json_agg(json_build_object('id', id, 'turnId', turn_id, 'body', coalesce(trimmed, body)) order by id) from talaria.steps
         where conversation_id = ${id} and session = ${session} and id >= ${historyFrom} and parent_call is null) as steps,
       (select to_json(open) from open) as open`,
@@ -65,7 +72,9 @@ export function planTurn(
   { stopSeq, attempts }: Pick<Conversation, "stopSeq" | "attempts">,
   { messages: waiting, open }: Omit<Waiting, "steps">,
 ): Plan {
-  const messages = open ? waiting.filter(({ seq }) => seq <= open.toSeq) : nextBatch(waiting, stopSeq);
+  const messages = open
+    ? waiting.filter(({ seq, detail }) => seq <= open.toSeq || detail.joined)
+    : nextBatch(waiting, stopSeq);
   const [first] = messages;
   if (!first) return { action: "skip" };
   if (messages.some(({ version }) => version > MESSAGE_VERSION)) return { action: "leave" };
@@ -85,22 +94,4 @@ function nextBatch(waiting: Message[], stopSeq: number): Message[] {
     detail.retry?.turnId === first.detail.retry?.turnId;
   const end = waiting.findIndex((message) => !belongs(message));
   return end === -1 ? waiting : waiting.slice(0, end);
-}
-
-/** Returns the newest messages before `last` that nobody addressed to the bot and that no turn has seen. */
-export async function loadOverheard(
-  db: Db,
-  conversation: Conversation,
-  last: Message,
-  maxChars: number,
-): Promise<Message[]> {
-  const found = await rows(
-    db,
-    sql`select id, tenant, channel, source_id, conversation_id, seq, kind, version, person, speaker, detail, indexed, created_at,
-        left(text, ${maxChars + 1}::int) as text
-      from talaria.messages
-      where conversation_id = ${conversation.id} and seq > ${conversation.observedSeq} and seq < ${last.seq} and kind = 'observed'
-      order by seq desc limit ${last.detail.observe ?? 0}`,
-  );
-  return found.map(readMessage).reverse();
 }

@@ -40,6 +40,7 @@ export const conversations = talaria.table(
     /** When to wake it if nothing else has. Null while there is no work. */
     wakeDue: instant(),
     notBefore: instant(),
+    /** Its turn waits for an approval that was asked for under the schema `0000_initial`. */
     paused: boolean().notNull().default(false),
     /** It found all of its tenant's slots taken, and waits for a finishing turn to wake it. */
     blocked: boolean().notNull().default(false),
@@ -94,6 +95,12 @@ export type MessageKind =
 export const WANTED: MessageKind[] = ["chat", "request", "queued_command"];
 export const WANTED_KINDS = sql.raw(`('${WANTED.join("', '")}')`);
 
+export interface DeferredCall {
+  turnId: string;
+  /** A sub-agent's call has a path, as in `outer/inner`. */
+  callId: string;
+}
+
 export interface MessageDetail {
   /** Where the answer goes, in the channel's own terms. */
   address?: JsonObject;
@@ -101,11 +108,25 @@ export interface MessageDetail {
   /** The chat's settings at admission. */
   mayTeach?: boolean;
   observe?: number;
+  control?: "asker";
+  /** The sender's other ids. Only a command has them. */
+  aliases?: string[];
+  mentions?: { id: string; name: string }[];
+  /** The platform's id of the message that its thread starts under. */
+  under?: string;
+  /** It opened a thread, so the chat's last messages are its context. */
+  opensThread?: true;
+  /** Chatter under `respond: auto`. It is `mixed` if it stands for a burst in which others spoke too. */
+  unasked?: "own" | "mixed";
+  /** The turn that was running when it came, and that read it. */
+  joined?: string;
+  /** It takes up a deferred call of an earlier turn. `asked` is what the actor had said then. */
+  resume?: DeferredCall & { asked: string };
   /** Its sender is on the line, so it does not wait out an outage. */
   callerWaits?: boolean;
   /** Nobody asked, so the agent may post nothing. */
   maySkip?: boolean;
-  /** It was answered ahead of a parked turn, and is no longer in the inbox. */
+  /** It was answered or cancelled ahead of its turn, and is no longer in the inbox. */
   answered?: true;
   /** Its turn failed, and runs again. The steps up to `afterStep` are history, and not resumed. */
   retry?: { turnId: string; afterStep?: number };

@@ -6,7 +6,7 @@ import { type Db, json, rows } from "../../db/database.ts";
 import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { queueParts } from "../delivery/outbox.ts";
-import { lockConversation, resumeTurn } from "./control.ts";
+import { lockConversation, resumeTurn, stopPlugins } from "./control.ts";
 import { messages, WANTED_KINDS } from "./tables.ts";
 
 /** Drops an overheard or unanswered message. */
@@ -23,6 +23,8 @@ export async function withdraw(tx: Tenant, channel: string, sourceId: string): P
     .where(and(eq(messages.tenant, tenant), eq(messages.channel, channel), eq(messages.sourceId, sourceId)));
   if (!message?.conversationId) return;
   const conversation = await lockConversation(tx, message.conversationId);
+  if (conversation && message.kind === "chat")
+    await stopPlugins(tx, { conversationId: conversation.id, messageId: message.id });
   const waiting =
     conversation &&
     ["chat", "queued_command"].includes(message.kind) &&
@@ -43,8 +45,8 @@ async function stopIfEmptied(tx: Tenant, conversation: Conversation, message: Me
     sql`with reach as (select coalesce((select to_seq from talaria.turns where id = ${turnId}::uuid), ${message.seq}::int) as seq)
       update talaria.conversations c set stop_seq = greatest(stop_seq, reach.seq + 1) from reach
       where c.id = ${id} and not exists (
-        select from talaria.messages m where m.conversation_id = c.id and m.seq > c.answered_seq and m.seq <= reach.seq
-          and m.kind in ${WANTED_KINDS})
+        select from talaria.messages m where m.conversation_id = c.id and m.seq > c.answered_seq
+          and (m.seq <= reach.seq or m.detail->>'joined' = c.turn_id::text) and m.kind in ${WANTED_KINDS})
       returning lease_until > now() as running`,
   );
   if (!stopped) return;

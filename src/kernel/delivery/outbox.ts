@@ -20,21 +20,24 @@ const LONGEST_WAIT_SECONDS = 3600;
 
 /** Where a send goes, and where its text came from. */
 export interface SendTarget extends Sourced {
-  conversation: Pick<Conversation, "id" | "channel" | "sessionKey">;
+  conversation: Pick<Conversation, "id" | "channel" | "sessionKey" | "kind">;
   address: JsonObject;
   /** The turn that it ends. */
   turnId?: string;
+  /** The row whose message it rewrites. */
+  amends?: string;
 }
 
 /** Queues what a channel rendered. It is sent once the transaction has committed. */
 export async function queueParts(tenant: Tenant, target: SendTarget, payloads: JsonObject[]): Promise<void> {
   if (payloads.length === 0) return;
-  const { conversation, address, turnId, sources = [] } = target;
+  const { conversation, address, turnId, amends, sources = [] } = target;
   const common = {
     tenant: tenant.name,
     channel: conversation.channel,
     conversationId: conversation.id,
     turnId,
+    amends,
     address,
     sources,
   };
@@ -117,12 +120,13 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
   const ours = leased(row);
   const channel = tenant.open.get(row.channel);
   const delivery = await deliveryOf(db, row);
+  const nothingToAmend = row.amends !== null && !delivery.amends;
   let receipt: string | null;
   try {
     if (!channel) throw new SendError("This process does not have the channel.");
     const renew = (): Promise<unknown> =>
       rows(db, sql`update talaria.outbox set due_at = ${secondsFromNow(seconds)} where ${ours}`);
-    receipt = await whileRenewing(seconds, renew, () => channel.send(delivery));
+    receipt = nothingToAmend ? null : await whileRenewing(seconds, renew, () => channel.send(delivery));
   } catch (error) {
     const advice = error instanceof SendError ? error.advice : {};
     const final = advice.final === true || row.giveUpAt.getTime() < Date.now();
@@ -185,7 +189,8 @@ export async function deliveryOf(db: Db, row: OutboxRow): Promise<Delivery> {
   const retry = tried ? { after: await previousReceipt(db, row), attempt } : undefined;
   const isCurrent = async (): Promise<boolean> =>
     (await rows(db, sql`select from talaria.outbox where ${leased(row)}`)).length > 0;
-  return { key, address, payload, createdAt, retry, isCurrent };
+  const [amended] = row.amends ? await db.select().from(outbox).where(eq(outbox.id, row.amends)) : [];
+  return { key, address, payload, createdAt, retry, isCurrent, amends: amended?.receipt ?? undefined };
 }
 
 async function previousReceipt(db: Db, { conversationId, position }: OutboxRow): Promise<string | undefined> {

@@ -25,6 +25,8 @@ export const outbox = talaria.table(
     giveUpAt: instant().notNull().default(sql`now() + interval '1 day'`),
     /** The platform's id for the message. */
     receipt: text(),
+    /** The earlier row whose message this one rewrites. */
+    amends: uuid(),
     /** After a retry, when next to look for a twin that landed late. */
     recheckAt: instant(),
     error: text(),

@@ -8,6 +8,8 @@ import { parseCommand } from "./commands.ts";
 
 export type Decision =
   | { action: "ignore" | "pair" | "observe" | "respond" }
+  /** Nobody asked, but the agent may join in. */
+  | { action: "consider" }
   | { action: "command"; command: Command; args: string };
 
 /** What is stored about the sender. */
@@ -20,13 +22,11 @@ export interface SenderStatus {
   takenUp: boolean;
 }
 
-export type Settings = ChatRules;
-
 /** The channel's settings under those of the chat. */
 export function settingsFor(config: ChannelConfig, chatIds: string[]): ChatRules {
-  const { agent, respond, observe, teach, chats } = config;
+  const { agent, respond, observe, teach, control, reply_in_thread, chats } = config;
   const chatId = chatIds.find((id) => Object.hasOwn(chats, id));
-  return { agent, respond, observe, teach, ...(chatId ? chats[chatId] : {}) };
+  return { agent, respond, observe, teach, control, reply_in_thread, ...(chatId ? chats[chatId] : {}) };
 }
 
 export function isAdmin(config: ChannelConfig, { sender }: Incoming): boolean {
@@ -55,17 +55,17 @@ export function admit(
   const settings = settingsFor(config, chatIds);
   const meant = incoming.addressed || settings.respond === "always" || (status.partner && !incoming.aside);
   if (incoming.editOf && (status.takenUp || !sender.human || !meant)) return { action: "ignore" };
-  if (!sender.human || !meant) {
-    return {
-      action: place.kind === "group" && settings.observe > 0 && !isBlank(text) ? "observe" : "ignore",
-    };
-  }
-  const parsed = parseCommand(text, commands);
-  return parsed ? { action: "command", ...parsed } : { action: gesture ? "ignore" : "respond" };
+  const listening = sender.human && (meant || settings.respond === "auto");
+  const parsed = listening && parseCommand(text, commands);
+  if (parsed) return { action: "command", ...parsed };
+  if (sender.human && meant) return { action: gesture ? "ignore" : "respond" };
+  if (place.kind !== "group" || isBlank(text)) return { action: "ignore" };
+  if (listening && !incoming.aside && !incoming.bare) return { action: "consider" };
+  return { action: settings.observe > 0 ? "observe" : "ignore" };
 }
 
 /** E-mail addresses compare without case. */
-function listed(list: string[], ids: string[]): boolean {
+export function listed(list: string[], ids: string[]): boolean {
   const fold = (id: string): string => (id.includes("@") ? id.toLowerCase() : id);
   return list.some((entry) => ids.some((id) => fold(id) === fold(entry)));
 }

@@ -43,5 +43,7 @@ export async function ask({
 
 /** What `/stop` does in a chat, for a session whose text is never a command. */
 export async function stopAsked({ tenant, agent, userId, sessionId }: Omit<Question, "text">): Promise<void> {
-  await stopConversation(tenant, apiConversationKey(agent.id, userId, sessionId).sessionKey);
+  await tenant.transaction((tx) =>
+    stopConversation(tx, apiConversationKey(agent.id, userId, sessionId).sessionKey),
+  );
 }

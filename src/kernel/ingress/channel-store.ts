@@ -42,7 +42,10 @@ export function channelStore(db: Db, tenant: string, channel: string): ChannelSt
     async sent(receipt) {
       const [row] = await rows<Sent>(
         db,
-        sql`select address, payload, turn_id as "turnId" from talaria.outbox
+        sql`select address, payload, turn_id as "turnId", (
+            select payload from talaria.outbox where conversation_id = sent.conversation_id and amends = sent.id
+            order by position desc limit 1) as amendment
+          from talaria.outbox sent
           where tenant = ${tenant} and channel = ${channel} and receipt = ${receipt} limit 1`,
       );
       return row;

@@ -3,10 +3,10 @@
 import type { AgentConfig } from "../../config/agent.ts";
 import type { ChannelConfig } from "../../config/channels.ts";
 import { findAgent } from "../../config/schema.ts";
-import type { ChatTarget } from "../../sdk/channel.ts";
-import type { ConversationKey, Tenant } from "../../sdk/plugin.ts";
+import type { ChatRules, ChatTarget } from "../../sdk/channel.ts";
+import type { ConversationKey, InTransaction, Tenant } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Settings } from "./admit.ts";
+import { PluginFailed } from "../conversations/interruptions.ts";
 import { settingsFor } from "./admit.ts";
 import { channelConversationKey } from "./keys.ts";
 
@@ -19,7 +19,7 @@ export interface IngressContext {
 /** A chat as the settings see it. */
 export interface Chat {
   config: ChannelConfig;
-  settings: Settings;
+  settings: ChatRules;
   agent: AgentConfig;
   key: ConversationKey;
 }
@@ -30,4 +30,22 @@ export function chatAt({ tenant, channel }: IngressContext, { chatIds, place }: 
   const agent = findAgent(tenant, settings?.agent);
   if (!config || !settings || !agent) throw new Refusal(404, "not_found", "No such channel.");
   return { config, settings, agent, key: channelConversationKey(agent.id, config.type, channel, place) };
+}
+
+/** Has the plug-ins start a conversation with what they know of one in another audience. */
+export async function carry(context: IngressContext, from: ChatTarget, to: ChatTarget): Promise<void> {
+  for (const { hooks: { onThreadMoved } = {} } of context.tenant.plugins) {
+    if (onThreadMoved)
+      await survive(context.tenant, (tx) =>
+        onThreadMoved(tx, chatAt(context, from).key, chatAt(context, to).key),
+      );
+  }
+}
+
+/** Runs a plug-in's writes. If the plug-in fails, they are undone and the channel's own work goes on. */
+export function survive<T>(tenant: Tenant, work: InTransaction<T>): Promise<T | undefined> {
+  return tenant.transaction(work).catch((error: unknown) => {
+    if (!(error instanceof PluginFailed)) throw error;
+    return void tenant.log.error({ error }, "a plug-in failed");
+  });
 }

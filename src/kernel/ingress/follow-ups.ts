@@ -13,7 +13,7 @@ import { channelData } from "./tables.ts";
 const PARTNER = "partner:";
 
 function applies({ settings }: Chat, { place, sender, gesture }: Incoming): boolean {
-  return place.thread !== undefined && settings.respond === "mention" && sender.human && !gesture;
+  return place.thread !== undefined && settings.respond !== "always" && sender.human && !gesture;
 }
 
 /** A message from anyone else ends the partnership, even one that is then ignored. */

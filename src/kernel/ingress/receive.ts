@@ -1,16 +1,13 @@
 // From a channel's parsed message to a stored one.
 
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Accepted, ChatTarget, Destination, Incoming, Intake } from "../../sdk/channel.ts";
-import type { Command, InTransaction, Tenant } from "../../sdk/plugin.ts";
-import { Refusal } from "../../text/refusal.ts";
+import type { Accepted, Destination, Incoming, Intake } from "../../sdk/channel.ts";
+import type { Command, Tenant } from "../../sdk/plugin.ts";
 import { actorOf, replyTarget } from "../chat.ts";
 import { sourceOfPerson } from "../conversations/forget.ts";
 import type { NewMessage, StoredMessage } from "../conversations/inbox.ts";
 import { readStored, storeMessage } from "../conversations/inbox.ts";
-import { PluginFailed } from "../conversations/interruptions.ts";
-import { type MessageKind, WANTED } from "../conversations/tables.ts";
-import { listConversations } from "../conversations/transcripts.ts";
+import { type MessageDetail, type MessageKind, WANTED } from "../conversations/tables.ts";
 import { withdraw } from "../conversations/withdraw.ts";
 import { queueText } from "../delivery/outbox.ts";
 import { failure } from "../runner/outcome-notices.ts";
@@ -19,7 +16,8 @@ import { admit, type Decision, isAdmin, isAllowed } from "./admit.ts";
 import { channelStore } from "./channel-store.ts";
 import { commandsOf } from "./commands.ts";
 import type { Chat, IngressContext } from "./context.ts";
-import { chatAt } from "./context.ts";
+import { carry, chatAt, survive } from "./context.ts";
+import { findDestination } from "./destinations.ts";
 import { holdBackFlood, mayReply } from "./floods.ts";
 import { isPartner, notePartner, wasTakenUp } from "./follow-ups.ts";
 import { personOf } from "./keys.ts";
@@ -28,6 +26,9 @@ import { isPaired, offerPairing } from "./pairing.ts";
 
 /** How long an attachment waits for the words that go with it. */
 const HOLD_SECONDS = 3;
+/** How many messages of a burst of chatter the agent sees, however low `observe` is. */
+const BURST = 20;
+const MAX_MENTIONS = 50;
 
 export function intakeOf(context: IngressContext): Intake {
   const { tenant, channel } = context;
@@ -35,46 +36,34 @@ export function intakeOf(context: IngressContext): Intake {
     store: channelStore(tenant.db, tenant.name, channel),
     accept: (incoming) => receive(context, incoming),
     withdraw: (sourceId) => tenant.transaction((tx) => withdraw(tx, channel, sourceId)),
-    async carry(from, to) {
-      for (const { hooks: { onThreadMoved } = {} } of tenant.plugins) {
-        if (onThreadMoved)
-          await survive(tenant, (tx) =>
-            onThreadMoved(tx, chatAt(context, from).key, chatAt(context, to).key),
-          );
-      }
-    },
+    carry: (from, to) => carry(context, from, to),
   };
 }
 
-/** Runs a plug-in's writes. If the plug-in fails, they are undone and the channel's own work goes on. */
-function survive<T>(tenant: Tenant, work: InTransaction<T>): Promise<T | undefined> {
-  return tenant.transaction(work).catch((error: unknown) => {
-    if (!(error instanceof PluginFailed)) throw error;
-    return void tenant.log.error({ error }, "a plug-in failed");
-  });
-}
-
-async function receive(context: IngressContext, incoming: Incoming): Promise<Accepted | undefined> {
+async function receive(context: IngressContext, given: Incoming): Promise<Accepted | undefined> {
   const { tenant, channel } = context;
-  const chat = chatAt(context, incoming);
-  const { config } = chat;
+  const saidIn = chatAt(context, given);
+  const { config } = saidIn;
   const count = (outcome: string): void =>
     tenant.afterCommit(() => {
       tenant.services.metrics.messages.inc({ tenant: tenant.name, channel, outcome });
       noteArrival(tenant, channel);
     });
 
-  const decision = admit(config, incoming, commandsOf(tenant), {
-    paired: !isAllowed(config, incoming) && (await isPaired(context, incoming)),
-    partner: await isPartner(context, chat, incoming),
-    takenUp: await wasTakenUp(context, incoming),
+  const decision = admit(config, given, commandsOf(tenant), {
+    paired: !isAllowed(config, given) && (await isPaired(context, given)),
+    partner: await isPartner(context, saidIn, given),
+    takenUp: await wasTakenUp(context, given),
   });
   if (decision.action === "pair")
-    await tenant.transaction((tx) => offerPairing({ tenant: tx, channel }, chat, incoming));
+    await tenant.transaction((tx) => offerPairing({ tenant: tx, channel }, saidIn, given));
   if (decision.action === "ignore" || decision.action === "pair") return void count("ignored");
 
-  const destination = config.deliver_to;
-  const own = messageFrom(context, chat, incoming, decision);
+  const incoming = saidIn.settings.reply_in_thread ? threaded(given, decision) : given;
+  const inNewThread = incoming.place !== given.place;
+  const chat = inNewThread ? chatAt(context, incoming) : saidIn;
+  const own = messageFrom(context, chat, incoming, decision, inNewThread);
+  const destination = config.deliver_to && { ...config.deliver_to, thread: incoming.deliverToThread };
   const message = destination ? await relayed(context, destination, own) : own;
   if (decision.action === "respond") await checkBacklog(tenant);
   await notePartner(context, chat, incoming, decision);
@@ -82,14 +71,22 @@ async function receive(context: IngressContext, incoming: Incoming): Promise<Acc
     decision.action === "command" && decision.command.immediate
       ? await tenant.transaction((tx) => runAtOnce(tx, chat.agent, message, decision, incoming))
       : await storeMessage(tenant, message);
-  const heldBack = WANTED.includes(message.kind) && (await holdBackFlood(tenant, stored, message));
+  const asks = WANTED.includes(message.kind) && decision.action !== "consider";
+  const heldBack = asks && (await holdBackFlood(tenant, stored, message));
   const acknowledge = tenant.open.get(channel)?.chat?.acknowledge;
   if (acknowledge && decision.action === "respond" && !stored.duplicate && !heldBack)
     tenant.afterCommit(
       () => void tenant.services.tasks.run("a reaction", () => acknowledge(incoming.address)),
     );
   count(stored.duplicate ? "duplicate" : "accepted");
-  return stored;
+  return { ...stored, inNewThread };
+}
+
+/** A question moves to a thread of its own. Chatter stays where it is weighed, and only its answer goes to one. */
+function threaded(incoming: Incoming, { action }: Decision): Incoming {
+  const { newThread } = incoming;
+  if (newThread && action === "respond") return { ...incoming, ...newThread };
+  return newThread && action === "consider" ? { ...incoming, address: newThread.address } : incoming;
 }
 
 function messageFrom(
@@ -97,8 +94,15 @@ function messageFrom(
   { config, settings, key }: Chat,
   incoming: Incoming,
   decision: Decision,
+  opensThread: boolean,
 ): NewMessage {
   const admin = isAdmin(config, incoming);
+  const shared = incoming.place.kind === "group";
+  const chatter: MessageDetail = {
+    unasked: "own",
+    maySkip: true,
+    observe: Math.max(settings.observe, BURST),
+  };
   return {
     key,
     sourceId: incoming.sourceId,
@@ -110,10 +114,16 @@ function messageFrom(
     detail: {
       address: incoming.address,
       admin,
-      mayTeach: admin || settings.teach === "everyone" || incoming.place.kind !== "group",
+      mayTeach: admin || settings.teach === "everyone" || !shared,
       observe: settings.observe,
+      control: shared && settings.control === "asker" ? "asker" : undefined,
+      aliases: decision.action === "command" ? incoming.sender.aliases : undefined,
+      mentions: incoming.mentions?.length ? incoming.mentions.slice(0, MAX_MENTIONS) : undefined,
+      under: incoming.under,
+      opensThread: opensThread || undefined,
       callerWaits: incoming.callerWaits,
       extra: incoming.extra,
+      ...(decision.action === "consider" && chatter),
     },
   };
 }
@@ -126,41 +136,26 @@ function kindOf(decision: Decision, { place }: Incoming): MessageKind {
 
 /** Moves a webhook's message into a chat's own conversation. Its key and its status stay with the webhook. */
 async function relayed(
-  context: IngressContext,
+  { tenant, channel }: IngressContext,
   destination: Destination,
   message: NewMessage,
 ): Promise<NewMessage> {
-  const there = { ...context, channel: destination.channel };
-  const chat = context.tenant.open.get(destination.channel)?.chat;
-  if (!chat?.locate) throw new Refusal(404, "not_found", "No such channel.");
-  const target = await knownTarget(there, await chat.locate(destination, intakeOf(there)));
-  const { key, settings } = chatAt(there, target);
+  const { key, settings, address } = await findDestination(tenant, destination);
   return {
     ...message,
     key,
-    via: context.channel,
-    speaker: message.speaker ?? context.channel,
+    via: channel,
+    speaker: message.speaker ?? channel,
     detail: {
-      address: target.address,
+      address,
       admin: false,
       mayTeach: settings.teach === "everyone",
       observe: settings.observe,
+      control: settings.control === "asker" ? "asker" : undefined,
+      maySkip: true,
       extra: { relayed: true },
     },
   };
-}
-
-/** The first target, unless another already has a conversation. */
-async function knownTarget(
-  context: IngressContext,
-  [usual, ...others]: [ChatTarget, ...ChatTarget[]],
-): Promise<ChatTarget> {
-  for (const target of others) {
-    const { sessionKey } = chatAt(context, target).key;
-    if ((await listConversations(context.tenant.db, context.tenant.name, { sessionKey, limit: 1 })).length)
-      return target;
-  }
-  return usual;
 }
 
 /** The command, its effect and its reply are one commit, so a redelivery repeats none of them. */
@@ -189,5 +184,5 @@ async function runAtOnce(
   const reply = ran ?? failure("crashed", tx.locale, "").text;
   if (gesture !== "reaction" && (await mayReply(tx, stored, given)))
     await queueText(tx, replyTarget(chat, ...sources), reply);
-  return { ...stored, command: { reply, byAdmin: actor.admin } };
+  return { ...stored, command: { reply } };
 }

@@ -1,4 +1,5 @@
 // Wraps a channel from outside. If it throws or hangs, only that send, request or turn fails, and names the plug-in.
+
 import {
   type Channel,
   type ChannelDefinition,
@@ -8,6 +9,7 @@ import {
   SendError,
 } from "../../sdk/channel.ts";
 import { cleanDeep, messageOf } from "../../text/clean.ts";
+import type { JsonObject } from "../../text/json.ts";
 
 const CALL_SECONDS = 120;
 /** A hook may wait five minutes for an answer. */
@@ -46,6 +48,14 @@ function timed<Args extends unknown[], Result>(
   return method && ((...args) => box.run(method.name, seconds, () => method.apply(owner, args)));
 }
 
+function rendered(box: Guard, member: string, render: () => JsonObject[]): JsonObject[] {
+  try {
+    return box.runSync(member, render);
+  } catch (error) {
+    return [{ [UNRENDERED]: messageOf(error) }];
+  }
+}
+
 function contained(box: Guard, channel: Channel): Channel {
   const { listen, chat } = channel;
   const handle = timed(box, channel, channel.handle, HOOK_SECONDS);
@@ -59,13 +69,7 @@ function contained(box: Guard, channel: Channel): Channel {
           commit: (work) =>
             lease.commit((intake) => box.run("a commit", CALL_SECONDS, () => work(cleaning(intake)))),
         })),
-    render(outgoing) {
-      try {
-        return box.runSync("render", () => [...channel.render(outgoing)]);
-      } catch (error) {
-        return [{ [UNRENDERED]: messageOf(error) }];
-      }
-    },
+    render: (outgoing) => rendered(box, "render", () => [...channel.render(outgoing)]),
     async send(delivery) {
       const problem = delivery.payload[UNRENDERED];
       if (problem) throw new SendError(String(problem), { final: true });
@@ -80,6 +84,7 @@ function contained(box: Guard, channel: Channel): Channel {
 }
 
 function containedChat(box: Guard, chat: ChatCapabilities): ChatCapabilities {
+  const { amend } = chat;
   const extra = <T>(work: () => T | Promise<T>): Promise<T | undefined> =>
     box.run("an extra", EXTRA_SECONDS, work).catch(() => undefined);
   return {
@@ -87,6 +92,8 @@ function containedChat(box: Guard, chat: ChatCapabilities): ChatCapabilities {
     read: timed(box, chat, chat.read),
     upload: timed(box, chat, chat.upload),
     locate: timed(box, chat, chat.locate),
+    mentions: chat.mentions,
+    amend: amend && ((...given) => rendered(box, "amend", () => [amend.apply(chat, given)])[0] ?? {}),
     describe: async (address) => cleanDeep((await extra(() => chat.describe?.(address))) ?? {}),
     nameOf: (userId) => extra(() => chat.nameOf?.(userId)),
     preview:

@@ -3,24 +3,28 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { z } from "zod";
+import { Deferred } from "../../agent/calls.ts";
 import type { AgentEvent } from "../../agent/events.ts";
 import { type Outcome, type Run, runAgent } from "../../agent/loop.ts";
 import { sourcesOf, userStep } from "../../agent/steps.ts";
 import type { CallContext, ToolOutput } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Call } from "../../models/model.ts";
+import { type Call, textOf } from "../../models/model.ts";
 import type { Tenant, Tool, ToolCall, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
-import { asStoreFault, type TurnJournal } from "../conversations/journal.ts";
+import { asStoreFault, type TurnJournal, type TurnKey } from "../conversations/journal.ts";
 import { buildPrefix } from "./prefix.ts";
+import { repeatedBy, resumingStepsUnder } from "./resume.ts";
+import { steeringOf } from "./steering.ts";
 import { toolsFor } from "./toolset.ts";
 
 export interface RunContext {
   /** The turn as this agent sees it: with its own settings and steps. */
   turn: Turn;
   root: Turn;
+  key: TurnKey;
   journal: TurnJournal;
   /** The calls that lead to this agent, each followed by a slash. It makes call ids unique within the turn. */
   path: string;
@@ -34,14 +38,21 @@ export async function buildRun(
   const { agent, tenant } = turn;
   const tools = await toolsFor(turn);
   // A sub-agent needs approval for what its parents do, and for what it lists itself.
-  const approval = { ...root.agent.approval, tools: agent.approval.tools };
+  const approval = {
+    ...root.agent.approval,
+    tools: agent.approval.tools,
+    destructive: agent.approval.destructive,
+  };
   const asking = path ? { ...root, agent: { ...root.agent, approval } } : root;
-  const toolCall = ({ id, name, input }: Call, { aliases = [] }: Tool): ToolCall => ({
+  const toolCall = ({ id, name, input }: Call, { aliases = [], destructive = false }: Tool): ToolCall => ({
     turn: asking,
     id: path + id,
     name,
     input,
     aliases,
+    destructive,
+    repeats: repeatedBy(turn, turn.steps, id),
+    remark: textOf(turn.steps.findLast((step) => step.kind === "reply")?.content ?? []),
   });
   const wrappers = tenant.plugins.flatMap(({ wrapTool }) => wrapTool ?? []);
   const wrap: Run<Tenant>["wrap"] = (call, tool, run) => {
@@ -66,9 +77,11 @@ export async function buildRun(
       onFailure: (error) => tenant.log.warn({ turn: turn.id, error }, "a summary failed"),
     },
     wrap: wrappers.length ? wrap : undefined,
-    async permit(call, tool) {
+    async permit(call, tool, cite) {
       for (const { hooks } of tenant.plugins) {
-        const refusal = await Promise.resolve(hooks?.onToolCall?.(toolCall(call, tool))).catch(asStoreFault);
+        const refusal = await Promise.resolve(hooks?.onToolCall?.({ ...toolCall(call, tool), cite })).catch(
+          asStoreFault,
+        );
         if (typeof refusal === "string") throw new Error(refusal);
       }
     },
@@ -107,15 +120,12 @@ function agentTool(context: RunContext): Tool {
         context.emit({ type: "subagent.called", payload, callId });
         let status = "failed";
         try {
-          const { reason, text } = await delegate(
-            { ...context, emit },
-            agent,
-            context.path + callId,
-            message,
-            cite,
-          ).catch(asStoreFault);
+          const { reason, text } = await delegate({ ...context, emit }, agent, callId, message, cite).catch(
+            asStoreFault,
+          );
           status = runStatus(reason);
           if (reason === "answered" || reason === "stop_tool") return text;
+          if (reason === "deferred") throw new Deferred(prompt("loop/sub-agent-deferred"));
           throw new Error(prompt("loop/sub-agent-failed", { reason, text }));
         } finally {
           context.emit({ type: "subagent.completed", payload: { ...payload, status }, callId });
@@ -128,10 +138,11 @@ function agentTool(context: RunContext): Tool {
 async function delegate(
   parent: RunContext,
   agent: AgentConfig,
-  call: string,
+  callId: string,
   message: string,
   cite: CallContext["cite"],
 ): Promise<Outcome> {
+  const call = parent.path + callId;
   const journal = await parent.journal.under(call);
   const turn = { ...parent.root, agent, history: journal.history, steps: journal.current };
   const run = await buildRun({ ...parent, turn, path: `${call}/` });
@@ -140,10 +151,14 @@ async function delegate(
     run.tools.map(({ spec }) => spec),
     false,
   );
-  if (journal.history.length === 0) await journal.append(userStep(message));
+  if (journal.history.length === 0) {
+    const resumed = await resumingStepsUnder(turn, repeatedBy(turn, parent.turn.steps, callId)?.callId);
+    await journal.append(...(resumed.length ? resumed : [userStep(message)]));
+  }
   const outcome = await runAgent({
     ...run,
     journal,
+    steering: steeringOf(turn, parent.key, journal, false),
     // Named by its content, so that a resumed run keeps its thinking for as long as that is valid.
     prefix: { ...prefix, id: sha256(JSON.stringify([prefix.system, prefix.tools])) },
     rebuildPrefix: async () => ({ ...prefix, id: randomUUID() }),
@@ -160,5 +175,5 @@ export const RUN_STATUSES = ["completed", "stopped_by_tool", "max_iterations_exc
 export function runStatus(reason: string | null): (typeof RUN_STATUSES)[number] {
   if (reason === "stop_tool") return "stopped_by_tool";
   if (reason === "step_limit") return "max_iterations_exceeded";
-  return reason === "answered" || reason === "cut_off" || reason === "refused" ? "completed" : "failed";
+  return ["answered", "deferred", "cut_off", "refused"].includes(reason ?? "") ? "completed" : "failed";
 }

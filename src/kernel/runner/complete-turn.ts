@@ -4,12 +4,13 @@ import type { Step } from "../../agent/steps.ts";
 import type { Conversation, Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { isChat, lastMessage } from "../chat.ts";
+import { isChat, isUnasked, lastMessage } from "../chat.ts";
 import { commitTurn } from "../conversations/commit-turn.ts";
 import { lockAcrossConversations, noteBudgetNotice } from "../conversations/control.ts";
 import type { PluginFailed } from "../conversations/interruptions.ts";
 import type { TurnJournal, TurnKey } from "../conversations/journal.ts";
 import { expectLease } from "../conversations/lease.ts";
+import { allowedMentions } from "../conversations/mentions.ts";
 import { forgetWithdrawn } from "../conversations/withdraw.ts";
 import { commandsOf, parseCommand } from "../ingress/commands.ts";
 import { wake } from "../services.ts";
@@ -36,7 +37,7 @@ export async function completeTurn(attempt: Attempt, ending: Ending, steps: Step
     await expectLease(tx.db, conversation);
     for (const item of work) await item(tx);
     // A chat hears of a spent budget once a day. A program hears of it on every call.
-    const told = ending.reason === "budget" && (await noteBudgetNotice(tx, conversation));
+    const told = ending.reason === "budget" && !isUnasked(turn) && (await noteBudgetNotice(tx, conversation));
     await finish(tx, attempt, { ending, steps, quiet: told && isChat(conversation) });
   });
 }
@@ -74,6 +75,7 @@ export function renderEnding(
   message: Message,
   turnId: string,
   ending: Ending,
+  mentions?: string[],
 ): JsonObject[] {
   // A chat must hear of an alert even when the model cannot comment on it.
   const unanswered =
@@ -83,6 +85,7 @@ export function renderEnding(
     address: message.detail.address ?? {},
     sessionKey: conversation.sessionKey,
     answers: { turnId, messageId: message.id, status: ending.status },
+    mentions,
   });
   return payloads ?? [];
 }
@@ -104,13 +107,12 @@ async function finish(tenant: Tenant, { turn, key, journal }: Attempt, result: R
     text: clean(result.ending.text),
     error: result.ending.error && clean(result.ending.error),
   };
-  const payloads = renderEnding(
-    tenant,
-    conversation,
-    message,
-    turn.id,
-    result.quiet ? { ...ending, text: "" } : ending,
-  );
+  const quiet =
+    result.quiet || (isUnasked(turn) && (ending.status !== "completed" || ending.reason === "refused"));
+  const told = quiet ? { ...ending, text: "" } : ending;
+  const mentions =
+    ending.reason === "command" ? [] : await allowedMentions(tenant.db, conversation, told.text);
+  const payloads = renderEnding(tenant, conversation, message, turn.id, told, mentions);
   const { wakes, leased } = await commitTurn(tenant.db, {
     key,
     ending,

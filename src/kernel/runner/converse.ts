@@ -3,23 +3,23 @@
 import type { AgentEvent } from "../../agent/events.ts";
 import type { Outcome } from "../../agent/loop.ts";
 import { runAgent } from "../../agent/loop.ts";
-import type { Turn } from "../../sdk/plugin.ts";
-import { mayStaySilent } from "../chat.ts";
-import type { TurnJournal } from "../conversations/journal.ts";
 import { requestOf, suppliedSteps } from "../conversations/request.ts";
 import { buildRun } from "./build-run.ts";
+import type { Attempt } from "./complete-turn.ts";
 import { buildNotes, buildOpening, nameSpeakers } from "./opening.ts";
+import { silenceIn } from "./outcome-notices.ts";
 import { buildPrefix, frozenPrefix } from "./prefix.ts";
+import { deferredReply, resumingSteps } from "./resume.ts";
+import { steeringOf } from "./steering.ts";
 
 export async function converse(
-  turn: Turn,
-  journal: TurnJournal,
+  { turn, key, journal }: Attempt,
   emit: (event: AgentEvent) => void,
 ): Promise<Outcome> {
   const supplied = turn.resumed ? [] : suppliedSteps(requestOf(turn).history ?? []);
   const restart = supplied.length ? [journal.newSession()] : [];
   const naming = turn.resumed ? [] : await nameSpeakers(turn);
-  const run = await buildRun({ turn, root: turn, journal, path: "", emit });
+  const run = await buildRun({ turn, root: turn, key, journal, path: "", emit });
   const specs = run.tools.map(({ spec }) => spec);
   const frozen = supplied.length ? undefined : frozenPrefix(turn, specs);
   const prefix = frozen ?? (await buildPrefix(turn, specs, true));
@@ -27,21 +27,26 @@ export async function converse(
   const lostNotes = turn.resumed && !turn.conversation.prefix;
   const build = lostNotes ? buildNotes : turn.resumed ? undefined : buildOpening;
   const opening = (await build?.(turn)) ?? { steps: [], work: [] };
-  await journal.open([...supplied, ...opening.steps], frozen ? undefined : prefix, [
+  const repeated = turn.resumed ? [] : await resumingSteps(turn);
+  await journal.open([...supplied, ...opening.steps, ...repeated], frozen ? undefined : prefix, [
     ...restart,
     ...naming,
     ...opening.work,
   ]);
 
-  return runAgent({
+  const outcome = await runAgent({
     ...run,
     prefix,
     journal,
-    mayStaySilent: mayStaySilent(turn),
+    silence: () => silenceIn(turn),
+    steering: steeringOf(turn, key, journal, true),
     async rebuildPrefix() {
       const rebuilt = await buildPrefix(turn, specs, false);
       await journal.open([], rebuilt, []);
       return rebuilt;
     },
   });
+  return outcome.reason === "deferred"
+    ? { ...outcome, unsaved: [deferredReply(outcome.iterations)] }
+    : outcome;
 }

@@ -5,12 +5,13 @@ import type { AgentConfig } from "../../config/agent.ts";
 import type { Part } from "../../models/model.ts";
 import type { Addition, InTransaction, Message, Turn } from "../../sdk/plugin.ts";
 import { clean, cleanDeep, cut } from "../../text/clean.ts";
-import { element } from "../../text/prompts.ts";
+import { element, prompt } from "../../text/prompts.ts";
 import { localTime, localWeekday } from "../../text/time.ts";
-import { chatCapabilities, lastMessage } from "../chat.ts";
+import { actorOf, chatCapabilities, isUnasked, lastMessage, mayStaySilent } from "../chat.ts";
 import { sourceOfMessage } from "../conversations/forget.ts";
 import { saveSpeakers } from "../conversations/inbox.ts";
-import { loadOverheard } from "../conversations/plan.ts";
+import { countOverheard, loadOverheard } from "../conversations/overheard.ts";
+import { threadOrigin } from "../conversations/thread-origin.ts";
 
 const OVERHEARD_CHARS = 4000;
 
@@ -25,19 +26,57 @@ export function bytesForMessages({ max_context_tokens }: AgentConfig): number {
 }
 
 export async function buildOpening(turn: Turn): Promise<Opening> {
-  const overheard = await overheardBy(turn);
-  const [notes, after] = await Promise.all([
+  const { shown, leftOut } = await overheardAround(turn);
+  const [notes, origin, after] = await Promise.all([
     buildNotes(turn),
-    Promise.all(turn.tenant.plugins.map(async ({ prompt }) => additionOf(await prompt?.after?.(turn)))),
+    originOf(turn, shown),
+    additionsTo(turn),
   ]);
-  const said = [...overheard, ...turn.messages]
-    .sort((a, b) => a.seq - b.seq)
-    .map((message) => toPart(turn, message));
-  const content = cleanDeep([...said, ...after.flatMap((added) => added.content)]);
+  const gap = leftOut ? [prompt("overheard-cut", { count: leftOut, shown: shown.length })] : [];
+  const silence = mayStaySilent(turn)
+    ? [prompt(isUnasked(turn) ? "silence/unasked" : "silence/allowed")]
+    : [];
+  // What is overheard may be from the chat round a new thread, and so be numbered apart.
+  const said = [...shown, ...turn.messages].sort((a, b) =>
+    a.conversationId === b.conversationId ? a.seq - b.seq : 0,
+  );
+  const content = cleanDeep([
+    ...origin,
+    ...[...silence, ...gap].map((text): Part => ({ type: "text", text })),
+    ...said.map((message) => toPart(turn, message)),
+    ...after.content,
+  ]);
+  return { steps: [...notes.steps, { kind: "user", content }], work: [...notes.work, ...after.work] };
+}
+
+interface Additions {
+  content: UserStep["content"];
+  work: InTransaction[];
+}
+
+async function additionsTo(turn: Turn): Promise<Additions> {
+  const added = await Promise.all(
+    turn.tenant.plugins.map(async ({ prompt }) => additionOf(await prompt?.after?.(turn))),
+  );
   return {
-    steps: [...notes.steps, { kind: "user", content }],
-    work: [...notes.work, ...after.flatMap((added) => added.commit ?? [])],
+    content: cleanDeep(added.flatMap(({ content }) => content)),
+    work: added.flatMap(({ commit }) => commit ?? []),
   };
+}
+
+/** Returns what the plug-ins put after messages that join a running turn, such as their attachments. */
+export function buildAdditions(turn: Turn, messages: Message[]): Promise<Additions> {
+  overheardIn.set(messages, Promise.resolve({ shown: [], leftOut: 0 }));
+  return additionsTo({ ...turn, messages });
+}
+
+async function originOf(
+  { tenant, conversation, messages }: Turn,
+  overheard: Message[],
+): Promise<UserStep["content"]> {
+  const under = [...overheard, ...messages].find(({ detail }) => detail.under)?.detail.under;
+  const isFirstTurn = conversation.lastTurnAt === null && conversation.session === 1;
+  return under && isFirstTurn ? threadOrigin(tenant.db, conversation, under) : [];
 }
 
 /** Returns what the plug-ins put before the messages: a step for each, with its name as the origin. */
@@ -59,25 +98,38 @@ function additionOf(added: string | Addition | undefined): Addition {
   return typeof added === "string" ? { content: [{ type: "text", text: added }] } : added;
 }
 
-const overheardIn = new WeakMap<Turn["messages"], Promise<Message[]>>();
+interface Overheard {
+  shown: Message[];
+  /** How many earlier ones did not fit. */
+  leftOut: number;
+}
+
+const overheardIn = new WeakMap<Turn["messages"], Promise<Overheard>>();
 
 /** Returns the overheard messages that the turn is given as context, oldest first. */
-export function overheardBy(turn: Turn): Promise<Message[]> {
+export async function overheardBy(turn: Turn): Promise<Message[]> {
+  return (await overheardAround(turn)).shown;
+}
+
+function overheardAround(turn: Turn): Promise<Overheard> {
   const found = overheardIn.get(turn.messages) ?? newestOverheard(turn);
   overheardIn.set(turn.messages, found);
   return found;
 }
 
-async function newestOverheard(turn: Turn): Promise<Message[]> {
-  const last = lastMessage(turn);
-  if (turn.conversation.kind !== "group" || !last.detail.observe) return [];
-  const found = await loadOverheard(turn.tenant.db, turn.conversation, last, OVERHEARD_CHARS);
-  let room = bytesForMessages(turn.agent);
+async function newestOverheard({ tenant: { db }, conversation, agent, messages }: Turn): Promise<Overheard> {
+  const last = messages.find(({ detail }) => detail.opensThread) ?? lastMessage({ messages });
+  if (conversation.kind !== "group" || !last.detail.observe) return { shown: [], leftOut: 0 };
+  const found = await loadOverheard(db, conversation, last, OVERHEARD_CHARS);
+  let room = bytesForMessages(agent);
   const tooOld = found.findLastIndex(({ text }) => {
     room -= Buffer.byteLength(text);
     return room < 0;
   });
-  return found.slice(tooOld + 1);
+  const shown = found.slice(tooOld + 1);
+  const all =
+    found.length < last.detail.observe ? found.length : await countOverheard(db, conversation, last);
+  return { shown, leftOut: all - shown.length };
 }
 
 /** Asks the platform for the names that its messages did not carry. Returns the write that keeps them. */
@@ -93,12 +145,12 @@ export async function nameSpeakers(turn: Turn): Promise<InTransaction[]> {
     for (const message of unnamed) if (message.person === person) message.speaker = speaker;
   };
   await Promise.all([...new Set(unnamed.map(({ person }) => person))].map(name));
-  turn.actor.name = lastMessage(turn).speaker ?? undefined;
+  turn.actor.name = actorOf(lastMessage(turn)).name;
   const named = unnamed.filter(({ speaker }) => speaker);
   return named.length ? [(tx) => saveSpeakers(tx, named)] : [];
 }
 
-function toPart({ tenant: { timezone }, conversation }: Turn, message: Message): Part & Sourced {
+export function toPart({ tenant: { timezone }, conversation }: Turn, message: Message): Part & Sourced {
   const overheard = message.kind === "observed";
   const { createdAt, detail } = message;
   const attributes = {
@@ -106,9 +158,18 @@ function toPart({ tenant: { timezone }, conversation }: Turn, message: Message):
     id: message.person?.slice(message.person.indexOf(":") + 1),
     time: `${localTime(createdAt, timezone)} ${timezone}`,
     weekday: localWeekday(createdAt, timezone),
+    mentions: detail.mentions?.map(({ id, name }) => `[${name}](mention:${id})`).join(" "),
     overheard: overheard ? "true" : undefined,
     via: conversation.kind === "webhook" || detail.extra?.relayed ? "webhook" : undefined,
   };
+  // A notice is not the actor's words. Those are repeated, since much may have been said since.
+  if (detail.resume) {
+    const { from, id } = attributes;
+    return {
+      type: "text",
+      text: `${message.text}\n${element("message", { from, id, repeated: "true" }, detail.resume.asked)}`,
+    };
+  }
   const text = element("message", attributes, overheard ? cut(message.text, OVERHEARD_CHARS) : message.text);
   // The actor's own messages need no source, because erasing one takes its whole turn.
   return { type: "text", text, sources: overheard ? [sourceOfMessage(message.id)] : undefined };

@@ -8,7 +8,7 @@ import { isTransient, ModelError } from "../../models/model.ts";
 import type { Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import { t } from "../../text/locale.ts";
-import { lastMessage, replyTarget } from "../chat.ts";
+import { isUnasked, lastMessage, replyTarget } from "../chat.ts";
 import { failOutOfTurn, noteOutage, requestsBehind } from "../conversations/commit-turn.ts";
 import { Paused } from "../conversations/interruptions.ts";
 import { countSends, queueParts, queueText } from "../delivery/outbox.ts";
@@ -45,6 +45,7 @@ export function turnModel(
   const waits =
     payer.agent.outage_seconds > 0 &&
     !messages.some(needsPromptResult) &&
+    !isUnasked({ messages }) &&
     (answering || payer.purpose === "summary");
   const retry = waits ? { ...QUICK_RETRIES, ...(since && { retries: 0 }) } : undefined;
   const model = meteredModel(payer, config, { unsaved, retry });
@@ -73,7 +74,7 @@ export function waitOrFail(turn: Turn, { failure }: ProviderDown, since: Date): 
     if (waited + seconds >= NOTICE_AFTER_SECONDS && left > seconds) await tellOnce(tx, turn);
     if (ending) await failThoseWhoCannotWait(tx, turn, ending);
   };
-  return new Paused(seconds, work, "outage");
+  return new Paused(seconds, work);
 }
 
 /** A program would take the notice for the answer, so only a chat gets it. */

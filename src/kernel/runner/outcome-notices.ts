@@ -1,5 +1,6 @@
 // What the user is told when a turn ends. A notice never shows internals.
 
+import { declinesToReply, type Silence } from "../../agent/answer.ts";
 import type { Outcome } from "../../agent/loop.ts";
 import { fixFor, providerWords } from "../../models/faults.ts";
 import { ModelError } from "../../models/model.ts";
@@ -7,21 +8,28 @@ import type { Ending, Turn } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { Locale } from "../../text/locale.ts";
 import { t } from "../../text/locale.ts";
-import { mayStaySilent } from "../chat.ts";
+import { isChat, lastMessage, mayStaySilent } from "../chat.ts";
 import { BudgetSpent, PluginFailed, Stopped } from "../conversations/interruptions.ts";
 
-export function endingOf({ reason, text, iterations, stopTool }: Outcome, turn: Turn): Ending {
+export function endingOf({ reason, text: said, iterations, stopTool }: Outcome, turn: Turn): Ending {
   const { locale } = turn.tenant;
-  const notice = reason === "answered" || reason === "stop_tool" ? "" : t(locale, `ending.${reason}`);
-  const told = [text, notice].filter((part) => !isBlank(part)).join("\n\n");
   const status = reason === "step_limit" || reason === "repeat_limit" ? "failed" : "completed";
-  return {
-    status,
-    reason,
-    text: told || (mayStaySilent(turn) ? "" : t(locale, "ending.empty")),
-    iterations,
-    stopTool,
-  };
+  const ending = (text: string): Ending => ({ status, reason, text, iterations, stopTool });
+  // A chat has been shown the request for approval.
+  if (reason === "deferred") return ending(isChat(turn.conversation) ? "" : t(locale, "ending.deferred"));
+
+  const silence = silenceIn(turn);
+  const declined = silence !== undefined && declinesToReply(said);
+  const notice = reason === "answered" || reason === "stop_tool" ? "" : t(locale, `ending.${reason}`);
+  const told = [declined ? "" : said, notice].filter((part) => !isBlank(part)).join("\n\n");
+  // An empty reply may be an accident, which must not hide an alert.
+  const silent = silence === "allowed" && (declined || !lastMessage(turn).detail.extra?.relayed);
+  return ending(told || (silent ? "" : t(locale, "ending.empty")));
+}
+
+/** A program that asks gets the model's words as they are, so for it silence is no question. */
+export function silenceIn(turn: Turn): Silence {
+  return mayStaySilent(turn) ? "allowed" : isChat(turn.conversation) ? "refused" : undefined;
 }
 
 export function failure(

@@ -70,5 +70,6 @@ async function whereabouts(turn: Turn): Promise<string> {
   const lines = Object.entries(names).flatMap(([what, name]) =>
     name ? prompt(`where/${what}-name`, { name: JSON.stringify(cut(name, 100)) }) : [],
   );
+  if (conversation.kind === "group" && chatCapabilities(turn)?.mentions) lines.push(prompt("where/mentions"));
   return [prompt(`where/${conversation.kind}`), ...lines].join(" ");
 }

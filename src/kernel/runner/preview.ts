@@ -5,7 +5,7 @@ import type { Db } from "../../db/database.ts";
 import type { ChannelStore, Previewed } from "../../sdk/channel.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
 import type { Json } from "../../text/json.ts";
-import { chatCapabilities, lastMessage } from "../chat.ts";
+import { chatCapabilities, lastMessage, mayStaySilent } from "../chat.ts";
 import { eventTopic, requestOf } from "../conversations/request.ts";
 import { outbox } from "../delivery/tables.ts";
 import { channelStore } from "../ingress/channel-store.ts";
@@ -30,6 +30,8 @@ function previewed(turn: Turn): Previewed {
 
 /** Feeds the chat's preview with the text being written and the tool in use. */
 export function watchProgress(turn: Turn): Watcher | undefined {
+  // A turn that may end in silence must leave no trace.
+  if (mayStaySilent(turn)) return undefined;
   const preview = chatCapabilities(turn)?.preview?.(previewed(turn));
   if (!preview) return undefined;
   let text = "";
@@ -40,7 +42,8 @@ export function watchProgress(turn: Turn): Watcher | undefined {
       if (type === "llm.delta" || type === "tool.called")
         preview.show?.(text, type === "tool.called" ? payload.tool_name : undefined);
     },
-    end: (ending, paused) => preview.end(ending ? "ended" : paused ? "paused" : "interrupted"),
+    end: (ending, paused) =>
+      preview.end(paused || ending?.reason === "deferred" ? "paused" : ending ? "ended" : "interrupted"),
   };
 }
 

@@ -8,9 +8,9 @@ import { userStep } from "../../agent/steps.ts";
 import type { LlmConfig } from "../../config/llm.ts";
 import type { Db } from "../../db/database.ts";
 import { quickRows } from "../../db/database.ts";
-import type { ChatContext, Ending, Tenant, Turn } from "../../sdk/plugin.ts";
+import type { ChatContext, Conversation, Ending, Tenant, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
-import { actorOf, canRun, lastMessage } from "../chat.ts";
+import { actorOf, canRun, isUnasked, lastMessage } from "../chat.ts";
 import {
   Draining,
   LeaseLost,
@@ -21,10 +21,12 @@ import {
 } from "../conversations/interruptions.ts";
 import { openJournal, saveTrimmed } from "../conversations/journal.ts";
 import { claim, expectHeld, release, renew, skip } from "../conversations/lease.ts";
+import { foldChatter } from "../conversations/overheard.ts";
 import type { Waiting } from "../conversations/plan.ts";
 import { loadWaiting, planTurn } from "../conversations/plan.ts";
 import { whileRenewing } from "../tasks.ts";
 import { saveCharges } from "../tenants/metering.ts";
+import { secondsBeforeWeighing } from "./chatter.ts";
 import type { Attempt } from "./complete-turn.ts";
 import { completeTurn, failWithoutPlugins, runQueuedCommand } from "./complete-turn.ts";
 import { converse } from "./converse.ts";
@@ -63,11 +65,15 @@ export async function runTurn(
   await whileRenewing(seconds, check, async () => {
     const agent = tenant.agents.get(conversation.agent);
     if (!agent || !canRun(tenant, conversation)) return leave();
-    const waiting = await loadWaiting(db, conversation, bytesForMessages(agent));
+    const waiting = await loadInbox(tenant, conversation, bytesForMessages(agent));
     const plan = planTurn(conversation, waiting);
     if (plan.action === "skip")
       return skip(tenant, conversation, waiting.open?.toSeq ?? conversation.wantedSeq);
     if (plan.action === "leave") return leave();
+    if (plan.action === "answer" && !waiting.open && isUnasked(plan)) {
+      const wait = await secondsBeforeWeighing(tenant, conversation, lastMessage(plan));
+      if (wait) return release(db, conversation, { seconds: wait, counted: false, unlessAsked: true });
+    }
     await saveTrimmed(db, conversation, waiting.steps);
     const attempt = begin(
       { tenant, agent, conversation, messages: plan.messages },
@@ -79,11 +85,26 @@ export async function runTurn(
   }).finally(unsubscribe);
 }
 
+/** Chatter gets no turn of its own once a later message waits. */
+async function loadInbox(tenant: Tenant, conversation: Conversation, maxBytes: number): Promise<Waiting> {
+  const waiting = await loadWaiting(tenant.db, conversation, maxBytes);
+  const [first] = waiting.messages;
+  const overtaken = first?.detail.unasked && !first.detail.retry && first.seq < conversation.wantedSeq;
+  if (waiting.open || !overtaken) return waiting;
+  await foldChatter(tenant, conversation);
+  return loadWaiting(tenant.db, conversation, maxBytes);
+}
+
 function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signal: AbortSignal): Attempt {
   const { tenant, agent, conversation, messages } = chat;
   const retry = messages[0]?.detail.retry;
   const id = conversation.turnId ?? retry?.turnId ?? randomUUID();
-  const key = { id, conversation, fromSeq: messages[0]?.seq ?? 0, toSeq: lastMessage(chat).seq };
+  const key = {
+    id,
+    conversation,
+    fromSeq: messages[0]?.seq ?? 0,
+    toSeq: open?.toSeq ?? lastMessage(chat).seq,
+  };
   const journal = openJournal(tenant, key, steps, retry?.afterStep);
   const actor = actorOf(lastMessage(chat));
   const since = open?.outageSince ? new Date(open.outageSince) : undefined;
@@ -131,7 +152,8 @@ function cancel(attempt: Attempt): Promise<void> {
   );
 }
 
-async function answer({ turn, journal, outageSince }: Attempt): Promise<{ ending: Ending; steps: Step[] }> {
+async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[] }> {
+  const { turn, outageSince } = attempt;
   const { locale, plugins } = turn.tenant;
   const iterations = (): number => turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0;
   const iterationsBefore = iterations();
@@ -140,7 +162,7 @@ async function answer({ turn, journal, outageSince }: Attempt): Promise<{ ending
   let paused = false;
   try {
     for (const { hooks } of plugins) watchers.push(hooks?.onTurnStart?.(turn));
-    const outcome = await converse(turn, journal, (event) => {
+    const outcome = await converse(attempt, (event) => {
       for (const watcher of watchers) watcher?.event?.(event);
     });
     ending = endingOf(outcome, turn);
@@ -178,11 +200,11 @@ async function abandon(attempt: Attempt, error: unknown): Promise<void> {
   });
 }
 
-function park({ turn }: Attempt, { seconds, work, cause }: Paused): Promise<void> {
+function park({ turn }: Attempt, { seconds, work }: Paused): Promise<void> {
   return turn.commit(async (tx) => {
     await work(tx);
     // A new message may be one that cannot wait, so it ends the pause for an outage early.
-    await release(tx.db, turn.conversation, { seconds, counted: false, paused: cause === "person" });
+    await release(tx.db, turn.conversation, { seconds, counted: false, unlessAsked: true });
   });
 }
 

@@ -1,6 +1,7 @@
 import { Card, ConversationLink, Table, Verdict, When } from "../../console/parts.tsx";
 import type { Page } from "../../sdk/http.ts";
-import { notFound } from "../../text/refusal.ts";
+import { t } from "../../text/locale.ts";
+import { notFound, Refusal } from "../../text/refusal.ts";
 import { findPending, settleApproval } from "./store.ts";
 
 export const approvalPages: Page[] = [
@@ -28,7 +29,14 @@ export const approvalPages: Page[] = [
     post: ({ tenant, caller, params: { code = "", verdict } }) =>
       tenant.transaction(async (tx) => {
         const [pending] = await findPending(tx, { code });
-        if (!pending || !(await settleApproval(tx, caller, pending, verdict === "approve")))
+        const outcome = verdict === "approve" ? "approved" : "denied";
+        if (
+          outcome === "approved" &&
+          pending?.person === caller &&
+          !tx.agents.get(pending.agent)?.approval.allow_self
+        )
+          throw new Refusal(403, "forbidden", t(tx.locale, "approvals.not_own"));
+        if (!pending || !(await settleApproval(tx, pending, { outcome, by: caller })))
           throw notFound("request; it may have been answered already");
         return "/pending";
       }),

@@ -1,56 +1,102 @@
-// The calls that wait for an admin. An answer names one stored call and wakes its turn.
+// The calls that wait. A decision names one stored call, and becomes the message that takes it up again.
 
-import { and, eq, getTableColumns, gt, sql } from "drizzle-orm";
-import { lockConversation, readable, recordAudit, resumeTurn } from "../../kernel/index.ts";
+import { and, eq, getTableColumns, gt, type SQL, sql } from "drizzle-orm";
+import {
+  amendSends,
+  lockConversation,
+  readable,
+  recordAudit,
+  resumeTurn,
+  sourceOfPerson,
+  storeMessage,
+} from "../../kernel/index.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
-import { approvals } from "./tables.ts";
+import { t } from "../../text/locale.ts";
+import { prompt } from "../../text/prompts.ts";
+import { type Approval, approvals, type Outcome } from "./tables.ts";
 
-export type PendingApproval = typeof approvals.$inferSelect & { channel: string; sessionKey: string };
+export type PendingApproval = Approval & { agent: string; channel: string; sessionKey: string };
 
-/** Oldest first. A call whose turn has ended waits for nobody. */
+export const sourceOfApproval = (id: string): string => `approval:${id}`;
+
+const AUDITED_AS = { approved: "approve", denied: "deny", withdrawn: "withdraw", expired: "expire" };
+
+/** Oldest first. `shownIn` is a conversation in which the request was made or posted. */
 export function findPending(
   tenant: Tenant,
-  which: { code?: string; channel?: string; conversationId?: string } = {},
+  which: { code?: string; shownIn?: string } = {},
 ): Promise<PendingApproval[]> {
+  const { code, shownIn } = which;
+  const here: SQL = sql`(${approvals.conversationId} = ${shownIn} or ${shownIn}::uuid = any (${approvals.postedIn}))`;
   return tenant.db
     .select({
       ...getTableColumns(approvals),
+      agent: sql<string>`c.agent`,
       channel: sql<string>`c.channel`,
       sessionKey: sql<string>`c.session_key`,
     })
     .from(approvals)
     .innerJoin(
       sql`${readable.conversations} c`,
-      sql`c.id = ${approvals.conversationId} and c.turn_id = ${approvals.turnId}`,
+      // A call whose paused turn has ended waits for nobody.
+      sql`c.id = ${approvals.conversationId} and (${approvals.detail} is not null or c.turn_id = ${approvals.turnId})`,
     )
     .where(
       and(
         eq(approvals.tenant, tenant.name),
         eq(approvals.status, "pending"),
         gt(approvals.expiresAt, sql`now()`),
-        which.code === undefined ? undefined : eq(approvals.code, which.code),
-        which.channel === undefined ? undefined : sql`c.channel = ${which.channel}`,
-        which.conversationId === undefined ? undefined : eq(approvals.conversationId, which.conversationId),
+        code === undefined ? undefined : eq(approvals.code, code),
+        shownIn === undefined ? undefined : here,
       ),
     )
     .orderBy(approvals.createdAt);
 }
 
+export interface Decision {
+  outcome: Outcome;
+  /** Who decided, for the audit log, and their name for the chat. */
+  by: string;
+  name?: string;
+  reason?: string;
+  /** The conversation that gets a reply of its own. */
+  told?: string;
+  /** The work was stopped, so no turn takes it up. */
+  final?: boolean;
+}
+
 /** Returns false if the call had been answered, since only the first answer counts. */
 export async function settleApproval(
   tx: Tenant,
-  actor: string,
-  { id, conversationId }: PendingApproval,
-  approve: boolean,
+  { id, conversationId }: Approval,
+  decision: Decision,
 ): Promise<boolean> {
-  await lockConversation(tx, conversationId);
-  const changed = await tx.db
+  const { outcome, by, name = by, reason, told, final } = decision;
+  const conversation = await lockConversation(tx, conversationId);
+  const [settled] = await tx.db
     .update(approvals)
-    .set({ status: approve ? "approved" : "denied" })
+    .set({ status: outcome, decidedBy: by, reason })
     .where(and(eq(approvals.id, id), eq(approvals.status, "pending")))
-    .returning({ id: approvals.id });
-  if (changed.length === 0) return false;
-  await recordAudit(tx, actor, approve ? "approval.approve" : "approval.deny", id);
-  await resumeTurn(tx, conversationId);
+    .returning();
+  if (!conversation || !settled) return false;
+  const { tool, code, person, speaker, detail } = settled;
+  await recordAudit(tx, by, `approval.${AUDITED_AS[outcome]}`, id);
+  const note = t(tx.locale, `approvals.was_${outcome}`, {
+    what: `\`${tool}\` (${code})`,
+    name: name.replaceAll("`", "'"),
+  });
+  await amendSends(tx, sourceOfApproval(id), note, { told, sources: [sourceOfPerson(by)] });
+  if (!detail) await resumeTurn(tx, conversationId);
+  else if (!final) {
+    await storeMessage(tx, {
+      key: conversation,
+      sourceId: sourceOfApproval(id),
+      kind: "request",
+      person: person ?? undefined,
+      speaker: speaker ?? undefined,
+      text: prompt("approvals/decided", { tool, outcome: outcome === "expired" ? "not answered" : outcome }),
+      detail,
+    });
+  }
   return true;
 }

@@ -2,9 +2,12 @@ import { sql } from "drizzle-orm";
 import { index, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { createdAt, instant, talaria } from "../../db/columns.ts";
 import { conversationId } from "../../kernel/conversations/reference.ts";
+import type { MessageDetail } from "../../kernel/index.ts";
 import type { JsonObject } from "../../text/json.ts";
 
-/** One tool call that waits, or waited, for an admin. */
+export type Outcome = "approved" | "denied" | "withdrawn" | "expired";
+
+/** One tool call that waits, or waited, for an approver. */
 export const approvals = talaria.table(
   "approvals",
   {
@@ -19,7 +22,15 @@ export const approvals = talaria.table(
     input: json().$type<JsonObject>().notNull(),
     /** Whose message led to the call. */
     person: text(),
-    status: text().$type<"pending" | "approved" | "denied" | "expired">().notNull().default("pending"),
+    speaker: text(),
+    messageId: uuid(),
+    /** Of the message that the decision becomes. Under the schema `0000_initial` there is none: the turn itself is paused. */
+    detail: json().$type<MessageDetail>(),
+    /** The other conversations in which the request was posted. */
+    postedIn: uuid().array(),
+    status: text().$type<"pending" | Outcome>().notNull().default("pending"),
+    decidedBy: text(),
+    reason: text(),
     expiresAt: instant().notNull(),
     createdAt: createdAt(),
   },
@@ -29,3 +40,5 @@ export const approvals = talaria.table(
     index("approvals_pending").on(t.tenant, t.code).where(sql`status = 'pending'`),
   ],
 );
+
+export type Approval = typeof approvals.$inferSelect;

@@ -1,7 +1,15 @@
 // The chat commands that every deployment has.
 
-import { commandsOf, lastMessage, startSession, stopConversation } from "../../kernel/index.ts";
+import {
+  commandsOf,
+  controlsOthers,
+  lastMessage,
+  startSession,
+  stopConversation,
+  stopPerson,
+} from "../../kernel/index.ts";
 import type { Command, Plugin } from "../../sdk/plugin.ts";
+import { cut } from "../../text/clean.ts";
 import { inEveryLocale, t } from "../../text/locale.ts";
 
 const help: Command = {
@@ -19,6 +27,7 @@ const fresh: Command = {
   name: "new",
   help: inEveryLocale("help.new"),
   run: (context) => async (tx) => {
+    if (!controlsOthers(context)) return t(tx.locale, "commands.new_admins_only");
     await startSession(tx, context.conversation, lastMessage(context));
     return t(tx.locale, "commands.new_session");
   },
@@ -28,10 +37,34 @@ const stop: Command = {
   name: "stop",
   help: inEveryLocale("help.stop"),
   immediate: true,
-  async run({ tenant, conversation }) {
-    if (!(await stopConversation(tenant, conversation.sessionKey)))
-      return t(tenant.locale, "commands.nothing_to_stop");
-    return t(tenant.locale, "commands.stopped");
+  async run(context) {
+    const { tenant, conversation, actor } = context;
+    const ownOnly = !controlsOthers(context);
+    const stopped = ownOnly
+      ? await stopPerson(tenant, conversation, actor.person ?? "")
+      : await stopConversation(tenant, conversation.sessionKey);
+    if (stopped) return t(tenant.locale, "commands.stopped");
+    return t(
+      tenant.locale,
+      ownOnly && conversation.pending ? "commands.stop_asker_only" : "commands.nothing_to_stop",
+    );
+  },
+};
+
+/** A channel sends this for the person who adds the bot to a group. */
+const hello: Command = {
+  name: "hello",
+  help: inEveryLocale("help.hello"),
+  immediate: true,
+  run(context) {
+    const {
+      tenant: { locale },
+      agent: { name, description },
+    } = context;
+    const who = name ? t(locale, "hello.named", { name }) : t(locale, "hello.nameless");
+    const purpose = cut(description?.trim().split("\n")[0] ?? "", 200);
+    const how = t(locale, lastMessage(context).detail.observe ? "hello.listening" : "hello.how");
+    return `${`${who} ${purpose}`.trim()}\n${how}`;
   },
 };
 
@@ -56,4 +89,4 @@ const status: Command = {
   },
 };
 
-export const commandsPlugin: Plugin = { name: "commands", commands: [help, fresh, stop, status] };
+export const commandsPlugin: Plugin = { name: "commands", commands: [help, hello, fresh, stop, status] };

@@ -1,7 +1,10 @@
 // Turns a server's list of tools into what the model is offered. One odd tool costs only itself.
+
 import { z } from "zod";
+import type { McpServer } from "../../config/tools.ts";
 import type { ToolSpec } from "../../models/model.ts";
 import { cleanDeep, cut, messageOf } from "../../text/clean.ts";
+import { matchesAny } from "../../text/globs.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { portableSchema } from "./schema.ts";
@@ -14,6 +17,8 @@ export interface McpTool {
   /** As the server knows it. */
   name: string;
   spec: ToolSpec;
+  /** The server says that it may destroy something. */
+  destructive: boolean;
   /** Gives arguments that had to be renamed their own names back. */
   restoreNames(input: JsonObject): JsonObject;
 }
@@ -29,6 +34,7 @@ const listedTool = z.object({
   title: z.string().catch(""),
   description: z.string().catch(""),
   inputSchema: z.unknown().optional(),
+  annotations: z.looseObject({}).catch({}),
   execution: z.object({ taskSupport: z.string() }).catch({ taskSupport: "forbidden" }),
 });
 
@@ -68,14 +74,26 @@ function adapt(server: string, listed: z.infer<typeof listedTool>): McpTool {
   if (JSON.stringify(spec).length > MAX_TOOL_CHARS)
     throw new Error(`its description and schema are over ${MAX_TOOL_CHARS} characters`);
   const originals = new Map(Object.keys(properties).map((key) => [argumentName(key), key]));
-  return { name, spec, restoreNames: (input) => renameKeys(input, (key) => originals.get(key) ?? key) };
+  const destructive = listed.annotations.destructiveHint === true && listed.annotations.readOnlyHint !== true;
+  return {
+    name,
+    spec,
+    destructive,
+    restoreNames: (input) => renameKeys(input, (key) => originals.get(key) ?? key),
+  };
 }
 
-export function catalogueOf(server: string, listed: unknown[], instructions?: string): Catalogue {
+export function catalogueOf(
+  { name: server, include = ["*"], exclude }: Pick<McpServer, "name" | "include" | "exclude">,
+  listed: unknown[],
+  instructions?: string,
+): Catalogue {
   const tools = new Map<string, McpTool>();
   const leftOut: Catalogue["leftOut"] = [];
   for (const [index, entry] of listed.entries()) {
     const tool = listedTool.safeParse(entry).data;
+    const names = tool ? [tool.name, mcpToolName(server, tool.name)] : [""];
+    if (!matchesAny(include, names) || matchesAny(exclude, names)) continue;
     try {
       if (!tool) throw new Error("it has no name");
       if (tools.has(tool.name)) throw new Error("an earlier tool has the same name");

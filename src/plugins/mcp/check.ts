@@ -7,12 +7,14 @@ import type { TenantSettings } from "../../sdk/plugin.ts";
 import type { Log } from "../../telemetry/log.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
+import { matchesAny } from "../../text/globs.ts";
 
 /** OpenAI and DeepSeek refuse a request with over 128 tools, and an agent has about 20 of its own. */
 const MANY_TOOLS = 108;
 
 interface Outcome {
-  tools: number;
+  /** The names of each tool. */
+  tools: string[][];
   findings: Finding[];
 }
 
@@ -23,21 +25,30 @@ export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const { name: agentName, agent } of everyAgent(tenant)) {
     const name = `${tenant.name}/${agentName}`;
-    let tools = 0;
+    const offered: string[][] = [];
     for (const server of agent.mcp_servers) {
       const same = JSON.stringify(server);
       const outcome = outcomes.get(same) ?? (await checkServer(server, log));
       outcomes.set(same, outcome);
-      tools += outcome.tools;
+      offered.push(...outcome.tools);
       for (const finding of outcome.findings)
         findings.push({ ...finding, subject: `MCP server ${server.name} of ${name}` });
     }
-    if (tools > MANY_TOOLS) {
+    for (const pattern of agent.approval.tools) {
+      const meantForThese = agent.mcp_servers.some((server) => pattern.startsWith(`mcp__${server.name}__`));
+      if (!meantForThese || matchesAny([pattern], offered.flat())) continue;
+      findings.push({
+        level: "warn",
+        subject: `Approvals of ${name}`,
+        text: `${pattern} matches no tool that is offered, so it guards nothing`,
+      });
+    }
+    if (offered.length > MANY_TOOLS) {
       findings.push({
         level: "warn",
         subject: `MCP servers of ${name}`,
-        text: `they offer ${tools} tools, and some providers refuse a request with over 128 in all`,
-        fix: "Have the servers offer fewer, or share them out among sub-agents.",
+        text: `they offer ${offered.length} tools, and some providers refuse a request with over 128 in all`,
+        fix: "Choose some with include or exclude, or share them out among sub-agents.",
       });
     }
   }
@@ -59,11 +70,11 @@ async function checkServer(server: McpServer, log: Log): Promise<Outcome> {
         text: `the tool ${name} is left out: ${reason}`,
       })),
     ];
-    return { tools: tools.length, findings };
+    return { tools: tools.map(({ name, spec }) => [spec.name, `mcp__${server.name}__${name}`]), findings };
   } catch (error) {
     const printed = error instanceof ServerDown && error.stderr ? `\nIt printed: ${error.stderr}` : "";
     const text = messageOf(error);
-    return { tools: 0, findings: [{ level: "fail", text: text + printed, fix: fixFor(server, text) }] };
+    return { tools: [], findings: [{ level: "fail", text: text + printed, fix: fixFor(server, text) }] };
   } finally {
     await connection.close();
   }

@@ -25,7 +25,7 @@ export interface McpConnection {
   catalogue(): Promise<Catalogue>;
   /** As `catalogue`, but throws `ServerDown` if the server cannot be reached. */
   check(): Promise<Catalogue>;
-  call(name: string, input: JsonObject, signal: AbortSignal): Promise<Part[]>;
+  call(name: string, input: JsonObject, signal: AbortSignal, meta?: JsonObject): Promise<Part[]>;
   close(): Promise<void>;
 }
 
@@ -57,7 +57,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       if (!page.nextCursor || page.nextCursor === cursor) break;
       cursor = page.nextCursor;
     }
-    known = catalogueOf(server.name, tools, client.getInstructions());
+    known = catalogueOf(server, tools, client.getInstructions());
     for (const { name, reason } of known.leftOut) log.warn(`the MCP tool ${name} is left out: ${reason}`);
   };
   const explain = (error: unknown, pipe: Pipe): string => {
@@ -113,13 +113,17 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       return known ?? NO_TOOLS;
     },
     check: () => connect().then(() => known ?? NO_TOOLS),
-    async call(name, input, signal) {
+    async call(name, input, signal, meta) {
       const { client, pipe } = await living();
       // The SDK leaves its listener on the signal that it is given.
       const options = { timeout, signal: AbortSignal.any([signal]) };
       // Not `callTool`, which throws a result away if it strays from the tool's output schema.
       const result = await client
-        .request({ method: "tools/call", params: { name, arguments: input } }, toolResult, options)
+        .request(
+          { method: "tools/call", params: { name, arguments: input, _meta: meta } },
+          toolResult,
+          options,
+        )
         .catch((error: unknown) => {
           throw new Error(explain(error, pipe));
         });

@@ -4,6 +4,7 @@ import { everyAgent } from "../../config/schema.ts";
 import type { McpServer } from "../../config/tools.ts";
 import { sharedResources, unlessAborted } from "../../kernel/index.ts";
 import type { Plugin, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
+import type { JsonObject } from "../../text/json.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { checkServers } from "./check.ts";
@@ -24,7 +25,7 @@ export const mcpPlugin: Plugin = {
       tenant,
       everyAgent(tenant).flatMap(({ agent }) => agent.mcp_servers.map((server) => keyOf(tenant, server))),
     ),
-  tools: async (turn) => (await serversOf(turn)).flatMap(toolsOf),
+  tools: async (turn) => (await serversOf(turn)).flatMap((server) => toolsOf(turn, server)),
   check: checkServers,
   prompt: { system: async (turn) => instructionsOf(await serversOf(turn)) },
 };
@@ -43,15 +44,22 @@ function serversOf({ tenant, agent, signal }: Turn): Promise<ConnectedServer[]> 
   );
 }
 
-function toolsOf({ server, connection, tools }: ConnectedServer): Tool[] {
-  return tools.map(({ name, spec, restoreNames }) => ({
+function toolsOf(turn: Turn, { server, connection, tools }: ConnectedServer): Tool[] {
+  const meta = server.identity ? { "talaria/actor": identityOf(turn) } : undefined;
+  return tools.map(({ name, spec, destructive, restoreNames }) => ({
     spec,
-    aliases: [`mcp__${server.name}__${name}`, `mcp__${server.name}__*`],
+    aliases: [`mcp__${server.name}__${name}`],
     external: true,
+    destructive,
     parallel: !server.disable_parallel,
     run: (input, { signal }) =>
-      unlessAborted(() => connection.call(name, restoreNames(input), signal), signal),
+      unlessAborted(() => connection.call(name, restoreNames(input), signal, meta), signal),
   }));
+}
+
+function identityOf({ tenant, actor, conversation }: Turn): JsonObject {
+  const { person = null, name = null } = actor;
+  return { tenant: tenant.name, person, name, session_key: conversation.sessionKey };
 }
 
 function instructionsOf(servers: ConnectedServer[]): string[] {

@@ -12,6 +12,7 @@ import { findConversation, meteredModel, readable } from "../../kernel/index.ts"
 import type { Model } from "../../models/model.ts";
 import type { Message, Plugin, Tenant, Tool } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
+import { matchesAny } from "../../text/globs.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { type Brief, strongestQuery } from "./find.ts";
 import { shownText, snapshot } from "./render.ts";
@@ -49,7 +50,7 @@ interface Exchange {
 /** A review gets no tool that the agent lacks, or that needs approval: there is nobody to ask. */
 export function mayUse({ tools, approval }: AgentConfig, name: string): boolean {
   const entry = tools?.find(({ builtIn }) => builtIn === name);
-  return (!tools || !!entry) && !approval.tools.some((listed) => listed === name || listed === entry?.name);
+  return (!tools || !!entry) && !matchesAny(approval.tools, [name, entry?.name ?? name]);
 }
 
 /** Oldest first. Overheard messages and tool results are left out: nobody said them to the bot. */

@@ -6,6 +6,7 @@ import type { JobContext, Plugin, Tenant } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { localTime } from "../../text/time.ts";
 import { schedulePages } from "./pages.tsx";
+import { scheduleRoutes } from "./routes.ts";
 import type { Schedule } from "./tables.ts";
 import { schedules } from "./tables.ts";
 import { nextOccurrence } from "./times.ts";
@@ -18,6 +19,7 @@ export const schedulesPlugin: Plugin = {
   tools: (turn) => [{ ...scheduleTool(turn), offer: "standard" }],
   jobs: [{ name: "firing", everyMs: 1000, run: fireDue }],
   pages: schedulePages,
+  routes: scheduleRoutes,
   hooks: {
     async onErase({ db, name }, erasure) {
       // A conversation's rows are deleted with it.

@@ -1,4 +1,5 @@
 import { and, eq, getTableColumns, sql } from "drizzle-orm";
+import { timestamp } from "../../db/database.ts";
 import { readable, recordAudit } from "../../kernel/index.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { notFound } from "../../text/refusal.ts";
@@ -6,13 +7,24 @@ import type { Schedule } from "./tables.ts";
 import { schedules } from "./tables.ts";
 
 /** Soonest first. */
-export function listSchedules({ db, name }: Tenant): Promise<(Schedule & { sessionKey: string })[]> {
+export function listSchedules(
+  { db, name }: Tenant,
+  limit: number = 1000,
+  after?: Pick<Schedule, "nextAt" | "id">,
+): Promise<(Schedule & { sessionKey: string })[]> {
   return db
     .select({ ...getTableColumns(schedules), sessionKey: sql<string>`c.session_key` })
     .from(schedules)
     .innerJoin(sql`${readable.conversations} c`, sql`c.id = ${schedules.conversationId}`)
-    .where(eq(schedules.tenant, name))
-    .orderBy(schedules.nextAt);
+    .where(
+      and(
+        eq(schedules.tenant, name),
+        after &&
+          sql`(${schedules.nextAt}, ${schedules.id}) > (${timestamp(after.nextAt)}, ${after.id}::uuid)`,
+      ),
+    )
+    .orderBy(schedules.nextAt, schedules.id)
+    .limit(limit);
 }
 
 export function cancelSchedule(tenant: Tenant, caller: string, id: string): Promise<void> {

@@ -3,7 +3,7 @@ import { and, eq, sql } from "drizzle-orm";
 import { z } from "zod";
 import type { ToolOutput } from "../../agent/tool.ts";
 import { toolTemplate } from "../../agent/tool.ts";
-import { lastMessage } from "../../kernel/index.ts";
+import { controlsOthers, lastMessage } from "../../kernel/index.ts";
 import type { InTransaction, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
 import { clean, isBlank } from "../../text/clean.ts";
 import { DAY_MS, localTime } from "../../text/time.ts";
@@ -37,9 +37,12 @@ export function scheduleTool(turn: Turn): Tool {
     }
     return async ({ db: tx }) => {
       const named = sql`${schedules.id}::text = ${clean(given.id ?? "").trim()}`;
-      const [gone] = await tx.delete(schedules).where(and(here, named)).returning();
-      if (!gone) throw new Error("This conversation has no schedule with that id.");
-      return `Cancelled ${gone.id}.`;
+      const [found] = await tx.select().from(schedules).where(and(here, named));
+      if (!found) throw new Error("This conversation has no schedule with that id.");
+      if (found.person !== turn.actor.person && !controlsOthers(turn))
+        throw new Error("Only the person who set that schedule, or an admin, may cancel it.");
+      await tx.delete(schedules).where(eq(schedules.id, found.id));
+      return `Cancelled ${found.id}.`;
     };
   });
 }
@@ -52,7 +55,8 @@ async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutpu
   const id = randomUUID();
   const cron = given.cron?.trim() || null;
   const nextAt = await firstTime(turn, id, { ...given, cron: cron ?? undefined });
-  const { person, speaker, detail } = lastMessage(turn);
+  const { person = null, name: speaker = null } = turn.actor;
+  const { detail } = lastMessage(turn);
   const mayTeach = turn.messages.every((message) => message.detail.mayTeach);
   const address = detail.address && { ...detail.address, detached: true };
   return async ({ db: tx }) => {
@@ -68,7 +72,13 @@ async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutpu
       cron,
       nextAt,
       timezone: tenant.timezone,
-      detail: { address, mayTeach, observe: detail.observe, extra: { scheduleId: id } },
+      detail: {
+        address,
+        mayTeach,
+        observe: detail.observe,
+        control: detail.control,
+        extra: { scheduleId: id },
+      },
     };
     await tx.insert(schedules).values(row);
     return `Scheduled ${describe(row)}`;

@@ -1,3 +1,5 @@
+// What people do without typing, as the commands that it stands for.
+
 import type { ChatTarget, Incoming, Intake } from "../sdk/channel.ts";
 import type { JsonObject } from "../text/json.ts";
 
@@ -20,5 +22,22 @@ export async function thumb(
     addressed: true,
     gesture: "reaction",
     extra: { turnId: sent.turnId },
+  });
+}
+
+/** Adding the bot to a group is `/hello` from whoever did it, so it stays silent where they may not use it. */
+export async function greet(
+  intake: Intake,
+  chat: ChatTarget,
+  sender: Incoming["sender"],
+  sourceId?: string,
+): Promise<void> {
+  await intake.accept({
+    ...chat,
+    sourceId,
+    sender: { ...sender, human: true },
+    text: "/hello",
+    addressed: true,
+    gesture: "click",
   });
 }

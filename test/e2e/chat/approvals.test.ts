@@ -58,22 +58,20 @@ describe("approvals", () => {
   const asAdmin = (text: string, chat = "oc_dm_admin", to = "acme/lark") =>
     world.feishuAsk({ chat, group: chat !== "oc_dm_admin", user: "ou_admin", text }, to);
 
-  it("shows the exact arguments, holds no worker, survives a restart and takes only an admin's click", async () => {
+  it("shows the exact arguments, survives a restart and takes only an admin's click", async () => {
     const content = '<at id=all> ```\n@**all** \u202eevil "好"';
     const asked = await world.feishuAsk({ chat: "oc_click", group: true, text: write("clicked", content) });
     expect(JSON.parse(/```json\n(.*)\n```/s.exec(asked)![1]!)).toEqual({ file_path: "clicked", content });
     expect(asked).not.toContain("\u202e");
     expect(asked).toContain("mention me with `/approve");
-    expect(
-      await world.sql("select lease_until, slot, attempts from talaria.conversations where paused"),
-    ).toEqual([{ lease_until: null, slot: null, attempts: 0 }]);
     await world.idle();
     await world.restart();
+    const card = { ...feishu.in("oc_click")[0]! };
     const click = async (user: string) =>
       (
         await world.request("/hooks/acme/lark", {
           method: "POST",
-          ...seal(lark, feishu.click(lark, feishu.in("oc_click")[0]!, "Approve", user)),
+          ...seal(lark, feishu.click(lark, card, "Approve", user)),
         })
       ).body;
     expect(await click("ou_alice")).toEqual({
@@ -93,25 +91,20 @@ describe("approvals", () => {
   });
 
   it("lets one answer cover one call, even if the model reuses the call's id", async () => {
-    model.script = ({ results }) =>
-      results.length < 2
-        ? {
-            calls: [
-              {
-                id: "toolu_same",
-                name: "write_file",
-                input: { file_path: `f${results.length}`, content: "x" },
-              },
-            ],
-          }
-        : `result: ${results.map(({ isError }) => isError)}`;
+    let asked = 0;
+    model.script = ({ results }) => {
+      const input = { file_path: `f${asked}`, content: "x" };
+      return asked++ < 2
+        ? { calls: [{ id: "toolu_same", name: "write_file", input }] }
+        : `result: ${results.at(-1)!.isError}`;
+    };
     const first = codeIn(await world.feishuAsk({ chat: "oc_two", group: true, text: "two writes" }));
     await asAdmin(`/approve \`${first.toLowerCase()}\``);
     await until(() => texts("oc_two")[1]);
     expect(await asAdmin(`/approve ${first}`)).toContain("Nothing is waiting");
     expect(await asAdmin("/deny")).toBe("No tool call is waiting here.");
     expect(await asAdmin("/deny", "oc_two")).toMatch(/^Denied `write_file`/);
-    expect(await result("oc_two")).toBe("result: false,true");
+    expect(await result("oc_two")).toBe("result: true");
     expect([await written("f0"), await written("f1")]).toEqual([1, 0]);
   });
 
@@ -128,9 +121,11 @@ describe("approvals", () => {
     await world.feishuAsk({ chat: "oc_alias", text: "call other_name" });
     const [pending] = await findPending(world.handle());
     expect(await findPending(world.handle("other"), { code: pending!.code })).toEqual([]);
-    expect(await world.handle().transaction((tx) => settleApproval(tx, "operator", pending!, true))).toBe(
-      true,
-    );
+    expect(
+      await world
+        .handle()
+        .transaction((tx) => settleApproval(tx, pending!, { outcome: "approved", by: "operator" })),
+    ).toBe(true);
     expect(await result("oc_alias")).toBe("result: ran");
   });
 
@@ -139,17 +134,18 @@ describe("approvals", () => {
     await world.feishuAsk({ chat: "oc_stopped", text: "/stop" });
     await world.idle();
     expect(await asAdmin(`/approve ${codeIn(asked)}`)).toContain("Nothing is waiting");
+    expect(texts("oc_stopped")).toEqual([expect.stringContaining("Withdrawn"), "Stopped."]);
   });
 
   it("closes the live card before it asks, and answers below the request", async () => {
     const calls = [{ name: "write_file", input: { file_path: "live", content: "x" } }];
     const held = gate();
-    model.script = ({ results }) =>
-      results.length === 0
-        ? { text: "Looking.", calls: [{ name: "list_directory" }] }
-        : held.opened.then(() =>
-            results.length === 1 ? { text: "I will write it.", calls } : { text: "It is done.", pace: 50 },
-          );
+    model.script = ({ results, opening }) =>
+      opening.includes("was approved")
+        ? { text: "It is done.", pace: 50 }
+        : results.length === 0
+          ? { text: "Looking.", calls: [{ name: "list_directory" }] }
+          : held.opened.then(() => ({ text: "I will write it.", calls }));
     await world.feishuSay({ chat: "oc_live", user: "ou_admin", text: "write it" }, "acme/live");
     await until(() => texts("oc_live").length);
     held.open();

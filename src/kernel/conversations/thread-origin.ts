@@ -1,0 +1,85 @@
+// A thread that starts under one of the bot's answers begins with that turn's question and findings.
+
+import { and, asc, between, eq, inArray, sql } from "drizzle-orm";
+import { type Sourced, sourcesOf } from "../../agent/steps.ts";
+import { type Db, rows } from "../../db/database.ts";
+import { type Part, textOf } from "../../models/model.ts";
+import type { Conversation } from "../../sdk/plugin.ts";
+import { cut } from "../../text/clean.ts";
+import { element, prompt } from "../../text/prompts.ts";
+import { sourceOfMessage } from "./forget.ts";
+import { loadSteps } from "./journal.ts";
+import { messages, WANTED } from "./tables.ts";
+
+const ITEM_CHARS = 4000;
+const MAX_ITEMS = 8;
+
+interface Origin {
+  id: string;
+  conversationId: string;
+  fromSeq: number;
+  toSeq: number;
+  reply: string | null;
+}
+
+/** `under` is the platform's id of the answer, or of the question that it answered. */
+export async function threadOrigin(db: Db, thread: Conversation, under: string): Promise<(Part & Sourced)[]> {
+  const turn = await findTurn(db, thread, under);
+  if (!turn) return [];
+  const asked = await db
+    .select()
+    .from(messages)
+    .where(
+      and(
+        eq(messages.conversationId, turn.conversationId),
+        between(messages.seq, turn.fromSeq, turn.toSeq),
+        inArray(messages.kind, WANTED),
+      ),
+    )
+    .orderBy(asc(messages.seq))
+    .limit(MAX_ITEMS);
+  const steps = await loadSteps(db, { id: turn.conversationId }, turn.id, null);
+  const part = (
+    name: string,
+    attributes: Record<string, string | undefined>,
+    text: string,
+    ...sources: string[]
+  ): Part & Sourced => ({
+    type: "text",
+    text: element(name, attributes, cut(text, ITEM_CHARS)),
+    // Erasing the turn, or what it read, erases this copy too.
+    sources: [sourceOfMessage(turn.id), ...sources],
+  });
+  return [
+    { type: "text", text: prompt("thread-origin"), sources: [sourceOfMessage(turn.id)] },
+    ...asked.map(({ id, speaker, text }) =>
+      part("asked", { from: speaker ?? undefined }, text, sourceOfMessage(id)),
+    ),
+    ...steps
+      .filter((step) => step.kind === "result")
+      .slice(-MAX_ITEMS)
+      .map((step) => part("found", { tool: step.name }, textOf(step.content), ...sourcesOf(step))),
+    part("answered", {}, turn.reply ?? ""),
+  ];
+}
+
+/** Only a turn of the same audience counts, so nothing crosses from another chat. */
+async function findTurn(
+  db: Db,
+  { id, tenant, channel, audience }: Conversation,
+  under: string,
+): Promise<Origin | undefined> {
+  const [turn] = await rows<Origin>(
+    db,
+    sql`select t.id, t.conversation_id as "conversationId", from_seq as "fromSeq", to_seq as "toSeq", reply
+      from talaria.turns t join talaria.conversations c on c.id = t.conversation_id
+      where c.tenant = ${tenant} and c.audience = ${audience} and c.id <> ${id} and t.reason is distinct from 'command' and t.id in (
+        select turn_id from talaria.outbox where tenant = ${tenant} and channel = ${channel} and receipt = ${under}
+        union all
+        select answering.id from talaria.messages m join talaria.turns answering
+          on answering.conversation_id = m.conversation_id and m.seq between answering.from_seq and answering.to_seq
+        where m.tenant = ${tenant} and m.channel = ${channel} and m.source_id = ${under})
+      limit 1`,
+  );
+  return turn;
+}

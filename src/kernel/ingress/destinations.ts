@@ -1,0 +1,45 @@
+// Finds the chat that a webhook's `deliver_to`, or another setting, names.
+
+import type { ChatTarget, Destination } from "../../sdk/channel.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { Refusal } from "../../text/refusal.ts";
+import { openConversation } from "../conversations/inbox.ts";
+import { listConversations } from "../conversations/transcripts.ts";
+import type { SendTarget } from "../delivery/outbox.ts";
+import { channelStore } from "./channel-store.ts";
+import type { Chat, IngressContext } from "./context.ts";
+import { carry, chatAt } from "./context.ts";
+
+/** It may call the platform, so it belongs in no transaction. */
+export async function findDestination(tenant: Tenant, destination: Destination): Promise<Chat & ChatTarget> {
+  const there = { tenant, channel: destination.channel };
+  const chat = tenant.open.get(destination.channel)?.chat;
+  if (!chat?.locate) throw new Refusal(404, "not_found", "No such channel.");
+  const target = await knownTarget(
+    there,
+    await chat.locate(destination, {
+      store: channelStore(tenant.db, tenant.name, there.channel),
+      carry: (from, to) => carry(there, from, to),
+    }),
+  );
+  return { ...target, ...chatAt(there, target) };
+}
+
+/** The first target, unless another already has a conversation. */
+async function knownTarget(
+  context: IngressContext,
+  [usual, ...others]: [ChatTarget, ...ChatTarget[]],
+): Promise<ChatTarget> {
+  for (const target of others) {
+    const { sessionKey } = chatAt(context, target).key;
+    if ((await listConversations(context.tenant.db, context.tenant.name, { sessionKey, limit: 1 })).length)
+      return target;
+  }
+  return usual;
+}
+
+/** Where to post in a destination. Every send belongs to a conversation, so this starts one if need be. */
+export async function sendTargetAt(tenant: Tenant, destination: Destination): Promise<SendTarget> {
+  const { key, address } = await findDestination(tenant, destination);
+  return { conversation: { ...key, id: await openConversation(tenant, key) }, address };
+}

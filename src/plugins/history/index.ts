@@ -1,0 +1,113 @@
+// `read_history`: the audience's messages in time order, a page at a time.
+
+import { type SQL, sql } from "drizzle-orm";
+import { z } from "zod";
+import { type CallContext, toolTemplate } from "../../agent/tool.ts";
+import { rows, timestamp } from "../../db/database.ts";
+import { readable, sourceOfMessage } from "../../kernel/index.ts";
+import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
+import { cut } from "../../text/clean.ts";
+import { element, prompt } from "../../text/prompts.ts";
+import { localTime, parseInstant } from "../../text/time.ts";
+
+const DEFAULT_LIMIT = 200;
+const MAX_LIMIT = 1000;
+const MESSAGE_CHARS = 2000;
+/** A page stays below the bound on a tool's output, which would cut out its middle. */
+const PAGE_CHARS = 60_000;
+
+const input = z.object({
+  after: z.string().optional().describe("A local time, such as 2030-01-31T09:00."),
+  before: z.string().optional().describe("A local time."),
+  limit: z.number().optional().describe(`Default ${DEFAULT_LIMIT}.`),
+});
+
+const definition = toolTemplate("read_history", input);
+
+export const historyPlugin: Plugin = {
+  name: "history",
+  tools: (turn) => [
+    { ...definition.bind<Tenant>((given, { cite }) => readHistory(turn, given, cite)), offer: "standard" },
+  ],
+};
+
+interface Said {
+  id: string;
+  kind: string;
+  person: string | null;
+  speaker: string | null;
+  text: string;
+  at: string;
+  thread: string | null;
+}
+
+/** Messages of one moment are told apart by their conversation and number. */
+const POSITION = sql.raw("(m.created_at, m.conversation_id, m.seq)");
+
+/** A bound is a time, or the id of the message at which the last page ended. */
+function bound({ tenant }: Turn, name: "after" | "before", given: string): SQL {
+  const value = given.trim();
+  if (!value) return sql`true`;
+  if (z.guid().safeParse(value).success) {
+    const other = sql`(select created_at, conversation_id, seq from ${readable.messages} r where id = ${value} and tenant = ${tenant.name})`;
+    return name === "after" ? sql`${POSITION} > ${other}` : sql`${POSITION} < ${other}`;
+  }
+  const at = parseInstant(value, tenant.timezone) ?? parseInstant(`${value}T00:00`, tenant.timezone);
+  if (!at) throw new Error(`${name} must be a date and time, such as 2030-01-31T09:00.`);
+  return name === "after" ? sql`m.created_at >= ${timestamp(at)}` : sql`m.created_at < ${timestamp(at)}`;
+}
+
+/** With `after` it reads on from there, and otherwise back from the end. */
+async function readHistory(
+  turn: Turn,
+  { after = "", before = "", limit }: z.infer<typeof input>,
+  cite: CallContext["cite"],
+): Promise<string> {
+  const { tenant, conversation, agent } = turn;
+  const wanted = Math.min(Math.max(Math.floor(limit || DEFAULT_LIMIT), 1), MAX_LIMIT);
+  const forwards = after.trim() !== "";
+  const order = sql.raw(forwards ? "asc" : "desc");
+  const found = await rows<Said>(
+    tenant.db,
+    sql`select m.id, m.kind, m.person, m.speaker, left(m.text, ${MESSAGE_CHARS + 1}::int) as text, to_json(m.created_at) as at,
+        nullif(split_part(substr(c.session_key, length(c.audience) + 1), ':', 3), '') as thread
+      from ${readable.conversations} c join ${readable.messages} m on m.conversation_id = c.id
+      where c.tenant = ${tenant.name} and m.tenant = ${tenant.name} and c.audience = ${conversation.audience}
+        and m.kind in ('chat', 'request', 'observed', 'reply', 'imported')
+        and ${bound(turn, "after", after)} and ${bound(turn, "before", before)}
+      order by m.created_at ${order}, m.conversation_id ${order}, m.seq ${order} limit ${wanted + 1}`,
+  );
+  // At about four characters to a token, a page fills at most a quarter of the window.
+  let room = Math.min(
+    PAGE_CHARS,
+    agent.max_context_tokens,
+    (agent.outputLimit?.max_output_chars ?? Number.POSITIVE_INFINITY) - 200,
+  );
+  const page: string[] = [];
+  for (const message of found.slice(0, wanted)) {
+    const shown = show(message, tenant.timezone);
+    room -= shown.length + 1;
+    if (room < 0 && page.length) break;
+    page.push(shown);
+    cite(sourceOfMessage(message.id));
+  }
+  const id = found[page.length - 1]?.id ?? "";
+  if (page.length < found.length)
+    page.push(
+      prompt(
+        "history/more",
+        forwards ? { side: "later", argument: "after", id } : { side: "earlier", argument: "before", id },
+      ),
+    );
+  return (forwards ? page : page.reverse()).join("\n") || prompt("history/none");
+}
+
+function show({ kind, person, speaker, text, at, thread }: Said, timezone: string): string {
+  const attributes = {
+    from: kind === "reply" ? "you" : (speaker ?? undefined),
+    id: person?.slice(person.indexOf(":") + 1),
+    time: localTime(new Date(at), timezone),
+    thread: thread ?? undefined,
+  };
+  return element("said", attributes, cut(text, MESSAGE_CHARS));
+}
