@@ -190,9 +190,9 @@ export interface Preview {
 
 /** Something that a message brought with it. */
 export type Attachment =
-  /** `sourceId` is the platform's id of the message that the text is from, so that erasure can follow it. */
+  /** `sourceId` is the platform's id of the message that the text or file is from, so that erasure can follow it. */
   | { kind: "quoted" | "forwarded"; from?: string; text: string; sourceId?: string }
-  | { kind: "file"; name: string; download(maxBytes: number): Promise<Buffer> };
+  | { kind: "file"; name: string; sourceId?: string; download(maxBytes: number): Promise<Buffer> };
 
 export interface ChannelContext {
   log: Log;

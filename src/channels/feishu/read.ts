@@ -85,7 +85,7 @@ async function expand(
           text: text || "[This could not be read.]",
           sourceId: item.message_id,
         },
-        ...files.map((file) => fileIn(feishu, messageId, file)),
+        ...files.map((file) => ({ ...fileIn(feishu, messageId, file), sourceId: item.message_id })),
       ];
     }),
   );

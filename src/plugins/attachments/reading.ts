@@ -1,5 +1,13 @@
 // Fetches what a turn's messages only point to: quotes, forwards and files.
-import { chatCapabilities, overheardBy, sourceOfMessage, sourcesOfPlatformId } from "../../kernel/index.ts";
+import { sql } from "drizzle-orm";
+import { rows } from "../../db/database.ts";
+import {
+  chatCapabilities,
+  overheardBy,
+  readable,
+  sourceOfMessage,
+  sourcesOfPlatformId,
+} from "../../kernel/index.ts";
 import type { Addition, Message, Turn } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { element } from "../../text/prompts.ts";
@@ -24,17 +32,33 @@ export async function readAttachments(turn: Turn): Promise<Addition | undefined>
     const own: Addition["content"] = [];
     for (const item of await room.read(message.detail.extra?.refs ?? null, first)) {
       turn.signal.throwIfAborted();
-      if (item.kind === "file") {
-        own.push(...(await attach(item, message)).map((part) => ({ ...part, sources })));
-        continue;
-      }
       const quoted = item.sourceId
         ? await sourcesOfPlatformId(turn.tenant, turn.conversation.channel, item.sourceId)
         : [];
+      if (item.kind === "file") {
+        const person = (item.sourceId && (await senderOf(turn, item.sourceId))) || message.person;
+        own.push(
+          ...(await attach(item, { ...message, person })).map((part) => ({
+            ...part,
+            sources: [...sources, ...quoted],
+          })),
+        );
+        continue;
+      }
       const text = element(item.kind, { from: item.from }, inert(cut(item.text, QUOTE_CHARS)));
       own.push({ type: "text", text, sources: [...sources, ...quoted] });
     }
     content.unshift(...own);
   }
   return { content };
+}
+
+/** A quoted or forwarded file stays its first sender's, so erasing them takes the saved copy too. */
+async function senderOf({ tenant, conversation }: Turn, sourceId: string): Promise<string | undefined> {
+  const [sender] = await rows<{ person: string }>(
+    tenant.db,
+    sql`select person from ${readable.messages} m
+      where tenant = ${tenant.name} and channel = ${conversation.channel} and source_id = ${sourceId} and person is not null`,
+  );
+  return sender?.person;
 }

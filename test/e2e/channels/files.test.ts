@@ -118,6 +118,23 @@ describe("a text-only model", () => {
   });
 });
 
+it("erases a file's text and saved copy with its sender, though a colleague quoted it", async () => {
+  const chat = { chat: "oc_quoting", group: true };
+  const file = {
+    files: { key: fixture("handbook.docx") },
+    ...typed("file", { file_key: "key", file_name: "mine.docx" }),
+  };
+  const parent_id = await world.feishuSay({ ...chat, user: "ou_leaver", ...file }, "acme/main");
+  const colleague = (text: string, message = {}) =>
+    world.feishuAsk({ ...chat, user: "ou_stayer", text, message }, "acme/main");
+  await colleague("/new");
+  await colleague("sum it up", { parent_id });
+  expect(model.requests.at(-1)!.raw).toContain("Berlin");
+  await world.api("DELETE", "/people/main:ou_leaver");
+  expect(await colleague('call read_file {"file_path":"uploads/mine.docx"}')).toContain("File not found");
+  expect(model.requests.at(-1)!.raw).not.toContain("Berlin");
+});
+
 describe("a model that can see", () => {
   it("gets a PDF itself, and its text if the provider refuses it", async () => {
     expect((await attach("seeing", "handbook.pdf")).raw).not.toContain("Berlin");
