@@ -4,6 +4,15 @@ for (const form of document.querySelectorAll("form[data-confirm]")) {
   form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
 }
 
+// The second click of a double click would replace the answer to the first, which may show a new key only once.
+const sent = new Set();
+addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.method !== "post") return;
+  if (sent.has(event.target)) event.preventDefault();
+  sent.add(event.target);
+  setTimeout(() => sent.delete(event.target), 1500);
+});
+
 // The key is in the fragment, which browsers never send, so it reaches no log.
 function signInFromLink() {
   const signIn = document.querySelector("#sign-in");

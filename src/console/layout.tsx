@@ -73,11 +73,20 @@ export function SignOut({ frame, session }: { frame: Frame; session: Session }):
 }
 
 /** A page that belongs to no tenant. */
-export function Plain({ frame, title, wide, children }: PageProps & { wide?: boolean }): Html {
+export function Plain({
+  frame,
+  title,
+  wide,
+  account,
+  children,
+}: PageProps & { wide?: boolean; account?: Child }): Html {
   return (
     <Document frame={frame} title={title}>
       <main class={wide ? undefined : "plain"}>
-        <Brand frame={frame} />
+        <div class="top">
+          <Brand frame={frame} />
+          {account}
+        </div>
         <Outcome frame={frame} />
         {children}
       </main>

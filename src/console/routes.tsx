@@ -14,16 +14,15 @@ import {
   type ConsoleContext,
   type ConsoleEnv,
   type Frame,
-  frameOf,
   goTo,
   keepCookie,
   readFiles,
   readRequest,
 } from "./context.ts";
 import { Plain } from "./layout.tsx";
-import { TenantList } from "./pages/overview.tsx";
 import { Card, type Html } from "./parts.tsx";
 import { closeSession, readSession } from "./session.ts";
+import { tenantListRoutes } from "./settings/tenants.tsx";
 import { SESSION_COOKIE, signInRoutes } from "./sign-in.tsx";
 import { tenantPages } from "./tenant-pages.tsx";
 import { t } from "./words.ts";
@@ -102,12 +101,7 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       deleteCookie(c, SESSION_COOKIE, { path: c.var.frame.root });
       return goTo(c, "/login");
     })
-    .on("GET", ["/", "/tenants"], async (c) => {
-      const names = kernel.tenants.all().flatMap(({ name }) => (c.var.session.roleIn(name) ? name : []));
-      const page = c.req.query("next") === "playground" ? "/playground" : "";
-      if (names.length === 1 || (page && names[0])) return goTo(c, `/t/${names[0]}${page}`);
-      return c.html(<TenantList kernel={kernel} frame={frameOf(c)} session={c.var.session} />);
-    })
+    .route("/", tenantListRoutes(kernel))
     .route("/", tenantPages(kernel));
   return app.all("*", (c) => {
     const { here } = c.var.frame;
@@ -137,7 +131,8 @@ function Problem({ frame, message }: { frame: Frame; message: string }): Html {
   const title = t(frame.locale, "problem.title");
   return (
     <Plain frame={frame} title={title}>
-      <Card title={title}>
+      <Card>
+        <h1>{title}</h1>
         <p class="text">{message}</p>
         <p>
           <a href={frame.root}>{t(frame.locale, "problem.back")}</a>

@@ -1,4 +1,5 @@
 // Serves the pages of a tenant's console, the kernel's and the plug-ins' alike, each to the roles that it names.
+
 import { Hono } from "hono";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { Page, View, Visit } from "../sdk/http.ts";
@@ -11,16 +12,38 @@ import { overviewPage } from "./pages/overview.tsx";
 import { pendingPages } from "./pages/pending.tsx";
 import { playgroundPage } from "./pages/playground.tsx";
 import { turnPage } from "./pages/turn.tsx";
+import { agentPages } from "./settings/agents.tsx";
+import { auditPage } from "./settings/audit.tsx";
+import { channelPages } from "./settings/channels.tsx";
+import { historyPages } from "./settings/history.tsx";
+import { keyPages } from "./settings/keys.tsx";
 import { t } from "./words.ts";
 
 export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
   const app = new Hono<ConsoleEnv>();
   const added = kernel.plugins.flatMap(({ pages }) => pages ?? []);
+  const settings = [
+    ...[agentPages, channelPages, keyPages, historyPages].flatMap((pages) => pages(kernel)),
+    auditPage,
+  ];
   // The plug-ins' entries come before Pending in the navigation, and their cards after its own.
-  const entries = [overviewPage, ...conversationPages, ...added, ...pendingPages, playgroundPage].filter(
-    ({ nav }) => nav,
-  );
-  const pages = [overviewPage, ...conversationPages, turnPage, ...pendingPages, playgroundPage, ...added];
+  const entries = [
+    overviewPage,
+    ...conversationPages,
+    ...added,
+    ...pendingPages,
+    playgroundPage,
+    ...settings,
+  ].filter(({ nav }) => nav);
+  const pages = [
+    overviewPage,
+    ...conversationPages,
+    turnPage,
+    ...pendingPages,
+    playgroundPage,
+    ...settings,
+    ...added,
+  ];
   for (const path of new Set(pages.map((page) => page.path))) {
     const here = pages.filter((page) => page.path === path);
     const route = `/t/:tenant${path.replace(/\/$/, "")}`;

@@ -1,9 +1,9 @@
 // Each channel against its platform's stand-in, with no server around it.
 import { randomUUID } from "node:crypto";
 import { afterAll, describe, expect, it } from "vitest";
-import { checkChannel, checkChannelIds } from "../../src/app/doctor/channels.ts";
 import { loadConfig } from "../../src/app/settings.ts";
 import { definitionOf } from "../../src/config/channels.ts";
+import { checkChannel, checkChannelIds } from "../../src/kernel/tenants/channel-check.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
 import { intercept } from "../support/intercept.ts";
 import { startStage } from "../support/stage.ts";

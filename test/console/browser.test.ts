@@ -1,6 +1,6 @@
 import { type BrowserContextOptions, chromium } from "playwright-core";
 import { afterAll, describe, expect, it } from "vitest";
-import { findProgram } from "../support/services.ts";
+import { chromiumPath, launchBrowser } from "../support/browser.ts";
 import { gate, until } from "../support/wait.ts";
 import { startWorld } from "../support/world.ts";
 
@@ -133,18 +133,8 @@ describe("signing in", () => {
   });
 });
 
-const executablePath = findProgram("chromium");
-if (!executablePath && process.env.TALARIA_REQUIRE_ALL) throw new Error("The console's tests need chromium.");
-if (!executablePath) console.warn("Left out: the console in a browser. Not installed: chromium.");
-
-describe.runIf(executablePath)("in a browser", async () => {
-  const args = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-  ];
-  const browser = executablePath ? await chromium.launch({ executablePath, args }) : undefined;
+describe.runIf(chromiumPath)("in a browser", async () => {
+  const browser = await launchBrowser();
   afterAll(() => browser?.close());
   const problems: string[] = [];
   const open = async (path: string, options?: BrowserContextOptions) => {

@@ -1,5 +1,4 @@
 import { listDeliveries } from "../../kernel/delivery/deliveries.ts";
-import type { Kernel } from "../../kernel/kernel.ts";
 import {
   backlogs,
   type ChannelHealth,
@@ -12,10 +11,7 @@ import { formatCost, totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { localDay, localTime } from "../../text/time.ts";
 import { type Bar, Bars } from "../charts.tsx";
-import type { Frame } from "../context.ts";
-import { Plain, SignOut } from "../layout.tsx";
 import { Badge, Card, compact, duration, type Html, Table, When } from "../parts.tsx";
-import type { Session } from "../session.ts";
 
 export const overviewPage: Page = {
   path: "/",
@@ -134,37 +130,5 @@ function Health({ channel: { problem, mode } }: { channel: ChannelHealth }): Htm
     <>
       <Badge label={problem ? "down" : mode === "webhook" ? "listening" : "connected"} /> {problem}
     </>
-  );
-}
-
-export async function TenantList({
-  kernel,
-  frame,
-  session,
-}: {
-  frame: Frame;
-  kernel: Kernel;
-  session: Session;
-}): Promise<Awaited<Html>> {
-  const tenants = kernel.tenants.all().filter(({ name }) => session.roleIn(name));
-  const { db } = kernel.services;
-  const [channels, waiting] = await Promise.all([channelHealth(db, tenants), backlogs(db, tenants)]);
-  const down = new Set(channels.filter(({ problem }) => problem).map(({ tenant }) => tenant));
-  return (
-    <Plain frame={frame} title="Tenants">
-      <Card title="Tenants" aside={<SignOut frame={frame} session={session} />}>
-        <Table
-          head={["Tenant", "Channels", "Backlog"]}
-          empty="There are no tenants."
-          rows={tenants.map(({ name, channels }) => [
-            <a href={`${frame.root}/t/${name}`}>{name}</a>,
-            <>
-              {channels.size} {down.has(name) && <Badge label="down" />}
-            </>,
-            waiting.find(({ tenant }) => tenant === name)?.waiting ?? 0,
-          ])}
-        />
-      </Card>
-    </Plain>
   );
 }

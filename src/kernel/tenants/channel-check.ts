@@ -1,16 +1,17 @@
-// The checks that every channel gets. What is particular to a platform comes from the channel itself.
+// The checks that `doctor` and the console give every channel. What is particular to a platform comes from the channel itself.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { drizzle } from "drizzle-orm/postgres-js";
 import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
-import type { TenantConfig } from "../../config/schema.ts";
+import type { Deployment, TenantConfig } from "../../config/schema.ts";
 import type { Db } from "../../db/database.ts";
-import { channelStore } from "../../kernel/ingress/channel-store.ts";
-import { channelHealth } from "../../kernel/tenants/health.ts";
-import type { Channel, Finding } from "../../sdk/channel.ts";
+import type { AddressGuard, Channel, Finding } from "../../sdk/channel.ts";
 import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { localTime } from "../../text/time.ts";
+import { channelStore } from "../ingress/channel-store.ts";
+import { channelHealth } from "./health.ts";
+import { guardFor } from "./open.ts";
 
 const CHECK_SECONDS = 90;
 
@@ -79,15 +80,39 @@ export async function* checkChannel(
   };
 }
 
+/** Tries one channel's ids and credentials. Its settings need not be saved yet, so it gets no store. */
+export async function testChannel(
+  tenant: TenantConfig,
+  deployment: Deployment,
+  name: string,
+): Promise<Finding[]> {
+  const config = tenant.channels.get(name);
+  if (!config) return [];
+  const ids = [...checkChannelIds(tenant)].filter(
+    ({ subject }) => subject === `channel ${tenant.name}/${name}`,
+  );
+  return [
+    ...(await ownFindings(tenant, name, config, undefined, await guardFor(tenant, deployment, name))),
+    ...ids,
+  ];
+}
+
 export async function openForCheck(
   tenant: TenantConfig,
   name: string,
   config: ChannelConfig,
   db: Db | undefined,
+  guard?: AddressGuard,
 ): Promise<Channel> {
   // The database may be out of reach, so a check's calls are not paced through it.
   const store = { ...channelStore(db ?? drizzle.mock(), tenant.name, name), reserve: async () => 0 };
-  return definitionOf(config).open(config, { log, store, locale: tenant.locale, now: () => new Date() });
+  return definitionOf(config).open(config, {
+    log,
+    store,
+    guard,
+    locale: tenant.locale,
+    now: () => new Date(),
+  });
 }
 
 /** A channel that throws or hangs fails its own check, and keeps what it found before that. */
@@ -96,10 +121,11 @@ async function ownFindings(
   name: string,
   config: ChannelConfig,
   db: Db | undefined,
+  guard?: AddressGuard,
 ): Promise<Finding[]> {
   const findings: Finding[] = [];
   const collect = async (): Promise<void> => {
-    const channel = await openForCheck(tenant, name, config, db);
+    const channel = await openForCheck(tenant, name, config, db, guard);
     for await (const finding of channel.check?.() ?? []) findings.push(finding);
   };
   const done = new AbortController();

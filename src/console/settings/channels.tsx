@@ -1,0 +1,273 @@
+// Lists a tenant's channels, and connects, edits, tests and removes them. It knows no type of channel by name.
+import { z } from "zod";
+import { definitionOf } from "../../config/channels.ts";
+import { shortName } from "../../config/own-schema.ts";
+import { type Own, valueAt, withValue } from "../../config/own-settings.ts";
+import type { Kernel } from "../../kernel/kernel.ts";
+import { testChannel } from "../../kernel/tenants/channel-check.ts";
+import { composeDraft } from "../../kernel/tenants/compose.ts";
+import { channelDefinitions } from "../../kernel/tenants/open.ts";
+import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
+import type { ChannelDefinition, Finding } from "../../sdk/channel.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
+import { formFor, parseForm } from "../form.tsx";
+import { Action, Card, Form, Headline, type Html, Table } from "../parts.tsx";
+import { channelFields, inLocale } from "./channel-fields.ts";
+import { SettingsForm, saveForm, settingsView, withFields } from "./edit.tsx";
+import { t } from "./words.ts";
+
+const TONES = { ok: "good", skip: "plain", warn: "warn", fail: "bad" };
+
+export function channelPages(kernel: Kernel): Page[] {
+  const definitions = channelDefinitions(kernel.plugins);
+  const titleOf = ({ form, type }: ChannelDefinition, { locale }: Visit): string =>
+    inLocale(form?.title ?? type, locale);
+
+  const offered = (type: unknown): ChannelDefinition => {
+    const definition = definitions.find((known) => known.type === type && known.form);
+    if (!definition) throw notFound("channel");
+    return definition;
+  };
+
+  /** It reads the saved settings and not the running ones, so that a channel which cannot start can be mended. */
+  const definitionFor = ({ origin, own }: CurrentSettings, name: string): ChannelDefinition => {
+    const type = valueAt(own.settings.channels, [name, "type"]);
+    const operators = origin.base.channels.get(name);
+    return operators && !type ? definitionOf(operators) : offered(type);
+  };
+
+  async function list(visit: Visit): Promise<View> {
+    const { locale, base, tenant } = visit;
+    const current = await readSettings(kernel, tenant.name);
+    const operators = current.origin.base.channels;
+    const names = new Set([...operators.keys(), ...Object.keys(current.own.settings.channels ?? {})]);
+    return settingsView(
+      kernel,
+      visit,
+      "channels",
+      <>
+        <Card title={t(locale, "tab.channels")}>
+          <Table
+            head={[t(locale, "name"), t(locale, "channel.type"), t(locale, "setUpBy")]}
+            empty={t(locale, "channels.none")}
+            rows={[...names].map((name) => [
+              <Headline href={`${base}/settings/channels/${name}`} title={name} />,
+              titleOf(definitionFor(current, name), visit),
+              t(locale, operators.has(name) ? "operator" : "admins"),
+            ])}
+          />
+        </Card>
+        <Card title={t(locale, "connect.new")}>
+          <div class="choices">
+            {definitions
+              .filter(({ form }) => form)
+              .map((definition) => (
+                <a class="button" href={`${base}/settings/connect/${definition.type}`}>
+                  {titleOf(definition, visit)}
+                </a>
+              ))}
+          </div>
+        </Card>
+      </>,
+    );
+  }
+
+  function Despite({ visit, to }: { visit: Visit; to: string }): Html {
+    const { Checkbox } = formFor(visit, to);
+    return (
+      <div>
+        <Checkbox name="despite" label={t(visit.locale, "test.despite")} checked={false} />
+      </div>
+    );
+  }
+
+  async function connectForm(visit: Visit): Promise<View> {
+    const { locale, tenant, params } = visit;
+    const definition = offered(params.type);
+    const { version, origin } = await readSettings(kernel, tenant.name);
+    const to = `/settings/connect/${definition.type}`;
+    const { Input } = formFor(visit, to);
+    const { steps = [], fields = {} } = definition.form ?? {};
+    const initial = Object.entries(fields).reduce<unknown>(
+      (own, [key, field]) => withValue(own, key.split("."), field.initial),
+      undefined,
+    );
+    const name = tenant.channels.has(definition.type) ? "" : definition.type;
+    const body = (
+      <Card>
+        <ol class="steps">
+          {steps.map((step) => (
+            <li>{inLocale(step, locale)}</li>
+          ))}
+        </ol>
+        <SettingsForm
+          {...{ visit, to, version }}
+          own={initial}
+          fields={channelFields(origin.base, definition, undefined, locale)}
+          submit={t(locale, "connect.submit")}
+          before={
+            <Input
+              name="name"
+              label={t(locale, "channel.name")}
+              hint={t(locale, "channel.name.hint")}
+              value={name}
+              required
+            />
+          }
+        >
+          {visit.refused && !definition.forPrograms && <Despite visit={visit} to={to} />}
+        </SettingsForm>
+      </Card>
+    );
+    return settingsView(
+      kernel,
+      visit,
+      "channels",
+      body,
+      t(locale, "connect", { title: titleOf(definition, visit) }),
+    );
+  }
+
+  async function editForm(visit: Visit, findings?: Finding[]): Promise<View> {
+    const {
+      locale,
+      tenant,
+      params: { name = "" },
+    } = visit;
+    const current = await readSettings(kernel, tenant.name);
+    const { version, origin } = current;
+    const definition = definitionFor(current, name);
+    const own = valueAt(current.own.settings.channels, [name]);
+    const operators = valueAt(own, ["type"]) ? undefined : origin.base.channels.get(name);
+    const to = `/settings/channels/${name}`;
+    const here = { ...visit, path: to };
+    const fields = channelFields(origin.base, definition, operators, locale);
+    const opened = tenant.open.get(name);
+    const hook = `${tenant.deployment.server.public_url ?? ""}/hooks/${tenant.name}/${name}`;
+    const body = (
+      <>
+        {findings && <Findings visit={visit} findings={findings} />}
+        <Card
+          title={titleOf(definition, visit)}
+          aside={opened?.check && <Action visit={here} to={`${to}/test`} label={t(locale, "test")} />}
+        >
+          {opened?.handle && !opened.listen && (
+            <p>
+              {t(locale, "hook")} <code>{hook}</code>
+            </p>
+          )}
+          {operators && <p class="quiet">{t(locale, "channel.operators")}</p>}
+          {fields.length > 0 && (
+            <SettingsForm {...{ to, version, fields, own }} visit={here}>
+              {visit.refused && !operators && !definition.forPrograms && <Despite visit={visit} to={to} />}
+            </SettingsForm>
+          )}
+        </Card>
+        {!operators && (
+          <Card title={t(locale, "disconnect")}>
+            <p class="quiet">{t(locale, "disconnect.lead")}</p>
+            <Form visit={here} to={`${to}/remove`} confirm={t(locale, "disconnect.confirm", { name })}>
+              <input type="hidden" name="version" value={version} />
+              <button type="submit" class="danger">
+                {t(locale, "disconnect")}
+              </button>
+            </Form>
+          </Card>
+        )}
+      </>
+    );
+    return settingsView(kernel, visit, "channels", body, name);
+  }
+
+  /** A channel of the tenant's own is saved only if its credentials pass, unless the admin says otherwise. */
+  async function save(
+    visit: Visit,
+    name: string,
+    added?: ChannelDefinition,
+  ): Promise<{ to: string; notice: string }> {
+    const { locale, form, tenant } = visit;
+    const at = ["channels", name];
+    let passed = "";
+    const change = (current: CurrentSettings): Own => {
+      const { base } = current.origin;
+      const old = valueAt(current.own.settings, at);
+      // A form that is out of date may be the second click of a double click, which `saveForm` tells apart.
+      if (added && (base.channels.has(name) || (old && form.version === String(current.version))))
+        throw new BadFields({ [`${at.join(".")}.name`]: "is already in use" });
+      const own = added ? { type: added.type } : old;
+      const operators = valueAt(own, ["type"]) ? undefined : base.channels.get(name);
+      const fields = channelFields(base, added ?? definitionFor(current, name), operators, locale);
+      return draftFrom(
+        kernel,
+        current,
+        withValue(current.own.settings, at, withFields(own, fields, form)) ?? {},
+      );
+    };
+    const check = async ({ origin }: CurrentSettings, next: Own): Promise<void> => {
+      const draft = await composeDraft(origin.base, definitions, tenant.deployment, next);
+      if (form.despite || !draft.ownChannels.includes(name)) return;
+      const findings = await testChannel(draft, tenant.deployment, name);
+      const failures = findings
+        .filter(({ level }) => level === "fail")
+        .map(({ text, fix }) => [text, fix].filter(Boolean).join("\n"));
+      if (failures.length)
+        throw new Refusal(400, "bad_request", [t(locale, "test.failed"), ...failures].join("\n\n"));
+      const warnings = findings.filter(({ level }) => level === "warn").length;
+      if (findings.length) passed = t(locale, warnings ? "test.warned" : "test.passed", { warnings });
+    };
+    const saved = await saveForm(kernel, visit, at, change, { check });
+    return { to: `/settings/channels/${name}`, notice: `${saved} ${passed}`.trim() };
+  }
+
+  return [
+    { path: "/settings/channels", get: list },
+    {
+      path: "/settings/connect/:type",
+      get: connectForm,
+      post(visit) {
+        const name = z
+          .string()
+          .trim()
+          .refine((text) => shortName.safeParse(text).success, t(visit.locale, "problem.name"));
+        return save(visit, parseForm(visit, z.object({ name })).name, offered(visit.params.type));
+      },
+    },
+    {
+      path: "/settings/channels/:name",
+      get: (visit) => editForm(visit),
+      post: (visit) => save(visit, visit.params.name ?? ""),
+    },
+    {
+      path: "/settings/channels/:name/test",
+      post: async (visit) =>
+        editForm(visit, await testChannel(visit.tenant, visit.tenant.deployment, visit.params.name ?? "")),
+    },
+    {
+      path: "/settings/channels/:name/remove",
+      async post(visit) {
+        const at = ["channels", visit.params.name ?? ""];
+        const notice = await saveForm(kernel, visit, at, (current) =>
+          draftFrom(kernel, current, withValue(current.own.settings, at, undefined) ?? {}),
+        );
+        return { to: "/settings/channels", notice };
+      },
+    },
+  ];
+}
+
+function Findings({ visit: { locale }, findings }: { visit: Visit; findings: Finding[] }): Html {
+  return (
+    <Card title={t(locale, "test.result")}>
+      {findings.map(({ level, text, fix }) => (
+        <div class="finding">
+          <span class={`badge ${TONES[level]}`}>{t(locale, `finding.${level}`)}</span>
+          <div>
+            <p>{text}</p>
+            {fix && <p class="quiet">{fix}</p>}
+          </div>
+        </div>
+      ))}
+    </Card>
+  );
+}

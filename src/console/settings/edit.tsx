@@ -1,0 +1,211 @@
+// What the forms of the Settings pages share: fields that are described once, and one way to save them.
+
+import { isDeepStrictEqual } from "node:util";
+import type { Child } from "hono/jsx";
+import { changedPaths, HIDDEN, type Own, valueAt, withValue } from "../../config/own-settings.ts";
+import type { Kernel } from "../../kernel/kernel.ts";
+import {
+  type CurrentSettings,
+  listVersions,
+  readSettings,
+  saveSettings,
+} from "../../kernel/tenants/settings.ts";
+import type { View, Visit } from "../../sdk/http.ts";
+import { BadFields, Refusal } from "../../text/refusal.ts";
+import { formFor } from "../form.tsx";
+import type { Html } from "../parts.tsx";
+import { t, translateProblem } from "./words.ts";
+
+export interface Field {
+  /** Its path within the form's part of the settings, with dots. */
+  key: string;
+  label: string;
+  hint?: string;
+  /** `prose` keeps its line ends, and `list` has one entry on each line. */
+  kind?: "text" | "url" | "number" | "flag" | "secret" | "prose" | "list";
+  options?: [value: string, label: string][];
+  suggestions?: string[];
+  /** What applies while the tenant sets nothing. A value equal to it is not saved, so it goes on following the operator. */
+  inherited?: unknown;
+  advanced?: boolean;
+}
+
+const nameOf = (key: string): string => `set.${key}`;
+
+interface SettingsFormProps {
+  visit: Visit;
+  to: string;
+  version: number;
+  fields: Field[];
+  /** The tenant's own settings for this form. */
+  own: unknown;
+  submit?: string;
+  before?: Child;
+  children?: Child;
+}
+
+export function SettingsForm({
+  visit,
+  to,
+  version,
+  fields,
+  own,
+  submit,
+  before,
+  children,
+}: SettingsFormProps): Html {
+  const { Form, Input, TextArea, Select, Checkbox } = formFor(visit, to);
+  const control = ({ key, label, hint, kind, options, suggestions, inherited }: Field): Html => {
+    const value = valueAt(own, key.split(".")) ?? inherited;
+    const props = {
+      name: nameOf(key),
+      label,
+      hint,
+      value: Array.isArray(value) ? value.join("\n") : String(value ?? ""),
+    };
+    if (kind === "flag") return <Checkbox {...props} checked={value === true} />;
+    if (kind === "secret")
+      return (
+        <Input {...props} type="password" placeholder={value ? t(visit.locale, "secret.kept") : undefined} />
+      );
+    if (kind === "prose" || kind === "list") return <TextArea {...props} rows={kind === "prose" ? 10 : 3} />;
+    if (!options)
+      return <Input {...props} type={kind === "number" ? kind : "text"} suggestions={suggestions} />;
+    // A URL's options are only the usual ones.
+    if (kind === "url") return <Input {...props} suggestions={options.map(([option]) => option)} />;
+    return <Select {...props} options={options} />;
+  };
+  const advanced = fields.filter((field) => field.advanced);
+  return (
+    <Form>
+      <input type="hidden" name="version" value={version} />
+      {before}
+      {fields.filter((field) => !field.advanced).map(control)}
+      {advanced.length > 0 && (
+        <details class="folded"
+          open={visit.refused?.to === to && advanced.some(({ key }) => visit.refused?.problems[nameOf(key)])}
+        >
+          <summary>{t(visit.locale, "more")}</summary>
+          <div class="fields">{advanced.map(control)}</div>
+        </details>
+      )}
+      {children}
+      <button type="submit" class="primary">
+        {submit ?? t(visit.locale, "save")}
+      </button>
+    </Form>
+  );
+}
+
+/** Returns `own` with the posted fields in it. Keys that the form does not show stay as they are. */
+export function withFields(own: unknown, fields: Field[], form: Visit["form"]): unknown {
+  const posted = ({ key, kind }: Field): unknown => {
+    const text = form[nameOf(key)]?.trim() ?? "";
+    if (kind === "flag") return text !== "";
+    if (kind === "list") return [...new Set(text.split(/[\s,，;；、]+/).filter(Boolean))];
+    if (kind === "secret") return text || (valueAt(own, key.split(".")) && HIDDEN);
+    return kind === "number" && /^\d+$/.test(text) ? Number(text) : text || undefined;
+  };
+  return fields.reduce((result, field) => {
+    const value = posted(field);
+    return withValue(
+      result,
+      field.key.split("."),
+      isDeepStrictEqual(value, field.inherited) ? undefined : value,
+    );
+  }, own);
+}
+
+/**
+ * Saves what `change` makes of the settings, if they are still at the version that the form showed. `at` is the
+ * form's part of them. Returns the notice to show.
+ */
+export async function saveForm(
+  kernel: Kernel,
+  visit: Visit,
+  at: string[],
+  change: (current: CurrentSettings) => Own | Promise<Own>,
+  {
+    check,
+    restoredFrom,
+  }: { check?(current: CurrentSettings, next: Own): Promise<void>; restoredFrom?: number } = {},
+): Promise<string> {
+  const { tenant, locale, form, caller } = visit;
+  const attempt = async (): Promise<string> => {
+    const current = await readSettings(kernel, tenant.name);
+    const next = await change(current);
+    const stale = form.version !== String(current.version);
+    // This is also how the second click of a double click ends.
+    if (changedPaths(current.own, next).length === 0 && !kernel.tenants.problems().has(tenant.name))
+      return t(locale, stale ? "saved" : "unchanged", { version: current.version });
+    if (stale) {
+      const [{ author = "", changed = [] } = {}] = await listVersions(tenant, { limit: 1 });
+      throw new Refusal(409, "stale_form", t(locale, "conflict", { author, changed: changed.join(", ") }));
+    }
+    await check?.(current, next);
+    const { version } = await saveSettings(kernel, current, next, caller, restoredFrom);
+    return t(locale, "saved", { version });
+  };
+  return attempt()
+    .catch((error: unknown) =>
+      error instanceof Refusal && error.code === "conflict" ? attempt() : Promise.reject(error),
+    )
+    .catch((error: unknown) =>
+      Promise.reject(error instanceof BadFields ? besideFields(error, at, visit) : error),
+    );
+}
+
+/** Files each problem under its field. One that has no field in the form is named in the message. */
+function besideFields({ fields }: BadFields, at: string[], { locale, form }: Visit): BadFields {
+  const beside: Record<string, string> = {};
+  const elsewhere: string[] = [];
+  for (const [path, problem] of Object.entries(fields)) {
+    const keys = path.split(".");
+    const key = keys
+      .slice(at.length)
+      .join(".")
+      .replace(/\.\d+$/, "");
+    const name =
+      at.every((part, index) => keys[index] === part) && [nameOf(key), key].find((field) => field in form);
+    if (name) beside[name] = translateProblem(locale, problem);
+    else elsewhere.push(`${path}: ${translateProblem(locale, problem)}`);
+  }
+  return new BadFields(
+    beside,
+    [t(locale, Object.keys(beside).length ? "notSaved.fields" : "notSaved"), ...elsewhere].join("\n"),
+  );
+}
+
+const TABS = ["", "channels", "keys", "history"] as const;
+
+/** One of the Settings pages, with the tabs that lead to the others. */
+export function settingsView(
+  kernel: Kernel,
+  visit: Visit,
+  tab: (typeof TABS)[number],
+  body: Child,
+  title?: string,
+): View {
+  const { locale, base, tenant } = visit;
+  const problem = kernel.tenants.problems().get(tenant.name);
+  return {
+    title,
+    lead: t(locale, "lead"),
+    body: (
+      <>
+        <nav class="tabs" aria-label={t(locale, "settings")}>
+          {TABS.map((name) => (
+            <a
+              href={`${base}/settings${name && `/${name}`}`}
+              aria-current={name === tab ? "page" : undefined}
+            >
+              {t(locale, `tab.${name || "agents"}`)}
+            </a>
+          ))}
+        </nav>
+        {problem && <p class="outcome bad text">{t(locale, "notInForce", { problem })}</p>}
+        {body}
+      </>
+    ),
+  };
+}

@@ -1,0 +1,132 @@
+// A tenant's API keys. The server makes each one, shows it once, and keeps only its digest.
+
+import { z } from "zod";
+import { keyRole } from "../../config/schema.ts";
+import type { Kernel } from "../../kernel/kernel.ts";
+import { newApiKey } from "../../kernel/tenants/lifecycle.ts";
+import { draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import type { Locale } from "../../text/locale.ts";
+import { BadFields } from "../../text/refusal.ts";
+import { formFor, parseForm } from "../form.tsx";
+import { Card, Form, type Html, Table } from "../parts.tsx";
+import { saveForm, settingsView } from "./edit.tsx";
+import { t } from "./words.ts";
+
+const newKey = z.object({ name: z.string().trim().min(1).max(100), role: keyRole });
+
+export function ShownOnce({
+  locale,
+  title,
+  secret,
+}: {
+  locale: Locale;
+  title: string;
+  secret: string;
+}): Html {
+  return (
+    <Card title={title}>
+      <p>{t(locale, "key.once")}</p>
+      <pre class="secret" id="new-key">
+        {secret}
+      </pre>
+    </Card>
+  );
+}
+
+export function keyPages(kernel: Kernel): Page[] {
+  async function show(visit: Visit, made?: Html): Promise<View> {
+    const { locale, tenant } = visit;
+    const { version, own, origin } = await readSettings(kernel, tenant.name);
+    const { Form: NewKey, Input, Select } = formFor(visit, "/settings/keys");
+    const revoke = (name: string): Html => (
+      <Form visit={visit} to="/settings/keys/revoke" confirm={t(locale, "key.revoke.confirm", { name })}>
+        <input type="hidden" name="version" value={version} />
+        <input type="hidden" name="name" value={name} />
+        <button type="submit" class="danger">
+          {t(locale, "key.revoke")}
+        </button>
+      </Form>
+    );
+    return settingsView(
+      kernel,
+      visit,
+      "keys",
+      <>
+        {made}
+        <Card title={t(locale, "tab.keys")}>
+          <Table
+            head={[t(locale, "name"), t(locale, "role"), t(locale, "setUpBy"), ""]}
+            empty={t(locale, "none")}
+            rows={[
+              ...origin.base.api_keys.map(({ name, role }) => [
+                name,
+                t(locale, `role.${role}`),
+                t(locale, "operator"),
+                "",
+              ]),
+              ...(own.settings.api_keys ?? []).map(({ name, role }) => [
+                name,
+                t(locale, `role.${role}`),
+                t(locale, "admins"),
+                revoke(name),
+              ]),
+            ]}
+          />
+        </Card>
+        <Card title={t(locale, "key.new")}>
+          <NewKey>
+            <input type="hidden" name="version" value={version} />
+            <Input name="name" label={t(locale, "name")} hint={t(locale, "key.name.hint")} required />
+            <Select
+              name="role"
+              label={t(locale, "role")}
+              value="viewer"
+              options={keyRole.options.map((role) => [role, t(locale, `role.${role}`)])}
+            />
+            <button type="submit" class="primary">
+              {t(locale, "key.create")}
+            </button>
+          </NewKey>
+        </Card>
+      </>,
+    );
+  }
+
+  return [
+    {
+      path: "/settings/keys",
+      get: (visit) => show(visit),
+      async post(visit) {
+        const entry = { ...parseForm(visit, newKey), key: newApiKey() };
+        // The new key comes first, so that its problems have the path of this form.
+        await saveForm(kernel, visit, ["api_keys", "0"], (current) => {
+          const { settings } = current.own;
+          const api_keys = settings.api_keys ?? [];
+          if (api_keys.some(({ name }) => name === entry.name))
+            throw new BadFields({ "api_keys.0.name": "is already in use" });
+          return draftFrom(kernel, current, { ...settings, api_keys: [entry, ...api_keys] });
+        });
+        return show(
+          visit,
+          <ShownOnce
+            locale={visit.locale}
+            title={t(visit.locale, "key.made", { name: entry.name })}
+            secret={entry.key}
+          />,
+        );
+      },
+    },
+    {
+      path: "/settings/keys/revoke",
+      async post(visit) {
+        const notice = await saveForm(kernel, visit, ["api_keys"], (current) => {
+          const { api_keys: all = [], ...rest } = current.own.settings;
+          const api_keys = all.filter(({ name }) => name !== visit.form.name);
+          return draftFrom(kernel, current, api_keys.length ? { ...rest, api_keys } : rest);
+        });
+        return { to: "/settings/keys", notice };
+      },
+    },
+  ];
+}

@@ -1,0 +1,254 @@
+// The pages outside any tenant: the list of those that a person may open, and what only the operator does.
+import { Hono } from "hono";
+import type { Child } from "hono/jsx";
+import type { Kernel } from "../../kernel/kernel.ts";
+import { DEPLOYMENT } from "../../kernel/tenants/audit.ts";
+import { backlogs, channelHealth } from "../../kernel/tenants/health.ts";
+import { createTenant, deleteTenant, listTenants, replaceTenantKey } from "../../kernel/tenants/lifecycle.ts";
+import { cleanDeep } from "../../text/clean.ts";
+import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
+import { type ConsoleContext, type ConsoleEnv, frameOf, goTo } from "../context.ts";
+import { type FormVisit, formFor } from "../form.tsx";
+import { Plain, SignOut } from "../layout.tsx";
+import { Action, Card, Headline, type Html, Table } from "../parts.tsx";
+import { AuditLog, SearchBox } from "./audit.tsx";
+import { ShownOnce } from "./keys.tsx";
+import { t, translateProblem } from "./words.ts";
+
+const LISTED = 200;
+
+function visitOf(c: ConsoleContext, path: string): FormVisit {
+  const { frame, session } = c.var;
+  return { base: frame.root, path, csrf: session.csrf, locale: frame.locale, refused: c.env?.refused };
+}
+
+function page(c: ConsoleContext, title: string, actions: Child, body: Child): Response | Promise<Response> {
+  const { session } = c.var;
+  const frame = frameOf(c);
+  const tabs = (["tenants", "audit"] as const).map((name) => (
+    <a
+      href={`${frame.root}/${name}`}
+      aria-current={frame.here.startsWith("/audit") === (name === "audit") ? "page" : undefined}
+    >
+      {t(frame.locale, name)}
+    </a>
+  ));
+  return c.html(
+    <Plain frame={frame} title={title} wide account={<SignOut frame={frame} session={session} />}>
+      <header class="title">
+        <h1>{title}</h1>
+        <div class="actions">{actions}</div>
+      </header>
+      {session.operator && (
+        <nav class="tabs" aria-label={t(frame.locale, "operator")}>
+          {tabs}
+        </nav>
+      )}
+      {body}
+    </Plain>,
+    c.env?.refused?.status,
+  );
+}
+
+function expectOperator({ var: { session, frame } }: ConsoleContext): void {
+  if (!session.operator) throw new Refusal(403, "forbidden", t(frame.locale, "operatorOnly"));
+}
+
+export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
+  const {
+    tenants,
+    services: { db },
+  } = kernel;
+
+  async function list(c: ConsoleContext): Promise<Response> {
+    const {
+      session,
+      frame: { locale, root },
+    } = c.var;
+    const search = c.req.query("q")?.trim().toLowerCase() ?? "";
+    const found = (await listTenants(kernel)).filter(
+      ({ name }) => session.roleIn(name) && name.includes(search),
+    );
+    const shown = found.slice(0, LISTED);
+    const running = shown.flatMap(({ name }) => tenants.get(name) ?? []);
+    const [channels, waiting] = await Promise.all([channelHealth(db, running), backlogs(db, running)]);
+    const rows = shown.map(({ name, template, problem }) => {
+      const down = channels.filter((health) => health.tenant === name && health.problem).length;
+      return [
+        <Headline
+          href={tenants.get(name) ? `${root}/t/${name}` : `${root}/tenants/${name}`}
+          title={name}
+          note={problem ?? undefined}
+        />,
+        template ?? <span class="quiet">{t(locale, "fromFile")}</span>,
+        <>
+          {tenants.get(name)?.channels.size ?? 0}{" "}
+          {down > 0 && <span class="badge bad">{t(locale, "down", { down })}</span>}
+          {problem && <span class="badge bad">{t(locale, "needsMending")}</span>}
+        </>,
+        waiting.find(({ tenant }) => tenant === name)?.waiting ?? 0,
+        session.operator && template && (
+          <a class="name" href={`${root}/tenants/${name}`}>
+            {t(locale, "manage")}
+          </a>
+        ),
+      ];
+    });
+    return page(
+      c,
+      t(locale, "tenants"),
+      <SearchBox locale={locale} value={search} label={t(locale, "tenants.search")} />,
+      <>
+        {session.operator && (
+          <NewTenant visit={visitOf(c, "/tenants")} templates={[...tenants.templates().keys()]} />
+        )}
+        <Card>
+          <Table
+            head={[
+              t(locale, "tenant"),
+              t(locale, "template"),
+              t(locale, "tab.channels"),
+              t(locale, "backlog"),
+              "",
+            ]}
+            empty={t(locale, "tenants.none")}
+            rows={rows}
+          />
+          {found.length > LISTED && (
+            <p class="empty">{t(locale, "tenants.more", { more: found.length - LISTED })}</p>
+          )}
+        </Card>
+      </>,
+    );
+  }
+
+  function manage(c: ConsoleContext, name: string, key?: string): Response | Promise<Response> {
+    const { locale, root } = c.var.frame;
+    const visit = visitOf(c, `/tenants/${name}`);
+    const { Form, Input } = formFor(visit, `/tenants/${name}/delete`);
+    const problem = tenants.problems().get(name);
+    return page(
+      c,
+      name,
+      tenants.get(name) && (
+        <a class="button" href={`${root}/t/${name}`}>
+          {t(locale, "open")}
+        </a>
+      ),
+      <>
+        {problem && <p class="outcome bad text">{t(locale, "notInForce", { problem })}</p>}
+        {key && <ShownOnce locale={locale} title={t(locale, "tenant.key", { name })} secret={key} />}
+        <Card title={t(locale, "tenant.newKey")}>
+          <p class="quiet">{t(locale, "tenant.newKey.lead")}</p>
+          <Action
+            visit={visit}
+            to={`/tenants/${name}/key`}
+            label={t(locale, "tenant.newKey")}
+            confirm={t(locale, "tenant.newKey.confirm")}
+          />
+        </Card>
+        <Card title={t(locale, "tenant.delete")}>
+          <p class="quiet">{t(locale, "tenant.delete.lead")}</p>
+          <Form>
+            <Input name="confirm" label={t(locale, "tenant.delete.type", { name })} required />
+            <button type="submit" class="danger">
+              {t(locale, "tenant.delete")}
+            </button>
+          </Form>
+        </Card>
+      </>,
+    );
+  }
+
+  return new Hono<ConsoleEnv>()
+    .on("GET", ["/", "/tenants"], (c) => {
+      const { session, frame } = c.var;
+      const names = tenants.all().flatMap(({ name }) => (session.roleIn(name) ? name : []));
+      const [first] = names;
+      if (first && c.req.query("next") === "playground" && session.roleIn(first) === "admin")
+        return goTo(c, `/t/${first}/playground`);
+      const manages = session.operator && (tenants.templates().size > 0 || frame.here.startsWith("/tenants"));
+      return names.length === 1 && !manages ? goTo(c, `/t/${first}`) : list(c);
+    })
+    .post("/tenants", async (c) => {
+      expectOperator(c);
+      const {
+        form: { name = "", template = "" },
+        session,
+        frame: { locale },
+      } = c.var;
+      const key = await createTenant(kernel, name.trim(), template, session.actor).catch((error: unknown) => {
+        if (error instanceof Refusal)
+          throw new BadFields({ name: t(locale, "tenant.taken") }, t(locale, "notSaved.fields"));
+        if (!(error instanceof BadFields && error.fields.name)) throw error;
+        throw new BadFields(
+          { name: translateProblem(locale, error.fields.name) },
+          t(locale, "notSaved.fields"),
+        );
+      });
+      return manage(c, name.trim(), key);
+    })
+    .get("/tenants/:name", async (c) => {
+      expectOperator(c);
+      const name = c.req.param("name");
+      if (!(await listTenants(kernel)).some((listed) => listed.name === name && listed.template))
+        throw notFound("tenant");
+      return manage(c, name);
+    })
+    .post("/tenants/:name/key", async (c) => {
+      expectOperator(c);
+      const name = c.req.param("name");
+      return manage(c, name, await replaceTenantKey(kernel, name, c.var.session.actor));
+    })
+    .post("/tenants/:name/delete", async (c) => {
+      expectOperator(c);
+      const {
+        form,
+        session,
+        frame: { locale },
+      } = c.var;
+      const name = c.req.param("name");
+      if (form.confirm?.trim() !== name)
+        throw new BadFields(
+          { confirm: t(locale, "tenant.delete.type", { name }) },
+          t(locale, "notSaved.fields"),
+        );
+      await deleteTenant(kernel, name, session.actor);
+      return goTo(c, "/tenants", t(locale, "tenant.deleted", { name }));
+    })
+    .get("/audit", (c) => {
+      expectOperator(c);
+      const { locale } = c.var.frame;
+      const query = cleanDeep(c.req.query());
+      return page(
+        c,
+        t(locale, "audit"),
+        <SearchBox locale={locale} value={query.q} label={t(locale, "audit.search")} />,
+        <AuditLog log={{ db, name: DEPLOYMENT, timezone: "UTC" }} locale={locale} query={query} />,
+      );
+    });
+}
+
+function NewTenant({ visit, templates }: { visit: FormVisit; templates: string[] }): Html {
+  const { locale } = visit;
+  const { Form, Input, Select } = formFor(visit, "/tenants");
+  return (
+    <Card title={t(locale, "tenant.new")}>
+      {templates.length === 0 ? (
+        <p class="quiet">{t(locale, "templates.none")}</p>
+      ) : (
+        <Form>
+          <Input name="name" label={t(locale, "name")} hint={t(locale, "tenant.name.hint")} required />
+          <Select
+            name="template"
+            label={t(locale, "template")}
+            options={templates.map((name) => [name, name])}
+          />
+          <button type="submit" class="primary">
+            {t(locale, "tenant.create")}
+          </button>
+        </Form>
+      )}
+    </Card>
+  );
+}
