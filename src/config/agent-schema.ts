@@ -27,7 +27,7 @@ export const IMPORT_KEYS = [
   "after_tool_hooks",
 ] as const;
 
-const person = trimmedString.pipe(
+export const person = trimmedString.pipe(
   z.string().regex(/^[^:\s]+:[^\s*]+$/, "must be a channel and a user id, such as lark:ou_1"),
 );
 

@@ -89,6 +89,8 @@ function inherit(agent: AgentConfig, own: Pick<OwnAgent, "memory" | "approval">)
       ...approval,
       ...own.approval,
       tools: [...new Set([...approval.tools, ...(own.approval?.tools ?? [])])],
+      destructive: approval.destructive || !!own.approval?.destructive,
+      allow_self: approval.allow_self && own.approval?.allow_self !== false,
     },
     sub_agents: agent.sub_agents.map((sub) => ({ ...sub, agent: inherit(sub.agent, own) })),
   };

@@ -1,8 +1,10 @@
 // The safe subset: all that a tenant's own admin may write. It is an allow-list, so a new key of the file is not
 // in it until it is added here. Nothing in it names a program, module, file, variable, template or model's address.
+
 import { z } from "zod";
 import type { ChannelDefinition, ChannelField } from "../sdk/channel.ts";
-import { perChat } from "./channels.ts";
+import { person } from "./agent-schema.ts";
+import { destinationSchema, perChat } from "./channels.ts";
 import { flag, httpUrl, integer, name, prose, trimmedString } from "./fields.ts";
 import { keyRole, locale, timezone } from "./schema.ts";
 
@@ -39,6 +41,10 @@ const agent = z
             ),
           )
           .max(200),
+        destructive: flag,
+        approvers: z.array(person).max(500),
+        allow_self: flag,
+        notify: destinationSchema,
         timeout_seconds: integer(1, 30 * 86_400),
       })
       .partial(),
@@ -73,15 +79,7 @@ export function tooManyChannels(count: number): string | undefined {
 }
 
 const chatKeys = { ...perChat.shape, allow: lines, admins: lines, chats: z.record(line, perChat) };
-const programKeys = {
-  agent: line,
-  deliver_to: z.strictObject({
-    channel: line,
-    chat: line.optional(),
-    stream: integer(1).optional(),
-    topic: prose.optional(),
-  }),
-};
+const programKeys = { agent: line, deliver_to: destinationSchema };
 
 type ChannelSchema = z.ZodType<Record<string, unknown>>;
 const schemas = new WeakMap<ChannelDefinition, Record<"own" | "operators", ChannelSchema>>();

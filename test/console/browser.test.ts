@@ -1,4 +1,4 @@
-import { type BrowserContextOptions, chromium } from "playwright-core";
+import type { BrowserContextOptions } from "playwright-core";
 import { afterAll, describe, expect, it } from "vitest";
 import { chromiumPath, launchBrowser } from "../support/browser.ts";
 import { gate, until } from "../support/wait.ts";

@@ -55,12 +55,23 @@ async function signInAs(person: object, userinfo = {}, next = "") {
 
 describe("OIDC", () => {
   it("opens what the grants give, keeps a deep link, and names the person in the audit log", async () => {
-    const { go, landed } = await signInAs({ email: "ann@acme.example" }, { groups: ["acme-admins"] }, "/t/acme/settings");
+    const { go, landed } = await signInAs(
+      { email: "ann@acme.example" },
+      { groups: ["acme-admins"] },
+      "/t/acme/settings",
+    );
     expect([landed.status, landed.url]).toEqual([200, at("/t/acme/settings")]);
     const fields = { csrf: hiddenField(landed, "csrf"), version: "0", "set.timezone": "Asia/Tokyo" };
     expect((await go(at("/t/acme/settings"), fields)).body).toContain("Saved as version 1.");
-    expect((await world.api("GET", "/audit?q=ann@")).body.items.map(({ action }) => action)).toEqual(["settings.edit", "console.sign_in"]);
-    const refused = [go(at("/t/other")), go(at("/audit")), go(at("/tenants"), { ...fields, name: "x", template: "department" })];
+    expect((await world.api("GET", "/audit?q=ann@")).body.items.map(({ action }) => action)).toEqual([
+      "settings.edit",
+      "console.sign_in",
+    ]);
+    const refused = [
+      go(at("/t/other")),
+      go(at("/audit")),
+      go(at("/tenants"), { ...fields, name: "x", template: "department" }),
+    ];
     expect((await Promise.all(refused)).map(({ status }) => status)).toEqual([404, 403, 403]);
 
     const [grant] = world.settings.server.oidc.grants.splice(0, 1);
@@ -88,7 +99,10 @@ it("gives a channel's admin, in a DM, a link that works once and while they are 
   const linkIn = (text: string) => /http[^\s)]+/.exec(text)?.[0];
   expect(linkIn(await world.feishuAsk({ user: "ou_bob", text: "/console" }))).toBeUndefined();
   expect(linkIn(await world.feishuAsk({ group: "oc_team", text: "/console" }))).toBeUndefined();
-  const [link, late] = [linkIn(await world.feishuAsk({ text: "/console" }))!, linkIn(await world.feishuAsk({ text: "/console" }))!];
+  const [link, late] = [
+    linkIn(await world.feishuAsk({ text: "/console" }))!,
+    linkIn(await world.feishuAsk({ text: "/console" }))!,
+  ];
   // The platform's preview of the link.
   await visitor()(link);
   const go = visitor();
@@ -103,25 +117,33 @@ it("gives a channel's admin, in a DM, a link that works once and while they are 
 });
 
 it("stops a client after ten wrong keys, whatever address it claims, and no other client", async () => {
-  const attempt = async (from: string, key: string) => (await visitor({ "x-forwarded-for": from })(at("/login"), { key })).status;
+  const attempt = async (from: string, key: string) =>
+    (await visitor({ "x-forwarded-for": from })(at("/login"), { key })).status;
   for (let n = 0; n < 10; n++) expect(await attempt(`192.0.2.${n}, 192.0.2.100`, "wrong")).toBe(401);
   expect([await attempt("192.0.2.100", TOKEN), await attempt("192.0.2.101", TOKEN)]).toEqual([429, 200]);
 });
 
-it.each(["//elsewhere.example", "https://elsewhere.example", "/../health", "/\\elsewhere.example"])("stays in the console when asked to go on to %s", async (next) => {
-  const body = new URLSearchParams({ key: TOKEN, next });
-  const { headers } = await world.request("/console/login", { method: "POST", body, redirect: "manual" });
-  expect(headers.get("location")).toBe("/console");
-});
+it.each(["//elsewhere.example", "https://elsewhere.example", "/../health", "/\\elsewhere.example"])(
+  "stays in the console when asked to go on to %s",
+  async (next) => {
+    const body = new URLSearchParams({ key: TOKEN, next });
+    const { headers } = await world.request("/console/login", { method: "POST", body, redirect: "manual" });
+    expect(headers.get("location")).toBe("/console");
+  },
+);
 
 it("takes a double click once, and gives a form from a stale tab back with its draft", async () => {
   const go = visitor();
   const form = await go(at("/login"), { key: "acme-admin-key", next: "/t/acme/settings" });
   const seen = { csrf: hiddenField(form, "csrf"), version: hiddenField(form, "version"), from: "/settings" };
-  const save = (text: string) => go(at("/t/acme/settings/agents/main"), { ...seen, "set.system_prompt": text });
+  const save = (text: string) =>
+    go(at("/t/acme/settings/agents/main"), { ...seen, "set.system_prompt": text });
   expect((await Promise.all([save("Once."), save("Once.")])).map(({ status }) => status)).toEqual([200, 200]);
   expect((await world.api("GET", "/settings")).body.version).toBe(Number(seen.version) + 1);
-  expect(await save("A draft to keep.")).toMatchObject({ status: 409, body: expect.stringContaining("A draft to keep.") });
+  expect(await save("A draft to keep.")).toMatchObject({
+    status: 409,
+    body: expect.stringContaining("A draft to keep."),
+  });
 });
 
 describe.runIf(chromiumPath)("in a browser", async () => {
@@ -177,7 +199,9 @@ describe.runIf(chromiumPath)("in a browser", async () => {
     await press(admin, "Save");
     await outcome(admin, "Saved as version 2.");
     expect(await admin.getByLabel("Prompt").inputValue()).toBe(`Talk like a pirate. ${MARKUP}`);
-    expect(Object.keys((await world.api("GET", "/settings", undefined, key)).body.settings.agents.main)).toEqual(["system_prompt"]);
+    expect(
+      Object.keys((await world.api("GET", "/settings", undefined, key)).body.settings.agents.main),
+    ).toEqual(["system_prompt"]);
     expect(await reply()).toBe("Arr");
     await follow(admin, "History");
     await follow(admin, "Version 1");
@@ -194,7 +218,8 @@ describe.runIf(chromiumPath)("in a browser", async () => {
     await viewer.goto(at("/t/hr"));
     await follow(viewer, "Sign in with your company account");
     await viewer.getByRole("heading", { name: "Overview" }).waitFor();
-    for (const path of [`/conversations/${id}`, "/settings", "/audit"]) expect((await viewer.goto(at(`/t/hr${path}`)))!.status(), path).toBe(403);
+    for (const path of [`/conversations/${id}`, "/settings", "/audit"])
+      expect((await viewer.goto(at(`/t/hr${path}`)))!.status(), path).toBe(403);
   });
 
   it("takes a sign-in link over the sign-in page, and in a second tab without ending the first", async () => {

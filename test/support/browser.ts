@@ -7,6 +7,11 @@ if (!chromiumPath) console.warn("Left out: the console in a browser. Not install
 
 /** Returns nothing where chromium is not installed. The caller closes it. */
 export async function launchBrowser() {
-  const args = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
+  const args = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+  ];
   return chromiumPath ? chromium.launch({ executablePath: chromiumPath, args }) : undefined;
 }

@@ -1,7 +1,10 @@
 // A browser without scripts: it keeps cookies, follows redirects and posts a page's forms.
 export function visitor(headers: Record<string, string> = {}) {
   const cookies = new Map<string, string>();
-  async function go(url: string, fields?: Record<string, string>): Promise<{ status: number; url: string; body: string }> {
+  async function go(
+    url: string,
+    fields?: Record<string, string>,
+  ): Promise<{ status: number; url: string; body: string }> {
     const response = await fetch(url, {
       ...(fields && { method: "POST", body: new URLSearchParams(fields) }),
       headers: { ...headers, cookie: [...cookies].map((pair) => pair.join("=")).join("; ") },

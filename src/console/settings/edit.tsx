@@ -82,7 +82,8 @@ export function SettingsForm({
       {before}
       {fields.filter((field) => !field.advanced).map(control)}
       {advanced.length > 0 && (
-        <details class="folded"
+        <details
+          class="folded"
           open={visit.refused?.to === to && advanced.some(({ key }) => visit.refused?.problems[nameOf(key)])}
         >
           <summary>{t(visit.locale, "more")}</summary>

@@ -209,10 +209,13 @@ describe("the safe subset", async () => {
       "{env.PATH} $",
       "{file.talaria.yaml} {{ code }} {% if 1 %}{{ 7 * 7 }}{% endif %}",
     ].join("");
-    await strict.save(agent({ system_prompt: text, approval: { tools: ["schedule"] } }));
+    await strict.save(
+      agent({ system_prompt: text, approval: { tools: ["schedule"], approvers: ["ci:ann"] } }),
+    );
     expect((await strict.seen()).system).toContain(text);
     expect(world.handle("strict").agents.get("main")!.approval).toMatchObject({
       tools: ["write_file", "schedule"],
+      approvers: ["ci:ann"],
     });
   });
 
@@ -238,7 +241,7 @@ describe("the safe subset", async () => {
 });
 
 it("lets a tenant of the file decide who may talk in the operator's channel", async () => {
-  const settings = { channels: { lark: { allow: ["ou_bob"], respond: "always" } } };
+  const settings = { channels: { lark: { allow: ["ou_bob"], respond: "auto" } } };
   expect((await world.api("PUT", "/settings", { version: 0, settings })).status).toBe(200);
   expect(await world.feishuAsk({ user: "ou_bob", text: "hi" })).toBe("echo: hi");
   expect(await world.feishuAsk({ user: "ou_eve", text: "hi" })).toContain("/approve");
