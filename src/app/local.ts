@@ -24,6 +24,7 @@ export async function startLocal(settings: LocalSettings, options: LocalOptions)
   const { config, tenant } = settings;
   let { agent } = settings;
   config.storage = { data_dir: options.sessionDb && resolve(options.sessionDb) };
+  config.local = true;
   if (options.workDir) {
     const dir = agent.sandbox_config?.work_dir ?? options.workDir;
     mkdirSync(dir, { recursive: true });

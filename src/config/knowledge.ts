@@ -1,8 +1,12 @@
 // An agent's `knowledge`: folders on this machine, and documents on a channel's platform.
+
 import { resolve } from "node:path";
 import { z } from "zod";
+import type { AgentConfig } from "./agent.ts";
 import { httpUrl, integer, trimmedString } from "./fields.ts";
 import { isRecord } from "./interpolate.ts";
+import type { TenantConfig } from "./schema.ts";
+import type { Problem } from "./source.ts";
 
 /** The reader that stands for all who can talk to the agent. */
 export const EVERYONE = "*";
@@ -81,4 +85,35 @@ export function knowledgeSchema(dir: string): z.ZodType<(FolderSetting | RemoteS
       seen.set(one.path, listed);
     }
   });
+}
+
+/** Says why this reader could never match anybody. */
+export function readerProblem({ channels }: TenantConfig, reader: string): string | undefined {
+  const [channel = "", id] = reader.split(":");
+  if (reader === EVERYONE) return undefined;
+  if (channel !== "api" && !channels.has(channel))
+    return `${reader} names no channel. A reader may start with ${[...channels.keys(), "api"].join(", ")}`;
+  return id === EVERYONE ? `${reader} names nobody. For everyone, write * alone` : undefined;
+}
+
+/** The mistakes that only the tenant's channels show. */
+export function knowledgeProblems(tenant: TenantConfig): Problem[] {
+  const problemsOf = (setting: FolderSetting | RemoteSetting): string[] => {
+    if ("path" in setting) return setting.readers.flatMap((reader) => readerProblem(tenant, reader) ?? []);
+    const { type, channel } = setting;
+    return tenant.channels.get(channel)?.type === type
+      ? []
+      : [`there is no ${type} channel named ${channel}`];
+  };
+  const under = ({ sub_agents }: AgentConfig): string[] =>
+    sub_agents.flatMap(({ name, agent }) => [
+      ...agent.knowledge.flatMap(problemsOf).map((problem) => `in the knowledge of ${name}, ${problem}`),
+      ...under(agent),
+    ]);
+  return [...tenant.agents].flatMap(([id, agent]) => [
+    ...agent.knowledge.flatMap((setting, index) =>
+      problemsOf(setting).map((problem): Problem => [["agents", id, "knowledge", index], problem]),
+    ),
+    ...under(agent).map((problem): Problem => [["agents", id, "sub_agents"], problem]),
+  ]);
 }

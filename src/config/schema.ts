@@ -174,6 +174,8 @@ export interface Deployment
     z.infer<ReturnType<typeof configSchema>>,
     "tenants" | "defaults" | "templates" | "variables" | "plugins"
   > {
+  /** One agent runs for one user, and not as a server. */
+  local?: boolean;
   /** Set by the local commands: agents work in this directory and not in the database. */
   workDir?: string;
 }

@@ -1,10 +1,12 @@
 // One tenant or template as the operator wrote it, with `defaults` under it, and the checks that span its keys.
+
 import type { Plugin } from "../sdk/plugin.ts";
 import { sha256 } from "../text/secrets.ts";
 import { type AgentConfig, loadAgent } from "./agent.ts";
 import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
 import { SetupError } from "./error.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
+import { knowledgeProblems } from "./knowledge.ts";
 import type { LlmSettings } from "./llm.ts";
 import { findAgent, type TenantConfig, tenantSchema } from "./schema.ts";
 import { type KeyPath, type Problem, parseSource, type Source } from "./source.ts";
@@ -125,7 +127,7 @@ export function claimsOf({ api_keys, channels }: TenantConfig): Claim[] {
 
 /** What spans keys. It is checked in the file, and again with a tenant's own settings laid over. */
 export function tenantProblems(tenant: TenantConfig): Problem[] {
-  const problems: Problem[] = [];
+  const problems = knowledgeProblems(tenant);
   if (tenant.agents.size === 0) problems.push([["agents"], "needs at least one agent"]);
   const all = Object.fromEntries(tenant.channels);
   for (const [name, channel] of tenant.channels) {

@@ -119,6 +119,27 @@ async function neighbour(form: string, storage: object) {
     `${form}: 1,000 documents took ${(indexing / 1000).toFixed(0)} s\n  idle: ${summary(idle)}\n  busy: ${summary(busy)}`,
   );
   console.log(`  p95 ratio: ${(percentile(busy, 0.95) / percentile(idle, 0.95)).toFixed(2)}`);
+
+  const slowestHealth = async (work: () => Promise<unknown>) => {
+    let [slowest, working] = [0, true];
+    const worked = work().finally(() => (working = false));
+    for (; working; await sleep(20)) slowest = Math.max(slowest, await timed(() => server.call("/health")));
+    await worked;
+    return `/health took at most ${slowest.toFixed(0)} ms`;
+  };
+  const reload = async () => {
+    server.child.kill("SIGHUP");
+    await sleep(5000);
+  };
+  console.log(`  reloading them unchanged: ${await slowestHealth(reload)}`);
+  const upload = async () => {
+    await server.call("/api/v1/documents/large.md", {
+      method: "PUT",
+      body: documentOf(2500).padEnd(5_000_000),
+    });
+    while ((await server.call("/api/v1/documents?status=pending")).items.length) await sleep(500);
+  };
+  console.log(`  a 5 MB upload of 2,500 sections: ${await slowestHealth(upload)}`);
   await server.stop();
 }
 

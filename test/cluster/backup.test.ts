@@ -33,6 +33,7 @@ it("answers the same API calls the same way after moving from the embedded store
   await world.ask(`call write_file {"file_path":"long.txt","content":"${"long ".repeat(8000)}"}`, {
     session,
   });
+  await world.api("PUT", "/documents/wifi.txt?readers=api:ann", "The wifi is Puffin");
   const first = await world.hook({ text: "keyed", session }, { "idempotency-key": "k", prefer: "wait=40" });
 
   const [{ id, session_key, audience }] = (await world.api("GET", "/conversations")).body.items;
@@ -44,6 +45,8 @@ it("answers the same API calls the same way after moving from the embedded store
     `/conversations/${id}/messages`,
     ...turns,
     "/usage",
+    "/documents",
+    "/documents/search?q=wifi&audience=agent:main:api:ann",
     "/skills",
     `/memories?session_key=${session_key}`,
     `/search?audience=${audience}&q=预算`,
@@ -55,6 +58,7 @@ it("answers the same API calls the same way after moving from the embedded store
       JSON.stringify(bodies, (key, value) => (key === "strength" ? value.toFixed(3) : value)),
     );
   };
+  await world.api("GET", "/documents/search?q=wifi&audience=agent:main:api:ann");
   const before = await answers();
   expect(before.filter(({ error, items }) => error || items?.length === 0)).toEqual([]);
 

@@ -10,7 +10,7 @@ import type { TenantSettings } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { NO_TEXT, omittedFrom } from "./content.ts";
 import { folderContent, listFolder } from "./folders.ts";
-import { type Folder, type Source, settingProblems, sourcesOf } from "./sources.ts";
+import { type Folder, type Source, sourcesOf } from "./sources.ts";
 import { DOCUMENTS } from "./store.ts";
 
 /** How long one source is looked at. */
@@ -18,8 +18,6 @@ const PATIENCE_MS = 60_000;
 const count = (number: number): string => `${number} document${number === 1 ? "" : "s"}`;
 
 export async function checkKnowledge(tenant: TenantSettings): Promise<Finding[]> {
-  const mistakes = settingProblems(tenant);
-  if (mistakes.length) return mistakes.map((text) => ({ level: "fail", subject: "settings", text }));
   const findings: Finding[] = [];
   for (const source of sourcesOf(tenant)) {
     const subject = `knowledge of ${tenant.name}/${source.owner.name}`;

@@ -1,7 +1,6 @@
 // The background work. One query finds what any tenant has to do, and nothing here waits for a tenant.
 import { sql } from "drizzle-orm";
 import pLimit from "p-limit";
-import { SetupError } from "../../config/error.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { json, rows } from "../../db/database.ts";
 import type { Job, JobContext, Tenant } from "../../sdk/plugin.ts";
@@ -13,7 +12,7 @@ import { syncSource } from "./listing.ts";
 import { discard, sweep, withContext } from "./revisions.ts";
 import type { Section } from "./sections.ts";
 import { slice } from "./slices.ts";
-import { libraryOf, type Source, scopeOf, settingProblems, sourcesOf, UPLOADS } from "./sources.ts";
+import { libraryOf, type Source, scopeOf, sourcesOf, UPLOADS } from "./sources.ts";
 import { CHANGED, READ_AGAIN, removeDocuments } from "./store.ts";
 
 type Services = Tenant["services"];
@@ -177,12 +176,10 @@ async function removeSource(tenant: Tenant, id: string, signal: AbortSignal): Pr
   );
 }
 
-/** Checks the settings, and asks for each source to be listed now. Starting or reloading reads no file itself. */
+/** Asks for each source to be listed now. Starting or reloading reads no file itself. */
 export async function requestListings(tenant: Tenant): Promise<void> {
   const sources = sourcesOf(tenant).filter(({ kind }) => kind !== "upload");
   if (sources.length === 0) return;
-  const problems = settingProblems(tenant);
-  if (problems.length) throw new SetupError(problems.join("\n"));
   for (const source of sources) if (source.kind === "remote") libraryOf(tenant, source.remote);
   const wanted = sources.map(({ owner, key }) => ({ agent: owner.name, key }));
   await rows(

@@ -14,6 +14,8 @@ import { type Owner, scopeOf } from "./sources.ts";
 /** A search waits this long for indexing that is about to end, such as a small folder's just after start. */
 const PATIENCE_MS = 8000;
 const FEW_DOCUMENTS = 50;
+/** A local command or an evaluation often starts with an empty store, and should see every document. */
+const LOCAL_PATIENCE_MS = 240_000;
 /** Each round leaves out the documents whose rights the one before found withdrawn. */
 const MAX_ROUNDS = 4;
 
@@ -36,7 +38,8 @@ export type Gap = "indexing" | "unreachable";
 
 /** The asker's access, once the index has caught up or the wait for it is over. */
 export async function settledAccess(tenant: Tenant, question: Question): Promise<Access & { gap?: Gap }> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const { local } = tenant.deployment;
+  const deadline = performance.now() + (local ? LOCAL_PATIENCE_MS : PATIENCE_MS);
   for (let waitMs = 50; ; waitMs = Math.min(500, waitMs * 1.5)) {
     const access = await accessFor(tenant, question.owner, question);
     const { pending, unembedded } = await backlogOf(tenant, question.owner, access);
@@ -44,7 +47,7 @@ export async function settledAccess(tenant: Tenant, question: Question): Promise
     const isIndexing = pending > 0 || states.includes("listing") || states.includes("indexing");
     if (!isIndexing && !unembedded)
       return { ...access, gap: states.includes("unreachable") ? "unreachable" : undefined };
-    const endsSoon = pending <= FEW_DOCUMENTS && (isIndexing || unembedded === "new");
+    const endsSoon = (local || pending <= FEW_DOCUMENTS) && (isIndexing || unembedded === "new");
     if (!endsSoon || performance.now() > deadline) return { ...access, gap: "indexing" };
     await pause(waitMs, question.signal);
     question.signal.throwIfAborted();
@@ -55,7 +58,7 @@ export async function settledAccess(tenant: Tenant, question: Question): Promise
 async function backlogOf(
   tenant: Tenant,
   { name, agent }: Owner,
-  { allowed }: Access,
+  { allowed, sources }: Access,
 ): Promise<{ pending: number; unembedded: "new" | "old" | null }> {
   const model = agent.embeddings && modelKey(agent.embeddings);
   const unembedded = model
@@ -67,10 +70,12 @@ async function backlogOf(
           select from talaria.search_scopes where tenant = ${tenant.name} and name = ${scopeOf(name)} and embedded is distinct from ${model})
         limit 1`
     : sql`select null`;
+  // A platform's documents have no readers until they are read.
+  const firstRead = uuidArray(sources.flatMap(({ id, state }) => (state === "indexing" ? id : [])));
   const [backlog] = await rows<{ pending: number; unembedded: "new" | "old" | null }>(
     tenant.db,
     sql`select count(*)::int as pending, (${unembedded}) as unembedded
-      from talaria.knowledge_documents d where ${allowed} and due_at is not null and status = 'pending'`,
+      from talaria.knowledge_documents d where (${allowed} or source_id = any (${firstRead})) and due_at is not null and status = 'pending'`,
   );
   return backlog ?? { pending: 0, unembedded: null };
 }

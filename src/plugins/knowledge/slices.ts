@@ -1,7 +1,9 @@
 // Indexing shares the event loop with turns, and when embedded the database's one connection too.
 // So it works in slices, which are small and spaced out while this process has turns to run.
+
 import { setImmediate } from "node:timers/promises";
 import { pause } from "../../kernel/index.ts";
+import type { Turn } from "../../sdk/plugin.ts";
 
 /** A process counts as busy for this long after a turn starts. */
 const BUSY_MS = 5000;
@@ -12,8 +14,8 @@ const PROBE_MS = 3;
 
 let busyUntil = 0;
 
-export function noteTurn(): undefined {
-  busyUntil = performance.now() + BUSY_MS;
+export function noteTurn({ tenant }: Turn): undefined {
+  if (!tenant.deployment.local) busyUntil = performance.now() + BUSY_MS;
 }
 
 const isBusy = (): boolean => performance.now() < busyUntil;

@@ -1,9 +1,11 @@
 // Where an agent's documents come from, as its settings say.
+
 import { basename, sep } from "node:path";
 import { type SQL, sql } from "drizzle-orm";
 import type { Library } from "../../channels/library.ts";
 import type { AgentConfig } from "../../config/agent.ts";
-import { EVERYONE, type FolderSetting, type RemoteSetting } from "../../config/knowledge.ts";
+import { SetupError } from "../../config/error.ts";
+import type { FolderSetting, RemoteSetting } from "../../config/knowledge.ts";
 import { everyAgent, type TenantConfig } from "../../config/schema.ts";
 import { stringArray } from "../../db/arrays.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
@@ -93,31 +95,7 @@ export function libraryOf(
   { channel }: Pick<RemoteSetting, "channel">,
 ): Library {
   const library = open.get(channel)?.library;
-  if (!library) throw new Error(`The channel ${channel} has no documents.`);
+  if (!library)
+    throw new SetupError(`The channel ${channel} is listed under knowledge, but its type has no documents.`);
   return library;
-}
-
-/** Says why this reader could never match anybody. */
-export function readerProblem({ channels }: TenantConfig, reader: string): string | undefined {
-  const [channel = "", id] = reader.split(":");
-  if (reader === EVERYONE) return undefined;
-  if (channel !== "api" && !channels.has(channel))
-    return `The reader ${reader} names no channel. It may start with ${[...channels.keys(), "api"].join(", ")}.`;
-  return id === EVERYONE ? `The reader ${reader} names nobody. For everyone, write * alone.` : undefined;
-}
-
-/** The mistakes in `knowledge` that only the tenant's channels show. */
-export function settingProblems(tenant: TenantConfig): string[] {
-  return sourcesOf(tenant).flatMap((source) => {
-    const where = `The knowledge of ${tenant.name}/${source.owner.name}`;
-    if (source.kind === "folder")
-      return source.folder.readers
-        .flatMap((reader) => readerProblem(tenant, reader) ?? [])
-        .map((problem) => `${where}: ${problem}`);
-    if (source.kind === "upload") return [];
-    const { type, channel } = source.remote;
-    return tenant.channels.get(channel)?.type === type
-      ? []
-      : `${where}: there is no ${type} channel named ${channel}.`;
-  });
 }

@@ -1,14 +1,14 @@
 // The rows of documents: listing, uploading and deleting them.
 import { randomUUID } from "node:crypto";
 import { type SQL, sql } from "drizzle-orm";
-import { EVERYONE, readerSchema } from "../../config/knowledge.ts";
+import { EVERYONE, readerProblem, readerSchema } from "../../config/knowledge.ts";
 import { stringArray, uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
 import { lockAcrossConversations, recordAudit } from "../../kernel/index.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
 import { discard, sweep, writeFile } from "./revisions.ts";
-import { configured, type Owner, readerProblem, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
+import { configured, type Owner, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
 import type { knowledgeDocuments } from "./tables.ts";
 
 /** Tells every process that there is something to index. */
@@ -78,8 +78,8 @@ export function parseReaders(tenant: Tenant, typed: string): string[] {
   if (readers.length === 0) throw new BadFields({ readers: "Name a reader, or * for everyone." });
   for (const reader of readers) {
     const shape = readerSchema.safeParse(reader).error?.issues[0]?.message;
-    const problem = shape ? `${reader}: ${shape}.` : readerProblem(tenant, reader);
-    if (problem) throw new BadFields({ readers: problem });
+    const problem = shape ? `${reader}: ${shape}` : readerProblem(tenant, reader);
+    if (problem) throw new BadFields({ readers: `${problem}.` });
   }
   return readers;
 }

@@ -297,12 +297,14 @@ it("erases a deleted tenant, and gives its name only to a tenant that starts emp
   const gone = await create("gone");
   await gone.save(prompt("Gone soon."));
   await gone.api("POST", "/memories", { content: "a note" });
+  await gone.api("PUT", "/documents/a.txt", "a document");
+  expect((await gone.api("GET", "/documents/search?q=document")).body.items).toHaveLength(1);
   await gone.seen();
   await world.idle();
   expect((await admin("DELETE", "/tenants/gone")).status).toBe(200);
   expect((await gone.api("GET", "/memories")).status).toBe(401);
   const again = await create("gone");
-  for (const path of ["/memories", "/conversations", "/usage", "/settings/versions"])
+  for (const path of ["/memories", "/documents", "/conversations", "/usage", "/settings/versions"])
     expect((await again.api("GET", path)).body.items, path).toEqual([]);
   await world.runJob("finishing deletions");
   expect((await again.api("GET", "/audit?q=tenant.create")).body.items).toHaveLength(1);
