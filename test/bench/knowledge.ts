@@ -13,7 +13,7 @@ import { HOOK_SECRET, startStage } from "../support/stage.ts";
 import { clusterStorage } from "../support/storage.ts";
 
 const { positionals } = parseArgs({ allowPositionals: true });
-const wanted = (part: string) => (positionals.length === 0 ? part !== "meaning" : positionals.includes(part));
+const wanted = (part: string) => positionals.length === 0 || positionals.includes(part);
 
 const DOCUMENTS = 1000;
 const DIMENSIONS = 1024;
@@ -61,11 +61,11 @@ async function start(storage: object, main: object) {
   return { ...server, call, indexed };
 }
 
-async function search(byMeaning: boolean) {
+async function search() {
   const storage = await clusterStorage(services.urls);
   // Random vectors are near nothing, so every one counts as a match, which is the slower case.
   const service = { base_url: embeddings.url, model: "random", batch_size: 100, min_similarity: 0 };
-  const server = await start(storage, byMeaning ? { embeddings: service } : {});
+  const server = await start(storage, { embeddings: service });
   const indexing = await timed(async () => {
     for (let n = 0; n < DOCUMENTS; n++)
       await server.call(`/api/v1/documents/d${n}.md?readers=${n % 2 ? "*" : `api:u${(n / 2) % 10}`}`, {
@@ -75,16 +75,21 @@ async function search(byMeaning: boolean) {
     while ((await server.indexed()) < DOCUMENTS) await sleep(500);
     while ((await server.call("/api/v1/documents/search?q=w9x")).notice) await sleep(2000);
   });
-  console.log(`100,000 sections were uploaded and indexed in ${(indexing / 1000).toFixed(0)} s`);
+  console.log(`100,000 sections were uploaded, indexed and embedded in ${(indexing / 1000).toFixed(0)} s`);
   // Autovacuum would do this within minutes.
   const db = postgres(storage.database_url);
   await db`vacuum analyze`.finally(() => db.end());
+  await timeSearches("words and meaning", server);
+  await timeSearches("words", await start(storage, {}));
+}
+
+async function timeSearches(kind: string, server: Awaited<ReturnType<typeof start>>) {
   const times = [];
   for (let n = 0; n < 320; n++) {
     const query = new URLSearchParams({ q: words(2 + (n % 5)), audience: `agent:main:api:u${n % 10}` });
     times.push(await timed(() => server.call(`/api/v1/documents/search?${query}`)));
   }
-  console.log(`search by ${byMeaning ? "words and meaning" : "words"}: ${summary(times.slice(20))}`);
+  console.log(`search by ${kind}: ${summary(times.slice(20))}`);
   await server.stop();
 }
 
@@ -144,8 +149,7 @@ async function neighbour(form: string, storage: object) {
 }
 
 try {
-  if (wanted("search")) await search(false);
-  if (wanted("meaning")) await search(true);
+  if (wanted("search")) await search();
   if (wanted("cluster")) await neighbour("cluster", await clusterStorage(services.urls));
   if (wanted("embedded")) await neighbour("embedded", { data_dir: join(stage.dir, "data") });
 } finally {

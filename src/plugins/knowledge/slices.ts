@@ -1,12 +1,11 @@
 // Indexing shares the event loop with turns, and when embedded the database's one connection too.
 // So it works in slices, which are small and spaced out while this process has turns to run.
 
-import { setImmediate } from "node:timers/promises";
 import { pause } from "../../kernel/index.ts";
 import type { Turn } from "../../sdk/plugin.ts";
 
 /** A process counts as busy for this long after a turn starts. */
-const BUSY_MS = 5000;
+const BUSY_MS = 15_000;
 /** While it is busy, a slice is followed by a rest this many times as long. */
 const REST_FACTOR = 3;
 const MAX_REST_MS = 500;
@@ -22,7 +21,7 @@ const isBusy = (): boolean => performance.now() < busyUntil;
 
 /** How much text one slice should index or remove. */
 export function sliceBytes(): number {
-  return isBusy() ? 2000 : 32_000;
+  return isBusy() ? 2000 : 8000;
 }
 
 /** Runs one slice of work, and then gives way. */
@@ -30,10 +29,8 @@ export async function slice<T>(work: () => Promise<T>): Promise<T> {
   const start = performance.now();
   const result = await work();
   const end = performance.now();
-  // The embedded database answers without a turn of the event loop, so nothing else would get one.
-  await setImmediate();
-  if (!isBusy()) return result;
-  await pause(Math.min(MAX_REST_MS, (end - start) * REST_FACTOR));
+  if (isBusy()) await pause(Math.min(MAX_REST_MS, (end - start) * REST_FACTOR));
+  // A message that has just come needs many turns of the event loop, and would wait for a slice at each.
   while (performance.now() < end + MAX_REST_MS / 2 && (await isLoopInUse()));
   return result;
 }
