@@ -38,8 +38,19 @@ export async function readContent(
     throw new UnreadableDocument(messageOf(error));
   };
   const read = async (): Promise<Sectioned> => {
-    if ("tables" in content)
-      return { sections: await inThread("sectionsOfTables", content.tables, limits).catch(unreadable) };
+    if ("tables" in content) {
+      const { tables } = content;
+      const size = tables.reduce(
+        (sum, { rows }) => sum + rows.reduce((chars, row) => chars + row.join().length, 0),
+        0,
+      );
+      return {
+        sections:
+          size <= INLINE_CHARS
+            ? sectioning.sectionsOfTables(tables)
+            : await inThread("sectionsOfTables", tables, limits).catch(unreadable),
+      };
+    }
     const document = await readWithVision(spender, content.bytes, { name: content.name, signal });
     const isShort = document.parts.reduce((sum, { markdown }) => sum + markdown.length, 0) <= INLINE_CHARS;
     const sections = isShort

@@ -48,7 +48,8 @@ export async function openDocument(
       where ${access.allowed} and (d.id::text = ${wanted} or right('/' || lower(normalize(name)), length(${wanted}::text) + 1) = '/' || lower(${wanted}))
       order by exact desc, name, d.id limit 10`,
   );
-  const lost = await withdrawn(tenant, access, matches);
+  const { lost, unanswered } = await withdrawn(tenant, access, matches);
+  if (unanswered) access.gap = "unreachable";
   const open = matches.filter(({ documentId }) => !lost.includes(documentId));
   const [document, ...others] = open.filter(({ exact }) => exact === open[0]?.exact);
   if (!document)

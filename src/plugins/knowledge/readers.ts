@@ -152,13 +152,15 @@ export const CONFIRMABLE = sql.raw(
 
 /**
  * Asks the platform about those of the documents whose readers are too old to trust, just before they would be
- * shown. So the calls grow with use, and not with the number of documents. Returns the ids to leave out.
+ * shown. So the calls grow with use, and not with the number of documents. Returns the ids to leave out,
+ * and whether that is because the platform did not answer.
  */
 export async function withdrawn(
   tenant: Tenant,
   { present, sources }: Access,
   documents: Confirmable[],
-): Promise<string[]> {
+): Promise<{ lost: string[]; unanswered: boolean }> {
+  let unanswered = false;
   const now = tenant.now();
   const check = async ({ documentId, sourceId, key, confirmedAt }: Confirmable): Promise<string[]> => {
     const remote = sources.find(({ id }) => id === sourceId)?.remote;
@@ -171,6 +173,7 @@ export async function withdrawn(
           `A document was not shown, as its readers are unknown: ${messageOf(error)}`,
         ),
       );
+    unanswered ||= !readers;
     if (!readers) return [documentId];
     // New readers wait for the next poll, which first sees whether the text is still what they were given.
     const given = stringArray(readers);
@@ -183,7 +186,8 @@ export async function withdrawn(
     return readers.some((reader) => present.includes(reader)) ? [] : [documentId];
   };
   const distinct = new Map(documents.map((document) => [document.documentId, document]));
-  return (await Promise.all([...distinct.values()].map(check))).flat();
+  const lost = (await Promise.all([...distinct.values()].map(check))).flat();
+  return { lost, unanswered };
 }
 
 /** Reads again the readers that were read longest ago. Sharing a document need not change its version. */

@@ -112,7 +112,8 @@ export async function searchDocuments(
           ),
       },
     );
-    const lost = await withdrawn(tenant, access, hits);
+    const { lost, unanswered } = await withdrawn(tenant, access, hits);
+    if (unanswered) access.gap = "unreachable";
     hidden.push(...lost);
     if (lost.length === 0 || round === MAX_ROUNDS)
       return {

@@ -184,6 +184,24 @@ describe("an HR bot on a wiki, with a text-only model", () => {
     expect([workspace.tooFast, deepseek.refusals]).toEqual([0, []]);
   });
 
+  it("has doctor name the documents that are left out, and a missing scope", async () => {
+    const tenant = world.handle();
+    const doctor = { db: tenant.db, openChannel: async () => tenant.open.get("lark") };
+    const agents = new Map([["main", tenant.agents.get("main")!]]);
+    const check = async () =>
+      (await tenant.plugins.find(({ name }) => name === "knowledge")!.check!({ ...tenant, agents, doctor }))
+        .map(({ level, text }) => `${level} ${text}`)
+        .join("\n");
+    expect(await check()).toMatch(
+      /ok paced:wiki:100 lists 4 documents.*warn map: .*warn paced:links: .*unshared.*warn cases: /s,
+    );
+    await mixed.settled(15);
+    workspace.lacking.add("wiki");
+    expect(await check().finally(() => workspace.lacking.clear())).toMatch(
+      /fail paced:wiki:100: .*Add the missing scope/,
+    );
+  });
+
   it("keeps a locked page and those under it from the space, and all from a group with outsiders", async () => {
     expect((await search("salary", ann)).match(/file="\w+"/g)).toEqual(['file="Pay"']);
     expect((await search("salary")).match(/file="\w+"/g)).toEqual(['file="Bonus"']);
@@ -207,7 +225,6 @@ describe("an HR bot on a wiki, with a text-only model", () => {
     workspace.put("leave", { markdown: "柏林有31天年假。" });
     workspace.documents.delete("menu");
     workspace.lacking.add("markdown");
-    await mixed.settled(15);
     workspace.calls.length = 0;
     await wiki.poll();
     await wiki.settled(7);
@@ -232,7 +249,10 @@ describe("an HR bot on a wiki, with a text-only model", () => {
     workspace.people.set("ou_ann", { departments: ["od-team"] });
     skewMs += 5 * 60_000;
     world.feishu.intercept = (route) => (route.includes("/permissions/") ? 99991403 : undefined);
-    expect(await wiki.found("年假").finally(() => (world.feishu.intercept = undefined))).toEqual([]);
+    expect(await wiki.search("年假").finally(() => (world.feishu.intercept = undefined))).toMatchObject({
+      items: [],
+      notice: expect.stringContaining("cannot be reached"),
+    });
     expect(await wiki.found("年假")).toEqual(["休假制度"]);
   });
 });
