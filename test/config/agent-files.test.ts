@@ -67,11 +67,11 @@ tools: [{ name: BackgroundTaskManage }]`);
 
 it("warns of an approval that names no tool", () => {
   const { warnings } = load(
-    "approval: { tools: [Bash, mcp__wiki__edit, run_shell, 'mcp__wiki__e*', 'mcp__wiki__*'] }",
+    "approval: { tools: [Bash, mcp__wiki__edit, run_shell, 'run_*_cmd', 'mcp__wiki__e*', 'write_*', 'mcp__wiki__*'] }",
   );
   expect(warnings).toEqual([
     expect.stringContaining("run_shell names no tool"),
-    expect.stringContaining("mcp__wiki__e* names no tool"),
+    expect.stringContaining("run_*_cmd names no tool"),
   ]);
 });
 

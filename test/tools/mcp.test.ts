@@ -95,7 +95,7 @@ describe("a tool's schema", () => {
       object({ by: { const: "name" }, name: string }, ["by", "name"]),
     ];
     expect(
-      catalogueOf("s", [{ name: "find", description: "Finds.", inputSchema: { oneOf } }]).tools[0]!.spec,
+      catalogueOf({ name: "s", exclude: [] }, [{ name: "find", description: "Finds.", inputSchema: { oneOf } }]).tools[0]!.spec,
     ).toEqual({
       name: "mcp__s__find",
       description: "Finds.\n\nGive by=id and id, or by=name and name.",
@@ -127,7 +127,7 @@ describe("a tool's schema", () => {
     });
     let offered = 0;
     const property = fc.property(node, (inputSchema) => {
-      const { tools, leftOut } = catalogueOf("s", [{ name: "t", inputSchema }]);
+      const { tools, leftOut } = catalogueOf({ name: "s", exclude: [] }, [{ name: "t", inputSchema }]);
       for (const { reason } of leftOut) expect(reason).toMatch(/^its /);
       for (const { spec } of tools) expectPortable(spec.inputSchema);
       offered += tools.length;
