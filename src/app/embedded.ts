@@ -1,11 +1,9 @@
 // PGlite holds both our tables and BullMQ's, so nothing but Node is needed.
 
 import { EventEmitter } from "node:events";
-import { existsSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { PGlite, type PGliteOptions, types } from "@electric-sql/pglite";
-import { btree_gin } from "@electric-sql/pglite/contrib/btree_gin";
+import type { PGlite } from "@electric-sql/pglite";
 import {
   createPostgresBackend,
   type PgPool,
@@ -21,6 +19,7 @@ import { SetupError } from "../config/error.ts";
 import { migrate } from "../db/migrate.ts";
 import { expireLeases } from "../kernel/conversations/control.ts";
 import type { Log } from "../telemetry/log.ts";
+import { type PGliteClient, startPGlite } from "./pglite.ts";
 import { QUEUE_NAME, type QueueBackend, queueHealth, wakeQueue } from "./queue.ts";
 import { localSignals } from "./signals.ts";
 import type { Storage } from "./storage.ts";
@@ -35,26 +34,14 @@ export function isInUse(dataDir: string): Promise<boolean> {
   return check(dataDir, lockOptions(dataDir));
 }
 
-/**
- * PGlite turns bytes into hex and back one at a time, which holds the process for ten seconds over a 20 MB file.
- * It sends a parameter that is left as bytes in binary, though its types do not say so.
- */
-const QUICK_BYTES: PGliteOptions = {
-  serializers: { [types.BYTEA]: (bytes) => bytes },
-  parsers: { [types.BYTEA]: (hex) => Buffer.from(hex.slice(2), "hex") },
-};
-
 /** Without `dataDir`, everything is in memory. */
 export async function openEmbedded(dataDir: string | undefined, log: Log): Promise<Storage> {
   const unlock = dataDir ? await lockDirectory(dataDir, log) : undefined;
-  const pglite = await PGlite.create(dataDir && (await databaseIn(dataDir)), {
-    extensions: { btree_gin },
-    ...QUICK_BYTES,
-  });
-  const db = drizzle(pglite, { casing: "snake_case" });
+  const pglite = startPGlite(dataDir && join(dataDir, "pglite"));
+  const db = drizzle({ client: pglite as unknown as PGlite, casing: "snake_case" });
   const connection = poolOver(pglite);
   await runMigrations(connection);
-  await pglite.exec("set search_path = bullmq, public; set timezone = 'UTC'");
+  await pglite.query("set search_path = bullmq, public; set timezone = 'UTC'");
   const bull = new Queue(QUEUE_NAME, { connection }, createPostgresBackend);
   // The last process's jobs would hold their ids. The sweeper makes new ones.
   await bull.obliterate({ force: true });
@@ -71,8 +58,8 @@ export async function openEmbedded(dataDir: string | undefined, log: Log): Promi
   );
   // PGlite runs no autovacuum and no checkpointer.
   const maintain = async (): Promise<void> => {
-    await pglite.exec("vacuum (analyze)");
-    await pglite.exec("checkpoint");
+    await pglite.query("vacuum (analyze)");
+    await pglite.query("checkpoint");
   };
   const timer = setInterval(
     () => maintain().catch((error) => log.warn({ error }, "maintenance failed")),
@@ -118,30 +105,17 @@ async function lockDirectory(dataDir: string, log: Log): Promise<() => Promise<v
   });
 }
 
-/** Made under another name, so that a first start that is killed leaves no half-made database. */
-async function databaseIn(dataDir: string): Promise<string> {
-  const path = join(dataDir, "pglite");
-  if (!existsSync(path)) {
-    await rm(`${path}.new`, { recursive: true, force: true });
-    await (await PGlite.create(`${path}.new`)).close();
-    await rename(`${path}.new`, path);
-  }
-  return path;
-}
-
 /** PGlite's one connection, shaped like the pool that BullMQ expects. */
-function poolOver(pglite: PGlite): PgPool {
+function poolOver(pglite: PGliteClient): PgPool {
   const query: PgQueryable["query"] = async <Row>(text: string, params?: readonly unknown[]) => {
-    // Only `exec` takes several statements, as BullMQ's migrations have.
-    const result = params?.length ? await pglite.query(text, [...params]) : (await pglite.exec(text)).at(-1);
-    return { rows: (result?.rows ?? []) as Row[], rowCount: result?.affectedRows || result?.rows.length };
+    const { rows, affectedRows } = await pglite.query(text, params?.length ? params : undefined);
+    return { rows: rows as Row[], rowCount: affectedRows || rows.length };
   };
   const connect = async (): Promise<PgPoolClient> => {
     const client = new EventEmitter();
-    const release = pglite.onNotification((channel, payload) =>
-      client.emit("notification", { channel, payload }),
-    );
-    return Object.assign(client, { query, release });
+    const pass = (notification: unknown): boolean => client.emit("notification", notification);
+    pglite.events.on("notification", pass);
+    return Object.assign(client, { query, release: () => void pglite.events.off("notification", pass) });
   };
   return Object.assign(new EventEmitter(), { query, connect, end: async () => undefined });
 }

@@ -95,7 +95,9 @@ describe("a tool's schema", () => {
       object({ by: { const: "name" }, name: string }, ["by", "name"]),
     ];
     expect(
-      catalogueOf({ name: "s", exclude: [] }, [{ name: "find", description: "Finds.", inputSchema: { oneOf } }]).tools[0]!.spec,
+      catalogueOf({ name: "s", exclude: [] }, [
+        { name: "find", description: "Finds.", inputSchema: { oneOf } },
+      ]).tools[0]!.spec,
     ).toEqual({
       name: "mcp__s__find",
       description: "Finds.\n\nGive by=id and id, or by=name and name.",
