@@ -1,8 +1,10 @@
 // Signing in through the company's OpenID Connect provider, by the authorization code flow with PKCE.
+
 import * as client from "openid-client";
 import { z } from "zod";
 import { valueAt } from "../config/own-settings.ts";
 import type { OidcConfig } from "../config/schema.ts";
+import type { Finding } from "../sdk/channel.ts";
 import { cleanDeep, cut } from "../text/clean.ts";
 import type { SignIn } from "./session.ts";
 
@@ -37,6 +39,16 @@ async function discover(oidc: OidcConfig): Promise<client.Configuration> {
     }));
   discovered.set(oidc, provider);
   return provider;
+}
+
+/** For `doctor`. The client's id and secret can be tried only by signing in. */
+export function checkProvider(oidc: OidcConfig): Promise<Finding> {
+  const subject = "OIDC provider";
+  const fix = "server.oidc.issuer must be exactly the issuer in its /.well-known/openid-configuration.";
+  return discover(oidc).then(
+    () => ({ level: "ok", subject, text: `${oidc.issuer} answers` }),
+    (error: unknown) => ({ level: "fail", subject, text: reasonOf(error), fix }),
+  );
 }
 
 export async function startAttempt(

@@ -69,11 +69,7 @@ export function Table({ head, rows, empty }: { head: string[]; rows: Child[][]; 
   return (
     <table>
       <thead>
-        <tr>
-          {head.map((title) => (
-            <th>{title}</th>
-          ))}
-        </tr>
+        <tr>{head.map((title) => (title ? <th>{title}</th> : <td />))}</tr>
       </thead>
       <tbody>
         {rows.map((cells) => (

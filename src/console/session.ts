@@ -98,7 +98,7 @@ export async function storeSignIn(
 ): Promise<string> {
   const token = `${proven("").tenant}.${newToken()}`;
   const expiresAt = new Date(now().getTime() + (kind === "link" ? LINK_SECONDS : SESSION_SECONDS) * 1000);
-  if (kind === "session") await db.delete(signIns).where(lt(signIns.expiresAt, now()));
+  await db.delete(signIns).where(lt(signIns.expiresAt, now()));
   await db.insert(signIns).values({ ...proven(token), digest: sha256(token), kind, expiresAt });
   return token;
 }

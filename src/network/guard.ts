@@ -9,6 +9,8 @@ import { Agent, buildConnector } from "undici";
 import type { AddressGuard } from "../sdk/channel.ts";
 
 const LOOKUP_MS = 3000;
+/** Above the largest file that is read. Whoever chose the URL may run the server, and answer without end. */
+const MAX_RESPONSE_BYTES = 64 * 1024 * 1024;
 
 class PrivateAddress extends Error {
   readonly code = "PRIVATE_ADDRESS";
@@ -55,6 +57,7 @@ function needsLookup(
 export function guardedDispatcher(allowed: string[]): Agent {
   const [open, guarded] = [buildConnector({}), buildConnector({ lookup: publicLookup })];
   return new Agent({
+    maxResponseSize: MAX_RESPONSE_BYTES,
     connect(options, callback) {
       try {
         (needsLookup(options, allowed) ? guarded : open)(options, callback);

@@ -1,5 +1,5 @@
 // npm run bench:tenants. How long a server takes to start with 1,000 stored tenants, and one change to spread.
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { type Served, serveProcess } from "../support/processes.ts";
 import { startServices } from "../support/services.ts";
 import { startStage } from "../support/stage.ts";
@@ -36,16 +36,21 @@ async function call({ url }: Served, key: string, method: string, path: string, 
 }
 
 async function timeStarts(label: string, tenants: number) {
-  const times: number[] = [];
+  const [times, cpu]: [number[], number[]] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
     const server = await start();
     times.push(server.ms);
+    // User and system time, in hundredths of a second. Other work on the machine disturbs it less than the clock.
+    const [user, system] = readFileSync(`/proc/${server.child.pid}/stat`, "utf8").split(" ").slice(13, 15);
+    cpu.push((Number(user) + Number(system)) * 10);
     const { items } = await call(server, TOKEN, "GET", "/admin/v1/tenants");
     if (items.filter(({ problem }) => !problem).length !== tenants)
       throw new Error("Not every tenant started.");
     await server.stop("SIGTERM");
   }
-  return show(label, times);
+  const median = show(label, times);
+  show("  the server's CPU time", cpu);
+  return median;
 }
 
 function show(label: string, times: number[]) {
@@ -84,6 +89,6 @@ try {
   show("A save, until live on another process", spread);
 } finally {
   await Promise.all(running.map(({ stop }) => stop()));
-  await Promise.all([stage.close(), services.stop()]);
+  await Promise.all([stage.close(), services.close()]);
   rmSync(stage.dir, { recursive: true });
 }

@@ -28,7 +28,13 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
     };
   }
   for (const tenant of config.tenants.values()) yield* checkChannelIds(tenant);
+  if (config.templates.size && !config.server.secret_key) {
+    const text = "without a secret key, tenants cannot connect a bot of their own";
+    yield { level: "warn", subject: "settings", text, fix: "Set server.secret_key to a long random text." };
+  }
   if (offline) return;
+  if (config.server.oidc)
+    yield await (await import("../../console/oidc.ts")).checkProvider(config.server.oidc);
 
   const skipped = await reasonToSkipStore(config);
   if (skipped) yield { level: "skip", subject: "database and queue", text: skipped };
@@ -45,6 +51,14 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
       }
       for (const plugin of config.plugins) yield* await checkPlugin(plugin, tenant, db);
       for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
+    }
+    for (const template of config.templates.values()) {
+      // The calls are metered under a name that no tenant can have.
+      const tenant = { ...template, name: `templates.${template.name}` };
+      for (const agents of [template.agents, ...template.models.values()]) {
+        for (const { name, agent } of everyAgent({ ...tenant, agents }))
+          if (!keyless.includes(`${template.name}/${name}`)) yield* checkModels(tenant, name, agent);
+      }
     }
   } finally {
     await storage?.close();

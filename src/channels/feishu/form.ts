@@ -13,6 +13,7 @@ export const form: ChannelForm = {
     app_secret: { label: "App Secret", kind: "secret" },
     domain: {
       label: words("form.domain"),
+      hint: words("form.domainHint"),
       kind: "url",
       options: { feishu: words("form.feishu"), lark: "Lark" },
       initial: "feishu",

@@ -108,7 +108,10 @@ async function show(kernel: Kernel, visit: Visit): Promise<View> {
       <p class="quiet">{t(locale, "limits.lead")}</p>
       <Facts
         facts={Object.fromEntries(
-          Object.entries(tenant.limits).map(([key, value]) => [key, value?.toLocaleString("en")]),
+          Object.entries(tenant.limits).map(([key, value]) => [
+            t(locale, `limit.${key as keyof typeof tenant.limits}`),
+            value?.toLocaleString("en"),
+          ]),
         )}
       />
     </Card>

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.ts";
 import type { OutboxRow } from "../../kernel/delivery/tables.ts";
 import { listAudit, recordAudit } from "../../kernel/tenants/audit.ts";
+import { backlogs, channelHealth } from "../../kernel/tenants/health.ts";
 import { tokensToday } from "../../kernel/tenants/metering.ts";
 import { totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Route } from "../../sdk/http.ts";
@@ -62,6 +63,36 @@ function showDelivery(row: OutboxRow): z.input<typeof delivery> {
 }
 
 export const operationRoutes: Route[] = [
+  defineRoute({
+    method: "get",
+    path: "/health",
+    role: "viewer",
+    summary: "The state of each channel, and the messages that wait",
+    reply: z.object({
+      channels: z.array(
+        z.object({
+          name: z.string(),
+          type: z.string(),
+          problem: z.string().nullable(),
+          last_message_at: z.date().nullable(),
+        }),
+      ),
+      waiting: z.number(),
+      running: z.number(),
+    }),
+    async handle({ tenant }) {
+      const [{ waiting = 0, running = 0 } = {}] = await backlogs(tenant.db, [tenant]);
+      const channels = (await channelHealth(tenant.db, [tenant])).map(
+        ({ channel, type, problem, lastMessageAt }) => ({
+          name: channel,
+          type,
+          problem,
+          last_message_at: lastMessageAt,
+        }),
+      );
+      return { channels, waiting, running };
+    },
+  }),
   defineRoute({
     method: "get",
     path: "/usage",

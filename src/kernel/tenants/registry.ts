@@ -42,7 +42,8 @@ export interface Applied {
   rejected: Rejection[];
 }
 
-type Running = Opened & { origin: Origin };
+/** A `bare` tenant runs without its own settings, because they cannot be used. */
+type Running = Opened & { origin: Origin; bare?: true };
 
 export function createTenants(
   services: Services,
@@ -85,6 +86,17 @@ export function createTenants(
     return template && { base: fromTemplate(template, stored), template, stored };
   };
 
+  /** What runs when a tenant's stored settings fail: what ran before, unless its key has been replaced since. */
+  const fallBack = async (origin: Origin, next: Deployment): Promise<Running | undefined> => {
+    const old = inForce.get(origin.base.name);
+    if (old && !old.bare && (old.origin.stored?.keyDigest ?? null) === origin.stored?.keyDigest)
+      return Object.assign(old, { origin });
+    return open(withoutOwn(origin.base, definitions), origin, next).then(
+      (opened) => ({ ...opened, origin, bare: true }),
+      () => undefined,
+    );
+  };
+
   /** Opens each of `origins`. Those that fail are added to `rejected`. */
   const openAll = async (
     origins: Origin[],
@@ -115,16 +127,10 @@ export function createTenants(
           await closeAll(candidates.values());
           throw error;
         }
-        if (!self_service || !origin.stored) rejected.push({ tenant: name, message: messageOf(error) });
-        else {
-          problems.set(name, messageOf(error));
-          const old = inForce.get(name);
-          if (old) old.origin = origin;
-          const bare = old
-            ? undefined
-            : await open(withoutOwn(origin.base, definitions), origin, next).catch(() => undefined);
-          if (bare) candidates.set(name, { ...bare, origin });
-        }
+        const fallback = self_service && origin.stored ? await fallBack(origin, next) : undefined;
+        if (fallback?.bare) candidates.set(name, fallback);
+        if (fallback || origin.template) problems.set(name, messageOf(error));
+        else rejected.push({ tenant: name, message: messageOf(error) });
       }
     }
     return candidates;

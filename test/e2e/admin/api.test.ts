@@ -9,7 +9,7 @@ let daysAhead = 0;
 const world = await startWorld(
   ({ tenant, feishu }) => ({
     tenants: {
-      acme: tenant("acme", { channels: { lark: feishu.app() } }),
+      acme: tenant("acme", { self_service: true, channels: { lark: feishu.app() } }),
       other: tenant("other"),
       brief: tenant("brief", { retention_days: 3 }),
     },
@@ -56,6 +56,8 @@ async function describedRoutes(word: string) {
   };
   const question = { input: "hello", user_id: "u" };
   const bodies = {
+    "PUT /settings": { version: 0, settings: {} },
+    "POST /settings/restore": { version: 0 },
     "POST /memories": { content: "a note" },
     "PATCH /memories/{id}": { version: 1, content: "changed" },
     "POST /history": { messages: [{ session_key: "agent:main:api:u:thread:t", source_id: "1", text: "a" }] },

@@ -210,12 +210,12 @@ describe("the safe subset", async () => {
       "{file.talaria.yaml} {{ code }} {% if 1 %}{{ 7 * 7 }}{% endif %}",
     ].join("");
     await strict.save(
-      agent({ system_prompt: text, approval: { tools: ["schedule"], approvers: ["ci:ann"] } }),
+      agent({ system_prompt: text, approval: { tools: ["schedule"], approvers: ["own:ann"] } }),
     );
     expect((await strict.seen()).system).toContain(text);
     expect(world.handle("strict").agents.get("main")!.approval).toMatchObject({
       tools: ["write_file", "schedule"],
-      approvers: ["ci:ann"],
+      approvers: ["own:ann"],
     });
   });
 
@@ -249,7 +249,7 @@ it("lets a tenant of the file decide who may talk in the operator's channel", as
 
 it("adds keys, and does not bring a revoked one back with a restore", async () => {
   const keys = await create("keys");
-  const works = async (key: string) => (await world.api("GET", "/usage", undefined, key)).status;
+  const works = async (key: string) => (await world.api("GET", "/health", undefined, key)).status;
   const { settings } = await keys.save({
     api_keys: ["one", "two"].map((name) => ({ name, key: `made-up-${name}`, role: "viewer" })),
   });
@@ -356,6 +356,9 @@ it("runs a tenant's own bots, hides their secrets, and survives a lost secret ke
     expect.stringContaining("old_secret_keys"),
     0,
   ]);
+  const { api_key } = (await admin("POST", "/tenants/bots/key")).body;
+  const reads = [await bots.api("GET", "/settings"), await world.api("GET", "/settings", undefined, api_key)];
+  expect(reads.map(({ status }) => status)).toEqual([401, 200]);
   world.settings.server.old_secret_keys = ["made-up-secret-key"];
   await world.reload();
   await answers("after");
