@@ -1,8 +1,10 @@
 // The three ways into the console: a key, the company's OIDC provider, and a link from a DM.
+
 import { isDeepStrictEqual } from "node:util";
 import { Hono } from "hono";
 import { deleteCookie, getCookie } from "hono/cookie";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import type { OidcConfig } from "../config/schema.ts";
 import { clientOf } from "../http/auth.ts";
 import { countAttempt } from "../kernel/ingress/limits.ts";
 import type { Kernel } from "../kernel/kernel.ts";
@@ -92,16 +94,15 @@ export function signInRoutes(kernel: Kernel): Hono<ConsoleEnv> {
     return goTo(c, destination(next));
   };
 
-  const oidcFor = async (c: ConsoleContext) => {
+  const provider = (c: ConsoleContext): { oidc: OidcConfig; callback: string } => {
     const { oidc, public_url = new URL(c.req.url).origin } = tenants.deployment().server;
     if (!oidc) throw notFound("page");
-    const flow = await import("./oidc.ts");
-    const failed = (error: unknown, status: 401 | 502): Answer => {
-      const reason = flow.reasonOf(error);
-      services.log.warn({ issuer: oidc.issuer, error: reason }, "a sign-in through OIDC failed");
-      return page(c, t(c.var.frame.locale, "signIn.providerFailed", { reason }), status);
-    };
-    return { oidc, flow, failed, callback: `${public_url}/console/oidc/callback` };
+    return { oidc, callback: `${public_url}/console/oidc/callback` };
+  };
+
+  const providerFailed = (c: ConsoleContext, reason: string, status: 401 | 502): Answer => {
+    services.log.warn({ error: reason }, "a sign-in through OIDC failed");
+    return page(c, t(c.var.frame.locale, "signIn.providerFailed", { reason }), status);
   };
 
   return new Hono<ConsoleEnv>()
@@ -138,24 +139,26 @@ export function signInRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       return proven ? enter(c, proven) : page(c, t(c.var.frame.locale, "signIn.usedLink"), 401);
     })
     .get("/oidc/start", async (c) => {
-      const { oidc, flow, failed, callback } = await oidcFor(c);
+      const { oidc, callback } = provider(c);
+      const { startAttempt, reasonOf } = await import("./oidc.ts");
       try {
-        const { url, attempt } = await flow.startAttempt(oidc, callback, destination(c.req.query("next")));
+        const { url, attempt } = await startAttempt(oidc, callback, destination(c.req.query("next")));
         keepCookie(c, ATTEMPT_COOKIE, String(new URLSearchParams(attempt)), ATTEMPT_SECONDS);
         return c.redirect(url, 303);
       } catch (error) {
-        return failed(error, 502);
+        return providerFailed(c, reasonOf(error), 502);
       }
     })
     .get("/oidc/callback", async (c) => {
-      const { oidc, flow, failed, callback } = await oidcFor(c);
+      const { oidc, callback } = provider(c);
+      const { attemptSchema, finishAttempt, reasonOf } = await import("./oidc.ts");
       const kept = new URLSearchParams(deleteCookie(c, ATTEMPT_COOKIE, { path: c.var.frame.root }));
-      const attempt = flow.attemptSchema.safeParse(Object.fromEntries(kept)).data;
+      const attempt = attemptSchema.safeParse(Object.fromEntries(kept)).data;
       if (!attempt) return page(c, t(c.var.frame.locale, "signIn.expired"), 401);
       const url = new URL(callback + new URL(c.req.url).search);
-      return flow.finishAttempt(oidc, url, attempt).then(
+      return finishAttempt(oidc, url, attempt).then(
         (signIn) => enter(c, () => signIn, attempt.next),
-        (error: unknown) => failed(error, 401),
+        (error: unknown) => providerFailed(c, reasonOf(error), 401),
       );
     });
 }

@@ -97,18 +97,15 @@ export function createTenants(
     );
   };
 
-  /** Opens each of `origins`. Those that fail are added to `rejected`. */
+  /** Opens each of `origins`, which may claim nothing of those `staying`. Failures go to `rejected` or `problems`. */
   const openAll = async (
     origins: Origin[],
+    staying: Tenant[],
     next: Deployment,
     rejected: Rejection[],
   ): Promise<Map<string, Running>> => {
-    const changing = new Set(origins.map(({ base }) => base.name));
     // What the file gives a tenant comes before anything that is stored.
-    const owners = ownersOf([
-      ...all.filter(({ name }) => !changing.has(name) && next === deployment),
-      ...origins.flatMap(({ base }) => (base.template ? [] : base)),
-    ]);
+    const owners = ownersOf([...staying, ...origins.flatMap(({ base }) => (base.template ? [] : base))]);
     const candidates = new Map<string, Running>();
     for (const origin of origins) {
       const { name, self_service } = origin.base;
@@ -173,7 +170,7 @@ export function createTenants(
       const origin = follows && originOf(row, known);
       if (origin) origins.push(origin);
     }
-    const candidates = await openAll(origins, next, rejected);
+    const candidates = await openAll(origins, [], next, rejected);
     const named = new Set([...origins.map(({ base }) => base.name), ...rejected.map(({ tenant }) => tenant)]);
     const missing = all.filter(({ name }) => !named.has(name));
     // A mistake in one tenant, such as wrong indentation, may be why another is missing. So none is removed.
@@ -207,7 +204,8 @@ export function createTenants(
       const stored = await readStored(services.db, changed);
       for (const name of changed) problems.delete(name);
       const origins = [...stored.values()].flatMap((row) => originOf(row, templates) ?? []);
-      const candidates = await openAll(origins, deployment, []);
+      const staying = all.filter(({ name }) => !changed.includes(name));
+      const candidates = await openAll(origins, staying, deployment, []);
       await swap(
         candidates,
         changed.filter((name) => !stored.has(name) && get(name)?.template),

@@ -33,12 +33,12 @@ export async function readStored(db: Db, names?: string[]): Promise<Map<string, 
   return new Map(found.map(({ row, current }) => [row.tenant, { ...row, current }]));
 }
 
-/** One short value that changes with any stored tenant, so that polling costs little. */
+/** A checksum of all stored tenants, for polling. Deleted ones count, or it could return to an earlier value. */
 export async function overallRevision(db: Db): Promise<string> {
   const [row] = await rows<{ revision: string }>(
     db,
     sql`select count(*) || ':' || coalesce(sum(hashtext(revision::text)), 0) as revision
-      from talaria.tenants where deleted_at is null`,
+      from talaria.tenants`,
   );
   return row?.revision ?? "";
 }

@@ -45,10 +45,12 @@ async function describedRoutes(word: string) {
   const memory = (await api("POST", "/memories", { target: "memory", content: `${word}-only` })).body;
   await api("POST", "/skills", { name: word, prompt_template: `${word}-only` });
   const [delivery] = (await api("GET", "/outbox?status=failed")).body.items;
+  await world.ask(call("schedule", { action: "create", prompt: `${word}-only`, in_seconds: 9000 }));
   const ids = {
     conversations: id,
     turns: delivery.turn_id,
     outbox: delivery.id,
+    schedules: (await api("GET", "/schedules")).body.items[0].id,
     memories: memory.id,
     skills: word,
     documents: (await api("PUT", `/documents/${word}.txt`, `${word}-only`)).body.id,

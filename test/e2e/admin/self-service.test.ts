@@ -209,9 +209,8 @@ describe("the safe subset", async () => {
       "{env.PATH} $",
       "{file.talaria.yaml} {{ code }} {% if 1 %}{{ 7 * 7 }}{% endif %}",
     ].join("");
-    await strict.save(
-      agent({ system_prompt: text, approval: { tools: ["schedule"], approvers: ["own:ann"] } }),
-    );
+    const approval = { tools: ["schedule"], approvers: ["own:ann"] };
+    await strict.save({ ...agent({ system_prompt: text, approval }), ...channel(world.feishu.app()) });
     expect((await strict.seen()).system).toContain(text);
     expect(world.handle("strict").agents.get("main")!.approval).toMatchObject({
       tools: ["write_file", "schedule"],
