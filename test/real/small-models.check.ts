@@ -12,7 +12,10 @@ import { startWorld } from "../support/world.ts";
 const service = (model: string) => ({ base_url: process.env.SMALL_MODELS_URL, model, timeout: 300 });
 const world = await startWorld(({ tenant, agent, feishu }) => {
   const main = agent({
-    embeddings: { ...service("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"), min_similarity: 0.2 },
+    embeddings: {
+      ...service("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"),
+      min_similarity: 0.2,
+    },
     reranker: service("cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"),
     transcription: service("openai/whisper-tiny"),
   });
