@@ -7,6 +7,15 @@ CREATE TABLE "talaria"."sign_ins" (
 	"expires_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."message_files" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"message_id" uuid NOT NULL,
+	"position" integer NOT NULL,
+	"name" text NOT NULL,
+	"content" "bytea" NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."plugin_data" (
 	"tenant" text NOT NULL,
 	"plugin" text NOT NULL,
@@ -129,12 +138,14 @@ ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-br
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "calls" integer;--> statement-breakpoint
+ALTER TABLE "talaria"."message_files" ADD CONSTRAINT "message_files_message_id_messages_id_fk" FOREIGN KEY ("message_id") REFERENCES "talaria"."messages"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_document_sections" ADD CONSTRAINT "knowledge_document_sections_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_documents" ADD CONSTRAINT "knowledge_documents_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_revisions" ADD CONSTRAINT "knowledge_revisions_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."uploaded_files" ADD CONSTRAINT "uploaded_files_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."search_vectors" ADD CONSTRAINT "search_vectors_id_search_entries_id_fk" FOREIGN KEY ("id") REFERENCES "talaria"."search_entries"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "sign_ins_expiry" ON "talaria"."sign_ins" USING btree ("expires_at");--> statement-breakpoint
+CREATE UNIQUE INDEX "message_files_order" ON "talaria"."message_files" USING btree ("message_id","position");--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
 CREATE INDEX "knowledge_document_sections_order" ON "talaria"."knowledge_document_sections" USING btree ("revision","start");--> statement-breakpoint
 CREATE UNIQUE INDEX "knowledge_documents_key" ON "talaria"."knowledge_documents" USING btree ("source_id","key");--> statement-breakpoint

@@ -46,7 +46,9 @@ export function serverRoutes({ kernel, ready }: Talaria, role: Role, reload: () 
     .route(
       "/",
       agentRoutes({
-        tenantOf: (c) => authenticate(tenants, c.req.raw.headers, "chat").tenant,
+        callerOf: (c) => authenticate(tenants, c.req.raw.headers, "chat"),
+        origins: () => tenants.deployment().server.cors_origins,
+        log: services.log,
         needsUser: true,
       }),
     )

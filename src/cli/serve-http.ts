@@ -2,10 +2,10 @@ import { Hono } from "hono";
 import { listen } from "../app/listen.ts";
 import { SetupError } from "../config/error.ts";
 import { readEnvironment } from "../config/load.ts";
+import type { AuthPolicy } from "../http/auth.ts";
 import { errorResponse, respondTo } from "../http/errors.ts";
 import { probeRoutes } from "../http/probes.ts";
 import { checkLocalCaller, isLoopback } from "../http/runtime/loopback.ts";
-import type { AuthPolicy } from "../http/runtime/routes.ts";
 import { agentRoutes } from "../http/runtime/routes.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sameSecret } from "../text/secrets.ts";
@@ -20,18 +20,21 @@ export async function serveHttp(options: AgentChoice & { host: string; port: num
     );
   const { talaria, target } = await startAgent(await readAgent(options), { sessionDb: options.sessionDb });
   const { services } = talaria.kernel;
+  const caller = { tenant: target.tenant, keyName: "local" };
   const policy: AuthPolicy = {
     needsUser: false,
-    tenantOf({
+    origins: () => [],
+    log: services.log,
+    callerOf({
       req: {
         method,
         raw: { headers },
       },
     }) {
-      if (key && sameSecret(bearerToken(headers), key)) return target.tenant;
+      if (key && sameSecret(bearerToken(headers), key)) return caller;
       if (!loopback) throw new Refusal(401, "unauthorized", "Send TALARIA_API_KEY as a bearer token.");
       checkLocalCaller(method, headers);
-      return target.tenant;
+      return caller;
     },
   };
   const app = new Hono()

@@ -105,6 +105,7 @@ export function configSchema(dir: string) {
           .refine((url) => /^https?:\/\/[^/?#@]+[\w./~-]*$/i.test(url), "must be a host and a plain path")
           .optional(),
         proxy_hops: integer(0, 10).default(0),
+        cors_origins: z.array(baseUrl.transform((url) => new URL(url).origin)).default([]),
         watch_files: flag.default(true),
         secret_key: trimmedString.optional(),
         old_secret_keys: z.array(trimmedString).default([]),

@@ -4,6 +4,7 @@ import ipaddr from "ipaddr.js";
 import type { ApiKey, Deployment } from "../config/schema.ts";
 import type { Tenants } from "../kernel/tenants/registry.ts";
 import type { Tenant } from "../sdk/plugin.ts";
+import type { Log } from "../telemetry/log.ts";
 import { Refusal } from "../text/refusal.ts";
 import { bearerToken, sha256 } from "../text/secrets.ts";
 
@@ -12,6 +13,17 @@ export interface Caller {
   tenant: Tenant;
   keyName: string;
   role: ApiKey["role"];
+}
+
+/** Who may talk to the agents over HTTP. */
+export interface AuthPolicy {
+  /** Throws a `Refusal` unless the caller may come in. */
+  callerOf(c: Context): Pick<Caller, "tenant" | "keyName">;
+  /** With many users behind one key, a default user would mix their memories. */
+  needsUser: boolean;
+  /** The web pages that may call `/v1` from a browser. */
+  origins(): readonly string[];
+  log: Log;
 }
 
 const indexes = new WeakMap<readonly Tenant[], Map<string, Caller>>();

@@ -18,7 +18,7 @@ export class BadFields extends BadInput {
 /** Refuses a request with this status. */
 export class Refusal extends Error {
   constructor(
-    readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 503,
+    readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 502 | 503,
     readonly code: string,
     message: string,
   ) {

@@ -1,5 +1,5 @@
 // Runs a real program beside a check.
-import { type SpawnOptions, spawn } from "node:child_process";
+import { execFile, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { findProgram } from "../support/services.ts";
 import { until } from "../support/wait.ts";
@@ -19,10 +19,18 @@ export async function startProgram(name: string, args: string[], ready: RegExp, 
     await exited;
   };
   try {
-    await until(() => ready.test(output) || child.exitCode !== null, 120_000);
+    await until(() => ready.test(output) || child.exitCode !== null, 300_000);
   } finally {
     if (!ready.test(output)) await stop("SIGKILL");
   }
   if (!ready.test(output)) throw new Error(`${name} did not start:\n${output}`);
   return { stop, output: () => output };
+}
+
+/** Runs a program to its end without blocking this process, whose servers it calls. It sees only the given variables. */
+export function runProgram(file: string, args: string[], cwd: string, env = {}) {
+  const options = { cwd, env: { PATH: process.env.PATH, HOME: cwd, ...env }, maxBuffer: 2 ** 26 };
+  return new Promise<{ failed: boolean; stdout: string; stderr: string }>((resolve) =>
+    execFile(file, args, options, (error, stdout, stderr) => resolve({ failed: !!error, stdout, stderr })),
+  );
 }

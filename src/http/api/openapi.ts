@@ -1,6 +1,7 @@
 import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
 import type { Route } from "../../sdk/http.ts";
+import { completion, completionRequest, model, modelList } from "../openai/schemas.ts";
 import { infoResponse, queryRequest, queryResponse } from "../runtime/schemas.ts";
 
 const error = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).meta({ id: "Error" });
@@ -15,6 +16,9 @@ function jsonOf(
 const file = {
   description: "The file",
   content: { "application/octet-stream": { schema: z.string().meta({ format: "binary" }) } },
+};
+const events = {
+  "text/event-stream": { schema: z.object({ event: z.string().optional(), data: z.string() }) },
 };
 const question = { body: jsonOf(queryRequest.extend({ user_id: z.string() }), "The request") };
 
@@ -39,7 +43,37 @@ const runtime: RouteConfig[] = [
     path: "/stream",
     summary: "Run a turn and follow its events",
     request: question,
-    responses: { 200: { description: "Events", content: { "text/event-stream": { schema: z.string() } } } },
+    responses: { 200: { description: "Events", content: events } },
+  },
+  {
+    method: "get",
+    path: "/v1/models",
+    summary: "List the agents as OpenAI models",
+    responses: { 200: jsonOf(modelList, "Done") },
+  },
+  {
+    method: "get",
+    path: "/v1/models/{name}",
+    summary: "Describe an agent as an OpenAI model",
+    request: { params: z.object({ name: z.string() }) },
+    responses: { 200: jsonOf(model, "Done") },
+  },
+  {
+    method: "post",
+    path: "/v1/chat/completions",
+    summary: "Run a turn as an OpenAI chat completion",
+    request: {
+      headers: z
+        .object({ "X-Session-Id": z.string().max(200), "Idempotency-Key": z.string().max(200) })
+        .partial(),
+      body: jsonOf(completionRequest, "The request"),
+    },
+    responses: {
+      200: {
+        description: "The completion, or with `stream` its chunks",
+        content: { ...jsonOf(completion, "").content, ...events },
+      },
+    },
   },
 ];
 

@@ -1,45 +1,52 @@
 import { type Context, Hono } from "hono";
 import { streamSSE } from "hono/streaming";
+import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
+import type { Question } from "../../kernel/ingress/ask.ts";
 import { checkRate } from "../../kernel/ingress/limits.ts";
 import { streamTurn } from "../../kernel/ingress/stream.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
+import { isBlank } from "../../text/clean.ts";
 import { parseJson } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
 import { agentOf } from "../api/fields.ts";
+import type { AuthPolicy } from "../auth.ts";
 import { readBody } from "../body.ts";
 import { keepAlive } from "../keep-alive.ts";
-import { type QueryRequest, queryRequest } from "./schemas.ts";
-import { info, query, questionOf, type Target } from "./service.ts";
-
-export interface AuthPolicy {
-  /** Throws a `Refusal` unless the caller may come in. */
-  tenantOf(c: Context): Tenant;
-  /** With many users behind one key, a default user would mix their memories. */
-  needsUser: boolean;
-}
+import { openAiRoutes } from "../openai/routes.ts";
+import { checkTextSize, MAX_BODY_BYTES } from "./content.ts";
+import { queryRequest } from "./schemas.ts";
+import { answer, info, questionOf } from "./service.ts";
 
 export function agentRoutes(policy: AuthPolicy): Hono {
   const enter = async (c: Context): Promise<Tenant> => {
-    const tenant = policy.tenantOf(c);
+    const { tenant } = policy.callerOf(c);
     await checkRate(tenant);
     return tenant;
   };
-  const read = async (c: Context): Promise<[Target, QueryRequest]> => {
+  const read = async (c: Context, events: RuntimeRequest["events"]): Promise<Question> => {
     const tenant = await enter(c);
-    const request = expectShape(queryRequest, parseJson(await readBody(c)));
+    const request = expectShape(queryRequest, parseJson(await readBody(c, MAX_BODY_BYTES)));
     if (policy.needsUser && !request.user_id) throw new BadInput("user_id is required.");
-    return [{ tenant, agent: agentOf(tenant, request.agent ?? c.req.query("agent")) }, request];
+    const question = questionOf(
+      { tenant, agent: agentOf(tenant, request.agent ?? c.req.query("agent")) },
+      request,
+      events,
+    );
+    if (isBlank(question.text)) throw new BadInput("input: must not be blank");
+    checkTextSize(question);
+    return question;
   };
   return new Hono()
+    .route("/v1", openAiRoutes(policy))
     .get("/info", async (c) => {
       const tenant = await enter(c);
       return c.json(await info({ tenant, agent: agentOf(tenant, c.req.query("agent")) }));
     })
-    .post("/query", async (c) => Response.json(await query(...(await read(c)), c.req.raw.signal)))
+    .post("/query", async (c) => Response.json(await answer(await read(c, "steps"), c.req.raw.signal)))
     .post("/stream", async (c) => {
       const left = new AbortController();
-      const question = questionOf(...(await read(c)), "all");
+      const question = await read(c, "all");
       const events = streamTurn(question, left.signal);
       // Taken before the headers go, so that a refusal still has its status.
       let next = await events.next();

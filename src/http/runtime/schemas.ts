@@ -1,11 +1,14 @@
 import { z } from "zod";
 import { RUN_STATUSES } from "../../kernel/runner/build-run.ts";
+import { contentParts } from "./content.ts";
 
 const id = z.string().min(1).max(200);
 const textBlocks = z.array(z.object({ text: z.string() }));
 
 export const queryRequest = z.object({
-  input: z.string().regex(/\S/, "must not be blank"),
+  input: z.union([z.string().regex(/\S/, "must not be blank"), contentParts.min(1)], {
+    error: "must be text, or a list of content parts",
+  }),
   user_id: id.nullish(),
   session_id: id.nullish(),
   agent: z.string().optional(),

@@ -1,4 +1,5 @@
 // `info` and `query`, whatever carries them: HTTP, stdio or a function call.
+
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { callsOf, type Step } from "../../agent/steps.ts";
@@ -13,6 +14,7 @@ import { asText } from "../../models/media.ts";
 import { textOf } from "../../models/model.ts";
 import type { Conversation, Tenant, Turn } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
+import { readContent } from "./content.ts";
 import type { InfoResponse, QueryRequest, QueryResponse } from "./schemas.ts";
 
 export const DEFAULT_USER = "default-user";
@@ -35,23 +37,23 @@ export function questionOf(
   const runtime: RuntimeRequest = { events, history, addition: request.system_prompt_addition || undefined };
   return {
     ...target,
-    text: request.input,
+    ...readContent(request.input),
     userId: request.user_id ?? DEFAULT_USER,
     sessionId: request.session_id ?? DEFAULT_SESSION,
     extra: JSON.parse(JSON.stringify({ runtime })),
   };
 }
 
-export async function query(
-  target: Target,
-  request: QueryRequest,
-  signal?: AbortSignal,
-): Promise<QueryResponse> {
+export function query(target: Target, request: QueryRequest, signal?: AbortSignal): Promise<QueryResponse> {
+  return answer(questionOf(target, request, "steps"), signal);
+}
+
+export async function answer(question: Question, signal?: AbortSignal): Promise<QueryResponse> {
   const events: StreamEvent[] = [];
-  const ended = await followTurn(questionOf(target, request, "steps"), signal, (event) => events.push(event));
+  const ended = await followTurn(question, signal, (event) => events.push(event));
   if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
   const steps = await rows<{ body: Step }>(
-    target.tenant.db,
+    question.tenant.db,
     sql`select s.body from talaria.turns t
       join talaria.conversations c on c.id = t.conversation_id
       join talaria.steps s on s.conversation_id = c.id and s.session = t.session and s.id >= c.history_from

@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import { bigint, boolean, date, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { Prefix } from "../../agent/request.ts";
 import type { Step } from "../../agent/steps.ts";
-import { createdAt, instant, talaria } from "../../db/columns.ts";
+import { bytea, createdAt, instant, talaria } from "../../db/columns.ts";
 import type { ConversationKey } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
 
@@ -122,6 +122,8 @@ export interface MessageDetail {
   joined?: string;
   /** It takes up a deferred call of an earlier turn. `asked` is what the actor had said then. */
   resume?: DeferredCall & { asked: string };
+  /** The names of its rows in `message_files`. */
+  files?: string[];
   /** Its sender is on the line, so it does not wait out an outage. */
   callerWaits?: boolean;
   /** Nobody asked, so the agent may post nothing. */
@@ -161,6 +163,22 @@ export const messages = talaria.table(
     index("messages_person").on(t.tenant, t.person).where(sql`person is not null`),
     index("messages_time").on(t.tenant, t.createdAt),
   ],
+);
+
+/** The files that came inside a request to the API. They wait here for its turn, as a platform's wait on the platform. */
+export const messageFiles = talaria.table(
+  "message_files",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    messageId: uuid()
+      .notNull()
+      .references(() => messages.id, { onDelete: "cascade" }),
+    position: integer().notNull(),
+    name: text().notNull(),
+    content: bytea().notNull(),
+    createdAt: createdAt(),
+  },
+  (t) => [uniqueIndex("message_files_order").on(t.messageId, t.position)],
 );
 
 export type TurnStatus = "running" | "paused" | "completed" | "failed" | "cancelled";

@@ -4,6 +4,7 @@ import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm"
 import type { Step } from "../../agent/steps.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows } from "../../db/database.ts";
+import type { Usage } from "../../models/model.ts";
 import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { sourceOfMessage } from "./forget.ts";
@@ -117,7 +118,7 @@ export async function readTranscript(
     )
     .orderBy(messages.seq)
     .limit(limit);
-  const replyIds = page.filter(({ kind }) => kind === "reply").map(({ id }) => id);
+  const turnIds = page.flatMap(({ id, kind, detail }) => (kind === "reply" ? id : (detail.joined ?? [])));
   const found = await db
     .select({
       id: turns.id,
@@ -130,14 +131,16 @@ export async function readTranscript(
     .where(
       and(
         eq(turns.conversationId, conversationId),
-        sql`(${inArray(turns.id, replyIds)} or to_seq > ${afterSeq} and from_seq <= ${page.at(-1)?.seq ?? 0})`,
+        sql`(${inArray(turns.id, turnIds)} or to_seq > ${afterSeq} and from_seq <= ${page.at(-1)?.seq ?? 0})`,
       ),
     );
   return page.map((message) => {
     const answered = WANTED.includes(message.kind);
     const turn = found.find(
       ({ id, fromSeq, toSeq }) =>
-        id === message.id || (answered && fromSeq <= message.seq && message.seq <= toSeq),
+        id === message.id ||
+        id === message.detail.joined ||
+        (answered && fromSeq <= message.seq && message.seq <= toSeq),
     );
     return { ...message, turn: turn ?? null };
   });
@@ -165,6 +168,23 @@ export async function readTurn(
     .where(and(eq(steps.conversationId, turn.conversationId), eq(steps.turnId, id)))
     .orderBy(steps.id);
   return { turn, steps: journal };
+}
+
+/** The tokens of the model's replies in a turn, its sub-agents' included. */
+export async function usageOfTurn(db: Db, id: string): Promise<Usage> {
+  const found = await rows<{ usage: Usage }>(
+    db,
+    sql`select s.body->'usage' as usage from talaria.turns t
+      join talaria.steps s on s.conversation_id = t.conversation_id and s.session = t.session and s.turn_id = t.id
+      where t.id = ${id} and s.body->>'kind' = 'reply'`,
+  );
+  const sum = (kind: keyof Usage): number => found.reduce((total, { usage }) => total + usage[kind], 0);
+  return {
+    input: sum("input"),
+    output: sum("output"),
+    cacheRead: sum("cacheRead"),
+    cacheWrite: sum("cacheWrite"),
+  };
 }
 
 /** Returns the source of the message that a platform knows by this id, if it is stored. */

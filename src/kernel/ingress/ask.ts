@@ -1,8 +1,10 @@
 import type { AgentConfig } from "../../config/agent.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
+import { Refusal } from "../../text/refusal.ts";
 import { stopConversation } from "../conversations/control.ts";
-import { storeMessage } from "../conversations/inbox.ts";
+import { readStored, type StoredMessage, storeMessage } from "../conversations/inbox.ts";
+import { type SentFile, storeFiles } from "../conversations/message-files.ts";
 import type { MessageKey } from "./answers.ts";
 import { apiConversationKey, personOf } from "./keys.ts";
 import { checkBacklog } from "./limits.ts";
@@ -13,31 +15,46 @@ export interface Question {
   userId: string;
   sessionId: string;
   text: string;
+  files?: SentFile[];
+  /** `userId` is made up for this request, and stands for nobody. */
+  anonymous?: boolean;
+  /** A second question with the same key gets the first one's answer. Both must have the same `digest`. */
+  idempotency?: { key: string; digest: string };
   /** The message's id, for a caller that listens before it asks. */
   id?: string;
   extra?: JsonObject;
 }
 
 /** Puts a message from the API or a terminal into the pipeline. `awaitAnswer` takes the result. */
-export async function ask({
-  tenant,
-  agent,
-  userId,
-  sessionId,
-  text,
-  id,
-  extra,
-}: Question): Promise<MessageKey> {
+export async function ask(question: Question): Promise<MessageKey> {
+  const { tenant, agent, userId, sessionId, text, files = [], anonymous, idempotency, id, extra } = question;
   await checkBacklog(tenant);
-  const stored = await storeMessage(tenant, {
-    key: apiConversationKey(agent.id, userId, sessionId),
-    id,
-    kind: "request",
-    person: personOf("api", userId),
-    text,
-    detail: { mayTeach: true, extra },
-  });
-  tenant.services.metrics.messages.inc({ tenant: tenant.name, channel: "api", outcome: "accepted" });
+  const store = async (tx: Tenant): Promise<StoredMessage> => {
+    const stored = await storeMessage(tx, {
+      key: apiConversationKey(agent.id, userId, sessionId),
+      id,
+      sourceId: idempotency?.key,
+      kind: "request",
+      person: anonymous ? undefined : personOf("api", userId),
+      text,
+      detail: {
+        mayTeach: !anonymous,
+        files: files.length ? files.map(({ name }) => name) : undefined,
+        extra: idempotency ? { ...extra, digest: idempotency.digest } : extra,
+      },
+    });
+    if (files.length && !stored.duplicate) await storeFiles(tx.db, stored.id, files);
+    return stored;
+  };
+  const stored = await (files.length ? tenant.transaction(store) : store(tenant));
+  // An erased message has no conversation, and nothing left to compare.
+  if (stored.duplicate && stored.conversationId) {
+    const { message } = await readStored(tenant, stored);
+    if (message.detail.extra?.digest !== idempotency?.digest)
+      throw new Refusal(409, "idempotency_conflict", "This Idempotency-Key was used for another request.");
+  }
+  const outcome = stored.duplicate ? "duplicate" : "accepted";
+  tenant.services.metrics.messages.inc({ tenant: tenant.name, channel: "api", outcome });
   return { channel: "api", id: stored.id };
 }
 

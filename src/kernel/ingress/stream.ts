@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { rows } from "../../db/database.ts";
-import type { Tenant } from "../../sdk/plugin.ts";
+import type { Ending, Tenant } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
 import type { RuntimeRequest } from "../conversations/request.ts";
 import { eventTopic } from "../conversations/request.ts";
@@ -26,6 +26,8 @@ export interface TurnResult {
 export interface Ended {
   result: TurnResult;
   turnId: string | null;
+  /** The ending's own reason. There is none if the message was erased. */
+  reason?: Ending["reason"];
   /** For the operator only. */
   error?: string;
 }
@@ -90,7 +92,12 @@ async function endOf({ db }: Tenant, turnId: string | null): Promise<Ended> {
     iterations: turn?.iterations ?? 0,
     stop_tool_name: turn?.stop_tool ?? undefined,
   };
-  return { result, turnId, error: turn?.error ?? undefined };
+  return {
+    result,
+    turnId,
+    reason: (turn?.reason ?? undefined) as Ended["reason"],
+    error: turn?.error ?? undefined,
+  };
 }
 
 /** Every event of the turn, then `result` and `end`. */

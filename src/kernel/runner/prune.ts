@@ -6,6 +6,7 @@ import { removeInPages } from "../../db/pages.ts";
 import type { JobContext, Tenant } from "../../sdk/plugin.ts";
 import { DAY_MS } from "../../text/time.ts";
 import { eraseOlderThan, pruneKeys, pruneSteps } from "../conversations/erase.ts";
+import { pruneFiles } from "../conversations/message-files.ts";
 
 /** How long finished sends, single model calls and steps that no request needs are kept. */
 const FINISHED_DAYS = 30;
@@ -37,6 +38,7 @@ export async function prune({ services: { db, now }, tenants, signal }: JobConte
     signal,
   );
   await pruneSteps(db, finished, signal);
+  await pruneFiles(db, daysAgo(1), signal);
   await rows(db, sql`delete from talaria.daily_tokens where day < ${timestamp(finished)}`);
 }
 

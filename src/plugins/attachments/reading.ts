@@ -3,6 +3,7 @@ import { sql } from "drizzle-orm";
 import { rows } from "../../db/database.ts";
 import {
   chatCapabilities,
+  filesOf,
   overheardBy,
   readable,
   sourceOfMessage,
@@ -18,19 +19,24 @@ const QUOTE_CHARS = 30_000;
 const OVERHEARD_READ = 5;
 
 export async function readAttachments(turn: Turn): Promise<Addition | undefined> {
-  const room = chatCapabilities(turn);
-  if (!room?.read) return undefined;
-  const hasRefs = (message: Message): boolean => message.detail.extra?.refs !== undefined;
+  const read = chatCapabilities(turn)?.read;
+  const hasRefs = ({ detail }: Message): boolean =>
+    !!detail.files || (!!read && detail.extra?.refs !== undefined);
   const overheard = (await overheardBy(turn)).filter(hasRefs).slice(-OVERHEARD_READ);
   const referring = [...overheard, ...turn.messages.filter(hasRefs)];
+  if (referring.length === 0) return undefined;
   const attach = attachmentReader(turn);
   const content: Addition["content"] = [];
   // The newest come first, so that the limits fall on the oldest.
-  for (const [index, message] of referring.toSorted((a, b) => b.seq - a.seq).entries()) {
+  for (const [index, message] of referring
+    .toSorted((a, b) => +b.createdAt - +a.createdAt || b.seq - a.seq)
+    .entries()) {
     const first = turn.history.length === 0 && index === referring.length - 1;
     const sources = overheard.includes(message) ? [sourceOfMessage(message.id)] : [];
     const own: Addition["content"] = [];
-    for (const item of await room.read(message.detail.extra?.refs ?? null, first)) {
+    const items =
+      (await read?.(message.detail.extra?.refs ?? null, first)) ?? filesOf(turn.tenant.db, message);
+    for (const item of items) {
       turn.signal.throwIfAborted();
       const quoted = item.sourceId
         ? await sourcesOfPlatformId(turn.tenant, turn.conversation.channel, item.sourceId)

@@ -1,0 +1,129 @@
+// Runs a turn, and gives its result as a completion or as a stream of chunks.
+
+import { randomUUID } from "node:crypto";
+import type { Context } from "hono";
+import { streamSSE } from "hono/streaming";
+import { usageOfTurn } from "../../kernel/conversations/transcripts.ts";
+import type { Question } from "../../kernel/ingress/ask.ts";
+import { type Ended, followTurn, type StreamEvent } from "../../kernel/ingress/stream.ts";
+import { recordAudit } from "../../kernel/tenants/audit.ts";
+import type { Ending } from "../../sdk/plugin.ts";
+import { Refusal } from "../../text/refusal.ts";
+import { keepAlive } from "../keep-alive.ts";
+import { errorOf, TurnFailed } from "./errors.ts";
+import type { Completion, FinishReason } from "./schemas.ts";
+import { textStream } from "./text-stream.ts";
+
+const FINISH_REASONS: Partial<Record<Ending["reason"], FinishReason>> = {
+  answered: "stop",
+  stop_tool: "stop",
+  deferred: "stop",
+  cut_off: "length",
+  step_limit: "length",
+  repeat_limit: "length",
+  refused: "content_filter",
+};
+
+interface Result extends Pick<Completion, "usage" | "turn_id"> {
+  text: string;
+  finish_reason: FinishReason;
+}
+
+async function run(
+  question: Question,
+  keyName: string,
+  signal: AbortSignal,
+  onEvent: (event: StreamEvent) => void,
+): Promise<Result> {
+  const ended = await followTurn(question, signal, onEvent);
+  if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
+  if (ended.turnId) await recordAudit(question.tenant, keyName, "completion.create", ended.turnId);
+  return resultOf(question, ended);
+}
+
+async function resultOf({ tenant }: Question, { reason, turnId, result }: Ended): Promise<Result> {
+  const finish_reason = reason && FINISH_REASONS[reason];
+  if (!finish_reason || !turnId) throw new TurnFailed(reason, result.output);
+  const { input, output, cacheRead, cacheWrite } = await usageOfTurn(tenant.db, turnId);
+  const prompt_tokens = input + cacheRead + cacheWrite;
+  const usage = {
+    prompt_tokens,
+    completion_tokens: output,
+    total_tokens: prompt_tokens + output,
+    prompt_tokens_details: { cached_tokens: cacheRead },
+  };
+  return { text: result.output, finish_reason, usage, turn_id: turnId };
+}
+
+function headOf({ agent }: Question, id: string): Pick<Completion, "id" | "created" | "model"> {
+  return { id: `chatcmpl-${id}`, created: Math.floor(Date.now() / 1000), model: agent.id };
+}
+
+export async function complete(
+  question: Question,
+  keyName: string,
+  signal: AbortSignal,
+): Promise<Completion> {
+  const { text, finish_reason, ...rest } = await run(question, keyName, signal, () => undefined);
+  const message = { role: "assistant", content: text, refusal: null } as const;
+  return {
+    ...headOf(question, rest.turn_id),
+    object: "chat.completion",
+    choices: [{ index: 0, message, logprobs: null, finish_reason }],
+    ...rest,
+  };
+}
+
+export async function stream(
+  c: Context,
+  question: Question,
+  keyName: string,
+  withUsage: boolean,
+): Promise<Response> {
+  const text = textStream();
+  const early: string[] = [];
+  let write = (content: string): unknown => early.push(content);
+  let accepted = (): void => undefined;
+  const left = new AbortController();
+  const running = run(
+    question,
+    keyName,
+    AbortSignal.any([c.req.raw.signal, left.signal]),
+    ({ type, payload }) => {
+      const { iteration, text: delta } = payload as { iteration: number; text: string };
+      accepted();
+      if (type === "llm.restarted") text.restart();
+      if (type === "llm.delta") write(text.delta(iteration, delta));
+    },
+  );
+  // A refusal comes before the first event, while it can still have its status.
+  await Promise.race([new Promise<void>((resolve) => (accepted = resolve)), running]);
+
+  const head = { ...headOf(question, randomUUID()), object: "chat.completion.chunk" };
+  c.header("x-accel-buffering", "no");
+  return streamSSE(c, async (events) => {
+    events.onAbort(() => left.abort());
+    const send = (data: object): Promise<unknown> => events.write(`data: ${JSON.stringify(data)}\n\n`);
+    const chunk = (
+      delta: object,
+      finish_reason: FinishReason | null = null,
+      more: object = {},
+    ): Promise<unknown> =>
+      send({ ...head, choices: [{ index: 0, delta, logprobs: null, finish_reason }], ...more });
+    const stopKeepAlive = keepAlive(events, ": waiting\n\n");
+    void chunk({ role: "assistant", content: "" });
+    write = (content) => content && chunk({ content });
+    write(early.join(""));
+    try {
+      const { text: reply, finish_reason, usage, turn_id } = await running;
+      write(text.end(reply));
+      await chunk({}, finish_reason, { turn_id });
+      if (withUsage) await send({ ...head, choices: [], usage });
+    } catch (error) {
+      await send(errorOf(error, question.tenant.log).body);
+    } finally {
+      stopKeepAlive();
+    }
+    await events.write("data: [DONE]\n\n");
+  });
+}
