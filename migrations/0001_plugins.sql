@@ -7,6 +7,15 @@ CREATE TABLE "talaria"."sign_ins" (
 	"expires_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."erasures" (
+	"tenant" text NOT NULL,
+	"kind" text NOT NULL,
+	"target" text NOT NULL,
+	"caller" text NOT NULL,
+	"touched_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "erasures_tenant_kind_target_pk" PRIMARY KEY("tenant","kind","target")
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."message_files" (
 	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
 	"message_id" uuid NOT NULL,

@@ -4,7 +4,8 @@ import postgres from "postgres";
 import { SetupError } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import { groupCommit } from "../db/group-commit.ts";
-import { migrate } from "../db/migrate.ts";
+import { buildIndexes } from "../db/indexes.ts";
+import { migrateInUse, readMigrations } from "../db/migrate.ts";
 import type { Log } from "../telemetry/log.ts";
 import { openRedis } from "./redis.ts";
 import type { Storage } from "./storage.ts";
@@ -16,6 +17,7 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
   const leaseMs = Math.round(config.worker.lease_seconds * 1000);
   const client = openPool(databaseUrl, leaseMs, config.storage.query_seconds ?? QUERY_SECONDS);
   const redis = openRedis(redisUrl, leaseMs, log);
+  let builder: postgres.Sql | undefined;
   return {
     ...redis,
     db: Object.assign(drizzle(client, { casing: "snake_case" }), { groupCommit: groupCommit(client) }),
@@ -24,9 +26,16 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
       await checkPooler(databaseUrl);
       // A migration, or the wait for another process's, may take any time.
       const patient = openPool(databaseUrl, leaseMs, 0);
-      return migrate(drizzle(patient)).finally(() => patient.end({ timeout: 2 }));
+      return migrateInUse(drizzle(patient)).finally(() => patient.end({ timeout: 2 }));
+    },
+    buildIndexes() {
+      const statements = readMigrations().flatMap(({ sql }) => sql);
+      const onStart = (index: string): void => log.info({ index }, "building an index");
+      builder = openPool(databaseUrl, leaseMs, 0);
+      return buildIndexes(drizzle(builder), statements, onStart).finally(() => builder?.end());
     },
     async close() {
+      await builder?.end({ timeout: 0 });
       await redis.close();
       await client.end({ timeout: 2 });
     },

@@ -12,6 +12,8 @@ export interface Storage {
   counters?: Counters;
   /** Migrates, and returns how many migrations that applied. */
   prepare(): Promise<number>;
+  /** Builds the indexes that `prepare` left for later. It may take minutes, and holds nothing up. */
+  buildIndexes?(): Promise<void>;
   /** Throws if a connection pooler stands in the way that Talaria cannot work through. */
   checkPooler(): Promise<void>;
   /** Throws unless the queue takes a job. */

@@ -115,6 +115,11 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
       if (role !== "worker") holdConnections(kernel, stopping.signal);
       started = true;
       void tasks.run("looking for resting work", warnOfRestingWork);
+      // Not a task, since shutdown must not wait for it.
+      storage.buildIndexes?.().catch((error: unknown) => {
+        if (!stopping.signal.aborted)
+          log.warn({ error }, "an index was not built; talaria migrate, or the next start, tries again");
+      });
     },
     async reload(next) {
       hideSecrets(next);

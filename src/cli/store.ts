@@ -35,8 +35,9 @@ function progressLines(): Progress {
 }
 
 export function migrate(options: Options): Promise<void> {
-  return withStore(options, async ({ prepare }) => {
+  return withStore(options, async ({ prepare, buildIndexes }) => {
     const applied = await prepare();
+    await buildIndexes?.();
     return applied ? `Applied ${applied} migration${applied > 1 ? "s" : ""}.` : "The database is up to date.";
   });
 }

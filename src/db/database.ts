@@ -83,9 +83,14 @@ export function rowReader<Table extends PgTable>(table: Table): (raw: RawRow) =>
   };
 }
 
-export function isUniqueViolation(error: unknown): boolean {
+/** PostgreSQL's code for an error. */
+export function errorCode(error: unknown): string | undefined {
   const cause = error instanceof DrizzleQueryError ? error.cause : error;
-  return (cause as { code?: string } | undefined)?.code === "23505";
+  return (cause as { code?: string } | undefined)?.code;
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  return errorCode(error) === "23505";
 }
 
 export function isDatabaseError(error: unknown): boolean {

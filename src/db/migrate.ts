@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { type SQL, sql } from "drizzle-orm";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { SetupError } from "../config/error.ts";
-import { type Db, rows } from "./database.ts";
+import { type Db, errorCode, rows } from "./database.ts";
 import { missingGrants } from "./grants.ts";
+import { isSlowIndex } from "./indexes.ts";
 
 /** The table that lists the applied migrations. It is in `public`, or in `talaria` if the role may not create there. */
 export const LEDGER = "talaria_migrations";
@@ -63,13 +65,38 @@ async function makeFoundations(tx: Db): Promise<SQL> {
   return ledgerIn(home);
 }
 
+/** A statement that waits for a table's lock keeps everyone else from that table, so it soon gives way and tries again. */
+const LOCK_WAIT = "300ms";
+const LOCK_TRIES = 600;
+const LOCK_FAULTS = ["55P03", "40P01"];
+
+/**
+ * As `migrate`, for a database that older processes are using. It holds them up only for a moment, and leaves
+ * the indexes of large tables to `buildIndexes`.
+ */
+export async function migrateInUse(db: Db, known: Migration[] = readMigrations()): Promise<number> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await migrate(db, known, true);
+    } catch (error) {
+      if (tries === LOCK_TRIES || !LOCK_FAULTS.includes(errorCode(error) ?? "")) throw error;
+      await sleep(1000);
+    }
+  }
+}
+
 /**
  * Applies the missing migrations and returns how many. Drizzle's own migrator takes no lock,
  * so servers that start together would collide.
  */
-export async function migrate(db: Db, known: Migration[] = readMigrations()): Promise<number> {
+export async function migrate(
+  db: Db,
+  known: Migration[] = readMigrations(),
+  inUse: boolean = false,
+): Promise<number> {
   return db.transaction(async (tx) => {
     await tx.execute(sql`select pg_advisory_xact_lock(hashtext('talaria migrations'))`);
+    if (inUse) await tx.execute(sql`select set_config('lock_timeout', ${LOCK_WAIT}, true)`);
     await checkGrants(tx, known);
     const ledger = await makeFoundations(tx);
     const applied = await rows<{ hash: string }>(tx, sql`select hash from ${ledger} order by number`);
@@ -79,7 +106,8 @@ export async function migrate(db: Db, known: Migration[] = readMigrations()): Pr
     for (const [number, migration] of known.entries()) {
       if (number < applied.length) continue;
       // The first migration starts by creating the schema, which is there by now.
-      for (const statement of migration.sql.slice(number === 0 ? 1 : 0)) await tx.execute(sql.raw(statement));
+      for (const statement of migration.sql.slice(number === 0 ? 1 : 0))
+        if (!inUse || !(await isSlowIndex(tx, statement))) await tx.execute(sql.raw(statement));
       await tx.execute(sql`insert into ${ledger} values (${number}, ${migration.hash})`);
     }
     return Math.max(0, known.length - applied.length);

@@ -67,6 +67,8 @@ declare module "../sdk/plugin.ts" {
   }
 
   interface Hooks<Settings> {
+    /** Runs for each batch of messages that a large erasure removes ahead of `onErase`. */
+    onMessagesErased?(tx: Tenant<Settings>, ids: string[]): Promise<void>;
     /** Runs in the transaction of a `/stop`, or of a message's withdrawal. Returns whether it cancelled anything. */
     onStop?(
       tx: Tenant<Settings>,

@@ -1,4 +1,4 @@
-import { eraseConversation } from "../../kernel/conversations/erase.ts";
+import { eraseConversation } from "../../kernel/conversations/erase-in-batches.ts";
 import {
   findConversation,
   listConversations,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { retryTurn } from "../../kernel/conversations/control.ts";
-import { eraseConversation, erasePerson } from "../../kernel/conversations/erase.ts";
+import { eraseConversation, erasePerson } from "../../kernel/conversations/erase-in-batches.ts";
 import {
   findConversation,
   listConversations,

@@ -78,5 +78,7 @@ function agentNamed({ agents }: Tenant, name: string): AgentConfig {
 }
 
 function modelOf(tenant: Tenant, { id, name = id }: AgentConfig): z.infer<typeof model> {
-  return { id, object: "model", created: 0, owned_by: tenant.name, name };
+  // Without this, Open WebUI sends its own tools with every request, which would be refused.
+  const info = { meta: { capabilities: { builtin_tools: false } } };
+  return { id, object: "model", created: 0, owned_by: tenant.name, name, info };
 }

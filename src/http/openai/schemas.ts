@@ -65,6 +65,7 @@ export const model = z.object({
   created: z.number(),
   owned_by: z.string(),
   name: z.string(),
+  info: z.object({}).loose().meta({ description: "For Open WebUI" }),
 });
 export const modelList = z.object({ object: z.literal("list"), data: z.array(model) });
 

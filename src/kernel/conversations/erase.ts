@@ -1,4 +1,4 @@
-// Erases a conversation, a person, or everything past the retention period. Each is one transaction.
+// Erases a conversation, a person, or everything past some time, in one transaction. erase-in-batches.ts keeps that short.
 
 import type { SQL } from "drizzle-orm";
 import { and, eq, sql } from "drizzle-orm";
@@ -16,15 +16,6 @@ import { dropSummaries, forget, outdate, sourceOfMessage, sourceOfPerson } from 
 import { anyReaders } from "./readers.ts";
 import { conversations } from "./tables.ts";
 
-/** Returns whether there was such a conversation. */
-export function eraseConversation(tenant: Tenant, caller: string, id: string): Promise<boolean> {
-  return tenant.transaction(async (tx) => {
-    const found = await removeConversations(tx, [id]);
-    if (found) await recordAudit(tx, caller, "conversation.erase", id);
-    return found;
-  });
-}
-
 /** Erases whole conversations within `tx`. Returns whether there were any. */
 export async function removeConversations(tx: Tenant, ids: string[]): Promise<boolean> {
   const found = await lockForErasure(tx, sql`id = any (${uuidArray(ids)})`);
@@ -37,15 +28,21 @@ export async function removeConversations(tx: Tenant, ids: string[]): Promise<bo
   return found.length > 0;
 }
 
+export interface Erased {
+  conversations: number;
+  messages: number;
+}
+
 /**
  * Their own conversations go whole. In shared ones their messages go, with the turns that answered them.
  * Returns nothing for a name that the tenant has never seen, so that a typo does not pass for an erasure.
  */
-export function erasePerson(
+export function removePerson(
   tenant: Tenant,
   caller: string,
   person: string,
-): Promise<{ conversations: number; messages: number } | undefined> {
+  earlier: Erased,
+): Promise<Erased | undefined> {
   const theirs = sql`tenant = ${tenant.name} and person = ${person}`;
   return tenant.transaction(async (tx) => {
     const spokenIn = await lockForErasure(
@@ -59,7 +56,8 @@ export function erasePerson(
           select from talaria.plugin_data where tenant = ${tx.name} and ${sourceOfPerson(person)} = any (sources)) as other`,
     );
     const held = await eraseFromPlugins(tx, { kind: "person", person });
-    if (!traces?.said && !traces?.other && !held.some(({ found }) => found)) return undefined;
+    if (!earlier.messages && !traces?.said && !traces?.other && !held.some(({ found }) => found))
+      return undefined;
 
     const own: string[] = [];
     const shared: Conversation[] = [];
@@ -72,7 +70,10 @@ export function erasePerson(
     await removeConversations(tx, own);
     await forgetInAudiences(tx, [sourceOfPerson(person), ...(await removeSpeaker(tx, person))], shared);
     await recordAudit(tx, caller, "person.erase", person);
-    return { conversations: own.length, messages: traces?.said ?? 0 };
+    return {
+      conversations: earlier.conversations + own.length,
+      messages: earlier.messages + (traces?.said ?? 0),
+    };
   });
 }
 
@@ -85,16 +86,31 @@ async function removeSpeaker(tx: Tenant, person: string): Promise<string[]> {
     sql`delete from talaria.outbox where sources is null and turn_id is null and status <> 'pending'
       and conversation_id in (select conversation_id from talaria.messages where ${theirs} and kind = 'command')`,
   );
+  return removeWithTurns(tx, theirs);
+}
+
+/** Removes the matching messages, and the turns that answered them. Returns the sources that went. */
+async function removeWithTurns(tx: Tenant, which: SQL): Promise<string[]> {
   const replies = await removeTurns(
     tx,
-    sql`id in (select t.id from (select conversation_id, seq from talaria.messages where ${theirs} and kind <> 'observed') m
-      join talaria.turns t on t.conversation_id = m.conversation_id and seq between from_seq and to_seq)`,
+    sql`id in (select t.id from (select conversation_id, seq from talaria.messages where ${which} and kind <> 'observed') m, lateral (
+      select id, from_seq from talaria.turns where conversation_id = m.conversation_id and to_seq >= m.seq order by to_seq limit 1) t
+      where t.from_seq <= m.seq)`,
   );
-  return [...replies, ...(await removeMessages(tx, theirs))];
+  return [...replies, ...(await removeMessages(tx, which))];
+}
+
+/** Erases some of one conversation's messages within `tx`. */
+export async function removeSome(tx: Tenant, conversationId: string, ids: string[]): Promise<void> {
+  const found = await lockForErasure(tx, sql`id = ${conversationId}`);
+  const sources = await removeWithTurns(tx, sql`id = any (${uuidArray(ids)})`);
+  const gone = sources.map((source) => source.slice(sourceOfMessage("").length));
+  for (const { hooks } of tx.plugins) await hooks?.onMessagesErased?.(tx, gone);
+  await forgetInAudiences(tx, sources, found);
 }
 
 /** Unanswered messages and open turns are left for the next run. */
-export function eraseOlderThan(tenant: Tenant, before: Date): Promise<void> {
+export function removeOlderThan(tenant: Tenant, before: Date): Promise<void> {
   const old = sql`tenant = ${tenant.name} and created_at < ${timestamp(before)}`;
   return tenant.transaction(async (tx) => {
     await lockAcrossConversations(tx.db, tx.name);

@@ -40,6 +40,11 @@ export function inboxOf({ id, answeredSeq, turnId }: Conversation): SQL {
     and (detail->>'joined' is null or detail->>'joined' = ${turnId}::text)`;
 }
 
+/** A turn is stored as a range of numbers, which must not take in a message that left the inbox out of order. */
+const PASSES_ANOTHER = sql`exists (
+  select from talaria.messages other where other.conversation_id = m.conversation_id and other.seq between m.first and m.seq
+    and other.kind in ${WANTED_KINDS} and coalesce(other.detail->>'answered', other.detail->>'joined') is not null)`;
+
 /** Loads the history that a request needs, and the first waiting message with as many more as fit in `maxBytes`. */
 export async function loadWaiting(db: Db, conversation: Conversation, maxBytes: number): Promise<Waiting> {
   const { id, session, historyFrom, turnId } = conversation;
@@ -52,10 +57,10 @@ export async function loadWaiting(db: Db, conversation: Conversation, maxBytes: 
     sql`with open as (select to_seq as "toSeq", outage_since as "outageSince" from talaria.turns where id = ${turnId}::uuid)
     select
       (select json_agg(m order by seq) from (
-        select *, row_number() over earlier as place, sum(octet_length(text)) over earlier as filled
+        select *, row_number() over earlier as place, sum(octet_length(text)) over earlier as filled, min(seq) over earlier as first
         from talaria.messages where ${inboxOf(conversation)}
         window earlier as (order by seq rows unbounded preceding) order by seq limit ${sql.raw(String(BATCH))}) m
-        where place = 1 or filled <= ${maxBytes}::bigint or seq <= (select "toSeq" from open) or detail->'retry' is not null
+        where place = 1 or (filled <= ${maxBytes}::bigint and not ${PASSES_ANOTHER}) or seq <= (select "toSeq" from open) or detail->'retry' is not null
           or detail->'joined' is not null) as messages,
       (select json_agg(json_build_object('id', id, 'turnId', turn_id, 'body', coalesce(trimmed, body)) order by id) from talaria.steps
         where conversation_id = ${id} and session = ${session} and id >= ${historyFrom} and parent_call is null) as steps,

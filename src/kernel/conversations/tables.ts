@@ -1,7 +1,18 @@
 // What the model has seen is stored as `json`: `jsonb` reorders keys, which would miss the prompt cache.
 
 import { sql } from "drizzle-orm";
-import { bigint, boolean, date, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import {
+  bigint,
+  boolean,
+  date,
+  index,
+  integer,
+  json,
+  primaryKey,
+  text,
+  uniqueIndex,
+  uuid,
+} from "drizzle-orm/pg-core";
 import type { Prefix } from "../../agent/request.ts";
 import type { Step } from "../../agent/steps.ts";
 import { bytea, createdAt, instant, talaria } from "../../db/columns.ts";
@@ -230,6 +241,19 @@ export const steps = talaria.table(
     index("steps_order").on(t.conversationId, t.session, t.id),
     index("steps_sources").using("gin", t.sources).where(sql`sources <> '{}'`),
   ],
+);
+
+/** The erasures that have begun their batches and not yet ended. */
+export const erasures = talaria.table(
+  "erasures",
+  {
+    tenant: text().notNull(),
+    kind: text().$type<"person" | "conversation">().notNull(),
+    target: text().notNull(),
+    caller: text().notNull(),
+    touchedAt: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.kind, t.target] })],
 );
 
 export type ConversationRow = typeof conversations.$inferSelect;

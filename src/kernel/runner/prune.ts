@@ -5,7 +5,8 @@ import { rows, timestamp } from "../../db/database.ts";
 import { removeInPages } from "../../db/pages.ts";
 import type { JobContext, Tenant } from "../../sdk/plugin.ts";
 import { DAY_MS } from "../../text/time.ts";
-import { eraseOlderThan, pruneKeys, pruneSteps } from "../conversations/erase.ts";
+import { pruneKeys, pruneSteps } from "../conversations/erase.ts";
+import { eraseOlderThan } from "../conversations/erase-in-batches.ts";
 import { pruneFiles } from "../conversations/message-files.ts";
 
 /** How long finished sends, single model calls and steps that no request needs are kept. */
@@ -24,7 +25,7 @@ export async function prune({ services: { db, now }, tenants, signal }: JobConte
   for (const tenant of tenants) {
     if (signal.aborted) return;
     try {
-      if (tenant.retention_days) await eraseOlderThan(tenant, daysAgo(tenant.retention_days));
+      if (tenant.retention_days) await eraseOlderThan(tenant, daysAgo(tenant.retention_days), signal);
       await sumOldUsage(tenant, finished, signal);
       await pruneAudit(tenant, daysAgo(tenant.audit_days), signal);
     } catch (error) {

@@ -6,6 +6,7 @@ import { rows, secondsFromNow } from "../../db/database.ts";
 import type { Job, Plugin } from "../../sdk/plugin.ts";
 import { DAY_MS } from "../../text/time.ts";
 import { takeOverdue } from "../conversations/backlog.ts";
+import { resumeErasures } from "../conversations/erase-in-batches.ts";
 import { Draining } from "../conversations/interruptions.ts";
 import { removeDuplicateSends } from "../delivery/duplicate-sends.ts";
 import { dueDeliveries } from "../delivery/outbox.ts";
@@ -31,6 +32,7 @@ const HOUSEKEEPING: Job[] = [
     run: ({ services }) => pruneChannelData(services.db),
   },
   { name: "finishing deletions", everyMs: 300_000, exclusive: true, run: finishDeletions },
+  { name: "resuming erasures", everyMs: 10_000, run: resumeErasures },
   { name: "pruning", everyMs: DAY_MS, exclusive: true, run: prune },
 ];
 

@@ -11,7 +11,7 @@ import { cut, head } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { DAY_MS, localTime, parseInstant } from "../../text/time.ts";
 import { findNotes, notesElement, scopeOf, sourceOfNote } from "../memory/index.ts";
-import { embedMessages, eraseEntries, indexMessages, pruneEntries } from "./indexer.ts";
+import { embedMessages, eraseEntries, eraseEntriesOf, indexMessages, pruneEntries } from "./indexer.ts";
 import { searchRoutes } from "./routes.ts";
 import { type Hit, type Line, searchMessages } from "./search.ts";
 
@@ -87,7 +87,7 @@ export const recallPlugin: Plugin = {
     return [{ ...tool, spec: { ...tool.spec, description }, offer: "standard" }];
   },
   routes: searchRoutes,
-  hooks: { onErase: eraseEntries },
+  hooks: { onErase: eraseEntries, onMessagesErased: eraseEntriesOf },
   jobs: [
     { name: "indexing", everyMs: 2000, run: indexMessages },
     embedMessages,

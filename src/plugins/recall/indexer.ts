@@ -99,6 +99,11 @@ export async function eraseEntries({ db: tx, name: tenant }: Tenant, erasure: Er
   await rows(tx, sql`delete from talaria.search_scopes where tenant = ${tenant} and entries = 0`);
 }
 
+export async function eraseEntriesOf({ db: tx, name: tenant }: Tenant, ids: string[]): Promise<void> {
+  await lockIndex(tx, tenant);
+  await removeEntries(tx, sql`select unnest(${uuidArray(ids)})`);
+}
+
 /** Removes the entries of messages that were deleted or dropped by any other way. */
 export function pruneEntries(db: Db, tenant: string): Promise<void> {
   return db.transaction(async (tx) => {

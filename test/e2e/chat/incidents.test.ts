@@ -223,9 +223,10 @@ describe("what the actor says during a turn", () => {
     await until(() => model.about("restart it").length);
     await say("ou_bob", "good morning");
     await say("ou_ann", "wait, staging, not prod");
+    await say("ou_bob", "any news?");
     thinking.open();
     await world.idle();
-    expect(texts("oc_steered")).toEqual(["Restarted staging.", "echo: good morning"]);
+    expect(texts("oc_steered")).toEqual(["Restarted staging.", "echo: good morning", "echo: any news?"]);
     expect([cluster.on("live").length, cluster.on("staging").length]).toEqual([0, 1]);
   });
 
@@ -251,6 +252,7 @@ describe("what the actor says during a turn", () => {
     await until(() => model.about("only the canary").length);
     stalls = false;
     await world.restart(stalled.open);
+    await until(() => zulip.sentBy(bot).some(({ content }) => content === "Canary is well."));
     say("thanks", true);
     await until(() => model.about("thanks").length);
     await world.idle();

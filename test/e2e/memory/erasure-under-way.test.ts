@@ -133,6 +133,7 @@ it("closes the dropped answer's card when the turn then waits for approval", asy
   await erase(id);
   held.open();
   const request = await until(() => feishu.in(chat).find(({ text }) => text.includes("/approve")));
+  await until(() => card.card!.replaced);
   expect([card.text, card.card!.streaming]).toEqual(["⬇️", false]);
   await world.feishuSay({ chat, user: "ou_boss", text: "/approve" }, "acme/live");
   await until(() =>
