@@ -58,6 +58,17 @@ CREATE TABLE "talaria"."tenants" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."ratings" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"turn_id" uuid NOT NULL,
+	"person" text NOT NULL,
+	"rating" text NOT NULL,
+	"comment" text,
+	"source" text,
+	"at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."knowledge_document_sections" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"revision" uuid NOT NULL,
@@ -129,6 +140,9 @@ CREATE TABLE "talaria"."search_vectors" (
 --> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "trimmed" json;--> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "sources" text[];--> statement-breakpoint
+ALTER TABLE "talaria"."turns" ADD COLUMN "settings_version" text;--> statement-breakpoint
+ALTER TABLE "talaria"."turns" ADD COLUMN "model" text;--> statement-breakpoint
+ALTER TABLE "talaria"."turns" ADD COLUMN "used" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "outage_since" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD COLUMN "amends" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD COLUMN "sources" text[];--> statement-breakpoint
@@ -146,8 +160,10 @@ ALTER TABLE "talaria"."schedules" ADD COLUMN "last_run_at" timestamp with time z
 ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."usage" ADD COLUMN "turn_id" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "calls" integer;--> statement-breakpoint
 ALTER TABLE "talaria"."message_files" ADD CONSTRAINT "message_files_message_id_messages_id_fk" FOREIGN KEY ("message_id") REFERENCES "talaria"."messages"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."ratings" ADD CONSTRAINT "ratings_turn_id_turns_id_fk" FOREIGN KEY ("turn_id") REFERENCES "talaria"."turns"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_document_sections" ADD CONSTRAINT "knowledge_document_sections_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_documents" ADD CONSTRAINT "knowledge_documents_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_revisions" ADD CONSTRAINT "knowledge_revisions_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
@@ -156,6 +172,8 @@ ALTER TABLE "talaria"."search_vectors" ADD CONSTRAINT "search_vectors_id_search_
 CREATE INDEX "sign_ins_expiry" ON "talaria"."sign_ins" USING btree ("expires_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "message_files_order" ON "talaria"."message_files" USING btree ("message_id","position");--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
+CREATE UNIQUE INDEX "ratings_key" ON "talaria"."ratings" USING btree ("turn_id","person");--> statement-breakpoint
+CREATE INDEX "ratings_time" ON "talaria"."ratings" USING btree ("tenant","at");--> statement-breakpoint
 CREATE INDEX "knowledge_document_sections_order" ON "talaria"."knowledge_document_sections" USING btree ("revision","start");--> statement-breakpoint
 CREATE UNIQUE INDEX "knowledge_documents_key" ON "talaria"."knowledge_documents" USING btree ("source_id","key");--> statement-breakpoint
 CREATE INDEX "knowledge_documents_due" ON "talaria"."knowledge_documents" USING btree ("source_id","due_at") WHERE due_at is not null;--> statement-breakpoint

@@ -3,25 +3,33 @@
 import type { ChatTarget, Incoming, Intake } from "../sdk/channel.ts";
 import type { JsonObject } from "../text/json.ts";
 
-/** A thumb on one of the bot's answers is `/good` or `/bad` for that turn. Taking it off and on again counts once. */
+interface Thumb {
+  /** The platform's id of the message that it is on. */
+  receipt: string;
+  sender: Incoming["sender"];
+  up: boolean;
+  /** It was taken off. */
+  removed: boolean;
+  /** The same in each delivery of the event, if the platform may deliver it twice. */
+  eventId?: string;
+}
+
+/** A thumb on one of the bot's answers is `/good` or `/bad` for that turn. */
 export async function thumb(
   intake: Intake,
-  receipt: string,
-  sender: Incoming["sender"],
-  up: boolean,
+  { receipt, sender, up, removed, eventId }: Thumb,
   spotOf: (address: JsonObject) => ChatTarget,
 ): Promise<void> {
   const sent = sender.human ? await intake.store.sent(receipt) : undefined;
   if (!sent?.turnId) return;
-  const name = up ? "good" : "bad";
   await intake.accept({
     ...spotOf(sent.address),
-    sourceId: `${name}:${sent.turnId}:${sender.id}`,
+    sourceId: eventId && `thumb:${eventId}`,
     sender,
-    text: `/${name}`,
+    text: up ? "/good" : "/bad",
     addressed: true,
     gesture: "reaction",
-    extra: { turnId: sent.turnId },
+    extra: { turnId: sent.turnId, removed },
   });
 }
 

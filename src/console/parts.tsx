@@ -44,9 +44,10 @@ const TONES: Record<string, string[]> = {
   info: ["running", "shared", "current"],
 };
 
-export function Badge({ label }: { label: string }): Html {
+/** `label` sets the colour, and `text` is its translation. */
+export function Badge({ label, text = label }: { label: string; text?: string }): Html {
   const tone = Object.keys(TONES).find((name) => TONES[name]?.includes(label)) ?? "plain";
-  return <span class={`badge ${tone}`}>{label}</span>;
+  return <span class={`badge ${tone}`}>{text}</span>;
 }
 
 export function Card({ title, aside, children }: { title?: string; aside?: Child; children?: Child }): Html {

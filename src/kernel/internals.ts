@@ -74,6 +74,13 @@ declare module "../sdk/plugin.ts" {
       tx: Tenant<Settings>,
       stop: { conversationId: string; person?: string; messageId?: string },
     ): Promise<boolean>;
+    /** Runs in the transaction that removes the text which came from `sources`. */
+    onForget?(tx: Tenant<Settings>, sources: string[]): Promise<unknown>;
+    /** Runs in the transaction of a `/good`, a `/bad` or a thumb. Returns what to add to the reply. */
+    onRated?(
+      context: CommandContext<Settings>,
+      rated: { turn: { id: string; reason: Ending["reason"] } | undefined; good: boolean },
+    ): Promise<string>;
   }
 
   interface JobContext<Settings> {

@@ -6,6 +6,7 @@ import { approvalsPlugin } from "./approvals/index.ts";
 import { attachmentsPlugin } from "./attachments/index.ts";
 import { commandsPlugin } from "./commands/index.ts";
 import { consoleLinkPlugin } from "./console-link/index.ts";
+import { feedbackPlugin } from "./feedback/index.ts";
 import { historyPlugin } from "./history/index.ts";
 import { knowledgePlugin } from "./knowledge/index.ts";
 import { mcpPlugin } from "./mcp/index.ts";
@@ -36,6 +37,8 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   // Erasure finds a crystallised skill through its note, so skills must come before memory.
   skillsPlugin,
   memoryPlugin,
+  // Knowledge adds a card to the Quality page, below those of feedback.
+  feedbackPlugin,
   recallPlugin,
   historyPlugin,
   knowledgePlugin,

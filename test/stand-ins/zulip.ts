@@ -203,8 +203,8 @@ export async function startZulip() {
     },
     /** Any other event, to whoever can see this message. */
     tell: (id: number, event: object) => announce(messages[id - 1], event),
-    react: (id: number, emoji_name: string, user_id = 1) =>
-      announce(messages[id - 1], { type: "reaction", op: "add", message_id: id, user_id, emoji_name }),
+    react: (id: number, emoji_name: string, user_id = 1, op = "add") =>
+      announce(messages[id - 1], { type: "reaction", op, message_id: id, user_id, emoji_name }),
     remove(id: number) {
       messages[id - 1].deleted = true;
       announce(messages[id - 1], { type: "delete_message", message_ids: [id] });

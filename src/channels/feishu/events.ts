@@ -54,13 +54,16 @@ export async function handlerFor(
       const { message_id } = expectShape(recalled, event);
       return async (intake) => void (await intake.withdraw(message_id));
     }
-    case "im.message.reaction.created_v1": {
+    case "im.message.reaction.created_v1":
+    case "im.message.reaction.deleted_v1": {
       const { message_id, reaction_type, operator_type, user_id } = expectShape(reacted, event);
       const up = THUMBS[reaction_type.emoji_type.toLowerCase()];
       if (typeof up !== "boolean") return undefined;
       const sender = senderOf(user_id, operator_type);
+      const removed = header.event_type === "im.message.reaction.deleted_v1";
+      const given = { receipt: message_id, sender, up, removed, eventId: header.event_id ?? undefined };
       return async (intake) =>
-        void (await thumb(intake, message_id, sender, up, (address) => spotOf(feishuAddress.parse(address))));
+        void (await thumb(intake, given, (address) => spotOf(feishuAddress.parse(address))));
     }
     case "im.chat.member.bot.added_v1": {
       const { chat_id: chatId, operator_id } = expectShape(added, event);

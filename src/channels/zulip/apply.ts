@@ -40,7 +40,7 @@ export const knownEvent = z.discriminatedUnion("type", [
   }),
   z.object({
     type: z.literal("reaction"),
-    op: z.literal("add"),
+    op: z.enum(["add", "remove"]),
     user_id: z.number(),
     message_id: z.number(),
     emoji_name: z.string(),
@@ -111,8 +111,10 @@ export async function applyEvent(
       human: humans.has(event.user_id),
     };
     if (up !== undefined)
-      await thumb(intake, String(event.message_id), sender, up, (address) =>
-        spotOf(zulipAddress.parse(address)),
+      await thumb(
+        intake,
+        { receipt: String(event.message_id), sender, up, removed: event.op === "remove" },
+        (address) => spotOf(zulipAddress.parse(address)),
       );
   }
 }

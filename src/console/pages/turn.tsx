@@ -4,8 +4,10 @@ import { recordAudit } from "../../kernel/tenants/audit.ts";
 import { textOf, totalTokens } from "../../models/model.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { cut } from "../../text/clean.ts";
+import type { Locale } from "../../text/locale.ts";
 import { notFound } from "../../text/refusal.ts";
 import { Badge, Card, compact, duration, Facts, type Html, idIn, When } from "../parts.tsx";
+import { t } from "../words.ts";
 
 const SHOWN_CHARS = 20_000;
 
@@ -23,6 +25,7 @@ async function showTurn(visit: Visit): Promise<View> {
   const found = await readTurn(visit.tenant.db, visit.tenant.name, idIn(visit, "turn"));
   if (!found) throw notFound("turn");
   const { turn, steps } = found;
+  const { locale } = visit;
   await recordAudit(visit.tenant, visit.caller, "turn.read", turn.id);
   const began = turn.createdAt.getTime();
   const totalMs = Math.max(1, (turn.endedAt ?? visit.tenant.now()).getTime() - began);
@@ -30,9 +33,9 @@ async function showTurn(visit: Visit): Promise<View> {
     (sum, { body }) => sum + (body.kind === "reply" ? totalTokens(body.usage) : 0),
     0,
   );
-  const back = <a href={`${visit.base}/conversations/${turn.conversationId}`}>Back to the transcript</a>;
+  const back = <a href={`${visit.base}/conversations/${turn.conversationId}`}>{t(locale, "turn.back")}</a>;
   return {
-    title: "Turn",
+    title: t(locale, "turn"),
     lead: turn.id,
     actions: back,
     body: (
@@ -40,19 +43,28 @@ async function showTurn(visit: Visit): Promise<View> {
         <Card>
           <Facts
             facts={{
-              Status: <Badge label={turn.status} />,
-              Reason: turn.reason ?? "–",
-              Started: <When visit={visit} at={turn.createdAt} />,
-              Took: duration(totalMs / 1000),
-              Tokens: compact(tokens),
+              [t(locale, "turn.status")]: (
+                <Badge label={turn.status} text={t(locale, `turn.${turn.status}`)} />
+              ),
+              [t(locale, "turn.reason")]: turn.reason ?? "–",
+              [t(locale, "turn.started")]: <When visit={visit} at={turn.createdAt} />,
+              [t(locale, "turn.took")]: duration(totalMs / 1000),
+              [t(locale, "turn.tokens")]: compact(tokens),
+              [t(locale, "turn.model")]: turn.model ?? "–",
+              [t(locale, "turn.version")]: turn.settingsVersion ?? "–",
             }}
           />
           {turn.error && <p class="problem text">{turn.error}</p>}
         </Card>
-        <Card title="Timeline">
-          {steps.length === 0 && <p class="empty">No steps are stored for this turn.</p>}
+        <Card title={t(locale, "turn.timeline")}>
+          {steps.length === 0 && <p class="empty">{t(locale, "turn.noSteps")}</p>}
           {steps.map((step) => (
-            <Row step={step} end={(step.createdAt.getTime() - began) / totalMs} totalMs={totalMs} />
+            <Row
+              locale={locale}
+              step={step}
+              end={(step.createdAt.getTime() - began) / totalMs}
+              totalMs={totalMs}
+            />
           ))}
         </Card>
       </>
@@ -60,18 +72,22 @@ async function showTurn(visit: Visit): Promise<View> {
   };
 }
 
-function describe({ body }: TimedStep): TimelineItem | undefined {
+function describe({ body }: TimedStep, locale: Locale): TimelineItem | undefined {
   switch (body.kind) {
     case "user":
       return {
-        title: body.origin ? `Notes from ${body.origin}` : "Messages",
+        title: body.origin ? t(locale, "turn.notes", { origin: body.origin }) : t(locale, "turn.messages"),
         detail: textOf(body.content),
         ms: 0,
       };
     case "reply": {
       const { input, output, cacheRead, cacheWrite } = body.usage;
       const calls = callsOf(body).map(({ name, input }) => `${name}(${JSON.stringify(input, null, 2)})`);
-      const note = `${compact(input)} in · ${compact(output)} out · ${compact(cacheRead + cacheWrite)} cached`;
+      const note = t(locale, "turn.usage", {
+        input: compact(input),
+        output: compact(output),
+        cached: compact(cacheRead + cacheWrite),
+      });
       return {
         title: body.model,
         note,
@@ -82,21 +98,31 @@ function describe({ body }: TimedStep): TimelineItem | undefined {
     case "result":
       return {
         title: body.name,
-        note: "tool",
+        note: t(locale, "turn.tool"),
         detail: textOf(body.content),
         ms: body.ms,
         failed: body.isError,
       };
     case "summary":
-      return { title: "Summary of earlier steps", detail: body.text, ms: 0 };
+      return { title: t(locale, "turn.summary"), detail: body.text, ms: 0 };
     default:
       return undefined;
   }
 }
 
 /** `end` is the share of the turn that had passed when the step was stored. */
-function Row({ step, end, totalMs }: { step: TimedStep; end: number; totalMs: number }): Html {
-  const entry = describe(step);
+function Row({
+  locale,
+  step,
+  end,
+  totalMs,
+}: {
+  locale: Locale;
+  step: TimedStep;
+  end: number;
+  totalMs: number;
+}): Html {
+  const entry = describe(step, locale);
   const width = Math.min(100, Math.max(0.8, ((entry?.ms ?? 0) / totalMs) * 100));
   const x = Math.max(0, Math.min(end, 1) * 100 - width);
   return (
@@ -106,7 +132,7 @@ function Row({ step, end, totalMs }: { step: TimedStep; end: number; totalMs: nu
           <summary>
             <span>
               <strong>{entry.title}</strong> <span class="quiet">{entry.note}</span>{" "}
-              {entry.failed && <Badge label="error" />}
+              {entry.failed && <Badge label="error" text={t(locale, "turn.error")} />}
             </span>
             <svg viewBox="0 0 100 8" preserveAspectRatio="none" aria-hidden="true">
               <rect class="track" width="100" height="8" />

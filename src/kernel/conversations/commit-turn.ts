@@ -6,7 +6,7 @@ import { eq, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
 import { stringArray } from "../../db/arrays.ts";
 import { type Db, json, quickRows, type RawRow, secondsFromNow } from "../../db/database.ts";
-import type { Conversation, Ending, Message } from "../../sdk/plugin.ts";
+import type { Conversation, Ending, Message, Tenant } from "../../sdk/plugin.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { readOutboxRow } from "../delivery/outbox.ts";
@@ -18,7 +18,7 @@ import { uncount } from "./inbox.ts";
 import { stepTable, type TurnKey } from "./journal.ts";
 import { explainRefusal, holds, holdsCurrent, WAKE_GRACE } from "./lease.ts";
 import { inboxOf } from "./plan.ts";
-import { messages, turns } from "./tables.ts";
+import { messages, type TurnRow, turns } from "./tables.ts";
 
 export interface TurnCommit {
   key: TurnKey;
@@ -31,6 +31,7 @@ export interface TurnCommit {
   payloads: JsonObject[];
   /** Where the reply's text came from, besides the turn. */
   sources: string[];
+  provenance: Pick<TurnRow, "settingsVersion" | "model"> & { used: string[] };
   /** How long to lease the first part to this worker. Without it, the part waits for the delivery lane. */
   leaseSeconds: number | undefined;
 }
@@ -46,6 +47,7 @@ export interface CommittedTurn {
 export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedTurn> {
   const { key, ending, answered, steps, charges, address, payloads, sources, leaseSeconds } = commit;
   const { id, conversation, fromSeq, toSeq } = key;
+  const { settingsVersion, model, used } = commit.provenance;
   const { tenant, channel } = conversation;
   const stoppable = ending.status !== "cancelled" && ending.reason !== "command";
   const spoke = ending.status === "completed" && ending.reason !== "command" && ending.text !== "";
@@ -65,11 +67,13 @@ export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedT
       returning id, last_seq, wanted_seq > answered_seq as more),
     ended as (
       insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status, reason, reply, error,
-        iterations, stop_tool, ended_at)
+        iterations, stop_tool, settings_version, model, used, ended_at)
       select ${id}::uuid, ${tenant}, id, ${conversation.session}::int, ${fromSeq}::int, ${toSeq}::int, ${ending.status}, ${ending.reason},
-        ${ending.text || null}::text, ${ending.error ?? null}::text, ${ending.iterations}::int, ${ending.stopTool ?? null}::text, now() from held
+        ${ending.text || null}::text, ${ending.error ?? null}::text, ${ending.iterations}::int, ${ending.stopTool ?? null}::text,
+        ${settingsVersion}::text, ${model}::text, ${stringArray(used)}, now() from held
       on conflict (id) do update set status = excluded.status, reason = excluded.reason, reply = excluded.reply,
-        error = excluded.error, iterations = excluded.iterations, stop_tool = excluded.stop_tool, ended_at = now()),
+        error = excluded.error, iterations = excluded.iterations, stop_tool = excluded.stop_tool,
+        settings_version = excluded.settings_version, model = excluded.model, used = excluded.used, ended_at = now()),
     ${stepTable(key, steps)},
     ${chargeTables(charges)},
     spoken as (
@@ -119,7 +123,7 @@ export function requestsBehind(db: Db, conversation: Conversation, seq: number):
 
 /** Ends a waiting message ahead of the turn before it. The caller holds the conversation's lock. */
 export async function failOutOfTurn(
-  db: Db,
+  { db, settingsVersion }: Tenant,
   conversation: Conversation,
   message: Message,
   id: string,
@@ -138,6 +142,7 @@ export async function failOutOfTurn(
     reason,
     reply,
     error,
+    settingsVersion,
     endedAt: sql`now()`,
   });
   await db

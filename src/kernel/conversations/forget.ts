@@ -55,6 +55,7 @@ export async function forget(tx: Tenant, sources: string[], readers: Readers[] =
     )),
     ...(await rewriteSteps(db, sql`${within(reading)} and sources is null`, unlabelledEraser(sources))),
   ]);
+  for (const { hooks } of tx.plugins) await hooks?.onForget?.(tx, sources);
   await rows(
     db,
     sql`with sends as (delete from talaria.outbox where tenant = ${tenant} and ${cites} returning turn_id),

@@ -32,6 +32,8 @@ export interface StoredStep {
 export interface TurnJournal extends Journal<Tenant> {
   /** Model calls not yet stored. They go with the next write. */
   readonly charges: Charge[];
+  /** Where the text of the prefix came from. */
+  prefixSources(): string[];
   /** Stores the turn's row and first steps, and a new prefix if there is one. */
   open(steps: Step[], prefix: StoredPrefix | undefined, work: InTransaction[]): Promise<void>;
   /** Runs a transaction that commits only while the lease is held. */
@@ -150,6 +152,7 @@ export function openJournal(
   const lastOfOthers = stored.findLastIndex((step) => step.turnId !== id || step.id <= afterStep);
   const current = history.slice(lastOfOthers + 1).filter((step) => !isSupplied(step));
   const charges: Charge[] = [];
+  let inUse = conversation.prefix;
 
   const record = (steps: Step[]): void => {
     history.push(...steps);
@@ -162,6 +165,7 @@ export function openJournal(
     current,
     charges,
     guarded,
+    prefixSources: () => inUse?.sources ?? [],
     ...writer(tenant, key, charges, null, current, record),
     newSession() {
       history.length = 0;
@@ -181,6 +185,7 @@ export function openJournal(
       };
     },
     async open(steps, prefix, work) {
+      inUse = prefix ?? inUse;
       const tables = sql`held as (
           update talaria.conversations set turn_id = ${id}, prefix = coalesce(${prefix ? JSON.stringify(prefix) : null}::json, prefix)
           where ${holdsCurrent(conversation)} returning stop_seq, erasures, last_seq),

@@ -22,6 +22,8 @@ import type { JsonObject } from "../../text/json.ts";
 export interface StoredPrefix extends Prefix {
   /** The settings, tools and `prefix_version` that it was built for. */
   builtFor: string;
+  /** Where its text came from, as far as the plug-ins have said. */
+  sources?: string[];
 }
 
 const counter = () => integer().notNull().default(0);
@@ -212,6 +214,11 @@ export const turns = talaria.table(
     error: text(),
     iterations: counter(),
     stopTool: text(),
+    /** The settings that it ended under, and the model that spoke last. */
+    settingsVersion: text(),
+    model: text(),
+    /** The sources of the skills, notes and documents that the model was given. */
+    used: text().array(),
     /** When the turn first found its model down, in the outage that it is waiting out. */
     outageSince: instant(),
     createdAt: createdAt(),

@@ -2,8 +2,8 @@
 
 import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
-import { uuidArray } from "../../db/arrays.ts";
-import { type Db, rows } from "../../db/database.ts";
+import { stringArray, uuidArray } from "../../db/arrays.ts";
+import { type Db, rows, timestamp } from "../../db/database.ts";
 import type { Usage } from "../../models/model.ts";
 import type { Conversation, Message, Tenant } from "../../sdk/plugin.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -200,4 +200,26 @@ export async function sourcesOfPlatformId(
       where tenant = ${name} and channel = ${channel} and receipt = ${platformId} and turn_id is not null`,
   );
   return found.map(({ id }) => sourceOfMessage(id));
+}
+
+/** Returns the arguments of the newest calls whose results have this source. */
+export function callsCiting(
+  { db, name }: Tenant,
+  source: string,
+  since: Date,
+  limit: number,
+): Promise<{ turnId: string; input: JsonObject }[]> {
+  return rows(
+    db,
+    sql`select s.turn_id as "turnId", block->'input' as input
+      from (select s.id, s.conversation_id, s.session, s.turn_id, s.parent_call, s.body->>'callId' as call_id
+        from talaria.steps s join talaria.conversations c on c.id = s.conversation_id
+        where s.sources <> '{}' and s.sources && ${stringArray([source])} and c.tenant = ${name}
+          and s.created_at >= ${timestamp(since)} and s.body->>'kind' = 'result' order by s.id desc limit ${limit}::int) s,
+      lateral (select body from talaria.steps r
+        where (r.conversation_id, r.session, r.turn_id) = (s.conversation_id, s.session, s.turn_id) and r.id < s.id
+          and r.parent_call is not distinct from s.parent_call and r.body->>'kind' = 'reply' order by r.id desc limit 1) reply,
+      json_array_elements(reply.body->'content') block
+      where block->>'id' = s.call_id order by s.id desc`,
+  );
 }

@@ -1,11 +1,11 @@
 // Commits a turn's ending together with what the plug-ins add, and tells whoever waits for it.
 
-import type { Step } from "../../agent/steps.ts";
+import { type Step, sourcesOf } from "../../agent/steps.ts";
 import type { Conversation, Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { isChat, isUnasked, lastMessage } from "../chat.ts";
-import { commitTurn } from "../conversations/commit-turn.ts";
+import { commitTurn, type TurnCommit } from "../conversations/commit-turn.ts";
 import { lockAcrossConversations, noteBudgetNotice } from "../conversations/control.ts";
 import type { PluginFailed } from "../conversations/interruptions.ts";
 import type { TurnJournal, TurnKey } from "../conversations/journal.ts";
@@ -98,6 +98,22 @@ interface Result {
   sources?: string[];
 }
 
+/** Other sources may name a person, and so would outlast their erasure here. */
+const LEARNED = /^(skill|note|document):/;
+
+function provenanceOf(turn: Turn, journal: TurnJournal, unsaved: Step[]): TurnCommit["provenance"] {
+  const { settingsVersion } = turn.tenant;
+  const steps = [...turn.steps, ...unsaved];
+  if (steps.length === 0) return { settingsVersion, model: null, used: [] };
+  const replies = steps.filter((step) => step.kind === "reply");
+  const sources = new Set([...journal.prefixSources(), ...steps.flatMap(sourcesOf)]);
+  return {
+    settingsVersion,
+    model: replies.findLast(({ model }) => model)?.model ?? turn.agent.llm_config.model ?? null,
+    used: [...sources].filter((source) => LEARNED.test(source)),
+  };
+}
+
 async function finish(tenant: Tenant, { turn, key, journal }: Attempt, result: Result): Promise<void> {
   const { services } = tenant;
   const { conversation } = turn;
@@ -119,6 +135,7 @@ async function finish(tenant: Tenant, { turn, key, journal }: Attempt, result: R
     payloads,
     steps: result.steps,
     sources: result.sources ?? [],
+    provenance: provenanceOf(turn, journal, result.steps),
     address: message.detail.address ?? {},
     answered: turn.messages.length,
     charges: journal.charges,

@@ -95,7 +95,7 @@ async function failThoseWhoCannotWait(
   for (const message of await requestsBehind(tx.db, conversation, lastMessage({ messages }).seq)) {
     if (!needsPromptResult(message)) continue;
     const id = randomUUID();
-    await failOutOfTurn(tx.db, conversation, message, id, ending);
+    await failOutOfTurn(tx, conversation, message, id, ending);
     await queueParts(
       tx,
       { conversation, address: message.detail.address ?? {}, turnId: id },

@@ -46,9 +46,18 @@ export function frozenPrefix(turn: Turn, tools: ToolSpec[]): StoredPrefix | unde
   return warm && stored?.builtFor === builtFor(turn, tools) ? stored : undefined;
 }
 
+const cited = new WeakMap<Turn, string[]>();
+
+/** Lets a plug-in's `prompt.system` say where its text came from. Each turn under that prefix records it. */
+export function citeInPrefix(turn: Turn, sources: string[]): void {
+  cited.get(turn)?.push(...sources);
+}
+
 /** With `keepId`, an unchanged prefix keeps its id, and so the thinking that is bound to it. */
 export async function buildPrefix(turn: Turn, tools: ToolSpec[], keepId: boolean): Promise<StoredPrefix> {
   const names = tools.map(({ name }) => name);
+  const sources: string[] = [];
+  cited.set(turn, sources);
   const [own, where, ...added] = await Promise.all([
     ownPrompt(turn),
     whereabouts(turn),
@@ -58,7 +67,7 @@ export async function buildPrefix(turn: Turn, tools: ToolSpec[], keepId: boolean
   const system = clean(sections.filter(Boolean).join("\n\n"));
   const old = turn.conversation.prefix;
   const same = keepId && old?.system === system && JSON.stringify(old.tools) === JSON.stringify(tools);
-  return { id: same ? old.id : randomUUID(), system, tools, builtFor: builtFor(turn, tools) };
+  return { id: same ? old.id : randomUUID(), system, tools, sources, builtFor: builtFor(turn, tools) };
 }
 
 /** Tells the model its name, and what kind of conversation this is. */

@@ -114,6 +114,7 @@ function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signa
     channel: conversation.channel,
     person: actor.person,
     conversationId: conversation.id,
+    turnId: id,
   };
   const turn: Turn = {
     ...chat,
@@ -209,7 +210,7 @@ function park({ turn }: Attempt, { seconds, work }: Paused): Promise<void> {
 }
 
 /** Returns a function whose queries, if they start at the same moment, are one round trip. */
-function batchedQueries(db: Db): Turn["query"] {
+export function batchedQueries(db: Db): Turn["query"] {
   let batch: { queries: SQL[]; results: Promise<unknown[][]> } | undefined;
   const run = async (queries: SQL[]): Promise<unknown[][]> => {
     await Promise.resolve();

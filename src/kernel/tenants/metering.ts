@@ -20,6 +20,7 @@ export interface Payer {
   channel?: string;
   person?: string;
   conversationId?: string;
+  turnId?: string;
   purpose: string;
 }
 
@@ -29,6 +30,7 @@ export interface Charge extends Usage {
   channel?: string;
   person?: string;
   conversationId?: string;
+  turnId?: string;
   purpose: string;
   model: string;
   day: string;
@@ -131,11 +133,11 @@ async function checkBudget(tenant: Tenant, unsaved: Charge[]): Promise<void> {
 export function chargeTables(charges: Charge[]): SQL {
   return sql`charges as (
       select * from json_to_recordset(${json(charges)}) as c(tenant text, agent text, channel text, person text,
-        "conversationId" uuid, purpose text, model text, input int, output int, "cacheRead" int, "cacheWrite" int, day date)),
+        "conversationId" uuid, "turnId" uuid, purpose text, model text, input int, output int, "cacheRead" int, "cacheWrite" int, day date)),
     metered as (
-      insert into talaria.usage (tenant, agent, channel, person, conversation_id, purpose, model,
+      insert into talaria.usage (tenant, agent, channel, person, conversation_id, turn_id, purpose, model,
         input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)
-      select tenant, agent, channel, person, "conversationId", purpose, model, input, output, "cacheRead", "cacheWrite" from charges),
+      select tenant, agent, channel, person, "conversationId", "turnId", purpose, model, input, output, "cacheRead", "cacheWrite" from charges),
     totalled as (
       insert into talaria.daily_tokens as d
       select tenant, day, pg_backend_pid() % ${SHARDS}::int, sum(input + output + "cacheRead" + "cacheWrite")

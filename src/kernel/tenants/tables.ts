@@ -50,6 +50,7 @@ export const usage = talaria.table(
     channel: text(),
     person: text(),
     conversationId: uuid(),
+    turnId: uuid(),
     purpose: text().notNull(),
     model: text().notNull(),
     inputTokens: integer().notNull(),

@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Price } from "../../config/schema.ts";
-import { rows } from "../../db/database.ts";
+import { rows, timestamp } from "../../db/database.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 
 export interface Tokens {
@@ -34,6 +34,7 @@ export interface UsageFilter {
   to: string;
   person?: string;
   conversationId?: string;
+  turnId?: string;
 }
 
 const round = (cost: number): number => Math.round(cost * 1e6) / 1e6;
@@ -49,7 +50,6 @@ function costOf(tokens: Tokens, price: Price): number {
 }
 
 export async function usageLines(tenant: Tenant, filter: UsageFilter): Promise<UsageLine[]> {
-  const { prices } = tenant.deployment;
   const midnight = (day: string, plus: number): SQL =>
     sql`(${day}::date + ${plus}::int)::timestamp at time zone ${tenant.timezone}`;
   const lines = await rows<Omit<UsageLine, "cost" | "currency">>(
@@ -61,15 +61,35 @@ export async function usageLines(tenant: Tenant, filter: UsageFilter): Promise<U
       where tenant = ${tenant.name} and created_at >= ${midnight(filter.from, 0)} and created_at < ${midnight(filter.to, 1)}
         ${filter.person ? sql`and person = ${filter.person}` : sql``}
         ${filter.conversationId ? sql`and conversation_id = ${filter.conversationId}` : sql``}
+        ${filter.turnId ? sql`and turn_id = ${filter.turnId}` : sql``}
       group by 1, 2, 3, 4, 5 order by 1, 2, 3, 4, 5`,
   );
-  return lines.map((line) => {
-    const price = Object.hasOwn(prices, line.model) ? prices[line.model] : undefined;
-    return { ...line, cost: price ? costOf(line, price) : null, currency: price?.currency ?? null };
-  });
+  return lines.map((line) => priced(tenant, line));
 }
 
-export function totalOf(lines: UsageLine[]): UsageTotal {
+type ModelTokens = Tokens & Pick<UsageLine, "model">;
+type Priced = Pick<UsageLine, "cost" | "currency">;
+
+function priced<Line extends ModelTokens>({ deployment: { prices } }: Tenant, line: Line): Line & Priced {
+  const price = Object.hasOwn(prices, line.model) ? prices[line.model] : undefined;
+  return { ...line, cost: price ? costOf(line, price) : null, currency: price?.currency ?? null };
+}
+
+/** What the turns that began since then have used, by the version of their settings. */
+export async function usageByVersion(tenant: Tenant, since: Date): Promise<Map<string, UsageTotal>> {
+  const lines = await rows<ModelTokens & { version: string }>(
+    tenant.db,
+    sql`select t.settings_version as version, u.model, count(*) as calls, sum(input_tokens) as input_tokens,
+        sum(output_tokens) as output_tokens, sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens
+      from talaria.usage u join talaria.turns t on t.id = u.turn_id
+      where u.tenant = ${tenant.name} and u.created_at >= ${timestamp(since)} and t.created_at >= ${timestamp(since)} group by 1, 2`,
+  );
+  const totalFor = (version: string): UsageTotal =>
+    totalOf(lines.filter((line) => line.version === version).map((line) => priced(tenant, line)));
+  return new Map(lines.map(({ version }) => [version, totalFor(version)]));
+}
+
+export function totalOf(lines: (Tokens & Priced)[]): UsageTotal {
   const sum = (key: keyof Tokens): number => lines.reduce((total, line) => total + line[key], 0);
   const cost: Record<string, number> = {};
   for (const line of lines) {
@@ -89,7 +109,7 @@ export function totalOf(lines: UsageLine[]): UsageTotal {
   };
 }
 
-export function formatCost({ cost }: UsageTotal): string {
+export function formatCost({ cost }: Pick<UsageTotal, "cost">): string {
   const amounts = Object.entries(cost).map(
     ([currency, amount]) => `${amount.toFixed(amount < 1 ? 4 : 2)} ${currency}`,
   );

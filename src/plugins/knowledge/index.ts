@@ -2,6 +2,7 @@
 
 import type { Plugin } from "../../sdk/plugin.ts";
 import { checkKnowledge } from "./check.ts";
+import { gapsCard } from "./gaps.tsx";
 import { knowledgeJobs, requestListings } from "./jobs.ts";
 import { knowledgePages } from "./pages.tsx";
 import { knowledgeRoutes } from "./routes.ts";
@@ -16,6 +17,6 @@ export const knowledgePlugin: Plugin = {
   hooks: { onTurnStart: noteTurn, onErase: eraseReader },
   jobs: knowledgeJobs,
   routes: knowledgeRoutes,
-  pages: knowledgePages,
+  pages: [...knowledgePages, gapsCard],
   check: checkKnowledge,
 };

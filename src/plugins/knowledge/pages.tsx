@@ -26,7 +26,7 @@ import {
   upload,
 } from "./store.ts";
 
-const t = defineWords({ en, zh });
+export const t = defineWords({ en, zh });
 
 const TONES = { indexed: "good", pending: "warn", failed: "bad" };
 const READERS_SHOWN = 4;

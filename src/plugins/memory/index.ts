@@ -3,7 +3,7 @@
 import type { AgentConfig } from "../../config/agent.ts";
 import { everyAgent } from "../../config/schema.ts";
 import { readTextFile } from "../../config/source.ts";
-import { frozenSystemPrompt, incomingText, isPrivate, perStep } from "../../kernel/index.ts";
+import { citeInPrefix, frozenSystemPrompt, incomingText, isPrivate, perStep } from "../../kernel/index.ts";
 import type { Addition, Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";
@@ -77,11 +77,14 @@ export const memoryPlugin: Plugin = {
   prompt: {
     async system(turn, toolNames) {
       const scope = scopeOf(turn);
-      const sections = snapshot(scope, (await found(turn)).strongest, {
+      const { strongest } = await found(turn);
+      const sections = snapshot(scope, strongest, {
         empty: toolNames.includes("memory"),
         profile: isPrivate(turn.conversation),
       });
       built.set(turn, sections.join("\n"));
+      const shown = `${sections.join("\n")}\n`;
+      citeInPrefix(turn, strongest.filter((note) => isShown(note, shown)).map(sourceOfNote));
       const [text, key] = [instructions.get(turn.agent), threadOwner(scope)];
       if (text)
         sections.push(prompt(key ? "memory/thread-instruction" : "memory/global-instruction", { key, text }));

@@ -13,7 +13,7 @@ import { skillsCommand } from "./commands.ts";
 import { crystalliseAll } from "./crystallise.ts";
 import { eraseSkills } from "./erase.ts";
 import { executionContext, executionNotes, executionOf } from "./execute.ts";
-import { feedbackCommands } from "./feedback.ts";
+import { scoreRating } from "./feedback.ts";
 import { entriesQuery, hintFor, type SkillSummary, skillList } from "./listing.ts";
 import { canLoad, loadTool, STORED_RESULT } from "./load.ts";
 import { skillPages } from "./pages.tsx";
@@ -31,11 +31,11 @@ const summaries = perStep((turn) =>
 
 export const skillsPlugin: ReviewPlugin = {
   name: "skills",
-  commands: [skillsCommand, ...feedbackCommands],
+  commands: [skillsCommand],
   jobs: [{ name: "crystallising", everyMs: DAY_MS, exclusive: true, run: crystalliseAll }],
   routes: [...skillUseRoutes, ...skillRoutes],
   pages: skillPages,
-  hooks: { onErase: eraseSkills, onTurnEnd: endTrials },
+  hooks: { onErase: eraseSkills, onTurnEnd: endTrials, onRated: scoreRating },
   reviewTools,
   tools(turn) {
     const context = {

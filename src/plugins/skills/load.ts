@@ -49,8 +49,10 @@ export function loadTool(
   const { agent } = scope;
   return loadSkill.bind<Tenant>(async ({ skill_name: name, file }, { cite }) => {
     const inFolder = agent.folderSkills.find((skill) => skill.name === name);
-    if (inFolder) return file ? supportFile(tenant, inFolder, file) : folderText(tenant, inFolder);
     const ofTool = agent.toolSkills.find((skill) => skill.name === name);
+    // Such a skill has no stored version, so its name stands for it.
+    if (inFolder || ofTool) cite(sourceOfSkill(name));
+    if (inFolder) return file ? supportFile(tenant, inFolder, file) : folderText(tenant, inFolder);
     if (ofTool && !file) return element("skill", { name }, ofTool.body);
     return async ({ db: tx }) => {
       const skill = ofTool ? undefined : await usable(tx, scope, name);

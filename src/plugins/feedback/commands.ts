@@ -1,0 +1,75 @@
+// `/good` and `/bad`, typed or given as a thumb.
+
+import { sql } from "drizzle-orm";
+import { z } from "zod";
+import { rows } from "../../db/database.ts";
+import { lastMessage, readable, sourceOfMessage } from "../../kernel/index.ts";
+import type { Command, CommandContext, Ending } from "../../sdk/plugin.ts";
+import { cut } from "../../text/clean.ts";
+import { MAX_COMMENT_CHARS, removeRatings, saveRating } from "./store.ts";
+import type { Rating } from "./tables.ts";
+import { t } from "./words.ts";
+
+const NAMES = { up: "good", down: "bad" } as const;
+
+interface Answer {
+  id: string;
+  reason: Ending["reason"];
+}
+
+/** The turn that a thumb names, if it is this audience's, or else the conversation's last with a reply. */
+async function turnMeant(context: CommandContext): Promise<Answer | undefined> {
+  const { tenant, conversation } = context;
+  const named = z.guid().safeParse(lastMessage(context).detail.extra?.turnId).data;
+  const which = named
+    ? sql`id = ${named} and conversation_id in (
+        select id from ${readable.conversations} c where tenant = ${conversation.tenant} and audience = ${conversation.audience})`
+    : sql`conversation_id = ${conversation.id} and reply is not null`;
+  const [turn] = await rows<Answer>(
+    tenant.db,
+    sql`select id, reason from ${readable.turns} t where ${which} and reason <> 'command' order by to_seq desc limit 1`,
+  );
+  return turn;
+}
+
+/** Someone may have both thumbs on one answer. Taking off the one that counts leaves the other as their rating. */
+async function takeOff(
+  { tenant, conversation }: CommandContext,
+  thumb: Pick<Rating, "turnId" | "person" | "rating">,
+): Promise<void> {
+  if (!(await removeRatings(tenant, thumb))) return;
+  const rating = thumb.rating === "up" ? "down" : "up";
+  const [other] = await rows<{ removed: string | null }>(
+    tenant.db,
+    sql`select detail->'extra'->>'removed' as removed from ${readable.messages} m
+      where conversation_id = ${conversation.id} and kind = 'command' and person = ${thumb.person}
+        and text = ${`/${NAMES[rating]}`} and detail->'extra'->>'turnId' = ${thumb.turnId} order by seq desc limit 1`,
+  );
+  if (other && other.removed !== "true") await saveRating(tenant, { ...thumb, rating });
+}
+
+function ratingCommand(rating: Rating["rating"]): Command {
+  return {
+    name: NAMES[rating],
+    help: t.inEveryLocale(`help.${rating}`),
+    immediate: true,
+    async run(context) {
+      const { tenant, actor, args } = context;
+      const message = lastMessage(context);
+      const turn = await turnMeant(context);
+      const given = turn && actor.person ? { turnId: turn.id, person: actor.person, rating } : undefined;
+      if (message.detail.extra?.removed === true) {
+        if (given) await takeOff(context, given);
+        return "";
+      }
+      const said = args ? { comment: cut(args, MAX_COMMENT_CHARS), source: sourceOfMessage(message.id) } : {};
+      if (given) await saveRating(tenant, { ...given, ...said });
+      const lines = [t(tenant.locale, given ? "saved" : "nothingToRate")];
+      for (const { hooks } of tenant.plugins)
+        if (hooks?.onRated) lines.push(await hooks.onRated(context, { turn, good: rating === "up" }));
+      return lines.join("\n");
+    },
+  };
+}
+
+export const ratingCommands: Command[] = [ratingCommand("up"), ratingCommand("down")];

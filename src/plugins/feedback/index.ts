@@ -1,0 +1,16 @@
+// People's ratings of answers, and the Quality page that sums them up.
+
+import type { Plugin } from "../../sdk/plugin.ts";
+import { ratingCommands } from "./commands.ts";
+import { qualityPages } from "./quality-page.tsx";
+import { feedbackRoutes } from "./routes.ts";
+import { eraseRatings, forgetComments } from "./store.ts";
+import { turnPages } from "./turn-page.tsx";
+
+export const feedbackPlugin: Plugin = {
+  name: "feedback",
+  commands: ratingCommands,
+  routes: feedbackRoutes,
+  pages: [...qualityPages, ...turnPages],
+  hooks: { onErase: eraseRatings, onForget: forgetComments },
+};

@@ -1,0 +1,160 @@
+// The Quality page. Its figures hold nobody's words, so viewers see them; the badly rated turns are for admins.
+
+import { sql } from "drizzle-orm";
+import { paged } from "../../console/paging.tsx";
+import { Badge, Card, compact, duration, Headline, type Html, Table, When } from "../../console/parts.tsx";
+import { rows, timestamp } from "../../db/database.ts";
+import { formatCost, readable, recordAudit, type UsageTotal, usageByVersion } from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { cut } from "../../text/clean.ts";
+import { DAY_MS, localTime } from "../../text/time.ts";
+import { t } from "./words.ts";
+
+const ICON = "M12 3l2.7 5.6 6.1.9-4.4 4.3 1 6.1-5.4-2.9-5.4 2.9 1-6.1L3.2 9.5l6.1-.9z";
+/** Older model calls are summed by the day, and no longer name their turn. */
+const DAYS = 30;
+
+interface VersionFigures {
+  version: string | null;
+  firstMs: number;
+  turns: number;
+  failed: number;
+  up: number;
+  down: number;
+  median: number;
+  slowest: number;
+}
+
+/** Commands and stopped turns say nothing about the agent, and are left out. */
+function figuresByVersion({ db, name }: Tenant, since: Date): Promise<VersionFigures[]> {
+  const seconds = sql`within group (order by extract(epoch from ended_at - created_at)::float8)`;
+  return rows(
+    db,
+    sql`select settings_version as version, (extract(epoch from min(created_at)) * 1000)::float8 as "firstMs",
+        count(*)::int as turns, count(*) filter (where status = 'failed')::int as failed,
+        coalesce(sum(up), 0)::int as up, coalesce(sum(down), 0)::int as down,
+        percentile_cont(0.5) ${seconds} as median, percentile_disc(0.95) ${seconds} as slowest
+      from ${readable.turns} t left join (
+        select turn_id, count(*) filter (where rating = 'up') as up, count(*) filter (where rating = 'down') as down
+        from talaria.ratings where tenant = ${name} group by 1) r on r.turn_id = t.id
+      where tenant = ${name} and created_at >= ${timestamp(since)} and status in ('completed', 'failed') and reason <> 'command'
+      group by 1 order by max(created_at) desc limit 50`,
+  );
+}
+
+function figure(value: string, note: string): Html {
+  return (
+    <>
+      <strong>{value}</strong>
+      <div class="quiet">{note}</div>
+    </>
+  );
+}
+
+function versionRow(
+  { tenant, locale }: Visit,
+  figures: VersionFigures,
+  usage: UsageTotal | undefined,
+): Html[] {
+  const { version, firstMs, turns, failed, up, down, median, slowest } = figures;
+  const share = (part: number, whole: number): string =>
+    whole ? `${Math.round((100 * part) / whole)}%` : "–";
+  const perTurn = Object.entries(usage?.cost ?? {}).map(([currency, amount]) => [currency, amount / turns]);
+  const cost = formatCost({ cost: Object.fromEntries(perTurn) });
+  const overTurns = t(locale, "overTurns", { count: turns });
+  return [
+    <>
+      <code>{version ?? t(locale, "unrecorded")}</code>{" "}
+      {version === tenant.settingsVersion && <Badge label="current" text={t(locale, "current")} />}
+      <div class="quiet">{t(locale, "since", { time: localTime(new Date(firstMs), tenant.timezone) })}</div>
+    </>,
+    figure(share(up, up + down), t(locale, "upAndDown", { up, down })),
+    figure(share(failed, turns), t(locale, "ofTurns", { failed, count: turns })),
+    figure(usage ? compact(Math.round(usage.total_tokens / turns)) : "–", overTurns),
+    figure(cost || "–", cost || !usage ? overTurns : t(locale, "noPrice")),
+    figure(duration(median), `${t(locale, "slowest", { time: duration(slowest) })}, ${overTurns}`),
+  ];
+}
+
+async function showVersions(visit: Visit): Promise<View> {
+  const { tenant, locale } = visit;
+  const since = new Date(tenant.now().getTime() - DAYS * DAY_MS);
+  const [versions, usage] = await Promise.all([
+    figuresByVersion(tenant, since),
+    usageByVersion(tenant, since),
+  ]);
+  const columns = ["version", "ratedGood", "failed", "tokens", "cost", "time"] as const;
+  return {
+    lead: t(locale, "lead", { days: DAYS }),
+    body: (
+      <Card title={t(locale, "versions")}>
+        <Table
+          head={columns.map((column) => t(locale, `column.${column}`))}
+          rows={versions.map((figures) => versionRow(visit, figures, usage.get(figures.version ?? "")))}
+          empty={t(locale, "noTurns")}
+        />
+      </Card>
+    ),
+  };
+}
+
+interface BadTurn {
+  id: string;
+  asked: string | null;
+  reply: string | null;
+  version: string | null;
+  up: number;
+  down: number;
+  comments: string[] | null;
+  lastMs: number;
+}
+
+async function showBadTurns(visit: Visit): Promise<View> {
+  const { tenant, locale, base } = visit;
+  const { found, pager } = await paged(visit, ({ limit, offset }) =>
+    rows<BadTurn>(
+      tenant.db,
+      sql`select r.*, left(reply, 200) as reply, settings_version as version, (
+          select left(text, 200) from ${readable.messages} m
+          where conversation_id = t.conversation_id and seq = t.to_seq) as asked
+        from (
+          select turn_id as id, count(*) filter (where rating = 'up')::int as up, count(*) filter (where rating = 'down')::int as down,
+            json_agg(left(comment, 300) order by at desc) filter (where rating = 'down' and comment is not null) as comments,
+            (extract(epoch from max(at) filter (where rating = 'down')) * 1000)::float8 as "lastMs"
+          from talaria.ratings where tenant = ${tenant.name} group by 1 having bool_or(rating = 'down')
+          order by "lastMs" desc, 1 limit ${limit}::int offset ${offset}::int) r
+        join ${readable.turns} t using (id) order by "lastMs" desc, id`,
+    ),
+  );
+  if (found.length) await recordAudit(tenant, visit.caller, "feedback.read", "*");
+  const columns = ["turn", "reasons", "ratings", "version", "when"] as const;
+  return {
+    body: (
+      <Card title={t(locale, "badTurns")}>
+        <Table
+          head={columns.map((column) => t(locale, `column.${column}`))}
+          rows={found.map(({ id, asked, reply, version, up, down, comments, lastMs }) => [
+            <Headline href={`${base}/turns/${id}`} title={cut(asked || id, 100)} note={reply ?? undefined} />,
+            comments?.slice(0, 3).map((comment) => <div class="text">{comment}</div>) ?? "–",
+            t(locale, "upAndDown", { up, down }),
+            <code>{version ?? t(locale, "unrecorded")}</code>,
+            <When visit={visit} at={new Date(lastMs)} />,
+          ])}
+          empty={t(locale, "noBadTurns")}
+        />
+        {pager}
+      </Card>
+    ),
+  };
+}
+
+export const qualityPages: Page[] = [
+  {
+    path: "/quality",
+    nav: { name: t.inEveryLocale("quality"), icon: ICON },
+    role: "viewer",
+    get: showVersions,
+  },
+  { path: "/quality", get: showBadTurns },
+];

@@ -1,0 +1,92 @@
+// Ratings go with their turn, so erasing a conversation and retention need nothing here.
+
+import { and, desc, eq, type SQL, sql } from "drizzle-orm";
+import { stringArray } from "../../db/arrays.ts";
+import { rows, timestamp } from "../../db/database.ts";
+import { lockAcrossConversations, readable, recordAudit } from "../../kernel/index.ts";
+import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
+import { cleanDeep } from "../../text/clean.ts";
+import { notFound } from "../../text/refusal.ts";
+import { type Rating, ratings } from "./tables.ts";
+
+export const MAX_COMMENT_CHARS = 2000;
+
+interface NewRating extends Pick<Rating, "turnId" | "person" | "rating"> {
+  /** Without one, a rating that stays the same keeps its comment. An empty one removes it. */
+  comment?: string;
+  source?: string;
+}
+
+export async function saveRating(tx: Tenant, given: NewRating): Promise<Rating> {
+  const { comment, source = null, ...rest } = cleanDeep(given);
+  const kept = (column: SQL): SQL => sql`case when ratings.rating = excluded.rating then ${column} end`;
+  const said = { comment: comment || null, source };
+  const before = { comment: kept(sql`ratings.comment`), source: kept(sql`ratings.source`) };
+  const at = tx.now();
+  const [saved] = await tx.db
+    .insert(ratings)
+    .values({ tenant: tx.name, ...rest, ...said, at })
+    .onConflictDoUpdate({
+      target: [ratings.turnId, ratings.person],
+      set: { rating: rest.rating, at, ...(comment === undefined ? before : said) },
+    })
+    .returning();
+  return saved as Rating;
+}
+
+/** Rates a turn from outside its chat. */
+export function rateTurn(tenant: Tenant, caller: string, given: NewRating): Promise<Rating> {
+  return tenant.transaction(async (tx) => {
+    // An erasure of the turn now comes wholly before this or after it.
+    await lockAcrossConversations(tx.db, tx.name, "shared");
+    const [turn] = await rows(
+      tx.db,
+      sql`select id from ${readable.turns} t where tenant = ${tx.name} and id = ${given.turnId}`,
+    );
+    if (!turn) throw notFound("turn");
+    await recordAudit(tx, caller, "turn.rate", given.turnId);
+    return saveRating(tx, given);
+  });
+}
+
+interface Filter extends Partial<Pick<Rating, "turnId" | "person" | "rating">> {
+  /** The rating to continue after. */
+  after?: Pick<Rating, "at" | "id">;
+}
+
+function matching({ name }: Tenant, { turnId, person, rating, after }: Filter): SQL | undefined {
+  return and(
+    eq(ratings.tenant, name),
+    turnId === undefined ? undefined : eq(ratings.turnId, turnId),
+    person === undefined ? undefined : eq(ratings.person, person),
+    rating && eq(ratings.rating, rating),
+    after && sql`(at, id) < (${timestamp(after.at)}, ${after.id}::uuid)`,
+  );
+}
+
+/** The newest come first. */
+export function listRatings(tenant: Tenant, filter: Filter, limit: number): Promise<Rating[]> {
+  return tenant.db
+    .select()
+    .from(ratings)
+    .where(matching(tenant, filter))
+    .orderBy(desc(ratings.at), desc(ratings.id))
+    .limit(limit);
+}
+
+/** Returns whether there were any. */
+export async function removeRatings(tenant: Tenant, filter: Filter): Promise<boolean> {
+  const gone = await tenant.db.delete(ratings).where(matching(tenant, filter)).returning({ id: ratings.id });
+  return gone.length > 0;
+}
+
+export async function eraseRatings(tx: Tenant, erasure: Erasure): Promise<ErasureResult> {
+  return erasure.kind === "person" ? { found: await removeRatings(tx, { person: erasure.person }) } : {};
+}
+
+export function forgetComments({ db, name }: Tenant, sources: string[]): Promise<unknown> {
+  return db
+    .update(ratings)
+    .set({ comment: null, source: null })
+    .where(sql`tenant = ${name} and source = any (${stringArray(sources)})`);
+}

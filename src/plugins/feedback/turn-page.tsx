@@ -1,0 +1,109 @@
+// What a turn's page gains: the skills, notes and documents that it used, its ratings, and a form to rate it.
+
+import { sql } from "drizzle-orm";
+import { formFor, parseForm } from "../../console/form.tsx";
+import { Action, Badge, Card, idIn, Table, When } from "../../console/parts.tsx";
+import { rows } from "../../db/database.ts";
+import { readable } from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { ratingFields } from "./routes.ts";
+import { listRatings, rateTurn, removeRatings } from "./store.ts";
+import { t } from "./words.ts";
+
+interface Used {
+  kind: "skill" | "note" | "document";
+  /** Null if it has been removed since. */
+  name: string | null;
+}
+
+/** A source's key is a row's id, or the name of a skill that is kept in a folder. */
+function usedBy({ db, name }: Tenant, turnId: string): Promise<Used[]> {
+  return rows(
+    db,
+    sql`select kind, case
+        when row_id is null then key
+        when kind = 'note' then (select left(content, 200) from talaria.memories where id = row_id and not removed)
+        when kind = 'document' then (select name from talaria.knowledge_documents where id = row_id)
+        else (select s.name || ' v' || v.version from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where v.id = row_id)
+      end as name
+      from ${readable.turns} t, unnest(used) source, split_part(source, ':', 1) kind, substr(source, length(kind) + 2) key,
+        lateral (select case when key ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' then key::uuid end as row_id) parsed
+      where tenant = ${name} and t.id = ${turnId} order by kind desc, 2`,
+  );
+}
+
+async function show(visit: Visit): Promise<View> {
+  const { tenant, locale, caller } = visit;
+  const turnId = idIn(visit, "turn");
+  const [used, given] = await Promise.all([usedBy(tenant, turnId), listRatings(tenant, { turnId }, 200)]);
+  const own = given.find(({ person }) => person === caller);
+  const { Form, Input } = formFor(visit, `/turns/${turnId}/rating`);
+  return {
+    body: (
+      <>
+        <Card title={t(locale, "used")}>
+          <Table
+            head={[t(locale, "column.kind"), t(locale, "column.name")]}
+            rows={used.map(({ kind, name }) => [
+              t(locale, `kind.${kind}`),
+              name ?? <span class="quiet">{t(locale, "removedSince")}</span>,
+            ])}
+            empty={t(locale, "usedNothing")}
+          />
+        </Card>
+        <Card
+          title={t(locale, "column.ratings")}
+          aside={
+            own && <Action visit={visit} to={`/turns/${turnId}/rating/remove`} label={t(locale, "remove")} />
+          }
+        >
+          <Table
+            head={(["rating", "person", "comment", "when"] as const).map((name) =>
+              t(locale, `column.${name}`),
+            )}
+            rows={given.map(({ rating, person, comment, at }) => [
+              <Badge label={rating === "up" ? "approved" : "down"} text={t(locale, rating)} />,
+              person,
+              <span class="text">{comment ?? "–"}</span>,
+              <When visit={visit} at={at} />,
+            ])}
+            empty={t(locale, "noRatings")}
+          />
+          <Form>
+            <Input name="comment" label={t(locale, "yourComment")} value={own?.comment ?? ""} />
+            <div class="actions">
+              {(["down", "up"] as const).map((rating) => (
+                <button type="submit" name="rating" value={rating}>
+                  {t(locale, `rate.${rating}`)}
+                </button>
+              ))}
+            </div>
+          </Form>
+        </Card>
+      </>
+    ),
+  };
+}
+
+export const turnPages: Page[] = [
+  { path: "/turns/:id", get: show },
+  {
+    path: "/turns/:id/rating",
+    async post(visit) {
+      const { tenant, caller: person, locale } = visit;
+      const turnId = idIn(visit, "turn");
+      const { rating, comment } = parseForm(visit, ratingFields);
+      await rateTurn(tenant, person, { turnId, person, rating, comment: comment ?? "" });
+      return { to: `/turns/${turnId}`, notice: t(locale, "saved") };
+    },
+  },
+  {
+    path: "/turns/:id/rating/remove",
+    async post(visit) {
+      const turnId = idIn(visit, "turn");
+      await removeRatings(visit.tenant, { turnId, person: visit.caller });
+      return { to: `/turns/${turnId}`, notice: t(visit.locale, "removed") };
+    },
+  },
+];
