@@ -31,7 +31,7 @@ export const perChat = z
   .strictObject({ agent: trimmedString, respond, observe, teach, control, reply_in_thread: flag })
   .partial();
 
-const chatKeys = z.object({
+export const chatKeys = z.object({
   agent: trimmedString.optional(),
   allow: z.array(trimmedString, { error: 'must list who may talk to the bot, such as ["*"] for everyone' }),
   admins: z.array(trimmedString).default([]),
@@ -51,7 +51,7 @@ export const destinationSchema = z.strictObject({
   topic: prose.transform((topic) => topic.trim()).optional(),
 });
 
-const programKeys = z.object({
+export const programKeys = z.object({
   agent: trimmedString.optional(),
   deliver_to: destinationSchema.extend({ thread_template: jinjaTemplate.optional() }).optional(),
 });

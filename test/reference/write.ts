@@ -1,0 +1,6 @@
+// npm run docs:settings
+import { writeFileSync } from "node:fs";
+import { jsonSchema, referencePage } from "./settings.ts";
+
+writeFileSync("talaria.schema.json", jsonSchema());
+writeFileSync("docs/settings.md", referencePage());
