@@ -13,6 +13,10 @@ addEventListener("submit", (event) => {
   setTimeout(() => sent.delete(event.target), 1500);
 });
 
+// A page that follows work in progress asks to be loaded again.
+const reload = document.querySelector("[data-reload]");
+if (reload) setTimeout(() => location.reload(), Number(reload.dataset.reload) * 1000);
+
 // The key is in the fragment, which browsers never send, so it reaches no log.
 function signInFromLink() {
   const signIn = document.querySelector("#sign-in");

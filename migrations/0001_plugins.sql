@@ -58,6 +58,39 @@ CREATE TABLE "talaria"."tenants" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."evaluation_results" (
+	"evaluation_id" uuid NOT NULL,
+	"case_id" uuid NOT NULL,
+	"pair" json,
+	CONSTRAINT "evaluation_results_evaluation_id_case_id_pk" PRIMARY KEY("evaluation_id","case_id")
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."evaluations" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"agent" text NOT NULL,
+	"settings_version" text NOT NULL,
+	"draft" json NOT NULL,
+	"form" json,
+	"status" text NOT NULL,
+	"error" text,
+	"due_at" timestamp with time zone,
+	"attempts" integer DEFAULT 0 NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."evaluation_cases" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"agent" text NOT NULL,
+	"turn_id" uuid NOT NULL,
+	"name" text NOT NULL,
+	"judge" text NOT NULL,
+	"body" json NOT NULL,
+	"sources" text[] NOT NULL,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."ratings" (
 	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
 	"tenant" text NOT NULL,
@@ -163,6 +196,9 @@ ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedding_until" timestamp wit
 ALTER TABLE "talaria"."usage" ADD COLUMN "turn_id" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "calls" integer;--> statement-breakpoint
 ALTER TABLE "talaria"."message_files" ADD CONSTRAINT "message_files_message_id_messages_id_fk" FOREIGN KEY ("message_id") REFERENCES "talaria"."messages"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."evaluation_results" ADD CONSTRAINT "evaluation_results_evaluation_id_evaluations_id_fk" FOREIGN KEY ("evaluation_id") REFERENCES "talaria"."evaluations"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."evaluation_results" ADD CONSTRAINT "evaluation_results_case_id_evaluation_cases_id_fk" FOREIGN KEY ("case_id") REFERENCES "talaria"."evaluation_cases"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "talaria"."evaluation_cases" ADD CONSTRAINT "evaluation_cases_turn_id_turns_id_fk" FOREIGN KEY ("turn_id") REFERENCES "talaria"."turns"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."ratings" ADD CONSTRAINT "ratings_turn_id_turns_id_fk" FOREIGN KEY ("turn_id") REFERENCES "talaria"."turns"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_document_sections" ADD CONSTRAINT "knowledge_document_sections_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."knowledge_documents" ADD CONSTRAINT "knowledge_documents_source_id_knowledge_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "talaria"."knowledge_sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
@@ -172,6 +208,11 @@ ALTER TABLE "talaria"."search_vectors" ADD CONSTRAINT "search_vectors_id_search_
 CREATE INDEX "sign_ins_expiry" ON "talaria"."sign_ins" USING btree ("expires_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "message_files_order" ON "talaria"."message_files" USING btree ("message_id","position");--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
+CREATE INDEX "evaluation_results_case" ON "talaria"."evaluation_results" USING btree ("case_id");--> statement-breakpoint
+CREATE INDEX "evaluations_time" ON "talaria"."evaluations" USING btree ("tenant","created_at");--> statement-breakpoint
+CREATE UNIQUE INDEX "evaluations_running" ON "talaria"."evaluations" USING btree ("tenant") WHERE status = 'running';--> statement-breakpoint
+CREATE UNIQUE INDEX "evaluation_cases_turn" ON "talaria"."evaluation_cases" USING btree ("turn_id");--> statement-breakpoint
+CREATE INDEX "evaluation_cases_agent" ON "talaria"."evaluation_cases" USING btree ("tenant","agent");--> statement-breakpoint
 CREATE UNIQUE INDEX "ratings_key" ON "talaria"."ratings" USING btree ("turn_id","person");--> statement-breakpoint
 CREATE INDEX "ratings_time" ON "talaria"."ratings" USING btree ("tenant","at");--> statement-breakpoint
 CREATE INDEX "knowledge_document_sections_order" ON "talaria"."knowledge_document_sections" USING btree ("revision","start");--> statement-breakpoint

@@ -1,6 +1,6 @@
 // The commands that run one agent locally.
 import type { Command } from "commander";
-import { parsePort } from "./options.ts";
+import { parsePort, parseRepeat } from "./options.ts";
 
 function choosesAgent(command: Command): Command {
   return command
@@ -45,5 +45,8 @@ export function addAgentCommands(program: Command, serve: Command): void {
     .description("run a file of cases against an agent, in a scratch store")
     .argument("<file>", "the cases, in YAML")
     .option("--json", "print the results as JSON")
+    .option("--repeat <n>", "run each case this many times; it passes only if every run does", parseRepeat)
+    .option("--compare <agent-file>", "also run the cases against this agent, and report its wins and losses")
+    .option("--junit <file>", "also write the results as JUnit XML")
     .action(async (file, options) => (await import("./eval.ts")).evaluate(file, options));
 }

@@ -1,78 +1,129 @@
 // Runs cases against the configured model. The store and the workspace are scratch ones, in memory.
-import { sql } from "drizzle-orm";
-import type { LocalAgent } from "../app/local.ts";
-import { agentFamily } from "../config/agent.ts";
-import { readEnvironment } from "../config/load.ts";
-import { rows } from "../db/database.ts";
-import { imaginedTurn } from "../http/runtime/service.ts";
-import { followTurn } from "../kernel/ingress/stream.ts";
-import { workspaceOf } from "../plugins/workspace/index.ts";
-import { type EvalCase, judge, readCases } from "./eval-cases.ts";
-import { type AgentChoice, readAgent, startAgent } from "./local.ts";
-import { type Tally, tallying } from "./tally.ts";
 
-interface CaseResult {
-  name: string;
-  passed: boolean;
-  steps: number;
-  input_tokens: number;
-  output_tokens: number;
-  failures: string[];
+import { randomUUID } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { sql } from "drizzle-orm";
+import type { AgentEvent } from "../agent/events.ts";
+import type { LocalAgent } from "../app/local.ts";
+import type { LocalSettings } from "../app/local-settings.ts";
+import { agentFamily } from "../config/agent.ts";
+import { SetupError } from "../config/error.ts";
+import { isDeployment, readEnvironment } from "../config/load.ts";
+import { readSource } from "../config/source.ts";
+import { rows } from "../db/database.ts";
+import { imaginedTurn, type Target } from "../http/runtime/service.ts";
+import { BudgetSpent } from "../kernel/conversations/interruptions.ts";
+import { followTurn } from "../kernel/ingress/stream.ts";
+import {
+  type CaseRun,
+  type EvalCase,
+  replaying,
+  runCase,
+  type TakeTurn,
+} from "../plugins/evaluation/index.ts";
+import { workspaceOf } from "../plugins/workspace/index.ts";
+import type { Plugin } from "../sdk/plugin.ts";
+import { messageOf } from "../text/clean.ts";
+import { readCases } from "./eval-cases.ts";
+import { type CaseResult, jsonReport, junitReport, textReport } from "./eval-report.ts";
+import { type AgentChoice, printable, readAgent, startAgent } from "./local.ts";
+
+interface EvalOptions extends AgentChoice {
+  json?: boolean;
+  repeat?: number;
+  compare?: string;
+  junit?: string;
 }
 
-export async function evaluate(file: string, options: AgentChoice & { json?: boolean }): Promise<void> {
+/** The exit code and the JUnit file are about the last agent: with `--compare`, the one that it names. */
+export async function evaluate(file: string, options: EvalOptions): Promise<void> {
+  const { repeat = 1, compare, junit } = options;
   const cases = readCases(file, readEnvironment());
-  const settings = await readAgent(options);
-  for (const agent of agentFamily(settings.agent)) {
-    if (agent.tools?.some(({ builtIn }) => builtIn === "run_shell_command")) agent.shell ??= "sandbox";
-  }
-  const tally = tallying();
-  const local = await startAgent(settings, { workDir: undefined, plugins: [tally.plugin] }, "person");
+  const usual = await readAgent(options);
+  const sides = compare ? [usual, await readCandidate(compare, options, usual)] : [usual];
+  if (junit) expectWritable(junit);
+
+  const listener = { emit: (_: AgentEvent): void => undefined };
+  const events: Plugin = {
+    name: "eval",
+    hooks: { onTurnStart: () => ({ event: (event) => listener.emit(event) }) },
+  };
+  const { signal } = new AbortController();
+  const agents: LocalAgent[] = [];
   const results: CaseResult[] = [];
   try {
-    for (const [index, each] of cases.entries())
-      results.push(await runCase(local, each, `case-${index + 1}`, tally.take));
+    for (const settings of sides) {
+      for (const agent of agentFamily(settings.agent))
+        if (agent.tools?.some(({ builtIn }) => builtIn === "run_shell_command")) agent.shell ??= "sandbox";
+      agents.push(await startAgent(settings, { workDir: undefined, plugins: [events] }, "person"));
+    }
+    const run = async (each: EvalCase, target: Target): Promise<CaseRun> => {
+      await rows(target.tenant.db, sql`delete from talaria.memories`);
+      const take = each.mocks ? replaying(target, each, signal) : await runningLive(target, each, listener);
+      return runCase(each, take, { tenant: target.tenant, judge: agents[0]?.target ?? target, signal });
+    };
+    for (const each of cases) {
+      const runs = agents.map((): CaseRun[] => []);
+      // The agents take turns, so that a provider's bad minute falls on both.
+      for (let round = 0; round < repeat; round++)
+        for (const [side, { target }] of agents.entries()) runs[side]?.push(await run(each, target));
+      results.push({ name: each.name, runs: runs.at(-1) ?? [], baseline: compare ? runs[0] : undefined });
+    }
+  } catch (error) {
+    throw error instanceof BudgetSpent
+      ? new SetupError(`${error.message} Raise limits.daily_tokens.`)
+      : error;
   } finally {
-    await local.talaria.close();
+    await Promise.all(agents.map(({ talaria }) => talaria.close()));
   }
-  const failed = results.filter(({ passed }) => !passed).length;
-  const passed = results.length - failed;
-  console.log(
-    options.json ? JSON.stringify({ passed, failed, cases: results }, null, 2) : table(results, passed),
-  );
-  if (failed) process.exitCode = 1;
+  console.log(options.json ? jsonReport(results) : printable(textReport(results, compare)));
+  if (junit) writeFileSync(junit, junitReport(results, file));
+  if (results.some(({ runs }) => runs.some(({ passed }) => !passed))) process.exitCode = 1;
 }
 
-/** Each case is a user of its own, and starts with no memory. */
-async function runCase(
-  { target }: LocalAgent,
-  { name, files, turns }: EvalCase,
-  userId: string,
-  take: () => Tally,
-): Promise<CaseResult> {
+/** An agent file has no tenant to choose and no prices, so it gets the other side's prices. */
+async function readCandidate(
+  config: string,
+  choice: AgentChoice,
+  usual: LocalSettings,
+): Promise<LocalSettings> {
+  const candidate = await readAgent(
+    isDeployment(readSource(config, readEnvironment())) ? { ...choice, config } : { config },
+  );
+  candidate.config.prices = { ...usual.config.prices, ...candidate.config.prices };
+  return candidate;
+}
+
+/** A bad path is found before any tokens are spent. */
+function expectWritable(file: string): void {
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, "");
+  } catch (error) {
+    throw new SetupError(`Cannot write ${file}: ${messageOf(error)}`);
+  }
+}
+
+/** A case without mocks goes through the whole pipeline, and its tools run. Each run is a user of its own. */
+async function runningLive(
+  target: Target,
+  { files, history, system, turns }: EvalCase,
+  listener: { emit(event: AgentEvent): void },
+): Promise<TakeTurn> {
+  const userId = `case-${randomUUID().slice(0, 8)}`;
   const scope = imaginedTurn(target, userId);
   await target.tenant.transaction(async (tenant) => {
-    await rows(tenant.db, sql`delete from talaria.memories`);
     for (const [path, content] of Object.entries(files))
       await workspaceOf({ ...scope, tenant }).write(path, Buffer.from(content));
   });
-  const result: CaseResult = {
-    name,
-    passed: true,
-    steps: 0,
-    input_tokens: 0,
-    output_tokens: 0,
-    failures: [],
-  };
-  for (const [index, { say, session, expect }] of turns.entries()) {
-    const ended = await followTurn(
-      { ...target, userId, sessionId: session, text: say },
-      undefined,
-      () => undefined,
-    );
-    const { steps, input, output, tools } = take();
+  return async (turn, emit) => {
+    listener.emit = emit;
+    const runtime = { ...(turn === turns[0] && history && { history }), ...(system && { addition: system }) };
+    const question = { ...target, userId, sessionId: turn.session, text: turn.say, extra: { runtime } };
+    const ended = await followTurn(question, undefined, () => undefined);
     const written = new Map<string, string | undefined>();
-    for (const path of Object.keys(expect.files))
+    for (const path of Object.keys(turn.expect.files))
       written.set(path, (await workspaceOf(scope).read(path))?.toString());
     const notes = await rows<{ content: string }>(
       target.tenant.db,
@@ -80,27 +131,6 @@ async function runCase(
     );
     const memory = notes.map(({ content }) => content).join("\n") || undefined;
     const { status = "failed", output: reply = "" } = ended?.result ?? {};
-    const failures = judge(expect, { status, reply, tools, steps, files: written, memory });
-    if (failures.length && ended?.error) failures.push(ended.error);
-    result.failures.push(...failures.map((failure) => `turn ${index + 1}: ${failure}`));
-    result.steps += steps;
-    result.input_tokens += input;
-    result.output_tokens += output;
-  }
-  return { ...result, passed: result.failures.length === 0 };
-}
-
-function table(results: CaseResult[], passed: number): string {
-  const row = (result: string, numbers: (string | number)[], name: string): string =>
-    [result.padEnd(6), ...numbers.map((number) => String(number).padStart(10)), name].join("  ");
-  const lines = results.flatMap((each) => [
-    row(each.passed ? "pass" : "FAIL", [each.steps, each.input_tokens, each.output_tokens], each.name),
-    ...each.failures.map((failure) => `        ${failure}`),
-  ]);
-  return [
-    row("result", ["steps", "tokens in", "tokens out"], "case"),
-    ...lines,
-    "",
-    `${passed} of ${results.length} cases passed.`,
-  ].join("\n");
+    return { turnId: ended?.turnId ?? undefined, error: ended?.error, status, reply, files: written, memory };
+  };
 }

@@ -1,24 +1,22 @@
 import type { AgentEvent } from "../agent/events.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 
-/** What turns have cost and called, sub-agents included. */
+/** What turns have cost, sub-agents included. */
 export interface Tally {
   steps: number;
   input: number;
   output: number;
-  tools: string[];
 }
 
 export function tallying(onEvent?: (event: AgentEvent, depth: number) => void): {
   plugin: Plugin;
   take(): Tally;
 } {
-  const empty = (): Tally => ({ steps: 0, input: 0, output: 0, tools: [] });
+  const empty = (): Tally => ({ steps: 0, input: 0, output: 0 });
   let tally = empty();
   const count = (event: AgentEvent, depth: number): void => {
     onEvent?.(event, depth);
     if (event.type === "subagent.event") count(event.event, depth + 1);
-    if (event.type === "tool.called") tally.tools.push(event.payload.tool_name);
     if (event.type !== "llm.responded") return;
     const { input, cacheRead, cacheWrite, output } = event.reply.usage;
     tally.steps++;

@@ -12,6 +12,11 @@ interface Context {
 
 const REFERENCE = /\$\{\s*(?:(env|file|variables)\.([^}]+?)|this_file_dir)\s*\}/g;
 
+/** Returns text that `interpolate` gives back unchanged, where the variable `dollar` is `$`. */
+export function escapeReferences(text: string): string {
+  return text.replace(REFERENCE, (reference) => reference.replaceAll("$", () => `\${variables.dollar}`));
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }

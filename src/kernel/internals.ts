@@ -3,10 +3,12 @@
 import type { SQL } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
 import type { AgentConfig, LlmConfig } from "../config/agent.ts";
+import type { OwnSettings } from "../config/own-schema.ts";
 import type { Deployment, TenantConfig } from "../config/schema.ts";
 import type { Db } from "../db/database.ts";
 import type { Model } from "../models/model.ts";
 import type { Channel } from "../sdk/channel.ts";
+import type { Visit } from "../sdk/http.ts";
 import type { ConversationRow, DeferredCall, MessageRow } from "./conversations/tables.ts";
 import type { Services } from "./services.ts";
 
@@ -52,6 +54,16 @@ declare module "../sdk/plugin.ts" {
     model(purpose: string, config?: LlmConfig): Model;
     /** Runs a query. All those that plug-ins start at the same moment are one statement. */
     query<Row>(query: SQL): Promise<Row[]>;
+  }
+
+  interface Tool {
+    /** It reads and changes nothing but the turn itself, so a rehearsal may run it. */
+    inert?: boolean;
+  }
+
+  interface Plugin<Settings> {
+    /** Starts an evaluation of what an agent's form on the Settings page holds. Returns the page that follows it. */
+    evaluateDraft?(visit: Visit<Settings>, agent: string, settings: OwnSettings): Promise<string>;
   }
 
   interface ToolCall<Settings> {

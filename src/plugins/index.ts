@@ -6,6 +6,7 @@ import { approvalsPlugin } from "./approvals/index.ts";
 import { attachmentsPlugin } from "./attachments/index.ts";
 import { commandsPlugin } from "./commands/index.ts";
 import { consoleLinkPlugin } from "./console-link/index.ts";
+import { evaluationPlugin } from "./evaluation/index.ts";
 import { feedbackPlugin } from "./feedback/index.ts";
 import { historyPlugin } from "./history/index.ts";
 import { knowledgePlugin } from "./knowledge/index.ts";
@@ -37,11 +38,12 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   // Erasure finds a crystallised skill through its note, so skills must come before memory.
   skillsPlugin,
   memoryPlugin,
-  // Knowledge adds a card to the Quality page, below those of feedback.
+  // Knowledge and evaluation add cards to the Quality page, below those of feedback.
   feedbackPlugin,
   recallPlugin,
   historyPlugin,
   knowledgePlugin,
+  evaluationPlugin,
   usagePlugin,
   consoleLinkPlugin,
 ];

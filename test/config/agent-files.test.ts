@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { localSettings } from "../../src/app/local-settings.ts";
 import { loadConfig } from "../../src/app/settings.ts";
-import { judge, readCases } from "../../src/cli/eval-cases.ts";
+import { readCases } from "../../src/cli/eval-cases.ts";
+import { unmet } from "../../src/plugins/evaluation/checks.ts";
 import { scratchDir } from "../support/storage.ts";
 
 const dir = scratchDir();
@@ -161,5 +162,5 @@ it("reports each expectation that an evaluation's turn misses", () => {
     files: new Map([["g", ""]]),
     memory: undefined,
   };
-  expect([judge(turns[0].expect, met).length, judge(turns[0].expect, missed).length]).toEqual([0, 9]);
+  expect([unmet(turns[0].expect, met).length, unmet(turns[0].expect, missed).length]).toEqual([0, 9]);
 });

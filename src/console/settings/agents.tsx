@@ -1,13 +1,14 @@
 // The first Settings page: each agent's prompt, model, memory and approvals, and the language and time zone.
-import { valueAt, withValue } from "../../config/own-settings.ts";
+import { type Own, valueAt, withValue } from "../../config/own-settings.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
-import { draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
+import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
+import type { Plugin } from "../../sdk/plugin.ts";
 import type { Locale } from "../../text/locale.ts";
-import { notFound } from "../../text/refusal.ts";
+import { BadFields, notFound } from "../../text/refusal.ts";
 import { Card, Facts } from "../parts.tsx";
-import { type Field, SettingsForm, saveForm, settingsView, withFields } from "./edit.tsx";
+import { besideFields, type Field, SettingsForm, saveForm, settingsView, withFields } from "./edit.tsx";
 import { t } from "./words.ts";
 
 const ICON = "M4 7h9M17 7h3M4 17h3M11 17h9M15 5v4M9 15v4";
@@ -101,6 +102,10 @@ function agentFields(base: TenantConfig, id: string, locale: Locale): Field[] {
   ];
 }
 
+function evaluatorOf({ plugins }: Kernel): Plugin["evaluateDraft"] {
+  return plugins.find(({ evaluateDraft }) => evaluateDraft)?.evaluateDraft;
+}
+
 async function show(kernel: Kernel, visit: Visit): Promise<View> {
   const { tenant, locale } = visit;
   const limits = (
@@ -140,6 +145,13 @@ async function show(kernel: Kernel, visit: Visit): Promise<View> {
             to={`/settings/agents/${id}`}
             fields={agentFields(base, id, locale)}
             own={valueAt(own.settings, ["agents", id])}
+            buttons={
+              evaluatorOf(kernel) && (
+                <button type="submit" name="evaluate" value="1">
+                  {t(locale, "evaluate")}
+                </button>
+              )
+            }
           />
         </Card>
       ))}
@@ -157,17 +169,19 @@ async function show(kernel: Kernel, visit: Visit): Promise<View> {
 }
 
 export function agentPages(kernel: Kernel): Page[] {
+  type FieldsOf = (base: TenantConfig) => Field[];
+  const draftOf = (visit: Visit, at: string[], fieldsOf: FieldsOf, current: CurrentSettings): Own => {
+    const { settings } = current.own;
+    const part = withFields(valueAt(settings, at), fieldsOf(current.origin.base), visit.form);
+    return draftFrom(kernel, current, withValue(settings, at, part) ?? {});
+  };
   const save = async (
     visit: Visit,
     at: string[],
-    fieldsOf: (base: TenantConfig) => Field[],
+    fieldsOf: FieldsOf,
   ): Promise<{ to: string; notice: string }> => ({
     to: "/settings",
-    notice: await saveForm(kernel, visit, at, (current) => {
-      const { settings } = current.own;
-      const part = withFields(valueAt(settings, at), fieldsOf(current.origin.base), visit.form);
-      return draftFrom(kernel, current, withValue(settings, at, part) ?? {});
-    }),
+    notice: await saveForm(kernel, visit, at, (current) => draftOf(visit, at, fieldsOf, current)),
   });
   return [
     {
@@ -178,9 +192,18 @@ export function agentPages(kernel: Kernel): Page[] {
     },
     {
       path: "/settings/agents/:id",
-      post(visit) {
+      async post(visit) {
         const { id = "" } = visit.params;
-        return save(visit, ["agents", id], (base) => agentFields(base, id, visit.locale));
+        const at = ["agents", id];
+        const fieldsOf: FieldsOf = (base) => agentFields(base, id, visit.locale);
+        const evaluate = visit.form.evaluate && evaluatorOf(kernel);
+        if (!evaluate) return save(visit, at, fieldsOf);
+        try {
+          const current = await readSettings(kernel, visit.tenant.name);
+          return await evaluate(visit, id, draftOf(visit, at, fieldsOf, current).settings);
+        } catch (error) {
+          throw error instanceof BadFields ? besideFields(error, at, visit) : error;
+        }
       },
     },
   ];

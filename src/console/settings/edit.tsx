@@ -41,6 +41,8 @@ interface SettingsFormProps {
   own: unknown;
   submit?: string;
   before?: Child;
+  /** More buttons. They follow the one that saves, so that Enter still saves. */
+  buttons?: Child;
   children?: Child;
 }
 
@@ -52,6 +54,7 @@ export function SettingsForm({
   own,
   submit,
   before,
+  buttons,
   children,
 }: SettingsFormProps): Html {
   const { Form, Input, TextArea, Select, Checkbox } = formFor(visit, to);
@@ -91,9 +94,12 @@ export function SettingsForm({
         </details>
       )}
       {children}
-      <button type="submit" class="primary">
-        {submit ?? t(visit.locale, "save")}
-      </button>
+      <div class="actions">
+        <button type="submit" class="primary">
+          {submit ?? t(visit.locale, "save")}
+        </button>
+        {buttons}
+      </div>
     </Form>
   );
 }
@@ -157,7 +163,7 @@ export async function saveForm(
 }
 
 /** Files each problem under its field. One that has no field in the form is named in the message. */
-function besideFields({ fields }: BadFields, at: string[], { locale, form }: Visit): BadFields {
+export function besideFields({ fields }: BadFields, at: string[], { locale, form }: Visit): BadFields {
   const beside: Record<string, string> = {};
   const elsewhere: string[] = [];
   for (const [path, problem] of Object.entries(fields)) {

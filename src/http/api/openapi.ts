@@ -82,12 +82,28 @@ export function describeApi(endpoints: Route[], version: string): object {
   const registry = app.openAPIRegistry;
   registry.registerComponent("securitySchemes", "apiKey", { type: "http", scheme: "bearer" });
   const routes = endpoints.map(
-    ({ method, path, summary, params, query, body, takesFile, reply, status = 200 }): RouteConfig => ({
+    ({
+      method,
+      path,
+      summary,
+      params,
+      query,
+      body,
+      takesFile,
+      reply,
+      replyType,
+      status = 200,
+    }): RouteConfig => ({
       method,
       path: `/api/v1${path}`,
       summary,
       request: { params, query, body: takesFile ? file : body && jsonOf(body, "The request") },
-      responses: { ...(takesFile && { 200: jsonOf(reply, "Replaced") }), [status]: jsonOf(reply, "Done") },
+      responses: {
+        ...(takesFile && { 200: jsonOf(reply, "Replaced") }),
+        [status]: replyType
+          ? { description: "Done", content: { [replyType]: { schema: reply } } }
+          : jsonOf(reply, "Done"),
+      },
     }),
   );
   for (const route of [...routes, ...runtime]) {

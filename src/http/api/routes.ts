@@ -13,6 +13,8 @@ declare module "../../sdk/http.ts" {
   interface Route<Settings, Params, Query, Body, Reply> {
     /** The body is a file of any type, and the reply is 200 if that replaces another. */
     takesFile?: boolean;
+    /** The reply is text of this media type, and not JSON. */
+    replyType?: string;
   }
 
   interface RouteCall<Params, Query, Body, Settings> {
@@ -46,5 +48,10 @@ async function answer(kernel: Kernel, route: Route, c: Context): Promise<Respons
   const call = { tenant, caller: keyName, params: params?.data ?? {}, query, body, signal: c.req.raw.signal };
   let status = route.status ?? 200;
   const reply = await route.handle({ ...call, bytes, setStatus: (given) => (status = given) });
+  if (route.replyType)
+    return new Response(String(reply), {
+      status,
+      headers: { "content-type": `${route.replyType}; charset=utf-8` },
+    });
   return Response.json(reply, { status });
 }

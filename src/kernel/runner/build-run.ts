@@ -25,16 +25,18 @@ export interface RunContext {
   turn: Turn;
   root: Turn;
   key: TurnKey;
-  journal: TurnJournal;
+  journal: Pick<TurnJournal, "under">;
   /** The calls that lead to this agent, each followed by a slash. It makes call ids unique within the turn. */
   path: string;
   emit(event: AgentEvent): void;
+  /** Set in a rehearsal. It answers every call, in place of the plug-ins' wrappers and permits. */
+  answerCall?(call: Call, tool: Tool, run: () => Promise<ToolOutput>): Promise<ToolOutput>;
 }
 
 export async function buildRun(
   context: RunContext,
 ): Promise<Omit<Run<Tenant>, "prefix" | "journal" | "rebuildPrefix">> {
-  const { turn, root, path, emit } = context;
+  const { turn, root, path, emit, answerCall } = context;
   const { agent, tenant } = turn;
   const tools = await toolsFor(turn);
   // A sub-agent needs approval for what its parents do, and for what it lists itself.
@@ -61,6 +63,14 @@ export async function buildRun(
       run(wrapped.input);
     return through(0, toolCall(call, tool)).catch(asStoreFault);
   };
+  const permit: Run<Tenant>["permit"] = async (call, tool, cite) => {
+    for (const { hooks } of tenant.plugins) {
+      const refusal = await Promise.resolve(hooks?.onToolCall?.({ ...toolCall(call, tool), cite })).catch(
+        asStoreFault,
+      );
+      if (typeof refusal === "string") throw new Error(refusal);
+    }
+  };
   return {
     model: turn.model(path ? "sub_agent" : "turn", agent.llm_config),
     tools: agent.sub_agents.length
@@ -76,15 +86,9 @@ export async function buildRun(
       model: turn.model("summary", agent.summaryLlm ?? agent.llm_config),
       onFailure: (error) => tenant.log.warn({ turn: turn.id, error }, "a summary failed"),
     },
-    wrap: wrappers.length ? wrap : undefined,
-    async permit(call, tool, cite) {
-      for (const { hooks } of tenant.plugins) {
-        const refusal = await Promise.resolve(hooks?.onToolCall?.({ ...toolCall(call, tool), cite })).catch(
-          asStoreFault,
-        );
-        if (typeof refusal === "string") throw new Error(refusal);
-      }
-    },
+    ...(answerCall
+      ? { wrap: (call, tool, run) => answerCall(call, tool, () => run(call.input)) }
+      : { wrap: wrappers.length ? wrap : undefined, permit }),
   };
 }
 
@@ -108,6 +112,7 @@ function agentTool(context: RunContext): Tool {
       inputSchema: { type: "object", properties, required: Object.keys(properties) },
     },
     parallel: true,
+    inert: true,
     async run(input, { callId, iteration = 0, cite }) {
       const { sub_agent_name, message } = expectShape(delegation, input);
       const agent = subAgents.find(({ name }) => name === sub_agent_name)?.agent;

@@ -46,5 +46,5 @@ const TOOLS: Tool[] = [writeTodos, { ...askUser, ends: "asks" }, { ...completeTa
 
 export const taskToolsPlugin: Plugin = {
   name: "task-tools",
-  tools: () => TOOLS.map((tool) => ({ ...tool, offer: "listed" })),
+  tools: () => TOOLS.map((tool) => ({ ...tool, offer: "listed", inert: true })),
 };

@@ -1,0 +1,100 @@
+// Compares what a turn did with what its case expects.
+
+import type { Model } from "../../models/model.ts";
+import { textOf } from "../../models/model.ts";
+import { cut } from "../../text/clean.ts";
+import { element, prompt } from "../../text/prompts.ts";
+import type { Expectation, TextCheck } from "./case.ts";
+
+/** What a turn left behind. */
+export interface Observed {
+  status: string;
+  reply: string;
+  tools: string[];
+  steps: number;
+  files: Map<string, string | undefined>;
+  memory: string | undefined;
+}
+
+function unmetText(what: string, check: TextCheck | undefined, text: string | undefined): string[] {
+  if (!check) return [];
+  const { equals, contains = [], not_contains = [], matches = [], exists } = check;
+  if (exists === false) return text === undefined ? [] : [`${what} should not exist`];
+  if (text === undefined && (exists || equals !== undefined || contains.length || matches.length))
+    return [`${what} does not exist`];
+  const seen = text ?? "";
+  const has = (part: string): boolean => seen.toLowerCase().includes(part.toLowerCase());
+  return [
+    ...(equals !== undefined && seen.trim() !== equals.trim() ? [`equal ${JSON.stringify(equals)}`] : []),
+    ...contains.filter((part) => !has(part)).map((part) => `contain ${JSON.stringify(part)}`),
+    ...not_contains.filter(has).map((part) => `not contain ${JSON.stringify(part)}`),
+    ...matches.filter((expression) => !expression.test(seen)).map(({ source }) => `match /${source}/`),
+  ].map((wanted) => `${what} should ${wanted}, and is ${JSON.stringify(cut(seen, 200))}`);
+}
+
+/** Returns one line for each expectation that was not met, leaving out those that need a judge. */
+export function unmet(expect: Expectation, seen: Observed): string[] {
+  const allowed: string[] = expect.status ? [expect.status] : ["completed", "stopped_by_tool"];
+  const called = seen.tools.join(", ") || "none";
+  return [
+    ...(allowed.includes(seen.status) ? [] : [`the status is ${seen.status}`]),
+    ...unmetText("the reply", expect.reply, seen.reply),
+    ...(expect.tools?.length === 0 && seen.tools.length
+      ? [`no tool should be called; the calls were: ${called}`]
+      : []),
+    ...(expect.tools ?? [])
+      .filter((name) => !seen.tools.includes(name))
+      .map((name) => `${name} was not called; the calls were: ${called}`),
+    ...(expect.not_tools ?? [])
+      .filter((name) => seen.tools.includes(name))
+      .map((name) => `${name} was called`),
+    ...Object.entries(expect.files).flatMap(([path, check]) => unmetText(path, check, seen.files.get(path))),
+    ...unmetText("memory", expect.memory, seen.memory),
+    ...(seen.steps > (expect.max_steps ?? seen.steps)
+      ? [`it took ${seen.steps} steps, over ${expect.max_steps}`]
+      : []),
+  ];
+}
+
+/** A model's opinion, which may be wrong. */
+export interface Verdict {
+  criterion: string;
+  passed: boolean;
+  reason: string;
+  /** The name of the model that gave it. */
+  judged_by: string;
+}
+
+/** Models put the word in bold, behind a label or in JSON, however they are asked. */
+const VERDICT =
+  /^\W*(?:json\W*)?(?:(?:verdict|answer|result|pass(?:ed)?(?="))\W*)?(pass|fail|yes|no|true|false)(?:e?[sd])?\b[\s*_:.,"-]*(.*)$/is;
+
+export async function askJudge(
+  model: Model,
+  criterion: string,
+  { asked, reply }: { asked: string; reply: string },
+  signal: AbortSignal,
+): Promise<Verdict> {
+  const text = [
+    element("question", {}, asked),
+    element("reply", {}, reply),
+    element("criterion", {}, criterion),
+  ].join("\n");
+  const { content } = await model.complete(
+    {
+      system: prompt("evaluation/judge"),
+      tools: [],
+      messages: [{ role: "user", content: [{ type: "text", text }] }],
+    },
+    { signal },
+  );
+  const answer = textOf(content).trim();
+  const [, word, reason = `it gave no verdict, and said ${JSON.stringify(answer)}`] =
+    VERDICT.exec(answer) ?? [];
+  return {
+    criterion,
+    passed: /^(pass|yes|true)$/i.test(word ?? ""),
+    reason: cut(reason.replace(/\s+/g, " "), 300),
+    judged_by: model.name,
+  };
+}

@@ -1,0 +1,164 @@
+// An evaluation's progress and results, and the list of the last ones.
+
+import { stringify } from "yaml";
+import {
+  Action,
+  Badge,
+  Card,
+  compact,
+  Facts,
+  Form,
+  Headline,
+  type Html,
+  idIn,
+  Table,
+  When,
+} from "../../console/parts.tsx";
+import { formatCost, recordAudit } from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { cut } from "../../text/clean.ts";
+import type { Locale } from "../../text/locale.ts";
+import { type Comparison, compare, formatP, outcomeOf } from "./comparison.ts";
+import { cancelEvaluation, KNOWN_ERRORS, listEvaluations, readResults } from "./evaluations.ts";
+import type { CaseRun, Spent } from "./run-case.ts";
+import type { Evaluation } from "./tables.ts";
+import { t } from "./words.ts";
+
+const TONES = { win: "completed", loss: "failed", tie: "plain" };
+
+function statusOf({ status }: Evaluation, locale: Locale): Html {
+  return <Badge label={status} text={t(locale, `status.${status}`)} />;
+}
+
+function runCell([run]: CaseRun[], locale: Locale): Html {
+  if (!run) return <span />;
+  return (
+    <>
+      <Badge label={run.passed ? "completed" : "failed"} text={t(locale, run.passed ? "passed" : "failed")} />
+      <div class="text">{cut(run.reply, 400)}</div>
+      {run.verdicts.map(({ judged_by: model, reason }) => (
+        <div class="quiet">{t(locale, "verdict", { model, reason })}</div>
+      ))}
+      {run.verdicts.length === 0 && run.failures.map((failure) => <div class="quiet">{failure}</div>)}
+    </>
+  );
+}
+
+function conclusionOf({ wins, losses, p_value, could_be_chance }: Comparison, locale: Locale): string {
+  const kind = wins + losses === 0 ? "same" : could_be_chance ? "chance" : wins > losses ? "better" : "worse";
+  return t(locale, `conclusion.${kind}`, { p: formatP(p_value) });
+}
+
+/** Posts the Settings form as it was, so the save has all of that form's checks. */
+function saveDraft(visit: Visit, { agent, form }: Evaluation): Html | undefined {
+  if (!form) return undefined;
+  return (
+    <Form visit={{ ...visit, path: "/settings" }} to={`/settings/agents/${agent}`}>
+      {Object.entries(form).map(([name, value]) => (
+        <input type="hidden" name={name} value={value} />
+      ))}
+      <button type="submit" class="primary">
+        {t(visit.locale, "saveDraft")}
+      </button>
+    </Form>
+  );
+}
+
+async function show(visit: Visit): Promise<View> {
+  const { tenant, locale, base } = visit;
+  const evaluation = await readResults(tenant, idIn(visit, "evaluation"));
+  const { id, agent, status, error, cases, draft, settingsVersion } = evaluation;
+  const running = status === "running";
+  if (!running) await recordAudit(tenant, visit.caller, "evaluation.read", id);
+  const done = cases.flatMap(({ pair, ...rest }) => (pair ? { ...rest, ...pair } : []));
+  const comparison = compare(done);
+  const { wins, losses, ties } = comparison;
+  const spent = (side: Spent): string =>
+    [t(locale, "tokens", { tokens: compact(side.input_tokens + side.output_tokens) }), formatCost(side)]
+      .filter(Boolean)
+      .join(" · ");
+  const known = KNOWN_ERRORS.safeParse(error).data;
+  return {
+    title: t(locale, "evaluation"),
+    lead: t(locale, "evaluation.lead", { agent, version: settingsVersion }),
+    actions: running ? (
+      <Action visit={visit} to={`/quality/evaluations/${id}/cancel`} label={t(locale, "cancel")} />
+    ) : (
+      saveDraft(visit, evaluation)
+    ),
+    body: (
+      <>
+        {running && <span data-reload="2" hidden />}
+        <Card>
+          <Facts
+            facts={{
+              [t(locale, "column.status")]: statusOf(evaluation, locale),
+              [t(locale, "progress")]: `${done.length} / ${cases.length}`,
+              [t(locale, "score")]: `${wins} / ${losses} / ${ties}`,
+              [t(locale, "column.baseline")]: spent(comparison.baseline),
+              [t(locale, "column.candidate")]: spent(comparison.candidate),
+            }}
+          />
+          {error && <p class="problem text">{known ? t(locale, `error.${known}`) : error}</p>}
+          {!running && done.length > 0 && <p>{conclusionOf(comparison, locale)}</p>}
+          <details class="folded">
+            <summary>{t(locale, "draft")}</summary>
+            <pre>{stringify(draft.agents?.[agent] ?? {})}</pre>
+          </details>
+        </Card>
+        <Card title={t(locale, "results")}>
+          <Table
+            head={(["case", "outcome", "baseline", "candidate"] as const).map((name) =>
+              t(locale, `column.${name}`),
+            )}
+            rows={done.map((each) => [
+              <Headline href={`${base}/turns/${each.turnId}`} title={cut(each.name, 100)} />,
+              <Badge label={TONES[outcomeOf(each)]} text={t(locale, outcomeOf(each))} />,
+              runCell(each.baseline, locale),
+              runCell(each.candidate, locale),
+            ])}
+            empty={t(locale, "results.none")}
+          />
+        </Card>
+      </>
+    ),
+  };
+}
+
+async function showList(visit: Visit): Promise<View> {
+  const { tenant, locale, base } = visit;
+  if (!tenant.self_service) return { body: "" };
+  const found = await listEvaluations(tenant);
+  return {
+    body: (
+      <Card title={t(locale, "evaluations")}>
+        <Table
+          head={(["agent", "status", "started"] as const).map((name) => t(locale, `column.${name}`))}
+          rows={found.map((each) => [
+            <Headline
+              href={`${base}/quality/evaluations/${each.id}`}
+              title={each.agent}
+              note={each.settingsVersion}
+            />,
+            statusOf(each, locale),
+            <When visit={visit} at={each.createdAt} />,
+          ])}
+          empty={t(locale, "evaluations.none")}
+        />
+      </Card>
+    ),
+  };
+}
+
+export const evaluationPages: Page[] = [
+  { path: "/quality", get: showList },
+  { path: "/quality/evaluations/:id", get: show },
+  {
+    path: "/quality/evaluations/:id/cancel",
+    async post(visit) {
+      const id = idIn(visit, "evaluation");
+      await cancelEvaluation(visit.tenant, visit.caller, id);
+      return `/quality/evaluations/${id}`;
+    },
+  },
+];

@@ -1,0 +1,31 @@
+// Evaluation cases: recorded from turns, kept as the tenant's set, and run against a draft or by `talaria eval`.
+
+import { sourceOfPerson } from "../../kernel/index.ts";
+import type { Plugin } from "../../sdk/plugin.ts";
+import { casePages } from "./case-pages.tsx";
+import { evaluationPages } from "./evaluation-pages.tsx";
+import { evaluationJob, startEvaluation } from "./evaluations.ts";
+import { evaluationRoutes } from "./routes.ts";
+import { forgetCases } from "./saved-cases.ts";
+
+export { caseSchema, type EvalCase } from "./case.ts";
+export { type Comparison, compare, formatP, outcomeOf, passesOf } from "./comparison.ts";
+export { type CaseRun, replaying, runCase, type Spent, sumSpent, type TakeTurn } from "./run-case.ts";
+
+export const evaluationPlugin: Plugin = {
+  name: "evaluation",
+  routes: evaluationRoutes,
+  pages: [...casePages, ...evaluationPages],
+  jobs: [evaluationJob],
+  hooks: {
+    onForget: forgetCases,
+    // A case may be all that is left of someone whose rating it quotes.
+    onErase: async (tx, erasure) => ({
+      found: erasure.kind === "person" && (await forgetCases(tx, [sourceOfPerson(erasure.person)])),
+    }),
+  },
+  async evaluateDraft({ tenant, caller, locale, form: posted }, agent, settings) {
+    const { csrf: _csrf, from: _from, evaluate: _evaluate, ...form } = posted;
+    return `/quality/evaluations/${await startEvaluation(tenant, caller, { agent, settings, form }, locale)}`;
+  },
+};
