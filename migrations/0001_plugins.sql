@@ -58,6 +58,15 @@ CREATE TABLE "talaria"."tenants" (
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."alerts" (
+	"tenant" text NOT NULL,
+	"kind" text NOT NULL,
+	"subject" text NOT NULL,
+	"model" text,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "alerts_tenant_kind_subject_pk" PRIMARY KEY("tenant","kind","subject")
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."evaluation_results" (
 	"evaluation_id" uuid NOT NULL,
 	"case_id" uuid NOT NULL,
@@ -193,6 +202,7 @@ ALTER TABLE "talaria"."schedules" ADD COLUMN "last_run_at" timestamp with time z
 ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."usage" ADD COLUMN "erased_person" text;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "turn_id" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "calls" integer;--> statement-breakpoint
 ALTER TABLE "talaria"."message_files" ADD CONSTRAINT "message_files_message_id_messages_id_fk" FOREIGN KEY ("message_id") REFERENCES "talaria"."messages"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint

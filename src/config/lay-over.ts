@@ -20,10 +20,12 @@ export function layOver(
 ): TenantConfig {
   const { locale = base.locale, timezone = base.timezone, api_keys = [], channels = {} } = own.settings;
   const problems: Problem[] = [];
+  if (base.alerts && own.settings.alerts) problems.push([["alerts"], "the operator has set where alerts go"]);
   const tenant: TenantConfig = {
     ...base,
     locale,
     timezone,
+    alerts: base.alerts ?? own.settings.alerts,
     settingsVersion: `${base.settingsVersion}.${label}`,
     // Its own come first, so that a problem's index is the one that the admin wrote.
     api_keys: [

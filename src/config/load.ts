@@ -45,7 +45,7 @@ export function configFrom(source: Source, env: Environment, plugins: readonly P
   config.server.admin_token ??= env.TALARIA_ADMIN_TOKEN || undefined;
   config.server.secret_key ??= env.TALARIA_SECRET_KEY?.trim() || undefined;
   checkStorage(config, source);
-  const load = tenantLoader(source, env, plugins, defaults);
+  const load = tenantLoader(source, env, plugins, defaults, config.prices);
   const owners = new Map<string, string>();
   for (const [section, entries] of [
     ["tenants", tenants],

@@ -67,6 +67,7 @@ export const ownSchema = z
         }),
       )
       .max(100),
+    alerts: destinationSchema,
     agents: z.record(name, agent),
     channels: z.record(shortName, z.record(z.string(), z.unknown())),
   })

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import type { Plugin } from "../sdk/plugin.ts";
 import type { AgentConfig } from "./agent.ts";
-import { type ChannelConfig, channelSchema } from "./channels.ts";
+import { type ChannelConfig, channelSchema, destinationSchema } from "./channels.ts";
 import { baseUrl, flag, httpUrl, integer, name, nonNegative, trimmedString } from "./fields.ts";
 import { llmSchema } from "./llm.ts";
 
@@ -70,12 +70,15 @@ export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
       .strictObject({
         concurrent_turns: integer(1).default(50),
         daily_tokens: integer(0).optional(),
+        person_daily_tokens: integer(0).optional(),
+        monthly_cost: nonNegative.optional(),
         requests_per_minute: integer(1).default(60_000),
         backlog: integer(1).default(100_000),
         sender_backlog: integer(1).default(100),
         workspace_bytes: integer(1).default(100 * 1024 * 1024),
       })
       .prefault({}),
+    alerts: destinationSchema.optional(),
     retention_days: integer(1, 36_500).optional(),
     audit_days: integer(1, 36_500).default(365),
     plugins: z.strictObject(Object.fromEntries(withSettings)).prefault({}),

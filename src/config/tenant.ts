@@ -3,12 +3,13 @@
 import type { Plugin } from "../sdk/plugin.ts";
 import { sha256 } from "../text/secrets.ts";
 import { type AgentConfig, loadAgent } from "./agent.ts";
-import { accountOf, channelProblems, channelWarnings } from "./channels.ts";
+import { accountOf, channelProblems, channelWarnings, destinationProblems } from "./channels.ts";
 import { SetupError } from "./error.ts";
 import { type Environment, isRecord } from "./interpolate.ts";
 import { knowledgeProblems } from "./knowledge.ts";
 import type { LlmSettings } from "./llm.ts";
-import { findAgent, type TenantConfig, tenantSchema } from "./schema.ts";
+import { priceProblems } from "./prices.ts";
+import { findAgent, type Price, type TenantConfig, tenantSchema } from "./schema.ts";
 import { type KeyPath, type Problem, parseSource, type Source } from "./source.ts";
 
 export const SECRET_NAME = /(key|secret|token|password|authorization|cookie|auth)$/i;
@@ -24,6 +25,7 @@ export function tenantLoader(
   env: Environment,
   plugins: readonly Plugin[],
   defaults: Record<string, unknown>,
+  prices: Record<string, Price>,
 ): Loader {
   const schema = tenantSchema(file.dir, plugins);
   return (section, name, given) => {
@@ -69,7 +71,9 @@ export function tenantLoader(
       ownChannels: [],
       pluginSettings: Object.fromEntries(settings),
     };
-    const problems = tenantProblems(tenant).map((problem) => source.describe(...problem));
+    const problems = [...tenantProblems(tenant), ...priceProblems(tenant, prices)].map((problem) =>
+      source.describe(...problem),
+    );
     if (problems.length) throw new SetupError(problems.join("\n"));
     const warnings = [
       ...[...loaded.values()].flatMap((agent) => agent.warnings),
@@ -130,6 +134,8 @@ export function tenantProblems(tenant: TenantConfig): Problem[] {
   const problems = knowledgeProblems(tenant);
   if (tenant.agents.size === 0) problems.push([["agents"], "needs at least one agent"]);
   const all = Object.fromEntries(tenant.channels);
+  for (const [keys, problem] of tenant.alerts ? destinationProblems(tenant.alerts, all) : [])
+    problems.push([["alerts", ...keys], problem]);
   for (const [name, channel] of tenant.channels) {
     if (name === "api") problems.push([["channels", name], "the name api is reserved"]);
     for (const [keys, problem] of [...agentProblems(tenant, name), ...channelProblems(channel, all)])

@@ -65,7 +65,8 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
         const visit = visitOf(kernel, c);
         const getters = here.flatMap((page) => (page.get && isOpen(page, visit) ? page.get : []));
         if (getters.length === 0) throw adminsOnly(visit);
-        return show(c, visit, await Promise.all(getters.map((get) => get(visit))));
+        const results = await Promise.all(getters.map((get) => get(visit)));
+        return results.find((result) => result instanceof Response) ?? show(c, visit, results as View[]);
       });
     }
     const post = here.find((page) => page.post)?.post;

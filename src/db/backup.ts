@@ -14,7 +14,8 @@ const LONG_ROW_BYTES = 32_000;
 const DAMAGED = "The file is incomplete or damaged, so nothing was imported.";
 
 /** A server or `doctor` fills these by itself, so rows in them do not make a store used. */
-const HOUSEKEEPING = /^(jobs|sign_ins|channel_state|channel_data|daily_tokens|search_.*|knowledge_.*)$/;
+const HOUSEKEEPING =
+  /^(jobs|sign_ins|channel_state|channel_data|daily_tokens|alerts|search_.*|knowledge_.*)$/;
 
 const header = z.object({ format: z.literal(FORMAT.format), version: z.number(), migrations: z.number() });
 const tableLine = z.tuple([z.literal("table"), z.string()]);

@@ -54,6 +54,20 @@ export { type Rehearsal, type RehearsedTurn, rehearse } from "./runner/rehearsal
 export { moduleToolName } from "./runner/toolset.ts";
 export { pause, unlessAborted, whileRenewing } from "./tasks.ts";
 export { recordAudit } from "./tenants/audit.ts";
+export { type Budget, budgetFigures, budgetsOf, tokensToday } from "./tenants/budget.ts";
+export { channelHealth } from "./tenants/health.ts";
 export { meteredCall, type Spender, spenderOf } from "./tenants/metered-call.ts";
 export { meteredModel } from "./tenants/metering.ts";
-export { formatCost, totalOf, type UsageTotal, usageByVersion, usageLines } from "./tenants/usage.ts";
+export {
+  formatAmount,
+  formatCost,
+  totalOf,
+  USAGE_GROUPINGS,
+  type UsageFilter,
+  type UsageGroup,
+  type UsageGrouping,
+  type UsageTotal,
+  usageByVersion,
+  usageGroups,
+  usageLines,
+} from "./tenants/usage.ts";

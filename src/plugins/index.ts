@@ -2,6 +2,7 @@
 
 import { BUILT_IN_CHANNELS } from "../channels/registry.ts";
 import type { Plugin } from "../sdk/plugin.ts";
+import { alertsPlugin } from "./alerts/index.ts";
 import { approvalsPlugin } from "./approvals/index.ts";
 import { attachmentsPlugin } from "./attachments/index.ts";
 import { commandsPlugin } from "./commands/index.ts";
@@ -45,5 +46,6 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   knowledgePlugin,
   evaluationPlugin,
   usagePlugin,
+  alertsPlugin,
   consoleLinkPlugin,
 ];

@@ -108,7 +108,8 @@ export interface Page<Settings = unknown> {
   role?: "admin" | "viewer";
   /** The path of the entry to mark in the navigation. The default is the first segment of `path`. */
   under?: string;
-  get?(visit: Visit<Settings>): View | Promise<View>;
+  /** Returns what to show, or a response of its own, such as a file to download. */
+  get?(visit: Visit<Settings>): View | Response | Promise<View | Response>;
   /** Returns the path to go to next, with a `notice` to show there once; or a view, or a response of its own. */
   post?(visit: Visit<Settings>): Promise<string | { to: string; notice: string } | View | Response>;
 }

@@ -54,7 +54,7 @@ export function meaningOf(spender: Spender, text: string, signal: AbortSignal): 
     };
   const embedQuery = async (): Promise<QueryVector | undefined> => {
     if (!embeddings || isBlank(query)) return undefined;
-    const vectors = await meteredCall(spender, "embedding", embeddings.model, () =>
+    const vectors = await meteredCall(spender, "embedding", embeddings, () =>
       embed(embeddings, [embeddings.query_prefix + query], signal),
     ).catch(fallBack("embeddings"));
     const vector = vectors?.[0];
@@ -67,7 +67,7 @@ export function meaningOf(spender: Spender, text: string, signal: AbortSignal): 
       if (!reranker || ranked.length === 0 || failed.has("reranker")) return ranked.slice(0, limit);
       const best = ranked.slice(0, Math.max(limit, reranker.candidates));
       const documents = best.map((hit) => head(textOf(hit), MAX_RERANKED_CHARS));
-      const scores = await meteredCall(spender, "rerank", reranker.model, () =>
+      const scores = await meteredCall(spender, "rerank", reranker, () =>
         rerank(reranker, query, documents, signal),
       ).catch(fallBack("reranker"));
       return (scores ? blend(best, scores, reranker.min_score, follows) : best).slice(0, limit);

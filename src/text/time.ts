@@ -20,6 +20,22 @@ export function localDay(at: Date, timeZone: string): string {
   return localTime(at, timeZone).slice(0, 10);
 }
 
+/** A local day or month. */
+export interface Period {
+  start: Date;
+  /** The first day of the next one. */
+  resetsOn: string;
+}
+
+export function periodAt(at: Date, timeZone: string, unit: "day" | "month"): Period {
+  const today = Temporal.PlainDate.from(localDay(at, timeZone));
+  const first = unit === "day" ? today : today.with({ day: 1 });
+  return {
+    start: new Date(first.toZonedDateTime(timeZone).epochMilliseconds),
+    resetsOn: first.add({ [`${unit}s`]: 1 }).toString(),
+  };
+}
+
 const weekdays = new Intl.DateTimeFormat("en", { timeZone: "UTC", weekday: "long" });
 
 export function localWeekday(at: Date, timeZone: string): string {

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import type { Page } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { startOidc } from "../stand-ins/oidc.ts";
@@ -27,6 +28,7 @@ const world = await startWorld(
         ],
       },
     },
+    prices: { "claude-sonnet-5-6": { input: 3, output: 15 } },
     network: { allow_private: [feishu, zulip].map(({ url }) => new URL(url).host) },
     templates: {
       department: {
@@ -157,7 +159,7 @@ describe.runIf(chromiumPath)("in a browser", async () => {
   const press = (page: Page, name: string) => page.getByRole("button", { name }).first().click();
   const outcome = (page: Page, text: string) => page.locator(".outcome", { hasText: text }).waitFor();
 
-  it("runs a new tenant from its creation to a rollback, and keeps transcripts from a viewer", async () => {
+  it("runs a new tenant from its creation to a rollback, and gives a viewer costs but no transcript", async () => {
     const operator = await open();
     await operator.goto(at(""));
     await operator.getByLabel("Admin token").fill(TOKEN);
@@ -218,6 +220,13 @@ describe.runIf(chromiumPath)("in a browser", async () => {
     await viewer.goto(at("/t/hr"));
     await follow(viewer, "Sign in with your company account");
     await viewer.getByRole("heading", { name: "Overview" }).waitFor();
+    await follow(viewer, "Usage");
+    const [download] = await Promise.all([
+      viewer.waitForEvent("download"),
+      follow(viewer, "Export CSV: By person"),
+    ]);
+    expect(download.suggestedFilename()).toMatch(/^hr-usage-\d{4}-\d\d-01-.*-by-person\.csv$/);
+    expect(readFileSync(await download.path(), "utf8")).toMatch(/\r\nzulip:\d+,[^,]+,[\d,]+,0\.\d+,USD\r\n/);
     for (const path of [`/conversations/${id}`, "/settings", "/audit"])
       expect((await viewer.goto(at(`/t/hr${path}`)))!.status(), path).toBe(403);
   });

@@ -90,6 +90,7 @@ export function describeApi(endpoints: Route[], version: string): object {
       query,
       body,
       takesFile,
+      csv,
       reply,
       replyType,
       status = 200,
@@ -100,9 +101,13 @@ export function describeApi(endpoints: Route[], version: string): object {
       request: { params, query, body: takesFile ? file : body && jsonOf(body, "The request") },
       responses: {
         ...(takesFile && { 200: jsonOf(reply, "Replaced") }),
-        [status]: replyType
-          ? { description: "Done", content: { [replyType]: { schema: reply } } }
-          : jsonOf(reply, "Done"),
+        [status]: {
+          description: "Done",
+          content: {
+            [replyType ?? "application/json"]: { schema: reply },
+            ...(csv && { "text/csv": { schema: { type: "string" } } }),
+          },
+        },
       },
     }),
   );

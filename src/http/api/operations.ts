@@ -3,36 +3,11 @@ import { listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.
 import type { OutboxRow } from "../../kernel/delivery/tables.ts";
 import { listAudit, recordAudit } from "../../kernel/tenants/audit.ts";
 import { backlogs, channelHealth } from "../../kernel/tenants/health.ts";
-import { tokensToday } from "../../kernel/tenants/metering.ts";
-import { totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
-import { BadInput } from "../../text/refusal.ts";
-import { DAY_MS, localDay } from "../../text/time.ts";
 import { byId, listOf, pageOf, paging } from "./fields.ts";
 
 const numbered = { ...paging, cursor: z.coerce.number().int().positive().optional() };
-
-const day = z.iso.date().refine((text) => text >= "1970", "must not be before 1970");
-
-const tokens = {
-  calls: z.number(),
-  input_tokens: z.number(),
-  output_tokens: z.number(),
-  cache_read_tokens: z.number(),
-  cache_write_tokens: z.number(),
-};
-
-const usageLine = z.object({
-  day: z.string(),
-  agent: z.string(),
-  channel: z.string().nullable(),
-  model: z.string(),
-  purpose: z.string(),
-  ...tokens,
-  cost: z.number().nullable(),
-  currency: z.string().nullable(),
-});
 
 const delivery = z.object({
   id: z.string(),
@@ -91,35 +66,6 @@ export const operationRoutes: Route[] = [
         }),
       );
       return { channels, waiting, running };
-    },
-  }),
-  defineRoute({
-    method: "get",
-    path: "/usage",
-    role: "viewer",
-    summary: "Tokens and cost by local day; the last 30 days unless from and to are given",
-    query: z.object({
-      from: day.optional(),
-      to: day.optional(),
-      person: z.string().optional(),
-    }),
-    reply: listOf(usageLine).extend({
-      from: z.string(),
-      to: z.string(),
-      total: z.object({ ...tokens, total_tokens: z.number(), cost: z.record(z.string(), z.number()) }),
-      today: z.object({ tokens: z.number(), limit: z.number().nullable() }),
-    }),
-    async handle({ tenant, query }) {
-      const now = tenant.now();
-      const to = query.to ?? localDay(now, tenant.timezone);
-      const from = query.from ?? new Date(Date.parse(to) - 29 * DAY_MS).toISOString().slice(0, 10);
-      if (from > to) throw new BadInput(`from must not be after ${to}.`);
-      const items = await usageLines(tenant, { from, to, person: query.person });
-      const today = {
-        tokens: await tokensToday(tenant),
-        limit: tenant.limits.daily_tokens ?? null,
-      };
-      return { from, to, total: totalOf(items), today, items, next: null };
     },
   }),
   defineRoute({

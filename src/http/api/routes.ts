@@ -1,4 +1,5 @@
 import { type Context, Hono } from "hono";
+import type { z } from "zod";
 import { checkRate } from "../../kernel/ingress/limits.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import type { Route } from "../../sdk/http.ts";
@@ -15,6 +16,8 @@ declare module "../../sdk/http.ts" {
     takesFile?: boolean;
     /** The reply is text of this media type, and not JSON. */
     replyType?: string;
+    /** With `format=csv` in the query, this answers in place of `handle`. */
+    csv?(call: RouteCall<z.output<Params>, z.output<Query>, z.output<Body>, Settings>): Promise<Response>;
   }
 
   interface RouteCall<Params, Query, Body, Settings> {
@@ -47,7 +50,9 @@ async function answer(kernel: Kernel, route: Route, c: Context): Promise<Respons
   const body = route.body && expectShape(route.body, bytes.length ? parseJson(bytes) : {});
   const call = { tenant, caller: keyName, params: params?.data ?? {}, query, body, signal: c.req.raw.signal };
   let status = route.status ?? 200;
-  const reply = await route.handle({ ...call, bytes, setStatus: (given) => (status = given) });
+  const whole: Parameters<Route["handle"]>[0] = { ...call, bytes, setStatus: (given) => (status = given) };
+  if (route.csv && given.format === "csv") return route.csv(whole);
+  const reply = await route.handle(whole);
   if (route.replyType)
     return new Response(String(reply), {
       status,

@@ -5,7 +5,6 @@ import type { Db } from "../../db/database.ts";
 import { json, rows } from "../../db/database.ts";
 import type { Conversation, Hooks, Message, Tenant } from "../../sdk/plugin.ts";
 import { notFound, Refusal } from "../../text/refusal.ts";
-import { localDay } from "../../text/time.ts";
 import type { Wake } from "../services.ts";
 import { wake } from "../services.ts";
 import { inboxOf } from "./plan.ts";
@@ -92,16 +91,6 @@ export async function startSession(tx: Tenant, conversation: Conversation, messa
     .update(conversations)
     .set({ session: conversation.session + 1, prefix: null, observedSeq: message.seq })
     .where(eq(conversations.id, conversation.id));
-}
-
-/** Notes that the conversation has been told of a spent budget today. Returns whether it had been already. */
-export async function noteBudgetNotice(tx: Tenant, conversation: Conversation): Promise<boolean> {
-  const today = localDay(tx.now(), tx.timezone);
-  await tx.db
-    .update(conversations)
-    .set({ budgetNoticeDay: today })
-    .where(eq(conversations.id, conversation.id));
-  return conversation.budgetNoticeDay === today;
 }
 
 /**

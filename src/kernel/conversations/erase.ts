@@ -10,6 +10,7 @@ import type { Conversation, Erasure, ErasureResult, Tenant } from "../../sdk/plu
 import { erasePartners } from "../ingress/follow-ups.ts";
 import { erasePairings } from "../ingress/pairing.ts";
 import { recordAudit } from "../tenants/audit.ts";
+import { erasedPerson } from "../tenants/budget.ts";
 import { lockAcrossConversations } from "./control.ts";
 import type { Cut } from "./forget.ts";
 import { dropSummaries, forget, outdate, sourceOfMessage, sourceOfPerson } from "./forget.ts";
@@ -44,6 +45,7 @@ export function removePerson(
   earlier: Erased,
 ): Promise<Erased | undefined> {
   const theirs = sql`tenant = ${tenant.name} and person = ${person}`;
+  const digest = tenant.limits.person_daily_tokens === undefined ? null : erasedPerson(tenant, person);
   return tenant.transaction(async (tx) => {
     const spokenIn = await lockForErasure(
       tx,
@@ -51,7 +53,10 @@ export function removePerson(
     );
     const [traces] = await rows<{ said: number; other: boolean }>(
       tx.db,
-      sql`with anonymous as (update talaria.usage set person = null where ${theirs} returning 1)
+      sql`with anonymous as (
+          update talaria.usage set person = null,
+            erased_person = case when created_at > now() - interval '25 hours' then ${digest}::text end
+          where ${theirs} returning 1)
         select (select count(*) from talaria.messages where ${theirs}) as said, exists (select from anonymous) or exists (
           select from talaria.plugin_data where tenant = ${tx.name} and ${sourceOfPerson(person)} = any (sources)) as other`,
     );

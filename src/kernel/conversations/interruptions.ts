@@ -1,5 +1,6 @@
 import { Interruption } from "../../agent/steps.ts";
 import type { InTransaction } from "../../sdk/plugin.ts";
+import type { Notice } from "../../text/locale.ts";
 
 /** `/stop` came after the turn's messages. */
 export class Stopped extends Interruption {}
@@ -17,7 +18,15 @@ export class Outdated extends Interruption {
   }
 }
 
-export class BudgetSpent extends Interruption {}
+export class BudgetSpent extends Interruption {
+  constructor(
+    message: string,
+    /** What the one who is refused is told. */
+    readonly notice: Notice,
+  ) {
+    super(message);
+  }
+}
 
 /** The database failed. That is for a later attempt to get past, not for the model to hear about. */
 export class StoreFault extends Interruption {}

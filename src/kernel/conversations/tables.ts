@@ -72,6 +72,7 @@ export const conversations = talaria.table(
     erasures: counter(),
     /** The first step that a request still needs. */
     historyFrom: bigint({ mode: "number" }).notNull().default(0),
+    /** Only the first release uses it, which may still run on this schema. */
     budgetNoticeDay: date(),
     lastTurnAt: instant(),
     createdAt: createdAt(),

@@ -4,14 +4,17 @@ import { type Step, sourcesOf } from "../../agent/steps.ts";
 import type { Conversation, Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { isChat, isUnasked, lastMessage } from "../chat.ts";
+import { sha256 } from "../../text/secrets.ts";
+import { localDay } from "../../text/time.ts";
+import { isChat, isUnasked, lastMessage, mayStaySilent } from "../chat.ts";
 import { commitTurn, type TurnCommit } from "../conversations/commit-turn.ts";
-import { lockAcrossConversations, noteBudgetNotice } from "../conversations/control.ts";
+import { lockAcrossConversations } from "../conversations/control.ts";
 import type { PluginFailed } from "../conversations/interruptions.ts";
 import type { TurnJournal, TurnKey } from "../conversations/journal.ts";
 import { expectLease } from "../conversations/lease.ts";
 import { allowedMentions } from "../conversations/mentions.ts";
 import { forgetWithdrawn } from "../conversations/withdraw.ts";
+import { countSends } from "../delivery/outbox.ts";
 import { commandsOf, parseCommand } from "../ingress/commands.ts";
 import { wake } from "../services.ts";
 import { saveCharges } from "../tenants/metering.ts";
@@ -30,16 +33,24 @@ export async function completeTurn(attempt: Attempt, ending: Ending, steps: Step
   const { tenant, conversation } = turn;
   const work = tenant.plugins.flatMap(({ hooks }) => hooks?.onTurnEnd?.(turn, ending) ?? []);
   if (ending.status === "cancelled") work.push((tx) => forgetWithdrawn(tx.db, turn.id));
-  if (work.length === 0 && ending.reason !== "budget") return finish(tenant, attempt, { ending, steps });
+  const result = { ending, steps, ...(ending.reason === "budget" && (await budgetNotice(turn, ending))) };
+  if (work.length === 0) return finish(tenant, attempt, result);
   // They are stored first, or a rollback would lose them.
   await saveCharges(tenant.db, journal.charges.splice(0));
   await tenant.transaction(async (tx) => {
     await expectLease(tx.db, conversation);
     for (const item of work) await item(tx);
-    // A chat hears of a spent budget once a day. A program hears of it on every call.
-    const told = ending.reason === "budget" && !isUnasked(turn) && (await noteBudgetNotice(tx, conversation));
-    await finish(tx, attempt, { ending, steps, quiet: told && isChat(conversation) });
+    await finish(tx, attempt, result);
   });
+}
+
+/** Whoever asks is told each time. Reminders and alerts come by themselves, so they bring the notice once a day. */
+async function budgetNotice(turn: Turn, { text }: Ending): Promise<Pick<Result, "quiet" | "sources">> {
+  const { tenant, conversation, actor } = turn;
+  if (!isChat(conversation) || !mayStaySilent(turn) || lastMessage(turn).kind === "chat") return {};
+  const source = `budget:${sha256([localDay(tenant.now(), tenant.timezone), actor.person, text].join())}`;
+  const told = (await countSends(tenant.db, conversation.id, source)) > 0;
+  return { quiet: told, sources: [source] };
 }
 
 /** Ends a turn whose command or `onTurnEnd` failed. No hook runs, as it might fail again. */

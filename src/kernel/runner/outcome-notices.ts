@@ -33,7 +33,7 @@ export function silenceIn(turn: Turn): Silence {
 }
 
 export function failure(
-  reason: "budget" | "unconfigured" | "model_error" | "crashed",
+  reason: "unconfigured" | "model_error" | "crashed",
   locale: Locale,
   error: string,
 ): Ending {
@@ -45,7 +45,14 @@ export const CANCELLED: Ending = { status: "cancelled", reason: "stopped", text:
 /** Nothing, if another attempt may get past this error. */
 export function endingAfter(error: unknown, locale: Locale): Ending | undefined {
   if (error instanceof Stopped) return CANCELLED;
-  if (error instanceof BudgetSpent) return failure("budget", locale, error.message);
+  if (error instanceof BudgetSpent)
+    return {
+      status: "failed",
+      reason: "budget",
+      text: error.notice[locale],
+      iterations: 0,
+      error: error.message,
+    };
   if (error instanceof PluginFailed) return failure("crashed", locale, error.message);
   if (!(error instanceof ModelError)) return undefined;
   const { fault } = error;

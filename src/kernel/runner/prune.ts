@@ -27,6 +27,7 @@ export async function prune({ services: { db, now }, tenants, signal }: JobConte
     try {
       if (tenant.retention_days) await eraseOlderThan(tenant, daysAgo(tenant.retention_days), signal);
       await sumOldUsage(tenant, finished, signal);
+      await forgetErased(tenant, finished);
       await pruneAudit(tenant, daysAgo(tenant.audit_days), signal);
     } catch (error) {
       tenant.log.error({ error }, "the retention period was not applied; it is tried again tomorrow");
@@ -59,6 +60,15 @@ async function sumOldUsage({ db, name, timezone }: Tenant, before: Date, signal:
     );
     more = summed.length > 0;
   }
+}
+
+/** The longest local day has 25 hours. Rows from before `since` have been summed, which keeps no digest. */
+async function forgetErased({ db, name }: Tenant, since: Date): Promise<void> {
+  await rows(
+    db,
+    sql`update talaria.usage set erased_person = null where tenant = ${name} and erased_person is not null
+      and created_at between ${timestamp(since)} and now() - interval '25 hours'`,
+  );
 }
 
 /** The sums of usage that old lose their person, and stay. */

@@ -2,7 +2,8 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
-import { type Db, json, quickRows, rows } from "../../db/database.ts";
+import type { Provider } from "../../config/prices.ts";
+import { type Db, json, rows } from "../../db/database.ts";
 import { withFailover } from "../../models/failover.ts";
 import type { Reply } from "../../models/model.ts";
 import { type Model, ModelError, totalTokens, type Usage } from "../../models/model.ts";
@@ -10,7 +11,7 @@ import { openModel } from "../../models/registry.ts";
 import { withDeadline, withRetries } from "../../models/retry.ts";
 import type { ModelCall, Tenant } from "../../sdk/plugin.ts";
 import { localDay } from "../../text/time.ts";
-import { BudgetSpent } from "../conversations/interruptions.ts";
+import { checkBudget } from "./budget.ts";
 
 const SHARDS = 32;
 
@@ -65,16 +66,18 @@ export function meteredModel(
   const metered = (provider: LlmConfig): Model => ({
     name: provider.model ?? "",
     async complete(request, options) {
-      await checkBudget(tenant, unsaved ?? []);
+      await checkBudget(tenant, payer.person, unsaved);
       const model = withDeadline(await openModel(provider), provider.timeout ?? agent.timeout);
       const stopTimer = metrics.modelSeconds.startTimer({ model: model.name });
       const reply = await model.complete(request, { ...options, onWarning }).catch(async (error: unknown) => {
         stopTimer({ outcome: "error" });
+        if (error instanceof ModelError) noteAnswer(tenant, provider, error);
         const usage = error instanceof ModelError ? error.detail.usage : undefined;
         if (usage && totalTokens(usage) > 0) await charge(model.name, usage);
         throw error;
       });
       stopTimer({ outcome: "ok" });
+      noteAnswer(tenant, provider);
       await charge(model.name, reply.usage);
       return reply;
     },
@@ -113,20 +116,9 @@ function withPlugins(model: Model, tenant: Tenant, purpose: string): Model {
   };
 }
 
-export async function tokensToday(tenant: Tenant): Promise<number> {
-  const [row] = await quickRows<{ tokens: number }>(
-    tenant.db,
-    sql`select coalesce(sum(tokens), 0)::bigint as tokens from talaria.daily_tokens
-      where tenant = ${tenant.name} and day = ${localDay(tenant.now(), tenant.timezone)}::date`,
-  );
-  return row?.tokens ?? 0;
-}
-
-async function checkBudget(tenant: Tenant, unsaved: Charge[]): Promise<void> {
-  const limit = tenant.latest().limits.daily_tokens;
-  if (limit === undefined) return;
-  const spent = unsaved.reduce((sum, entry) => sum + totalTokens(entry), await tokensToday(tenant));
-  if (spent >= limit) throw new BudgetSpent(`The tenant has used ${spent} of its ${limit} daily tokens.`);
+/** Tells the plug-ins how a provider answered. */
+export function noteAnswer(tenant: Tenant, provider: Provider, error?: ModelError): void {
+  for (const { hooks } of tenant.plugins) hooks?.onProviderAnswer?.(tenant, provider, error);
 }
 
 /** Common table expressions that store `charges`, to share a statement with other writes. */

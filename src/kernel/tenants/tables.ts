@@ -49,6 +49,8 @@ export const usage = talaria.table(
     agent: text().notNull(),
     channel: text(),
     person: text(),
+    /** A digest of the person, from their erasure until the day's `person_daily_tokens` no longer needs it. */
+    erasedPerson: text(),
     conversationId: uuid(),
     turnId: uuid(),
     purpose: text().notNull(),

@@ -1,6 +1,9 @@
+// Reports of what was used, and what it cost at today's prices.
+
 import { type SQL, sql } from "drizzle-orm";
 import type { Price } from "../../config/schema.ts";
 import { rows, timestamp } from "../../db/database.ts";
+import type { Usage } from "../../models/model.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 
 export interface Tokens {
@@ -11,15 +14,30 @@ export interface Tokens {
   cache_write_tokens: number;
 }
 
-export interface UsageLine extends Tokens {
+interface Priced extends Tokens {
+  /** Null for a model without a price. */
+  cost: number | null;
+  currency: string | null;
+}
+
+export interface UsageLine extends Priced {
   day: string;
   agent: string;
   channel: string | null;
   model: string;
   purpose: string;
-  /** Null for a model without a price. */
-  cost: number | null;
-  currency: string | null;
+}
+
+export const USAGE_GROUPINGS = ["person", "agent", "channel", "model", "day"] as const;
+export type UsageGrouping = (typeof USAGE_GROUPINGS)[number];
+type Column = UsageGrouping | "purpose";
+
+export interface UsageGroup extends Priced {
+  /** Null for work that has no person or channel, and for people who were erased. */
+  key: string | null;
+  /** A person's name. */
+  name: string | null;
+  total_tokens: number;
 }
 
 export interface UsageTotal extends Tokens {
@@ -40,39 +58,95 @@ export interface UsageFilter {
 const round = (cost: number): number => Math.round(cost * 1e6) / 1e6;
 
 /** Cached tokens without a price of their own cost as much as input. */
-function costOf(tokens: Tokens, price: Price): number {
+export function costOf({ input, output, cacheRead, cacheWrite }: Usage, price: Price): number {
   const perMillion =
-    tokens.input_tokens * price.input +
-    tokens.output_tokens * price.output +
-    tokens.cache_read_tokens * (price.cache_read ?? price.input) +
-    tokens.cache_write_tokens * (price.cache_write ?? price.input);
-  return round(perMillion / 1e6);
+    input * price.input +
+    output * price.output +
+    cacheRead * (price.cache_read ?? price.input) +
+    cacheWrite * (price.cache_write ?? price.input);
+  return perMillion / 1e6;
 }
 
-export async function usageLines(tenant: Tenant, filter: UsageFilter): Promise<UsageLine[]> {
+/** Sums the calls by `columns`, of which `model` must be one, and prices each sum. */
+async function pricedSums<Row>(
+  tenant: Tenant,
+  filter: UsageFilter,
+  columns: Column[],
+): Promise<(Row & Priced)[]> {
   const midnight = (day: string, plus: number): SQL =>
     sql`(${day}::date + ${plus}::int)::timestamp at time zone ${tenant.timezone}`;
-  const lines = await rows<Omit<UsageLine, "cost" | "currency">>(
+  const keys = sql.raw(columns.join());
+  const sums = await rows<Row & ModelTokens>(
     tenant.db,
-    sql`select to_char(created_at at time zone ${tenant.timezone}, 'YYYY-MM-DD') as day, agent, channel, model, purpose,
+    sql`select ${keys},
         sum(coalesce(calls, 1)) as calls, sum(input_tokens) as input_tokens, sum(output_tokens) as output_tokens,
         sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens
-      from talaria.usage
+      from talaria.usage, lateral (select to_char(created_at at time zone ${tenant.timezone}, 'YYYY-MM-DD') as day) local
       where tenant = ${tenant.name} and created_at >= ${midnight(filter.from, 0)} and created_at < ${midnight(filter.to, 1)}
         ${filter.person ? sql`and person = ${filter.person}` : sql``}
         ${filter.conversationId ? sql`and conversation_id = ${filter.conversationId}` : sql``}
         ${filter.turnId ? sql`and turn_id = ${filter.turnId}` : sql``}
-      group by 1, 2, 3, 4, 5 order by 1, 2, 3, 4, 5`,
+      group by ${keys} order by ${keys}`,
   );
-  return lines.map((line) => priced(tenant, line));
+  return sums.map((sum) => priced(tenant, sum));
 }
 
 type ModelTokens = Tokens & Pick<UsageLine, "model">;
-type Priced = Pick<UsageLine, "cost" | "currency">;
 
 function priced<Line extends ModelTokens>({ deployment: { prices } }: Tenant, line: Line): Line & Priced {
   const price = Object.hasOwn(prices, line.model) ? prices[line.model] : undefined;
-  return { ...line, cost: price ? costOf(line, price) : null, currency: price?.currency ?? null };
+  const usage = {
+    input: line.input_tokens,
+    output: line.output_tokens,
+    cacheRead: line.cache_read_tokens,
+    cacheWrite: line.cache_write_tokens,
+  };
+  return { ...line, cost: price ? round(costOf(usage, price)) : null, currency: price?.currency ?? null };
+}
+
+export function usageLines(tenant: Tenant, filter: UsageFilter): Promise<UsageLine[]> {
+  return pricedSums<UsageLine>(tenant, filter, ["day", "agent", "channel", "model", "purpose"]);
+}
+
+/** One group for each value of `by` and each currency. Models without a price make groups of their own. */
+export async function usageGroups(
+  tenant: Tenant,
+  filter: UsageFilter,
+  by: UsageGrouping,
+): Promise<UsageGroup[]> {
+  const sums = await pricedSums<Record<Column, string | null>>(tenant, filter, [
+    ...new Set([by, "model" as const]),
+  ]);
+  const names =
+    by === "person"
+      ? await namesOf(
+          tenant,
+          sums.flatMap(({ person }) => person ?? []),
+        )
+      : undefined;
+  const groups = new Map<string, { key: string | null; currency: string | null; parts: Priced[] }>();
+  for (const sum of sums) {
+    const id = JSON.stringify([sum[by], sum.currency]);
+    const group = groups.get(id) ?? { key: sum[by], currency: sum.currency, parts: [] };
+    groups.set(id, group);
+    group.parts.push(sum);
+  }
+  return [...groups.values()].map(({ key, currency, parts }) => {
+    const { cost, ...tokens } = totalOf(parts);
+    const name = names?.get(key ?? "") ?? null;
+    return { key, name, ...tokens, cost: cost[currency ?? ""] ?? null, currency };
+  });
+}
+
+/** The name under which each person last spoke. */
+async function namesOf({ db, name }: Tenant, people: string[]): Promise<Map<string, string | null>> {
+  const found = await rows<{ id: string; speaker: string | null }>(
+    db,
+    sql`select id, (select speaker from talaria.messages where tenant = ${name} and person = people.id
+        and speaker is not null order by created_at desc limit 1)
+      from unnest(${sql.param([...new Set(people)])}::text[]) as people(id)`,
+  );
+  return new Map(found.map(({ id, speaker }) => [id, speaker]));
 }
 
 /** What the turns that began since then have used, by the version of their settings. */
@@ -89,7 +163,7 @@ export async function usageByVersion(tenant: Tenant, since: Date): Promise<Map<s
   return new Map(lines.map(({ version }) => [version, totalFor(version)]));
 }
 
-export function totalOf(lines: (Tokens & Priced)[]): UsageTotal {
+export function totalOf(lines: Priced[]): UsageTotal {
   const sum = (key: keyof Tokens): number => lines.reduce((total, line) => total + line[key], 0);
   const cost: Record<string, number> = {};
   for (const line of lines) {
@@ -109,9 +183,12 @@ export function totalOf(lines: (Tokens & Priced)[]): UsageTotal {
   };
 }
 
+export function formatAmount(amount: number, currency: string): string {
+  return `${amount.toFixed(amount < 1 ? 4 : 2)} ${currency}`;
+}
+
 export function formatCost({ cost }: Pick<UsageTotal, "cost">): string {
-  const amounts = Object.entries(cost).map(
-    ([currency, amount]) => `${amount.toFixed(amount < 1 ? 4 : 2)} ${currency}`,
-  );
-  return amounts.join(" + ");
+  return Object.entries(cost)
+    .map(([currency, amount]) => formatAmount(amount, currency))
+    .join(" + ");
 }

@@ -8,7 +8,10 @@ const world = await startWorld(({ tenant, feishu }) => ({
   prices: { "claude-sonnet-5-6": { input: 2, output: 10, cache_read: 0.2 } },
   tenants: {
     acme: tenant("acme"),
-    thrifty: tenant("thrifty", { limits: { daily_tokens: 1000 }, channels: { lark: feishu.app() } }),
+    thrifty: tenant("thrifty", {
+      limits: { daily_tokens: 1000 },
+      channels: { lark: feishu.app({ admins: ["ou_alice"] }) },
+    }),
     narrow: tenant("narrow", { limits: { concurrent_turns: 2, backlog: 8 } }),
     slow: tenant("slow", { limits: { requests_per_minute: 2 } }),
     noisy: tenant("noisy"),
@@ -17,16 +20,14 @@ const world = await startWorld(({ tenant, feishu }) => ({
 const { model } = world;
 
 describe("the daily budget", () => {
-  it("stops a turn before the call that would follow it, and tells each chat once", async () => {
+  it("stops a turn before the call that would follow it, and says so to each who asks", async () => {
     model.script = () => ({
       calls: [{ name: "list_directory" }],
       usage: { input: 300, output: 100, cacheRead: 200 },
     });
     expect(await world.feishuAsk({ text: "spend" }, "thrifty/lark")).toContain("budget is used up");
     expect(model.about("spend")).toHaveLength(2);
-    await world.feishuSay({ text: "spend more" }, "thrifty/lark");
-    await world.idle();
-    expect(world.feishu.in("oc_dm_ou_alice")).toHaveLength(1);
+    expect(await world.feishuAsk({ text: "spend more" }, "thrifty/lark")).toContain("limit is 1000 tokens");
     expect(await world.ask("spend by webhook", { to: "thrifty/ci" })).toContain("budget is used up");
     expect(model.about("spend")).toHaveLength(2);
   });

@@ -1,0 +1,49 @@
+// Posts each alert once. Its row and its message are one commit, so neither a second process nor a restart repeats it.
+
+import { and, eq, sql } from "drizzle-orm";
+import type { Db } from "../../db/database.ts";
+import { queueText, sendTargetAt } from "../../kernel/index.ts";
+import type { Tenant } from "../../sdk/plugin.ts";
+import { defineWords } from "../../text/locale.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
+import { alerts } from "./tables.ts";
+
+export const t = defineWords({ en, zh });
+
+export type Alert = Omit<typeof alerts.$inferInsert, "tenant" | "createdAt">;
+
+export async function raise(tenant: Tenant, alert: Alert, markdown: string): Promise<void> {
+  if (!tenant.alerts || (await tenant.db.$count(alerts, isRowOf(tenant, alert)))) return;
+  const target = await sendTargetAt(tenant, tenant.alerts);
+  await tenant.transaction(async (tx) => {
+    const added = await tx.db
+      .insert(alerts)
+      .values({ ...alert, tenant: tx.name })
+      .onConflictDoNothing()
+      .returning();
+    if (added.length) await queueText(tx, target, markdown);
+  });
+}
+
+/** Ends an alert, so that it is posted again if the trouble comes back. */
+export async function clear(tenant: Tenant, alert: Alert): Promise<void> {
+  await tenant.db.delete(alerts).where(isRowOf(tenant, alert));
+}
+
+/** The alerts of channels and providers that have not ended, by tenant. */
+export async function openAlerts(db: Db): Promise<Map<string, Alert[]>> {
+  const open = new Map<string, Alert[]>();
+  for (const { tenant, ...alert } of await db.select().from(alerts).where(sql`kind <> 'budget'`))
+    open.set(tenant, [...(open.get(tenant) ?? []), alert]);
+  return open;
+}
+
+/** A budget's alerts name their period, and no period is this long. */
+export async function pruneAlerts(db: Db): Promise<void> {
+  await db.delete(alerts).where(sql`kind = 'budget' and created_at < now() - interval '35 days'`);
+}
+
+function isRowOf({ name }: Tenant, { kind, subject }: Alert): ReturnType<typeof and> {
+  return and(eq(alerts.tenant, name), eq(alerts.kind, kind), eq(alerts.subject, subject));
+}

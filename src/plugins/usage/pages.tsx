@@ -1,0 +1,184 @@
+// The Usage page: one month's spending, and its exports. It holds nobody's words, so viewers may open it.
+
+import { z } from "zod";
+import { Bars } from "../../console/charts.tsx";
+import { Card, compact, type Html, Table } from "../../console/parts.tsx";
+import {
+  type Budget,
+  budgetFigures,
+  budgetsOf,
+  formatAmount,
+  formatCost,
+  totalOf,
+  USAGE_GROUPINGS,
+  type UsageFilter,
+  type UsageGroup,
+  type UsageGrouping,
+  usageGroups,
+} from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { BadInput } from "../../text/refusal.ts";
+import { expectShape } from "../../text/shape.ts";
+import { localDay } from "../../text/time.ts";
+import { t } from "./command.ts";
+import { usageCsv } from "./csv.ts";
+
+const MOST_ROWS = 50;
+
+const exportQuery = z.object({ by: z.enum(USAGE_GROUPINGS).default("person") });
+
+interface Month extends UsageFilter {
+  /** Such as `2026-03`. */
+  name: string;
+  days: string[];
+  current: boolean;
+}
+
+export const usagePages: Page[] = [
+  {
+    path: "/usage",
+    role: "viewer",
+    nav: { name: t.inEveryLocale("title"), icon: "M4 20h16M7 20v-7M12 20V5M17 20v-10" },
+    get: usagePage,
+  },
+  {
+    path: "/usage/export",
+    role: "viewer",
+    get: (visit) => usageCsv(visit.tenant, monthOf(visit), expectShape(exportQuery, visit.query).by),
+  },
+];
+
+function monthOf({ tenant, query, locale }: Visit): Month {
+  const current = localDay(tenant.now(), tenant.timezone).slice(0, 7);
+  const name = query.month?.trim() || current;
+  if (!/^2\d{3}-(0[1-9]|1[0-2])$/.test(name)) throw new BadInput(t(locale, "badMonth"));
+  // Day 0 of the next month is the last of this one.
+  const length = new Date(Date.UTC(Number(name.slice(0, 4)), Number(name.slice(5)), 0)).getUTCDate();
+  const days = Array.from({ length }, (_, index) => `${name}-${String(index + 1).padStart(2, "0")}`);
+  return { name, days, from: `${name}-01`, to: `${name}-${length}`, current: name === current };
+}
+
+async function usagePage(visit: Visit): Promise<View> {
+  const { tenant, locale } = visit;
+  const month = monthOf(visit);
+  const grouped = (by: UsageGrouping): Promise<UsageGroup[]> => usageGroups(tenant, month, by);
+  const [budgets, days, people, agents, channels, models] = await Promise.all([
+    month.current ? budgetsOf(tenant) : [],
+    grouped("day"),
+    grouped("person"),
+    grouped("agent"),
+    grouped("channel"),
+    grouped("model"),
+  ]);
+  const total = totalOf(models);
+  const unpriced = models.filter(({ cost }) => cost === null).map(({ key }) => key);
+  const { person_daily_tokens: personLimit } = tenant.limits;
+  return {
+    lead: t(locale, "lead", { month: month.name, timezone: tenant.timezone }),
+    actions: (
+      <form method="get" class="search">
+        <input type="month" name="month" value={month.name} aria-label={t(locale, "month")} />
+        <button type="submit">{t(locale, "show")}</button>
+      </form>
+    ),
+    body: (
+      <>
+        <div class="tiles">
+          <Tile
+            name={t(locale, "cost")}
+            value={formatCost(total) || (unpriced.length ? t(locale, "noPrice") : "0")}
+            note={unpriced.length ? t(locale, "unpriced", { models: unpriced.join(", ") }) : ""}
+          />
+          <Tile
+            name={t(locale, "total")}
+            value={compact(total.total_tokens)}
+            note={personLimit === undefined ? "" : t(locale, "personLimit", { limit: compact(personLimit) })}
+          />
+          {budgets.map((budget) => (
+            <BudgetTile visit={visit} budget={budget} />
+          ))}
+        </div>
+        <Card title={t(locale, "by.day")} aside={<ExportLink visit={visit} month={month} by="day" />}>
+          <DailyChart visit={visit} month={month} groups={days} />
+        </Card>
+        <Breakdown visit={visit} month={month} by="person" groups={people} />
+        <Breakdown visit={visit} month={month} by="agent" groups={agents} />
+        <Breakdown visit={visit} month={month} by="channel" groups={channels} />
+        <Breakdown visit={visit} month={month} by="model" groups={models} />
+      </>
+    ),
+  };
+}
+
+function Tile({ name, value, note }: Record<"name" | "value" | "note", string>): Html {
+  return (
+    <div class="card tile">
+      <span class="quiet">{name}</span>
+      <strong>{value}</strong>
+      <span class="quiet">{note}</span>
+    </div>
+  );
+}
+
+function BudgetTile({ visit: { tenant, locale }, budget }: { visit: Visit; budget: Budget }): Html {
+  return (
+    <Tile
+      name={t(locale, `budget.${budget.name}`)}
+      value={`${budget.limit ? Math.floor((budget.used * 100) / budget.limit) : 100}%`}
+      note={t(locale, "of", { ...budgetFigures(budget, tenant), resets: budget.period.resetsOn })}
+    />
+  );
+}
+
+interface Section {
+  visit: Visit;
+  month: Month;
+}
+
+function ExportLink({ visit: { base, locale }, month, by }: Section & { by: UsageGrouping }): Html {
+  const label = t(locale, "exportBy", { what: t(locale, `by.${by}`) });
+  return (
+    <a href={`${base}/usage/export?month=${month.name}&by=${by}`} aria-label={label}>
+      {t(locale, "export")}
+    </a>
+  );
+}
+
+/** It shows cost where all of the month has one currency, and tokens otherwise. */
+function DailyChart({ visit, month, groups }: Section & { groups: UsageGroup[] }): Html {
+  const currency = groups.every((group) => group.currency === groups[0]?.currency) && groups[0]?.currency;
+  const bars = month.days.map((day) => {
+    const total = totalOf(groups.filter(({ key }) => key === day));
+    return { label: day.slice(5), value: currency ? (total.cost[currency] ?? 0) : total.total_tokens };
+  });
+  const format = (value: number): string => (currency ? formatAmount(value, currency) : compact(value));
+  return <Bars name={t(visit.locale, "by.day")} bars={bars} format={format} />;
+}
+
+function Breakdown({
+  visit,
+  month,
+  by,
+  groups,
+}: Section & { by: Exclude<UsageGrouping, "day">; groups: UsageGroup[] }): Html {
+  const { locale } = visit;
+  const ranked = [...groups].sort((a, b) => (b.cost ?? 0) - (a.cost ?? 0) || b.total_tokens - a.total_tokens);
+  return (
+    <Card title={t(locale, `by.${by}`)} aside={<ExportLink visit={visit} month={month} by={by} />}>
+      <Table
+        head={[t(locale, by), t(locale, "calls"), t(locale, "total"), t(locale, "cost")]}
+        empty={t(locale, "nothing")}
+        rows={ranked.slice(0, MOST_ROWS).map(({ key, name, calls, total_tokens, cost, currency }) => [
+          <>
+            {name ?? key ?? t(locale, by === "person" ? "nobody" : "noChannel")}
+            {name && <div class="quiet">{key}</div>}
+          </>,
+          calls.toLocaleString(locale),
+          total_tokens.toLocaleString(locale),
+          cost !== null && currency ? formatAmount(cost, currency) : t(locale, "noPrice"),
+        ])}
+      />
+      {groups.length > MOST_ROWS && <p class="quiet">{t(locale, "more", { count: groups.length })}</p>}
+    </Card>
+  );
+}
