@@ -7,6 +7,7 @@ import type { Environment } from "../config/interpolate.ts";
 import { type InfoResponse, type QueryResponse, queryRequest } from "../http/runtime/schemas.ts";
 import { info, query, questionOf } from "../http/runtime/service.ts";
 import { type StreamEvent, streamTurn } from "../kernel/ingress/stream.ts";
+import { useProxies } from "../network/connect.ts";
 import { functionTool, type ToolFunction } from "../plugins/tool-modules/index.ts";
 import { keptSpans } from "../plugins/tracing/index.ts";
 import type { Plugin } from "../sdk/plugin.ts";
@@ -61,6 +62,7 @@ function programTools(tools: ProgramTool[]): Plugin {
 
 export async function openAgent(options: AgentOptions = {}): Promise<Agent> {
   const { env = process.env, sessionDb, workDir, tools = [] } = options;
+  useProxies(env);
   const { talaria, target } = await startLocal(
     localSettings(options, env, await pluginsFor(options.file, env)),
     {

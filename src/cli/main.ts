@@ -14,7 +14,11 @@ const CONFIG = [
 const program = new Command("talaria")
   .description("Runs AI agents in Feishu, Zulip and webhooks.")
   .version(VERSION)
-  .enablePositionalOptions();
+  .enablePositionalOptions()
+  .hook("preAction", async () => {
+    const { readEnvironment } = await import("../config/load.ts");
+    (await import("../network/connect.ts")).useProxies(readEnvironment());
+  });
 
 const serve = program
   .command("serve")

@@ -1,12 +1,13 @@
 // Keeps URLs that the operator did not write away from private addresses. The address is checked as each
 // connection is made, after DNS, so neither a redirect nor a name that changes its answer gets round the check.
+// A proxy is given the address that was checked.
 import { lookup } from "node:dns";
-import { Agent as HttpAgent } from "node:http";
-import { Agent as HttpsAgent } from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
-import { Agent, buildConnector } from "undici";
+import type { Agent } from "undici";
 import type { AddressGuard } from "../sdk/channel.ts";
+import { agentFor, dispatcherFor, type Screen } from "./connect.ts";
+import { bareHost, portOf } from "./proxy.ts";
 
 const LOOKUP_MS = 3000;
 /** Above the largest file that is read. Whoever chose the URL may run the server, and answer without end. */
@@ -38,34 +39,20 @@ const publicLookup: LookupFunction = (host, options, callback) =>
     else callback(null, first.address, first.family);
   });
 
-const bare = (host: string): string => host.toLowerCase().replace(/[[\]]/g, "");
-const isSecure = (protocol: string): boolean => protocol === "https:" || protocol === "wss:";
-
-/** Whether a host's name must go through `publicLookup`. A literal address never would, so a private one throws. */
-function needsLookup(
-  { protocol, hostname, port }: Pick<URL, "protocol" | "hostname" | "port">,
-  allowed: string[],
-): boolean {
-  const host = bare(hostname);
-  const withPort = `${host}:${port || (isSecure(protocol) ? 443 : 80)}`;
-  if (allowed.map(bare).some((entry) => entry === host || entry === withPort)) return false;
-  if (isIP(host) && !isPublicAddress(host)) throw new PrivateAddress(host);
-  return !isIP(host);
+/** A name must go through `publicLookup`, unless it is allowed. A literal address never would, so a private one throws. */
+function screenFor(allowed: string[]): Screen {
+  return (target) => {
+    const host = bareHost(target.hostname);
+    if (allowed.map(bareHost).some((entry) => entry === host || entry === `${host}:${portOf(target)}`))
+      return undefined;
+    if (isIP(host) && !isPublicAddress(host)) throw new PrivateAddress(host);
+    return isIP(host) ? undefined : publicLookup;
+  };
 }
 
 /** `allowed` is `network.allow_private`. */
 export function guardedDispatcher(allowed: string[]): Agent {
-  const [open, guarded] = [buildConnector({}), buildConnector({ lookup: publicLookup })];
-  return new Agent({
-    maxResponseSize: MAX_RESPONSE_BYTES,
-    connect(options, callback) {
-      try {
-        (needsLookup(options, allowed) ? guarded : open)(options, callback);
-      } catch (error) {
-        callback(error as Error, null);
-      }
-    },
-  });
+  return dispatcherFor(screenFor(allowed), MAX_RESPONSE_BYTES);
 }
 
 let newest: { allowed: string; guard: AddressGuard } | undefined;
@@ -75,11 +62,7 @@ export function addressGuard(allowed: string[]): AddressGuard {
   if (newest?.allowed === allowed.join()) return newest.guard;
   const guard: AddressGuard = {
     dispatcher: guardedDispatcher(allowed),
-    agentFor(address) {
-      const url = new URL(address);
-      const options = needsLookup(url, allowed) ? { lookup: publicLookup } : {};
-      return isSecure(url.protocol) ? new HttpsAgent(options) : new HttpAgent(options);
-    },
+    agentFor: (address) => agentFor(address, screenFor(allowed)),
   };
   newest = { allowed: allowed.join(), guard };
   return guard;
@@ -89,7 +72,7 @@ export function addressGuard(allowed: string[]): AddressGuard {
 export async function whyPrivate(url: URL, allowed: string[]): Promise<string | undefined> {
   const outcome = await new Promise((resolve) => {
     setTimeout(resolve, LOOKUP_MS).unref();
-    if (needsLookup(url, allowed)) publicLookup(url.hostname, {}, resolve);
+    if (screenFor(allowed)(url)) publicLookup(url.hostname, {}, resolve);
     else resolve(undefined);
   }).catch((error: unknown) => error);
   return outcome instanceof PrivateAddress ? outcome.message : undefined;

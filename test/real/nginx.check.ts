@@ -1,4 +1,4 @@
-// Needs: nginx, openssl
+// Needs: nginx, openssl, chromium
 // Runs the manual's configuration, with only its ports and certificate changed.
 import { execFileSync } from "node:child_process";
 import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -7,13 +7,15 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, fetch } from "undici";
 import { afterAll, expect, test } from "vitest";
+import { launchBrowser } from "../support/browser.ts";
 import { freePort } from "../support/services.ts";
 import { HOOK_SECRET } from "../support/stage.ts";
 import { startWorld } from "../support/world.ts";
 import { startProgram } from "./programs.ts";
 
+const [port, plainPort, subPort] = [await freePort(), await freePort(), await freePort()];
+const underPath = `https://127.0.0.1:${subPort}/talaria`;
 const world = await startWorld();
-const [port, plainPort] = [await freePort(), await freePort()];
 const dir = mkdtempSync(join(tmpdir(), "talaria-nginx-"));
 chmodSync(dir, 0o755);
 const request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext";
@@ -27,6 +29,11 @@ const manual = /```nginx\n(.*?)```/s
   .replace("listen 443", `listen 127.0.0.1:${port}`)
   .replace("http://127.0.0.1:8080", world.url)
   .replaceAll("/etc/ssl/talaria", dir);
+const withSubPath = manual
+  .replace(`:${port} `, `:${subPort} `)
+  .replace("location / ", "location /talaria/ ")
+  .replace("= /metrics", "= /talaria/metrics")
+  .replace(world.url, `${world.url}/`);
 const defaults = `server { listen 127.0.0.1:${plainPort}; location / { proxy_pass ${world.url}; } }`;
 const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
   (name) => `${name}_temp_path ${dir}/${name};`,
@@ -37,7 +44,7 @@ const user = process.getuid?.() === 0 ? `user nobody ${group};` : "";
 writeFileSync(
   join(dir, "nginx.conf"),
   `${user} daemon off; pid ${dir}/pid; error_log stderr notice; events {}
-  http { access_log off; ${temporary.join(" ")} ${manual} ${defaults} }`,
+  http { access_log off; ${temporary.join(" ")} ${manual} ${withSubPath} ${defaults} }`,
 );
 const nginx = await startProgram(
   "nginx",
@@ -93,4 +100,35 @@ test("the console signs in, with a cookie for HTTPS only", async () => {
     headers: { cookie },
   });
   expect(await page.text()).toContain("Overview");
+});
+
+test("under a sub-path, a browser signs in, opens every page and exports the usage", async () => {
+  world.settings.server = { public_url: underPath };
+  await world.reload();
+  await world.ask("hello", { user: "ann" });
+  const browser = (await launchBrowser())!;
+  try {
+    const page = await browser.newPage({ ignoreHTTPSErrors: true });
+    const astray: string[] = [];
+    page.on("response", (response) => {
+      if (response.status() >= 400 || !response.url().startsWith(underPath)) astray.push(response.url());
+    });
+    await page.goto(`${underPath}/console`);
+    await page.getByLabel("Admin token").fill("acme-admin-key");
+    await page.keyboard.press("Enter");
+    await page.getByRole("heading", { name: "Overview" }).waitFor();
+    const links = await page.locator("nav a").evaluateAll((all) => all.map((link: any) => link.href));
+    expect(links.length).toBeGreaterThan(5);
+    for (const link of links) await page.goto(link);
+    await page.getByRole("link", { name: "Usage" }).click();
+    const download = page.waitForEvent("download");
+    await page.getByRole("link", { name: "Export CSV: By person" }).click();
+    expect(readFileSync(await (await download).path(), "utf8")).toContain("ci:ann");
+    expect(astray).toEqual([]);
+    expect(await page.context().cookies()).toContainEqual(
+      expect.objectContaining({ secure: true, path: expect.stringMatching(/^\/talaria/) }),
+    );
+  } finally {
+    await browser.close();
+  }
 });

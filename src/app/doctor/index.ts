@@ -11,6 +11,7 @@ import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { openStorage } from "../storage.ts";
 import { modelCheck } from "./models.ts";
+import { checkProxies } from "./proxy.ts";
 import { serviceCheck } from "./services.ts";
 import { checkStorage, reasonToSkipStore } from "./storage.ts";
 
@@ -32,6 +33,7 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
     const text = "without a secret key, tenants cannot connect a bot of their own";
     yield { level: "warn", subject: "settings", text, fix: "Set server.secret_key to a long random text." };
   }
+  yield* checkProxies(offline);
   if (offline) return;
   if (config.server.oidc)
     yield await (await import("../../console/oidc.ts")).checkProvider(config.server.oidc);

@@ -1,6 +1,7 @@
 // The long connection. The SDK acks when a handler's promise settles, so the commit comes before the ack.
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
+import { proxyAgentFor } from "../../network/connect.ts";
 import type { ConnectionLease } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -67,7 +68,7 @@ export async function listen(
     appId: config.app_id,
     appSecret: config.app_secret,
     domain: config.domain,
-    agent: guard?.agentFor(URL),
+    agent: guard?.agentFor(URL) ?? proxyAgentFor(URL),
     logger: silent,
     httpInstance: Object.assign(lark.defaultHttpInstance.create(), { request }) as Lark.HttpInstance,
     handshakeTimeoutMs: 15_000,

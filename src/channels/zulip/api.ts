@@ -2,6 +2,7 @@
 
 import { createRequire } from "node:module";
 import { z } from "zod";
+import { proxyAgentFor } from "../../network/connect.ts";
 import type { AddressGuard, ChannelStore } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -37,7 +38,11 @@ const transport: { fetch(url: string, init: object): Promise<Pick<Fetched, "json
 transport.original ??= transport.fetch;
 const sdkFetch = transport.original as (url: string, init: object) => Promise<Fetched>;
 transport.fetch = async (url, init) => {
-  const response = await sdkFetch(url, { ...init, timeout: TIMEOUT_MS });
+  const response = await sdkFetch(url, {
+    ...init,
+    timeout: TIMEOUT_MS,
+    agent: (to: URL) => proxyAgentFor(to.href),
+  });
   return { json: () => withStatus(response) };
 };
 

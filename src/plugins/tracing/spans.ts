@@ -19,6 +19,7 @@ import {
 import type { AgentEvent } from "../../agent/events.ts";
 import type { TracerSettings } from "../../config/middleware.ts";
 import { pause } from "../../kernel/index.ts";
+import { proxyAgentFor } from "../../network/connect.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
 import type { Log } from "../../telemetry/log.ts";
 import { cut } from "../../text/clean.ts";
@@ -65,7 +66,8 @@ export function startExporting(tracers: TracerSettings[], log: Log): Exporting {
 }
 
 function sending(url: string, headers: Record<string, string>, log: Log): SpanProcessor {
-  const otlp = new OTLPTraceExporter({ url, headers });
+  const agent = proxyAgentFor(url);
+  const otlp = new OTLPTraceExporter({ url, headers, httpAgentOptions: agent && (() => agent) });
   let failing = false;
   const exporter: SpanExporter = {
     export: (spans, done) =>
