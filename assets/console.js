@@ -1,7 +1,15 @@
-// Signing in by link, confirmations and the playground.
+// Signing in by link, confirmations, and guards on forms.
 
 for (const form of document.querySelectorAll("form[data-confirm]")) {
   form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
+}
+
+// The server cannot hand back a form that is too large to read, so it is stopped here with its text intact.
+for (const area of document.querySelectorAll(".field textarea")) {
+  area.addEventListener("input", () => {
+    const { length } = new URLSearchParams({ text: area.value }).toString();
+    area.setCustomValidity(length > 1_000_000 ? document.body.dataset.tooLarge : "");
+  });
 }
 
 // The second click of a double click would replace the answer to the first, which may show a new key only once.
@@ -31,67 +39,3 @@ signInFromLink();
 // Pasting the link over the sign-in page changes only the fragment, so no page loads.
 addEventListener("hashchange", signInFromLink);
 document.querySelector("#sign-in-link")?.submit();
-
-const chat = document.querySelector("#chat");
-const composer = document.querySelector("#composer");
-
-function add(parent, tag, className, textContent = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent }));
-}
-
-function bubble(className, name, text) {
-  const article = add(chat, "article", `said ${className}`);
-  const header = add(article, "header", "");
-  add(header, "strong", "", name);
-  return { article, header, body: add(article, "div", "bubble", text) };
-}
-
-async function* eventsOf(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (rest + read.value).split("\n");
-    rest = lines.pop();
-    for (const line of lines) yield JSON.parse(line);
-  }
-}
-
-async function follow(fields, { article, header, body }) {
-  const response = await fetch(composer.action, { method: "POST", body: fields, redirect: "error" });
-  for await (const { type, payload } of eventsOf(response)) {
-    if (type === "llm.delta") body.append(payload.text);
-    else if (type === "llm.requested" || type === "llm.restarted") body.textContent = "";
-    else if (type === "tool.called") add(header, "span", "badge plain", payload.tool_name);
-    else if (type === "result") {
-      // The server escapes it, as it does a page.
-      body.innerHTML = payload.html;
-      article.classList.toggle("failed", payload.status === "failed");
-      return;
-    }
-    chat.scrollTop = chat.scrollHeight;
-  }
-  throw new Error("The stream ended early.");
-}
-
-composer?.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const fields = new URLSearchParams(new FormData(composer));
-  composer.elements.text.value = "";
-  chat.querySelector(".empty")?.remove();
-  bubble("chat", "You", fields.get("text"));
-  const answer = bubble("bot working", fields.get("agent"), "");
-  chat.scrollTop = chat.scrollHeight;
-  await follow(fields, answer).catch(() => {
-    answer.body.textContent = "The connection was lost, or your session has ended. Reload the page.";
-    answer.article.classList.add("failed");
-  });
-  answer.article.classList.remove("working");
-  chat.scrollTop = chat.scrollHeight;
-});
-
-composer?.elements.text.addEventListener("keydown", (event) => {
-  // While an input method composes Chinese, Enter only picks a candidate.
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  composer.requestSubmit();
-});

@@ -4,7 +4,16 @@ CREATE TABLE "talaria"."sign_ins" (
 	"tenant" text NOT NULL,
 	"actor" text NOT NULL,
 	"identity" json NOT NULL,
+	"last_post" json,
 	"expires_at" timestamp with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."erased_turns" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"tenant" text NOT NULL,
+	"failed" boolean NOT NULL,
+	"milliseconds" bigint,
+	"created_at" timestamp with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."erasures" (
@@ -180,12 +189,16 @@ CREATE TABLE "talaria"."search_vectors" (
 	"packed" "bytea" NOT NULL
 );
 --> statement-breakpoint
+ALTER TABLE "talaria"."conversations" ADD COLUMN "chat_name" text;--> statement-breakpoint
+ALTER TABLE "talaria"."conversations" ADD COLUMN "topic" text;--> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "trimmed" json;--> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "sources" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "settings_version" text;--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "model" text;--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "used" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."turns" ADD COLUMN "outage_since" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."channel_state" ADD COLUMN "connected_at" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."channel_state" ADD COLUMN "send_problem" text;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD COLUMN "amends" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."outbox" ADD COLUMN "sources" text[];--> statement-breakpoint
 ALTER TABLE "talaria"."memories" ADD COLUMN "model" text DEFAULT '' NOT NULL;--> statement-breakpoint
@@ -198,10 +211,12 @@ ALTER TABLE "talaria"."approvals" ADD COLUMN "detail" json;--> statement-breakpo
 ALTER TABLE "talaria"."approvals" ADD COLUMN "posted_in" uuid[];--> statement-breakpoint
 ALTER TABLE "talaria"."approvals" ADD COLUMN "decided_by" text;--> statement-breakpoint
 ALTER TABLE "talaria"."approvals" ADD COLUMN "reason" text;--> statement-breakpoint
+ALTER TABLE "talaria"."pairings" ADD COLUMN "decided_at" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."schedules" ADD COLUMN "last_run_at" timestamp with time zone;--> statement-breakpoint
 ALTER TABLE "talaria"."search_entries" ADD COLUMN "parent" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedded" text;--> statement-breakpoint
 ALTER TABLE "talaria"."search_scopes" ADD COLUMN "embedding_until" timestamp with time zone;--> statement-breakpoint
+ALTER TABLE "talaria"."skill_versions" ADD COLUMN "retired" boolean DEFAULT false NOT NULL;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "erased_person" text;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "turn_id" uuid;--> statement-breakpoint
 ALTER TABLE "talaria"."usage" ADD COLUMN "calls" integer;--> statement-breakpoint
@@ -216,6 +231,7 @@ ALTER TABLE "talaria"."knowledge_revisions" ADD CONSTRAINT "knowledge_revisions_
 ALTER TABLE "talaria"."uploaded_files" ADD CONSTRAINT "uploaded_files_revision_knowledge_revisions_id_fk" FOREIGN KEY ("revision") REFERENCES "talaria"."knowledge_revisions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "talaria"."search_vectors" ADD CONSTRAINT "search_vectors_id_search_entries_id_fk" FOREIGN KEY ("id") REFERENCES "talaria"."search_entries"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "sign_ins_expiry" ON "talaria"."sign_ins" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "erased_turns_time" ON "talaria"."erased_turns" USING btree ("tenant","created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "message_files_order" ON "talaria"."message_files" USING btree ("message_id","position");--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
 CREATE INDEX "evaluation_results_case" ON "talaria"."evaluation_results" USING btree ("case_id");--> statement-breakpoint

@@ -1,5 +1,7 @@
 // Charts as SVG. The content security policy allows no inline style, so sizes are attributes.
+import type { Locale } from "../text/locale.ts";
 import type { Html } from "./parts.tsx";
+import { t } from "./words.ts";
 
 export interface Bar {
   label: string;
@@ -11,10 +13,12 @@ export interface Bar {
 const HEIGHT = 100;
 
 export function Bars({
+  locale,
   name,
   bars,
   format,
 }: {
+  locale: Locale;
   name: string;
   bars: Bar[];
   format(value: number): string;
@@ -23,7 +27,9 @@ export function Bars({
   const height = (value: number): number => (value ? Math.max(2, (value / top) * HEIGHT) : 0);
   return (
     <figure class="chart">
-      <span class="quiet">{top ? `peak ${format(top)}` : "nothing yet"}</span>
+      <span class="quiet">
+        {top ? t(locale, "chart.peak", { value: format(top) }) : t(locale, "chart.empty")}
+      </span>
       <svg
         viewBox={`0 0 ${bars.length * 10} ${HEIGHT}`}
         preserveAspectRatio="none"
@@ -32,7 +38,7 @@ export function Bars({
       >
         {bars.map(({ label, value, bad = 0 }, index) => (
           <g transform={`translate(${index * 10 + 1})`}>
-            <title>{`${label}: ${format(value)}${bad ? `, ${bad} failed` : ""}`}</title>
+            <title>{`${label}: ${format(value)}${bad ? t(locale, "chart.failed", { bad }) : ""}`}</title>
             <rect class="track" width="8" height={HEIGHT} />
             <rect class="bar" width="8" y={HEIGHT - height(value)} height={height(value)} />
             <rect class="bad" width="8" y={HEIGHT - height(bad)} height={height(bad)} />
@@ -45,7 +51,7 @@ export function Bars({
 }
 
 /** The density of Beta(alpha, beta), scaled to its peak, with the two thresholds and the mean. */
-export function Posterior({ alpha, beta }: { alpha: number; beta: number }): Html {
+export function Posterior({ locale, alpha, beta }: { locale: Locale; alpha: number; beta: number }): Html {
   const xs = Array.from({ length: 201 }, (_, step) => Math.min(Math.max(step / 200, 1e-6), 1 - 1e-6));
   // In logarithms, since the powers underflow after a few hundred trials.
   const logs = xs.map((x) => (alpha - 1) * Math.log(x) + (beta - 1) * Math.log(1 - x));
@@ -56,12 +62,12 @@ export function Posterior({ alpha, beta }: { alpha: number; beta: number }): Htm
   const mean = (200 * alpha) / (alpha + beta);
   return (
     <figure class="chart">
-      <span class="quiet">{`Beta(${alpha}, ${beta}). Retired below 0.5, active above 0.8.`}</span>
+      <span class="quiet">{t(locale, "chart.beta", { alpha, beta })}</span>
       <svg
         viewBox={`0 0 200 ${HEIGHT}`}
         preserveAspectRatio="none"
         role="img"
-        aria-label="The posterior of the success rate"
+        aria-label={t(locale, "chart.posterior")}
       >
         <rect class="track" width="200" height={HEIGHT} />
         <polygon class="area" points={`0,${HEIGHT} ${curve} 200,${HEIGHT}`} />

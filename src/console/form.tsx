@@ -9,6 +9,15 @@ import { t } from "./words.ts";
 /** All that a form needs of a visit, so that pages outside a tenant can have forms too. */
 export type FormVisit = Pick<Visit, "base" | "path" | "csrf" | "locale" | "refused">;
 
+const DRAFT = "draft:";
+
+/** What was typed into a posted form's text areas, to hand back when the form's own page is gone. */
+export function draftsIn(form: Visit["form"]): string[] {
+  return Object.entries(form).flatMap(([name, text]) =>
+    text && Object.hasOwn(form, DRAFT + name) ? text : [],
+  );
+}
+
 interface FieldProps {
   name: string;
   label: string;
@@ -89,10 +98,13 @@ export function formFor(visit: FormVisit, to: string): FormParts {
     TextArea: ({ rows = 4, ...props }) =>
       field(
         props,
-        // Browsers drop a line end that directly follows the opening tag.
-        <textarea {...attributes(props)} rows={rows} placeholder={props.placeholder}>
-          {`\n${shown(props)}`}
-        </textarea>,
+        <>
+          <input type="hidden" name={DRAFT + props.name} />
+          {/* Browsers drop a line end that directly follows the opening tag. */}
+          <textarea {...attributes(props)} rows={rows} placeholder={props.placeholder}>
+            {`\n${shown(props)}`}
+          </textarea>
+        </>,
         "field wide",
       ),
     Select: ({ options, ...props }) =>

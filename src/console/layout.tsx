@@ -29,7 +29,7 @@ function Document({ frame: { root, locale }, title, children }: PageProps): Html
           <link rel="stylesheet" href={`${root}/assets/console.css`} />
           <script type="module" src={`${root}/assets/console.js`} />
         </head>
-        <body>{children}</body>
+        <body data-too-large={t(locale, "problem.tooLarge")}>{children}</body>
       </html>
     </>
   );

@@ -5,19 +5,14 @@ import { markdownBlocks } from "../text/split.ts";
 import type { Html } from "./parts.tsx";
 
 const TAGS: Partial<
-  Record<
-    RootContent["type"],
-    "blockquote" | "del" | "em" | "h3" | "li" | "p" | "strong" | "table" | "td" | "tr"
-  >
+  Record<RootContent["type"], "blockquote" | "del" | "em" | "h2" | "p" | "strong" | "td" | "tr">
 > = {
   blockquote: "blockquote",
   delete: "del",
   emphasis: "em",
-  heading: "h3",
-  listItem: "li",
+  heading: "h2",
   paragraph: "p",
   strong: "strong",
-  table: "table",
   tableCell: "td",
   tableRow: "tr",
 };
@@ -25,7 +20,15 @@ const TAGS: Partial<
 /** Deeper nesting shows as it was written. */
 const MAX_DEPTH = 20;
 
+const isWeb = (url: string): boolean => /^https?:\/\//i.test(url);
+
 export function Markdown({ text }: { text: string }): Html {
+  const blocks = markdownBlocks(text);
+  const urls = new Map(
+    blocks
+      .flatMap((node) => (node.type === "definition" ? [[node.identifier, node.url] as const] : []))
+      .reverse(),
+  );
   const show = (node: RootContent, depth: number): Child => {
     const source = text.slice(node.position?.start.offset, node.position?.end.offset);
     if (depth > MAX_DEPTH) return source;
@@ -43,20 +46,41 @@ export function Markdown({ text }: { text: string }): Html {
         return <hr />;
       case "list":
         return node.ordered ? <ol start={node.start ?? 1}>{children}</ol> : <ul>{children}</ul>;
+      case "listItem":
+        return typeof node.checked === "boolean" ? (
+          <li class="task">
+            <span>{node.checked ? "☑" : "☐"}</span>
+            <div>{children}</div>
+          </li>
+        ) : (
+          <li>{children}</li>
+        );
+      case "table":
+        return (
+          <div class="scrolls" tabindex={0}>
+            <table>{children}</table>
+          </div>
+        );
+      case "definition":
+        return isWeb(node.url) ? null : <p>{source}</p>;
       case "link":
       case "image":
-        return /^https?:\/\//i.test(node.url) ? (
-          <a href={node.url} rel="noreferrer" title={node.url}>
+      case "linkReference":
+      case "imageReference": {
+        const url = "url" in node ? node.url : urls.get(node.identifier);
+        return url && isWeb(url) ? (
+          <a href={url} rel="noreferrer" title={url}>
             {children}
           </a>
         ) : (
           source
         );
+      }
       default: {
         const Tag = TAGS[node.type];
         return Tag ? <Tag>{children}</Tag> : source;
       }
     }
   };
-  return <>{markdownBlocks(text).map((node) => show(node, 0))}</>;
+  return <>{blocks.map((node) => show(node, 0))}</>;
 }

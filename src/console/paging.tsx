@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { Visit } from "../sdk/http.ts";
 import type { Html } from "./parts.tsx";
+import { t } from "./words.ts";
 
 const SIZE = 100;
 const pageNumber = z.coerce.number().int().min(1).max(1_000_000).catch(1);
@@ -13,7 +14,7 @@ interface Range {
 
 /** The rows of the page that the visit asks for, and the links to the pages beside it. */
 export async function paged<Row>(
-  { query }: Visit,
+  { query, locale }: Visit,
   load: (range: Range) => Promise<Row[]>,
 ): Promise<{ found: Row[]; pager: Html | null }> {
   const page = pageNumber.parse(query.page);
@@ -23,9 +24,9 @@ export async function paged<Row>(
     `?${new URLSearchParams({ ...query, page: String(number) } as Record<string, string>)}`;
   const pager = (
     <div class="pager">
-      {page > 1 && <a href={to(page - 1)}>Previous</a>}
-      <span class="quiet">Page {page}</span>
-      {more && <a href={to(page + 1)}>Next</a>}
+      {page > 1 && <a href={to(page - 1)}>{t(locale, "page.previous")}</a>}
+      <span class="quiet">{t(locale, "page.number", { page })}</span>
+      {more && <a href={to(page + 1)}>{t(locale, "page.next")}</a>}
     </div>
   );
   return { found: loaded.slice(0, SIZE), pager: page > 1 || more ? pager : null };

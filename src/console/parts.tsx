@@ -1,12 +1,15 @@
 // The pieces that pages are made of. JSX escapes every value, so users' text stays text.
 
+import { randomUUID } from "node:crypto";
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { z } from "zod";
 import type { Visit } from "../sdk/http.ts";
 import { cut } from "../text/clean.ts";
+import type { Locale } from "../text/locale.ts";
 import { notFound } from "../text/refusal.ts";
 import { localTime } from "../text/time.ts";
+import { t } from "./words.ts";
 
 export type Html = JSX.Element;
 
@@ -16,31 +19,34 @@ export function compact(count: number): string {
   return compactFormat.format(count);
 }
 
-export function duration(seconds: number): string {
-  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
-  if (seconds < 3600) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+function inUnits(seconds: number): [number, "second" | "minute" | "hour" | "day"] {
+  if (seconds < 60) return [Number(seconds.toFixed(seconds < 10 ? 1 : 0)), "second"];
+  if (seconds < 3600) return [Math.round(seconds / 60), "minute"];
+  return seconds < 172_800 ? [Math.round(seconds / 3600), "hour"] : [Math.round(seconds / 86_400), "day"];
 }
 
-export function When({ visit, at }: { visit: Visit; at: Date | null }): Html {
-  if (!at) return <span class="quiet">never</span>;
-  const ago = (visit.tenant.now().getTime() - at.getTime()) / 1000;
-  const relative = ago < -1 ? `in ${duration(-ago)}` : ago < 60 ? "just now" : `${duration(ago)} ago`;
+export function duration(seconds: number, locale: Locale = "en"): string {
+  const [count, unit] = seconds < 1 ? [Math.round(seconds * 1000), "millisecond" as const] : inUnits(seconds);
+  return t(locale, `unit.${unit}`, { count });
+}
+
+/** The time in the tenant's zone, and how far off it is. */
+export function When({ visit: { tenant, locale }, at }: { visit: Visit; at: Date | null }): Html {
+  if (!at) return <span class="quiet">{t(locale, "time.never")}</span>;
+  const ago = (tenant.now().getTime() - at.getTime()) / 1000;
+  const key = ago < -1 ? "time.in" : ago < 60 ? "time.now" : "time.ago";
   return (
-    <time
-      datetime={at.toISOString()}
-      title={`${localTime(at, visit.tenant.timezone)} ${visit.tenant.timezone}`}
-    >
-      {relative}
+    <time datetime={at.toISOString()} title={tenant.timezone}>
+      <span>{localTime(at, tenant.timezone)}</span>{" "}
+      <span class="quiet">{t(locale, key, { span: duration(Math.abs(ago), locale) })}</span>
     </time>
   );
 }
 
 const TONES: Record<string, string[]> = {
-  good: ["completed", "active", "connected", "approved", "core"],
-  bad: ["failed", "retired", "down", "error", "removed"],
-  warn: ["paused", "probation", "pending", "waiting", "archived"],
+  good: ["completed", "active", "connected", "approved", "core", "working"],
+  bad: ["failed", "retired", "down", "error", "removed", "denied", "undelivered"],
+  warn: ["paused", "probation", "pending", "waiting", "archived", "delayed"],
   info: ["running", "shared", "current"],
 };
 
@@ -64,6 +70,12 @@ export function Card({ title, aside, children }: { title?: string; aside?: Child
   );
 }
 
+/** A table would otherwise squeeze a column of plain text down to a few letters a line. */
+function widthOf(cell: Child): string | undefined {
+  if (typeof cell !== "string" && typeof cell !== "number") return undefined;
+  return String(cell).length > 16 ? "long" : "short";
+}
+
 /** On a phone each row becomes a block, and each cell shows its heading. */
 export function Table({ head, rows, empty }: { head: string[]; rows: Child[][]; empty: string }): Html {
   if (rows.length === 0) return <p class="empty">{empty}</p>;
@@ -77,7 +89,7 @@ export function Table({ head, rows, empty }: { head: string[]; rows: Child[][]; 
           <tr>
             {cells.map((cell, index) => (
               <td data-label={head[index]}>
-                <div>{cell}</div>
+                <div class={widthOf(cell)}>{cell}</div>
               </td>
             ))}
           </tr>
@@ -92,8 +104,19 @@ export function Headline({ href, title, note }: { href: string; title: string; n
   return (
     <div class="headline">
       <a href={href}>{title}</a>
-      {note && <div class="quiet">{cut(note, 140)}</div>}
+      {note && <div class="quiet">{cut(note, 160)}</div>}
     </div>
+  );
+}
+
+/** A text in a table. A long one shows its start, and opens to the whole. */
+export function LongText({ text }: { text: string }): Html {
+  if (text.length <= 300) return <div class="text long">{text}</div>;
+  return (
+    <details class="long clipped">
+      <summary>{cut(text, 200)}</summary>
+      <div class="text">{text}</div>
+    </details>
   );
 }
 
@@ -118,29 +141,35 @@ export function Form({
       action={visit.base + to}
       id={id}
       data-confirm={confirm}
+      // After Back, a browser would put the old text into a form that names the newest version.
+      autocomplete="off"
       enctype={withFiles ? "multipart/form-data" : undefined}
     >
       <input type="hidden" name="csrf" value={visit.csrf} />
       <input type="hidden" name="from" value={visit.path} />
+      <input type="hidden" name="once" value={randomUUID()} />
       {children}
     </form>
   );
 }
 
-/** A button that posts. With `confirm`, it destroys something and asks first. */
+/** A button that posts. With `confirm`, it destroys something and asks first. `seen` is the version that the page shows. */
 export function Action({
   visit,
   to,
   label,
   confirm,
+  seen,
 }: {
   visit: Pick<Visit, "base" | "path" | "csrf">;
   to: string;
   label: string;
   confirm?: string;
+  seen?: string | number;
 }): Html {
   return (
     <Form visit={visit} to={to} confirm={confirm}>
+      {seen !== undefined && <input type="hidden" name="seen" value={seen} />}
       <button type="submit" class={confirm ? "danger" : undefined}>
         {label}
       </button>
@@ -148,11 +177,17 @@ export function Action({
   );
 }
 
-export function Search({ value, placeholder }: { value: string | undefined; placeholder: string }): Html {
+export function Search({
+  visit: { query, locale },
+  placeholder,
+}: {
+  visit: Visit;
+  placeholder: string;
+}): Html {
   return (
     <form method="get" class="search">
-      <input type="search" name="q" value={value} placeholder={placeholder} aria-label={placeholder} />
-      <button type="submit">Search</button>
+      <input type="search" name="q" value={query.q} placeholder={placeholder} aria-label={placeholder} />
+      <button type="submit">{t(locale, "search")}</button>
     </form>
   );
 }
@@ -178,15 +213,10 @@ export function shortKey(key: string): string {
 }
 
 export function ConversationLink({ visit, id, name }: { visit: Visit; id: string; name: string }): Html {
-  return <a href={`${visit.base}/conversations/${id}`}>{shortKey(name)}</a>;
-}
-
-export function Verdict({ visit, path }: { visit: Visit; path: string }): Html {
   return (
-    <div class="actions">
-      <Action visit={visit} to={`${path}/approve`} label="Approve" />
-      <Action visit={visit} to={`${path}/deny`} label="Deny" />
-    </div>
+    <a class="chat-name" href={`${visit.base}/conversations/${id}`}>
+      {shortKey(name)}
+    </a>
   );
 }
 

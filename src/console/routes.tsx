@@ -6,8 +6,9 @@ import { deleteCookie, getCookie } from "hono/cookie";
 import { languageDetector } from "hono/language";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { describeFailure } from "../http/errors.ts";
+import { describeFailure, type Failure } from "../http/errors.ts";
 import type { Kernel } from "../kernel/kernel.ts";
+import type { Locale } from "../text/locale.ts";
 import { BadFields, notFound, Refusal } from "../text/refusal.ts";
 import { sameSecret } from "../text/secrets.ts";
 import {
@@ -19,6 +20,7 @@ import {
   readFiles,
   readRequest,
 } from "./context.ts";
+import { draftsIn } from "./form.tsx";
 import { Plain } from "./layout.tsx";
 import { Card, type Html } from "./parts.tsx";
 import { closeSession, readSession } from "./session.ts";
@@ -30,6 +32,7 @@ import { t } from "./words.ts";
 const ASSETS = new Map([
   ["console.css", "text/css; charset=utf-8"],
   ["console.js", "text/javascript; charset=utf-8"],
+  ["playground.js", "text/javascript; charset=utf-8"],
   ["icon.svg", "image/svg+xml"],
 ]);
 
@@ -62,12 +65,21 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
   const app: Hono<ConsoleEnv> = new Hono<ConsoleEnv>()
     .basePath("/console")
     .onError(async (error, c) => {
-      const { status, message } = describeFailure(error, kernel.services.log);
-      const failure = { status: status as ContentfulStatusCode, message };
+      const described = describeFailure(error, kernel.services.log);
+      const message = worded(described, c.var.frame.locale);
+      const failure = { status: described.status as ContentfulStatusCode, message };
+      if (c.req.header("accept")?.includes("json")) return c.json({ message }, failure.status);
       const problems = error instanceof BadFields ? error.fields : {};
       return (
         (await formAgain(app, c, { ...failure, problems })) ??
-        c.html(<Problem frame={c.var.frame} message={message} />, failure.status)
+        c.html(
+          <Problem
+            frame={c.var.frame}
+            message={message}
+            drafts={c.var.session ? draftsIn(c.var.form) : []}
+          />,
+          failure.status,
+        )
       );
     })
     .use(headers, language, readRequest(kernel))
@@ -110,6 +122,13 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
   });
 }
 
+/** These failures come from code that knows no reader, so the console has its own words for them. */
+function worded({ status, code, message }: Failure, locale: Locale): string {
+  if (status === 413) return t(locale, "problem.tooLarge");
+  if (locale === "en") return message;
+  return code === "not_found" || code === "internal" ? t(locale, `problem.${code}`) : message;
+}
+
 /** Shows the page that a refused form came from, if the form names it and it still opens. */
 async function formAgain(
   app: Hono<ConsoleEnv>,
@@ -127,13 +146,17 @@ async function formAgain(
   return page.status === failure.status ? page : undefined;
 }
 
-function Problem({ frame, message }: { frame: Frame; message: string }): Html {
+function Problem({ frame, message, drafts }: { frame: Frame; message: string; drafts: string[] }): Html {
   const title = t(frame.locale, "problem.title");
   return (
     <Plain frame={frame} title={title}>
       <Card>
         <h1>{title}</h1>
         <p class="text">{message}</p>
+        {drafts.length > 0 && <p class="quiet">{t(frame.locale, "problem.draft")}</p>}
+        {drafts.map((draft) => (
+          <pre>{draft}</pre>
+        ))}
         <p>
           <a href={frame.root}>{t(frame.locale, "problem.back")}</a>
         </p>

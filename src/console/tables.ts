@@ -22,6 +22,8 @@ export const signIns = talaria.table(
     /** The person, or the key's name. */
     actor: text().notNull(),
     identity: json().$type<Identity>().notNull(),
+    /** The form that the session posted last, and where that led once it had worked. */
+    lastPost: json().$type<{ id: string; to?: string; notice?: string }>(),
     expiresAt: instant().notNull(),
   },
   (t) => [index("sign_ins_expiry").on(t.expiresAt)],

@@ -7,10 +7,11 @@ import { cleanDeep } from "../text/clean.ts";
 import { notFound, Refusal } from "../text/refusal.ts";
 import { type ConsoleContext, type ConsoleEnv, frameOf, goTo } from "./context.ts";
 import { Shell } from "./layout.tsx";
+import { postOnce } from "./once.ts";
 import { conversationPages } from "./pages/conversations.tsx";
 import { overviewPage } from "./pages/overview.tsx";
 import { pendingPages } from "./pages/pending.tsx";
-import { playgroundPage } from "./pages/playground.tsx";
+import { playgroundPages } from "./pages/playground.tsx";
 import { turnPage } from "./pages/turn.tsx";
 import { agentPages } from "./settings/agents.tsx";
 import { auditPage } from "./settings/audit.tsx";
@@ -32,7 +33,7 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
     ...conversationPages,
     ...added,
     ...pendingPages,
-    playgroundPage,
+    ...playgroundPages,
     ...settings,
   ].filter(({ nav }) => nav);
   const pages = [
@@ -40,7 +41,7 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
     ...conversationPages,
     turnPage,
     ...pendingPages,
-    playgroundPage,
+    ...playgroundPages,
     ...settings,
     ...added,
   ];
@@ -74,7 +75,7 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
       app.post(route, async (c) => {
         const visit = visitOf(kernel, c);
         if (visit.role !== "admin") throw adminsOnly(visit);
-        const next = await post(visit);
+        const next = await postOnce(c.var.session, visit, post);
         const under = `/t/${visit.tenant.name}`;
         if (typeof next === "string") return goTo(c, under + next);
         if (next instanceof Response) return next;

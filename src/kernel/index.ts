@@ -34,7 +34,7 @@ export { frozenSystemPrompt, type Readers, readable, refreshPrefixes } from "./c
 export { type Recording, readRecording } from "./conversations/recording.ts";
 export { isSupplied, requestOf } from "./conversations/request.ts";
 export type { MessageDetail } from "./conversations/tables.ts";
-export { callsCiting, contains, findConversation, sourcesOfPlatformId } from "./conversations/transcripts.ts";
+export { callsCiting, findConversation, sourcesOfPlatformId } from "./conversations/transcripts.ts";
 export { amendSends } from "./delivery/amend.ts";
 export { queueParts, queueText, type SendTarget } from "./delivery/outbox.ts";
 export { listed } from "./ingress/admit.ts";

@@ -89,6 +89,8 @@ declare module "../sdk/plugin.ts" {
       tx: Tenant<Settings>,
       stop: { conversationId: string; person?: string; messageId?: string },
     ): Promise<boolean>;
+    /** Runs in the transaction in which `actor` revokes a person's pairing, to end what would go on for them. */
+    onRevoke?(tx: Tenant<Settings>, person: string, actor: string): Promise<void>;
     /** Runs in the transaction that removes the text which came from `sources`. */
     onForget?(tx: Tenant<Settings>, sources: string[]): Promise<unknown>;
     /** Runs in the transaction of a `/good`, a `/bad` or a thumb. Returns what to add to the reply. */

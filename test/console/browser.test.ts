@@ -159,7 +159,7 @@ describe.runIf(chromiumPath)("in a browser", async () => {
     world.model.script = ({ results }) =>
       results.length ? held.opened.then(() => `Noted ${MARKUP}`) : { calls: [remember] };
     await page.getByRole("link", { name: "Playground" }).click();
-    await page.getByLabel("Message").fill(MARKUP);
+    await page.getByLabel("Message", { exact: true }).fill(MARKUP);
     await page.keyboard.press("Enter");
     await page.locator(".bot .badge", { hasText: "memory" }).waitFor();
     held.open();
@@ -238,7 +238,7 @@ describe.runIf(chromiumPath)("in a browser", async () => {
       viewport: { width: 375, height: 700 },
       colorScheme: "dark",
     });
-    await page.waitForURL(/\/t\/acme\/playground$/);
+    await page.waitForURL(/\/t\/acme\/playground\b/);
     const overflows = () => page.evaluate("document.documentElement.scrollWidth > innerWidth");
     for (const path of ["", "/conversations", "/memory", "/pending", "/playground", "/skills"]) {
       await page.goto(`${world.url}/console/t/acme${path}`);

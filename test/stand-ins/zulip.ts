@@ -233,7 +233,7 @@ export async function startZulip() {
       queue.waiting = undefined;
       ok(exchange, { events: queue.events });
     };
-    if (queue.events.length) return answer();
+    if (queue.events.length || params.dont_block === "true") return answer();
     queue.waiting = answer;
     exchange.response.on("close", () => {
       if (queue.waiting === answer) queue.waiting = undefined;

@@ -10,6 +10,7 @@ import { learnMentioned, type People } from "./people.ts";
 import type { ZulipConfig } from "./settings.ts";
 
 const PAGE = 200;
+const ANSWER_MS = 15_000;
 
 const cursorShape = z.object({
   lastMessageId: z.number(),
@@ -89,14 +90,17 @@ export async function listen(
   };
 
   if (!stored) await save([], undefined);
+  // The first poll does not block, so that the channel counts as connected only once Zulip has answered.
+  let answered = false;
   while (!lease.signal.aborted) {
     const { queue } = cursor;
     if (!queue) {
       await register();
       continue;
     }
+    const batch = await nextEvents(api, queue, answered, lease.signal);
+    answered = true;
     lease.report(lengthProblem(max_message_length, queue.messageLimit));
-    const batch = await nextEvents(api, queue, lease.signal);
     const known: (ZulipEvent | undefined)[] = [];
     // One edit may both move a topic and add a mention.
     for (const event of batch ?? [])
@@ -144,11 +148,17 @@ async function openQueue(api: ZulipApi): Promise<NonNullable<Cursor["queue"]>> {
 async function nextEvents(
   api: ZulipApi,
   queue: NonNullable<Cursor["queue"]>,
+  block: boolean,
   signal: AbortSignal,
 ): Promise<z.infer<typeof events>["events"] | undefined> {
   try {
-    const params = { queue_id: queue.id, last_event_id: queue.lastEventId };
-    return events.parse(await api.poll(params, queue.timeoutSeconds * 1000, signal)).events.slice(0, PAGE);
+    const params = {
+      queue_id: queue.id,
+      last_event_id: queue.lastEventId,
+      dont_block: block ? undefined : true,
+    };
+    const timeoutMs = Math.min(queue.timeoutSeconds * 1000, block ? Number.POSITIVE_INFINITY : ANSWER_MS);
+    return events.parse(await api.poll(params, timeoutMs, signal)).events.slice(0, PAGE);
   } catch (error) {
     if (error instanceof ZulipError && ["BAD_EVENT_QUEUE_ID", "BAD_REQUEST"].includes(error.code ?? ""))
       return undefined;

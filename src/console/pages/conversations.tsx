@@ -1,139 +1,165 @@
+import { z } from "zod";
 import { eraseConversation } from "../../kernel/conversations/erase-in-batches.ts";
+import { learnNames } from "../../kernel/conversations/names.ts";
 import {
   findConversation,
   listConversations,
   type Preview,
   previews,
-  readTranscript,
-  type TranscriptLine,
 } from "../../kernel/conversations/transcripts.ts";
+import { pause } from "../../kernel/tasks.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
-import type { Page, Visit } from "../../sdk/http.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
 import type { Conversation } from "../../sdk/plugin.ts";
 import { notFound } from "../../text/refusal.ts";
-import { Markdown } from "../markdown.tsx";
+import { type NameOf, namesOf } from "../names.ts";
 import { paged } from "../paging.tsx";
-import { Action, Badge, Card, Headline, type Html, idIn, Search, shortKey, Table, When } from "../parts.tsx";
+import { Action, Badge, Card, Headline, idIn, Search, Table, When } from "../parts.tsx";
+import { type Hit, searchConversations, snippet, wordsIn } from "../search.ts";
+import { TRANSCRIPT_PAGE, transcriptOf } from "./transcript.tsx";
+import { t } from "./words.ts";
 
-const PAGE = 100;
+/** How many groups one page asks the platforms to name, and how long it waits for them. */
+const NAMED_AT_ONCE = 10;
+const NAMING_MS = 1500;
 
-function stateOf({ paused, slot, pending }: Conversation): string {
-  return paused ? "paused" : slot !== null ? "running" : pending ? "waiting" : "idle";
-}
-
-function quote(preview: Preview | undefined): string {
-  return [preview?.speaker, preview?.text].filter(Boolean).join(": ");
-}
+const seqIn = z.coerce.number().int().min(1).optional().catch(undefined);
 
 export const conversationPages: Page[] = [
   {
     path: "/conversations",
-    nav: { name: "Conversations", icon: "M4 5h16v11H10l-4 4v-4H4z" },
-    async get(visit) {
-      const text = visit.query.q?.trim();
-      const { found, pager } = await paged(visit, (range) =>
-        listConversations(visit.tenant.db, visit.tenant.name, { ...range, text, recent: true }),
-      );
-      const said = await previews(
-        visit.tenant.db,
-        found.map(({ id }) => id),
-        text,
-      );
-      await recordAudit(visit.tenant, visit.caller, text ? "transcript.search" : "transcript.list", "all");
-      return {
-        lead: "Most recent first",
-        actions: <Search value={text} placeholder="Words or session key" />,
-        body: (
-          <Card>
-            <Table
-              head={["Conversation", "Agent", "Messages", "State", "Active"]}
-              empty={text ? "Nothing matches." : "Nobody has written yet. Try the playground."}
-              rows={found.map((conversation) => [
-                <Headline
-                  href={`${visit.base}/conversations/${conversation.id}`}
-                  title={shortKey(conversation.sessionKey)}
-                  note={quote(said.get(conversation.id))}
-                />,
-                conversation.agent,
-                conversation.lastSeq,
-                <Badge label={stateOf(conversation)} />,
-                <When
-                  visit={visit}
-                  at={conversation.waitingSince ?? conversation.lastTurnAt ?? conversation.createdAt}
-                />,
-              ])}
-            />
-            {pager}
-          </Card>
-        ),
-      };
-    },
+    nav: { name: t.inEveryLocale("conversations"), icon: "M4 5h16v11H10l-4 4v-4H4z" },
+    get: list,
   },
-  {
-    path: "/conversations/:id",
-    async get(visit) {
-      const { db } = visit.tenant;
-      const conversation = await findConversation(db, visit.tenant.name, idIn(visit, "conversation"));
-      if (!conversation) throw notFound("conversation");
-      await recordAudit(visit.tenant, visit.caller, "transcript.read", conversation.id);
-      const until = Math.min(
-        Number.parseInt(visit.query.until ?? "", 10) || conversation.lastSeq,
-        conversation.lastSeq,
-      );
-      const after = Math.max(0, until - PAGE);
-      const lines = await readTranscript(db, conversation.id, after, PAGE);
-      const erase = (
-        <Action
-          visit={visit}
-          to={`/conversations/${conversation.id}/erase`}
-          label="Erase"
-          confirm="Erase this conversation with its memories and files? This cannot be undone."
-        />
-      );
-      return {
-        title: shortKey(conversation.sessionKey),
-        lead: conversation.sessionKey,
-        actions: erase,
-        body: (
-          <Card>
-            <div class="transcript">
-              {after > 0 && <a href={`?until=${after}`}>Earlier messages</a>}
-              {lines.length === 0 && <p class="empty">No messages are stored.</p>}
-              {lines.map((line) => (
-                <Said visit={visit} line={line} agent={conversation.agent} />
-              ))}
-              {until < conversation.lastSeq && <a href={`?until=${until + PAGE}`}>Later messages</a>}
-            </div>
-          </Card>
-        ),
-      };
-    },
-  },
+  { path: "/conversations/:id", get: show },
   {
     path: "/conversations/:id/erase",
     async post(visit) {
       if (!(await eraseConversation(visit.tenant, visit.caller, idIn(visit, "conversation"))))
         throw notFound("conversation");
-      return "/conversations";
+      return { to: "/conversations", notice: t(visit.locale, "conversations.erased") };
     },
   },
 ];
 
-function Said({ visit, line, agent }: { visit: Visit; line: TranscriptLine; agent: string }): Html {
-  const { kind, turn } = line;
-  const bot = kind === "reply";
-  // A turn without a reply is reached from the message that it should have answered.
-  const linked = turn && (bot || turn.status !== "completed");
-  return (
-    <article class={`said ${bot ? "bot" : kind}`}>
-      <header>
-        <strong>{bot ? agent : (line.speaker ?? line.person ?? "caller")}</strong>
-        <When visit={visit} at={line.createdAt} />
-        {kind === "observed" && <Badge label="overheard" />}
-        {linked && !bot && <Badge label={turn.status} />}
-        {linked && <a href={`${visit.base}/turns/${turn.id}`}>Timeline</a>}
-      </header>
-      <div class="bubble">{bot ? <Markdown text={line.text} /> : line.text}</div>
-    </article>
+type State = "paused" | "running" | "waiting" | "failed" | "undelivered" | "delayed" | "idle";
+
+function stateOf({ paused, slot, pending }: Conversation, preview: Preview | undefined): State {
+  if (paused || pending) return paused ? "paused" : slot === null ? "waiting" : "running";
+  if (preview?.lastTurn === "failed") return "failed";
+  if (preview?.unsent) return preview.unsent === "failed" ? "undelivered" : "delayed";
+  return "idle";
+}
+
+async function namesFor({ tenant, signal }: Visit, conversations: Conversation[]): Promise<NameOf> {
+  const unnamed = conversations
+    .filter(({ kind, chatName }) => kind === "group" && !chatName)
+    .slice(0, NAMED_AT_ONCE);
+  const asked = unnamed.map((group) =>
+    tenant.services.tasks.run("naming a chat", () => learnNames(tenant, group)),
   );
+  if (asked.length) await Promise.race([Promise.all(asked), pause(NAMING_MS, signal)]);
+  return namesOf(
+    tenant,
+    conversations.map(({ sessionKey }) => sessionKey),
+  );
+}
+
+async function list(visit: Visit): Promise<View> {
+  const { tenant, locale, base } = visit;
+  const words = visit.query.q?.trim() ? wordsIn(visit.query.q) : undefined;
+  const { found, pager } = await paged<Conversation & { hit?: Hit }>(visit, async (range) => {
+    if (!words) return listConversations(tenant.db, tenant.name, { ...range, recent: true });
+    const hits = await searchConversations(tenant, words, range);
+    const held = await listConversations(tenant.db, tenant.name, {
+      limit: range.limit,
+      ids: hits.map(({ id }) => id),
+    });
+    return hits.flatMap((hit) => held.filter(({ id }) => id === hit.id).map((one) => ({ ...one, hit })));
+  });
+  const [said, nameOf] = await Promise.all([
+    previews(
+      tenant.db,
+      found.map(({ id }) => id),
+    ),
+    namesFor(visit, found),
+  ]);
+  await recordAudit(tenant, visit.caller, words ? "transcript.search" : "transcript.list", "all");
+  const rows = found.map(({ hit, ...conversation }) => {
+    const { id, sessionKey, waitingSince, lastTurnAt, createdAt } = conversation;
+    const quoted = hit?.seq ? hit : said.get(id);
+    const state = stateOf(conversation, said.get(id));
+    return [
+      <Headline
+        href={`${base}/conversations/${id}${hit?.seq ? `?at=${hit.seq}#m${hit.seq}` : ""}`}
+        title={nameOf(sessionKey)}
+        note={[quoted?.speaker, snippet(quoted?.text ?? "", words)].filter(Boolean).join(": ")}
+      />,
+      conversation.channel,
+      said.get(id)?.messages,
+      <Badge label={state} text={t(locale, `state.${state}`)} />,
+      <When visit={visit} at={waitingSince ?? lastTurnAt ?? createdAt} />,
+    ];
+  });
+  return {
+    lead: t(locale, words ? "conversations.bestFirst" : "conversations.lead"),
+    actions: <Search visit={visit} placeholder={t(locale, "conversations.search")} />,
+    body: (
+      <Card>
+        <Table
+          head={(["conversation", "channel", "messages", "state", "active"] as const).map((key) =>
+            t(locale, key),
+          )}
+          empty={t(locale, words ? "noMatch" : "conversations.none")}
+          rows={rows}
+        />
+        {pager}
+      </Card>
+    ),
+  };
+}
+
+async function show(visit: Visit): Promise<View> {
+  const { tenant, locale, query } = visit;
+  const conversation = await findConversation(tenant.db, tenant.name, idIn(visit, "conversation"));
+  if (!conversation) throw notFound("conversation");
+  const { id, sessionKey, lastSeq } = conversation;
+  await recordAudit(tenant, visit.caller, "transcript.read", id);
+  const hit = seqIn.parse(query.at);
+  const wanted = hit ? Math.max(TRANSCRIPT_PAGE, hit + TRANSCRIPT_PAGE / 2) : seqIn.parse(query.until);
+  const until = Math.min(wanted ?? lastSeq, lastSeq);
+  const after = Math.max(0, until - TRANSCRIPT_PAGE);
+  const [lines, nameOf] = await Promise.all([
+    transcriptOf(visit, conversation, { after, hit }),
+    namesFor(visit, [conversation]),
+  ]);
+  return {
+    title: nameOf(sessionKey),
+    lead: sessionKey,
+    actions: (
+      <Action
+        visit={visit}
+        to={`/conversations/${id}/erase`}
+        label={t(locale, "conversations.erase")}
+        confirm={t(locale, "conversations.confirmErase")}
+      />
+    ),
+    body: (
+      <Card>
+        <div class="transcript">
+          {after > 0 && (
+            <a class="more" href={`?until=${Math.max(after, TRANSCRIPT_PAGE)}`}>
+              {t(locale, "transcript.earlier")}
+            </a>
+          )}
+          {lines.length ? lines : <p class="empty">{t(locale, "transcript.none")}</p>}
+          {until < lastSeq && (
+            <a class="more" href={`?until=${until + TRANSCRIPT_PAGE}`}>
+              {t(locale, "transcript.later")}
+            </a>
+          )}
+        </div>
+      </Card>
+    ),
+  };
 }

@@ -1,110 +1,151 @@
-import { listDeliveries } from "../../kernel/delivery/deliveries.ts";
+import { countUndelivered } from "../../kernel/delivery/deliveries.ts";
 import {
   backlogs,
   type ChannelHealth,
   channelHealth,
   type Hour,
-  lastHours,
+  lastDay,
   restingWork,
 } from "../../kernel/tenants/health.ts";
 import { formatCost, totalOf, usageLines } from "../../kernel/tenants/usage.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
+import type { Locale } from "../../text/locale.ts";
 import { localDay, localTime } from "../../text/time.ts";
 import { type Bar, Bars } from "../charts.tsx";
 import { Badge, Card, compact, duration, type Html, Table, When } from "../parts.tsx";
+import { t } from "./words.ts";
 
 export const overviewPage: Page = {
   path: "/",
   role: "viewer",
-  nav: { name: "Overview", icon: "M4 20V11M10 20V4M16 20v-6M22 20H2" },
+  nav: { name: t.inEveryLocale("overview"), icon: "M4 20V11M10 20V4M16 20v-6M22 20H2" },
   get: overview,
 };
 
 async function overview(visit: Visit): Promise<View> {
-  const { tenant } = visit;
+  const { tenant, locale } = visit;
   const today = localDay(tenant.now(), tenant.timezone);
-  const [hours, channels, waiting, lines, failed, resting] = await Promise.all([
-    lastHours(tenant.db, tenant.name, 24),
+  const [hours, channels, waiting, lines, unsent, resting] = await Promise.all([
+    lastDay(tenant.db, tenant.name),
     channelHealth(tenant.db, [tenant]),
     backlogs(tenant.db, [tenant]),
     usageLines(tenant, { from: today, to: today }),
-    listDeliveries(tenant.db, tenant.name, { status: "failed", limit: 100 }),
+    countUndelivered(tenant.db, tenant.name),
     restingWork(tenant.db, [tenant]).then((all) => all.filter((work) => work.tenant === tenant.name)),
   ]);
   const backlog = waiting.find((entry) => entry.tenant === tenant.name);
   const used = totalOf(lines);
-  const sum = (key: "turns" | "failed"): number => hours.reduce((total, hour) => total + hour[key], 0);
+  const sum = (key: "turns" | "failed" | "tokens"): number =>
+    hours.reduce((total, hour) => total + hour[key], 0);
   const bars = (value: (hour: Hour) => Omit<Bar, "label">): Bar[] =>
     hours.map((hour) => ({ label: localTime(hour.start, tenant.timezone).slice(11), ...value(hour) }));
   const { daily_tokens: budget } = tenant.limits;
-  const spending = [budget === undefined ? "no daily limit" : `of ${compact(budget)}`, formatCost(used)];
+  const spending = [
+    budget === undefined
+      ? t(locale, "overview.noLimit")
+      : t(locale, "overview.ofLimit", { limit: compact(budget) }),
+    formatCost(used),
+  ];
+  const stuck = unsent.delayed + unsent.failed;
+  const unsentNote = t(locale, stuck ? "overview.unsent" : "overview.allDelivered", unsent);
   return {
-    lead: `The last 24 hours, in ${tenant.timezone} time`,
+    lead: t(locale, "overview.lead", { zone: tenant.timezone }),
     body: (
       <>
-        {tenant.services.queue.problem() && (
-          <p class="problem">
-            The queue takes no jobs, so messages are kept but not answered. talaria doctor names the cause.
-          </p>
-        )}
+        {tenant.services.queue.problem() && <p class="outcome bad">{t(locale, "overview.queueDown")}</p>}
         <div class="tiles">
-          <Tile name="Turns" value={compact(sum("turns"))} note={`${sum("failed")} failed`} />
           <Tile
-            name="Backlog"
+            name={t(locale, "overview.turns")}
+            value={compact(sum("turns"))}
+            note={t(locale, "overview.failed", { failed: sum("failed") })}
+          />
+          <Tile
+            name={t(locale, "overview.backlog")}
             value={compact(backlog?.waiting ?? 0)}
             note={
               backlog
-                ? `${backlog.running} running, oldest waits ${duration(backlog.oldestSeconds)}`
-                : "nothing waits"
+                ? t(locale, "overview.waits", {
+                    running: backlog.running,
+                    span: duration(backlog.oldestSeconds, locale),
+                  })
+                : t(locale, "overview.nothingWaits")
             }
           />
           <Tile
-            name="Tokens today"
+            name={t(locale, "overview.tokensToday")}
             value={compact(used.total_tokens)}
             note={spending.filter(Boolean).join(" · ")}
           />
           <Tile
-            name="Failed deliveries"
-            value={failed.length === 100 ? "100+" : String(failed.length)}
-            note={failed.length ? <a href={`${visit.base}/pending`}>Review and retry</a> : "all is delivered"}
+            name={t(locale, "deliveries")}
+            value={compact(stuck)}
+            bad={stuck > 0}
+            note={
+              stuck && visit.role === "admin" ? (
+                <a href={`${visit.base}/pending`}>{unsentNote}</a>
+              ) : (
+                unsentNote
+              )
+            }
           />
         </div>
         <div class="columns">
-          <Card title="Turns">
+          <Card title={t(locale, "overview.turns")}>
             <Bars
-              name="Turns by hour"
+              locale={locale}
+              name={t(locale, "overview.turnsByHour")}
               format={compact}
               bars={bars(({ turns, failed }) => ({ value: turns, bad: failed }))}
             />
           </Card>
-          <Card title="Median latency">
+          <Card title={t(locale, "overview.latency")}>
             <Bars
-              name="Latency by hour"
-              format={duration}
+              locale={locale}
+              name={t(locale, "overview.latencyByHour")}
+              format={(seconds) => duration(seconds, locale)}
               bars={bars((hour) => ({ value: hour.medianSeconds }))}
             />
           </Card>
-          <Card title="Tokens">
-            <Bars name="Tokens by hour" format={compact} bars={bars((hour) => ({ value: hour.tokens }))} />
+          <Card
+            title={t(locale, "overview.tokens")}
+            aside={
+              <span class="quiet">{t(locale, "overview.inAll", { total: compact(sum("tokens")) })}</span>
+            }
+          >
+            <Bars
+              locale={locale}
+              name={t(locale, "overview.tokensByHour")}
+              format={compact}
+              bars={bars((hour) => ({ value: hour.tokens }))}
+            />
           </Card>
         </div>
-        <Card title="Channels">
+        <Card title={t(locale, "overview.channels")}>
           <Table
-            head={["Channel", "Platform", "Health", "Last message"]}
-            empty="This tenant has no channels. The playground and the API work without one."
+            head={[
+              t(locale, "channel"),
+              t(locale, "overview.platform"),
+              t(locale, "overview.health"),
+              t(locale, "overview.lastMessage"),
+            ]}
+            empty={t(locale, "overview.noChannels")}
             rows={channels.map((channel) => [
-              <strong>{channel.channel}</strong>,
+              <strong class="name">{channel.channel}</strong>,
               [...new Set([channel.type, channel.mode])].join(", "),
-              <Health channel={channel} />,
+              <Health locale={locale} channel={channel} />,
               <When visit={visit} at={channel.lastMessageAt} />,
             ])}
           />
         </Card>
         {resting.length > 0 && (
-          <Card title="Resting work">
-            <p class="quiet">Its channel or agent is not in the settings. It resumes when that returns.</p>
+          <Card title={t(locale, "overview.resting")}>
+            <p class="quiet">{t(locale, "overview.restingWhy")}</p>
             <Table
-              head={["Channel", "Unanswered messages", "Unsent replies"]}
+              head={[
+                t(locale, "channel"),
+                t(locale, "overview.unanswered"),
+                t(locale, "overview.unsentReplies"),
+              ]}
               empty=""
               rows={resting.map(({ channel, messages, sends }) => [channel, messages, sends])}
             />
@@ -115,20 +156,39 @@ async function overview(visit: Visit): Promise<View> {
   };
 }
 
-function Tile({ name, value, note }: { name: string; value: string; note: string | Html }): Html {
+function Tile({
+  name,
+  value,
+  note,
+  bad,
+}: {
+  name: string;
+  value: string;
+  note: string | Html;
+  bad?: boolean;
+}): Html {
   return (
     <div class="card tile">
       <span class="quiet">{name}</span>
-      <strong>{value}</strong>
+      <strong class={bad ? "problem" : undefined}>{value}</strong>
       <span class="quiet">{note}</span>
     </div>
   );
 }
 
-function Health({ channel: { problem, mode } }: { channel: ChannelHealth }): Html {
+/** Nothing shows green that was not seen to work. */
+function Health({
+  locale,
+  channel: { problem, connected, lastMessageAt },
+}: {
+  locale: Locale;
+  channel: ChannelHealth;
+}): Html {
+  const state = problem ? "down" : connected ? "connected" : lastMessageAt ? "working" : "untried";
   return (
     <>
-      <Badge label={problem ? "down" : mode === "webhook" ? "listening" : "connected"} /> {problem}
+      <Badge label={state} text={t(locale, `health.${state}`)} />
+      {problem && <div class="long">{problem}</div>}
     </>
   );
 }

@@ -48,8 +48,9 @@ async function showTurn(visit: Visit): Promise<View> {
               ),
               [t(locale, "turn.reason")]: turn.reason ?? "–",
               [t(locale, "turn.started")]: <When visit={visit} at={turn.createdAt} />,
-              [t(locale, "turn.took")]: duration(totalMs / 1000),
-              [t(locale, "turn.tokens")]: compact(tokens),
+              [t(locale, "turn.took")]: duration(totalMs / 1000, locale),
+              [t(locale, "turn.tokens")]:
+                tokens || !turn.iterations ? compact(tokens) : t(locale, "turn.notKept"),
               [t(locale, "turn.model")]: turn.model ?? "–",
               [t(locale, "turn.version")]: turn.settingsVersion ?? "–",
             }}
@@ -143,7 +144,7 @@ function Row({
                 height="8"
               />
             </svg>
-            <span class="quiet">{"ms" in step.body ? duration(entry.ms / 1000) : ""}</span>
+            <span class="quiet">{"ms" in step.body ? duration(entry.ms / 1000, locale) : ""}</span>
           </summary>
           <pre>{cut(entry.detail, SHOWN_CHARS)}</pre>
         </details>

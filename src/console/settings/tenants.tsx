@@ -74,6 +74,7 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
     const [channels, waiting] = await Promise.all([channelHealth(db, running), backlogs(db, running)]);
     const rows = shown.map(({ name, template, problem }) => {
       const down = channels.filter((health) => health.tenant === name && health.problem).length;
+      const all = tenants.get(name)?.channels.size ?? 0;
       return [
         <Headline
           href={tenants.get(name) ? `${root}/t/${name}` : `${root}/tenants/${name}`}
@@ -82,8 +83,7 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
         />,
         template ?? <span class="quiet">{t(locale, "fromFile")}</span>,
         <>
-          {tenants.get(name)?.channels.size ?? 0}{" "}
-          {down > 0 && <span class="badge bad">{t(locale, "down", { down })}</span>}
+          {down ? <span class="badge bad">{t(locale, "down", { down, all })}</span> : all}{" "}
           {problem && <span class="badge bad">{t(locale, "needsMending")}</span>}
         </>,
         waiting.find(({ tenant }) => tenant === name)?.waiting ?? 0,

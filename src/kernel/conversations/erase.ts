@@ -11,6 +11,7 @@ import { erasePartners } from "../ingress/follow-ups.ts";
 import { erasePairings } from "../ingress/pairing.ts";
 import { recordAudit } from "../tenants/audit.ts";
 import { erasedPerson } from "../tenants/budget.ts";
+import { keepInTotals } from "../tenants/health.ts";
 import { lockAcrossConversations } from "./control.ts";
 import type { Cut } from "./forget.ts";
 import { dropSummaries, forget, outdate, sourceOfMessage, sourceOfPerson } from "./forget.ts";
@@ -22,6 +23,7 @@ export async function removeConversations(tx: Tenant, ids: string[]): Promise<bo
   const found = await lockForErasure(tx, sql`id = any (${uuidArray(ids)})`);
   for (const conversation of found) {
     await eraseFromPlugins(tx, { kind: "conversation", conversation });
+    await keepInTotals(tx.db, sql`conversation_id = ${conversation.id}`);
     const sources = await removeMessages(tx, sql`conversation_id = ${conversation.id}`);
     await tx.db.delete(conversations).where(eq(conversations.id, conversation.id));
     await forgetInAudiences(tx, [`conversation:${conversation.id}`, ...sources], [conversation]);
@@ -186,6 +188,7 @@ async function forgetInAudiences(tx: Tenant, sources: string[], where: Conversat
 
 /** Returns the sources of their replies. A reply has the id of its turn. */
 async function removeTurns({ db }: Tenant, where: SQL): Promise<string[]> {
+  await keepInTotals(db, where);
   const gone = await rows<Cut & { id: string }>(
     db,
     sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id, session),

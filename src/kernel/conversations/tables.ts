@@ -39,6 +39,9 @@ export const conversations = talaria.table(
     audience: text().notNull(),
 
     kind: text().$type<ConversationKey["kind"]>().notNull(),
+    /** What the platform calls the group and the thread, as last heard. */
+    chatName: text(),
+    topic: text(),
     session: integer().notNull().default(1),
 
     /** Messages are numbered from 1. These are the last of each sort. */
@@ -249,6 +252,19 @@ export const steps = talaria.table(
     index("steps_order").on(t.conversationId, t.session, t.id),
     index("steps_sources").using("gin", t.sources).where(sql`sources <> '{}'`),
   ],
+);
+
+/** What the last day's totals need of a turn that was erased. It names no chat and no person. */
+export const erasedTurns = talaria.table(
+  "erased_turns",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    failed: boolean().notNull(),
+    milliseconds: bigint({ mode: "number" }),
+    createdAt: createdAt(),
+  },
+  (t) => [index("erased_turns_time").on(t.tenant, t.createdAt)],
 );
 
 /** The erasures that have begun their batches and not yet ended. */

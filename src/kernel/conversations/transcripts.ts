@@ -1,6 +1,6 @@
 // Reads a tenant's conversations, for the API and the console.
 
-import { and, asc, desc, eq, gt, inArray, ne, type SQL, sql } from "drizzle-orm";
+import { and, asc, desc, eq, gt, inArray, ne, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
 import { stringArray, uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
@@ -18,15 +18,9 @@ export interface ConversationFilter {
   cursor?: string;
   sessionKey?: string;
   audience?: string;
-  /** Text in the session key or in one of the messages. */
-  text?: string;
+  ids?: string[];
   /** The most recently active first, in place of a stable order by key. */
   recent?: boolean;
-}
-
-/** Ignores case. Without `text` it holds for every row. */
-export function contains(column: SQL, text: string = ""): SQL {
-  return text ? sql`strpos(lower(${column}), lower(${text})) > 0` : sql`true`;
 }
 
 export function listConversations(
@@ -34,9 +28,7 @@ export function listConversations(
   tenant: string,
   filter: ConversationFilter,
 ): Promise<Conversation[]> {
-  const { limit, offset = 0, cursor, sessionKey, audience, text, recent } = filter;
-  const matches = sql`(${contains(sql`session_key`, text)} or exists (
-    select from talaria.messages m where m.conversation_id = conversations.id and ${contains(sql`m.text`, text)}))`;
+  const { limit, offset = 0, cursor, sessionKey, audience, ids, recent } = filter;
   return db
     .select()
     .from(conversations)
@@ -46,7 +38,7 @@ export function listConversations(
         cursor ? gt(conversations.id, cursor) : undefined,
         sessionKey ? eq(conversations.sessionKey, sessionKey) : undefined,
         audience ? eq(conversations.audience, audience) : undefined,
-        text ? matches : undefined,
+        ids && inArray(conversations.id, ids),
       ),
     )
     .orderBy(
@@ -59,18 +51,26 @@ export function listConversations(
 
 export interface Preview {
   id: string;
+  /** The start of the last thing that a person said. */
   speaker: string | null;
-  text: string;
+  text: string | null;
+  /** How many messages its transcript has. */
+  messages: number;
+  lastTurn: TurnRow["status"] | null;
+  /** Set if one of its replies has failed, or has been tried and waits. */
+  unsent: "failed" | "pending" | null;
 }
 
-/** By conversation: the start of the last thing that a person said, or of the last message that holds `text`. */
-export async function previews(db: Db, ids: string[], text?: string): Promise<Map<string, Preview>> {
+export async function previews(db: Db, ids: string[]): Promise<Map<string, Preview>> {
+  const here = sql`conversation_id = c.id`;
   const found = await rows<Preview>(
     db,
-    sql`select c.id, m.* from unnest(${uuidArray(ids)}) as c(id), lateral (
-      select speaker, left(text, 200) as text from talaria.messages
-      where conversation_id = c.id and text <> '' and ${text ? contains(sql`text`, text) : sql`kind <> 'reply'`}
-      order by seq desc limit 1) m`,
+    sql`select c.id, m.*, (select count(*) from talaria.messages where ${here} and kind <> 'dropped') as messages,
+        (select status from talaria.turns where ${here} and reason is distinct from 'command' order by to_seq desc limit 1) as "lastTurn",
+        (select min(status) from talaria.outbox where ${here} and status <> 'delivered' and error is not null) as unsent
+      from unnest(${uuidArray(ids)}) as c(id) left join lateral (
+        select speaker, left(text, 200) as text from talaria.messages
+        where ${here} and text <> '' and kind <> 'reply' order by seq desc limit 1) m on true`,
   );
   return new Map(found.map((preview) => [preview.id, preview]));
 }
@@ -97,7 +97,7 @@ export async function lastAddress(db: Db, conversationId: string): Promise<JsonO
   return last?.address;
 }
 
-export type TranscriptLine = Message & { turn: Pick<TurnRow, "id" | "status" | "reason" | "toSeq"> | null };
+export type TranscriptLine = Message & { turn: TurnRow | null };
 
 /** Messages after `afterSeq`, each with the turn that answered or wrote it. */
 export async function readTranscript(
@@ -120,13 +120,7 @@ export async function readTranscript(
     .limit(limit);
   const turnIds = page.flatMap(({ id, kind, detail }) => (kind === "reply" ? id : (detail.joined ?? [])));
   const found = await db
-    .select({
-      id: turns.id,
-      status: turns.status,
-      reason: turns.reason,
-      fromSeq: turns.fromSeq,
-      toSeq: turns.toSeq,
-    })
+    .select()
     .from(turns)
     .where(
       and(
@@ -144,6 +138,29 @@ export async function readTranscript(
     );
     return { ...message, turn: turn ?? null };
   });
+}
+
+export interface Send {
+  turnId: string | null;
+  sources: string[];
+  status: "pending" | "delivered" | "failed";
+  error: string | null;
+  text: string | null;
+  /** Milliseconds since the epoch. */
+  at: number;
+}
+
+/** What was sent for these lines, in order: their turns' replies, and what their messages caused outside a turn. */
+export function sendsFor(db: Db, conversationId: string, lines: TranscriptLine[]): Promise<Send[]> {
+  const turnIds = uuidArray(lines.flatMap(({ turn }) => turn?.id ?? []));
+  const sources = stringArray(lines.map(({ id }) => sourceOfMessage(id)));
+  return rows(
+    db,
+    sql`select turn_id as "turnId", to_json(coalesce(sources, '{}')) as sources, status, error, payload->>'text' as text,
+        (extract(epoch from created_at) * 1000)::float8 as at
+      from talaria.outbox where conversation_id = ${conversationId} and amends is null
+        and (turn_id = any (${turnIds}) or turn_id is null and sources && ${sources}) order by position`,
+  );
 }
 
 export interface TimedStep {

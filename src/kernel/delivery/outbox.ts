@@ -12,6 +12,7 @@ import type { Notice } from "../../text/locale.ts";
 import { t } from "../../text/locale.ts";
 import { findConversation } from "../conversations/transcripts.ts";
 import { whileRenewing } from "../tasks.ts";
+import { noteSend } from "../tenants/health.ts";
 import { type OutboxRow, outbox } from "./tables.ts";
 
 export const readOutboxRow = rowReader(outbox);
@@ -43,6 +44,27 @@ export async function queueParts(tenant: Tenant, target: SendTarget, payloads: J
   };
   await tenant.db.insert(outbox).values(payloads.map((payload) => ({ ...common, payload })));
   tenant.afterCommit(() => tenant.services.lane.add(tenant, conversation));
+}
+
+/** Stores a reply that its reader got on the line, so that transcripts show it and erasure finds it. */
+export async function keepText({ db, name }: Tenant, target: SendTarget, text: string): Promise<void> {
+  const {
+    conversation: { id, channel },
+    address,
+    turnId,
+    sources = [],
+  } = target;
+  const payload = { text: clean(text) };
+  await db.insert(outbox).values({
+    tenant: name,
+    channel,
+    conversationId: id,
+    turnId,
+    address,
+    sources,
+    payload,
+    status: "delivered",
+  });
 }
 
 export function queueText(
@@ -141,10 +163,12 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
     // A program would take a notice for the answer.
     const config = tenant.channels.get(row.channel);
     const isChat = config && !definitionOf(config).forPrograms;
+    const reason = clean(cut(messageOf(error), 500));
+    if (channel) await noteSend(tenant, row.channel, reason);
     await tenant.transaction(async (tx) => {
       const changed = await rows(
         tx.db,
-        sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${clean(cut(messageOf(error), 500))},
+        sql`update talaria.outbox set status = ${final ? "failed" : "pending"}, error = ${reason},
           due_at = ${secondsFromNow(Math.min(wait, LONGEST_WAIT_SECONDS))} where ${ours} returning 1`,
       );
       if (final && changed.length && isChat) await tellOfFailure(tx, row, advice.notice);
@@ -155,13 +179,15 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
     return final;
   }
   // A receipt counts even after the lease ran out, but only the first one does.
-  const [stored] = await quickRows<{ receipt: string; more: boolean }>(
+  const [stored] = await quickRows<{ receipt: string; more: boolean; failing: boolean }>(
     db,
     sql`update talaria.outbox set status = 'delivered', error = null, receipt = coalesce(receipt, ${receipt}::text),
         due_at = now(), recheck_at = case when attempts > 1 and ${!!channel.copies} then now() end where id = ${row.id}
       returning receipt, exists (
-        select from talaria.outbox where conversation_id = ${row.conversationId} and status = 'pending' and id <> ${row.id}) as more`,
+        select from talaria.outbox where conversation_id = ${row.conversationId} and status = 'pending' and id <> ${row.id}) as more, exists (
+        select from talaria.channel_state s where s.tenant = outbox.tenant and s.channel = outbox.channel and send_problem is not null) as failing`,
   );
+  if (stored?.failing && !nothingToAmend) await noteSend(tenant, row.channel, null);
   if (stored && receipt && stored.receipt !== receipt) await channel.retract?.(receipt);
   return stored?.more === true;
 }

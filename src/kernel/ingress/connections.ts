@@ -54,7 +54,8 @@ async function own(kernel: Kernel, target: Target, signal: AbortSignal): Promise
     db,
     sql`insert into talaria.channel_state as s (tenant, channel, lease_epoch, lease_until)
       values (${target.tenant}, ${target.name}, 1, ${secondsFromNow(seconds)})
-      on conflict (tenant, channel) do update set lease_epoch = s.lease_epoch + 1, lease_until = excluded.lease_until
+      on conflict (tenant, channel) do update set lease_epoch = s.lease_epoch + 1, lease_until = excluded.lease_until,
+        connected_at = null
       where s.lease_until is null or s.lease_until < now() returning lease_epoch`,
   );
   if (!lease) return;
@@ -107,7 +108,8 @@ function leaseFor(kernel: Kernel, target: Target, ours: SQL, lost: AbortControll
       void kernel.services.tasks.run("reporting health", () =>
         rows(
           kernel.services.db,
-          sql`update talaria.channel_state set problem = ${problem && clean(problem)} where ${ours}`,
+          sql`update talaria.channel_state set problem = ${problem && clean(problem)},
+            connected_at = case when ${problem === null} then now() end where ${ours}`,
         ),
       );
     },

@@ -1,11 +1,13 @@
 // A stranger's DM gets a code for an admin to accept. What they wrote is not stored and reaches no model.
 
-import { and, eq, gt, lt, lte, ne, or, type SQL } from "drizzle-orm";
+import { and, eq, gt, inArray, lt, lte, ne, or, type SQL, sql } from "drizzle-orm";
+import { rows } from "../../db/database.ts";
 import type { Incoming } from "../../sdk/channel.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import { t } from "../../text/locale.ts";
 import { DAY_MS } from "../../text/time.ts";
+import { lockAcrossConversations, lockConversation, stopPerson } from "../conversations/control.ts";
 import { sourceOfPerson } from "../conversations/forget.ts";
 import { storeMessage } from "../conversations/inbox.ts";
 import { findConversation } from "../conversations/transcripts.ts";
@@ -85,42 +87,71 @@ async function tell(tx: Tenant, { conversationId, address, person }: Pairing, te
   if (conversation) await queueText(tx, { conversation, address, sources: [sourceOfPerson(person)] }, text);
 }
 
-function live(tenant: Tenant): SQL | undefined {
-  const waiting = and(eq(pairings.status, "pending"), gt(pairings.expiresAt, tenant.now()));
-  return and(eq(pairings.tenant, tenant.name), or(waiting, eq(pairings.status, "approved")));
+/** Leaves out the requests that expired unanswered. */
+function listed(tenant: Tenant): SQL | undefined {
+  return and(
+    eq(pairings.tenant, tenant.name),
+    or(ne(pairings.status, "pending"), gt(pairings.expiresAt, tenant.now())),
+  );
 }
 
-/** Those that wait and those that were approved, oldest first. */
+/** Those that wait come first, and then the newest decisions. */
 export function listPairings(tenant: Tenant): Promise<Pairing[]> {
-  return tenant.db.select().from(pairings).where(live(tenant)).orderBy(pairings.createdAt);
+  return tenant.db
+    .select()
+    .from(pairings)
+    .where(listed(tenant))
+    .orderBy(sql`status <> 'pending'`, sql`decided_at desc nulls last`, pairings.createdAt);
+}
+
+interface PairingChoice {
+  code: string;
+  channel?: string;
+  /** The status that the decider saw. Without it, a denial stays. */
+  from?: Pairing["status"];
 }
 
 /** Denying an approved pairing revokes it. Returns nothing if there was none to change. */
 export async function settlePairing(
   tx: Tenant,
   actor: string,
-  { code, channel }: { code: string; channel?: string },
+  { code, channel, from }: PairingChoice,
   approve: boolean,
 ): Promise<Pairing | undefined> {
   const status = approve ? "approved" : "denied";
+  const changeable = and(
+    listed(tx),
+    eq(pairings.code, code),
+    channel ? eq(pairings.channel, channel) : undefined,
+    inArray(pairings.status, from ? [from] : ["pending", "approved"]),
+    ne(pairings.status, status),
+  );
+  const [old] = await tx.db.select().from(pairings).where(changeable);
+  // An erasure takes this lock before the pairing's.
+  if (old?.status === "approved") await lockAcrossConversations(tx.db, tx.name, "shared");
   const [pairing] = await tx.db
     .update(pairings)
-    .set({ status, expiresAt: new Date(tx.now().getTime() + CODE_MS) })
-    .where(
-      and(
-        live(tx),
-        eq(pairings.code, code),
-        channel ? eq(pairings.channel, channel) : undefined,
-        ne(pairings.status, status),
-      ),
-    )
+    .set({ status, decidedAt: tx.now(), expiresAt: new Date(tx.now().getTime() + CODE_MS) })
+    .where(changeable)
     .returning();
   if (!pairing) return undefined;
+  if (approve) await tell(tx, pairing, t(tx.locale, "pairing.approved"));
+  else if (old?.status === "approved") await endWorkOf(tx, pairing.person, actor);
   await recordAudit(tx, actor, approve ? "pairing.approve" : "pairing.deny", pairing.person);
-  if (approve) {
-    await tell(tx, pairing, t(tx.locale, "pairing.approved"));
-  }
   return pairing;
+}
+
+async function endWorkOf(tx: Tenant, person: string, actor: string): Promise<void> {
+  for (const { hooks } of tx.plugins) await hooks?.onRevoke?.(tx, person, actor);
+  const busy = await rows<{ id: string }>(
+    tx.db,
+    sql`select id from talaria.conversations c where tenant = ${tx.name} and pending > 0 and exists (
+      select from talaria.messages where conversation_id = c.id and seq > c.answered_seq and person = ${person}) order by id`,
+  );
+  for (const { id } of busy) {
+    const conversation = await lockConversation(tx, id);
+    if (conversation) await stopPerson(tx, conversation, person);
+  }
 }
 
 /** An accepted pairing is still in force, however old. */

@@ -9,7 +9,7 @@ import type { NewMessage, StoredMessage } from "../conversations/inbox.ts";
 import { readStored, storeMessage } from "../conversations/inbox.ts";
 import { type MessageDetail, type MessageKind, WANTED } from "../conversations/tables.ts";
 import { withdraw } from "../conversations/withdraw.ts";
-import { queueText } from "../delivery/outbox.ts";
+import { keepText, queueText } from "../delivery/outbox.ts";
 import { failure } from "../runner/outcome-notices.ts";
 import { noteArrival } from "../tenants/health.ts";
 import { admit, type Decision, isAdmin, isAllowed } from "./admit.ts";
@@ -159,12 +159,12 @@ async function relayed(
 }
 
 /** The command, its effect and its reply are one commit, so a redelivery repeats none of them. */
-async function runAtOnce(
+export async function runAtOnce(
   tx: Tenant,
   agent: AgentConfig,
   given: NewMessage,
   { command, args }: { command: Command; args: string },
-  { gesture }: Incoming,
+  { gesture }: Pick<Incoming, "gesture"> = {},
 ): Promise<StoredMessage & Accepted> {
   const stored = await storeMessage(tx, given);
   if (stored.duplicate) return stored;
@@ -182,7 +182,8 @@ async function runAtOnce(
     return typeof reply === "function" ? reply(tenant) : reply;
   });
   const reply = ran ?? failure("crashed", tx.locale, "").text;
-  if (gesture !== "reaction" && (await mayReply(tx, stored, given)))
+  if (conversation.kind === "api") await keepText(tx, replyTarget(chat, ...sources), reply);
+  else if (gesture !== "reaction" && (await mayReply(tx, stored, given)))
     await queueText(tx, replyTarget(chat, ...sources), reply);
   return { ...stored, command: { reply } };
 }

@@ -13,6 +13,10 @@ export const channelState = talaria.table(
     leaseUntil: instant(),
     /** Null while all is well. */
     problem: text(),
+    /** When the connection's present owner saw it work. */
+    connectedAt: instant(),
+    /** Why the last send failed. Null once one has been delivered. */
+    sendProblem: text(),
     lastMessageAt: instant(),
   },
   (t) => [primaryKey({ columns: [t.tenant, t.channel] })],
@@ -48,6 +52,7 @@ export const pairings = talaria.table(
     toldAt: instant().notNull(),
     /** The end of the code, or of a denial. An approval does not end. */
     expiresAt: instant().notNull(),
+    decidedAt: instant(),
     createdAt: createdAt(),
   },
   (t) => [primaryKey({ columns: [t.tenant, t.person] }), uniqueIndex("pairings_code").on(t.tenant, t.code)],

@@ -6,7 +6,7 @@ import { clean } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { localDay } from "../../text/time.ts";
-import { isChat, isUnasked, lastMessage, mayStaySilent } from "../chat.ts";
+import { isChat, isUnasked, lastMessage, mayStaySilent, replyTarget } from "../chat.ts";
 import { commitTurn, type TurnCommit } from "../conversations/commit-turn.ts";
 import { lockAcrossConversations } from "../conversations/control.ts";
 import type { PluginFailed } from "../conversations/interruptions.ts";
@@ -14,7 +14,7 @@ import type { TurnJournal, TurnKey } from "../conversations/journal.ts";
 import { expectLease } from "../conversations/lease.ts";
 import { allowedMentions } from "../conversations/mentions.ts";
 import { forgetWithdrawn } from "../conversations/withdraw.ts";
-import { countSends } from "../delivery/outbox.ts";
+import { countSends, keepText } from "../delivery/outbox.ts";
 import { commandsOf, parseCommand } from "../ingress/commands.ts";
 import { wake } from "../services.ts";
 import { saveCharges } from "../tenants/metering.ts";
@@ -71,6 +71,8 @@ export async function runQueuedCommand(attempt: Attempt): Promise<void> {
     if (typeof reply === "function") await lockAcrossConversations(tx.db, tx.name);
     await expectLease(tx.db, turn.conversation);
     const text = typeof reply === "function" ? await reply(tx) : reply;
+    if (turn.conversation.kind === "api")
+      await keepText(tx, { ...replyTarget(turn, ...sources), turnId: turn.id }, text);
     await finish(tx, attempt, {
       ending: { status: "completed", reason: "command", text, iterations: 0 },
       steps: [],

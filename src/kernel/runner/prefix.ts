@@ -9,6 +9,7 @@ import { prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { localDay } from "../../text/time.ts";
 import { chatCapabilities } from "../chat.ts";
+import { saveNames } from "../conversations/names.ts";
 import { requestOf } from "../conversations/request.ts";
 import type { StoredPrefix } from "../conversations/tables.ts";
 
@@ -74,6 +75,7 @@ export async function buildPrefix(turn: Turn, tools: ToolSpec[], keepId: boolean
 async function whereabouts(turn: Turn): Promise<string> {
   const { agent, conversation, messages } = turn;
   const described = await chatCapabilities(turn)?.describe?.(messages[0]?.detail.address ?? {});
+  await saveNames(turn.tenant.db, conversation, described);
   const names = { bot: described?.bot ?? agent.name, chat: described?.chat, topic: described?.topic };
   // Anyone in a chat may rename it, so each name is quoted and kept short.
   const lines = Object.entries(names).flatMap(([what, name]) =>

@@ -1,6 +1,6 @@
 // How the deployment is doing, from the database alone.
 
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { TenantConfig } from "../../config/schema.ts";
 import { type Db, rows } from "../../db/database.ts";
 import type { Channel } from "../../sdk/channel.ts";
@@ -13,8 +13,10 @@ export interface ChannelHealth {
   channel: string;
   type: string;
   mode: string;
-  /** Null while all is well. */
+  /** What is wrong with its connection, or else why its last send failed. Null while all is well. */
   problem: string | null;
+  /** Its long-lived connection was seen to work. */
+  connected: boolean;
   lastMessageAt: Date | null;
 }
 
@@ -32,11 +34,14 @@ export async function channelHealth(
   const stored = await rows<{
     key: string;
     problem: string | null;
+    send_problem: string | null;
     owned: boolean | null;
+    connected: boolean;
     last_message_at: string | null;
   }>(
     db,
-    sql`select tenant || '/' || channel as key, problem, lease_until > now() as owned, last_message_at
+    sql`select tenant || '/' || channel as key, problem, send_problem, lease_until > now() as owned,
+        connected_at is not null as connected, last_message_at
       from talaria.channel_state where tenant = any (${sql.param(tenants.map(({ name }) => name))}::text[])`,
   );
   const states = new Map(stored.map((state) => [state.key, state]));
@@ -46,13 +51,15 @@ export async function channelHealth(
       const listens = !!tenant.open?.get(channel)?.listen;
       const mode = "mode" in config ? String(config.mode) : listens ? "connection" : "webhook";
       const connection = state?.owned ? state.problem : "No gateway holds the connection.";
+      const sending = state?.send_problem ? `The last send failed: ${state.send_problem}` : null;
       const lastMessageAt = state?.last_message_at ? new Date(state.last_message_at) : null;
       return {
         tenant: tenant.name,
         channel,
         type: config.type,
         mode,
-        problem: listens ? connection : null,
+        problem: (listens ? connection : null) ?? sending,
+        connected: listens && !connection && !!state?.connected,
         lastMessageAt,
       };
     }),
@@ -79,22 +86,53 @@ export interface Hour {
   tokens: number;
 }
 
-export async function lastHours(db: Db, tenant: string, count: number): Promise<Hour[]> {
+/** Selects what the totals need of the matching turns of the last day. A command is no turn. */
+function recentTurns(where: SQL): SQL {
+  return sql`select tenant, status = 'failed' as failed, created_at, (1000 * extract(epoch from ended_at - coalesce(
+      (select created_at from talaria.messages where conversation_id = turns.conversation_id and seq = from_seq), created_at)))::bigint as milliseconds
+    from talaria.turns where ${where} and created_at >= now() - interval '24 hours' and reason is distinct from 'command'`;
+}
+
+/** Call it before erasing the matching turns or their messages. Their tokens stay in the totals, so they must too. */
+export async function keepInTotals(db: Db, turns: SQL): Promise<void> {
+  await rows(
+    db,
+    sql`insert into talaria.erased_turns (tenant, failed, created_at, milliseconds) ${recentTurns(turns)}`,
+  );
+}
+
+/** The last 24 hours by the clock's hours, so the first and the last are parts of one. */
+export async function lastDay(db: Db, tenant: string): Promise<Hour[]> {
+  const since = sql`now() - interval '24 hours'`;
+  const ours = sql`tenant = ${tenant} and created_at >= ${since}`;
   const hours = await rows<Omit<Hour, "start"> & { start: string }>(
     db,
-    sql`select start, t.*, u.tokens
-      from generate_series(date_trunc('hour', now()) - make_interval(hours => ${count - 1}::int), now(), '1 hour') as start,
-      lateral (
-        select count(*) as turns, count(*) filter (where status = 'failed') as failed,
-          coalesce(percentile_cont(0.5) within group (order by extract(epoch from ended_at - coalesce(m.created_at, t.created_at))), 0) as "medianSeconds"
-        from talaria.turns t left join talaria.messages m on m.conversation_id = t.conversation_id and m.seq = t.from_seq
-        where t.tenant = ${tenant} and t.created_at >= start and t.created_at < start + '1 hour' and reason is distinct from 'command') t,
-      lateral (
-        select coalesce(sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens), 0) as tokens
-        from talaria.usage where tenant = ${tenant} and created_at >= start and created_at < start + '1 hour') u
+    sql`select start, coalesce(turns, 0) as turns, coalesce(failed, 0) as failed,
+        coalesce(median, 0) / 1000 as "medianSeconds", coalesce(tokens, 0) as tokens
+      from generate_series(date_trunc('hour', ${since}), now(), '1 hour') as start
+      left join (
+        select date_trunc('hour', created_at) as start, count(*) as turns, count(*) filter (where failed) as failed,
+          percentile_cont(0.5) within group (order by milliseconds) as median
+        from (${recentTurns(ours)}
+          union all select tenant, failed, created_at, milliseconds from talaria.erased_turns where ${ours}) every_turn
+        group by 1) t using (start)
+      left join (
+        select date_trunc('hour', created_at) as start,
+          sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens) as tokens
+        from talaria.usage where ${ours} group by 1) u using (start)
       order by start`,
   );
   return hours.map((hour) => ({ ...hour, start: new Date(hour.start) }));
+}
+
+/** Records how a channel's last send ended: with the reason for its failure, or with null. */
+export async function noteSend({ db, name }: Tenant, channel: string, problem: string | null): Promise<void> {
+  await rows(
+    db,
+    sql`insert into talaria.channel_state as s (tenant, channel, send_problem) values (${name}, ${channel}, ${problem}::text)
+      on conflict (tenant, channel) do update set send_problem = excluded.send_problem
+      where s.send_problem is distinct from excluded.send_problem`,
+  );
 }
 
 const NOTE_EVERY_MS = 5000;

@@ -3,10 +3,8 @@ import type { Command, CommandContext } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { inEveryLocale, type TextKey, t } from "../../text/locale.ts";
 import { approversOf, includes } from "./approvers.ts";
-import { findPending, type PendingApproval, settleApproval } from "./store.ts";
+import { findPending, MAX_REASON_CHARS, type PendingApproval, settleApproval } from "./store.ts";
 import type { Outcome } from "./tables.ts";
-
-const MAX_REASON_CHARS = 2000;
 
 export const verdictCommands: Command[] = [
   {

@@ -13,7 +13,7 @@ import { splitPerson } from "./approvers.ts";
 import { verdictCommands } from "./commands.ts";
 import { approvalPages } from "./pages.tsx";
 import { permit } from "./permit.ts";
-import { settleApproval } from "./store.ts";
+import { findPending, settleApproval } from "./store.ts";
 import { approvals } from "./tables.ts";
 
 const KEEP_DAYS = 30;
@@ -42,6 +42,10 @@ export const approvalsPlugin: Plugin = {
       for (const call of stopped)
         await settleApproval(tx, call, { outcome: "withdrawn", by: person ?? "talaria", told, final: true });
       return stopped.length > 0;
+    },
+    async onRevoke(tx, person, by) {
+      for (const call of await findPending(tx))
+        if (call.person === person) await settleApproval(tx, call, { outcome: "withdrawn", by, final: true });
     },
     async onErase({ db, name }, erasure) {
       // A conversation's rows are deleted with it.

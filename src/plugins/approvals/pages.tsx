@@ -1,44 +1,134 @@
-import { Card, ConversationLink, Table, Verdict, When } from "../../console/parts.tsx";
-import type { Page } from "../../sdk/http.ts";
-import { t } from "../../text/locale.ts";
+import { z } from "zod";
+import { formFor, parseForm } from "../../console/form.tsx";
+import { type NameOf, namesOf } from "../../console/names.ts";
+import {
+  Action,
+  Badge,
+  Card,
+  ConversationLink,
+  Facts,
+  type Html,
+  LongText,
+  Table,
+  When,
+} from "../../console/parts.tsx";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { defineWords } from "../../text/locale.ts";
 import { notFound, Refusal } from "../../text/refusal.ts";
-import { findPending, settleApproval } from "./store.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
+import { findDecided, findPending, MAX_REASON_CHARS, type PendingApproval, settleApproval } from "./store.ts";
+
+const t = defineWords({ en, zh });
+
+const denial = z.object({ reason: z.string().trim().max(MAX_REASON_CHARS).optional() });
 
 export const approvalPages: Page[] = [
-  {
-    path: "/pending",
-    get: async (visit) => ({
-      body: (
-        <Card title="Approvals">
-          <Table
-            head={["Conversation", "Call", "Denied if unanswered", ""]}
-            empty="No tool call waits for approval."
-            rows={(await findPending(visit.tenant)).map((approval) => [
-              <ConversationLink visit={visit} id={approval.conversationId} name={approval.sessionKey} />,
-              <pre>{`${approval.tool}(${JSON.stringify(approval.input, null, 2)})`}</pre>,
-              <When visit={visit} at={approval.expiresAt} />,
-              <Verdict visit={visit} path={`/approvals/${approval.code}`} />,
-            ])}
-          />
-        </Card>
-      ),
-    }),
-  },
+  { path: "/pending", get: list },
   {
     path: "/approvals/:code/:verdict{(?:approve|deny)}",
-    post: ({ tenant, caller, params: { code = "", verdict } }) =>
-      tenant.transaction(async (tx) => {
-        const [pending] = await findPending(tx, { code });
-        const outcome = verdict === "approve" ? "approved" : "denied";
+    async post(visit) {
+      const {
+        tenant,
+        caller,
+        locale,
+        params: { code = "", verdict },
+      } = visit;
+      const outcome = verdict === "approve" ? "approved" : "denied";
+      const reason = (outcome === "denied" && parseForm(visit, denial).reason) || undefined;
+      await tenant.transaction(async (tx) => {
+        const [call] = await findPending(tx, { code });
         if (
           outcome === "approved" &&
-          pending?.person === caller &&
-          !tx.agents.get(pending.agent)?.approval.allow_self
+          call?.person === caller &&
+          !tx.agents.get(call.agent)?.approval.allow_self
         )
-          throw new Refusal(403, "forbidden", t(tx.locale, "approvals.not_own"));
-        if (!pending || !(await settleApproval(tx, pending, { outcome, by: caller })))
-          throw notFound("request; it may have been answered already");
-        return "/pending";
-      }),
+          throw new Refusal(403, "forbidden", t(locale, "notOwn"));
+        if (call) await settleApproval(tx, call, { outcome, by: caller, reason });
+      });
+      // The first decision counts, whether it was this one or another.
+      const [decided] = await findDecided(tenant, code);
+      if (!decided) throw notFound("request; it may have expired");
+      const values = { tool: decided.tool, outcome: t(locale, decided.status), by: decided.decidedBy ?? "?" };
+      if (decided.status !== outcome) throw new Refusal(409, "conflict", t(locale, "tooLate", values));
+      return { to: "/pending", notice: t(locale, "done", values) };
+    },
   },
 ];
+
+async function list(visit: Visit): Promise<View> {
+  const { tenant, locale } = visit;
+  const [pending, decided] = await Promise.all([findPending(tenant), findDecided(tenant)]);
+  const nameOf = await namesOf(tenant, [
+    ...pending.map(({ sessionKey }) => sessionKey),
+    ...decided.map(({ decidedBy }) => decidedBy),
+  ]);
+  return {
+    body: (
+      <Card title={t(locale, "title")}>
+        {pending.length === 0 && <p class="empty">{t(locale, "none")}</p>}
+        {pending.map((call) => (
+          <Request {...{ visit, call, nameOf }} />
+        ))}
+        {decided.length > 0 && (
+          <details class="folded">
+            <summary>{t(locale, "decisions")}</summary>
+            <Table
+              head={(["call", "askedBy", "decision", "decidedBy", "asked"] as const).map((key) =>
+                t(locale, key),
+              )}
+              empty=""
+              rows={decided.map(
+                ({ conversationId, tool, speaker, person, status, reason, decidedBy, createdAt }) => [
+                  <ConversationLink visit={visit} id={conversationId} name={tool} />,
+                  speaker ?? person,
+                  <>
+                    <Badge label={status} text={t(locale, status)} />
+                    {reason && <LongText text={reason} />}
+                  </>,
+                  decidedBy && nameOf(decidedBy),
+                  <When visit={visit} at={createdAt} />,
+                ],
+              )}
+            />
+          </details>
+        )}
+      </Card>
+    ),
+  };
+}
+
+function Request({ visit, call, nameOf }: { visit: Visit; call: PendingApproval; nameOf: NameOf }): Html {
+  const { locale } = visit;
+  const path = `/approvals/${call.code}`;
+  const { Form, Input } = formFor(visit, `${path}/deny`);
+  const asked = call.detail?.resume?.asked;
+  return (
+    <article class="request">
+      <Facts
+        facts={{
+          [t(locale, "askedBy")]: call.speaker ?? call.person ?? "–",
+          [t(locale, "conversation")]: (
+            <ConversationLink visit={visit} id={call.conversationId} name={nameOf(call.sessionKey)} />
+          ),
+          [t(locale, "expires")]: <When visit={visit} at={call.expiresAt} />,
+        }}
+      />
+      {asked && (
+        <blockquote>
+          <LongText text={asked} />
+        </blockquote>
+      )}
+      <pre>{`${call.tool}(${JSON.stringify(call.input, null, 2)})`}</pre>
+      <div class="verdict">
+        <Form>
+          <Input name="reason" label={t(locale, "reason")} />
+          <button type="submit" class="danger">
+            {t(locale, "deny")}
+          </button>
+        </Form>
+        <Action visit={visit} to={`${path}/approve`} label={t(locale, "approve")} />
+      </div>
+    </article>
+  );
+}

@@ -1,6 +1,6 @@
 // The calls that wait. A decision names one stored call, and becomes the message that takes it up again.
 
-import { and, eq, getTableColumns, gt, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, gt, ne, type SQL, sql } from "drizzle-orm";
 import {
   amendSends,
   lockConversation,
@@ -18,6 +18,9 @@ import { type Approval, approvals, type Outcome } from "./tables.ts";
 export type PendingApproval = Approval & { agent: string; channel: string; sessionKey: string };
 
 export const sourceOfApproval = (id: string): string => `approval:${id}`;
+
+export const MAX_REASON_CHARS = 2000;
+const DECISIONS_LISTED = 20;
 
 const AUDITED_AS = { approved: "approve", denied: "deny", withdrawn: "withdraw", expired: "expire" };
 
@@ -51,6 +54,22 @@ export function findPending(
       ),
     )
     .orderBy(approvals.createdAt);
+}
+
+/** The calls that were answered, withdrawn or left to expire, newest first. */
+export function findDecided({ db, name }: Tenant, code?: string): Promise<Approval[]> {
+  return db
+    .select()
+    .from(approvals)
+    .where(
+      and(
+        eq(approvals.tenant, name),
+        ne(approvals.status, "pending"),
+        code === undefined ? undefined : eq(approvals.code, code),
+      ),
+    )
+    .orderBy(desc(approvals.createdAt))
+    .limit(DECISIONS_LISTED);
 }
 
 export interface Decision {

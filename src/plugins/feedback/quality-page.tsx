@@ -73,7 +73,10 @@ function versionRow(
     figure(share(failed, turns), t(locale, "ofTurns", { failed, count: turns })),
     figure(usage ? compact(Math.round(usage.total_tokens / turns)) : "–", overTurns),
     figure(cost || "–", cost || !usage ? overTurns : t(locale, "noPrice")),
-    figure(duration(median), `${t(locale, "slowest", { time: duration(slowest) })}, ${overTurns}`),
+    figure(
+      duration(median, locale),
+      `${t(locale, "slowest", { time: duration(slowest, locale) })}, ${overTurns}`,
+    ),
   ];
 }
 

@@ -1,199 +1,171 @@
+// The console's list of notes, and its form for a new one.
+
 import { and, desc, eq, getTableColumns, sql } from "drizzle-orm";
 import { z } from "zod";
+import { formFor, parseForm } from "../../console/form.tsx";
+import { namesOf } from "../../console/names.ts";
 import { paged } from "../../console/paging.tsx";
-import {
-  Action,
-  Badge,
-  Card,
-  Facts,
-  Form,
-  Headline,
-  type Html,
-  idIn,
-  Search,
-  shortKey,
-  Table,
-  When,
-} from "../../console/parts.tsx";
+import { Card, Headline, Search, Table, When } from "../../console/parts.tsx";
+import { holds, keysNamed, matching, snippet, wordsIn } from "../../console/search.ts";
+import { textArray } from "../../db/arrays.ts";
+import { rows } from "../../db/database.ts";
 import { agentOf } from "../../http/api/fields.ts";
-import { contains, recordAudit } from "../../kernel/index.ts";
-import type { Page, Visit } from "../../sdk/http.ts";
+import { parseAudience, parseSessionKey, readable, recordAudit } from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
-import { cut } from "../../text/clean.ts";
-import { expectShape } from "../../text/shape.ts";
-import { eraseNotes } from "./erase.ts";
-import type { Source } from "./scope.ts";
-import { editNote, getNote, type Note, noteHistory, restoreNote } from "./store.ts";
+import { checkText, NoteFields, noteFields, notePages, Strength, scopeLabel, t } from "./note-page.tsx";
+import type { NoteLocation } from "./scope.ts";
+import { addNote } from "./store.ts";
 import { strengthAt } from "./strength.ts";
-import { type Memory, memories } from "./tables.ts";
+import { memories } from "./tables.ts";
 
-const edit = z.object({
-  version: z.coerce.number().int(),
-  content: z.string(),
-  tier: z.enum(["normal", "core"]),
-});
+const CHATS_OFFERED = 100;
 
-function scopeOf({ target, owner }: Memory): string {
-  if (target === "user") return `profile of ${owner}`;
-  return owner ? `${target === "audience" ? "house rules of " : ""}${shortKey(owner)}` : "global";
-}
-
-function Strength({ note }: { note: Note }): Html {
-  const label = note.removed ? "removed" : note.archived ? "archived" : note.tier === "core" && "core";
-  return label ? <Badge label={label} /> : <span>{note.strength.toFixed(2)}</span>;
-}
-
-/** Runs one audited change to the note that the path names. */
-async function change(
-  visit: Visit,
-  action: string,
-  apply: (tx: Tenant, note: Memory, source: Source) => Promise<unknown>,
-): Promise<string> {
-  const { tenant, caller } = visit;
-  const id = idIn(visit, "memory");
-  await tenant.transaction(async (tx) => {
-    const note = await getNote(tx.db, tenant.name, id, tenant.now());
-    await apply(tx, note, { author: caller, now: tenant.now() });
-    await recordAudit(tx, caller, action, id);
+/** A location as one option of a list: the target, the agent and the owner. */
+const place = z
+  .string()
+  .regex(/^(memory \S+ |(audience|user) \S+ .)/)
+  .transform((option) => {
+    const [target, agent = "", ...owner] = option.split(" ");
+    return { target: target as NoteLocation["target"], agent, owner: owner.join(" ") };
   });
-  return `/memory/${id}`;
-}
 
 export const memoryPages: Page[] = [
-  {
-    path: "/memory",
-    nav: { name: "Memory", icon: "M6 3h12v18l-6-4-6 4z" },
-    async get(visit) {
-      const text = visit.query.q?.trim();
-      const { found: notes, pager } = await paged(visit, ({ limit, offset }) =>
-        visit.tenant.db
-          .select({ ...getTableColumns(memories), strength: strengthAt(visit.tenant.now()) })
-          .from(memories)
-          .where(and(eq(memories.tenant, visit.tenant.name), contains(sql`content || ' ' || owner`, text)))
-          .orderBy(desc(memories.touchedAt), memories.id)
-          .limit(limit)
-          .offset(offset),
-      );
-      await recordAudit(visit.tenant, visit.caller, "memory.list", "all");
-      return {
-        lead: "What the agents remember, and for whom",
-        actions: <Search value={text} placeholder="Words, person or session key" />,
-        body: (
-          <Card>
-            <Table
-              head={["Note", "Belongs to", "Strength", "Last used"]}
-              empty={text ? "Nothing matches." : "Nothing yet. Ask the bot to remember something."}
-              rows={notes.map((note) => [
-                <Headline href={`${visit.base}/memory/${note.id}`} title={cut(note.content, 140)} />,
-                scopeOf(note),
-                <Strength note={note} />,
-                <When visit={visit} at={note.touchedAt} />,
-              ])}
-            />
-            {pager}
-          </Card>
-        ),
-      };
-    },
-  },
-  {
-    path: "/memory/:id",
-    async get(visit) {
-      const note = await getNote(
-        visit.tenant.db,
-        visit.tenant.name,
-        idIn(visit, "memory"),
-        visit.tenant.now(),
-      );
-      await recordAudit(visit.tenant, visit.caller, "memory.read", note.id);
-      const path = `/memory/${note.id}`;
-      const actions = (
-        <>
-          {note.archived && (
-            <Action
-              visit={visit}
-              to={`${path}/restore/${note.version}`}
-              label={note.removed ? "Bring back" : "Take out of the archive"}
-            />
-          )}
-          <Action
-            visit={visit}
-            to={`${path}/erase`}
-            label="Erase"
-            confirm="Erase this note and all its versions?"
-          />
-        </>
-      );
-      return {
-        title: "Note",
-        lead: scopeOf(note),
-        actions: actions,
-        body: (
-          <>
-            <Card>
-              <Facts
-                facts={{
-                  Agent: note.agent,
-                  Strength: <Strength note={note} />,
-                  Quality: note.quality,
-                  Recalled: note.recallCount,
-                  Version: note.version,
-                }}
-              />
-              <Form visit={visit} to={path} id="editor">
-                <input type="hidden" name="version" value={note.version} />
-                <textarea name="content" rows={5} aria-label="Content" required>
-                  {note.content}
-                </textarea>
-                <select name="tier" aria-label="Tier">
-                  <option value="normal">Fades if unused</option>
-                  <option value="core" selected={note.tier === "core"}>
-                    Core: never fades
-                  </option>
-                </select>
-                <button type="submit" class="primary">
-                  Save
-                </button>
-              </Form>
-            </Card>
-            <Card title="History">
-              <Table
-                head={["Version", "Text", "By", "Written", ""]}
-                empty="No versions are kept."
-                rows={(await noteHistory(visit.tenant.db, note)).map(
-                  ({ version, content, author, createdAt }) => [
-                    version,
-                    <span class="text">{content}</span>,
-                    author ?? "several people",
-                    <When visit={visit} at={createdAt} />,
-                    version === note.version ? (
-                      <Badge label="current" />
-                    ) : (
-                      <Action visit={visit} to={`${path}/restore/${version}`} label="Restore" />
-                    ),
-                  ],
-                )}
-              />
-            </Card>
-          </>
-        ),
-      };
-    },
-    post: (visit) =>
-      change(visit, "memory.edit", (tx, note, source) =>
-        editNote(tx.db, agentOf(tx, note.agent), note, expectShape(edit, visit.form), source),
-      ),
-  },
-  {
-    path: "/memory/:id/restore/:version",
-    post: (visit) =>
-      change(visit, "memory.restore", (tx, note, source) =>
-        restoreNote(tx.db, agentOf(tx, note.agent), note, Number(visit.params.version), source),
-      ),
-  },
-  {
-    path: "/memory/:id/erase",
-    post: (visit) =>
-      change(visit, "memory.erase", (tx, note) => eraseNotes(tx, [note.id])).then(() => "/memory"),
-  },
+  { path: "/memory", nav: { name: t.inEveryLocale("title"), icon: "M6 3h12v18l-6-4-6 4z" }, get: list },
+  { path: "/memory/new", get: newNote, post: add },
+  ...notePages,
 ];
+
+async function list(visit: Visit): Promise<View> {
+  const { tenant, locale, base } = visit;
+  const words = visit.query.q?.trim() ? wordsIn(visit.query.q) : undefined;
+  const match =
+    words &&
+    matching(
+      words,
+      (word) => sql`terms && ${textArray(word.terms)} or ${holds(sql`content`, word)}
+      or ${holds(word.terms.length ? sql`split_part(owner, ':', -1)` : sql`owner`, word)} or owner in (${keysNamed(tenant, word)})`,
+    );
+  const { found: notes, pager } = await paged(visit, ({ limit, offset }) =>
+    tenant.db
+      .select({ ...getTableColumns(memories), strength: strengthAt(tenant.now()) })
+      .from(memories)
+      .where(and(eq(memories.tenant, tenant.name), match?.where))
+      .orderBy(...(match ? [desc(match.score)] : []), desc(memories.touchedAt), memories.id)
+      .limit(limit)
+      .offset(offset),
+  );
+  const nameOf = await namesOf(
+    tenant,
+    notes.map(({ owner }) => owner),
+  );
+  await recordAudit(tenant, visit.caller, "memory.list", "all");
+  return {
+    lead: t(locale, "lead"),
+    actions: (
+      <>
+        <Search visit={visit} placeholder={t(locale, "search")} />
+        <a class="button primary" href={`${base}/memory/new`}>
+          {t(locale, "add")}
+        </a>
+      </>
+    ),
+    body: (
+      <Card>
+        <Table
+          head={(["note", "belongsTo", "strength", "lastUsed"] as const).map((key) => t(locale, key))}
+          empty={t(locale, words ? "noMatch" : "none")}
+          rows={notes.map((note) => [
+            <Headline href={`${base}/memory/${note.id}`} title={snippet(note.content, words)} />,
+            scopeLabel(locale, note, nameOf),
+            <Strength locale={locale} note={note} />,
+            <When visit={visit} at={note.touchedAt} />,
+          ])}
+        />
+        {pager}
+      </Card>
+    ),
+  };
+}
+
+/** Each agent's global notes, and the locations of the chats and people that were active last. */
+async function placesOf({ tenant, locale }: Visit): Promise<[string, string][]> {
+  const chats = await rows<{ agent: string; audience: string; key: string; person: string | null }>(
+    tenant.db,
+    sql`select agent, audience, session_key as key, person from ${readable.conversations} c, lateral (
+        select person, created_at from ${readable.messages} m where conversation_id = c.id and kind <> 'reply' order by seq desc limit 1) last
+      where c.tenant = ${tenant.name} order by created_at desc limit ${CHATS_OFFERED}::int`,
+  );
+  const live = chats.filter(({ agent }) => tenant.agents.has(agent));
+  const places: Pick<NoteLocation, "target" | "agent" | "owner">[] = [
+    ...[...tenant.agents.keys()].map((agent) => ({ target: "memory" as const, agent, owner: "" })),
+    ...live.map(({ agent, audience }) => ({ target: "audience" as const, agent, owner: audience })),
+    ...live.flatMap(({ agent, key }) =>
+      tenant.agents.get(agent)?.memory.thread_scoped ? { target: "memory" as const, agent, owner: key } : [],
+    ),
+    ...live.flatMap(({ agent, person }) => (person ? { target: "user" as const, agent, owner: person } : [])),
+  ];
+  // An agent whose notes are by thread reads no global ones.
+  const read = places.filter(({ agent, owner }) => owner || !tenant.agents.get(agent)?.memory.thread_scoped);
+  const nameOf = await namesOf(
+    tenant,
+    read.map(({ owner }) => owner),
+  );
+  const label = (one: (typeof read)[number]): string =>
+    scopeLabel(locale, one, nameOf) + (one.owner && tenant.agents.size > 1 ? ` (${one.agent})` : "");
+  return [...new Map(read.map((one) => [`${one.target} ${one.agent} ${one.owner}`, label(one)]))];
+}
+
+async function newNote(visit: Visit): Promise<View> {
+  const { locale } = visit;
+  const form = formFor(visit, "/memory/new");
+  const options = await placesOf(visit);
+  return {
+    title: t(locale, "add"),
+    lead: t(locale, "add.lead"),
+    body: (
+      <Card>
+        {options.length === 0 ? (
+          <p class="empty">{t(locale, "add.nowhere")}</p>
+        ) : (
+          <form.Form>
+            <form.Select
+              name="place"
+              label={t(locale, "belongsTo")}
+              hint={t(locale, "add.hint")}
+              options={options}
+            />
+            <NoteFields locale={locale} form={form} />
+          </form.Form>
+        )}
+      </Card>
+    ),
+  };
+}
+
+function locationOf(tenant: Tenant, { target, agent, owner }: z.infer<typeof place>): NoteLocation {
+  const chat =
+    target === "user" || !owner
+      ? undefined
+      : (target === "audience" ? parseAudience : parseSessionKey)(tenant, owner);
+  return {
+    tenant: tenant.name,
+    agent: chat?.agent ?? agent,
+    target,
+    owner,
+    audience: chat?.audience ?? null,
+  };
+}
+
+async function add(visit: Visit): Promise<{ to: string; notice: string }> {
+  const { tenant, caller, locale } = visit;
+  const { place: chosen, ...given } = parseForm(visit, noteFields.extend({ place }));
+  const location = locationOf(tenant, chosen);
+  checkText(visit, location, given.content);
+  return tenant.transaction(async (tx) => {
+    const source = { author: caller, now: tx.now() };
+    const { note, added } = await addNote(tx.db, agentOf(tx, location.agent), location, given, source);
+    await recordAudit(tx, caller, "memory.add", note.id);
+    return { to: `/memory/${note.id}`, notice: t(locale, added ? "added" : "known") };
+  });
+}

@@ -1,7 +1,7 @@
 // Reminders. Each occurrence becomes an ordinary message, in the commit that moves its schedule on.
 
 import { and, eq, inArray, lte, sql } from "drizzle-orm";
-import { lockConversation, runnableConversations, storeMessage } from "../../kernel/index.ts";
+import { lockConversation, recordAudit, runnableConversations, storeMessage } from "../../kernel/index.ts";
 import type { JobContext, Plugin, Tenant } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { localTime } from "../../text/time.ts";
@@ -21,6 +21,13 @@ export const schedulesPlugin: Plugin = {
   pages: schedulePages,
   routes: scheduleRoutes,
   hooks: {
+    async onRevoke(tx, person, actor) {
+      const gone = await tx.db
+        .delete(schedules)
+        .where(and(eq(schedules.tenant, tx.name), eq(schedules.person, person)))
+        .returning({ id: schedules.id });
+      for (const { id } of gone) await recordAudit(tx, actor, "schedule.cancel", id);
+    },
     async onErase({ db, name }, erasure) {
       // A conversation's rows are deleted with it.
       if (erasure.kind === "conversation") return {};

@@ -1,37 +1,63 @@
-import { Action, Card, ConversationLink, idIn, Table, When } from "../../console/parts.tsx";
-import type { Page } from "../../sdk/http.ts";
-import { cut } from "../../text/clean.ts";
+import { namesOf } from "../../console/names.ts";
+import { Action, Card, ConversationLink, idIn, LongText, Table, When } from "../../console/parts.tsx";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { defineWords } from "../../text/locale.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
 import { cancelSchedule, listSchedules } from "./store.ts";
 
+const t = defineWords({ en, zh });
+
 export const schedulePages: Page[] = [
-  {
-    path: "/pending",
-    get: async (visit) => ({
-      body: (
-        <Card title="Schedules">
-          <Table
-            head={["Conversation", "Prompt", "Repeats", "Next", ""]}
-            empty="No reminders are set."
-            rows={(await listSchedules(visit.tenant)).map((schedule) => [
-              <ConversationLink visit={visit} id={schedule.conversationId} name={schedule.sessionKey} />,
-              cut(schedule.prompt, 160),
-              schedule.cron ? <code>{schedule.cron}</code> : "once",
-              <When visit={visit} at={schedule.nextAt} />,
-              <Action
-                visit={visit}
-                to={`/schedules/${schedule.id}/cancel`}
-                label="Cancel"
-                confirm="Cancel this schedule?"
-              />,
-            ])}
-          />
-        </Card>
-      ),
-    }),
-  },
+  { path: "/pending", get: list },
   {
     path: "/schedules/:id/cancel",
-    post: (visit) =>
-      cancelSchedule(visit.tenant, visit.caller, idIn(visit, "schedule")).then(() => "/pending"),
+    async post(visit) {
+      await cancelSchedule(visit.tenant, visit.caller, idIn(visit, "schedule"));
+      return { to: "/pending", notice: t(visit.locale, "cancelled") };
+    },
   },
 ];
+
+async function list(visit: Visit): Promise<View> {
+  const { tenant, locale } = visit;
+  const schedules = await listSchedules(tenant);
+  const nameOf = await namesOf(
+    tenant,
+    schedules.map(({ sessionKey }) => sessionKey),
+  );
+  return {
+    body: (
+      <Card title={t(locale, "title")}>
+        <Table
+          head={[t(locale, "conversation"), t(locale, "prompt"), t(locale, "repeats"), t(locale, "next"), ""]}
+          empty={t(locale, "none")}
+          rows={schedules.map(
+            ({ id, conversationId, sessionKey, speaker, person, prompt, cron, timezone, nextAt }) => [
+              <>
+                <ConversationLink visit={visit} id={conversationId} name={nameOf(sessionKey)} />
+                {person && <div class="quiet">{t(locale, "setBy", { name: speaker ?? person })}</div>}
+              </>,
+              <LongText text={prompt} />,
+              cron ? (
+                <>
+                  <code class="name">{cron}</code>
+                  {timezone !== tenant.timezone && <div class="quiet">{timezone}</div>}
+                </>
+              ) : (
+                t(locale, "once")
+              ),
+              <When visit={visit} at={nextAt} />,
+              <Action
+                visit={visit}
+                to={`/schedules/${id}/cancel`}
+                label={t(locale, "cancel")}
+                confirm={t(locale, "confirm")}
+              />,
+            ],
+          )}
+        />
+      </Card>
+    ),
+  };
+}

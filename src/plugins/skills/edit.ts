@@ -10,6 +10,7 @@ import type { Source } from "../memory/index.ts";
 import { type Draft, fixedSkills } from "./draft.ts";
 import { followStatus, linkNotes } from "./links.ts";
 import {
+  findSharing,
   findSkill,
   getSkill,
   lockNames,
@@ -119,13 +120,37 @@ export async function rollBack(
   source: Source,
 ): Promise<Skill> {
   await beginChange(tx, key, source);
-  const skill = await getSkill(tx, key);
+  return putBack(tx, await getSkill(tx, key), version, source.now);
+}
+
+/** Follows `beginChange`. */
+export async function putBack(tx: Db, skill: Skill, version: number | undefined, now: Date): Promise<Skill> {
   const wanted = (await skillHistory(tx, skill)).find((kept) =>
     version === undefined ? kept.version < skill.version : kept.version === version,
   );
-  if (wanted) return useVersion(tx, skill, wanted.version, source.now);
+  if (wanted) return useVersion(tx, skill, wanted.version, now);
   if (version !== undefined) throw new Refusal(404, "not_found", "No such version.");
   throw new Refusal(409, "conflict", `${skill.name} has no earlier version.`);
+}
+
+/** Follows `beginChange` in the shared location. Retires the version in use and its shared copy, or undoes that. */
+export async function setRetired(tx: Db, skill: Skill, retired: boolean): Promise<Skill> {
+  const { copy } = await findSharing(tx, skill);
+  const reached = copy ? [skill, copy] : [skill];
+  await tx
+    .update(skillVersions)
+    .set({ retired })
+    .where(
+      inArray(
+        skillVersions.id,
+        reached.map(({ current }) => current.id),
+      ),
+    );
+  await followStatus(
+    tx,
+    reached.flatMap(({ memoryIds }) => memoryIds),
+  );
+  return getSkill(tx, skill);
 }
 
 export async function share(tx: Db, key: SkillKey, source: Source): Promise<Skill> {

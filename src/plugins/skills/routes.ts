@@ -19,6 +19,7 @@ import {
   removeSkill,
   rollBack,
   saveDraft,
+  setRetired,
 } from "./edit.ts";
 import { replaceLinks } from "./links.ts";
 import { STATUS, STATUSES, scoreOf } from "./score.ts";
@@ -211,20 +212,26 @@ export const skillRoutes: Route[] = [
   defineRoute({
     method: "patch",
     path: "/skills/{name}",
-    summary: "Edit, share or unshare a skill; new text makes a new version",
+    summary: "Edit, share, unshare or retire a skill; new text makes a new version",
     params: byName,
     query: place,
     body: z
-      .strictObject({ ...fields, shared: z.boolean().optional(), version: versionNumber.optional() })
+      .strictObject({
+        ...fields,
+        shared: z.boolean().optional(),
+        retired: z.boolean().optional(),
+        version: versionNumber.optional(),
+      })
       .check(oneForm),
     reply: skillShape,
     async handle(call) {
-      const { shared, version, skill_markdown, prompt_template, description } = call.body;
+      const { shared, retired, version, skill_markdown, prompt_template, description } = call.body;
       const [key, source] = [keyOfCall(call), sourceOfCall(call)];
-      const action = shared === undefined ? "skill.edit" : shared ? "skill.share" : "skill.unshare";
+      const change = retired === undefined ? "skill.edit" : retired ? "skill.retire" : "skill.reinstate";
+      const action = shared === undefined ? change : shared ? "skill.share" : "skill.unshare";
       const skill = await audited(call, action, async (tx) => {
         // The shared location's readers include the audience's.
-        await beginChange(tx, shared === undefined ? key : { ...key, audience: SHARED }, source);
+        await beginChange(tx, (shared ?? retired) === undefined ? key : { ...key, audience: SHARED }, source);
         const old = await getSkill(tx, key);
         if ((version ?? old.version) !== old.version)
           throw new Refusal(409, "conflict", `The skill has changed. Version ${old.version} is in use.`);
@@ -235,7 +242,8 @@ export const skillRoutes: Route[] = [
           key,
           reviseDraft({ name: key.name, markdown }, prompt_template, description),
         );
-        if (shared === undefined) return edited;
+        const changed = retired === undefined ? edited : await setRetired(tx, edited, retired);
+        if (shared === undefined) return changed;
         return shared ? addSharedCopy(tx, key, source.now) : removeSharedCopies(tx, key);
       });
       return showSkill(skill);

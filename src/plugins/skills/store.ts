@@ -93,6 +93,24 @@ export function skillsHolding(db: Db, versions: SQL): Promise<Skill[]> {
   );
 }
 
+/** How a skill stands to the shared location. At most one is set. */
+export interface Sharing {
+  /** The shared skill, if it runs one of this skill's versions. */
+  copy?: Skill;
+  /** A shared skill of the same name that came from elsewhere. */
+  rival?: Skill;
+  /** For a shared skill, the audience's skill that it runs a version of. */
+  origin?: Skill;
+}
+
+export async function findSharing(db: Db, skill: Skill): Promise<Sharing> {
+  const shared = await findSkill(db, { ...skill, audience: SHARED });
+  if (!shared) return {};
+  const [origin] = await skillsHolding(db, sql`v.id = ${shared.current.copyOf}::uuid`);
+  if (skill.audience === SHARED) return { origin };
+  return origin?.id === skill.id ? { copy: shared } : { rival: shared };
+}
+
 /** Newest first. */
 export function skillHistory(
   db: Db,

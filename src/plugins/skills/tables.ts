@@ -43,6 +43,8 @@ export const skillVersions = talaria.table(
     entities: text().array().notNull(),
     successes: integer().notNull().default(0),
     failures: integer().notNull().default(0),
+    /** An admin retired it, whatever its score. */
+    retired: boolean().notNull().default(false),
     /** For a shared copy, the version that was shared. The two keep one score, and either may outlive the other. */
     copyOf: uuid(),
     /** The note that it was crystallised from. */

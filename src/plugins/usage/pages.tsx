@@ -152,7 +152,7 @@ function DailyChart({ visit, month, groups }: Section & { groups: UsageGroup[] }
     return { label: day.slice(5), value: currency ? (total.cost[currency] ?? 0) : total.total_tokens };
   });
   const format = (value: number): string => (currency ? formatAmount(value, currency) : compact(value));
-  return <Bars name={t(visit.locale, "by.day")} bars={bars} format={format} />;
+  return <Bars locale={visit.locale} name={t(visit.locale, "by.day")} bars={bars} format={format} />;
 }
 
 function Breakdown({

@@ -1,0 +1,19 @@
+import { findChatNames, findPersonNames } from "../kernel/conversations/names.ts";
+import type { Tenant } from "../sdk/plugin.ts";
+import { cut } from "../text/clean.ts";
+import { shortKey } from "./parts.tsx";
+
+/** Gives what a reader calls a session key, an audience or a person. It falls back on the id. */
+export type NameOf = (key: string) => string;
+
+/** Looks up all the names that a page needs at once. */
+export async function namesOf(tenant: Tenant, wanted: (string | null | undefined)[]): Promise<NameOf> {
+  const keys = [...new Set(wanted.flatMap((key) => key || []))];
+  const [chats, people] = await Promise.all([findChatNames(tenant, keys), findPersonNames(tenant, keys)]);
+  const names = new Map(people.map(({ key, name }) => [key, name]));
+  for (const { key, audience, chat, thread } of chats) {
+    const place = chat ?? shortKey(audience);
+    if (chat || thread) names.set(key, thread ? `${place} › ${cut(thread.replace(/\s+/g, " "), 60)}` : place);
+  }
+  return (key) => names.get(key) ?? shortKey(key);
+}

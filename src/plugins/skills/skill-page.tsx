@@ -1,0 +1,213 @@
+// The console's page of one skill: its evidence, its versions, and which chats each action reaches.
+
+import { and, eq, sql } from "drizzle-orm";
+import { Posterior } from "../../console/charts.tsx";
+import { type NameOf, namesOf } from "../../console/names.ts";
+import { Action, Badge, Card, Facts, type Html, idIn, Table, When } from "../../console/parts.tsx";
+import { uuidArray } from "../../db/arrays.ts";
+import { recordAudit } from "../../kernel/index.ts";
+import type { Page, View, Visit } from "../../sdk/http.ts";
+import { cut } from "../../text/clean.ts";
+import { defineWords, type Locale } from "../../text/locale.ts";
+import { selectNotes } from "../memory/index.ts";
+import { memories } from "../memory/tables.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
+import { scoreOf } from "./score.ts";
+import {
+  expectSkill,
+  findSharing,
+  SHARED,
+  type Sharing,
+  type Skill,
+  selectSkills,
+  skillHistory,
+} from "./store.ts";
+import { skills } from "./tables.ts";
+
+export const t = defineWords({ en, zh });
+
+export const skillPage: Page = { path: "/skills/:id", get: show };
+
+export function scopeLabel(locale: Locale, { agent, audience }: Skill, nameOf: NameOf): string {
+  return audience === SHARED ? t(locale, "everyChat", { agent }) : nameOf(audience);
+}
+
+export function record(locale: Locale, version: Skill["current"]): string {
+  const { eta, successes, trials } = scoreOf(version);
+  return t(locale, "record", { score: eta.toFixed(2), successes, trials });
+}
+
+export async function skillIn(visit: Visit): Promise<Skill> {
+  const { db, name } = visit.tenant;
+  const [skill] = await selectSkills(db, and(eq(skills.tenant, name), eq(skills.id, idIn(visit, "skill"))));
+  return expectSkill(skill);
+}
+
+/** Changes whenever the page's buttons would do something other than they say. */
+export function stampOf(skill: Skill, { copy, rival }: Sharing): string {
+  return [skill.current.id, skill.current.retired, (copy ?? rival)?.current.id].join();
+}
+
+interface Props {
+  visit: Visit;
+  skill: Skill;
+  sharing: Sharing;
+}
+
+type Label =
+  | "share"
+  | "shareAgain"
+  | "replace"
+  | "unshare"
+  | "retire"
+  | "reinstate"
+  | "rollback"
+  | "restore"
+  | "rollbackHere"
+  | "rollbackEverywhere"
+  | "delete"
+  | "deleteHere"
+  | "deleteEverywhere";
+const CONFIRMED = ["replace", "retire", "delete", "deleteHere", "deleteEverywhere"] as const;
+
+function Button({ visit, skill, sharing, to, label }: Props & { to: string; label: Label }): Html {
+  const confirmed = CONFIRMED.find((name) => name === label);
+  const reach = t(visit.locale, skill.audience === SHARED || sharing.copy ? "reach.all" : "reach.own");
+  return (
+    <Action
+      visit={visit}
+      to={`/skills/${skill.id}/${to}`}
+      seen={stampOf(skill, sharing)}
+      label={t(visit.locale, label)}
+      confirm={confirmed && t(visit.locale, `${confirmed}.confirm`, { name: skill.name, reach })}
+    />
+  );
+}
+
+function Actions(props: Props): Html {
+  const {
+    skill,
+    sharing: { copy, rival, origin },
+  } = props;
+  return (
+    <>
+      {!skill.shared && skill.status !== "retired" && (
+        <Button {...props} to="share" label={rival ? "replace" : copy ? "shareAgain" : "share"} />
+      )}
+      {(copy || origin) && <Button {...props} to="unshare" label="unshare" />}
+      {skill.current.retired && <Button {...props} to="reinstate" label="reinstate" />}
+      {skill.status !== "retired" && <Button {...props} to="retire" label="retire" />}
+      <Button {...props} to="delete" label={copy ? "deleteHere" : "delete"} />
+      {copy && <Button {...props} to="delete?everywhere=1" label="deleteEverywhere" />}
+    </>
+  );
+}
+
+function Reach({
+  visit: { base, locale },
+  sharing: { copy, rival, origin },
+  nameOf,
+}: Props & { nameOf: NameOf }): Html | null {
+  const other = copy ?? rival ?? origin;
+  if (!other) return null;
+  const key = copy ? "reach.copy" : rival ? "reach.rival" : "reach.origin";
+  return (
+    <p class="outcome info">
+      {t(locale, key, { version: other.version, chat: nameOf(other.audience) })}{" "}
+      <a href={`${base}/skills/${other.id}`}>{t(locale, "reach.open")}</a>
+    </p>
+  );
+}
+
+async function show(visit: Visit): Promise<View> {
+  const { tenant, locale } = visit;
+  const { db, now } = tenant;
+  const skill = await skillIn(visit);
+  await recordAudit(tenant, visit.caller, "skill.read", skill.id);
+  const { alpha, beta } = scoreOf(skill.current);
+  const notes = await selectNotes(db, sql`${memories.id} = any (${uuidArray(skill.memoryIds)})`, now());
+  const [versions, sharing] = await Promise.all([skillHistory(db, skill), findSharing(db, skill)]);
+  const nameOf = await namesOf(tenant, [
+    skill.audience,
+    sharing.origin?.audience,
+    ...versions.map(({ author }) => author),
+  ]);
+  const props = { visit, skill, sharing };
+  const putBack = (version: number): Html =>
+    sharing.copy ? (
+      <div class="actions stacked">
+        <Button {...props} to={`rollback/${version}`} label="rollbackHere" />
+        <Button {...props} to={`rollback/${version}?everywhere=1`} label="rollbackEverywhere" />
+      </div>
+    ) : (
+      <Button
+        {...props}
+        to={`rollback/${version}`}
+        label={version < skill.version ? "rollback" : "restore"}
+      />
+    );
+  return {
+    title: skill.name,
+    lead: scopeLabel(locale, skill, nameOf),
+    actions: <Actions {...props} />,
+    body: (
+      <>
+        <Reach {...props} nameOf={nameOf} />
+        <Card
+          title={t(locale, "evidence")}
+          aside={<Badge label={skill.status} text={t(locale, skill.status)} />}
+        >
+          <Facts
+            facts={{
+              [t(locale, "agent")]: skill.agent,
+              [t(locale, "version")]: skill.version,
+              [t(locale, "score")]: record(locale, skill.current),
+              [t(locale, "uses")]: skill.useCount,
+            }}
+          />
+          <Posterior {...{ locale, alpha, beta }} />
+        </Card>
+        <Card title="SKILL.md">
+          <pre>{skill.current.markdown}</pre>
+        </Card>
+        <Card title={t(locale, "versions")}>
+          <Table
+            head={[
+              ...(["version", "text", "score", "by", "written"] as const).map((key) => t(locale, key)),
+              "",
+            ]}
+            empty=""
+            rows={versions.map((kept) => [
+              kept.version,
+              <details class="long">
+                <summary>{cut(kept.description, 80)}</summary>
+                <pre>{kept.markdown}</pre>
+              </details>,
+              record(locale, kept),
+              kept.author ? nameOf(kept.author) : t(locale, "several"),
+              <When visit={visit} at={kept.createdAt} />,
+              kept.version === skill.version ? (
+                <Badge label="current" text={t(locale, "current")} />
+              ) : (
+                putBack(kept.version)
+              ),
+            ])}
+          />
+        </Card>
+        {notes.length > 0 && (
+          <Card title={t(locale, "notes")}>
+            <Table
+              head={[t(locale, "note"), t(locale, "strength")]}
+              empty=""
+              rows={notes.map((note) => [
+                <a href={`${visit.base}/memory/${note.id}`}>{cut(note.content, 140)}</a>,
+                note.strength.toFixed(2),
+              ])}
+            />
+          </Card>
+        )}
+      </>
+    ),
+  };
+}
