@@ -116,7 +116,6 @@ CREATE TABLE "talaria"."ratings" (
 	"person" text NOT NULL,
 	"rating" text NOT NULL,
 	"comment" text,
-	"source" text,
 	"at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint

@@ -112,7 +112,7 @@ async function show(visit: Visit): Promise<View> {
               t(locale, `column.${name}`),
             )}
             rows={done.map((each) => [
-              <Headline href={`${base}/turns/${each.turnId}`} title={cut(each.name, 100)} />,
+              <a href={`${base}/turns/${each.turnId}`}>{cut(each.name, 60)}</a>,
               <Badge label={TONES[outcomeOf(each)]} text={t(locale, outcomeOf(each))} />,
               runCell(each.baseline, locale),
               runCell(each.candidate, locale),

@@ -21,7 +21,7 @@ export type SavedCase = Omit<typeof savedCases.$inferSelect, "tenant" | "body" |
 const { id, agent, turnId, name, judge, createdAt } = savedCases;
 const SUMMARY = { id, agent, turnId, name, judge, createdAt };
 
-/** Returns what a good reply is like, going by the turn's ratings, and the sources of the comments that it quotes. */
+/** Returns what a good reply is like, going by the turn's ratings, and the people whom that quotes. */
 export async function suggestJudge(
   { db, name: tenant }: Tenant,
   turn: string,
@@ -32,22 +32,19 @@ export async function suggestJudge(
     status: string;
     person: string | null;
     comment: string | null;
-    source: string | null;
   }>(
     db,
-    sql`select reply, status, person, comment, source from ${readable.turns} t
+    sql`select reply, status, person, comment from ${readable.turns} t
       left join talaria.ratings r on r.turn_id = t.id and rating = 'down'
       where t.tenant = ${tenant} and t.id = ${turn} order by at`,
   );
-  const quoted = found.flatMap(({ person, comment, source }) =>
-    person && comment ? { comment, sources: [sourceOfPerson(person), ...(source ? [source] : [])] } : [],
-  );
+  const quoted = found.filter(({ comment }) => comment);
   const complaints = cut(quoted.map(({ comment }) => comment).join("; "), 3000);
   const reply = cut((found[0]?.status === "completed" && found[0].reply) || "", 1000);
   const kind = complaints ? "complaint" : !reply ? "answers" : found[0]?.person ? "unlike" : "like";
   return {
     judge: t(locale, `suggest.${kind}`, { complaints, reply }),
-    sources: quoted.flatMap(({ sources }) => sources),
+    sources: quoted.map(({ person }) => sourceOfPerson(person ?? "")),
   };
 }
 

@@ -3,7 +3,7 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { rows } from "../../db/database.ts";
-import { lastMessage, readable, sourceOfMessage } from "../../kernel/index.ts";
+import { lastMessage, readable } from "../../kernel/index.ts";
 import type { Command, CommandContext, Ending } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { MAX_COMMENT_CHARS, removeRatings, saveRating } from "./store.ts";
@@ -55,15 +55,13 @@ function ratingCommand(rating: Rating["rating"]): Command {
     immediate: true,
     async run(context) {
       const { tenant, actor, args } = context;
-      const message = lastMessage(context);
       const turn = await turnMeant(context);
       const given = turn && actor.person ? { turnId: turn.id, person: actor.person, rating } : undefined;
-      if (message.detail.extra?.removed === true) {
+      if (lastMessage(context).detail.extra?.removed === true) {
         if (given) await takeOff(context, given);
         return "";
       }
-      const said = args ? { comment: cut(args, MAX_COMMENT_CHARS), source: sourceOfMessage(message.id) } : {};
-      if (given) await saveRating(tenant, { ...given, ...said });
+      if (given) await saveRating(tenant, { ...given, comment: cut(args, MAX_COMMENT_CHARS) || undefined });
       const lines = [t(tenant.locale, given ? "saved" : "nothingToRate")];
       for (const { hooks } of tenant.plugins)
         if (hooks?.onRated) lines.push(await hooks.onRated(context, { turn, good: rating === "up" }));

@@ -4,7 +4,7 @@ import type { Plugin } from "../../sdk/plugin.ts";
 import { ratingCommands } from "./commands.ts";
 import { qualityPages } from "./quality-page.tsx";
 import { feedbackRoutes } from "./routes.ts";
-import { eraseRatings, forgetComments } from "./store.ts";
+import { eraseRatings } from "./store.ts";
 import { turnPages } from "./turn-page.tsx";
 
 export const feedbackPlugin: Plugin = {
@@ -12,5 +12,5 @@ export const feedbackPlugin: Plugin = {
   commands: ratingCommands,
   routes: feedbackRoutes,
   pages: [...qualityPages, ...turnPages],
-  hooks: { onErase: eraseRatings, onForget: forgetComments },
+  hooks: { onErase: eraseRatings },
 };

@@ -73,10 +73,7 @@ function versionRow(
     figure(share(failed, turns), t(locale, "ofTurns", { failed, count: turns })),
     figure(usage ? compact(Math.round(usage.total_tokens / turns)) : "–", overTurns),
     figure(cost || "–", cost || !usage ? overTurns : t(locale, "noPrice")),
-    figure(
-      duration(median, locale),
-      `${t(locale, "slowest", { time: duration(slowest, locale) })}, ${overTurns}`,
-    ),
+    figure(duration(median, locale), t(locale, "slowest", { time: duration(slowest, locale), count: turns })),
   ];
 }
 
@@ -131,7 +128,7 @@ async function showBadTurns(visit: Visit): Promise<View> {
     ),
   );
   if (found.length) await recordAudit(tenant, visit.caller, "feedback.read", "*");
-  const columns = ["turn", "reasons", "ratings", "version", "when"] as const;
+  const columns = ["turn", "reasons", "ratings", "when"] as const;
   return {
     body: (
       <Card title={t(locale, "badTurns")}>
@@ -141,8 +138,10 @@ async function showBadTurns(visit: Visit): Promise<View> {
             <Headline href={`${base}/turns/${id}`} title={cut(asked || id, 100)} note={reply ?? undefined} />,
             comments?.slice(0, 3).map((comment) => <div class="text">{comment}</div>) ?? "–",
             t(locale, "upAndDown", { up, down }),
-            <code>{version ?? t(locale, "unrecorded")}</code>,
-            <When visit={visit} at={new Date(lastMs)} />,
+            <>
+              <When visit={visit} at={new Date(lastMs)} />
+              <div class="quiet">{version}</div>
+            </>,
           ])}
           empty={t(locale, "noBadTurns")}
         />

@@ -1,7 +1,6 @@
 // Ratings go with their turn, so erasing a conversation and retention need nothing here.
 
 import { and, desc, eq, type SQL, sql } from "drizzle-orm";
-import { stringArray } from "../../db/arrays.ts";
 import { rows, timestamp } from "../../db/database.ts";
 import { lockAcrossConversations, readable, recordAudit } from "../../kernel/index.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
@@ -14,21 +13,19 @@ export const MAX_COMMENT_CHARS = 2000;
 interface NewRating extends Pick<Rating, "turnId" | "person" | "rating"> {
   /** Without one, a rating that stays the same keeps its comment. An empty one removes it. */
   comment?: string;
-  source?: string;
 }
 
 export async function saveRating(tx: Tenant, given: NewRating): Promise<Rating> {
-  const { comment, source = null, ...rest } = cleanDeep(given);
-  const kept = (column: SQL): SQL => sql`case when ratings.rating = excluded.rating then ${column} end`;
-  const said = { comment: comment || null, source };
-  const before = { comment: kept(sql`ratings.comment`), source: kept(sql`ratings.source`) };
+  const { comment, ...rest } = cleanDeep(given);
+  const said = comment || null;
+  const before = sql`case when ratings.rating = excluded.rating then ratings.comment end`;
   const at = tx.now();
   const [saved] = await tx.db
     .insert(ratings)
-    .values({ tenant: tx.name, ...rest, ...said, at })
+    .values({ tenant: tx.name, ...rest, comment: said, at })
     .onConflictDoUpdate({
       target: [ratings.turnId, ratings.person],
-      set: { rating: rest.rating, at, ...(comment === undefined ? before : said) },
+      set: { rating: rest.rating, at, comment: comment === undefined ? before : said },
     })
     .returning();
   return saved as Rating;
@@ -82,11 +79,4 @@ export async function removeRatings(tenant: Tenant, filter: Filter): Promise<boo
 
 export async function eraseRatings(tx: Tenant, erasure: Erasure): Promise<ErasureResult> {
   return erasure.kind === "person" ? { found: await removeRatings(tx, { person: erasure.person }) } : {};
-}
-
-export function forgetComments({ db, name }: Tenant, sources: string[]): Promise<unknown> {
-  return db
-    .update(ratings)
-    .set({ comment: null, source: null })
-    .where(sql`tenant = ${name} and source = any (${stringArray(sources)})`);
 }

@@ -13,8 +13,6 @@ export const ratings = talaria.table(
     person: text().notNull(),
     rating: text().$type<"up" | "down">().notNull(),
     comment: text(),
-    /** The message that gave the comment. Withdrawing it removes the comment. */
-    source: text(),
     at: instant().notNull(),
   },
   (t) => [uniqueIndex("ratings_key").on(t.turnId, t.person), index("ratings_time").on(t.tenant, t.at)],

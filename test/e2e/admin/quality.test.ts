@@ -190,6 +190,17 @@ describe("a rating", () => {
     ]);
   });
 
+  it("is typed for the last answer, and keeps its reason until it changes", async () => {
+    const say = (text: string) => world.feishuAsk({ chat: "oc_typed", text });
+    expect(await say("/bad")).toContain("no answer here");
+    await say("rate me");
+    const turn = await lastTurn();
+    for (const text of ["/bad Too rude", "/bad"]) expect(await say(text)).toContain("Your rating is saved");
+    expect(await ratingsOf(turn)).toEqual([["lark:ou_alice", "down", "Too rude"]]);
+    await say("/good");
+    expect(await ratingsOf(turn)).toEqual([["lark:ou_alice", "up", null]]);
+  });
+
   it("goes with a thumb that is taken off in Zulip", async () => {
     const { zulip } = world;
     zulip.say(world.settings.tenants.acme.channels.chat, { text: "rate me in Zulip" });
