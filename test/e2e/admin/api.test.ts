@@ -46,7 +46,12 @@ async function describedRoutes(word: string) {
   await api("POST", "/skills", { name: word, prompt_template: `${word}-only` });
   const [delivery] = (await api("GET", "/outbox?status=failed")).body.items;
   await world.ask(call("schedule", { action: "create", prompt: `${word}-only`, in_seconds: 9000 }));
+  // The case has a turn of its own, which outlasts the erasure of the conversation.
+  await world.ask(`${word}-only`);
+  const [{ turn_id }] = await world.sql("select id as turn_id from talaria.turns order by created_at desc");
   const ids = {
+    cases: (await api("POST", `/turns/${turn_id}/case`)).body.id,
+    evaluations: await until(async () => (await api("POST", "/evaluations", { settings: {} })).body.id),
     conversations: id,
     turns: delivery.turn_id,
     outbox: delivery.id,
@@ -56,8 +61,11 @@ async function describedRoutes(word: string) {
     documents: (await api("PUT", `/documents/${word}.txt`, `${word}-only`)).body.id,
     people: `lark:ou_${word}`,
   };
+  await until(async () => (await api("GET", `/evaluations/${ids.evaluations}`)).body.status !== "running");
   const question = { input: "hello", user_id: "u" };
   const bodies = {
+    "POST /turns/{id}/feedback": { rating: "down", comment: `${word}-only` },
+    "POST /evaluations": { settings: {} },
     "PUT /settings": { version: 0, settings: {} },
     "POST /settings/restore": { version: 0 },
     "POST /memories": { content: "a note" },
