@@ -71,9 +71,7 @@ export async function evaluate(file: string, options: EvalOptions): Promise<void
       results.push({ name: each.name, runs: runs.at(-1) ?? [], baseline: compare ? runs[0] : undefined });
     }
   } catch (error) {
-    throw error instanceof BudgetSpent
-      ? new SetupError(`${error.message} Raise limits.daily_tokens.`)
-      : error;
+    throw error instanceof BudgetSpent ? new SetupError(error.message) : error;
   } finally {
     await Promise.all(agents.map(({ talaria }) => talaria.close()));
   }

@@ -58,6 +58,7 @@ async function describedRoutes(word: string) {
     schedules: (await api("GET", "/schedules")).body.items[0].id,
     memories: memory.id,
     skills: word,
+    models: "main",
     documents: (await api("PUT", `/documents/${word}.txt`, `${word}-only`)).body.id,
     people: `lark:ou_${word}`,
   };
@@ -76,6 +77,7 @@ async function describedRoutes(word: string) {
     "POST /skills/{name}/trial": { success: true },
     "POST /query": question,
     "POST /stream": question,
+    "POST /v1/chat/completions": { model: "main", messages: [{ role: "user", content: "hello" }] },
   };
   const queries = {
     "GET /search": { audience, q: word },
@@ -127,7 +129,7 @@ it("opens every described route only to the right key, and never shows another t
     expect(JSON.stringify(other.body), name).not.toContain("walk-only");
     expect([name, other.status === 404]).toEqual([
       name,
-      template.includes("{") && !name.startsWith("PUT /documents"),
+      template.includes("{") && !/^(PUT \/documents|GET \/v1\/models)/.test(name),
     ]);
     // The same request works for the owner, so only the key can have caused that 404.
     if (name === "DELETE /people/{person}")
@@ -155,7 +157,7 @@ it("answers bad values in any path, query or body field without a 5xx", async ()
       ...parameters.flatMap(({ name }) => texts.map((text) => ({ query: { ...usual.query, [name]: text } }))),
       ...(usual.body ? values.map((body) => ({ body })) : []),
       // Each value that these take would cost a turn.
-      ...Object.keys(/query|stream|execute/.test(name) ? {} : fields).flatMap((field) =>
+      ...Object.keys(/query|stream|execute|completions/.test(name) ? {} : fields).flatMap((field) =>
         values.map((value) => ({ body: { ...usual.body, [field]: value } })),
       ),
     ];
