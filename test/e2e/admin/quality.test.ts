@@ -325,7 +325,7 @@ it("records what a turn used, and lists empty searches with the most frequent fi
   const reader = await signIn(key, "zh");
   expect(
     (await reader("/quality")).body
-      .match(/>(parking|canteen|leave)\??<.*?<div>\d+/gi)!
+      .match(/>(parking|canteen|leave)\??<.*?>\d+(?=<)/gi)!
       .map((row) => row.replace(/<.*>/, " ")),
   ).toEqual([">parking 2", ">canteen 1"]);
   const { body } = await reader(`/turns/${await lastTurn()}`);
