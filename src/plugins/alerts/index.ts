@@ -1,6 +1,7 @@
 // Warns the chat that a tenant's `alerts` names: of a budget, of a channel that is down, and of a refused key.
 
 import { sql } from "drizzle-orm";
+import pLimit from "p-limit";
 import { everyProvider, type Provider } from "../../config/prices.ts";
 import { rows } from "../../db/database.ts";
 import { budgetFigures, budgetsOf, channelHealth } from "../../kernel/index.ts";
@@ -10,6 +11,9 @@ import { cut } from "../../text/clean.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { DAY_MS, localTime } from "../../text/time.ts";
 import { type Alert, clear, openAlerts, pruneAlerts, raise, t } from "./store.ts";
+
+const TENANTS_AT_ONCE = 4;
+const RETRY_MS = 30_000;
 
 const LEVELS = [
   { level: "near", percent: 80 },
@@ -24,12 +28,19 @@ interface Watch {
   downSince: Map<string, Date>;
   /** The mark of usage at which each tenant's budgets were last checked, under its present settings. */
   checked: WeakMap<Tenant, string | null>;
+  /** When to try again a tenant whose alert could not be queued. */
+  retryAt: WeakMap<Tenant, number>;
 }
 
 const watches = new WeakMap<Tenant["services"], Watch>();
 
 function watchOf({ services }: Pick<Tenant, "services">): Watch {
-  const watch = watches.get(services) ?? { open: new Map(), downSince: new Map(), checked: new WeakMap() };
+  const watch = watches.get(services) ?? {
+    open: new Map(),
+    downSince: new Map(),
+    checked: new WeakMap(),
+    retryAt: new WeakMap(),
+  };
   watches.set(services, watch);
   return watch;
 }
@@ -55,19 +66,21 @@ async function watch(context: JobContext): Promise<void> {
   state.downSince = new Map(
     [...problems.keys()].map((key) => [key, state.downSince.get(key) ?? context.services.now()]),
   );
-  const spending = await recentUsage(context, tenants.filter(hasBudget));
-  for (const tenant of tenants) {
-    if (context.signal.aborted) return;
+  const spending = await usageMarks(context, tenants.filter(hasBudget));
+  await pLimit(TENANTS_AT_ONCE).map(tenants, async (tenant) => {
+    if (context.signal.aborted || performance.now() < (state.retryAt.get(tenant) ?? 0)) return;
     try {
       await clearEnded(tenant, problems);
-      await warnOfChannels(tenant, problems);
       const mark = spending.get(tenant.name) ?? null;
       if (hasBudget(tenant) && state.checked.get(tenant) !== mark) await warnOfBudgets(tenant);
       state.checked.set(tenant, mark);
+      await warnOfChannels(tenant, problems);
     } catch (error) {
+      // Finding the chat may need its platform, which may be the one that is down.
+      state.retryAt.set(tenant, performance.now() + RETRY_MS);
       tenant.log.warn({ error }, "an alert was not posted; it is tried again");
     }
-  }
+  });
 }
 
 function hasBudget({ limits }: Tenant): boolean {
@@ -75,7 +88,7 @@ function hasBudget({ limits }: Tenant): boolean {
 }
 
 /** Returns a mark for each tenant that changes when it has spent more, in one statement for all of them. */
-async function recentUsage({ services }: JobContext, tenants: Tenant[]): Promise<Map<string, string>> {
+async function usageMarks({ services }: JobContext, tenants: Tenant[]): Promise<Map<string, string>> {
   if (tenants.length === 0) return new Map();
   const found = await rows<{ tenant: string; mark: string }>(
     services.db,

@@ -5,7 +5,6 @@ import { Bars } from "../../console/charts.tsx";
 import { Card, compact, type Html, Table } from "../../console/parts.tsx";
 import {
   type Budget,
-  budgetFigures,
   budgetsOf,
   formatAmount,
   formatCost,
@@ -38,7 +37,7 @@ export const usagePages: Page[] = [
   {
     path: "/usage",
     role: "viewer",
-    nav: { name: t.inEveryLocale("title"), icon: "M4 20h16M7 20v-7M12 20V5M17 20v-10" },
+    nav: { name: t.inEveryLocale("title"), icon: "M3 6h18v13H3zM3 10h18M7 15h4" },
     get: usagePage,
   },
   {
@@ -120,12 +119,14 @@ function Tile({ name, value, note }: Record<"name" | "value" | "note", string>):
   );
 }
 
-function BudgetTile({ visit: { tenant, locale }, budget }: { visit: Visit; budget: Budget }): Html {
+function BudgetTile({ visit: { locale }, budget }: { visit: Visit; budget: Budget }): Html {
+  const { used, limit, currency, period } = budget;
+  const show = (amount: number): string => (currency ? formatAmount(amount, currency) : compact(amount));
   return (
     <Tile
       name={t(locale, `budget.${budget.name}`)}
-      value={`${budget.limit ? Math.floor((budget.used * 100) / budget.limit) : 100}%`}
-      note={t(locale, "of", { ...budgetFigures(budget, tenant), resets: budget.period.resetsOn })}
+      value={`${limit ? Math.floor((used * 100) / limit) : 100}%`}
+      note={t(locale, "of", { used: show(used), limit: show(limit), resets: period.resetsOn })}
     />
   );
 }

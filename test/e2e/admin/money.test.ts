@@ -14,7 +14,7 @@ const price = { input: 1000, output: 0, currency: "CNY" };
 const alerts = (chat: string) => ({ channel: "lark", chat });
 let daysLater = 0;
 const world = await startWorld(
-  ({ tenant, agent, feishu, zulip }) => ({
+  ({ tenant, agent, feishu, zulip, webhook }) => ({
     worker: { lease_seconds: 2 },
     prices: { "claude-sonnet-5-6": price, embedder: price },
     tenants: {
@@ -27,7 +27,10 @@ const world = await startWorld(
         limits: { monthly_cost: 10 },
         alerts: alerts("oc_money"),
         agents: { main: agent({ embeddings: services.settings("embedder") }) },
-        channels: { lark: feishu.app({ chats: { oc_auto: { respond: "auto" } } }) },
+        channels: {
+          lark: feishu.app({ chats: { oc_auto: { respond: "auto" } } }),
+          pager: webhook({ deliver_to: alerts("oc_pager") }),
+        },
       }),
       watched: tenant("watched", {
         alerts: alerts("oc_ops"),
@@ -120,6 +123,14 @@ describe("the monthly cap", () => {
     await world.idle();
     expect(posted("oc_auto")).toEqual([]);
     expect([model.about("").length, services.embedded.length]).toEqual([calls, embedded]);
+  });
+
+  it("lets every relayed alert through, with the notice only once", async () => {
+    for (const text of ["disk full", "disk still full"]) {
+      await world.hook({ text }, {}, "capped/pager");
+      await world.idle();
+    }
+    expect(posted("oc_pager")).toEqual([expect.stringMatching(/^disk full.*used up/s), "disk still full"]);
   });
 
   it("counts each call once as it ages, and warns anew of a raised limit", async () => {
