@@ -76,6 +76,26 @@ function widthOf(cell: Child): string | undefined {
   return String(cell).length > 16 ? "long" : "short";
 }
 
+export function Tile({
+  name,
+  value,
+  note,
+  bad,
+}: {
+  name: string;
+  value: string;
+  note: string | Html;
+  bad?: boolean;
+}): Html {
+  return (
+    <div class="card tile">
+      <span class="quiet">{name}</span>
+      <strong class={bad ? "problem" : undefined}>{value}</strong>
+      <span class="quiet">{note}</span>
+    </div>
+  );
+}
+
 /** On a phone each row becomes a block, and each cell shows its heading. */
 export function Table({ head, rows, empty }: { head: string[]; rows: Child[][]; empty: string }): Html {
   if (rows.length === 0) return <p class="empty">{empty}</p>;

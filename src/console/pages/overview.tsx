@@ -12,7 +12,7 @@ import type { Page, View, Visit } from "../../sdk/http.ts";
 import type { Locale } from "../../text/locale.ts";
 import { localDay, localTime } from "../../text/time.ts";
 import { type Bar, Bars } from "../charts.tsx";
-import { Badge, Card, compact, duration, type Html, Table, When } from "../parts.tsx";
+import { Badge, Card, compact, duration, type Html, Table, Tile, When } from "../parts.tsx";
 import { t } from "./words.ts";
 
 export const overviewPage: Page = {
@@ -154,26 +154,6 @@ async function overview(visit: Visit): Promise<View> {
       </>
     ),
   };
-}
-
-function Tile({
-  name,
-  value,
-  note,
-  bad,
-}: {
-  name: string;
-  value: string;
-  note: string | Html;
-  bad?: boolean;
-}): Html {
-  return (
-    <div class="card tile">
-      <span class="quiet">{name}</span>
-      <strong class={bad ? "problem" : undefined}>{value}</strong>
-      <span class="quiet">{note}</span>
-    </div>
-  );
 }
 
 /** Nothing shows green that was not seen to work. */

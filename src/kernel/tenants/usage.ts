@@ -5,6 +5,7 @@ import type { Price } from "../../config/schema.ts";
 import { rows, timestamp } from "../../db/database.ts";
 import type { Usage } from "../../models/model.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
+import { findPersonNames } from "../conversations/names.ts";
 
 export interface Tokens {
   calls: number;
@@ -117,13 +118,9 @@ export async function usageGroups(
   const sums = await pricedSums<Record<Column, string | null>>(tenant, filter, [
     ...new Set([by, "model" as const]),
   ]);
-  const names =
-    by === "person"
-      ? await namesOf(
-          tenant,
-          sums.flatMap(({ person }) => person ?? []),
-        )
-      : undefined;
+  const people = new Set(sums.flatMap(({ person }) => person ?? []));
+  const named = people.size ? await findPersonNames(tenant, [...people]) : [];
+  const names = new Map(named.map(({ key, name }) => [key, name]));
   const groups = new Map<string, { key: string | null; currency: string | null; parts: Priced[] }>();
   for (const sum of sums) {
     const id = JSON.stringify([sum[by], sum.currency]);
@@ -133,20 +130,9 @@ export async function usageGroups(
   }
   return [...groups.values()].map(({ key, currency, parts }) => {
     const { cost, ...tokens } = totalOf(parts);
-    const name = names?.get(key ?? "") ?? null;
+    const name = names.get(key ?? "") ?? null;
     return { key, name, ...tokens, cost: cost[currency ?? ""] ?? null, currency };
   });
-}
-
-/** The name under which each person last spoke. */
-async function namesOf({ db, name }: Tenant, people: string[]): Promise<Map<string, string | null>> {
-  const found = await rows<{ id: string; speaker: string | null }>(
-    db,
-    sql`select id, (select speaker from talaria.messages where tenant = ${name} and person = people.id
-        and speaker is not null order by created_at desc limit 1)
-      from unnest(${sql.param([...new Set(people)])}::text[]) as people(id)`,
-  );
-  return new Map(found.map(({ id, speaker }) => [id, speaker]));
 }
 
 /** What the turns that began since then have used, by the version of their settings. */

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { Bars } from "../../console/charts.tsx";
-import { Card, compact, type Html, Table } from "../../console/parts.tsx";
+import { Card, compact, type Html, Table, Tile } from "../../console/parts.tsx";
 import {
   type Budget,
   budgetsOf,
@@ -107,16 +107,6 @@ async function usagePage(visit: Visit): Promise<View> {
       </>
     ),
   };
-}
-
-function Tile({ name, value, note }: Record<"name" | "value" | "note", string>): Html {
-  return (
-    <div class="card tile">
-      <span class="quiet">{name}</span>
-      <strong>{value}</strong>
-      <span class="quiet">{note}</span>
-    </div>
-  );
 }
 
 function BudgetTile({ visit: { locale }, budget }: { visit: Visit; budget: Budget }): Html {
