@@ -1,7 +1,11 @@
 import { findChatNames, findPersonNames } from "../kernel/conversations/names.ts";
+import { pause } from "../kernel/tasks.ts";
+import type { Visit } from "../sdk/http.ts";
 import type { Tenant } from "../sdk/plugin.ts";
 import { cut } from "../text/clean.ts";
 import { shortKey } from "./parts.tsx";
+
+const NAMING_MS = 1500;
 
 /** Gives what a reader calls a session key, an audience or a person. It falls back on the id. */
 export type NameOf = (key: string) => string;
@@ -16,4 +20,9 @@ export async function namesOf(tenant: Tenant, wanted: (string | null | undefined
     if (chat || thread) names.set(key, thread ? `${place} › ${cut(thread.replace(/\s+/g, " "), 60)}` : place);
   }
   return (key) => names.get(key) ?? shortKey(key);
+}
+
+/** Waits a moment for work that asks a platform for names. What comes later shows on the next visit. */
+export function askingBriefly({ tenant, signal }: Visit, work: () => Promise<unknown>): Promise<void> {
+  return Promise.race([tenant.services.tasks.run("asking for names", work), pause(NAMING_MS, signal)]);
 }

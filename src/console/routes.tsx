@@ -76,7 +76,7 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
           <Problem
             frame={c.var.frame}
             message={message}
-            drafts={c.var.session ? draftsIn(c.var.form) : []}
+            drafts={c.var.session ? draftsIn(c.env?.refused?.values ?? c.var.form) : []}
           />,
           failure.status,
         )

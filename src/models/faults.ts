@@ -1,7 +1,10 @@
 // Decides what a provider's failure means, and what the operator can do about it.
 // Words count before statuses: an empty account is a 400, 402, 403 or 429, depending on the provider.
 import { messageOf } from "../text/clean.ts";
+import { defineWords, type Locale } from "../text/locale.ts";
 import { type ErrorBody, readErrorBody } from "./error-body.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
 import { ModelError, type ModelFault, type Usage } from "./model.ts";
 import type { Provider } from "./providers.ts";
 
@@ -154,28 +157,19 @@ export function brokenCall(error: unknown, usage: Usage): ModelError {
   return new ModelError("outage", messageOf(error) + cause, { usage });
 }
 
-const FIXES: Record<ModelFault, string> = {
-  overflow:
-    "Set max_context_tokens to the model's real window, lower max_tokens, or give the model a larger window.",
-  content: "The provider's content filter refused it. Reword the message, or use a provider that allows it.",
-  media: "Set llm_config.media to false, or choose a model that reads images and PDFs.",
-  parameter: "Remove or correct what the provider names, in llm_config or in the tool's schema.",
-  billing: "Top up the account with the provider, or raise its spending limit.",
-  key: "Check llm_config.api_key, that it belongs to this base_url, and that it may use this model from here.",
-  model: "Check llm_config.model, and that base_url and api_type are the provider's.",
-  rate: "Check the account's rate limits and quota with the provider, or lower limits.concurrent_turns.",
-  outage: "Check the provider's status, llm_config.base_url, and that this machine can reach it.",
-  binding: "The provider refused its own earlier reasoning. Send /new in that chat.",
-  unconfigured: "Set llm_config.api_key, or the provider's key in .env.",
-  invalid:
-    "Run talaria doctor, and check llm_config.model, api_type, base_url and api_key against the provider's words.",
-};
+const t = defineWords({ en, zh });
 
 /** What the operator should do about this error. */
 export function fixFor({ fault, message }: ModelError): string {
-  return fault === "parameter" && NO_TOOLS.test(message)
-    ? "Choose a model that calls tools, turn tool calls on in its server, or set tool_call_mode to xml."
-    : FIXES[fault];
+  return t("en", fault === "parameter" && NO_TOOLS.test(message) ? "noTools" : fault);
+}
+
+/** A turn's error is stored in English. This puts the fix in its last line into the reader's language. */
+export function withFixIn(locale: Locale, error: string): string {
+  const line = (language: Locale, key: keyof typeof en): string =>
+    t(language, "fix", { fix: t(language, key) });
+  const key = (Object.keys(en) as (keyof typeof en)[]).find((one) => error.endsWith(line("en", one)));
+  return key ? error.slice(0, -line("en", key).length) + line(locale, key) : error;
 }
 
 /** The provider's status and its own words. */

@@ -4,6 +4,12 @@ import { Markdown } from "../../src/console/markdown.tsx";
 it.each([
   ["**a** `<b>`", "<p><strong>a</strong> <code>&lt;b&gt;</code></p>"],
   ["3. a", '<ol start="3"><li><p>a</p></li></ol>'],
+  ["- [x] a", '<ul><li class="task"><span>☑</span><div><p>a</p></div></li></ul>'],
+  [
+    "[a][1]\n\n[1]: https://x.test",
+    '<p><a href="https://x.test" rel="noreferrer" title="https://x.test">a</a></p>',
+  ],
+  ["[a][1]\n\n[1]: javascript:x", "<p>[a][1]</p><p>[1]: javascript:x</p>"],
   ["<script>x</script>", "&lt;script&gt;x&lt;/script&gt;"],
   ["[a](javascript:x)", "<p>[a](javascript:x)</p>"],
   [

@@ -10,7 +10,10 @@ import { startWorld } from "../support/world.ts";
 const TOKEN = "made-up-admin-token";
 const WIDTHS = [320, 390, 820, 1280];
 
-const world = await startWorld((stage) => ({ server: { admin_token: TOKEN }, tenants: { acme: busyTenant(stage) } }));
+const world = await startWorld((stage) => ({
+  server: { admin_token: TOKEN },
+  tenants: { acme: busyTenant(stage) },
+}));
 
 describe.runIf(chromiumPath)("in a browser", async () => {
   const browser = await launchBrowser();
@@ -30,7 +33,8 @@ describe.runIf(chromiumPath)("in a browser", async () => {
       .map(({ id, nodes }) => `${id}: ${nodes[0]!.html}`);
     for (const width of WIDTHS) {
       await page.setViewportSize({ width, height: 800 });
-      if (await page.evaluate("document.documentElement.scrollWidth > innerWidth")) faults.push(`overflows at ${width}`);
+      if (await page.evaluate("document.documentElement.scrollWidth > innerWidth"))
+        faults.push(`overflows at ${width}`);
     }
     return faults;
   }
@@ -38,27 +42,37 @@ describe.runIf(chromiumPath)("in a browser", async () => {
   it.each([
     { locale: "en", colorScheme: "light", width: 1280 },
     { locale: "zh-CN", colorScheme: "dark", width: 320 },
-  ] as const)("has no serious fault and fits every width: $locale, $colorScheme", { timeout: 300_000 }, async ({ width, ...options }) => {
-    const page = await signIn(options);
-    const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    // One page of each kind is enough, whatever its id or query.
-    const kindOf = (url: string) => new URL(url).pathname.replace(/[\da-f-]{36}|\d+$/, ":id");
-    const found = new Map([`${world.url}/console/t/acme`, `${world.url}/console/login`].map((url) => [kindOf(url), url]));
-    for (const [kind, url] of found) {
-      await page.setViewportSize({ width, height: 800 });
-      expect((await page.goto(url))!.status(), kind).toBe(200);
-      faults.push(...(await faultsOf(page)).map((fault) => `${kind} ${fault}`));
-      const labels = await page.locator("nav a, th, button, .card > header h2").allTextContents();
-      const english = labels.filter((label) => /^[A-Z]?[a-z ]+$/.test(label) && !/^(main|helper|lark|chat|ci)$/.test(label));
-      if (options.locale !== "en") faults.push(...english.map((label) => `${kind} is in English: ${label}`));
-      for (const link of await page.evaluate<string[]>("[...document.links].map(({ href }) => href)"))
-        if (link.startsWith(`${world.url}/console/`) && !/csv|lang=/.test(link) && !found.has(kindOf(link))) found.set(kindOf(link), link);
-    }
-    expect(faults).toEqual([]);
-    for (const kind of ["conversations/:id", "turns/:id", "memory/new", "skills/:id", "settings"])
-      expect([...found.keys()]).toContain(`/console/t/acme/${kind}`);
-  });
+  ] as const)(
+    "has no serious fault and fits every width: $locale, $colorScheme",
+    { timeout: 300_000 },
+    async ({ width, ...options }) => {
+      const page = await signIn(options);
+      const faults: string[] = [];
+      page.on("pageerror", (error) => faults.push(error.message));
+      // One page of each kind is enough, whatever its id or query.
+      const kindOf = (url: string) => new URL(url).pathname.replace(/[\da-f-]{36}|\d+$/, ":id");
+      const found = new Map(
+        [`${world.url}/console/t/acme`, `${world.url}/console/login`].map((url) => [kindOf(url), url]),
+      );
+      for (const [kind, url] of found) {
+        await page.setViewportSize({ width, height: 800 });
+        expect((await page.goto(url))!.status(), kind).toBe(200);
+        faults.push(...(await faultsOf(page)).map((fault) => `${kind} ${fault}`));
+        const labels = await page.locator("nav a, th, button, .card > header h2").allTextContents();
+        const english = labels.filter(
+          (label) => /^[A-Z]?[a-z ]+$/.test(label) && !/^(main|helper|lark|chat|ci)$/.test(label),
+        );
+        if (options.locale !== "en")
+          faults.push(...english.map((label) => `${kind} is in English: ${label}`));
+        for (const link of await page.evaluate<string[]>("[...document.links].map(({ href }) => href)"))
+          if (link.startsWith(`${world.url}/console/`) && !/csv|lang=/.test(link) && !found.has(kindOf(link)))
+            found.set(kindOf(link), link);
+      }
+      expect(faults).toEqual([]);
+      for (const kind of ["conversations/:id", "turns/:id", "memory/new", "skills/:id", "settings"])
+        expect([...found.keys()]).toContain(`/console/t/acme/${kind}`);
+    },
+  );
 
   describe("the playground", () => {
     const start = async () => {
@@ -69,7 +83,12 @@ describe.runIf(chromiumPath)("in a browser", async () => {
         await box.fill(text);
         await box.press("Enter");
       };
-      return { page, box, say, sees: (text: string | RegExp) => page.locator(".playground").getByText(text).first().waitFor() };
+      return {
+        page,
+        box,
+        say,
+        sees: (text: string | RegExp) => page.locator(".playground").getByText(text).first().waitFor(),
+      };
     };
 
     it("keeps a chat through a reload and a change of agent, lists it, and runs commands", async () => {

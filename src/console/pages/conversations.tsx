@@ -7,21 +7,19 @@ import {
   type Preview,
   previews,
 } from "../../kernel/conversations/transcripts.ts";
-import { pause } from "../../kernel/tasks.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import type { Conversation } from "../../sdk/plugin.ts";
 import { notFound } from "../../text/refusal.ts";
-import { type NameOf, namesOf } from "../names.ts";
+import { askingBriefly, type NameOf, namesOf } from "../names.ts";
 import { paged } from "../paging.tsx";
 import { Action, Badge, Card, Headline, idIn, Search, Table, When } from "../parts.tsx";
 import { type Hit, searchConversations, snippet, wordsIn } from "../search.ts";
 import { TRANSCRIPT_PAGE, transcriptOf } from "./transcript.tsx";
 import { t } from "./words.ts";
 
-/** How many groups one page asks the platforms to name, and how long it waits for them. */
+/** How many groups one page asks the platforms to name. */
 const NAMED_AT_ONCE = 10;
-const NAMING_MS = 1500;
 
 const seqIn = z.coerce.number().int().min(1).optional().catch(undefined);
 
@@ -51,14 +49,12 @@ function stateOf({ paused, slot, pending }: Conversation, preview: Preview | und
   return "idle";
 }
 
-async function namesFor({ tenant, signal }: Visit, conversations: Conversation[]): Promise<NameOf> {
+async function namesFor(visit: Visit, conversations: Conversation[]): Promise<NameOf> {
+  const { tenant } = visit;
   const unnamed = conversations
     .filter(({ kind, chatName }) => kind === "group" && !chatName)
     .slice(0, NAMED_AT_ONCE);
-  const asked = unnamed.map((group) =>
-    tenant.services.tasks.run("naming a chat", () => learnNames(tenant, group)),
-  );
-  if (asked.length) await Promise.race([Promise.all(asked), pause(NAMING_MS, signal)]);
+  await askingBriefly(visit, () => Promise.all(unnamed.map((group) => learnNames(tenant, group))));
   return namesOf(
     tenant,
     conversations.map(({ sessionKey }) => sessionKey),

@@ -2,11 +2,11 @@
 
 import { listConversations } from "../../kernel/conversations/transcripts.ts";
 import { awaitDelivery, listDeliveries, retryDelivery } from "../../kernel/delivery/deliveries.ts";
-import { listPairings, type Pairing, settlePairing } from "../../kernel/ingress/pairing.ts";
+import { listPairings, namePairings, type Pairing, settlePairing } from "../../kernel/ingress/pairing.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
 import type { Page, Visit } from "../../sdk/http.ts";
 import { notFound, Refusal } from "../../text/refusal.ts";
-import { namesOf } from "../names.ts";
+import { askingBriefly, namesOf } from "../names.ts";
 import { paged } from "../paging.tsx";
 import { Action, Badge, Card, ConversationLink, type Html, idIn, LongText, Table, When } from "../parts.tsx";
 import { t } from "./words.ts";
@@ -144,6 +144,7 @@ function Decisions({
 
 async function pairingRequests(visit: Visit): Promise<Awaited<Html>> {
   const { locale } = visit;
+  await askingBriefly(visit, () => namePairings(visit.tenant));
   return (
     <Card title={t(locale, "pairings")}>
       <Table

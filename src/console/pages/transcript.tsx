@@ -9,6 +9,7 @@ import {
   sendsFor,
   type TranscriptLine,
 } from "../../kernel/conversations/transcripts.ts";
+import { withFixIn } from "../../models/faults.ts";
 import type { Visit } from "../../sdk/http.ts";
 import type { Conversation } from "../../sdk/plugin.ts";
 import { Markdown } from "../markdown.tsx";
@@ -125,7 +126,7 @@ function Said({
   return (
     <Bubble kind={`person ${kind}`} {...{ seq, found, header }}>
       <div class="bubble">{line.text}</div>
-      {silent?.error && <p class="cause">{silent.error}</p>}
+      {silent?.error && <p class="cause">{withFixIn(locale, silent.error)}</p>}
     </Bubble>
   );
 }
@@ -163,7 +164,7 @@ function Reply({ visit, agent, text, at, sends, turn, seq, found }: ReplyProps):
           <Markdown text={text} />
         </div>
       )}
-      {failed && turn.error && <p class="cause">{turn.error}</p>}
+      {failed && turn.error && <p class="cause">{withFixIn(locale, turn.error)}</p>}
       {unsent?.error && (
         <p class="cause">
           {unsent.error} <a href={`${visit.base}/pending`}>{t(locale, "review")}</a>

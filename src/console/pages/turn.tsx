@@ -1,6 +1,7 @@
 import { callsOf } from "../../agent/steps.ts";
 import { readTurn, type TimedStep } from "../../kernel/conversations/transcripts.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
+import { withFixIn } from "../../models/faults.ts";
 import { textOf, totalTokens } from "../../models/model.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { cut } from "../../text/clean.ts";
@@ -55,7 +56,7 @@ async function showTurn(visit: Visit): Promise<View> {
               [t(locale, "turn.version")]: turn.settingsVersion ?? "–",
             }}
           />
-          {turn.error && <p class="problem text">{turn.error}</p>}
+          {turn.error && <p class="problem text">{withFixIn(locale, turn.error)}</p>}
         </Card>
         <Card title={t(locale, "turn.timeline")}>
           {steps.length === 0 && <p class="empty">{t(locale, "turn.noSteps")}</p>}

@@ -46,7 +46,9 @@ export function findChatNames({ db, name }: Tenant, keys: string[]): Promise<Cha
   return rows(
     db,
     sql`select key, c.audience,
-        case when c.kind = 'dm' then (select speaker ${said} and speaker is not null order by seq desc limit 1) else c.chat_name end as chat,
+        case when c.kind = 'dm' then coalesce(
+          (select speaker ${said} and speaker is not null order by seq desc limit 1),
+          (select name from talaria.pairings where tenant = c.tenant and conversation_id = c.id limit 1)) else c.chat_name end as chat,
         case when key <> c.audience then coalesce(c.topic, (select left(text, 200) ${said} and text <> '' order by seq limit 1)) end as thread
       from unnest(${stringArray(keys)}) as key, lateral (
         select * from talaria.conversations where tenant = ${name} and (session_key = key or audience = key)

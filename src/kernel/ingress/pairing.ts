@@ -104,6 +104,19 @@ export function listPairings(tenant: Tenant): Promise<Pairing[]> {
     .orderBy(sql`status <> 'pending'`, sql`decided_at desc nulls last`, pairings.createdAt);
 }
 
+/** Asks the platforms for the names of those who wait, where their messages carried none. */
+export async function namePairings(tenant: Tenant): Promise<void> {
+  const unnamed = (await listPairings(tenant)).filter(({ status, name }) => status === "pending" && !name);
+  for (const { channel, person, code } of unnamed) {
+    const name = await tenant.open.get(channel)?.chat?.nameOf?.(person.slice(personOf(channel, "").length));
+    if (name)
+      await tenant.db
+        .update(pairings)
+        .set({ name: clean(name) })
+        .where(and(eq(pairings.tenant, tenant.name), eq(pairings.code, code)));
+  }
+}
+
 interface PairingChoice {
   code: string;
   channel?: string;

@@ -104,7 +104,7 @@ function Request({ visit, call, nameOf }: { visit: Visit; call: PendingApproval;
   const { Form, Input } = formFor(visit, `${path}/deny`);
   const asked = call.detail?.resume?.asked;
   return (
-    <article class="request">
+    <article class="approval">
       <Facts
         facts={{
           [t(locale, "askedBy")]: call.speaker ?? call.person ?? "–",

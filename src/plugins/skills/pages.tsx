@@ -1,6 +1,6 @@
 // The console's list of skills.
 
-import { and, eq, sql } from "drizzle-orm";
+import { and, eq, or, sql } from "drizzle-orm";
 import { namesOf } from "../../console/names.ts";
 import { paged } from "../../console/paging.tsx";
 import { Badge, Card, Headline, Search, Table, When } from "../../console/parts.tsx";
@@ -26,7 +26,8 @@ async function list(visit: Visit): Promise<View> {
     matching(
       words,
       (word) =>
-        sql`${holds(sql`markdown || ' ' || skills.audience`, word)} or skills.audience in (${keysNamed(tenant, word)})`,
+        sql`${or(...[word.text, ...word.terms].map((text) => holds(sql`markdown || ' ' || skills.audience`, { ...word, text })))}
+          or skills.audience in (${keysNamed(tenant, word)})`,
     );
   const { found, pager } = await paged(visit, ({ limit, offset }) =>
     selectSkills(tenant.db, and(eq(skills.tenant, tenant.name), match?.where), limit, offset),

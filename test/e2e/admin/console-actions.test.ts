@@ -26,7 +26,12 @@ const decode = (html: string) =>
   html.replaceAll("&quot;", '"').replaceAll("&#39;", "'").replaceAll("&amp;", "&");
 
 function pageOf({ body, status }: { body: string; status: number }) {
-  const text = decode(body.replace(/^.*<main/s, "<").replace(/<[^>]+>/g, " ").replace(/\s+/g, " "));
+  const text = decode(
+    body
+      .replace(/^.*<main/s, "<")
+      .replace(/<[^>]+>/g, " ")
+      .replace(/\s+/g, " "),
+  );
   return {
     ...{ body, status, text },
     follow(label: string) {
@@ -35,7 +40,10 @@ function pageOf({ body, status }: { body: string; status: number }) {
     },
     /** Posts the first form that has this button. */
     press(label: string, typed: Record<string, string> = {}) {
-      const form = body.split("<form").find((one) => one.split("</form>")[0]!.includes(`>${label}</button>`))!.split("</form>")[0]!;
+      const form = body
+        .split("<form")
+        .find((one) => one.split("</form>")[0]!.includes(`>${label}</button>`))!
+        .split("</form>")[0]!;
       const hidden = [...form.matchAll(/type="hidden" name="([^"]+)"(?: value="([^"]*)")?/g)];
       const fields = Object.fromEntries(hidden.map(([, name, value = ""]) => [name, decode(value)]));
       return go(world.url + decode(/action="([^"]+)"/.exec(form)![1]!), { ...fields, ...typed }).then(pageOf);
@@ -54,6 +62,7 @@ describe("health", () => {
     await world.feishuSay({ chat: "oc_stuck", text: "stuck" });
     await until(async () => (await open("")).text.includes("1 waiting, 0 failed"));
     expect((await open("")).text).toMatch(/lark feishu, webhook down/);
+    expect(pageOf(await go(`${world.url}/console/tenants`)).text).toContain("1 of 3 down");
     const list = await search("conversations", "stuck");
     expect(list.text).toContain("waiting to be sent");
     expect((await list.follow("Alice Zhang")).text).toMatch(/waiting to be sent Timeline echo: stuck/);
@@ -84,14 +93,19 @@ describe("health", () => {
     zulip.say(bot, { stream: 7, text: "ends the poll" });
     await until(() => seen.length >= 3);
     zulip.intercept = undefined;
-    expect(await Promise.all(seen.slice(1, 3))).toEqual([expect.stringContaining("Zulip"), expect.stringContaining("Zulip")]);
+    expect(await Promise.all(seen.slice(1, 3))).toEqual([
+      expect.stringContaining("Zulip"),
+      expect.stringContaining("Zulip"),
+    ]);
     await until(async () => /chat zulip, events connected/.test((await open("")).text));
   });
 
   it("shows a failed turn with its cause, and keeps it in the totals once it is erased", async () => {
     model.script = () => ({ status: 401 });
     await world.hook({ text: "doomed", session: "doomed" }, { prefer: "wait=40" });
-    await world.sql("update talaria.turns set created_at = now() - interval '23 hours 58 minutes' where status = 'failed'");
+    await world.sql(
+      "update talaria.turns set created_at = now() - interval '23 hours 58 minutes' where status = 'failed'",
+    );
     const totals = async () => /Turns \d+ \d+ failed/.exec((await open("")).text)![0];
     const before = await totals();
     expect(before).toContain(" 1 failed");
@@ -99,12 +113,24 @@ describe("health", () => {
     expect(list.text).toMatch(/ci 1 failed/);
     const transcript = await list.follow("[^<]*doomed");
     expect(transcript.text).toContain("Fix: Check llm_config.api_key");
+    const turn = /turns\/[\w-]+/.exec(transcript.body)![0];
+    expect((await open(`/${turn}?lang=zh`)).text).toContain("解决办法：检查 llm_config.api_key");
+    await open("?lang=en");
     expect((await transcript.press("Erase")).text).toContain("The conversation was erased");
     expect(await totals()).toBe(before);
   });
 });
 
 describe("conversations", () => {
+  it("does not say that a turn whose steps were pruned used no tokens", async () => {
+    await world.ask("pruned", { session: "pruned" });
+    await world.sql(
+      "delete from talaria.steps where turn_id in (select id from talaria.turns where reply = 'echo: pruned')",
+    );
+    const transcript = await (await search("conversations", "pruned")).follow("[^<]*pruned");
+    expect((await transcript.follow("Timeline")).text).toContain("Tokens no longer kept");
+  });
+
   it("names chats, shows commands' replies, and finds a chat by words, speaker or topic", async () => {
     zulip.streamNames.set(7, "platform");
     const say = async (text: string) => {
@@ -126,7 +152,11 @@ describe("conversations", () => {
 
   it("opens a long chat at the hit", async () => {
     const session_key = "agent:main:webhook:ci:session:long";
-    const messages = Array.from({ length: 250 }, (_, n) => ({ session_key, source_id: `l${n}`, text: n === 9 ? "the zebra" : `line ${n}` }));
+    const messages = Array.from({ length: 250 }, (_, n) => ({
+      session_key,
+      source_id: `l${n}`,
+      text: n === 9 ? "the zebra" : `line ${n}`,
+    }));
     await world.api("POST", "/history", { messages });
     const { body } = await (await search("conversations", "zebras")).follow("[^<]*long");
     expect(/found" id="m10">.*?<\/article>/s.exec(body)?.[0]).toContain("the zebra");
@@ -137,10 +167,16 @@ describe("memory", () => {
   it("adds a house rule that the next turn reads, and finds it by its words and its chat", async () => {
     const place = /value="(audience [^"]+zulip[^"]+)"/.exec((await open("/memory/new")).body)![1]!;
     const fields = { place, tier: "core", content: "Staging listens on port 8443" };
-    const refused = await (await open("/memory/new")).press("Save", { ...fields, content: "long ".repeat(2000) });
+    const refused = await (await open("/memory/new")).press("Save", {
+      ...fields,
+      content: "long ".repeat(2000),
+    });
     expect([refused.status, refused.text]).toEqual([400, expect.stringMatching(/long long A note may hold/)]);
-    expect((await refused.press("Save", fields)).text).toMatch(/House rules of platform .*The note was added/);
-    for (const q of ["ports staging", "platform"]) expect((await search("memory", q)).text).toContain("port 8443");
+    expect((await refused.press("Save", fields)).text).toMatch(
+      /House rules of platform .*The note was added/,
+    );
+    for (const q of ["ports staging", "platform"])
+      expect((await search("memory", q)).text).toContain("port 8443");
     zulip.say(bot, { stream: 7, topic: "another", mention: true, text: "rules?" });
     expect((await until(() => model.about("rules?")[0])).system).toContain("port 8443");
   });
@@ -156,7 +192,9 @@ describe("memory", () => {
     expect(conflict.text).toMatch(/Version 3 reads: three .* my draft/);
     expect((await world.api("GET", `/memories/${id}`)).body).toMatchObject({ content: "three", version: 3 });
     await world.api("DELETE", `/memories/${id}`);
-    expect((await conflict.press("Save", { content: "my draft", tier: "normal" })).text).toContain("my draft");
+    expect((await conflict.press("Save", { content: "my draft", tier: "normal" })).text).toContain(
+      "my draft",
+    );
   });
 });
 
@@ -165,7 +203,8 @@ describe("skills", () => {
   const shared = async (name: string) => (await world.api("GET", `/skills/${name}`)).body;
   const create = (name: string, user: string, prompt_template: string) =>
     world.api("POST", own("", user).replace("/?", "?"), { name, prompt_template });
-  const pageFor = async (name: string, user: string) => (await search("skills", `${name} api:${user}`)).follow(name);
+  const pageFor = async (name: string, user: string) =>
+    (await search("skills", `${name} api:${user}`)).follow(name);
 
   it("says what a rollback or a deletion reaches, and can reach the shared copy", async () => {
     await create("tidy", "ada", "Good.");
@@ -178,7 +217,9 @@ describe("skills", () => {
     expect((await shared("tidy")).prompt_template).toBe("Good.");
 
     await create("tidy", "bea", "Other.");
-    expect((await pageFor("tidy", "bea")).text).toMatch(/Replace the shared skill .*a different shared skill/);
+    expect((await pageFor("tidy", "bea")).text).toMatch(
+      /Replace the shared skill .*a different shared skill/,
+    );
     await (await pageFor("tidy", "ada")).press("Delete everywhere");
     expect((await world.api("GET", "/skills/tidy")).status).toBe(404);
   });
@@ -198,14 +239,20 @@ describe("skills", () => {
 
 describe("people", () => {
   const guarded = ({ results }) => (results.length ? "done" : { calls: [{ name: "list_directory" }] });
-  const waiting = () => until(async () => { const page = await open("/pending"); return page.text.includes("list_directory(") && page; });
+  const waiting = () =>
+    until(async () => {
+      const page = await open("/pending");
+      return page.text.includes("list_directory(") && page;
+    });
 
   it("shows who asked for an approval, passes on a denial's reason, and tells a late decider", async () => {
     model.script = guarded;
     await world.feishuSay({ chat: "oc_ask", text: "list my files" });
     const [page, stale] = [await waiting(), await waiting()];
     expect(page.text).toMatch(/Asked by Alice Zhang .*list my files/);
-    expect((await page.press("Deny", { reason: "Not on a Friday" })).text).toContain("list_directory was denied");
+    expect((await page.press("Deny", { reason: "Not on a Friday" })).text).toContain(
+      "list_directory was denied",
+    );
     await until(() => model.requests.some(({ raw }) => raw.includes("Not on a Friday")));
     expect((await stale.press("Approve")).text).toContain("was already denied");
     await world.idle();
@@ -213,13 +260,17 @@ describe("people", () => {
 
   it("ends a revoked person's schedules, approvals and turns, and lists the decision so that it can be undone", async () => {
     const say = (text: string) => world.feishuSay({ user: "ou_eve", chat: "oc_eve", text });
+    feishu.profiles.set("ou_eve", "Eve Li");
     await say("let me in");
-    const stale = await open("/pending");
+    const stale = await until(() => open("/pending").then((page) => page.text.includes("Eve Li") && page));
     await (await open("/pending")).press("Approve");
     expect((await stale.press("Deny")).status).toBe(409);
 
     const prompt = `${"Water the plants. ".repeat(12)}And the fern.`;
-    model.script = ({ results }) => results.length ? "set" : { calls: [{ name: "schedule", input: { action: "create", prompt, in_seconds: 9000 } }] };
+    model.script = ({ results }) =>
+      results.length
+        ? "set"
+        : { calls: [{ name: "schedule", input: { action: "create", prompt, in_seconds: 9000 } }] };
     await say("remind me");
     await world.idle();
     model.script = guarded;
