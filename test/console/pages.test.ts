@@ -11,7 +11,7 @@ const TOKEN = "made-up-admin-token";
 const WIDTHS = [320, 390, 820, 1280];
 
 const world = await startWorld((stage) => ({
-  server: { admin_token: TOKEN },
+  server: { admin_token: TOKEN, secret_key: "made-up-secret-key-of-32-characters-or-more" },
   tenants: { acme: busyTenant(stage) },
 }));
 
@@ -55,21 +55,25 @@ describe.runIf(chromiumPath)("in a browser", async () => {
         [`${world.url}/console/t/acme`, `${world.url}/console/login`].map((url) => [kindOf(url), url]),
       );
       for (const [kind, url] of found) {
+        const isDownload = (await page.request.get(url)).headers()["content-disposition"];
+        if (isDownload) continue;
         await page.setViewportSize({ width, height: 800 });
         expect((await page.goto(url))!.status(), kind).toBe(200);
         faults.push(...(await faultsOf(page)).map((fault) => `${kind} ${fault}`));
         const labels = await page.locator("nav a, th, button, .card > header h2").allTextContents();
+        // Names stay as they are, and so do two words that Chinese borrows.
         const english = labels.filter(
-          (label) => /^[A-Z]?[a-z ]+$/.test(label) && !/^(main|helper|lark|chat|ci)$/.test(label),
+          (label) =>
+            /^[A-Z]?[a-z ]+$/.test(label) && !/^(main|helper|lark|chat|ci|Token|Webhook)$/.test(label),
         );
         if (options.locale !== "en")
           faults.push(...english.map((label) => `${kind} is in English: ${label}`));
         for (const link of await page.evaluate<string[]>("[...document.links].map(({ href }) => href)"))
-          if (link.startsWith(`${world.url}/console/`) && !/csv|lang=/.test(link) && !found.has(kindOf(link)))
+          if (link.startsWith(`${world.url}/console/`) && !/lang=/.test(link) && !found.has(kindOf(link)))
             found.set(kindOf(link), link);
       }
       expect(faults).toEqual([]);
-      for (const kind of ["conversations/:id", "turns/:id", "memory/new", "skills/:id", "settings"])
+      for (const kind of ["conversations/:id", "turns/:id", "memory/new", "skills/:id", "settings/channels"])
         expect([...found.keys()]).toContain(`/console/t/acme/${kind}`);
     },
   );

@@ -16,6 +16,7 @@ const REPORT = `The checklist for **Friday**, from the [runbook][1]:
 
 export const busyTenant = ({ tenant, agent, feishu, zulip }: Stage) =>
   tenant("acme", {
+    self_service: true,
     timezone: "Asia/Shanghai",
     agents: { main: agent({ approval: { tools: ["list_directory"] } }), helper: agent() },
     channels: { lark: feishu.app({ allow: ["ou_alice"], admins: ["ou_bob"] }), chat: zulip.bot() },

@@ -3,6 +3,7 @@ import { sql } from "drizzle-orm";
 import { EVERYONE } from "../../config/knowledge.ts";
 import { everyAgent } from "../../config/schema.ts";
 import { formFor } from "../../console/form.tsx";
+import { namesOf } from "../../console/names.ts";
 import { paged } from "../../console/paging.tsx";
 import { Action, Card, type Html, idIn, shortKey, Table, When } from "../../console/parts.tsx";
 import { rows } from "../../db/database.ts";
@@ -48,19 +49,20 @@ function Name({ name, url }: { name: string; url: string | null }): Html {
 
 /** The agent's chats, the latest first, each as its audience and a label. */
 async function chatsOf({ visit: { tenant }, owner }: Props): Promise<[string, string][]> {
-  const found = await rows<{ audience: string; kind: string; speaker: string | null }>(
+  const found = await rows<{ audience: string }>(
     tenant.db,
-    sql`select audience, kind, speaker from (
-        select distinct on (audience) audience, c.kind, speaker, created_at
+    sql`select audience from (
+        select distinct on (audience) audience, created_at
         from (select * from ${readable.messages} m where tenant = ${tenant.name} and person is not null order by created_at desc limit 5000) m
           join ${readable.conversations} c on c.id = m.conversation_id
         where c.agent = ${owner.agent.id} order by audience, created_at desc) latest
       order by created_at desc limit ${CHATS_OFFERED}::int`,
   );
-  return found.map(({ audience, kind, speaker }) => [
-    audience,
-    kind === "dm" && speaker ? `${speaker} (${shortKey(audience)})` : shortKey(audience),
-  ]);
+  const nameOf = await namesOf(
+    tenant,
+    found.map(({ audience }) => audience),
+  );
+  return found.map(({ audience }) => [audience, nameOf(audience)]);
 }
 
 async function searchCard({ visit, owner }: Props): Promise<Html> {

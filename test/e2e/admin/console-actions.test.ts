@@ -5,6 +5,7 @@ import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 const world = await startWorld(({ tenant, agent, feishu, zulip }) => ({
+  server: { admin_token: "made-up-admin-token" },
   tenants: {
     acme: tenant("acme", {
       agents: { main: agent({ approval: { tools: ["list_directory"] } }) },
@@ -18,7 +19,7 @@ const go = visitor();
 
 beforeAll(async () => {
   feishu.profiles.set("ou_alice", "Alice Zhang");
-  await go(`${world.url}/console/login`, { key: "acme-admin-key" });
+  await go(`${world.url}/console/login`, { key: "made-up-admin-token" });
   await until(() => zulip.listening(bot));
 });
 
