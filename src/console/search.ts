@@ -38,6 +38,15 @@ export function holds(text: SQL, word: Word): SQL {
   return sql`strpos(lower(normalize(${text}, nfkc)), ${word.text}) > 0`;
 }
 
+/** For text that has no index. A stem is nearly always the start of the words that it stands for. */
+export function holdsAnyForm(text: SQL, word: Word): SQL {
+  const forms = [...new Set([word.text, ...word.terms.slice(0, 1)])];
+  return sql`(${sql.join(
+    forms.map((form) => holds(text, { ...word, text: form })),
+    sql` or `,
+  )})`;
+}
+
 /** Selects the session keys, audiences and people whose name has the word. */
 export function keysNamed({ name }: Tenant, word: Word): SQL {
   return sql`with speakers as (
@@ -78,7 +87,7 @@ export function searchConversations(
       join talaria.search_entries e on e.scope_id = s.id and e.vector @@ ${query}::tsquery
       join ${readable.messages} m on m.id = e.id where s.tenant = ${name}`;
     const unindexed = query ? sql`(not indexed or kind in ('command', 'queued_command'))` : sql`true`;
-    const inText = sql`(${unindexed} and ${holds(sql`text`, word)})`;
+    const inText = sql`(${unindexed} and ${holdsAnyForm(sql`text`, word)})`;
     return sql`select conversation_id as id, seq, ${index}::int as word, ${inText} as in_text from ${readable.messages} m
         where tenant = ${name} and (${inText} or ${holds(sql`speaker`, word)} or lower(person) = ${word.text})
       union select id, null::int, ${index}::int, false from ${readable.conversations} c

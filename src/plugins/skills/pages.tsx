@@ -1,10 +1,10 @@
 // The console's list of skills.
 
-import { and, eq, or, sql } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { namesOf } from "../../console/names.ts";
 import { paged } from "../../console/paging.tsx";
 import { Badge, Card, Headline, Search, Table, When } from "../../console/parts.tsx";
-import { holds, keysNamed, matching, wordsIn } from "../../console/search.ts";
+import { holdsAnyForm, keysNamed, matching, wordsIn } from "../../console/search.ts";
 import { recordAudit } from "../../kernel/index.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { skillActions } from "./page-actions.ts";
@@ -26,8 +26,7 @@ async function list(visit: Visit): Promise<View> {
     matching(
       words,
       (word) =>
-        sql`${or(...[word.text, ...word.terms].map((text) => holds(sql`markdown || ' ' || skills.audience`, { ...word, text })))}
-          or skills.audience in (${keysNamed(tenant, word)})`,
+        sql`${holdsAnyForm(sql`markdown || ' ' || skills.audience`, word)} or skills.audience in (${keysNamed(tenant, word)})`,
     );
   const { found, pager } = await paged(visit, ({ limit, offset }) =>
     selectSkills(tenant.db, and(eq(skills.tenant, tenant.name), match?.where), limit, offset),
