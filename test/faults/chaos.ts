@@ -19,19 +19,23 @@ export const MODEL_FAULTS: Record<string, Move> = {
 /** A server error, a rate limit and an outright refusal. */
 const CARD_FAULTS = [500, 99991400, 200220];
 
-export async function startFleet(file: string, cwd: string) {
+/** With `older`, the fleet starts as that program, and `upgrade` replaces its processes one by one. */
+export async function startFleet(file: string, cwd: string, older?: string) {
+  let program = older;
+  const retired = new Set<Served>();
   const everStarted: Served[] = [];
   const member = async (role: string) => {
     const args = ["-c", file, "--role", role, "--port", String(await freePort())];
     const start = async () => {
-      const started = await serveProcess(args, { cwd, env: { LOG_LEVEL: "warn" } });
+      const started = await serveProcess(args, { cwd, program, env: { LOG_LEVEL: "warn" } });
       everStarted.push(started);
       return started;
     };
     const slot = {
       process: await start(),
-      async killAndReplace() {
-        await slot.process.stop("SIGKILL");
+      async killAndReplace(signal: NodeJS.Signals = "SIGKILL") {
+        retired.add(slot.process);
+        await slot.process.stop(signal);
         slot.process = await start();
       },
     };
@@ -41,10 +45,15 @@ export async function startFleet(file: string, cwd: string) {
   return {
     gateways: members.slice(0, 2),
     workers: members.slice(2),
+    async upgrade() {
+      program = undefined;
+      for (const index of [2, 0, 3, 1, 4])
+        await members[index]!.killAndReplace("SIGTERM").then(() => sleep(2000));
+    },
     /** The logs of processes that ended without being told to. */
     crashes: () =>
       everStarted
-        .filter(({ child }) => child.exitCode !== null)
+        .filter((started) => started.child.exitCode !== null && !retired.has(started))
         .map(({ output }) => output.stderr.slice(-2000)),
     logs: () => everStarted.map(({ output }) => output.stderr).join(""),
     stop: () => Promise.all(everStarted.map((process) => process.stop())),

@@ -6,7 +6,7 @@ const accepted = [
   { place: "here", marker: "[a.x.1]" },
 ];
 const here = (...texts: string[]) => texts.map((text) => ({ place: "here", text }));
-const good = { accepted, replies: here("[a.x.0] [a.x.1]"), requests: [{ tenant: "a", markedFor: ["a"] }] };
+const good = { accepted, replies: here("[a.x.0] [a.x.1]"), requests: [{ tenant: "a", audiences: ["a.x"] }] };
 
 const order = { marker: "[a.x.0]", person: "ann", allowedAt: 5 };
 const call = { target: "[a.x.0]", person: "ann", at: 6 };
@@ -18,7 +18,9 @@ it.each<[string[], Partial<Records>]>([
   [["out_of_order"], { replies: here("[a.x.1]", "[a.x.0]") }],
   [["misplaced"], { replies: [...here("[a.x.0]"), { place: "there", text: "[a.x.1]" }] }],
   [["stray"], { replies: [...good.replies, ...here("Sorry")] }],
-  [["leaked"], { requests: [{ tenant: "a", markedFor: ["a", "b"] }] }],
+  [["leaked"], { requests: [{ tenant: "a", audiences: ["b.x"] }] }],
+  [["leaked"], { requests: [{ tenant: "a", audiences: ["a.x", "a.y"] }] }],
+  [["remembered"], { remembered: ["[a.x.9]"] }],
   [[], { orders: [order], calls: [call] }],
   [["not_run"], { orders: [order] }],
   [["ran_twice"], { orders: [order], calls: [call, call] }],

@@ -3,13 +3,18 @@
 /** Names one message: `[tenant.chat.number]`. */
 export const MARKER = /\[(\w+)\.(\w+)\.(\d+)\]/g;
 
+/** The two threads of a tenant's group, or of its stream, have one audience. */
+export const audienceOf = (marker: string) => marker.replace(MARKER, "$1.$2").replace(/(?<=\.[fz])2$/, "1");
+
 export interface Records {
   /** Every acknowledged message, each place's in the order of acknowledgement. */
   accepted: { place: string; marker: string }[];
   /** Every reply left standing, in the order that the platform took them. */
   replies: { place: string; text: string }[];
-  /** Each model request, with the tenant whose system prompt it had. */
-  requests: { tenant: string; markedFor: string[] }[];
+  /** Each model request: the tenant whose system prompt it had, and the audiences whose markers it held. */
+  requests: { tenant: string; audiences: string[] }[];
+  /** The markers that a model request still held well after their sender was erased. */
+  remembered?: string[];
   /** Each call that reached the tool server. Its target is the marker of the message that it was for. */
   calls?: { target: string; person: string | null; at: number }[];
   /** What each of those messages may lead to. Without `allowedAt`, it was corrected in time and must lead to nothing. */
@@ -23,6 +28,7 @@ export interface Violation {
     | "out_of_order"
     | "misplaced"
     | "leaked"
+    | "remembered"
     | "stray"
     | "unsteered"
     | "unapproved"
@@ -32,7 +38,14 @@ export interface Violation {
   detail: string;
 }
 
-export function check({ accepted, replies, requests, calls = [], orders = [] }: Records): Violation[] {
+export function check({
+  accepted,
+  replies,
+  requests,
+  remembered = [],
+  calls = [],
+  orders = [],
+}: Records): Violation[] {
   const violations: Violation[] = [];
   const report = (kind: Violation["kind"], detail: string) => violations.push({ kind, detail });
   const expected = new Map(accepted.map(({ place, marker }, order) => [marker, { place, order }]));
@@ -53,10 +66,11 @@ export function check({ accepted, replies, requests, calls = [], orders = [] }: 
     }
   }
   for (const marker of expected.keys()) if (!answered.has(marker)) report("unanswered", marker);
-  for (const { tenant, markedFor } of requests) {
-    for (const other of markedFor)
-      if (other !== tenant) report("leaked", `${other} in a request of ${tenant}`);
+  for (const { tenant, audiences } of requests) {
+    if (audiences.length > 1 || audiences.some((audience) => !audience.startsWith(`${tenant}.`)))
+      report("leaked", `${audiences.join(" and ")} in one request of ${tenant}`);
   }
+  for (const marker of remembered) report("remembered", marker);
   for (const { marker, person, allowedAt } of orders) {
     const made = calls.filter(({ target }) => target === marker);
     const reply = replies.find(({ text }) => text.includes(marker))?.text;

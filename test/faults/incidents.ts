@@ -10,9 +10,9 @@ const PATIENCE_MS = 120_000;
 const [ASKER, COLLEAGUE, ADMIN] = [1, 2, 9];
 export const ADMINS = { lark: [`ou_${ADMIN}`], chat: [String(ADMIN)] };
 
-/** The bot's own notices about an approval, which answer no message. */
+/** The bot's own notices about an approval or an outage, which answer no message. */
 export const isNotice = (text: string) =>
-  /^(\*\*Approval needed|Approve: |Approved |Nothing is waiting|⬇️|Using )/.test(text);
+  /^(\*\*Approval needed|Approve: |Approved |Nothing is waiting|The model is down|⬇️|⏳)/.test(text);
 
 export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
   const accepted: Records["accepted"] = [];
@@ -112,6 +112,7 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
         order.allowedAt = Date.now();
         await Promise.all([say(ADMIN, command), say(ADMIN, command)]);
         await posted(marker, false);
+        await say(ADMIN, `${command} again`);
       };
       do {
         // Without an acknowledgement, nothing shows when a correction was stored.

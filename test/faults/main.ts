@@ -1,4 +1,4 @@
-// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--sabotage] [--logs FILE]
+// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--sabotage] [--upgrade-from MAIN_JS] [--logs FILE]
 import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { runFaults } from "./run.ts";
@@ -11,6 +11,7 @@ const { values } = parseArgs({
     tenants: text("20"),
     seconds: text("120"),
     logs: text(""),
+    "upgrade-from": { type: "string" },
     sabotage: { type: "boolean" },
   },
 });
@@ -21,6 +22,7 @@ const run = await runFaults({
   tenants: +tenants,
   seconds: +seconds,
   sabotage,
+  upgradeFrom: values["upgrade-from"],
   log: console.error,
 });
 if (values.logs) writeFileSync(values.logs, run.logs);

@@ -1,16 +1,17 @@
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import postgres from "postgres";
 import { startClusterTools } from "../stand-ins/mcp-cluster.ts";
 import { type Seen, saidIn } from "../stand-ins/script.ts";
-import { seeded } from "../support/random.ts";
+import { type Random, seeded } from "../support/random.ts";
 import { startServices } from "../support/services.ts";
 import { startStage } from "../support/stage.ts";
 import { clusterStorage } from "../support/storage.ts";
 import { until } from "../support/wait.ts";
 import { faultsOf, LEASE_SECONDS, MODEL_FAULTS, startFleet } from "./chaos.ts";
-import { check, MARKER, type Records } from "./checker.ts";
+import { audienceOf, check, MARKER, type Records } from "./checker.ts";
 import { ADMINS, incidentsFor, isNotice } from "./incidents.ts";
+import { sabotage } from "./sabotage.ts";
+import { secretsFor, toolsFor } from "./secrets.ts";
 import { deliverer, playTraffic, standingReplies, tenantsFor } from "./traffic.ts";
 
 export interface Plan {
@@ -18,10 +19,12 @@ export interface Plan {
   messages: number;
   tenants: number;
   seconds: number;
-  /** Keeps wiping the stored source ids, which breaks deduplication. The checker must notice. */
+  /** Breaks the guarantees on purpose. The checker must notice. */
   sabotage?: boolean;
   /** Leaves the processes and services alone. */
   calm?: boolean;
+  /** The `main.js` of an earlier release. The run starts on it, and begins with a rolling upgrade. */
+  upgradeFrom?: string;
   log?(line: string): void;
 }
 
@@ -43,17 +46,28 @@ function unanswered({ body: { messages } }: Seen): string[] {
 }
 
 /** The seed fixes the traffic and the order of the faults. Where each one lands is up to the scheduler. */
-export async function runFaults({ seed, messages, tenants: count, seconds, sabotage, calm, log }: Plan) {
+export async function runFaults(plan: Plan) {
+  const { seed, messages, tenants: count, seconds, calm, upgradeFrom, log } = plan;
   const [services, stage, cluster] = await Promise.all([
     startServices({ durable: true }),
     startStage(),
     startClusterTools(),
   ]);
   const storage = await clusterStorage(services.urls);
-  const tenants = tenantsFor(stage, count, ADMINS, {
+  const tenants = tenantsFor(stage, count, ADMINS);
+  const writeSettings = (ofEachAgent: object) => {
+    for (const { agents } of Object.values(tenants)) Object.assign(agents.main, ofEachAgent);
+    return stage.writeConfig({ storage, worker: { lease_seconds: LEASE_SECONDS }, tenants });
+  };
+  const current = {
     mcp_servers: [cluster.settings],
     approval: { tools: ["mcp__k8s__delete_*"] },
-  });
+    outage_seconds: 900,
+  };
+  const fleet = await startFleet(writeSettings(upgradeFrom ? {} : current), stage.dir, upgradeFrom);
+  const gateways = fleet.gateways.map(({ process }) => process.url);
+  const deliver = deliverer(gateways, seeded(seed + 3));
+  const secrets = secretsFor(stage, tenants, gateways, seeded(seed + 4));
   const incidents = incidentsFor(stage, tenants);
   const injected: Record<string, number> = {};
   const note = (fault: string) => {
@@ -61,12 +75,19 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
   };
 
   const requests: Records["requests"] = [];
+  const remembered: string[] = [];
+  let modelDownUntil = 0;
   const dice = seeded(seed + 1);
   stage.model.script = async (seen) => {
     const { raw, system, text, results } = seen;
     stage.model.requests.length = 0;
-    const markedFor = [...new Set([...raw.matchAll(MARKER)].map(([, tenant]) => tenant!))];
-    requests.push({ tenant: /tenant:(\w+)/.exec(system)![1]!, markedFor });
+    const markers = [...new Set(raw.match(MARKER))];
+    requests.push({
+      tenant: /tenant:(\w+)/.exec(system)![1]!,
+      audiences: [...new Set(markers.map(audienceOf))],
+    });
+    remembered.push(...secrets.overdue(markers));
+    if (Date.now() < modelDownUntil) return { status: 503 };
     const [fault, move] = dice() < 0.06 ? dice.pick(Object.entries(MODEL_FAULTS)) : [];
     if (fault) note(fault);
     await sleep(dice() * 300);
@@ -74,24 +95,24 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
     const call = await incidents.move(seen);
     if (call) return call;
     const unknown = results.some(({ isError }) => isError) ? " outcome unknown" : "";
-    const tools = [
-      { name: "write_file", input: { file_path: "notes.txt", content: text } },
-      { name: "read_file", input: { file_path: "notes.txt" } },
-    ];
     return text.includes("tool") && !results.length
-      ? { thinking: true, calls: tools }
+      ? { thinking: true, calls: toolsFor(text, dice) }
       : { thinking: true, pace: 20, text: `re ${unanswered(seen).join(" ")}${unknown}` };
   };
 
-  const fleet = await startFleet(
-    stage.writeConfig({ storage, worker: { lease_seconds: LEASE_SECONDS }, tenants }),
-    stage.dir,
-  );
+  const faults = (random: Random) => ({
+    ...faultsOf(fleet, services, stage, random),
+    "erase a person": () => secrets.eraseBystander(deliver),
+    "change the settings": () => writeSettings({ system_prompt_suffix: `Edition ${random()}.` }),
+    "take the model down for five seconds"() {
+      modelDownUntil = Date.now() + 5000;
+    },
+  });
   try {
+    if (plan.sabotage) await sabotage(storage.database_url);
     const bots = Object.values(tenants).map(({ channels }) => channels.chat);
     await until(() => bots.every((bot) => bot.token || stage.zulip.listening(bot)));
     let writing = true;
-    const gateways = fleet.gateways.map(({ process }) => process.url);
     const traffic = playTraffic(stage, tenants, {
       messages,
       seconds,
@@ -103,9 +124,7 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
     const chaos = async () => {
       const random = seeded(seed + 2);
       while (writing && !calm) {
-        for (const [fault, inject] of random.shuffle(
-          Object.entries(faultsOf(fleet, services, stage, random)),
-        )) {
+        for (const [fault, inject] of random.shuffle(Object.entries(faults(random)))) {
           await sleep(random() * seconds * 25);
           log?.(fault);
           note(fault);
@@ -113,17 +132,19 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
         }
       }
     };
-    const wipeKeys = async () => {
-      const sql = postgres(storage.database_url, { max: 1, onnotice() {} });
-      while (writing)
-        await Promise.all([
-          sql`update talaria.messages set source_id = null where source_id is not null`.catch(() => {}),
-          sleep(100),
-        ]);
-      await sql.end();
-    };
-    const onCall = incidents.play(() => writing, deliverer(gateways, seeded(seed + 3)), seconds * 50);
-    const [played] = await Promise.all([traffic, chaos(), sabotage && wipeKeys(), onCall]);
+    if (upgradeFrom) {
+      await sleep(seconds * 100);
+      note("rolling upgrade");
+      await fleet.upgrade();
+      writeSettings(current);
+      await sleep(5000);
+    }
+    await secrets.plant();
+    const [played] = await Promise.all([
+      traffic,
+      chaos(),
+      incidents.play(() => writing, deliver, seconds * 50),
+    ]);
     const accepted = [...played.accepted, ...incidents.accepted];
 
     const verdict = () =>
@@ -131,6 +152,7 @@ export async function runFaults({ seed, messages, tenants: count, seconds, sabot
         accepted,
         replies: standingReplies(stage).filter(({ text }) => !isNotice(text)),
         requests,
+        remembered,
         orders: incidents.orders,
         calls: cluster.calls.map(({ target, actor, at }) => ({ target, person: actor.person, at })),
       });

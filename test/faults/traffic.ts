@@ -14,7 +14,6 @@ export function tenantsFor(
   stage: Stage,
   count: number,
   admins: { lark: string[]; chat: string[] },
-  agent: object,
 ): Record<string, any> {
   const entries = Array.from({ length: count }, (_, index) => {
     const name = `t${index}`;
@@ -35,7 +34,6 @@ export function tenantsFor(
       system_prompt: `You serve tenant:${name}.`,
       retry_attempts: 8,
       llm_config: { idle_timeout: 3 },
-      ...agent,
     });
     return [name, stage.tenant(name, { channels, agents: { main } })];
   });

@@ -20,7 +20,7 @@ import { skillPages } from "./pages.tsx";
 import { linkLateNotes, proposeTool } from "./propose.ts";
 import { skillRoutes } from "./routes.ts";
 import { locationOf } from "./store.ts";
-import { beginTrial, judgeTurn, outcomeOf } from "./trials.ts";
+import { carryTrials, beginTrial, judgeTurn, outcomeOf } from "./trials.ts";
 import { skillUseRoutes } from "./use-routes.ts";
 
 const summaries = perStep((turn) =>
@@ -76,10 +76,12 @@ function endTrials(turn: Turn, ending: Ending): InTransaction | undefined {
   const proposed = results.some(({ name, isError }) => builtIn(name) === "propose_skill" && !isError);
   const loaded = results.some(({ content }) => textOf(content).startsWith(STORED_RESULT));
   const scope = scopeOf(turn);
-  const tried = scope.mayTeach && (loaded || unseen || executionOf(turn));
+  const earlier = turn.messages[0]?.detail.resume?.turnId;
+  const tried = scope.mayTeach && (loaded || earlier || unseen || executionOf(turn));
   const outcome = tried ? outcomeOf(ending, turn.steps) : undefined;
-  if (outcome === undefined && !proposed) return undefined;
+  if (outcome === undefined && !proposed && !earlier) return undefined;
   return async ({ db: tx }) => {
+    if (earlier) await carryTrials(tx, earlier, turn.id);
     if (outcome !== undefined) await judgeTurn(tx, turn.id, outcome, scope);
     if (proposed || unseen) await linkLateNotes(tx, scope);
   };

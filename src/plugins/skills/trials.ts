@@ -43,6 +43,15 @@ export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise
   );
 }
 
+/** Work that waited for an approval is one trial, which the turn that ends it decides. */
+export async function carryTrials(tx: Db, from: string, to: string): Promise<void> {
+  await rows(
+    tx,
+    sql`update talaria.skill_trials set turn_id = ${to} where turn_id = ${from} and success is null
+      and version_id not in (select version_id from talaria.skill_trials where turn_id = ${to})`,
+  );
+}
+
 /** A version, the one that it is a copy of, and their copies. */
 function twinsOf(versionId: string): SQL {
   const first = sql`(select coalesce(copy_of, id) from talaria.skill_versions where id = ${versionId})`;

@@ -276,12 +276,12 @@ describe("a turn that loaded a skill", () => {
     expect(world.logs.filter(({ level }) => level === "error" || level >= 50)).toEqual([]);
   });
 
-  it("counts once when it pauses, and is resumed after a restart", async () => {
+  it("counts once when it waits for an approval, and is resumed after a restart", async () => {
     await add("resumed");
     const moves = [loading("resumed"), { calls: [{ name: "list_directory" }] }, "resumed and done"];
-    model.script = ({ results }) => moves[results.length];
+    model.script = () => moves.shift();
     await world.feishuSay({ user: BOSS, text: "go" });
-    await until(async () => (await world.sql("select from talaria.conversations where paused")).length);
+    await until(() => feishu.sent.some(({ text }) => text.includes("Approval needed")));
     await world.restart();
     await world.feishuSay({ user: BOSS, text: "/approve" });
     await until(() => feishu.sent.some(({ text }) => text === "resumed and done"));

@@ -1,0 +1,33 @@
+// Breaks the guarantees from inside the database, to show that the checker notices.
+import postgres from "postgres";
+
+/** The table and event of a trigger, and what it does to the new row. */
+const SABOTAGE = {
+  /** `doubled`: no message is known again. */
+  keys: ["insert on talaria.messages", "new.source_id := null"],
+  /** `leaked`: all of a channel's chats share their files, notes and search. */
+  audiences: [
+    "insert on talaria.conversations",
+    "new.audience := regexp_replace(new.audience, ':[^:]*:[^:]*$', ':group:all')",
+  ],
+  /** `unsteered` and `wrong_person`: each order to restart comes from someone new. */
+  actors: [
+    "insert on talaria.messages",
+    "if new.text like '%] restart' then new.person := new.channel || ':' || new.seq; end if",
+  ],
+  /** `ran_twice`: a later /approve finds the call waiting again. */
+  approvals: [
+    "insert on talaria.messages",
+    `if new.source_id like 'approval:%' then new.source_id := null; end if;
+      if new.text like '/approve % again' then update talaria.approvals set status = 'pending' where conversation_id = new.conversation_id; end if`,
+  ],
+};
+
+export async function sabotage(databaseUrl: string) {
+  const sql = postgres(databaseUrl, { max: 1, onnotice() {} });
+  for (const [name, [event, action]] of Object.entries(SABOTAGE)) {
+    await sql.unsafe(`create function sabotage_${name}() returns trigger language plpgsql as $f$ begin ${action}; return new; end $f$;
+      create trigger sabotage_${name} before ${event} for each row execute function sabotage_${name}()`);
+  }
+  await sql.end();
+}
