@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
@@ -9,7 +9,11 @@ export const clustered = process.env.TALARIA_TEST_STORAGE === "cluster";
 /** A new directory, removed with the rest when the run ends. */
 export const scratchDir = () => mkdtempSync(join(process.env.TALARIA_TEST_SCRATCH ?? tmpdir(), "talaria-"));
 
+/** While this lives, V8 gives each store's thread the code that earlier ones compiled, and not a cold start. */
+let _compiled: WebAssembly.Module | undefined;
+
 export function embeddedStorage() {
+  _compiled ??= new WebAssembly.Module(readFileSync("node_modules/@electric-sql/pglite/dist/pglite.wasm"));
   const data_dir = scratchDir();
   // A first open takes seconds, so a migrated store is copied.
   if (process.env.TALARIA_TEST_TEMPLATE)

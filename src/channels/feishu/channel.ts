@@ -55,7 +55,7 @@ function render(
   const people = mentions.filter((id) => /^ou_[\w-]+$/.test(id));
   const texts = renderParts(markdown, !!turnId, people);
   // A turn that ends in silence may still have a card to close.
-  if (turnId && texts.length === 0) return [{ text: "", turnId }];
+  if (turnId && texts.length === 0) return [{ text: "", turnId, stopped: answers?.status === "cancelled" }];
   return texts.map((text, index) => ({
     text,
     card: turnId ? true : undefined,

@@ -27,6 +27,8 @@ const feishuPart = z.object({
   mentions: z.array(z.string()).optional(),
   /** The turn whose live card this part completes. */
   turnId: z.string().optional(),
+  /** Why a part with no text closes that card. If the turn was not stopped, a request for approval follows it. */
+  stopped: z.boolean().default(true),
   buttons: z.array(z.object({ label: z.string(), command: z.string() })).optional(),
   upload: z.object({ type: z.enum(["image", "file"]), key: z.string() }).optional(),
 });
@@ -38,7 +40,7 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
   try {
     if (delivery.amends) return await amend(feishu, delivery.amends, part.text);
     const writer = part.turnId ? await takeCard(feishu, part.turnId, to) : undefined;
-    const text = part.text || t(feishu.locale, "feishu.stopped");
+    const text = part.text || (part.stopped ? t(feishu.locale, "feishu.stopped") : "⬇️");
     const finished = writer && (await finishCard(writer, text, part.mentions, delivery));
     if (finished && part.mentions?.length) await notify(feishu, to, part.mentions, delivery.key);
     if (finished || !part.text) return finished ?? null;

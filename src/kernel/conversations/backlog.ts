@@ -69,9 +69,12 @@ export async function countBacklog(
   { db, backlog }: Pick<Services, "db" | "backlog">,
   tenants: readonly TenantConfig[],
 ): Promise<void> {
+  const before = new Map(backlog);
   const work = await waitingWork(db, tenants.length === 1 ? tenants[0]?.name : undefined);
   const byName = new Map(tenants.map((tenant) => [tenant.name, tenant]));
-  for (const name of byName.keys()) backlog.delete(name);
+  // The count may have missed what was accepted while it ran.
+  for (const name of byName.keys())
+    backlog.set(name, Math.max(0, (backlog.get(name) ?? 0) - (before.get(name) ?? 0)));
   for (const entry of work) {
     const tenant = byName.get(entry.tenant);
     if (tenant && canRun(tenant, entry))

@@ -20,7 +20,7 @@ import { skillPages } from "./pages.tsx";
 import { linkLateNotes, proposeTool } from "./propose.ts";
 import { skillRoutes } from "./routes.ts";
 import { locationOf } from "./store.ts";
-import { carryTrials, beginTrial, judgeTurn, outcomeOf } from "./trials.ts";
+import { beginTrial, carryTrials, judgeTurn, outcomeOf } from "./trials.ts";
 import { skillUseRoutes } from "./use-routes.ts";
 
 const summaries = perStep((turn) =>

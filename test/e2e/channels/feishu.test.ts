@@ -66,7 +66,9 @@ it("gives each of two overlapping turns its own chat and files", async () => {
   held.open();
   await world.idle();
   const got = users.map((user) =>
-    feishu.uploads.get(feishu.in(`oc_dm_${user}`)[0]!.content.file_key)!.bytes.toString(),
+    feishu.uploads
+      .get(feishu.in(`oc_dm_${user}`).find(({ type }) => type === "file")!.content.file_key)!
+      .bytes.toString(),
   );
   expect(got).toEqual(["for ou_ann", "for ou_ben"]);
 });

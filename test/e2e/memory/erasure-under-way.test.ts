@@ -120,9 +120,9 @@ it("closes the dropped answer's card when the turn then waits for approval", asy
   const chat = "oc_card";
   const { id } = await post({ session_key: `agent:main:feishu:live:dm:${chat}`, content: "A pangolin" });
   const held = gate();
-  model.script = ({ system, results }) => {
+  model.script = ({ system, results, opening }) => {
     if (!system.includes("pangolin"))
-      return results.length < 2 ? { calls: [{ name: "list_directory" }] } : "Done.";
+      return opening.includes("approved") ? "Done." : { calls: [{ name: "list_directory" }] };
     const read = { name: "read_file", input: { file_path: "a" } };
     return results.length
       ? held.opened.then(() => "Still a pangolin.")
