@@ -16,7 +16,12 @@ export interface Launch {
 }
 
 export function launch(args: string[], { cwd = scratchDir(), env = {}, program = CLI }: Launch = {}) {
-  const child = spawn(process.execPath, [program, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+  // Optimising PGlite's code would take as long as all else that a test's short process does.
+  const flags = process.env.VITEST ? ["--liftoff-only"] : [];
+  const child = spawn(process.execPath, [...flags, program, ...args], {
+    cwd,
+    env: { PATH: process.env.PATH, ...env },
+  });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {
     child[name].setEncoding("utf8").on("data", (text) => {
