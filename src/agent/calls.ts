@@ -21,6 +21,8 @@ export interface CallRunner<Tx> {
   steering?: Steering;
   /** Runs before each call. A plain error refuses the call; an `Interruption` ends the run. */
   permit?(call: Call, tool: Tool<Tx>, cite: CallContext["cite"]): Promise<void>;
+  /** Whether the permit may defer the call. */
+  mayDefer?(call: Call, tool: Tool<Tx>): boolean;
   /** Goes round the permit and the tool, and may change the arguments or the output. */
   wrap?(call: Call, tool: Tool<Tx>, run: (input: JsonObject) => Promise<ToolOutput>): Promise<ToolOutput>;
 }
@@ -61,11 +63,18 @@ export async function runCalls<Tx>(runner: CallRunner<Tx>, reply: ReplyStep): Pr
     await runCall(runner, call, reply).catch((error: unknown) => interruptions.push(error));
   };
   const running: Promise<void>[] = [];
+  const undecided: Promise<void>[] = [];
   for (const call of callsOf(reply)) {
     if (runner.journal.current.some((step) => step.kind === "result" && step.callId === call.id)) continue;
-    if (runner.tools.find(({ spec }) => spec.name === call.name)?.parallel)
-      running.push(limit(() => attempt(call)));
-    else await Promise.all(running.splice(0)).then(() => attempt(call));
+    const tool = runner.tools.find(({ spec }) => spec.name === call.name);
+    const mayDefer = tool && runner.mayDefer?.(call, tool);
+    // A call must not overtake one that may be deferred, even where the two could run side by side.
+    if (!mayDefer && undecided.length) await Promise.all(undecided.splice(0));
+    if (tool?.parallel) {
+      const started = limit(() => attempt(call));
+      running.push(started);
+      if (mayDefer) undecided.push(started);
+    } else await Promise.all(running.splice(0)).then(() => attempt(call));
   }
   await Promise.all(running);
   if (interruptions.length) throw interruptions[0];
@@ -83,8 +92,9 @@ async function passOver<Tx>(
     return { kind: "result", callId: call.id, name: call.name, content, isError: true, held, ms: 0 };
   };
   if (isDeferred(journal.current, reply)) return result("loop/behind-deferred", "behind");
-  // A decision was made on a repeated call, and that came before anything said since.
-  return !reply.repeats && (await steering?.waiting()) ? result("loop/steered") : undefined;
+  // The first repeated call was decided on, and that came before anything said since. Nobody saw those behind it.
+  const decided = reply.repeats && callsOf(reply)[0]?.id === call.id;
+  return !decided && (await steering?.waiting()) ? result("loop/steered") : undefined;
 }
 
 async function runCall<Tx>(runner: CallRunner<Tx>, call: Call, reply: ReplyStep): Promise<void> {

@@ -29,6 +29,7 @@ export { removeConversations } from "./conversations/erase.ts";
 export { forget, sourceOfMessage, sourceOfPerson } from "./conversations/forget.ts";
 export { storeMessage } from "./conversations/inbox.ts";
 export { BudgetSpent } from "./conversations/interruptions.ts";
+export { loadAsked } from "./conversations/join.ts";
 export { filesOf } from "./conversations/message-files.ts";
 export { frozenSystemPrompt, type Readers, readable, refreshPrefixes } from "./conversations/readers.ts";
 export { type Recording, readRecording } from "./conversations/recording.ts";

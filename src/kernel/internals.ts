@@ -80,6 +80,8 @@ declare module "../sdk/plugin.ts" {
   }
 
   interface Hooks<Settings> {
+    /** Whether `onToolCall` may defer this call. The calls after it then wait to see. */
+    mayDefer?(call: ToolCall): boolean;
     /** Runs after each metered call to a provider, with the error if it failed. It must not wait or throw. */
     onProviderAnswer?(tenant: Tenant<Settings>, provider: Provider, error?: ModelError): void;
     /** Runs for each batch of messages that a large erasure removes ahead of `onErase`. */

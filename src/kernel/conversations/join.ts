@@ -6,6 +6,7 @@ import { type Db, json, rows } from "../../db/database.ts";
 import type { Message } from "../../sdk/plugin.ts";
 import type { TurnKey } from "./journal.ts";
 import { readMessage } from "./plan.ts";
+import { WANTED_KINDS } from "./tables.ts";
 
 const AT_ONCE = 100;
 
@@ -38,4 +39,15 @@ export async function joinTurn(db: Db, turnId: string, later: Message[]): Promis
       where id = any (${uuidArray(later.map(({ id }) => id))}) and kind in ('chat', 'observed') returning id`,
   );
   return joined.map(({ id }) => id);
+}
+
+/** Returns all that the actor said to a turn, in order. For one that takes up a call, that begins with their earlier words. */
+export async function loadAsked(db: Db, turnId: string): Promise<Pick<Message, "id" | "speaker" | "text">[]> {
+  return rows(
+    db,
+    sql`select m.id, m.speaker, coalesce(m.detail->'resume'->>'asked', m.text) as text
+      from talaria.turns t join talaria.messages m on m.conversation_id = t.conversation_id and m.seq >= t.from_seq
+      where t.id = ${turnId}::uuid and (m.seq <= t.to_seq and m.kind in ${WANTED_KINDS} or m.detail->>'joined' = t.id::text)
+      order by m.seq`,
+  );
 }

@@ -138,7 +138,7 @@ export interface MessageDetail {
   /** The turn that was running when it came, and that read it. */
   joined?: string;
   /** It takes up a deferred call of an earlier turn. `asked` is what the actor had said then. */
-  resume?: DeferredCall & { asked: string };
+  resume?: DeferredCall & { asked: string; refused?: boolean };
   /** The names of its rows in `message_files`. */
   files?: string[];
   /** Its sender is on the line, so it does not wait out an outage. */

@@ -1,6 +1,6 @@
 // A thread that starts under one of the bot's answers begins with that turn's question and findings.
 
-import { and, asc, between, eq, inArray, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import { type Sourced, sourcesOf } from "../../agent/steps.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { type Part, textOf } from "../../models/model.ts";
@@ -8,8 +8,8 @@ import type { Conversation } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { sourceOfMessage } from "./forget.ts";
+import { loadAsked } from "./join.ts";
 import { loadSteps } from "./journal.ts";
-import { messages, WANTED } from "./tables.ts";
 
 const ITEM_CHARS = 4000;
 const MAX_ITEMS = 8;
@@ -17,8 +17,6 @@ const MAX_ITEMS = 8;
 interface Origin {
   id: string;
   conversationId: string;
-  fromSeq: number;
-  toSeq: number;
   reply: string | null;
 }
 
@@ -26,18 +24,7 @@ interface Origin {
 export async function threadOrigin(db: Db, thread: Conversation, under: string): Promise<(Part & Sourced)[]> {
   const turn = await findTurn(db, thread, under);
   if (!turn) return [];
-  const asked = await db
-    .select()
-    .from(messages)
-    .where(
-      and(
-        eq(messages.conversationId, turn.conversationId),
-        between(messages.seq, turn.fromSeq, turn.toSeq),
-        inArray(messages.kind, WANTED),
-      ),
-    )
-    .orderBy(asc(messages.seq))
-    .limit(MAX_ITEMS);
+  const asked = (await loadAsked(db, turn.id)).slice(0, MAX_ITEMS);
   const steps = await loadSteps(db, { id: turn.conversationId }, turn.id, null);
   const part = (
     name: string,
@@ -71,7 +58,7 @@ async function findTurn(
 ): Promise<Origin | undefined> {
   const [turn] = await rows<Origin>(
     db,
-    sql`select t.id, t.conversation_id as "conversationId", from_seq as "fromSeq", to_seq as "toSeq", reply
+    sql`select t.id, t.conversation_id as "conversationId", reply
       from talaria.turns t join talaria.conversations c on c.id = t.conversation_id
       where c.tenant = ${tenant} and c.audience = ${audience} and c.id <> ${id} and t.reason is distinct from 'command' and t.id in (
         select turn_id from talaria.outbox where tenant = ${tenant} and channel = ${channel} and receipt = ${under}

@@ -71,6 +71,8 @@ export async function buildRun(
       if (typeof refusal === "string") throw new Error(refusal);
     }
   };
+  const mayDefer: Run<Tenant>["mayDefer"] = (call, tool) =>
+    tenant.plugins.some(({ hooks }) => hooks?.mayDefer?.(toolCall(call, tool)));
   return {
     model: turn.model(path ? "sub_agent" : "turn", agent.llm_config),
     tools: agent.sub_agents.length
@@ -88,7 +90,7 @@ export async function buildRun(
     },
     ...(answerCall
       ? { wrap: (call, tool, run) => answerCall(call, tool, () => run(call.input)) }
-      : { wrap: wrappers.length ? wrap : undefined, permit }),
+      : { wrap: wrappers.length ? wrap : undefined, permit, mayDefer }),
   };
 }
 

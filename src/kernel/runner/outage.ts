@@ -8,7 +8,7 @@ import { isTransient, ModelError } from "../../models/model.ts";
 import type { Ending, Message, Tenant, Turn } from "../../sdk/plugin.ts";
 import { clean } from "../../text/clean.ts";
 import { t } from "../../text/locale.ts";
-import { isUnasked, lastMessage, replyTarget } from "../chat.ts";
+import { isUnasked, replyTarget } from "../chat.ts";
 import { failOutOfTurn, noteOutage, requestsBehind } from "../conversations/commit-turn.ts";
 import { Paused } from "../conversations/interruptions.ts";
 import { countSends, queueParts, queueText } from "../delivery/outbox.ts";
@@ -86,13 +86,13 @@ async function tellOnce(tx: Tenant, turn: Turn): Promise<void> {
     await queueText(tx, target, t(tx.locale, "outage.waiting"));
 }
 
-/** They would otherwise sit behind the parked turn. */
+/** They would otherwise sit behind the parked turn. One may have come before a message that joined it. */
 async function failThoseWhoCannotWait(
   tx: Tenant,
-  { conversation, messages }: Turn,
+  { conversation, messages: [first] }: Turn,
   ending: Ending,
 ): Promise<void> {
-  for (const message of await requestsBehind(tx.db, conversation, lastMessage({ messages }).seq)) {
+  for (const message of await requestsBehind(tx.db, conversation, first?.seq ?? 0)) {
     if (!needsPromptResult(message)) continue;
     const id = randomUUID();
     await failOutOfTurn(tx, conversation, message, id, ending);

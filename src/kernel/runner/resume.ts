@@ -6,10 +6,11 @@ import type { Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { loadSteps } from "../conversations/journal.ts";
-import type { DeferredCall } from "../conversations/tables.ts";
+import type { DeferredCall, MessageDetail } from "../conversations/tables.ts";
+import { overheardBy } from "./opening.ts";
 
 /** A retried turn takes up nothing, because its first run may have made the call. */
-function resumptionOf({ messages: [first] }: Turn): DeferredCall | undefined {
+function resumptionOf({ messages: [first] }: Turn): MessageDetail["resume"] {
   return first?.detail.retry ? undefined : first?.detail.resume;
 }
 
@@ -20,13 +21,10 @@ export async function resumingSteps(turn: Turn): Promise<Step[]> {
   const [callId = ""] = deferred.callId.split("/");
   const earlier = await loadSteps(turn.tenant.db, turn.conversation, deferred.turnId, null);
   const since = turn.history.slice(turn.history.findLastIndex((step) => step.kind === "user"));
-  return repeat(
-    turn,
-    earlier,
-    "",
-    callId,
-    since.some((step) => makes(step, callId)),
-  );
+  const overtaken =
+    !since.some((step) => makes(step, callId)) ||
+    (await overheardBy(turn)).some(({ person }) => person === turn.actor.person);
+  return repeat(turn, earlier, "", callId, !deferred.refused && !overtaken);
 }
 
 /** If the deferred call was made under this call of `Agent`, returns that sub-agent's steps and the repeat. */
@@ -50,19 +48,13 @@ function makes(step: Step, callId: string): step is ReplyStep {
   return step.kind === "reply" && callsOf(step).some(({ id }) => id === callId);
 }
 
-/** With `nothingSaidSince`, the calls that waited behind the deferred one are still wanted, and are repeated too. */
-function repeat(
-  turn: Turn,
-  earlier: Step[],
-  path: string,
-  callId: string,
-  nothingSaidSince: boolean,
-): Step[] {
+/** With `restWanted`, the calls that waited behind the deferred one are repeated too. */
+function repeat(turn: Turn, earlier: Step[], path: string, callId: string, restWanted: boolean): Step[] {
   const reply = earlier.findLast((step) => makes(step, callId));
   if (!reply) return [];
   const results = earlier.slice(earlier.indexOf(reply)).filter((step) => step.kind === "result");
   const alone = results.filter(({ held }) => held === "deferred").length === 1;
-  const behind = nothingSaidSince && alone ? results.filter(({ held }) => held === "behind") : [];
+  const behind = restWanted && alone ? results.filter(({ held }) => held === "behind") : [];
   const calls = callsOf(reply).filter(
     ({ id }) => id === callId || behind.some((result) => result.callId === id),
   );

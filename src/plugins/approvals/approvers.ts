@@ -1,7 +1,10 @@
 // Who may answer a request, and where it is posted so that they see it.
 
+import { sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
-import { listed } from "../../kernel/index.ts";
+import { stringArray } from "../../db/arrays.ts";
+import { rows } from "../../db/database.ts";
+import { listed, readable } from "../../kernel/index.ts";
 import type { Destination } from "../../sdk/channel.ts";
 import type { Tenant, Turn } from "../../sdk/plugin.ts";
 
@@ -35,11 +38,24 @@ export function includes(approvers: Approver[], person: string, aliases: string[
 }
 
 /** Where a request goes besides its own conversation. An approver gets a DM unless a group on their channel has it. */
-export function copiesFor({ agent, conversation, actor }: Turn, approvers: Approver[]): Destination[] {
-  const { notify } = agent.approval;
-  const seenOn = [notify?.channel, conversation.kind === "group" && conversation.channel];
+export async function copiesFor(turn: Turn, approvers: Approver[]): Promise<Destination[]> {
+  const { agent, conversation, actor } = turn;
+  const { notify, approvers: named } = agent.approval;
+  const seenHere = conversation.kind === "group" && (!named || (await haveSpoken(turn, approvers)));
+  const seenOn = [notify?.channel, seenHere && conversation.channel];
   const direct = approvers.filter(
     (approver) => !seenOn.includes(approver.channel) && !includes([approver], actor.person ?? ""),
   );
   return [...(notify ? [notify] : []), ...direct.map(({ channel, id }) => ({ channel, person: id }))];
+}
+
+/** Whether any of them has spoken in the turn's chat, which is all that shows them to be in it. */
+async function haveSpoken({ tenant, conversation }: Turn, approvers: Approver[]): Promise<boolean> {
+  const people = stringArray(approvers.map(({ channel, id }) => `${channel}:${id}`));
+  const found = await rows(
+    tenant.db,
+    sql`select from ${readable.messages} m join ${readable.conversations} c on c.id = m.conversation_id
+      where m.tenant = ${tenant.name} and m.person = any (${people}) and c.audience = ${conversation.audience} limit 1`,
+  );
+  return found.length > 0;
 }

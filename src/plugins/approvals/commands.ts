@@ -45,7 +45,7 @@ async function answer(context: CommandContext, approve: boolean): Promise<string
       return say(actor.admin || isApprover(context) ? "approvals.unknown_code" : "approvals.admins_only");
     [code, reason] = [undefined, args.trim()];
   }
-  if (!code) found = await findPending(tenant, { shownIn: conversation.id });
+  if (!code) found = await findPending(tenant, { shownIn: context });
   const [first] = found;
   if (!first)
     return say(actor.admin || isApprover(context) ? "approvals.none_here" : "approvals.admins_only");

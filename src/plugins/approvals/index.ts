@@ -12,7 +12,7 @@ import { DAY_MS } from "../../text/time.ts";
 import { splitPerson } from "./approvers.ts";
 import { verdictCommands } from "./commands.ts";
 import { approvalPages } from "./pages.tsx";
-import { permit } from "./permit.ts";
+import { isGuarded, permit } from "./permit.ts";
 import { findPending, settleApproval } from "./store.ts";
 import { approvals } from "./tables.ts";
 
@@ -26,6 +26,7 @@ export const approvalsPlugin: Plugin = {
   pages: approvalPages,
   hooks: {
     onToolCall: permit,
+    mayDefer: isGuarded,
     async onStop(tx, { conversationId, person, messageId }) {
       const stopped = await tx.db
         .select()

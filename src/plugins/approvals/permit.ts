@@ -11,12 +11,17 @@ import { type Approver, approversOf, copiesFor, includes } from "./approvers.ts"
 import { request } from "./request.ts";
 import { type Approval, approvals } from "./tables.ts";
 
+export function isGuarded({ turn, name, aliases, destructive }: ToolCall): boolean {
+  const rules = turn.agent.approval;
+  return matchesAny(rules.tools, [name, ...aliases]) || (rules.destructive && destructive);
+}
+
 /** Returns the reason why the call may not run, or defers it if nobody has answered. */
 export async function permit(call: ToolCall): Promise<string | undefined> {
   const { turn, repeats } = call;
   const { tenant, agent, actor } = turn;
-  const { tools, destructive, allow_self } = agent.approval;
-  const guarded = matchesAny(tools, [call.name, ...call.aliases]) || (destructive && call.destructive);
+  const { allow_self } = agent.approval;
+  const guarded = isGuarded(call);
   // A denial holds even if the tool has left the list since.
   if (!guarded && !repeats) return;
 
@@ -54,7 +59,7 @@ function refusal({ cite }: ToolCall, { status, reason, decidedBy }: Approval): s
 /** One approver who cannot be reached keeps the request from nobody else. */
 async function findCopies(turn: Turn, approvers: Approver[]): Promise<SendTarget[]> {
   const found: SendTarget[] = [];
-  for (const destination of copiesFor(turn, approvers)) {
+  for (const destination of await copiesFor(turn, approvers)) {
     await sendTargetAt(turn.tenant, destination).then(
       (target) => found.push(target),
       (error: unknown) =>

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { withoutMiddle } from "../../agent/output.ts";
 import { secondsFromNow } from "../../db/database.ts";
 import type { MessageDetail, SendTarget } from "../../kernel/index.ts";
-import { isChat, lastMessage, newCode, queueText, replyTarget } from "../../kernel/index.ts";
+import { isChat, lastMessage, loadAsked, newCode, queueText, replyTarget } from "../../kernel/index.ts";
 import type { Tenant, ToolCall } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -28,7 +28,8 @@ export async function request(
   const elsewhere = [...new Map(copies.map((copy) => [copy.conversation.id, copy])).values()].filter(
     (copy) => copy.conversation.id !== conversation.id,
   );
-  const detail = resumptionOf(call);
+  const asked = (await loadAsked(tx.db, turn.id)).map(({ text }) => text).join("\n");
+  const detail = resumptionOf(call, asked);
   const [stored] = await tx.db
     .insert(approvals)
     .values({
@@ -61,7 +62,7 @@ export async function request(
     queueText(
       tx,
       { ...target, sources: own.sources },
-      [textOf(tx, call, code, inGroup), ...notes].join("\n\n"),
+      [textOf(tx, call, asked, code, inGroup), ...notes].join("\n\n"),
       buttons,
     );
   const passedOn = elsewhere.length ? [t(tx.locale, "approvals.passed_on")] : [];
@@ -70,13 +71,13 @@ export async function request(
 }
 
 /** The turn that takes the call up has the same actor, with no more rights than they had. */
-function resumptionOf({ turn, id }: ToolCall): MessageDetail {
+function resumptionOf({ turn, id }: ToolCall, asked: string): MessageDetail {
   const { address, observe, control } = lastMessage(turn).detail;
   const mayTeach = turn.messages.every(({ detail }) => detail.mayTeach);
   const resume = {
     turnId: turn.id,
     callId: id,
-    asked: withoutMiddle(askedIn(turn), ASKED_CHARS / 2, ASKED_CHARS / 2),
+    asked: withoutMiddle(asked, ASKED_CHARS / 2, ASKED_CHARS / 2),
   };
   return {
     address,
@@ -88,12 +89,13 @@ function resumptionOf({ turn, id }: ToolCall): MessageDetail {
   };
 }
 
-/** The words that led to the call. A turn that takes up an earlier call has them from that one. */
-function askedIn({ messages }: ToolCall["turn"]): string {
-  return messages.map(({ text, detail }) => detail.resume?.asked ?? text).join("\n");
-}
-
-function textOf({ locale, timezone, now }: Tenant, call: ToolCall, code: string, inGroup: boolean): string {
+function textOf(
+  { locale, timezone, now }: Tenant,
+  call: ToolCall,
+  asked: string,
+  code: string,
+  inGroup: boolean,
+): string {
   const { turn, name, input, remark } = call;
   const { actor, agent, conversation } = turn;
   const who = oneLine(actor.name ?? actor.person ?? lastMessage(turn).speaker ?? conversation.channel);
@@ -102,7 +104,7 @@ function textOf({ locale, timezone, now }: Tenant, call: ToolCall, code: string,
   const answerer = t(locale, agent.approval.approvers ? "approvals.an_approver" : "approvals.an_admin");
   return [
     t(locale, "approvals.request", { name, shown: `\`\`\`json\n${exactly(input)}\n\`\`\`` }),
-    t(locale, "approvals.asked_by", { who, asked: oneLine(askedIn(turn)) }),
+    t(locale, "approvals.asked_by", { who, asked: oneLine(asked) }),
     ...(isBlank(remark) ? [] : [t(locale, "approvals.remark", { remark: oneLine(remark) })]),
     t(locale, inGroup ? "approvals.how_in_group" : "approvals.how", { answerer, code, deadline }),
   ].join("\n\n");

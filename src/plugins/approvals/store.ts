@@ -1,8 +1,10 @@
 // The calls that wait. A decision names one stored call, and becomes the message that takes it up again.
 
 import { and, desc, eq, getTableColumns, gt, ne, type SQL, sql } from "drizzle-orm";
+import { stringArray } from "../../db/arrays.ts";
 import {
   amendSends,
+  lastMessage,
   lockConversation,
   readable,
   recordAudit,
@@ -10,9 +12,10 @@ import {
   sourceOfPerson,
   storeMessage,
 } from "../../kernel/index.ts";
-import type { Tenant } from "../../sdk/plugin.ts";
+import type { CommandContext, Tenant } from "../../sdk/plugin.ts";
 import { t } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
+import { splitPerson } from "./approvers.ts";
 import { type Approval, approvals, type Outcome } from "./tables.ts";
 
 export type PendingApproval = Approval & { agent: string; channel: string; sessionKey: string };
@@ -24,13 +27,22 @@ const DECISIONS_LISTED = 20;
 
 const AUDITED_AS = { approved: "approve", denied: "deny", withdrawn: "withdraw", expired: "expire" };
 
-/** Oldest first. `shownIn` is a conversation in which the request was made or posted. */
+/** A request made in this conversation, posted in it, or sent to the person whose DM it is. */
+function shownTo(context: CommandContext): SQL {
+  const { conversation, actor } = context;
+  const ids = [splitPerson(actor.person ?? "").id, ...(lastMessage(context).detail.aliases ?? [])];
+  // Some platforms name a DM by its person only until that person writes in it.
+  return sql`(${approvals.conversationId} = ${conversation.id} or exists (
+    select from ${readable.conversations} posted where posted.id = any (${approvals.postedIn}) and (posted.id = ${conversation.id}
+      or ${conversation.kind === "dm"} and posted.kind = 'dm' and posted.channel = ${conversation.channel}
+        and substring(posted.audience from '[^:]*$') = any (${stringArray(ids)}))))`;
+}
+
+/** Oldest first. `shownIn` is where a command was sent. */
 export function findPending(
   tenant: Tenant,
-  which: { code?: string; shownIn?: string } = {},
+  { code, shownIn }: { code?: string; shownIn?: CommandContext } = {},
 ): Promise<PendingApproval[]> {
-  const { code, shownIn } = which;
-  const here: SQL = sql`(${approvals.conversationId} = ${shownIn} or ${shownIn}::uuid = any (${approvals.postedIn}))`;
   return tenant.db
     .select({
       ...getTableColumns(approvals),
@@ -50,7 +62,7 @@ export function findPending(
         eq(approvals.status, "pending"),
         gt(approvals.expiresAt, sql`now()`),
         code === undefined ? undefined : eq(approvals.code, code),
-        shownIn === undefined ? undefined : here,
+        shownIn && shownTo(shownIn),
       ),
     )
     .orderBy(approvals.createdAt);
@@ -114,7 +126,7 @@ export async function settleApproval(
       person: person ?? undefined,
       speaker: speaker ?? undefined,
       text: prompt("approvals/decided", { tool, outcome: outcome === "expired" ? "not answered" : outcome }),
-      detail,
+      detail: { ...detail, resume: detail.resume && { ...detail.resume, refused: outcome !== "approved" } },
     });
   }
   return true;

@@ -19,7 +19,11 @@ const world = await startWorld(({ tenant, feishu, zulip, webhook, agent }) => {
   const alerts = (to: object) =>
     webhook({ template: "{{ body.text }}", deliver_to: { ...to, thread_template: "{{ body.key }}" } });
   const channels = {
-    lark: feishu.app({ pace: false, admins: ["ou_admin"], chats: { oc_strict: { agent: "strict" } } }),
+    lark: feishu.app({
+      pace: false,
+      admins: ["ou_admin"],
+      chats: { oc_strict: { agent: "strict" }, oc_far: { agent: "strict" } },
+    }),
     chat: zulip.bot({ admins: ["9"] }),
     to_lark: alerts({ channel: "lark", chat: "oc_oncall" }),
     to_chat: alerts({ channel: "chat", stream: 7 }),
@@ -153,6 +157,68 @@ describe("a waiting approval", () => {
     }
   });
 
+  it.each(["denied", "withdrawn", "overheard", "running"])(
+    "starts no call behind it once it is overtaken: %s",
+    async (how) => {
+      const [chat, target, running] = [`oc_overtaken_${how}`, `overtaken-${how}`, gate()];
+      cluster.answer = (name, on) =>
+        on === "overtaken-running" ? running.opened.then(() => "done") : `${name} ${on}: done`;
+      const calls = [calling("delete_pod", target), calling("restart", target)];
+      model.script = ({ text, raw }) => (text === "go" && !raw.includes(target) ? { calls } : "Over.");
+      const { ask, say } = inGroup(chat);
+      await ask("ou_ann", "go");
+      if (how === "overheard") await say("ou_ann", "no restart", false);
+      await ask(
+        how === "withdrawn" ? "ou_ann" : "ou_admin",
+        /denied|withdrawn/.test(how) ? "/deny" : "/approve",
+      );
+      if (how === "running") {
+        await until(() => cluster.on(target).length);
+        await say("ou_ann", "no restart", false);
+      }
+      running.open();
+      await shown(chat, /^Over/);
+      expect(cluster.on(target).map(({ name }) => name)).not.toContain("restart");
+    },
+  );
+
+  it("keeps a correction with the question: in the request, after the decision, and in a thread", async () => {
+    const thinking = gate();
+    model.script = async ({ text, raw }) => {
+      if (raw.includes("was approved")) return "Gone.";
+      await thinking.opened;
+      return { calls: [calling("delete_pod", text === "drop the cache" ? "cache-prod" : "cache-test")] };
+    };
+    const { ask, say } = inGroup("oc_corrected");
+    await say("ou_ann", "drop the cache");
+    await until(() => model.about("drop the cache").length);
+    await say("ou_ann", "only in test", false);
+    thinking.open();
+    expect((await shown("oc_corrected", /cache-test/)).text).toContain("drop the cache only in test");
+    await ask("ou_admin", "/approve");
+    const { id: under } = await shown("oc_corrected", /^Gone/);
+    await world.feishuAsk({ chat: "oc_corrected", group: true, under, user: "ou_bob", text: "why gone?" });
+    expect(model.about("why gone?")[0]!.opening).toContain("drop the cache\nonly in test");
+  });
+
+  it("reaches named approvers from a group in which none has spoken, and takes their answer without a code", async () => {
+    const { ask, say } = inGroup("oc_far");
+    await ask("ou_ann", call("delete_pod", "far"));
+    await shown("oc_dm_ou_lead", /"far"/);
+    expect(await world.feishuAsk({ user: "ou_admin", text: "/approve" })).toContain(
+      "No tool call is waiting",
+    );
+    await world.feishuAsk({ user: "ou_lead", text: "/deny use staging instead" });
+    await shown("oc_far", /^error: .*use staging instead/s);
+
+    await say("ou_lead", "I am here now", false);
+    await ask("ou_ann", call("delete_pod", "near"));
+    await world.idle();
+    expect(texts("oc_dm_ou_lead").join()).not.toContain('"near"');
+    await ask("ou_ann", "/deny");
+    await world.idle();
+  });
+
   it("passes a denial's reason on, with or without the code", async () => {
     const { ask } = inGroup("oc_denied");
     await ask("ou_ann", call("drain_node", "prod"));
@@ -258,6 +324,25 @@ describe("what the actor says during a turn", () => {
     await world.idle();
     expect(model.about("thanks")[0]!.raw.split("only the canary")).toHaveLength(2);
     expect(zulip.sentBy(bot).filter(({ subject }) => subject === "steered")).toHaveLength(3);
+  });
+
+  it("does not hide an alert that came before it from an outage's prompt result", async () => {
+    const thinking = gate();
+    let down = true;
+    model.script = async ({ text }) => {
+      if (text === "look at it") return thinking.opened.then(() => ({ calls: [calling("get_pods", "p1")] }));
+      return down ? { status: 503 } : "Back.";
+    };
+    const { say } = inGroup("oc_oncall");
+    await say("ou_ann", "look at it");
+    await until(() => model.about("look at it").length);
+    await world.hook({ key: "", text: "P1: checkout is down" }, {}, "acme/to_lark");
+    await say("ou_ann", "the other one");
+    thinking.open();
+    await shown("oc_oncall", /P1: checkout is down/).finally(() => {
+      down = false;
+    });
+    await shown("oc_oncall", /^Back/);
   });
 
   it("leaves a webhook's calls as one turn each", async () => {
