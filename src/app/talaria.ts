@@ -13,6 +13,7 @@ import { restingWork } from "../kernel/tenants/health.ts";
 import type { Applied } from "../kernel/tenants/registry.ts";
 import { createTenants } from "../kernel/tenants/registry.ts";
 import { TENANTS_CHANGED } from "../kernel/tenants/stored.ts";
+import { proxyWarnings } from "../network/proxy.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { createLogging, type Logging } from "../telemetry/log.ts";
 import { createMetrics } from "../telemetry/metrics.ts";
@@ -50,6 +51,7 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
   const { log, hide } = options.logging ?? createLogging("warn");
   const hideSecrets = ({ plugins: _, ...settings }: Config): void => hide(secretsOf(settings));
   hideSecrets(config);
+  for (const warning of proxyWarnings()) log.warn(warning);
   const storage = await openStorage(config, log);
   const { db, queue, signals } = storage;
   const tasks = createTasks(log);

@@ -17,6 +17,8 @@ export interface Proxies {
   https?: ProxyServer;
   /** The entries of NO_PROXY. */
   except: string[];
+  /** The variables whose values are no HTTP proxy's URL. A value may hold a password, so it is not kept. */
+  ignored: string[];
 }
 
 export type Target = Pick<URL, "protocol" | "hostname" | "port">;
@@ -25,30 +27,46 @@ export const bareHost = (host: string): string => host.toLowerCase().replace(/[[
 export const isSecure = ({ protocol }: Target): boolean => protocol === "https:" || protocol === "wss:";
 export const portOf = (target: Target): number => Number(target.port) || (isSecure(target) ? 443 : 80);
 
-/** Throws if a variable is not a proxy's URL. The error never repeats the value, which may hold a password. */
+/** A variable that cannot be used counts as unset, since a shell often has one that is meant for other programs. */
 export function proxiesFrom(env: Record<string, string | undefined>): Proxies {
   // The lower-case name wins, as in curl.
-  const nameOf = (name: string): string => (env[name]?.trim() ? name : name.toUpperCase());
-  const [http, https] = ["http_proxy", "https_proxy"]
-    .map(nameOf)
-    .map((name) => parse(name, env[name]?.trim()));
-  return { http, https, except: (env[nameOf("no_proxy")] ?? "").split(/[\s,]+/).filter(Boolean) };
+  const given = (name: string): [variable: string, value: string][] =>
+    [name, name.toUpperCase()].flatMap((variable) => {
+      const value = env[variable]?.trim();
+      return value ? [[variable, value]] : [];
+    });
+  const ignored: string[] = [];
+  const [http, https] = ["http_proxy", "https_proxy"].map((name) => {
+    for (const [variable, value] of given(name)) {
+      const proxy = parse(variable, value);
+      if (proxy) return proxy;
+      ignored.push(variable);
+    }
+    return undefined;
+  });
+  const [[, except = ""] = []] = given("no_proxy");
+  return { http, https, except: except.split(/[\s,]+/).filter(Boolean), ignored };
 }
 
-function parse(variable: string, value: string | undefined): ProxyServer | undefined {
-  if (!value) return undefined;
+/** What the log and `doctor` say of each variable that is ignored. */
+export function proxyWarnings(): string[] {
+  return inUse.ignored.map(
+    (variable) =>
+      `${variable} is ignored. It must be like http://proxy.example.com:3128 or http://user:password@proxy.example.com:3128. ` +
+      "SOCKS is not supported. In a password, write # as %23, / as %2F and ? as %3F.",
+  );
+}
+
+function parse(variable: string, value: string): ProxyServer | undefined {
   const text = value.includes("://") ? value : `http://${value}`;
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.pathname !== "/" || url.search || url.hash)
-    throw new Error(
-      `${variable} must be like http://proxy.example.com:3128 or http://user:password@proxy.example.com:3128. ` +
-        "SOCKS is not supported. In a password, write # as %23, / as %2F and ? as %3F.",
-    );
+    return undefined;
   const credentials = Buffer.from(unescapeQuery(`${url.username}:${url.password}`)).toString("base64");
   return { variable, origin: url.origin, authorization: url.username ? `Basic ${credentials}` : undefined };
 }
 
-let inUse: Proxies = { except: [] };
+let inUse: Proxies = { except: [], ignored: [] };
 
 export function proxiesInUse(): Proxies {
   return inUse;

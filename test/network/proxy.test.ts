@@ -39,9 +39,11 @@ it("takes each scheme's own variable, and the lower-case one unless it is empty"
 });
 
 it.each(["socks5://u:secret@proxy:1080", "http://u:secret#1@proxy:3128", "http://u:12/secret@proxy"])(
-  "refuses %s without repeating it",
-  (HTTPS_PROXY) =>
-    expect(() => proxiesFrom({ HTTPS_PROXY })).toThrow(/^HTTPS_PROXY must be like (?!.*secret)/),
+  "ignores %s, and keeps nothing of it",
+  (https_proxy) => {
+    expect(proxiesFrom({ https_proxy })).toEqual({ except: [], ignored: ["https_proxy"] });
+    expect(proxiesFrom({ https_proxy, HTTPS_PROXY: "b:2" }).https?.origin).toBe("http://b:2");
+  },
 );
 
 describe("a screened name", async () => {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { bareHost, portOf, proxiesInUse } from "../../network/proxy.ts";
+import { bareHost, portOf, proxiesInUse, proxyWarnings } from "../../network/proxy.ts";
 import type { Finding } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 
@@ -10,6 +10,7 @@ const CONNECT_MS = 5000;
 export async function* checkProxies(offline: boolean): AsyncGenerator<Finding> {
   const { http, https, except } = proxiesInUse();
   const subject = "proxy";
+  for (const text of proxyWarnings()) yield { level: "warn", subject, text };
   for (const [scheme, proxy] of Object.entries({ https, http })) {
     if (!proxy) continue;
     const text = [
