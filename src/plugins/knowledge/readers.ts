@@ -20,6 +20,8 @@ export interface Asker {
   person?: string;
 }
 
+const isOrganisation = (reader: string): boolean => /^[^:]+:\*$/.test(reader);
+
 /**
  * Those of `candidates` that cover everyone present: in a DM the person and whatever they belong to, and in
  * a shared conversation only that chat.
@@ -37,15 +39,13 @@ export async function readersPresent(tenant: Tenant, asker: Asker, candidates: s
   const userId = person?.startsWith(prefix) ? person.slice(prefix.length) : undefined;
   const others = ids.filter((id) => ![ORGANISATION, userId, chatId].includes(id));
   const [isInternal = true, memberships = []] = await Promise.all([
-    chatId && ids.includes(ORGANISATION) ? channel?.library?.isInternal(chatId) : undefined,
+    chatId && candidates.some(isOrganisation) ? channel?.library?.isInternal(chatId) : undefined,
     userId && others.length ? channel?.memberships?.(userId, others) : undefined,
   ]);
   const held = new Set([userId, chatId, ...memberships].flatMap((id) => (id ? prefix + id : [])));
-  // A platform's organisation is the tenant, on its other channels too. Only that platform knows of guests.
+  // A platform's organisation is the tenant, on its other channels too. The chat's own channel knows of guests.
   const covers = (reader: string): boolean =>
-    /^[^:]+:\*$/.test(reader)
-      ? isInternal || !reader.startsWith(prefix)
-      : reader === EVERYONE || held.has(reader);
+    isOrganisation(reader) ? isInternal : reader === EVERYONE || held.has(reader);
   return candidates.filter(covers);
 }
 

@@ -207,6 +207,9 @@ describe("an HR bot on a wiki, with a text-only model", () => {
     expect((await search("salary")).match(/file="\w+"/g)).toEqual(['file="Bonus"']);
     world.feishu.groups.set("oc_guests", { external: true } as object);
     expect(await search("年假", { group: true, chat: "oc_guests" })).toContain("Nothing was found");
+    const throughOtherApp = (chat: string) =>
+      wiki.found("年假", { audience: `agent:main:feishu:lark:group:${chat}` });
+    expect([await throughOtherApp("oc_one"), await throughOtherApp("oc_guests")]).toEqual([["休假制度"], []]);
   });
 
   it("opens a pasted link only where everyone present may read it", async () => {
