@@ -25,6 +25,7 @@ export function layOver(
     ...base,
     locale,
     timezone,
+    operatorTimezone: base.timezone,
     alerts: base.alerts ?? own.settings.alerts,
     settingsVersion: `${base.settingsVersion}.${label}`,
     // Its own come first, so that a problem's index is the one that the admin wrote.

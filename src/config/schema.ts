@@ -159,6 +159,8 @@ export interface TenantConfig
   name: string;
   /** The template that it was made from, unless it is in the file. */
   template?: string;
+  /** The operator's `timezone`, where the tenant's own settings are laid over it. */
+  operatorTimezone?: string;
   /** The same on every process and after a restart. It changes with any setting but a credential. */
   settingsVersion: string;
   api_keys: ApiKey[];

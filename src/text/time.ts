@@ -25,6 +25,7 @@ export interface Period {
   start: Date;
   /** The first day of the next one. */
   resetsOn: string;
+  timeZone: string;
 }
 
 export function periodAt(at: Date, timeZone: string, unit: "day" | "month"): Period {
@@ -33,6 +34,7 @@ export function periodAt(at: Date, timeZone: string, unit: "day" | "month"): Per
   return {
     start: new Date(first.toZonedDateTime(timeZone).epochMilliseconds),
     resetsOn: first.add({ [`${unit}s`]: 1 }).toString(),
+    timeZone,
   };
 }
 

@@ -30,11 +30,12 @@ export interface Budget {
 export async function budgetsOf(handle: Tenant, person?: string, unsaved: Charge[] = []): Promise<Budget[]> {
   const settings = handle.latest();
   const { monthly_cost, daily_tokens, person_daily_tokens } = settings.limits;
-  const current = (unit: "day" | "month"): Period => periodAt(handle.now(), settings.timezone, unit);
+  const today = (): Period => periodAt(handle.now(), settings.timezone, "day");
   const unsavedTokens = sum(unsaved.map(totalTokens));
   const budgets: Budget[] = [];
   if (monthly_cost !== undefined) {
-    const period = current("month");
+    // If the month followed a zone that the tenant can change, each change on its last day could start it again.
+    const period = periodAt(handle.now(), settings.operatorTimezone ?? settings.timezone, "month");
     const { prices } = settings.deployment;
     const currency = currencyOf(settings, prices);
     const stored = await sumsSince(handle, "model", period.start);
@@ -49,10 +50,10 @@ export async function budgetsOf(handle: Tenant, person?: string, unsaved: Charge
   }
   if (daily_tokens !== undefined) {
     const used = (await tokensToday(handle)) + unsavedTokens;
-    budgets.push({ name: "daily_tokens", limit: daily_tokens, used, period: current("day") });
+    budgets.push({ name: "daily_tokens", limit: daily_tokens, used, period: today() });
   }
   if (person_daily_tokens !== undefined && person) {
-    const period = current("day");
+    const period = today();
     const names = [person, erasedPerson(handle, person)];
     const theirs = (await sumsSince(handle, "person", period.start)).filter(({ key }) => names.includes(key));
     const used = sum(theirs.map(totalTokens)) + unsavedTokens;
@@ -65,7 +66,7 @@ export async function budgetsOf(handle: Tenant, person?: string, unsaved: Charge
 export async function checkBudget(tenant: Tenant, person?: string, unsaved?: Charge[]): Promise<void> {
   const spent = (await budgetsOf(tenant, person, unsaved)).find(({ used, limit }) => used >= limit);
   if (!spent) return;
-  const { used, limit, resets } = budgetFigures(spent, tenant);
+  const { used, limit, resets } = budgetFigures(spent);
   const notice = (locale: Locale): string => t(locale, `budget.${spent.name}`, { limit, resets });
   throw new BudgetSpent(`limits.${spent.name} is used up: ${used} of ${limit}. It resets at ${resets}.`, {
     en: notice("en"),
@@ -74,12 +75,14 @@ export async function checkBudget(tenant: Tenant, person?: string, unsaved?: Cha
 }
 
 /** A budget's figures as people read them. */
-export function budgetFigures(
-  { used, limit, currency, period }: Budget,
-  { timezone }: Tenant,
-): Record<"used" | "limit" | "resets", string> {
+export function budgetFigures({
+  used,
+  limit,
+  currency,
+  period,
+}: Budget): Record<"used" | "limit" | "resets", string> {
   const show = (amount: number): string => (currency ? formatAmount(amount, currency) : String(amount));
-  return { used: show(used), limit: show(limit), resets: `${period.resetsOn} 00:00 (${timezone})` };
+  return { used: show(used), limit: show(limit), resets: `${period.resetsOn} 00:00 (${period.timeZone})` };
 }
 
 /** Stands for an erased person in the day's usage, so that an erasure gives nobody a fresh allowance. */

@@ -107,7 +107,7 @@ async function warnOfBudgets(tenant: Tenant): Promise<void> {
       if (used < Number(((limit * percent) / 100).toFixed(6))) break;
       const text = t(tenant.locale, `${name}.${level}`, {
         tenant: tenant.name,
-        ...budgetFigures(budget, tenant),
+        ...budgetFigures(budget),
       });
       await raise(tenant, { kind: "budget", subject: [name, period.resetsOn, limit, level].join(" ") }, text);
     }

@@ -46,7 +46,7 @@ export const usageCommand: Command = {
     }
     for (const budget of await budgetsOf(tenant, person)) {
       if (!admin && budget.name !== "person_daily_tokens") continue;
-      const { used, limit } = budgetFigures(budget, tenant);
+      const { used, limit } = budgetFigures(budget);
       lines.push(`${t(locale, `budget.${budget.name}`)}: ${used} / ${limit}`);
     }
     return lines.join("\n");

@@ -24,6 +24,7 @@ const world = await startWorld(
         channels: { lark: feishu.app({ admins: ["ou_boss"] }) },
       }),
       capped: tenant("capped", {
+        self_service: true,
         limits: { monthly_cost: 10 },
         alerts: alerts("oc_money"),
         agents: { main: agent({ embeddings: services.settings("embedder") }) },
@@ -146,6 +147,19 @@ describe("the monthly cap", () => {
       expect.stringMatching(/80%.* of 20.00 CNY/),
       expect.stringMatching(/the cap.* 22\.\d\d CNY of 20.00 CNY/),
     ]);
+  });
+
+  it("stays spent when the tenant's admin moves to a zone where the next month has begun", async () => {
+    const saved = await world.request("/api/v1/settings", {
+      method: "PUT",
+      headers: { authorization: "Bearer capped-admin-key" },
+      body: JSON.stringify({ version: 0, settings: { timezone: "Pacific/Kiritimati" } }),
+    });
+    expect(saved.status).toBe(200);
+    const today = new Date();
+    const lastHour = Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 1, 1, -1);
+    daysLater = (lastHour - today.getTime()) / 86_400_000;
+    expect(await say("ou_ann").finally(() => (daysLater = 0))).toMatch(/used up.*-01 00:00 \(UTC\)/s);
   });
 
   it("starts afresh in the next month", async () => {
