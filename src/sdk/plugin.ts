@@ -28,7 +28,10 @@ export interface Plugin<Settings = unknown> {
   /** The tools for a turn. The list must not vary with the speaker, or the provider's cache would miss. */
   tools?(turn: Turn<Settings>): Awaitable<Tool[]>;
   prompt?: Prompt<Settings>;
-  /** Wraps every request to a provider, retries and background work included. */
+  /**
+   * Wraps every request to a chat or vision model, retries and background work included. It does not see embedding,
+   * rerank or transcription calls.
+   */
   wrapModel?(call: ModelCall<Settings>, next: (call: ModelCall<Settings>) => Promise<Reply>): Promise<Reply>;
   /** Wraps every tool call, a sub-agent's too. `next` throws if the tool does. */
   wrapTool?(

@@ -4,6 +4,7 @@
 //
 // It changes each request on its way out, so it covers messages, notes, tool results and summaries alike.
 // The stored history keeps the real text. It cannot look into pictures or PDFs.
+// `wrapModel` does not see embedding, rerank or transcription calls, so those services get the real text and sound.
 import { definePlugin } from "talaria/plugin";
 
 const EMAIL = /[\p{L}\p{N}._%+'-]{1,64}[@＠][\p{L}\p{N}-]{1,63}(?:\.[\p{L}\p{N}-]{1,63}){1,8}/gu;
