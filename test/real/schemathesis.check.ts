@@ -15,7 +15,7 @@ test("Schemathesis finds no 5xx and no reply that strays from /openapi.json", {
 }, async () => {
   // So that the lists have something in them.
   await world.ask('call schedule {"action": "create", "prompt": "hi", "in_seconds": 86400}', { user: "ann" });
-  await world.ask('call memory {"action": "add", "content": "We ship on Friday."}', { user: "ann" });
+  await world.api("POST", "/memories", { content: "We ship on Friday." });
   // With made-up names, most routes would only ever answer 404.
   const first = async (path: string, field: string) => (await world.api("GET", path)).body.items[0][field];
   const { audience, id } = (await world.api("GET", "/conversations")).body.items[0];

@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { everyAgent } from "../../config/schema.ts";
 import { MAX_DOCUMENT_BYTES } from "../../documents/index.ts";
-import { agentOf, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { agentOf, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
 import { parseAudience, recordAudit } from "../../kernel/index.ts";
 import { defineRoute, type Route } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
@@ -60,9 +60,10 @@ export async function searchAs(
 
 const put = defineRoute({
   method: "put",
-  path: "/documents/{name}",
+  // OpenAPI allows one path only one name for its parameter, whatever the method.
+  path: "/documents/{document}",
   summary: "Upload a document, or replace the one of that name",
-  params: z.object({ name: z.string() }),
+  params: z.object({ document: z.string().meta({ description: "Its name" }) }),
   query: z.object({ agent, readers: z.string().optional() }).strict(),
   takesFile: true,
   bodyLimit: MAX_DOCUMENT_BYTES,
@@ -71,7 +72,7 @@ const put = defineRoute({
   async handle({ tenant, caller, params, query, bytes, setStatus }) {
     const owner = ownerNamed(tenant, query.agent);
     const readers = query.readers === undefined ? undefined : parseReaders(tenant, query.readers);
-    const { id, created } = await upload(tenant, caller, owner, { name: params.name, bytes, readers });
+    const { id, created } = await upload(tenant, caller, owner, { name: params.document, bytes, readers });
     const [document] = await listDocuments(tenant, owner, { where: sql`d.id = ${id}`, limit: 1 });
     if (!document) throw notFound("document");
     if (!created) setStatus(200);
@@ -136,12 +137,12 @@ const search = defineRoute({
 
 const remove = defineRoute({
   method: "delete",
-  path: "/documents/{id}",
+  path: "/documents/{document}",
   summary: "Delete an uploaded document, and its text in conversations",
-  params: byId,
+  params: z.object({ document: z.guid().meta({ description: "Its id" }) }),
   query: z.object({ agent }),
   reply: z.object({ id: z.string(), deleted: z.literal(true) }),
-  async handle({ tenant, caller, params: { id }, query }) {
+  async handle({ tenant, caller, params: { document: id }, query }) {
     await deleteUpload(tenant, caller, id, query.agent && ownerNamed(tenant, query.agent).name);
     return { id, deleted: true as const };
   },
