@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { and, eq, sql } from "drizzle-orm";
+import { and, eq, type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import type { ToolOutput } from "../../agent/tool.ts";
 import { toolTemplate } from "../../agent/tool.ts";
-import { controlsOthers, lastMessage } from "../../kernel/index.ts";
+import { controlsOthers, lastMessage, readable } from "../../kernel/index.ts";
 import type { InTransaction, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
 import { clean, isBlank } from "../../text/clean.ts";
 import { DAY_MS, localTime } from "../../text/time.ts";
@@ -29,7 +29,7 @@ const definition = toolTemplate("schedule", input);
 
 export function scheduleTool(turn: Turn): Tool {
   return definition.bind<Tenant>(async (given) => {
-    const here = eq(schedules.conversationId, turn.conversation.id);
+    const here = inReach(turn);
     if (given.action === "create") return create(turn, given);
     if (given.action === "list") {
       const found = await turn.tenant.db.select().from(schedules).where(here).orderBy(schedules.nextAt);
@@ -45,6 +45,13 @@ export function scheduleTool(turn: Turn): Tool {
       return `Cancelled ${found.id}.`;
     };
   });
+}
+
+/** Under `reply_in_thread` every question opens a conversation, so such a one reaches the schedules of its whole chat. */
+function inReach({ conversation: { id, tenant, audience } }: Turn): SQL {
+  return sql`${schedules.conversationId} in (
+    select c.id from ${readable.conversations} c where c.tenant = ${tenant} and c.audience = ${audience} and (c.id = ${id} or exists (
+      select from ${readable.messages} m where m.conversation_id = ${id} and m.detail->>'opensThread' is not null)))`;
 }
 
 async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutput>> {

@@ -148,6 +148,20 @@ it("with reply_in_thread, answers each question in a thread that knows the chat 
   expect(model.about("which Friday?")[0]!.raw).toContain("echo: when?");
 });
 
+it("with reply_in_thread, finds and cancels a schedule from a later question in that chat alone", async () => {
+  const schedule = (chat: string, input: object) =>
+    inGroup(chat).ask("ou_ann", `call schedule ${JSON.stringify(input)}`);
+  await schedule("oc_other", { action: "create", prompt: "not ours", in_seconds: 7200 });
+  await schedule("oc_tidy", { action: "create", prompt: "the digest", in_seconds: 7200 });
+  const listed = await schedule("oc_tidy", { action: "list" });
+  expect(listed).toContain("the digest");
+  expect(listed).not.toContain("not ours");
+  for (const chat of ["oc_tidy", "oc_other"]) {
+    const [id] = /[\da-f-]{36}/.exec(await schedule(chat, { action: "list" }))!;
+    expect(await schedule(chat, { action: "cancel", id })).toContain("Cancelled");
+  }
+});
+
 describe("control: asker", () => {
   const { ask, say } = inGroup("oc_owned");
 
