@@ -104,7 +104,7 @@ export function describeApi(endpoints: Route[], version: string): object {
         [status]: {
           description: "Done",
           content: {
-            [replyType ?? "application/json"]: { schema: reply },
+            [replyType ?? "application/json"]: { schema: replyType ? {} : reply },
             ...(csv && { "text/csv": { schema: { type: "string" } } }),
           },
         },
@@ -115,7 +115,11 @@ export function describeApi(endpoints: Route[], version: string): object {
     registry.registerPath({
       ...route,
       operationId: operationIdOf(route),
-      responses: { ...route.responses, ...errorsOf(route) },
+      responses: {
+        ...route.responses,
+        ...errorsOf(route),
+        431: { description: "The URL or the headers are too long" },
+      },
     });
   }
   const description = "A tenant's API key decides the tenant. Routes under /api/v1 need the role admin.";
