@@ -17,6 +17,22 @@ const project = (name: string, include: string[], exclude: string[] = []) => ({
   },
 });
 
+const clustered = missingPrograms().length === 0;
+/** Running all of `e2e` on both databases takes over ten minutes. These files have the most SQL of their own. */
+const ON_BOTH = [
+  "turns/pipeline",
+  "turns/recovery",
+  "memory/erasure",
+  "memory/meaning",
+  "knowledge/readers",
+  "channels/files",
+  "chat/approvals",
+  "admin/self-service",
+  "admin/quality",
+  "skills/lifecycle",
+];
+const embedded = clustered && !process.env.TALARIA_TEST_BOTH ? ON_BOTH : ["**/*"];
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/global-setup.ts",
@@ -24,10 +40,11 @@ export default defineConfig({
     reporters: ["dot"],
     projects: [
       project("unit", ["test/**/*.test.ts"], ["test/e2e/**", "test/cluster/**"]),
-      project("embedded", ["test/e2e/**/*.test.ts"]),
-      ...(missingPrograms().length
-        ? []
-        : [project("cluster", ["test/e2e/**/*.test.ts", "test/cluster/**/*.test.ts"])]),
+      project(
+        "embedded",
+        embedded.map((name) => `test/e2e/${name}.test.ts`),
+      ),
+      ...(clustered ? [project("cluster", ["test/e2e/**/*.test.ts", "test/cluster/**/*.test.ts"])] : []),
     ],
   },
 });

@@ -55,7 +55,7 @@ export { type Rehearsal, type RehearsedTurn, rehearse } from "./runner/rehearsal
 export { moduleToolName } from "./runner/toolset.ts";
 export { pause, unlessAborted, whileRenewing } from "./tasks.ts";
 export { recordAudit } from "./tenants/audit.ts";
-export { type Budget, budgetFigures, budgetsOf, tokensToday } from "./tenants/budget.ts";
+export { type Budget, budgetFigures, budgetsOf, tokensToday, usageMarks } from "./tenants/budget.ts";
 export { channelHealth } from "./tenants/health.ts";
 export { meteredCall, type Spender, spenderOf } from "./tenants/metered-call.ts";
 export { meteredModel } from "./tenants/metering.ts";

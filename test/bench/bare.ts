@@ -1,11 +1,12 @@
-// The least that any durable pipeline does: insert, wake-up, claim, history read, streamed SDK call,
-// commit, one POST, receipt. It runs as a process of its own, with no HTTP ingress.
-import { randomUUID } from "node:crypto";
+// The least that any durable pipeline does: verify and decrypt, insert, wake-up, claim, history read,
+// streamed SDK call, commit, one POST, receipt. It runs as a process of its own.
+import { createDecipheriv, createHash, randomUUID } from "node:crypto";
+import { createServer } from "node:http";
+import { text as readText } from "node:stream/consumers";
 import Anthropic from "@anthropic-ai/sdk";
 import { Queue, Worker } from "bullmq";
 import { Redis } from "ioredis";
 import postgres from "postgres";
-import { drive } from "./drive.ts";
 
 const { storage, modelUrl, app } = JSON.parse(process.argv[2]!);
 const sql = postgres(storage.database_url, { max: 10 });
@@ -23,7 +24,6 @@ const { tenant_access_token: token } = await post("/auth/v3/tenant_access_token/
 const model = new Anthropic({ apiKey: "made-up", authToken: null, baseURL: modelUrl, openTelemetry: false });
 const connection = new Redis(storage.redis_url, { maxRetriesPerRequest: null });
 const queue = new Queue("bare", { connection });
-const waiting = new Map<string, () => void>();
 
 async function turn({ data: { chat } }) {
   await sql`insert into chats (id) values (${chat}) on conflict (id) do update set epoch = chats.epoch + 1`;
@@ -46,18 +46,25 @@ async function turn({ data: { chat } }) {
     uuid: randomUUID(),
   };
   const sent = await post("/im/v1/messages?receive_id_type=chat_id", message, token);
-  waiting.get(chat)!();
   await sql`update said set receipt = ${sent.data.message_id} where id = ${reply!.id}`;
 }
 new Worker("bare", turn, { connection, concurrency: 100 });
 
-async function exchange(chat: string, text: string) {
-  const answered = new Promise<void>((resolve) => waiting.set(chat, resolve));
-  await sql`insert into said (chat, source, role, text) values (${chat}, ${randomUUID()}, 'user', ${text})`;
-  await queue.add("wake", { chat }, { removeOnComplete: true });
-  await answered;
-}
-
-process.on("message", async (load: any) => process.send!(await drive(load, exchange)));
+const sha256 = (text: string) => createHash("sha256").update(text).digest();
+const key = sha256(app.encrypt_key);
+const server = createServer(async (request, response) => {
+  const [body, header] = [await readText(request), (name: string) => request.headers[`x-lark-${name}`]];
+  const signed = `${header("request-timestamp")}${header("request-nonce")}${app.encrypt_key}${body}`;
+  if (sha256(signed).toString("hex") !== header("signature")) return response.writeHead(401).end();
+  const sealed = Buffer.from(JSON.parse(body).encrypt, "base64");
+  const cipher = createDecipheriv("aes-256-cbc", key, sealed.subarray(0, 16));
+  const { event } = JSON.parse(
+    Buffer.concat([cipher.update(sealed.subarray(16)), cipher.final()]).toString(),
+  );
+  const { chat_id: chat, message_id, content } = event.message;
+  await sql`insert into said (chat, source, role, text) values (${chat}, ${message_id}, 'user', ${JSON.parse(content).text})`;
+  void queue.add("wake", { chat }, { removeOnComplete: true });
+  response.end("{}");
+});
 process.on("disconnect", () => process.exit());
-process.send!("ready");
+server.listen(0, "127.0.0.1", () => process.send!(`http://127.0.0.1:${(server.address() as any).port}`));

@@ -15,6 +15,9 @@ export interface Load {
 export const percentile = (values: number[], share: number) =>
   values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))]!;
 
+/** The stand-in calls a DM `p2p` if its id has an odd length, which every build of Talaria understands. */
+const chatId = (...parts: unknown[]) => `oc_${parts.join("_")}`.padEnd(23, "x");
+
 /** Keeps one message outstanding in each conversation until `turns` are answered. */
 export async function drive(
   { conversations, turns }: Load,
@@ -29,7 +32,7 @@ export async function drive(
       for (let n = 0; sent++ < turns; n++) {
         const text = `What about the ${[3, 5, 11].map((step) => WORDS[(sent * step) % WORDS.length]).join(" ")} for item ${sent}?`;
         const start = performance.now();
-        await exchange(`oc_${run}_${lane}_${Math.floor(n / TURNS_PER_CHAT)}`, text);
+        await exchange(chatId(run, lane, Math.floor(n / TURNS_PER_CHAT)), text);
         times.push(performance.now() - start);
       }
     }),

@@ -52,27 +52,13 @@ export async function startRig() {
   };
   const running: (() => unknown)[] = [];
 
-  async function talaria({ storage = undefined as any, tenants = 1, concurrency = 100, env = {} } = {}) {
-    storage ??= await clusterStorage(services.urls);
-    const apps = Array.from({ length: tenants }, () => stage.feishu.app(PLAIN));
-    const limits = { concurrent_turns: 100_000, requests_per_minute: 100_000_000 };
-    const agents = { main: stage.agent({ llm_config: { base_url: instant.url } }) };
-    const entries = apps.map((lark, n) => [`t${n}`, { limits, agents, channels: { lark } }]);
-    const file = stage.writeConfig({
-      storage,
-      worker: { concurrency },
-      tenants: Object.fromEntries(entries),
-    });
-    const began = performance.now();
-    const server = await serveProcess(["-c", file], { cwd: stage.dir, env });
-    const startMs = performance.now() - began;
-    const pool = new Pool(server.url);
-    running.push(server.stop);
+  /** Sends signed events to a server. The clock stops when the stand-in receives the reply. */
+  function clientOf(url: string, apps: any[]) {
+    const pool = new Pool(url);
     const acks: number[] = [];
     const tenantOf = new Map<string, number>();
-
     async function exchange(chat: string, text: string) {
-      if (!tenantOf.has(chat)) tenantOf.set(chat, tenantOf.size % tenants);
+      if (!tenantOf.has(chat)) tenantOf.set(chat, tenantOf.size % apps.length);
       const n = tenantOf.get(chat)!;
       const answered = new Promise<void>((resolve) => waiting.set(chat, resolve));
       const { headers, body } = stage.feishu.event(apps[n]!, { chat, user: `ou_${chat}`, text });
@@ -83,19 +69,36 @@ export async function startRig() {
       acks.push(performance.now() - start);
       await answered;
     }
+    return { acks, exchange, run: (load: Load) => drive(load, exchange) };
+  }
+
+  async function talaria({
+    storage = undefined as any,
+    tenants = 1,
+    concurrency = 100,
+    program = undefined as string | undefined,
+  } = {}) {
+    storage ??= await clusterStorage(services.urls);
+    const apps = Array.from({ length: tenants }, () => stage.feishu.app(PLAIN));
+    const limits = { concurrent_turns: 100_000, requests_per_minute: 100_000_000 };
+    const agents = { main: stage.agent({ llm_config: { base_url: instant.url } }) };
+    const entries = apps.map((lark, n) => [`t${n}`, { limits, agents, channels: { lark } }]);
+    const file = stage.writeConfig({
+      // Each server gets the same path, so one that watched it would take on the next one's settings.
+      server: program ? {} : { watch_files: false },
+      storage,
+      worker: { concurrency },
+      tenants: Object.fromEntries(entries),
+    });
+    const began = performance.now();
+    const server = await serveProcess(["-c", file], { cwd: stage.dir, program });
+    const startMs = performance.now() - began;
+    running.push(server.stop);
     const megabytes = (field: string) =>
       Number(
         new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${server.child.pid}/status`, "utf8"))![1],
       ) / 1024;
-    return {
-      ...server,
-      storage,
-      startMs,
-      acks,
-      exchange,
-      megabytes,
-      run: (load: Load) => drive(load, exchange),
-    };
+    return { ...server, ...clientOf(server.url, apps), storage, startMs, megabytes };
   }
 
   async function bare() {
@@ -108,14 +111,8 @@ export async function startRig() {
       env: { PATH: process.env.PATH },
     });
     running.push(() => child.kill());
-    await once(child, "message");
-    return {
-      stop: () => child.kill(),
-      async run(load: Load): ReturnType<typeof drive> {
-        child.send(load);
-        return (await once(child, "message"))[0];
-      },
-    };
+    const [url] = await once(child, "message");
+    return { ...clientOf(url, [settings.app]), stop: () => child.kill() };
   }
 
   async function close() {

@@ -1,18 +1,29 @@
 // npm run bench -- [throughput] [flight] [scale] [start] [space]. It reads memory from /proc, so it needs Linux.
+// With --against MAIN_JS, the throughput and start parts also run that build of Talaria, side by side.
+
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
 import postgres from "postgres";
 import { until } from "../support/wait.ts";
 import { type Load, percentile } from "./drive.ts";
 import { startRig } from "./rig.ts";
 
 const ROUNDS = 3;
-const BUSY = { conversations: 50, turns: 3000 };
+const BUSY = { conversations: 50, turns: 2000 };
 const SINGLE = { conversations: 1, turns: 200 };
 
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { against: { type: "string" } },
+});
+const builds = [
+  { label: "", program: undefined },
+  ...(values.against ? [{ label: " (other build)", program: values.against }] : []),
+];
 const rig = await startRig();
-const show = (measure: string, result: string) => console.log(`${measure.padEnd(46)}${result}`);
+const show = (measure: string, result: string) => console.log(`${measure.padEnd(54)}${result}`);
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 
 /** Warms each up, then lets them take turns, so that a noisy moment hurts them alike. Returns medians. */
@@ -81,20 +92,28 @@ async function countMessages(url: string): Promise<number> {
 
 const parts: Record<string, () => Promise<unknown>> = {
   async throughput() {
-    const [bare, talaria] = [await rig.bare(), await rig.talaria()];
-    await talaria.exchange("oc_hi", "hi");
-    show('Model request for "hi"', `${rig.model.lastBytes} bytes`);
-    const [floor, ours] = await compare(BUSY, "perSecond", bare, talaria);
-    show(
-      "Turns per second, 50 conversations",
-      `${ours.toFixed(0)}; bare ${floor.toFixed(0)}; ${percent(ours / floor)}`,
-    );
-    const [fastest, latency] = await compare(SINGLE, "p50", bare, talaria);
-    show(
-      "Message to reply, one at a time, p50",
-      `${latency.toFixed(1)} ms; bare ${fastest.toFixed(1)} ms; ${(latency / fastest).toFixed(2)} times`,
-    );
-    await Promise.all([bare.stop(), talaria.stop()]);
+    const bare = await rig.bare();
+    const servers = [];
+    for (const { label, program } of builds) {
+      const talaria = await rig.talaria({ program });
+      await talaria.exchange("oc_hi", "hi");
+      show(`Model request for "hi"${label}`, `${rig.model.lastBytes} bytes`);
+      servers.push(talaria);
+    }
+    const [floor, ...rates] = await compare(BUSY, "perSecond", bare, ...servers);
+    const [fastest, ...latencies] = await compare(SINGLE, "p50", bare, ...servers);
+    for (const [index, { label }] of builds.entries()) {
+      const [ours, latency] = [rates[index]!, latencies[index]!];
+      show(
+        `Turns per second, 50 conversations${label}`,
+        `${ours.toFixed(0)}; bare ${floor.toFixed(0)}; ${percent(ours / floor)}`,
+      );
+      show(
+        `Message to reply, one at a time, p50${label}`,
+        `${latency.toFixed(1)} ms; bare ${fastest.toFixed(1)} ms; ${(latency / fastest).toFixed(2)} times`,
+      );
+    }
+    await Promise.all([bare, ...servers].map((server) => server.stop()));
   },
 
   async flight() {
@@ -153,25 +172,36 @@ const parts: Record<string, () => Promise<unknown>> = {
   },
 
   async start() {
-    for (const [form, storage] of Object.entries({
-      cluster: undefined,
-      embedded: { data_dir: join(rig.dir, "data") },
-    })) {
-      const first = await rig.talaria({ storage });
+    for (const [{ label, program }, form] of ["cluster", "embedded"].flatMap((form) =>
+      builds.map((build) => [build, form] as const),
+    )) {
+      const storage = form === "embedded" ? { data_dir: join(rig.dir, `data${label}`) } : undefined;
+      const first = await rig.talaria({ storage, program });
       await first.stop("SIGTERM");
-      const talaria = await rig.talaria({ storage: first.storage });
-      await talaria.exchange("oc_start", "hi");
+      const talaria = await rig.talaria({ storage: first.storage, program });
+      await talaria.exchange("oc_start1", "hi");
       await sleep(15_000);
       const seconds = [talaria, first].map(({ startMs }) => (startMs / 1000).toFixed(1));
       show(
-        `Start to ready and idle memory, ${form}`,
+        `Start and idle memory, ${form}${label}`,
         `${seconds[0]} s (first start ${seconds[1]} s); ${talaria.megabytes("VmRSS").toFixed(0)} MB`,
       );
-      if (storage)
+      if (storage) {
+        const times: number[] = [];
+        const probe = setInterval(() => {
+          const began = performance.now();
+          fetch(`${talaria.url}/health`).then(
+            () => times.push(performance.now() - began),
+            () => {},
+          );
+        }, 100);
+        const { perSecond } = await talaria.run({ ...BUSY, turns: 1000 });
+        clearInterval(probe);
         show(
-          "Turns per second, embedded",
-          (await talaria.run({ ...BUSY, turns: 1000 })).perSecond.toFixed(0),
+          `Turns per second, embedded${label}`,
+          `${perSecond.toFixed(0)}; /health p95 ${percentile(times, 0.95)?.toFixed(0)} ms`,
         );
+      }
       await talaria.stop();
     }
   },
@@ -181,8 +211,7 @@ console.log(
   `${cpus().length} cores of ${cpus()[0]!.model}, shared by everything; Node ${process.versions.node}\n`,
 );
 try {
-  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts))
-    await parts[name]!();
+  for (const name of positionals.length ? positionals : Object.keys(parts)) await parts[name]!();
 } finally {
   await rig.close();
 }

@@ -2,7 +2,8 @@
 
 import { sql } from "drizzle-orm";
 import { currencyOf } from "../../config/prices.ts";
-import { quickRows } from "../../db/database.ts";
+import { stringArray } from "../../db/arrays.ts";
+import { type Db, quickRows, rows } from "../../db/database.ts";
 import { totalTokens } from "../../models/model.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { type Locale, t } from "../../text/locale.ts";
@@ -101,4 +102,15 @@ export async function tokensToday(tenant: Tenant): Promise<number> {
 
 function sum(amounts: number[]): number {
   return amounts.reduce((total, amount) => total + amount, 0);
+}
+
+/** Returns a mark for each tenant that changes when it has spent more, in one statement for all of them. */
+export async function usageMarks(db: Db, tenants: Tenant[]): Promise<Map<string, string>> {
+  if (tenants.length === 0) return new Map();
+  const found = await rows<{ tenant: string; mark: string }>(
+    db,
+    sql`select tenant, sum(tokens)::text as mark from talaria.daily_tokens
+      where tenant = any (${stringArray(tenants.map(({ name }) => name))}) and day >= current_date - 2 group by tenant`,
+  );
+  return new Map(found.map(({ tenant, mark }) => [tenant, mark]));
 }

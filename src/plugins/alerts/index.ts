@@ -1,10 +1,8 @@
 // Warns the chat that a tenant's `alerts` names: of a budget, of a channel that is down, and of a refused key.
 
-import { sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import { everyProvider, type Provider } from "../../config/prices.ts";
-import { rows } from "../../db/database.ts";
-import { budgetFigures, budgetsOf, channelHealth } from "../../kernel/index.ts";
+import { budgetFigures, budgetsOf, channelHealth, usageMarks } from "../../kernel/index.ts";
 import type { ModelError } from "../../models/model.ts";
 import type { JobContext, Plugin, Tenant } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
@@ -66,7 +64,7 @@ async function watch(context: JobContext): Promise<void> {
   state.downSince = new Map(
     [...problems.keys()].map((key) => [key, state.downSince.get(key) ?? context.services.now()]),
   );
-  const spending = await usageMarks(context, tenants.filter(hasBudget));
+  const spending = await usageMarks(context.services.db, tenants.filter(hasBudget));
   await pLimit(TENANTS_AT_ONCE).map(tenants, async (tenant) => {
     if (context.signal.aborted || performance.now() < (state.retryAt.get(tenant) ?? 0)) return;
     try {
@@ -85,17 +83,6 @@ async function watch(context: JobContext): Promise<void> {
 
 function hasBudget({ limits }: Tenant): boolean {
   return limits.monthly_cost !== undefined || limits.daily_tokens !== undefined;
-}
-
-/** Returns a mark for each tenant that changes when it has spent more, in one statement for all of them. */
-async function usageMarks({ services }: JobContext, tenants: Tenant[]): Promise<Map<string, string>> {
-  if (tenants.length === 0) return new Map();
-  const found = await rows<{ tenant: string; mark: string }>(
-    services.db,
-    sql`select tenant, sum(tokens)::text as mark from talaria.daily_tokens
-      where tenant = any (${sql.param(tenants.map(({ name }) => name))}::text[]) and day >= current_date - 2 group by tenant`,
-  );
-  return new Map(found.map(({ tenant, mark }) => [tenant, mark]));
 }
 
 /** The subject names the period and the limit, so a new period or a raised limit is warned of anew. */
