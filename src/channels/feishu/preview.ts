@@ -74,9 +74,9 @@ export function cardPreview(
 
   return {
     show(text, tool) {
+      said = text;
       if ((isBlank(text) && !tool) || failures >= MAX_FAILURES) return;
       wanted = { text, tool };
-      said = text;
       running ??= run();
     },
     async end(turn) {

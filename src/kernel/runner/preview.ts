@@ -42,8 +42,13 @@ export function watchProgress(turn: Turn): Watcher | undefined {
       if (type === "llm.delta" || type === "tool.called")
         preview.show?.(text, type === "tool.called" ? payload.tool_name : undefined);
     },
-    end: (ending, paused) =>
-      preview.end(paused || ending?.reason === "deferred" ? "paused" : ending ? "ended" : "interrupted"),
+    end(ending, paused) {
+      // The model's call broke off, so what it had written is void.
+      if (paused) preview.show?.("", undefined);
+      return preview.end(
+        paused || ending?.reason === "deferred" ? "paused" : ending ? "ended" : "interrupted",
+      );
+    },
   };
 }
 

@@ -16,6 +16,7 @@ const world = await startWorld(({ tenant, agent, feishu, webhook, callback }) =>
       channels: {
         lark: feishu.app({ streaming: false, pace: false, chats: { oc_brief: { agent: "brief" } } }),
         plain: feishu.app({ streaming: false, pace: false, agent: "released" }),
+        live: feishu.app({ pace: false }),
         alerts: webhook({ deliver_to: { channel: "lark", chat: "oc_oncall" } }),
         called: webhook({ callback: { url: callback.url, secret: callback.secret } }),
       },
@@ -146,4 +147,14 @@ describe("retrying a failed turn", () => {
     await world.idle();
     expect(texts("oc_steps")).toEqual([expect.stringContaining("step limit"), "Done."]);
   });
+});
+
+it("leaves no half of a broken stream on a live card while it waits", async () => {
+  let attempts = 0;
+  model.script = () =>
+    attempts++ ? "Whole." : { text: "half of a long answer that breaks", pace: 300, breaks: "close" };
+  await world.feishuSay({ chat: "oc_half", text: "stream it" }, "acme/live");
+  await until(() => texts("oc_half").includes("Whole."));
+  await world.idle();
+  expect(texts("oc_half").join()).not.toContain("half");
 });
