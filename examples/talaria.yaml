@@ -1,4 +1,4 @@
-# Two tenants in one deployment. Every key is described in docs/configuration.md.
+# Two tenants in one deployment. Every key is described in docs/reference/configuration.md.
 server:
   admin_token: ${env.TALARIA_ADMIN_TOKEN}
 

@@ -25,7 +25,7 @@ export async function doctor(options: { config?: string; offline?: boolean }): P
       level: "fail",
       subject: "settings",
       text: messageOf(error),
-      fix: "Correct what is named above; docs/configuration.md lists every key.",
+      fix: "Correct what is named above; docs/reference/configuration.md lists every key.",
     });
   }
   if (settings) {

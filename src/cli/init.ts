@@ -36,7 +36,7 @@ export async function init(options: InitOptions): Promise<void> {
   const lines = added.map(([name, value]) => dotenvLine(name, value));
   writeFileSync(
     file,
-    `# Secrets are in .env. Every key is described in docs/configuration.md.\n# Prices are list prices per million tokens, which providers change.\n${stringify(settingsFor(blueprint))}`,
+    `# Secrets are in .env. Every key is described in docs/reference/configuration.md.\n# Prices are list prices per million tokens, which providers change.\n${stringify(settingsFor(blueprint))}`,
   );
   appendFileSync(".env", (kept && !kept.endsWith("\n") ? "\n" : "") + lines.join(""), { mode: 0o600 });
 

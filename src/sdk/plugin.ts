@@ -1,4 +1,4 @@
-// The plug-in API. Every name here is released, and docs/plugins.md is its guide.
+// The plug-in API. Every name here is released, and docs/reference/plugins.md is its guide.
 
 import type { z } from "zod";
 import type { AgentEvent } from "../agent/events.ts";

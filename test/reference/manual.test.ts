@@ -14,7 +14,7 @@ const pages = ["README.md", ...under("docs", ".md")];
 
 it("has the schema and the reference that `npm run docs:settings` makes", () => {
   expect(read("talaria.schema.json")).toBe(jsonSchema());
-  expect(read("docs/settings.md")).toBe(referencePage());
+  expect(read("docs/reference/settings.md")).toBe(referencePage());
 });
 
 it("shows only settings that the schema takes, which refuses a misspelt key or a wrong value", () => {

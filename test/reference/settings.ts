@@ -39,7 +39,7 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
         ...Object.fromEntries([...IMPORT_KEYS, ...UNUSED_KEYS].map((key) => [key, "nexau"])),
         memory: "memory",
         knowledge: "knowledge",
-        approval: "on-call",
+        approval: "../guides/on-call",
         skills: "skills",
         outage_seconds: "providers",
       },

@@ -3,4 +3,4 @@ import { writeFileSync } from "node:fs";
 import { jsonSchema, referencePage } from "./settings.ts";
 
 writeFileSync("talaria.schema.json", jsonSchema());
-writeFileSync("docs/settings.md", referencePage());
+writeFileSync("docs/reference/settings.md", referencePage());

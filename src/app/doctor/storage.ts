@@ -23,8 +23,11 @@ export async function reasonToSkipStore({
 type Fixes = [said: RegExp, fix: string][];
 
 const DATABASE_FIXES: Fixes = [
-  [/lacks privileges/, "Run those statements. docs/operating.md lists what a role needs."],
-  [/pooler|pooling|startup parameter/, "Set the pooler up as in docs/operating.md, under PgBouncer."],
+  [/lacks privileges/, "Run those statements. docs/reference/operating.md lists what a role needs."],
+  [
+    /pooler|pooling|startup parameter/,
+    "Set the pooler up as in docs/reference/operating.md, under PgBouncer.",
+  ],
   [/read-only/, "Point DATABASE_URL or storage.database_url at the primary."],
   [
     /password|authentication|pg_hba|permission denied|does not exist|no such (database|user)/i,

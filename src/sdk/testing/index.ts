@@ -1,4 +1,4 @@
-// `talaria/testing`: what every channel must do, as cases for any test runner. See docs/channel-plugins.md.
+// `talaria/testing`: what every channel must do, as cases for any test runner. See docs/reference/channel-plugins.md.
 import type { ChannelDefinition } from "../channel.ts";
 import { casesFor } from "./cases.ts";
 import { type Platform, type Rig, type RigOptions, startRig } from "./rig.ts";
