@@ -1,5 +1,6 @@
 // Defers a guarded call until an approver has answered. Meanwhile the conversation carries on.
 
+import { isDeepStrictEqual } from "node:util";
 import { and, eq } from "drizzle-orm";
 import { Deferred } from "../../agent/calls.ts";
 import { type SendTarget, sendTargetAt, sourceOfPerson } from "../../kernel/index.ts";
@@ -9,6 +10,7 @@ import { element, prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { type Approver, approversOf, copiesFor, includes } from "./approvers.ts";
 import { request } from "./request.ts";
+import { findPending } from "./store.ts";
 import { type Approval, approvals } from "./tables.ts";
 
 export function isGuarded({ turn, name, aliases, destructive }: ToolCall): boolean {
@@ -34,6 +36,7 @@ export async function permit(call: ToolCall): Promise<string | undefined> {
     return known.status === "approved" ? undefined : refusal(call, known);
   if (!guarded) return;
 
+  if (await isAlreadyWaiting(call)) return prompt("approvals/already-waiting");
   const approvers = approversOf(tenant, agent.approval, turn.conversation.channel).filter(
     (approver) => allow_self || !includes([approver], actor.person ?? ""),
   );
@@ -41,6 +44,18 @@ export async function permit(call: ToolCall): Promise<string | undefined> {
   const copies = await findCopies(turn, approvers);
   throw new Deferred<Tenant>(prompt("approvals/waiting"), (tx) =>
     request(tx, call, keyOf(call, call.id), copies),
+  );
+}
+
+/** Whether an earlier turn asked for this very call for the same person. Two requests could have it run twice. */
+async function isAlreadyWaiting({ turn, name, input }: ToolCall): Promise<boolean> {
+  const pending = await findPending(turn.tenant, { conversationId: turn.conversation.id });
+  return pending.some(
+    (other) =>
+      other.turnId !== turn.id &&
+      other.person === (turn.actor.person ?? null) &&
+      other.tool === name &&
+      isDeepStrictEqual(other.input, input),
   );
 }
 

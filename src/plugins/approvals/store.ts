@@ -41,7 +41,11 @@ function shownTo(context: CommandContext): SQL {
 /** Oldest first. `shownIn` is where a command was sent. */
 export function findPending(
   tenant: Tenant,
-  { code, shownIn }: { code?: string; shownIn?: CommandContext } = {},
+  {
+    code,
+    shownIn,
+    conversationId,
+  }: { code?: string; shownIn?: CommandContext; conversationId?: string } = {},
 ): Promise<PendingApproval[]> {
   return tenant.db
     .select({
@@ -62,6 +66,7 @@ export function findPending(
         eq(approvals.status, "pending"),
         gt(approvals.expiresAt, sql`now()`),
         code === undefined ? undefined : eq(approvals.code, code),
+        conversationId === undefined ? undefined : eq(approvals.conversationId, conversationId),
         shownIn && shownTo(shownIn),
       ),
     )

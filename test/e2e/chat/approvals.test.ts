@@ -108,6 +108,17 @@ describe("approvals", () => {
     expect([await written("f0"), await written("f1")]).toEqual([1, 0]);
   });
 
+  it("asks once for a call that the model repeats while it waits, and again for another person", async () => {
+    const say = (user: string) =>
+      world.feishuAsk({ chat: "oc_again", group: true, user, text: write("again") });
+    const first = codeIn(await say("ou_alice"));
+    expect(await say("ou_alice")).toContain("already waiting");
+    const other = codeIn(await say("ou_bob"));
+    for (const code of [first, other]) await asAdmin(`/deny ${code}`);
+    expect(await asAdmin("/deny", "oc_again")).toBe("No tool call is waiting here.");
+    await world.idle();
+  });
+
   it("denies after the deadline, and at once where nobody can be asked", async () => {
     const asked = await world.feishuAsk({ chat: "oc_hasty", text: write("never") });
     expect(await result("oc_hasty")).toContain("No admin answered before the deadline");
