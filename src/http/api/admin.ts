@@ -14,7 +14,7 @@ import { expectShape } from "../../text/shape.ts";
 import { ADMIN_TOKEN, clientOf } from "../auth.ts";
 import { readBody } from "../body.ts";
 
-const newTenant = z.strictObject({ name: trimmedString, template: trimmedString });
+export const newTenant = z.strictObject({ name: trimmedString, template: trimmedString });
 
 export function adminRoutes(kernel: Kernel, reload: () => Promise<Applied>): Hono {
   return new Hono()

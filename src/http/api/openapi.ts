@@ -1,8 +1,12 @@
 import { OpenAPIHono, type RouteConfig } from "@hono/zod-openapi";
 import { z } from "zod";
+import type { ListedTenant } from "../../kernel/tenants/lifecycle.ts";
+import type { Applied } from "../../kernel/tenants/registry.ts";
 import type { Route } from "../../sdk/http.ts";
 import { completion, completionRequest, model, modelList } from "../openai/schemas.ts";
 import { infoResponse, queryRequest, queryResponse } from "../runtime/schemas.ts";
+import { newTenant } from "./admin.ts";
+import { listOf } from "./fields.ts";
 
 const error = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).meta({ id: "Error" });
 
@@ -77,10 +81,63 @@ const runtime: RouteConfig[] = [
   },
 ];
 
+const byName = z.object({ name: z.string() });
+const tenantKey = byName.extend({
+  api_key: z.string().meta({ description: "An admin key, shown only once" }),
+});
+const listedTenant: z.ZodType<ListedTenant> = byName.extend({
+  template: z.string().nullable(),
+  self_service: z.boolean(),
+  version: z.number(),
+  problem: z.string().nullable(),
+});
+const applied: z.ZodType<Applied> = z.object({
+  applied: z.array(z.string()),
+  rejected: z.array(z.object({ tenant: z.string(), message: z.string() })),
+});
+
+/** The operator's routes. */
+const admin: RouteConfig[] = [
+  {
+    method: "get",
+    path: "/admin/v1/tenants",
+    summary: "List the tenants",
+    responses: { 200: jsonOf(listOf(listedTenant), "Done") },
+  },
+  {
+    method: "post",
+    path: "/admin/v1/tenants",
+    summary: "Make a tenant from a template",
+    request: { body: jsonOf(newTenant, "The request") },
+    responses: { 201: jsonOf(tenantKey, "Done") },
+  },
+  {
+    method: "post",
+    path: "/admin/v1/tenants/{name}/key",
+    summary: "Replace the admin key that a tenant was made with",
+    request: { params: byName },
+    responses: { 200: jsonOf(tenantKey, "Done") },
+  },
+  {
+    method: "delete",
+    path: "/admin/v1/tenants/{name}",
+    summary: "Delete a tenant and erase its data",
+    request: { params: byName },
+    responses: { 200: jsonOf(z.object({ deleted: z.literal(true) }), "Done") },
+  },
+  {
+    method: "post",
+    path: "/admin/v1/reload",
+    summary: "Read the settings again, on every process",
+    responses: { 200: jsonOf(applied, "Done") },
+  },
+];
+
 export function describeApi(endpoints: Route[], version: string): object {
   const app = new OpenAPIHono();
   const registry = app.openAPIRegistry;
-  registry.registerComponent("securitySchemes", "apiKey", { type: "http", scheme: "bearer" });
+  for (const name of ["apiKey", "adminToken"])
+    registry.registerComponent("securitySchemes", name, { type: "http", scheme: "bearer" });
   const routes = endpoints.map(
     ({
       method,
@@ -111,9 +168,10 @@ export function describeApi(endpoints: Route[], version: string): object {
       },
     }),
   );
-  for (const route of [...routes, ...runtime]) {
+  for (const route of [...routes, ...runtime, ...admin]) {
     registry.registerPath({
       ...route,
+      ...(admin.includes(route) && { security: [{ adminToken: [] }] }),
       operationId: operationIdOf(route),
       responses: {
         ...route.responses,
@@ -122,7 +180,8 @@ export function describeApi(endpoints: Route[], version: string): object {
       },
     });
   }
-  const description = "A tenant's API key decides the tenant. Routes under /api/v1 need the role admin.";
+  const description =
+    "A tenant's API key decides the tenant. Routes under /api/v1 need the role admin, and those under /admin/v1 the admin token.";
   return app.getOpenAPI31Document({
     openapi: "3.1.0",
     info: {
@@ -141,21 +200,25 @@ export function describeApi(endpoints: Route[], version: string): object {
 function operationIdOf({ method, path }: RouteConfig): string {
   const words =
     path
-      .replace("/api/v1", "")
+      .replace(/^\/api\/v1|(?<=^\/admin)\/v1/, "")
       .replaceAll("{", "by/")
       .match(/[a-z\d]+/gi) ?? [];
   return method + words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join("");
 }
 
 function errorsOf({ method, path, request }: RouteConfig): RouteConfig["responses"] {
-  const isApi = path.startsWith("/api/");
+  const [isApi, isAdmin] = [path.startsWith("/api/"), path.startsWith("/admin/")];
   const causes = {
     400: "The JSON, a field or a parameter is wrong",
     401: "The key is missing or unknown",
-    403: "The key lacks the role",
-    404: "There is no such object or agent in this tenant",
-    409: isApi && method !== "get" && "The version is stale, or the change clashes with what is there",
+    403: !isAdmin && "The key lacks the role",
+    404: isAdmin ? "There is no such tenant" : "There is no such object or agent in this tenant",
+    409:
+      (isApi || isAdmin) &&
+      method !== "get" &&
+      "The version is stale, or the change clashes with what is there",
     413: request?.body && "The body is over its limit",
+    429: isAdmin && "Too many wrong tokens have come from this address",
     503: "A limit is reached or the database is down. Try again after Retry-After",
     default: "Another error",
   };

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { adminRoutes } from "../../../src/http/api/admin.ts";
 import { metricRoutes } from "../../../src/http/metrics.ts";
 import { createMetrics } from "../../../src/telemetry/metrics.ts";
 import { sha256 } from "../../../src/text/secrets.ts";
@@ -85,7 +86,8 @@ async function describedRoutes(word: string) {
     "GET /conversations": { session_key },
   };
   const { paths } = (await world.request("/openapi.json")).body;
-  const routes = Object.entries<object>(paths).flatMap(([template, methods]) =>
+  const ofTenants = Object.entries<object>(paths).filter(([template]) => !template.startsWith("/admin/"));
+  const routes = ofTenants.flatMap(([template, methods]) =>
     Object.entries<any>(methods).map(([verb, described]) => {
       const method = verb.toUpperCase();
       const name = `${method} ${template.replace("/api/v1", "")}`;
@@ -117,6 +119,12 @@ it("describes its routes and metrics in the forms that their tools ask for", asy
   expect(servers).toEqual([{ url: "." }]);
   expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(operations.length);
   expect(operations.filter(({ responses }) => !responses[401])).toEqual([]);
+  const served = adminRoutes(world.kernel, world.reload).routes.filter(({ method }) => method !== "ALL");
+  expect(served.length).toBeGreaterThan(4);
+  for (const { method, path } of served)
+    expect(paths[path.replace(":name", "{name}")]?.[method.toLowerCase()]?.security, path).toEqual([
+      { adminToken: [] },
+    ]);
   const { body } = await world.request("/metrics");
   expect(body.match(/^# TYPE \w+_total (?!counter).*/gm)).toBeNull();
   expect(body).toContain("talaria_queue_up 1");
