@@ -1,6 +1,6 @@
 // What people do without typing, as the commands that it stands for.
 
-import type { ChatTarget, Incoming, Intake } from "../sdk/channel.ts";
+import type { ChatTarget, Incoming, Intake } from "../sdk/receiving.ts";
 import type { JsonObject } from "../text/json.ts";
 
 interface Thumb {
@@ -18,12 +18,12 @@ interface Thumb {
 export async function thumb(
   intake: Intake,
   { receipt, sender, up, removed, eventId }: Thumb,
-  spotOf: (address: JsonObject) => ChatTarget,
+  targetOf: (address: JsonObject) => ChatTarget,
 ): Promise<void> {
   const sent = sender.human ? await intake.store.sent(receipt) : undefined;
   if (!sent?.turnId) return;
   await intake.accept({
-    ...spotOf(sent.address),
+    ...targetOf(sent.address),
     sourceId: eventId && `thumb:${eventId}`,
     sender,
     text: up ? "/good" : "/bad",

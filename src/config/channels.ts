@@ -1,7 +1,8 @@
 // A channel's settings: the keys that every channel has, joined with those of its type.
 
 import { z } from "zod";
-import type { ChannelDefinition, ChatScope, ChatSettings, Destination, Schema } from "../sdk/channel.ts";
+import type { ChannelDefinition, ChatSettings, Destination, Schema } from "../sdk/channel.ts";
+import type { ChatScope } from "../sdk/receiving.ts";
 import { flag, integer, prose, trimmedString } from "./fields.ts";
 import { jinjaTemplate } from "./jinja.ts";
 

@@ -1,7 +1,7 @@
 import { raw } from "hono/html";
 import type { Child } from "hono/jsx";
 import type { Page, View, Visit } from "../sdk/http.ts";
-import type { Locale } from "../text/locale.ts";
+import { inLocale } from "../text/locale.ts";
 import type { Frame } from "./context.ts";
 import type { Html } from "./parts.tsx";
 import type { Session } from "./session.ts";
@@ -104,15 +104,10 @@ interface ShellProps {
   views: View[];
 }
 
-function nameOf(page: Page | undefined, locale: Locale): string {
-  const name = page?.nav?.name ?? "";
-  return typeof name === "string" ? name : name[locale];
-}
-
 /** The frame of a tenant's pages. The first view gives the heading. */
 export function Shell({ frame, visit, session, entries, current, views }: ShellProps): Html {
   const { locale } = frame;
-  const { title = nameOf(current, locale), lead, actions } = views[0] ?? {};
+  const { title = inLocale(current?.nav?.name ?? "", locale), lead, actions } = views[0] ?? {};
   return (
     <Document frame={frame} title={title}>
       <div class="shell">
@@ -130,7 +125,7 @@ export function Shell({ frame, visit, session, entries, current, views }: ShellP
                 <svg viewBox="0 0 24 24" aria-hidden="true">
                   <path d={entry.nav?.icon ?? DEFAULT_ICON} />
                 </svg>
-                {nameOf(entry, locale)}
+                {inLocale(entry.nav?.name ?? "", locale)}
               </a>
             ))}
           </nav>

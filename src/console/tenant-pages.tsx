@@ -48,7 +48,7 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
   for (const path of new Set(pages.map((page) => page.path))) {
     const here = pages.filter((page) => page.path === path);
     const route = `/t/:tenant${path.replace(/\/$/, "")}`;
-    const section = here[0]?.under ?? `/${path.split("/")[1]}`;
+    const section = here[0]?.section ?? `/${path.split("/")[1]}`;
     const current =
       entries.find((entry) => entry.path === path) ?? entries.find((entry) => entry.path === section);
     const show = (c: ConsoleContext, visit: Visit, views: View[]): Response | Promise<Response> =>

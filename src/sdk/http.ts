@@ -1,7 +1,7 @@
 // The routes and console pages that a plug-in may add.
 import type { HtmlEscapedString } from "hono/utils/html";
 import type { z } from "zod";
-import type { Locale } from "../text/locale.ts";
+import type { Locale, Localized } from "../text/locale.ts";
 import type { Tenant } from "./plugin.ts";
 
 export interface RouteCall<Params = unknown, Query = unknown, Body = unknown, Settings = unknown> {
@@ -103,11 +103,11 @@ export interface Page<Settings = unknown> {
   /** Under the tenant's console, such as `/notes/:id`. */
   path: string;
   /** Adds an entry to the navigation. `icon` is an SVG path on a 24-unit grid. */
-  nav?: { name: string | Record<Locale, string>; icon?: string };
+  nav?: { name: Localized; icon?: string };
   /** It is for admins. `viewer` opens its `get` to viewers too, so it must show nothing that people said. */
   role?: "admin" | "viewer";
   /** The path of the entry to mark in the navigation. The default is the first segment of `path`. */
-  under?: string;
+  section?: string;
   /** Returns what to show, or a response of its own, such as a file to download. */
   get?(visit: Visit<Settings>): View | Response | Promise<View | Response>;
   /** Returns the path to go to next, with a `notice` to show there once; or a view, or a response of its own. */

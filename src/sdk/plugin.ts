@@ -1,4 +1,5 @@
 // The plug-in API. Every name here is released, and docs/reference/plugins.md is its guide.
+// A union, such as `Ending.reason`, may gain members.
 
 import type { z } from "zod";
 import type { AgentEvent } from "../agent/events.ts";
@@ -7,7 +8,7 @@ import type { Tool as AgentTool, ToolOutput } from "../agent/tool.ts";
 import type { Model, ModelFault, ModelRequest, Part, Reply } from "../models/model.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Json, JsonObject } from "../text/json.ts";
-import type { Locale } from "../text/locale.ts";
+import type { Locale, Localized } from "../text/locale.ts";
 import type { ChannelDefinition, Finding } from "./channel.ts";
 import type { Page, Route } from "./http.ts";
 
@@ -98,7 +99,7 @@ export interface Tenant<Settings = unknown> extends TenantSettings<Settings> {
   log: Log;
   now(): Date;
   /** The plug-in's own values. */
-  storage: Storage;
+  storage: PluginStorage;
   /** Runs `work` in a transaction. Inside it, use only the handle that it is given. */
   transaction<T>(work: InTransaction<T, Settings>): Promise<T>;
   /** Posts Markdown in a conversation, through the outbox. Returns false if there is no such chat. */
@@ -114,7 +115,8 @@ export interface Tenant<Settings = unknown> extends TenantSettings<Settings> {
 /** Writes that join a transaction. They must be quick, and make no network call. */
 export type InTransaction<T = unknown, Settings = unknown> = (tx: Tenant<Settings>) => Promise<T>;
 
-export interface Storage {
+export interface PluginStorage {
+  /** In a transaction it locks the key until the end, so that two which read and then write it lose no change. */
   get(key: string): Promise<Json | undefined>;
   /** Erasing any of the value's `sources` deletes it. */
   set(key: string, value: Json, options?: Sourced): Promise<void>;
@@ -234,7 +236,7 @@ export interface Command<Settings = unknown> {
   /** Lower-case letters, typed after a slash. */
   name: string;
   /** Its line in `/help`. */
-  help: string | Record<Locale, string>;
+  help: Localized;
   /**
    * It runs in the transaction that accepts its message, so it must be quick and make no network call.
    * Otherwise it waits for its turn in the conversation.

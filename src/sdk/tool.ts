@@ -2,7 +2,8 @@ import type { z } from "zod";
 import { type CallContext, type ToolOutput, toolTemplate } from "../agent/tool.ts";
 import type { InTransaction, Tool } from "./plugin.ts";
 
-export interface ToolDefinition<Input, Settings = unknown> extends Pick<Tool, "offer" | "parallel"> {
+export interface ToolDefinition<Input, Settings = unknown>
+  extends Pick<Tool, "offer" | "parallel" | "destructive"> {
   name: string;
   description: string;
   input: z.ZodType<Input>;

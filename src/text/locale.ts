@@ -8,6 +8,13 @@ export type Locale = "en" | "zh";
 /** One of the bot's own notices, in every language that it speaks. */
 export type Notice = Record<Locale, string>;
 
+/** A plug-in's text: one for all readers, or one for each language. English stands in for a language that it lacks. */
+export type Localized = string | ({ en: string } & Partial<Notice>);
+
+export function inLocale(text: Localized, locale: Locale): string {
+  return typeof text === "string" ? text : (text[locale] ?? text.en);
+}
+
 /** The forms for a `count` share the key without their suffix. */
 type WithoutPlural<Key> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
 export type TextKey = WithoutPlural<keyof typeof en>;

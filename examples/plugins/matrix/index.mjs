@@ -75,6 +75,7 @@ function client({ homeserver, access_token }) {
     const { errcode, error = "", retry_after_ms } = await response.json().catch(() => ({}));
     throw new SendError(`Matrix answered ${response.status} ${errcode ?? ""} ${error}`.trim(), {
       final: errcode !== undefined && response.status < 500 && response.status !== 429,
+      channelDown: response.status === 401,
       waitMs: retry_after_ms,
     });
   };
@@ -85,7 +86,7 @@ const roomPath = (room) => `/rooms/${encodeURIComponent(room)}`;
 /** A DM becomes another conversation once a third person joins, so that they cannot ask about its past. */
 function targetOf(room, kind, thread) {
   return {
-    place: { kind, audience: [kind, room], thread: kind === "group" ? thread : undefined },
+    scope: { kind, audience: [kind, room], thread: kind === "group" ? thread : undefined },
     chatIds: [room],
     address: { room, thread },
   };
@@ -237,6 +238,6 @@ function incomingOf({ event_id, sender, content }, self, room, members) {
       ? words
       : `[an attachment that cannot be opened: ${words}]`,
     addressed: kind === "dm" || mentioned,
-    aside: mentions?.user_ids.some((id) => id !== self),
+    mentionsOthers: mentions?.user_ids.some((id) => id !== self),
   };
 }

@@ -1,4 +1,5 @@
-import type { Channel, ChannelContext, Outgoing } from "../../sdk/channel.ts";
+import type { Channel, ChannelContext } from "../../sdk/channel.ts";
+import type { Outgoing } from "../../sdk/sending.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { pacer } from "../pace.ts";

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../text/json.ts";
 import { mediaTypeOf } from "../../text/media.ts";
 import { sha256 } from "../../text/secrets.ts";
 import type { Directory } from "./directory.ts";
-import { feishuAddress, spotOf } from "./parse.ts";
+import { feishuAddress, targetOf } from "./parse.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
 import { cardPreview } from "./preview.ts";
 import { read } from "./read.ts";
@@ -25,8 +25,8 @@ export function feishuChat(
   return {
     acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
     preview: config.streaming
-      ? ({ turnId, address, inLine, store }) =>
-          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), inLine)
+      ? ({ turnId, address, mayPost, store }) =>
+          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), mayPost)
       : undefined,
     read: (refs, first) => read(feishu, names, refs, first),
     nameOf: names.find,
@@ -42,10 +42,10 @@ export function feishuChat(
     mentions: true,
     amend: ({ text }, note) => ({ text: `${text}\n\n${safeMarkdown(note)}` }),
     async locate({ chat: chatId = "", person, thread }) {
-      if (person) return [spotOf(feishuAddress.parse({ chatId: person, direct: true, toPerson: true }))];
+      if (person) return [targetOf(feishuAddress.parse({ chatId: person, direct: true, toPerson: true }))];
       // Feishu gives a thread its id only once it exists, so this one is known by a name of ours.
       const named = thread && `t-${sha256(thread).slice(0, 24)}`;
-      return [spotOf({ chatId, direct: false, thread: named }), spotOf({ chatId, direct: true })];
+      return [targetOf({ chatId, direct: false, thread: named }), targetOf({ chatId, direct: true })];
     },
   };
 }

@@ -6,7 +6,7 @@ export const MISSING_SCOPE = [99991672, 230027];
 export const DATA_LOSS = 230028;
 export const SENSITIVE = 230022;
 /** It comes as HTTP 429, but lasts until the month ends. */
-const QUOTA_SPENT = 99991403;
+export const QUOTA_SPENT = 99991403;
 
 const RATE_LIMITS = [99991400, 230020, 11232, 11233, 11247];
 const PASSING_FAULTS = [2200, 1500, 5000, 10101, 55001, 230049, 200810, 300120];
@@ -15,7 +15,10 @@ const STALE_SEQUENCE = 300317;
 /** A card that was just created is unknown to the messages API for a moment. */
 const CARD_NOT_READY = /card_?id is invalid/i;
 
-const FIXES: [codes: number[], fix: string][] = [
+type Fixes = [codes: number[], fix: string][];
+
+/** These refusals would meet a message to any chat. */
+const APP_FIXES: Fixes = [
   [
     [10003, 10014, 10015, 514, 1000040343],
     "Copy app_id and app_secret from Credentials & Basic Info, and set domain to lark for a Lark app.",
@@ -29,6 +32,9 @@ const FIXES: [codes: number[], fix: string][] = [
     "The month's API quota is spent. With streaming: false and reactions: false it lasts longer.",
   ],
   [[1000040350], "The app has 50 long connections open. Stop the other programs that use it."],
+];
+
+const CHAT_FIXES: Fixes = [
   [[230002], "Add the bot to the group."],
   [[230013], "Add this person to the app's availability and publish a version."],
   [[230018, 230035], "Ask the group's owner to let the bot post."],
@@ -47,7 +53,12 @@ export class FeishuError extends Error {
   }
 
   get fix(): string | undefined {
-    return FIXES.find(([codes]) => codes.includes(this.code ?? 0))?.[1];
+    return [...APP_FIXES, ...CHAT_FIXES].find(([codes]) => codes.includes(this.code ?? 0))?.[1];
+  }
+
+  /** Whether the fault is the app's or the domain's, and not one chat's or one message's. */
+  get concernsApp(): boolean {
+    return this.code === undefined || APP_FIXES.some(([codes]) => codes.includes(this.code ?? 0));
   }
 
   /** Feishu's words, followed by the fix if there is one. */

@@ -1,6 +1,6 @@
 // What each event means, whether it came by webhook or over the long connection.
 import { z } from "zod";
-import type { Intake } from "../../sdk/channel.ts";
+import type { Intake } from "../../sdk/receiving.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
@@ -14,7 +14,7 @@ import {
   type Received,
   received,
   senderOf,
-  spotOf,
+  targetOf,
   toIncoming,
   userIds,
 } from "./parse.ts";
@@ -63,7 +63,7 @@ export async function handlerFor(
       const removed = header.event_type === "im.message.reaction.deleted_v1";
       const given = { receipt: message_id, sender, up, removed, eventId: header.event_id ?? undefined };
       return async (intake) =>
-        void (await thumb(intake, given, (address) => spotOf(feishuAddress.parse(address))));
+        void (await thumb(intake, given, (address) => targetOf(feishuAddress.parse(address))));
     }
     case "im.chat.member.bot.added_v1": {
       const { chat_id: chatId, operator_id } = expectShape(added, event);
@@ -71,7 +71,7 @@ export async function handlerFor(
       return async (intake) =>
         void (await greet(
           intake,
-          spotOf({ chatId, direct: false }),
+          targetOf({ chatId, direct: false }),
           senderOf(operator_id, "user"),
           sourceId,
         ));
@@ -129,7 +129,7 @@ async function onClick(
   const sourceId = eventId && `click:${eventId}`;
   const { command } =
     (await intake.accept({
-      ...spotOf(address),
+      ...targetOf(address),
       sourceId,
       sender,
       text,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ChatTarget, Incoming } from "../../sdk/channel.ts";
+import type { ChatTarget, Incoming } from "../../sdk/receiving.ts";
 import { isBlank } from "../../text/clean.ts";
 import { afterMention } from "../markdown.ts";
 import { readContent } from "./content.ts";
@@ -73,10 +73,10 @@ export const feishuRefs = z.object({
   root: id.optional(),
 });
 
-export function spotOf(address: FeishuAddress): ChatTarget {
+export function targetOf(address: FeishuAddress): ChatTarget {
   const { chatId, direct, thread } = address;
   return {
-    place: direct
+    scope: direct
       ? { kind: "dm", audience: ["dm", chatId] }
       : { kind: "group", audience: ["group", chatId], thread },
     chatIds: [chatId],
@@ -128,19 +128,20 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
     () => `@${own[0]?.name}`,
   );
   return {
-    ...spotOf(address),
+    ...targetOf(address),
     sourceId: message.message_id,
     sender: senderOf(sender.sender_id, sender.sender_type),
     // A card's words are not its sender's own. An overheard card keeps them, since it may never be fetched.
     text: card === undefined ? rest : `[card]${addressed || !card ? "" : `\n${card}`}`,
     addressed,
-    aside: listed.length > own.length,
+    mentionsOthers: listed.length > own.length,
     mentions: listed.flatMap(({ id: { open_id }, name }) =>
       open_id && open_id !== botId ? { id: open_id, name } : [],
     ),
-    under: (thread && (message.root_id || parent)) || undefined,
-    newThread: direct || thread ? undefined : spotOf({ ...address, thread: message.message_id }),
-    bare: card !== undefined || ((forward || files.length > 0) && isBlank(words.replaceAll(SELF, ""))),
+    threadRootId: (thread && (message.root_id || parent)) || undefined,
+    newThread: direct || thread ? undefined : targetOf({ ...address, thread: message.message_id }),
+    attachmentOnly:
+      card !== undefined || ((forward || files.length > 0) && isBlank(words.replaceAll(SELF, ""))),
     extra: files.length || forward || parent || card !== undefined ? { refs } : undefined,
   };
 }

@@ -1,7 +1,8 @@
 // Streams a turn into its card: one call at a time, always with the newest text.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Preview, SendError } from "../../sdk/channel.ts";
+import type { Preview } from "../../sdk/channel.ts";
+import { SendError } from "../../sdk/sending.ts";
 import { head, isBlank } from "../../text/clean.ts";
 import { t } from "../../text/locale.ts";
 import { replaceMentions } from "../markdown.ts";
@@ -19,7 +20,7 @@ export function cardPreview(
   feishu: Feishu,
   turnId: string,
   to: FeishuAddress,
-  inLine: () => Promise<boolean>,
+  mayPost: () => Promise<boolean>,
 ): Preview {
   const ending = new AbortController();
   let writer: CardWriter | undefined;
@@ -31,7 +32,7 @@ export function cardPreview(
 
   const update = async (): Promise<void> => {
     if (!writer) {
-      if (!(await inLine())) return;
+      if (!(await mayPost())) return;
       writer = await takeCard(feishu, turnId, to);
       await writer?.resume();
       writer ??= await createCard(feishu, turnId, to);

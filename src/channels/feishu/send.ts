@@ -1,7 +1,7 @@
 // A stored part goes out as a card, a post or text: the richest that Feishu accepts.
 
 import { z } from "zod";
-import { type Delivery, SendError } from "../../sdk/channel.ts";
+import { type Delivery, SendError } from "../../sdk/sending.ts";
 import type { Notice } from "../../text/locale.ts";
 import { inEveryLocale, t } from "../../text/locale.ts";
 import { finishCard, takeCard } from "./card.ts";
@@ -50,8 +50,13 @@ export async function send(feishu: Feishu, delivery: Delivery): Promise<string |
     return found || (await postPastFilter(feishu, to, part, !writer, delivery.key));
   } catch (error) {
     if (!(error instanceof FeishuError)) throw error;
-    const { explained, transient, waitMs, code = 0 } = error;
-    throw new SendError(explained, { final: !transient, waitMs, notice: NOTICES[code] });
+    const { explained, transient, concernsApp, waitMs, code = 0 } = error;
+    throw new SendError(explained, {
+      final: !transient,
+      channelDown: concernsApp,
+      waitMs,
+      notice: NOTICES[code],
+    });
   }
 }
 

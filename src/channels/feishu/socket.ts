@@ -2,7 +2,7 @@
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import { proxyAgentFor } from "../../network/connect.ts";
-import type { ConnectionLease } from "../../sdk/channel.ts";
+import type { ConnectionLease } from "../../sdk/receiving.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";

@@ -1,7 +1,7 @@
 // The SDK signs re-serialised JSON and never checks the token, so events are verified here.
 import { createDecipheriv, createHash } from "node:crypto";
 import { z } from "zod";
-import type { HookRequest } from "../../sdk/channel.ts";
+import type { HookRequest } from "../../sdk/receiving.ts";
 import { type Json, parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { sameSecret } from "../../text/secrets.ts";

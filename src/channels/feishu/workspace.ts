@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Rate } from "../../sdk/channel.ts";
 import { Unavailable } from "../library.ts";
-import { FeishuError, MISSING_SCOPE } from "./errors.ts";
+import { FeishuError, MISSING_SCOPE, QUOTA_SPENT } from "./errors.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
 
 /** Each stays under Feishu's limit for one API, burst included. */
@@ -18,7 +18,7 @@ const RATES = {
 const PASSING = [131001, 1061045, 1063006, 90217, 1254290];
 /** These come as HTTP 500, but last. */
 const TOO_LARGE = [2889925, 1770033];
-const QUOTA_SPENT = 99991403;
+
 const DENIED = [131006, 1061004, 1063002, 1063004, 2889902, 1770032, 1310213, 90213, 1254302];
 const ATTEMPTS = 3;
 const MAX_PAGES = 2000;

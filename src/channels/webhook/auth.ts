@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
-import type { HookRequest } from "../../sdk/channel.ts";
+import type { HookRequest } from "../../sdk/receiving.ts";
 import { messageOf } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { bearerToken, sameSecret } from "../../text/secrets.ts";

@@ -1,4 +1,5 @@
-import { type AddressGuard, type Delivery, SendError } from "../../sdk/channel.ts";
+import type { AddressGuard } from "../../sdk/channel.ts";
+import { type Delivery, SendError } from "../../sdk/sending.ts";
 import { through } from "../guarded.ts";
 import { standardSigner } from "./auth.ts";
 import type { WebhookConfig } from "./settings.ts";
@@ -11,7 +12,8 @@ export async function postCallback(
   delivery: Delivery,
   guard?: AddressGuard,
 ): Promise<string> {
-  if (!callback) throw new SendError("The channel no longer has a callback.", { final: true });
+  if (!callback)
+    throw new SendError("The channel no longer has a callback.", { final: true, channelDown: true });
   const body = JSON.stringify({ type: "reply", timestamp: delivery.createdAt, data: delivery.payload });
   const sentAt = new Date();
   const response = await fetch(callback.url, {
@@ -31,6 +33,8 @@ export async function postCallback(
   if (response.ok) return delivery.key;
   throw new SendError(`The callback answered ${response.status}.`, {
     final: response.status === 410,
+    // All replies go to the one URL.
+    channelDown: true,
     waitMs: Number(response.headers.get("retry-after")) * 1000 || undefined,
   });
 }

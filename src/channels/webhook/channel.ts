@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Channel, ChannelContext, HookIntake, HookRequest, Incoming } from "../../sdk/channel.ts";
+import type { Channel, ChannelContext } from "../../sdk/channel.ts";
+import type { HookIntake, HookRequest, Incoming } from "../../sdk/receiving.ts";
 import { isBlank } from "../../text/clean.ts";
 import { type Json, parseJson } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
@@ -97,7 +98,7 @@ function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Inco
 
 function incomingOf(text: string, session: string, user?: string): Incoming {
   return {
-    place: { kind: "webhook", audience: ["session", session] },
+    scope: { kind: "webhook", audience: ["session", session] },
     chatIds: [],
     sender: { id: user ?? "", name: user, human: true },
     text,

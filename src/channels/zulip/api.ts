@@ -69,6 +69,8 @@ export class ZulipError extends Error {
     /** Zulip's own code for a refusal. Without one, asking again may help, and the outcome is unknown. */
     readonly code?: string,
     readonly waitMs?: number,
+    /** The bot itself is refused, as for a wrong key or site, and not one stream or message. */
+    readonly concernsBot: boolean = false,
   ) {
     super(message);
   }
@@ -183,9 +185,16 @@ async function settle(
     throw new ZulipError(
       `Zulip answered HTTP ${status} to ${path}.`,
       status === 404 ? "NOT_FOUND" : undefined,
+      undefined,
+      true,
     );
   if (body.result === "success") return cleanDeep(body);
   const passing = status >= 500 || status === 429 || body.code === "RATE_LIMIT_HIT";
   const waitMs = body["retry-after"] === undefined ? undefined : body["retry-after"] * 1000;
-  throw new ZulipError(`Zulip refused ${path}: ${body.msg}`, passing ? undefined : body.code, waitMs);
+  throw new ZulipError(
+    `Zulip refused ${path}: ${body.msg}`,
+    passing ? undefined : body.code,
+    waitMs,
+    status === 401,
+  );
 }

@@ -1,9 +1,9 @@
 // What each event means. Nothing here calls Zulip.
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Intake } from "../../sdk/channel.ts";
+import type { Intake } from "../../sdk/receiving.ts";
 import { greet, thumb } from "../gestures.ts";
-import { othersIn, spotOf, toIncoming, type ZulipUser, zulipAddress, zulipMessage } from "./parse.ts";
+import { othersIn, targetOf, toIncoming, type ZulipUser, zulipAddress, zulipMessage } from "./parse.ts";
 import { moveTopic, threadOf } from "./topics.ts";
 
 const THUMBS = new Map([
@@ -100,7 +100,7 @@ export async function applyEvent(
       const at = { streamId, topic: bot.full_name.slice(0, 60) };
       const thread = await threadOf(intake, at, randomUUID());
       // Zulip does not say who added the bot.
-      await greet(intake, spotOf({ ...at, thread, messageId: 0 }), { id: "", human: true });
+      await greet(intake, targetOf({ ...at, thread, messageId: 0 }), { id: "", human: true });
     }
   } else {
     const up = THUMBS.get(event.emoji_name);
@@ -114,7 +114,7 @@ export async function applyEvent(
       await thumb(
         intake,
         { receipt: String(event.message_id), sender, up, removed: event.op === "remove" },
-        (address) => spotOf(zulipAddress.parse(address)),
+        (address) => targetOf(zulipAddress.parse(address)),
       );
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { Channel, ChannelContext, HookRequest, Intake } from "../../sdk/channel.ts";
+import type { Channel, ChannelContext } from "../../sdk/channel.ts";
+import type { HookRequest, Intake } from "../../sdk/receiving.ts";
 import { parseJson } from "../../text/json.ts";
 import { t } from "../../text/locale.ts";
 import { Refusal } from "../../text/refusal.ts";

@@ -5,7 +5,7 @@ import type { JsonObject } from "../../text/json.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { lookups } from "../lookups.ts";
 import type { ZulipApi } from "./api.ts";
-import { spotOf, zulipAddress, zulipRefs } from "./parse.ts";
+import { targetOf, zulipAddress, zulipRefs } from "./parse.ts";
 import type { People } from "./people.ts";
 import { defuse } from "./render.ts";
 import type { Zulip } from "./send.ts";
@@ -57,7 +57,7 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
     },
     mentions: true,
     async locate({ stream: streamId = 0, topic = "", thread: name, person }, intake) {
-      if (person) return [spotOf({ userIds: [await userIdOf(people, person)], messageId: 0 })];
+      if (person) return [targetOf({ userIds: [await userIdOf(people, person)], messageId: 0 })];
       const at = { streamId, topic: name ? topicNamed(name) : topic };
       // The name keeps its thread when people rename or resolve the topic.
       const key = `named:${streamId}:${sha256(name ?? "")}`;
@@ -67,7 +67,7 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
       // A topic that the webhook itself starts has no first message to be named after.
       const thread = await threadOf(intake, here, randomUUID());
       if (name) await intake.store.set(key, thread, THREAD_KEEP_SECONDS);
-      return [spotOf({ ...here, thread, messageId: 0 })];
+      return [targetOf({ ...here, thread, messageId: 0 })];
     },
   };
 }

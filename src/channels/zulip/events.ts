@@ -1,6 +1,7 @@
 // The event queue. The cursor commits with the messages, and catching up ends before live events start.
 import { z } from "zod";
-import type { ChannelStore, ConnectionLease } from "../../sdk/channel.ts";
+import type { ChannelStore } from "../../sdk/channel.ts";
+import type { ConnectionLease } from "../../sdk/receiving.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
 import { applyEvent, EVENT_TYPES, knownEvent, type ZulipEvent } from "./apply.ts";
 import { addedMention } from "./edits.ts";

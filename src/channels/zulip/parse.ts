@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ChatTarget, Incoming } from "../../sdk/channel.ts";
+import type { ChatTarget, Incoming } from "../../sdk/receiving.ts";
 import { cut, isBlank } from "../../text/clean.ts";
 import { proseOf } from "../../text/markdown.ts";
 import { afterMention } from "../markdown.ts";
@@ -58,18 +58,18 @@ export type ZulipAddress = z.infer<typeof zulipAddress>;
 
 export const zulipRefs = z.array(z.object({ name: z.string(), path: z.string() }));
 
-export function spotOf(address: ZulipAddress): ChatTarget {
+export function targetOf(address: ZulipAddress): ChatTarget {
   if ("streamId" in address) {
     const { streamId, thread } = address;
     return {
-      place: { kind: "group", audience: ["stream", String(streamId)], thread },
+      scope: { kind: "group", audience: ["stream", String(streamId)], thread },
       chatIds: [`stream:${streamId}`],
       address,
     };
   }
   const { userIds } = address;
   return {
-    place: { kind: userIds.length > 1 ? "group" : "dm", audience: ["dm", userIds.join(",")] },
+    scope: { kind: userIds.length > 1 ? "group" : "dm", audience: ["dm", userIds.join(",")] },
     chatIds: [],
     address,
   };
@@ -101,7 +101,7 @@ export function toIncoming(
   const refs = uploadsIn(text, site);
   const direct = typeof recipients !== "string";
   return {
-    ...spotOf(
+    ...targetOf(
       direct
         ? {
             userIds: recipients
@@ -122,10 +122,10 @@ export function toIncoming(
     text,
     // Whoever adds the bot to a DM is talking to it, as Zulip's outgoing webhooks also assume.
     addressed: direct || message.flags.includes("mentioned"),
-    aside: /(?<!\S)@\*/.test(text),
+    mentionsOthers: /(?<!\S)@\*/.test(text),
     // Zulip has no threads under a message. A topic starts from one by quoting it.
-    under: /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(content)?.[1],
-    bare: refs.length > 0 && isBlank(text.replace(UPLOAD, "")),
+    threadRootId: /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(content)?.[1],
+    attachmentOnly: refs.length > 0 && isBlank(text.replace(UPLOAD, "")),
     extra: refs.length ? { refs } : undefined,
   };
 }

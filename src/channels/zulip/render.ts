@@ -1,4 +1,4 @@
-import type { Button } from "../../sdk/channel.ts";
+import type { Button } from "../../sdk/sending.ts";
 import { codePoints } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { splitMarkdown } from "../../text/split.ts";

@@ -1,7 +1,8 @@
 // Zulip honours no idempotency key, so a retry first looks for the message that it is about to send.
 
 import { z } from "zod";
-import { type ChannelContext, type Delivery, SendError } from "../../sdk/channel.ts";
+import type { ChannelContext } from "../../sdk/channel.ts";
+import { type Delivery, SendError } from "../../sdk/sending.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { t } from "../../text/locale.ts";
 import { SEND_PATIENCE_MS } from "../pace.ts";
@@ -32,7 +33,11 @@ export async function send(zulip: Zulip, delivery: Delivery): Promise<string> {
       await tellAsker(zulip, delivery.address, error).catch((cause: unknown) =>
         zulip.log.warn({ error: cause }, "the asker was not told that the answer was refused"),
       );
-    throw new SendError(error.message, { final: isRefusal(error), waitMs: error.waitMs });
+    throw new SendError(error.message, {
+      final: isRefusal(error),
+      channelDown: error.concernsBot,
+      waitMs: error.waitMs,
+    });
   }
 }
 

@@ -1,7 +1,8 @@
 // A topic has no id, so its conversation is named after the first message seen in it, and the name is tracked.
 import { z } from "zod";
-import type { ChannelStore, Intake } from "../../sdk/channel.ts";
-import { spotOf } from "./parse.ts";
+import type { ChannelStore } from "../../sdk/channel.ts";
+import type { Intake } from "../../sdk/receiving.ts";
+import { targetOf } from "./parse.ts";
 
 const RESOLVED = "✔ ";
 
@@ -35,7 +36,7 @@ export async function threadOf(
   if (typeof known === "string" && known !== newId) return known;
   await store.set(`thread:${newId}`, { ...at });
   if (typeof known === "string") return newId;
-  await intake.carry(spotOf({ ...known, messageId: 0 }), spotOf({ ...at, thread: newId, messageId: 0 }));
+  await intake.carry(targetOf({ ...known, messageId: 0 }), targetOf({ ...at, thread: newId, messageId: 0 }));
   await store.set(keyOf(at), newId);
   return newId;
 }

@@ -20,7 +20,7 @@ interface TimelineItem {
   failed?: boolean;
 }
 
-export const turnPage: Page = { path: "/turns/:id", under: "/conversations", get: showTurn };
+export const turnPage: Page = { path: "/turns/:id", section: "/conversations", get: showTurn };
 
 async function showTurn(visit: Visit): Promise<View> {
   const found = await readTurn(visit.tenant.db, visit.tenant.name, idIn(visit, "turn"));

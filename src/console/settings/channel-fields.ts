@@ -2,13 +2,10 @@
 import type { ChannelConfig } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import type { ChannelDefinition } from "../../sdk/channel.ts";
-import type { Locale, Notice } from "../../text/locale.ts";
+import type { Locale } from "../../text/locale.ts";
+import { inLocale } from "../../text/locale.ts";
 import type { Field } from "./edit.tsx";
 import { t } from "./words.ts";
-
-export function inLocale(text: string | Notice, locale: Locale): string {
-  return typeof text === "string" ? text : text[locale];
-}
 
 /** `operators` is the channel's settings if the operator set it up. Where it connects is then not the tenant's to say. */
 export function channelFields(

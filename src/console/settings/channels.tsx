@@ -10,10 +10,11 @@ import { channelDefinitions } from "../../kernel/tenants/open.ts";
 import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
 import type { ChannelDefinition, Finding } from "../../sdk/channel.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
+import { inLocale } from "../../text/locale.ts";
 import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
 import { formFor, parseForm } from "../form.tsx";
 import { Action, Card, Form, Headline, type Html, Table } from "../parts.tsx";
-import { channelFields, inLocale } from "./channel-fields.ts";
+import { channelFields } from "./channel-fields.ts";
 import { SettingsForm, saveForm, settingsView, withFields } from "./edit.tsx";
 import { t } from "./words.ts";
 

@@ -4,12 +4,11 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import type { Sourced } from "../../agent/steps.ts";
 import { definitionOf } from "../../config/channels.ts";
 import { type Db, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
-import { type Button, type Delivery, SendError } from "../../sdk/channel.ts";
 import type { Conversation, Tenant } from "../../sdk/plugin.ts";
+import { type Button, type Delivery, SendError } from "../../sdk/sending.ts";
 import { clean, cut, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import type { Notice } from "../../text/locale.ts";
-import { t } from "../../text/locale.ts";
+import { inLocale, type Localized, t } from "../../text/locale.ts";
 import { findConversation } from "../conversations/transcripts.ts";
 import { whileRenewing } from "../tasks.ts";
 import { noteSend } from "../tenants/health.ts";
@@ -164,7 +163,8 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
     const config = tenant.channels.get(row.channel);
     const isChat = config && !definitionOf(config).forPrograms;
     const reason = clean(cut(messageOf(error), 500));
-    if (channel) await noteSend(tenant, row.channel, reason);
+    // A platform that refuses one chat has answered, so the channel works.
+    if (channel) await noteSend(tenant, row.channel, advice.final && !advice.channelDown ? null : reason);
     await tenant.transaction(async (tx) => {
       const changed = await rows(
         tx.db,
@@ -193,7 +193,7 @@ async function attempt(tenant: Tenant, row: OutboxRow): Promise<boolean> {
 }
 
 /** Queues one notice for a reply that failed for good, however many of its parts fail. */
-async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Notice | undefined): Promise<void> {
+async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Localized | undefined): Promise<void> {
   // A notice that fails too is of no use to the operator, who has the reply's own error.
   if (row.sources?.some((source) => source.startsWith("undelivered:")))
     return void (await tx.db.delete(outbox).where(eq(outbox.id, row.id)));
@@ -204,7 +204,7 @@ async function tellOfFailure(tx: Tenant, row: OutboxRow, notice: Notice | undefi
     await queueText(
       tx,
       { conversation, address: row.address, sources: [source] },
-      notice?.[tx.locale] ?? t(tx.locale, "delivery.failed"),
+      notice ? inLocale(notice, tx.locale) : t(tx.locale, "delivery.failed"),
     );
 }
 

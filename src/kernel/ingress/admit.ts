@@ -1,8 +1,9 @@
 // The one place that decides what becomes of a message. It denies by default, from verified ids.
 
 import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
-import type { ChatRules, Incoming } from "../../sdk/channel.ts";
+import type { ChatRules } from "../../sdk/channel.ts";
 import type { Command } from "../../sdk/plugin.ts";
+import type { Incoming } from "../../sdk/receiving.ts";
 import { isBlank } from "../../text/clean.ts";
 import { parseCommand } from "./commands.ts";
 
@@ -46,21 +47,22 @@ export function admit(
   commands: Command[],
   status: SenderStatus,
 ): Decision {
-  const { sender, chatIds, place, text, gesture } = incoming;
+  const { sender, chatIds, scope, text, gesture } = incoming;
   // A program has authenticated, and its text is never a command.
   if (definitionOf(config).forPrograms) return { action: isBlank(text) ? "ignore" : "respond" };
   if (!status.paired && !isAllowed(config, incoming))
-    return { action: place.kind === "dm" && sender.human && !gesture ? "pair" : "ignore" };
+    return { action: scope.kind === "dm" && sender.human && !gesture ? "pair" : "ignore" };
 
   const settings = settingsFor(config, chatIds);
-  const meant = incoming.addressed || settings.respond === "always" || (status.partner && !incoming.aside);
+  const meant =
+    incoming.addressed || settings.respond === "always" || (status.partner && !incoming.mentionsOthers);
   if (incoming.editOf && (status.takenUp || !sender.human || !meant)) return { action: "ignore" };
   const listening = sender.human && (meant || settings.respond === "auto");
   const parsed = listening && parseCommand(text, commands);
   if (parsed) return { action: "command", ...parsed };
   if (sender.human && meant) return { action: gesture ? "ignore" : "respond" };
-  if (place.kind !== "group" || isBlank(text)) return { action: "ignore" };
-  if (listening && !incoming.aside && !incoming.bare) return { action: "consider" };
+  if (scope.kind !== "group" || isBlank(text)) return { action: "ignore" };
+  if (listening && !incoming.mentionsOthers && !incoming.attachmentOnly) return { action: "consider" };
   return { action: settings.observe > 0 ? "observe" : "ignore" };
 }
 

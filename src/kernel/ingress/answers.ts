@@ -3,8 +3,8 @@
 import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { rows } from "../../db/database.ts";
-import type { Answer } from "../../sdk/channel.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
+import type { Answer } from "../../sdk/receiving.ts";
 import { pause } from "../tasks.ts";
 
 /** The longest delay that a lost signal causes. */

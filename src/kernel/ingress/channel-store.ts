@@ -1,6 +1,6 @@
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { type Db, json, rows, secondsFromNow } from "../../db/database.ts";
-import type { ChannelStore, Sent } from "../../sdk/channel.ts";
+import type { ChannelStore, SentMessage } from "../../sdk/channel.ts";
 import type { Json } from "../../text/json.ts";
 import { channelData } from "./tables.ts";
 
@@ -40,7 +40,7 @@ export function channelStore(db: Db, tenant: string, channel: string): ChannelSt
       return row && Math.max(0, row.ahead - (burst + 1) * everyMs);
     },
     async sent(receipt) {
-      const [row] = await rows<Sent>(
+      const [row] = await rows<SentMessage>(
         db,
         sql`select address, payload, turn_id as "turnId", (
             select payload from talaria.outbox where conversation_id = sent.conversation_id and amends = sent.id

@@ -2,7 +2,8 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import { rows, secondsFromNow } from "../../db/database.ts";
-import type { Channel, ConnectionLease } from "../../sdk/channel.ts";
+import type { Channel } from "../../sdk/channel.ts";
+import type { ConnectionLease } from "../../sdk/receiving.ts";
 import { clean, messageOf } from "../../text/clean.ts";
 import type { Kernel } from "../kernel.ts";
 import { pause, whileRenewing } from "../tasks.ts";

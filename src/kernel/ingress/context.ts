@@ -3,8 +3,9 @@
 import type { AgentConfig } from "../../config/agent.ts";
 import type { ChannelConfig } from "../../config/channels.ts";
 import { findAgent } from "../../config/schema.ts";
-import type { ChatRules, ChatTarget } from "../../sdk/channel.ts";
+import type { ChatRules } from "../../sdk/channel.ts";
 import type { ConversationKey, InTransaction, Tenant } from "../../sdk/plugin.ts";
+import type { ChatTarget } from "../../sdk/receiving.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { PluginFailed } from "../conversations/interruptions.ts";
 import { settingsFor } from "./admit.ts";
@@ -24,12 +25,12 @@ export interface Chat {
   key: ConversationKey;
 }
 
-export function chatAt({ tenant, channel }: IngressContext, { chatIds, place }: ChatTarget): Chat {
+export function chatAt({ tenant, channel }: IngressContext, { chatIds, scope }: ChatTarget): Chat {
   const config = tenant.channels.get(channel);
   const settings = config && settingsFor(config, chatIds);
   const agent = findAgent(tenant, settings?.agent);
   if (!config || !settings || !agent) throw new Refusal(404, "not_found", "No such channel.");
-  return { config, settings, agent, key: channelConversationKey(agent.id, config.type, channel, place) };
+  return { config, settings, agent, key: channelConversationKey(agent.id, config.type, channel, scope) };
 }
 
 /** Has the plug-ins start a conversation with what they know of one in another audience. */

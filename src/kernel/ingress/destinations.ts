@@ -1,7 +1,8 @@
 // Finds the chat that a webhook's `deliver_to`, or another setting, names.
 
-import type { ChatTarget, Destination } from "../../sdk/channel.ts";
+import type { Destination } from "../../sdk/channel.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
+import type { ChatTarget } from "../../sdk/receiving.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { openConversation } from "../conversations/inbox.ts";
 import { listConversations } from "../conversations/transcripts.ts";

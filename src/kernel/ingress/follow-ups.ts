@@ -1,8 +1,8 @@
 // Who needs no mention in a thread: the first person to address the bot there, until anyone else speaks.
 
 import { and, eq, like, ne, sql } from "drizzle-orm";
-import type { Incoming } from "../../sdk/channel.ts";
 import type { Erasure, Tenant } from "../../sdk/plugin.ts";
+import type { Incoming } from "../../sdk/receiving.ts";
 import { messages } from "../conversations/tables.ts";
 import type { Decision } from "./admit.ts";
 import { channelStore } from "./channel-store.ts";
@@ -12,8 +12,8 @@ import { channelData } from "./tables.ts";
 
 const PARTNER = "partner:";
 
-function applies({ settings }: Chat, { place, sender, gesture }: Incoming): boolean {
-  return place.thread !== undefined && settings.respond !== "always" && sender.human && !gesture;
+function applies({ settings }: Chat, { scope, sender, gesture }: Incoming): boolean {
+  return scope.thread !== undefined && settings.respond !== "always" && sender.human && !gesture;
 }
 
 /** A message from anyone else ends the partnership, even one that is then ignored. */

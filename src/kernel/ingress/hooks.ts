@@ -1,5 +1,5 @@
-import type { HookIntake, Incoming } from "../../sdk/channel.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
+import type { HookIntake, Incoming } from "../../sdk/receiving.ts";
 import type { Services } from "../services.ts";
 import { awaitAnswer } from "./answers.ts";
 import { checkRate } from "./limits.ts";
@@ -30,7 +30,7 @@ async function inArrivalOrder<T>(
 ): Promise<T> {
   const lines = arriving.get(services) ?? new Map<string, Promise<unknown>>();
   arriving.set(services, lines);
-  const key = `${scope}/${incoming.place.audience}/${incoming.place.thread}`;
+  const key = `${scope}/${incoming.scope.audience}/${incoming.scope.thread}`;
   const next = (): Promise<T> => accept(incoming);
   const result = lines.get(key)?.then(next, next) ?? next();
   lines.set(key, result);

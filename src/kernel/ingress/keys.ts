@@ -1,7 +1,7 @@
 // Session keys and audiences, made from typed parts and never parsed to decide a scope.
 
-import type { ChatScope } from "../../sdk/channel.ts";
 import type { ConversationKey } from "../../sdk/plugin.ts";
+import type { ChatScope } from "../../sdk/receiving.ts";
 
 function join(...segments: string[]): string {
   return segments.map((segment) => segment.replaceAll("%", "%25").replaceAll(":", "%3A")).join(":");
@@ -11,11 +11,11 @@ export function channelConversationKey(
   agent: string,
   platform: string,
   channel: string,
-  place: ChatScope,
+  scope: ChatScope,
 ): ConversationKey {
-  const audience = join("agent", agent, platform, channel, ...place.audience);
-  const sessionKey = place.thread === undefined ? audience : `${audience}:${join("thread", place.thread)}`;
-  return { agent, channel, kind: place.kind, audience, sessionKey };
+  const audience = join("agent", agent, platform, channel, ...scope.audience);
+  const sessionKey = scope.thread === undefined ? audience : `${audience}:${join("thread", scope.thread)}`;
+  return { agent, channel, kind: scope.kind, audience, sessionKey };
 }
 
 export function apiConversationKey(agent: string, userId: string, sessionId: string): ConversationKey {

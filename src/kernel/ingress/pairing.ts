@@ -2,8 +2,8 @@
 
 import { and, eq, gt, inArray, lt, lte, ne, or, type SQL, sql } from "drizzle-orm";
 import { rows } from "../../db/database.ts";
-import type { Incoming } from "../../sdk/channel.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
+import type { Incoming } from "../../sdk/receiving.ts";
 import { clean } from "../../text/clean.ts";
 import { t } from "../../text/locale.ts";
 import { DAY_MS } from "../../text/time.ts";

@@ -1,8 +1,9 @@
 // From a channel's parsed message to a stored one.
 
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Accepted, Destination, Incoming, Intake } from "../../sdk/channel.ts";
+import type { Destination } from "../../sdk/channel.ts";
 import type { Command, Tenant } from "../../sdk/plugin.ts";
+import type { Accepted, Incoming, Intake } from "../../sdk/receiving.ts";
 import { actorOf, replyTarget } from "../chat.ts";
 import { sourceOfPerson } from "../conversations/forget.ts";
 import type { NewMessage, StoredMessage } from "../conversations/inbox.ts";
@@ -60,7 +61,7 @@ async function receive(context: IngressContext, given: Incoming): Promise<Accept
   if (decision.action === "ignore" || decision.action === "pair") return void count("ignored");
 
   const incoming = saidIn.settings.reply_in_thread ? threaded(given, decision) : given;
-  const inNewThread = incoming.place !== given.place;
+  const inNewThread = incoming.scope !== given.scope;
   const chat = inNewThread ? chatAt(context, incoming) : saidIn;
   const own = messageFrom(context, chat, incoming, decision, inNewThread);
   const destination = config.deliver_to && { ...config.deliver_to, thread: incoming.deliverToThread };
@@ -97,7 +98,7 @@ function messageFrom(
   opensThread: boolean,
 ): NewMessage {
   const admin = isAdmin(config, incoming);
-  const shared = incoming.place.kind === "group";
+  const shared = incoming.scope.kind === "group";
   const chatter: MessageDetail = {
     unasked: "own",
     maySkip: true,
@@ -110,7 +111,7 @@ function messageFrom(
     person: incoming.sender.id ? personOf(channel, incoming.sender.id) : undefined,
     speaker: incoming.sender.name,
     text: incoming.text,
-    holdSeconds: incoming.bare && decision.action === "respond" ? HOLD_SECONDS : undefined,
+    holdSeconds: incoming.attachmentOnly && decision.action === "respond" ? HOLD_SECONDS : undefined,
     detail: {
       address: incoming.address,
       admin,
@@ -119,7 +120,7 @@ function messageFrom(
       control: shared && settings.control === "asker" ? "asker" : undefined,
       aliases: decision.action === "command" ? incoming.sender.aliases : undefined,
       mentions: incoming.mentions?.length ? incoming.mentions.slice(0, MAX_MENTIONS) : undefined,
-      under: incoming.under,
+      under: incoming.threadRootId,
       opensThread: opensThread || undefined,
       callerWaits: incoming.callerWaits,
       extra: incoming.extra,
@@ -128,10 +129,10 @@ function messageFrom(
   };
 }
 
-function kindOf(decision: Decision, { place }: Incoming): MessageKind {
+function kindOf(decision: Decision, { scope }: Incoming): MessageKind {
   if (decision.action === "command") return decision.command.immediate ? "command" : "queued_command";
   if (decision.action === "observe") return "observed";
-  return place.kind === "webhook" ? "request" : "chat";
+  return scope.kind === "webhook" ? "request" : "chat";
 }
 
 /** Moves a webhook's message into a chat's own conversation. Its key and its status stay with the webhook. */

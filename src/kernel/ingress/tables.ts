@@ -15,7 +15,7 @@ export const channelState = talaria.table(
     problem: text(),
     /** When the connection's present owner saw it work. */
     connectedAt: instant(),
-    /** Why the last send failed. Null once one has been delivered. */
+    /** Why the last send failed. Null once one has been delivered, or was refused only for its own chat. */
     sendProblem: text(),
     lastMessageAt: instant(),
   },

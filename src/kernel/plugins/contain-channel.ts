@@ -1,13 +1,8 @@
 // Wraps a channel from outside. If it throws or hangs, only that send, request or turn fails, and names the plug-in.
 
-import {
-  type Channel,
-  type ChannelDefinition,
-  type ChatCapabilities,
-  type Intake,
-  type Preview,
-  SendError,
-} from "../../sdk/channel.ts";
+import type { Channel, ChannelDefinition, ChatCapabilities, Preview } from "../../sdk/channel.ts";
+import type { Intake } from "../../sdk/receiving.ts";
+import { SendError } from "../../sdk/sending.ts";
 import { cleanDeep, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 

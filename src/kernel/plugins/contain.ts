@@ -3,7 +3,6 @@
 
 import { Interruption } from "../../agent/steps.ts";
 import { isDatabaseError } from "../../db/database.ts";
-import { SendError } from "../../sdk/channel.ts";
 import type { Page, Route, Visit } from "../../sdk/http.ts";
 import type {
   Addition,
@@ -18,6 +17,7 @@ import type {
   Tool,
   Turn,
 } from "../../sdk/plugin.ts";
+import { SendError } from "../../sdk/sending.ts";
 import { messageOf } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { PluginFailed } from "../conversations/interruptions.ts";
@@ -175,6 +175,8 @@ function containTool(box: Container, { agent }: Turn, tool: Tool): Tool {
   };
   return {
     ...tool,
+    // A tool that does not say otherwise must never run twice.
+    external: tool.external ?? true,
     async run(input, context) {
       const output = await box
         .run(member, agent.timeout, async () => checkOutput(await tool.run(input, context)))

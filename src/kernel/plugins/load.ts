@@ -38,7 +38,7 @@ const pluginShape = z
     commands: z.array(
       z.looseObject({
         name: z.string().regex(/^[a-z]+$/),
-        help: z.union([z.string(), z.object({ en: z.string(), zh: z.string() })]),
+        help: z.union([z.string(), z.object({ en: z.string(), zh: z.string().optional() })]),
         run: callback,
       }),
     ),

@@ -2,7 +2,7 @@
 
 import { and, eq } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
-import type { ChannelStore, Previewed } from "../../sdk/channel.ts";
+import type { ChannelStore, PreviewContext } from "../../sdk/channel.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
 import type { Json } from "../../text/json.ts";
 import { chatCapabilities, lastMessage, mayStaySilent } from "../chat.ts";
@@ -10,13 +10,13 @@ import { eventTopic, requestOf } from "../conversations/request.ts";
 import { outbox } from "../delivery/tables.ts";
 import { channelStore } from "../ingress/channel-store.ts";
 
-function previewed(turn: Turn): Previewed {
+function previewContext(turn: Turn): PreviewContext {
   const { tenant, conversation } = turn;
   const storeOn = (db: Db): ChannelStore => channelStore(db, conversation.tenant, conversation.channel);
   return {
     turnId: turn.id,
     address: lastMessage(turn).detail.address ?? {},
-    async inLine() {
+    async mayPost() {
       const unsent = and(eq(outbox.conversationId, conversation.id), eq(outbox.status, "pending"));
       return (await tenant.db.$count(outbox, unsent)) === 0;
     },
@@ -32,7 +32,7 @@ function previewed(turn: Turn): Previewed {
 export function watchProgress(turn: Turn): Watcher | undefined {
   // A turn that may end in silence must leave no trace.
   if (mayStaySilent(turn)) return undefined;
-  const preview = chatCapabilities(turn)?.preview?.(previewed(turn));
+  const preview = chatCapabilities(turn)?.preview?.(previewContext(turn));
   if (!preview) return undefined;
   let text = "";
   return {

@@ -4,8 +4,8 @@ import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { z } from "zod";
 import { findAgent } from "../../config/schema.ts";
-import type { Db } from "../../db/database.ts";
-import type { Conversation, Storage, Tenant } from "../../sdk/plugin.ts";
+import { rows } from "../../db/database.ts";
+import type { Conversation, PluginStorage, Tenant } from "../../sdk/plugin.ts";
 import { clean, cleanDeep } from "../../text/clean.ts";
 import type { Json, JsonObject } from "../../text/json.ts";
 import { forget } from "../conversations/forget.ts";
@@ -26,7 +26,7 @@ export function tenantHandle(parts: TenantParts, plugin: string = ""): Tenant {
   const tenant: Tenant = {
     ...parts,
     settings: parts.pluginSettings[plugin],
-    storage: pluginStorage(parts.db, parts.name, plugin),
+    storage: pluginStorage(parts, plugin),
     async transaction(work) {
       const actions: (() => void)[] = [];
       const afterCommit = (action: () => void): void => void actions.push(action);
@@ -78,7 +78,7 @@ async function findChat(
   return { conversation, address: { ...(await lastAddress(tenant.db, id)), detached: true } };
 }
 
-function pluginStorage(db: Db, tenant: string, plugin: string): Storage {
+function pluginStorage({ db, name: tenant, services }: TenantParts, plugin: string): PluginStorage {
   const ours = (condition: SQL): SQL => sql`tenant = ${tenant} and plugin = ${plugin} and ${condition}`;
   const select = async (condition: SQL, limit: number): Promise<{ key: string; value: Json }[]> => {
     const found = await db
@@ -90,7 +90,13 @@ function pluginStorage(db: Db, tenant: string, plugin: string): Storage {
     return found.map(({ key, entry }) => ({ key, value: entry.value }));
   };
   return {
-    get: async (key) => (await select(sql`key = ${clean(key)}`, 1))[0]?.value,
+    async get(key) {
+      // A row lock would miss a key that has no value yet.
+      const name = JSON.stringify([tenant, plugin, clean(key)]);
+      if (db !== services.db)
+        await rows(db, sql`select pg_advisory_xact_lock(hashtext('talaria storage'), hashtext(${name}))`);
+      return (await select(sql`key = ${clean(key)}`, 1))[0]?.value;
+    },
     list: ({ prefix = "", after = "", limit = 100 } = {}) =>
       select(sql`starts_with(key, ${clean(prefix)}) and key > ${clean(after)}`, limit),
     async set(key, value, { sources = [] } = {}) {

@@ -10,7 +10,7 @@ import {
 } from "../../kernel/index.ts";
 import type { Command, Plugin } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
-import { inEveryLocale, t } from "../../text/locale.ts";
+import { inEveryLocale, inLocale, t } from "../../text/locale.ts";
 
 const help: Command = {
   name: "help",
@@ -18,7 +18,7 @@ const help: Command = {
   immediate: true,
   run({ tenant }) {
     return commandsOf(tenant)
-      .map(({ name, help }) => `- \`/${name}\` ${typeof help === "string" ? help : help[tenant.locale]}`)
+      .map(({ name, help }) => `- \`/${name}\` ${inLocale(help, tenant.locale)}`)
       .join("\n");
   },
 };

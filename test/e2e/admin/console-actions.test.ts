@@ -73,6 +73,24 @@ describe("health", () => {
     expect((await open("")).text).toContain("all is delivered");
   });
 
+  it.each([
+    ["the bot has left that group", 230002, null],
+    ["the app lacks a scope", 99991672, expect.stringContaining("99991672")],
+  ])(
+    "counts a refused send against the channel only if any chat would meet it: %s",
+    async (_, code, problem) => {
+      feishu.intercept = (route) => (route.startsWith("POST /im/v1/messages") ? code : undefined);
+      await world.feishuSay({ chat: `oc_${code}`, text: "refused" });
+      await world.idle();
+      feishu.intercept = undefined;
+      expect(await problemOf("lark")).toEqual(problem);
+      const [{ id }] = (await world.api("GET", "/outbox?status=failed")).body.items;
+      await world.api("POST", `/outbox/${id}/retry`);
+      await until(async () => (await problemOf("lark")) === null);
+      await world.idle();
+    },
+  );
+
   it("says how a retry ended", async () => {
     feishu.intercept = (route) => (route.startsWith("POST /im/v1/messages") ? 230002 : undefined);
     await world.feishuSay({ chat: "oc_gone", text: "gone" });

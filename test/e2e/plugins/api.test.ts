@@ -3,7 +3,10 @@ import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { diagnose } from "../../../src/app/doctor/index.ts";
+import { serverRoutes } from "../../../src/app/routes.ts";
 import { loadConfig, pluginsFor } from "../../../src/app/settings.ts";
+import { contain } from "../../../src/kernel/plugins/contain.ts";
+import { createMetrics } from "../../../src/telemetry/metrics.ts";
 import { startWorld } from "../../support/world.ts";
 
 const KARMA = resolve("test/e2e/plugins/karma.mjs");
@@ -51,6 +54,28 @@ it("lets a job post in a chat and ask the agent there, once for each key", async
     "select id from talaria.conversations where session_key like '%oc_digest'",
   );
   expect(await world.handle("other").send(id, "Not yours.")).toBe(false);
+});
+
+it("loses no change when transactions read and then write one stored key at once", async () => {
+  const tenant = world.handle("other");
+  const count = () =>
+    tenant.transaction(async ({ storage }) => storage.set("n", Number((await storage.get("n")) ?? 0) + 1));
+  await Promise.all(Array.from({ length: 10 }, count));
+  expect(await tenant.storage.get("n")).toBe(10);
+});
+
+it("takes a tool that does not say otherwise to have outside effects", async () => {
+  const { tools } = contain({ name: "plain", tools: () => [{ spec: { name: "pay" } }] });
+  const tenant = world.handle("acme");
+  expect(await tools({ tenant, agent: tenant.agents.get("main") })).toMatchObject([{ external: true }]);
+});
+
+it("does not let a plug-in's route hide one of Talaria's own", () => {
+  const plugins = [{ name: "shadow", routes: [{ method: "get", path: "/health" }] }];
+  const talaria = { kernel: { ...world.kernel, plugins, services: { metrics: createMetrics() } } };
+  expect(() => serverRoutes(talaria, "all", world.reload)).toThrow(
+    "GET /api/v1/health, which exists already",
+  );
 });
 
 it("adds a console page, whose text stays text, and a line to doctor", async () => {
