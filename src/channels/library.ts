@@ -32,7 +32,7 @@ export interface Listing {
 }
 
 /** A file, or the tables of a spreadsheet. */
-export type Content =
+export type DocumentContent =
   { name: string; bytes: Uint8Array } | { tables: { location: string; rows: string[][] }[] };
 
 /** Every method throws `Unavailable` if asking again would change nothing. Any other error may pass. */
@@ -44,7 +44,7 @@ export interface Library {
     document: Pick<ListedDocument, "key" | "name">,
     maxBytes: number,
     signal: AbortSignal,
-  ): Promise<Content>;
+  ): Promise<DocumentContent>;
   /** The ids of people, chats and departments, or `ORGANISATION`. */
   readers(key: string): Promise<string[]>;
   /** Whether only the organisation's own people are in this chat. It never throws. */

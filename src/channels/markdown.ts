@@ -3,14 +3,14 @@
 import { proseOf } from "../text/markdown.ts";
 import { MENTION } from "../text/mentions.ts";
 
-export interface Edit {
+export interface TextEdit {
   from: number;
   to: number;
   text: string;
 }
 
 /** Of two edits that overlap, the earlier wins. */
-export function applyEdits(source: string, edits: Edit[]): string {
+export function applyEdits(source: string, edits: TextEdit[]): string {
   let result = "";
   let at = 0;
   for (const { from, to, text } of edits.toSorted((a, b) => a.from - b.from || a.to - b.to)) {
@@ -35,7 +35,7 @@ export function replaceOutsideCode(
   let blanked = "";
   for (const [from, to] of proseOf(markdown))
     blanked += "\0".repeat(from - blanked.length) + markdown.slice(from, to);
-  const edits: Edit[] = [];
+  const edits: TextEdit[] = [];
   for (const match of blanked.matchAll(pattern)) {
     const [from, to] = [match.index, match.index + match[0].length];
     match[0] = markdown.slice(from, to);

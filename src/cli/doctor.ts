@@ -4,7 +4,7 @@ import { secretsOf } from "../config/load.ts";
 import type { Finding } from "../sdk/channel.ts";
 import { messageOf } from "../text/clean.ts";
 import { redactor } from "../text/secrets.ts";
-import { readSettings, type Settings } from "./settings.ts";
+import { type LoadedSettings, readSettings } from "./settings.ts";
 
 export async function doctor(options: { config?: string; offline?: boolean }): Promise<void> {
   const { hide, redact } = redactor();
@@ -17,7 +17,7 @@ export async function doctor(options: { config?: string; offline?: boolean }): P
     );
   };
 
-  let settings: Settings | undefined;
+  let settings: LoadedSettings | undefined;
   try {
     settings = await readSettings(options.config);
   } catch (error) {

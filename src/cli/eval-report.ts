@@ -11,7 +11,7 @@ import {
   sumSpent,
 } from "../plugins/evaluation/index.ts";
 
-export interface CaseResult {
+export interface ReportedCase {
   name: string;
   runs: CaseRun[];
   /** In a comparison, the runs of the usual agent. `runs` are then the other one's. */
@@ -36,12 +36,12 @@ function summaryOf(runs: CaseRun[]): Summary {
   };
 }
 
-function comparisonOf(results: CaseResult[]): Comparison | undefined {
+function comparisonOf(results: ReportedCase[]): Comparison | undefined {
   const pairs = results.flatMap(({ baseline, runs }) => (baseline ? { baseline, candidate: runs } : []));
   return pairs.length ? compare(pairs) : undefined;
 }
 
-export function jsonReport(results: CaseResult[]): string {
+export function jsonReport(results: ReportedCase[]): string {
   const cases = results.map(({ name, runs, baseline }) => ({
     name,
     ...summaryOf(runs),
@@ -62,7 +62,7 @@ function row(first: string, cells: (string | number)[], name: string): string {
 const indented = (line: string): string => `        ${line}`;
 
 /** `candidate` is the file that `--compare` named. */
-export function textReport(results: CaseResult[], candidate?: string): string {
+export function textReport(results: ReportedCase[], candidate?: string): string {
   const comparison = comparisonOf(results);
   const passed = results.filter(({ runs }) => passesOf(runs) === runs.length).length;
   const everyRun = results.flatMap(({ runs, baseline = [] }) => [...baseline, ...runs]);
@@ -78,11 +78,11 @@ export function textReport(results: CaseResult[], candidate?: string): string {
   ].join("\n");
 }
 
-function titleOf({ name, runs }: CaseResult): string {
+function titleOf({ name, runs }: ReportedCase): string {
   return runs.some(({ verdicts }) => verdicts.length) ? `${name} [judged by a model]` : name;
 }
 
-function plainRows(results: CaseResult[]): string[] {
+function plainRows(results: ReportedCase[]): string[] {
   const repeated = results.some(({ runs }) => runs.length > 1);
   const lines = results.flatMap((each) => {
     const { passed, passes, runs, steps, input_tokens, output_tokens, failures } = summaryOf(each.runs);
@@ -95,7 +95,7 @@ function plainRows(results: CaseResult[]): string[] {
   ];
 }
 
-function comparedRows(results: CaseResult[]): string[] {
+function comparedRows(results: ReportedCase[]): string[] {
   const lines = results.flatMap((each) => {
     const { baseline = [], runs: candidate } = each;
     const scores = [baseline, candidate].map((runs) => `${passesOf(runs)}/${runs.length}`);
@@ -137,7 +137,7 @@ function xml(text: string): string {
     .replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-export function junitReport(results: CaseResult[], file: string): string {
+export function junitReport(results: ReportedCase[], file: string): string {
   const cases = results.map(({ name, runs }) => ({ name, ...summaryOf(runs) }));
   const counts = `tests="${cases.length}" failures="${cases.filter(({ passed }) => !passed).length}"`;
   const elements = cases.flatMap(({ name, failures, verdicts }) => {

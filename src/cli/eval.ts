@@ -26,7 +26,7 @@ import { workspaceOf } from "../plugins/workspace/index.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { messageOf } from "../text/clean.ts";
 import { readCases } from "./eval-cases.ts";
-import { type CaseResult, jsonReport, junitReport, textReport } from "./eval-report.ts";
+import { jsonReport, junitReport, type ReportedCase, textReport } from "./eval-report.ts";
 import { type AgentChoice, printable, readAgent, startAgent } from "./local.ts";
 
 interface EvalOptions extends AgentChoice {
@@ -51,7 +51,7 @@ export async function evaluate(file: string, options: EvalOptions): Promise<void
   };
   const { signal } = new AbortController();
   const agents: LocalAgent[] = [];
-  const results: CaseResult[] = [];
+  const results: ReportedCase[] = [];
   try {
     for (const settings of sides) {
       for (const agent of agentFamily(settings.agent))

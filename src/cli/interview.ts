@@ -28,7 +28,7 @@ export interface Answers {
   given: string[];
 }
 
-interface Question<T> {
+interface InitQuestion<T> {
   text: string;
   shape: z.ZodType<T>;
   /** What a flag said in its place. */
@@ -38,7 +38,7 @@ interface Question<T> {
   secret?: boolean;
 }
 
-type Ask = <T>(question: Question<T>) => Promise<T>;
+type Ask = <T>(question: InitQuestion<T>) => Promise<T>;
 
 export function interview(flags: Flags): Promise<Answers> {
   const isAsking = process.stdin.isTTY && !flags.yes;

@@ -5,7 +5,7 @@ import { type FilesRead, recordReads } from "../config/files-read.ts";
 import { keylessAgents, readEnvironment } from "../config/load.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { createLogging } from "../telemetry/log.ts";
-import { readSettings, type Settings } from "./settings.ts";
+import { type LoadedSettings, readSettings } from "./settings.ts";
 
 export interface ServeOptions {
   config?: string;
@@ -17,7 +17,7 @@ export interface ServeOptions {
 export async function serve(options: ServeOptions): Promise<void> {
   // Left alone on a large machine, V8 lets the heap reach four times what is live.
   setFlagsFromString("--heap-growing-percent=80");
-  const read = async (running?: readonly Plugin[]): Promise<Settings> => {
+  const read = async (running?: readonly Plugin[]): Promise<LoadedSettings> => {
     const settings = await readSettings(options.config, running);
     const { server } = settings.config;
     Object.assign(server, { host: options.host ?? server.host, port: options.port ?? server.port });
@@ -41,7 +41,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   await server.close();
 }
 
-function welcome(url: string, { config, file, generatedKey }: Settings, role: Role): string {
+function welcome(url: string, { config, file, generatedKey }: LoadedSettings, role: Role): string {
   const lines = [
     `Talaria is ready at ${url} (${config.storage.database_url ? `cluster, role ${role}` : "embedded"})`,
   ];

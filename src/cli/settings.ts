@@ -9,7 +9,7 @@ import type { Plugin } from "../sdk/plugin.ts";
 
 export const DEFAULT_FILE = "talaria.yaml";
 
-export interface Settings {
+export interface LoadedSettings {
   config: Config;
   /** Nothing if the environment alone describes the server. */
   file?: string;
@@ -24,7 +24,7 @@ export interface Settings {
 export async function readSettings(
   given: string | undefined,
   running?: readonly Plugin[],
-): Promise<Settings> {
+): Promise<LoadedSettings> {
   const env = readEnvironment();
   const file = given ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
   if (file && running) return { config: configFrom(readSource(file, env), env, running), file };

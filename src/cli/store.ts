@@ -8,11 +8,11 @@ import { appliedMigrations, readMigrations } from "../db/migrate.ts";
 import { createLogging } from "../telemetry/log.ts";
 import { readSettings } from "./settings.ts";
 
-interface Options {
+interface StoreOptions {
   config?: string;
 }
 
-async function withStore(options: Options, work: (storage: Storage) => Promise<string>): Promise<void> {
+async function withStore(options: StoreOptions, work: (storage: Storage) => Promise<string>): Promise<void> {
   const { config } = await readSettings(options.config);
   // An import may run migrations, which have no deadline.
   config.storage.query_seconds = 0;
@@ -34,7 +34,7 @@ function progressLines(): Progress {
   };
 }
 
-export function migrate(options: Options): Promise<void> {
+export function migrate(options: StoreOptions): Promise<void> {
   return withStore(options, async ({ prepare, buildIndexes }) => {
     const applied = await prepare();
     await buildIndexes?.();
@@ -42,7 +42,7 @@ export function migrate(options: Options): Promise<void> {
   });
 }
 
-export function exportTo(file: string, options: Options): Promise<void> {
+export function exportTo(file: string, options: StoreOptions): Promise<void> {
   return withStore(options, async ({ db, prepare }) => {
     // A backup taken before an upgrade must not be the upgrade.
     if ((await appliedMigrations(db)) === 0) await prepare();
@@ -65,7 +65,7 @@ export function exportTo(file: string, options: Options): Promise<void> {
   });
 }
 
-export function importFrom(file: string, options: Options): Promise<void> {
+export function importFrom(file: string, options: StoreOptions): Promise<void> {
   if (statSync(file, { throwIfNoEntry: false })?.isDirectory() ?? true)
     throw new SetupError(`There is no file ${file}.`);
   return withStore(options, async ({ db, prepare }) => {

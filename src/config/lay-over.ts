@@ -6,7 +6,7 @@ import { sha256 } from "../text/secrets.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema, definitionOf } from "./channels.ts";
 import type { OwnAgent } from "./own-schema.ts";
-import { expectNoProblems, type Own, withValue } from "./own-settings.ts";
+import { expectNoProblems, type OwnConfig, withValue } from "./own-settings.ts";
 import type { TenantConfig } from "./schema.ts";
 import { type Problem, tryParse } from "./source.ts";
 import { claimsOf, merge, tenantProblems } from "./tenant.ts";
@@ -15,7 +15,7 @@ import { claimsOf, merge, tenantProblems } from "./tenant.ts";
 export function layOver(
   base: TenantConfig,
   definitions: readonly ChannelDefinition[],
-  own: Own,
+  own: OwnConfig,
   label: string,
 ): TenantConfig {
   const { locale = base.locale, timezone = base.timezone, api_keys = [], channels = {} } = own.settings;
@@ -49,7 +49,7 @@ export function layOver(
   return tenant;
 }
 
-function agentsOf(base: TenantConfig, own: Own, problems: Problem[]): Map<string, AgentConfig> {
+function agentsOf(base: TenantConfig, own: OwnConfig, problems: Problem[]): Map<string, AgentConfig> {
   const written = new Map(Object.entries(own.settings.agents ?? {}));
   for (const [id, { model }] of written) {
     if (!base.agents.has(id))
@@ -104,7 +104,7 @@ const schemas = new WeakMap<readonly ChannelDefinition[], z.ZodType<ChannelConfi
 function channelsOf(
   base: TenantConfig,
   definitions: readonly ChannelDefinition[],
-  own: Own,
+  own: OwnConfig,
   problems: Problem[],
 ): Map<string, ChannelConfig> {
   const schema = schemas.get(definitions) ?? channelSchema(definitions, "");

@@ -18,7 +18,7 @@ import { type Problem, tryParse } from "./source.ts";
 /** Stands for a secret wherever settings are shown. Written back, it keeps that secret. */
 export const HIDDEN = "********";
 
-export interface Own {
+export interface OwnConfig {
   /** With `HIDDEN` for each secret. */
   settings: OwnSettings;
   /** The channels' secrets, by a path such as `lark.app_secret`. */
@@ -27,7 +27,7 @@ export interface Own {
   keyDigests: string[];
 }
 
-export const NOTHING_OWN: Own = { settings: {}, secrets: {}, keyDigests: [] };
+export const NOTHING_OWN: OwnConfig = { settings: {}, secrets: {}, keyDigests: [] };
 
 export function expectNoProblems(problems: Problem[]): void {
   const named = problems.slice(0, 20).map(([path, problem]) => [path.join(".") || "settings", problem]);
@@ -69,8 +69,8 @@ export function readOwn(
   base: TenantConfig,
   definitions: readonly ChannelDefinition[],
   written: unknown,
-  before: Own,
-): Own {
+  before: OwnConfig,
+): OwnConfig {
   const { data: settings = {}, problems } = tryParse(ownSchema, cleanDeep(written), [], OUTSIDE_SUBSET);
   const channels = settings.channels ?? {};
   for (const [name, channel] of Object.entries(channels))
@@ -110,7 +110,12 @@ function readChannel(
 }
 
 /** Replaces each key in `settings` with `HIDDEN`, and returns their digests. */
-function digestKeys(base: TenantConfig, settings: OwnSettings, before: Own, problems: Problem[]): string[] {
+function digestKeys(
+  base: TenantConfig,
+  settings: OwnSettings,
+  before: OwnConfig,
+  problems: Problem[],
+): string[] {
   const names = new Set(base.api_keys.map(({ name }) => name));
   return (settings.api_keys ?? []).map((entry, index) => {
     // The audit log knows a key by its name.
@@ -128,9 +133,9 @@ function digestKeys(base: TenantConfig, settings: OwnSettings, before: Own, prob
 function takeSecrets(
   settings: OwnSettings,
   definitions: readonly ChannelDefinition[],
-  before: Own,
+  before: OwnConfig,
   problems: Problem[],
-): Own["secrets"] {
+): OwnConfig["secrets"] {
   /** The type and the URLs beside a secret, which say where it is sent. */
   const sentTo = (given: OwnSettings, secret: string[]): string =>
     JSON.stringify([
@@ -139,7 +144,7 @@ function takeSecrets(
         ({ path }) => path.slice(0, -1).join() === secret.slice(0, -1).join(),
       ),
     ]);
-  const secrets: Own["secrets"] = {};
+  const secrets: OwnConfig["secrets"] = {};
   for (const { path, value } of fieldsOfKind(settings, definitions, "secret")) {
     const secret = value === HIDDEN ? before.secrets[path.join(".")] : value;
     if (secret === undefined) problems.push([["channels", ...path], "is required"]);
@@ -153,7 +158,7 @@ function takeSecrets(
 }
 
 /** Leaves out what refers to an agent, model or channel that the operator has since taken away. */
-export function withoutWithdrawn<Given extends Own>(base: TenantConfig, own: Given): Given {
+export function withoutWithdrawn<Given extends OwnConfig>(base: TenantConfig, own: Given): Given {
   const { agents = {}, channels = {} } = own.settings;
   const gone = [
     ...Object.entries(agents).flatMap(([id, { model }]) => {
@@ -169,7 +174,7 @@ export function withoutWithdrawn<Given extends Own>(base: TenantConfig, own: Giv
 }
 
 /** The paths of the keys that differ, secrets included. A channel that came or went is named whole. */
-export function changedPaths(before: Own, after: Own): string[] {
+export function changedPaths(before: OwnConfig, after: OwnConfig): string[] {
   const walk = (old: unknown, next: unknown, path: string[]): string[] => {
     const whole =
       path[0] === "channels" && path.length === 2 && valueAt(old, ["type"]) !== valueAt(next, ["type"]);

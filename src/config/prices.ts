@@ -5,14 +5,14 @@ import { everyAgent, type Price, type TenantConfig } from "./schema.ts";
 import type { Problem } from "./source.ts";
 
 /** What an agent reaches a model with: `llm_config`, or a service such as `embeddings`. */
-export interface Provider {
+export interface ModelEndpoint {
   model?: string;
   base_url?: string;
   api_key?: string;
 }
 
 /** All that one agent may call, less its sub-agents. */
-function providersOf(agent: AgentConfig): Provider[] {
+function providersOf(agent: AgentConfig): ModelEndpoint[] {
   const chat = [agent.llm_config, agent.summaryLlm, agent.vision].flatMap((llm) =>
     llm ? [llm, ...(llm.failover?.providers ?? [])] : [],
   );
@@ -20,7 +20,7 @@ function providersOf(agent: AgentConfig): Provider[] {
 }
 
 /** Those of the tenant's agents and sub-agents, with each of the models that the tenant may choose. */
-export function everyProvider(tenant: TenantConfig): { agent: string; provider: Provider }[] {
+export function everyProvider(tenant: TenantConfig): { agent: string; provider: ModelEndpoint }[] {
   return [tenant.agents, ...tenant.models.values()].flatMap((agents) =>
     everyAgent({ ...tenant, agents }).flatMap(({ name, agent }) =>
       providersOf(agent).map((provider) => ({ agent: name, provider })),

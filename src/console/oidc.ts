@@ -17,7 +17,7 @@ export const attemptSchema = z.object({
   verifier: z.string(),
   next: z.string(),
 });
-type Attempt = z.infer<typeof attemptSchema>;
+type SignInAttempt = z.infer<typeof attemptSchema>;
 
 const discovered = new WeakMap<OidcConfig, client.Configuration>();
 
@@ -55,7 +55,7 @@ export async function startAttempt(
   oidc: OidcConfig,
   callback: string,
   next: string,
-): Promise<{ url: URL; attempt: Attempt }> {
+): Promise<{ url: URL; attempt: SignInAttempt }> {
   const attempt = {
     state: client.randomState(),
     nonce: client.randomNonce(),
@@ -74,7 +74,7 @@ export async function startAttempt(
 }
 
 /** `url` is the callback as the browser asked for it. */
-export async function finishAttempt(oidc: OidcConfig, url: URL, attempt: Attempt): Promise<SignIn> {
+export async function finishAttempt(oidc: OidcConfig, url: URL, attempt: SignInAttempt): Promise<SignIn> {
   const provider = await discover(oidc);
   const tokens = await client.authorizationCodeGrant(provider, url, {
     expectedState: attempt.state,

@@ -11,9 +11,9 @@ import { signIns } from "./tables.ts";
 /** After this long, the first post's gateway is taken to have died. */
 const PATIENCE_MS = 30_000;
 
-type Post = NonNullable<Page["post"]>;
+type PostHandler = NonNullable<Page["post"]>;
 
-export async function postOnce(session: Session, visit: Visit, post: Post): ReturnType<Post> {
+export async function postOnce(session: Session, visit: Visit, post: PostHandler): ReturnType<PostHandler> {
   const {
     tenant: { db },
     form,

@@ -6,7 +6,7 @@ import { deleteCookie, getCookie } from "hono/cookie";
 import { languageDetector } from "hono/language";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { describeFailure, type Failure } from "../http/errors.ts";
+import { describeFailure, type HttpFailure } from "../http/errors.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { Locale } from "../text/locale.ts";
 import { BadFields, notFound, Refusal } from "../text/refusal.ts";
@@ -123,7 +123,7 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
 }
 
 /** These failures come from code that knows no reader, so the console has its own words for them. */
-function worded({ status, code, message }: Failure, locale: Locale): string {
+function worded({ status, code, message }: HttpFailure, locale: Locale): string {
   if (status === 413) return t(locale, "problem.tooLarge");
   if (locale === "en") return message;
   return code === "not_found" || code === "internal" ? t(locale, `problem.${code}`) : message;

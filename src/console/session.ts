@@ -11,15 +11,15 @@ import { signIns } from "./tables.ts";
 export const SESSION_SECONDS = 12 * 3600;
 export const LINK_SECONDS = 600;
 
-type Role = "admin" | "viewer";
+type ConsoleRole = "admin" | "viewer";
 
-export interface Rights {
+export interface ConsoleRights {
   /** They make and delete tenants, and are an admin of each. */
   operator: boolean;
-  roleIn(tenant: string): Role | undefined;
+  roleIn(tenant: string): ConsoleRole | undefined;
 }
 
-export interface Session extends Rights {
+export interface Session extends ConsoleRights {
   digest: string;
   /** The person or the key's name, for the audit log. */
   actor: string;
@@ -31,8 +31,8 @@ export type SignIn = Pick<typeof signIns.$inferSelect, "tenant" | "actor" | "ide
 /** Makes the sign-in that belongs to a token. */
 export type Proven = (token: string) => SignIn;
 
-const OPERATOR: Rights = { operator: true, roleIn: () => "admin" };
-const only = (tenant: string, role: Role): Rights => ({
+const OPERATOR: ConsoleRights = { operator: true, roleIn: () => "admin" };
+const only = (tenant: string, role: ConsoleRole): ConsoleRights => ({
   operator: false,
   roleIn: (name) => (name === tenant ? role : undefined),
 });
@@ -53,7 +53,7 @@ export function rightsOf(
   { tenants }: Kernel,
   { tenant: name, identity }: SignIn,
   token: string,
-): Rights | undefined {
+): ConsoleRights | undefined {
   const { admin_token, oidc } = tenants.deployment().server;
   const tenant = tenants.get(name);
   if (identity.by === "oidc")
@@ -71,11 +71,11 @@ export function rightsOf(
 }
 
 /** In a grant's value, `{tenant}` stands for the name of the tenant in question. */
-function granted({ grants }: OidcConfig, claims: Record<string, string[]>): Rights {
+function granted({ grants }: OidcConfig, claims: Record<string, string[]>): ConsoleRights {
   const holds = (claim: string, value: string): boolean =>
     Object.hasOwn(claims, claim) && !!claims[claim]?.includes(value);
   if (grants.some(({ role, claim, value }) => role === "operator" && holds(claim, value))) return OPERATOR;
-  const has = (role: Role, name: string): boolean =>
+  const has = (role: ConsoleRole, name: string): boolean =>
     grants.some(
       (grant) =>
         grant.role === role &&

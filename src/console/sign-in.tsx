@@ -28,7 +28,7 @@ export const SESSION_COOKIE = "talaria_session";
 const ATTEMPT_COOKIE = "talaria_oidc";
 const ATTEMPT_SECONDS = 900;
 
-type Answer = Response | Promise<Response>;
+type PageResponse = Response | Promise<Response>;
 
 /** Where to go after signing in. It is always a page of the console. */
 function destination(next: string = ""): string {
@@ -41,7 +41,7 @@ function destination(next: string = ""): string {
 export function signInRoutes(kernel: Kernel): Hono<ConsoleEnv> {
   const { services, tenants } = kernel;
 
-  const page = (c: ConsoleContext, problem?: string, status: ContentfulStatusCode = 200): Answer => {
+  const page = (c: ConsoleContext, problem?: string, status: ContentfulStatusCode = 200): PageResponse => {
     const { locale, root } = c.var.frame;
     const next = c.var.form.next ?? c.req.query("next") ?? "";
     const { oidc } = tenants.deployment().server;
@@ -100,7 +100,7 @@ export function signInRoutes(kernel: Kernel): Hono<ConsoleEnv> {
     return { oidc, callback: `${public_url}/console/oidc/callback` };
   };
 
-  const providerFailed = (c: ConsoleContext, reason: string, status: 401 | 502): Answer => {
+  const providerFailed = (c: ConsoleContext, reason: string, status: 401 | 502): PageResponse => {
     services.log.warn({ error: reason }, "a sign-in through OIDC failed");
     return page(c, t(c.var.frame.locale, "signIn.providerFailed", { reason }), status);
   };

@@ -10,7 +10,7 @@ const MAX_HEADING_CHARS = 120;
 
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}，。、；：（）]/u;
 
-export interface Piece {
+export interface PdfText {
   str: string;
   x: number;
   y: number;
@@ -24,14 +24,14 @@ interface Cell {
   text: string;
 }
 
-interface Line {
+interface PdfLine {
   y: number;
   size: number;
   cells: Cell[];
 }
 
 /** Each page's Markdown. Pieces keep the order that they were written in, which is nearly always the reading order. */
-export function layOut(pages: Piece[][]): string[] {
+export function layOut(pages: PdfText[][]): string[] {
   const lines = pages.map(linesOf);
   const charsBySize = new Map<number, number>();
   for (const line of lines.flat())
@@ -43,8 +43,8 @@ export function layOut(pages: Piece[][]): string[] {
   return lines.map((page) => pageOf(page, headingSizes));
 }
 
-function linesOf(items: Piece[]): Line[] {
-  const lines: Line[] = [];
+function linesOf(items: PdfText[]): PdfLine[] {
+  const lines: PdfLine[] = [];
   let spaced = false;
   for (const { str, x, y, width, fontSize } of items) {
     if (!str.trim()) {
@@ -74,14 +74,14 @@ function linesOf(items: Piece[]): Line[] {
   return lines;
 }
 
-function textOf({ cells }: Line): string {
+function textOf({ cells }: PdfLine): string {
   return cells.map(({ text }) => text.trim()).join(" ");
 }
 
-function pageOf(lines: Line[], headingSizes: number[]): string {
+function pageOf(lines: PdfLine[], headingSizes: number[]): string {
   const right = lines.reduce((most, { cells }) => Math.max(most, cells.at(-1)?.right ?? 0), 0);
   let markdown = "";
-  let previous: Line | undefined;
+  let previous: PdfLine | undefined;
   for (let at = 0, line = lines[0]; line; line = lines[at]) {
     let end = at;
     while ((lines[end]?.cells.length ?? 0) > 1) end++;
@@ -108,7 +108,7 @@ function pageOf(lines: Line[], headingSizes: number[]): string {
 }
 
 /** The row with the most cells gives the columns, and each cell goes to the one that it overlaps most. */
-function tableOf(lines: Line[]): string {
+function tableOf(lines: PdfLine[]): string {
   const columns = lines.reduce((widest, line) =>
     line.cells.length > widest.cells.length ? line : widest,
   ).cells;

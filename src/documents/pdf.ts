@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { createCanvas } from "@napi-rs/canvas";
 import { getDocument, OPS, type PDFDocumentProxy, type PDFPageProxy } from "pdfjs-dist/legacy/build/pdf.mjs";
 import { LOCKED, type ReadDocument, UnreadableDocument } from "./document.ts";
-import { layOut, type Piece } from "./pdf-layout.ts";
+import { layOut, type PdfText } from "./pdf-layout.ts";
 
 const MAX_PAGES = 2000;
 /** A scanner may stamp a page with its own name or a number, so a scan can have a little text. */
@@ -43,7 +43,7 @@ export function readPdf(bytes: Uint8Array): Promise<ReadDocument> {
   return withPdf(bytes, async (pdf) => {
     if (pdf.numPages > MAX_PAGES)
       throw new UnreadableDocument(`It has over ${MAX_PAGES} pages. Split it into smaller files.`);
-    const pages: Piece[][] = [];
+    const pages: PdfText[][] = [];
     const scannedPages: number[] = [];
     for (let number = 1; number <= pdf.numPages; number++) {
       const page = await pdf.getPage(number);
@@ -59,7 +59,7 @@ export function readPdf(bytes: Uint8Array): Promise<ReadDocument> {
 }
 
 /** Positions are as a reader sees the page, however it is rotated. */
-async function piecesOf(page: PDFPageProxy): Promise<Piece[]> {
+async function piecesOf(page: PDFPageProxy): Promise<PdfText[]> {
   const viewport = page.getViewport({ scale: 1 });
   return (await page.getTextContent()).items.flatMap((item) => {
     if (!("str" in item)) return [];

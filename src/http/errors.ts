@@ -3,7 +3,7 @@ import { isDatabaseError } from "../db/database.ts";
 import type { Log } from "../telemetry/log.ts";
 import { BadInput, Refusal } from "../text/refusal.ts";
 
-export interface Failure {
+export interface HttpFailure {
   status: number;
   code: string;
   message: string;
@@ -17,7 +17,7 @@ export function errorResponse(status: number, code: string, message: string): Re
 }
 
 /** What the caller may be told. `fallback` is the status of a fault that is not the caller's. */
-export function describeFailure(error: unknown, log: Log, fallback: 500 | 503 = 500): Failure {
+export function describeFailure(error: unknown, log: Log, fallback: 500 | 503 = 500): HttpFailure {
   if (error instanceof Refusal) return error;
   if (error instanceof BadInput) return { status: 400, code: "bad_request", message: error.message };
   if (error instanceof HTTPException)

@@ -4,7 +4,7 @@ import type { SQL } from "drizzle-orm";
 import type { Step } from "../agent/steps.ts";
 import type { AgentConfig, LlmConfig } from "../config/agent.ts";
 import type { OwnSettings } from "../config/own-schema.ts";
-import type { Provider } from "../config/prices.ts";
+import type { ModelEndpoint } from "../config/prices.ts";
 import type { Deployment, TenantConfig } from "../config/schema.ts";
 import type { Db } from "../db/database.ts";
 import type { Model, ModelError } from "../models/model.ts";
@@ -83,7 +83,7 @@ declare module "../sdk/plugin.ts" {
     /** Whether `onToolCall` may defer this call. The calls after it then wait to see. */
     mayDefer?(call: ToolCall): boolean;
     /** Runs after each metered call to a provider, with the error if it failed. It must not wait or throw. */
-    onProviderAnswer?(tenant: Tenant<Settings>, provider: Provider, error?: ModelError): void;
+    onProviderAnswer?(tenant: Tenant<Settings>, provider: ModelEndpoint, error?: ModelError): void;
     /** Runs for each batch of messages that a large erasure removes ahead of `onErase`. */
     onMessagesErased?(tx: Tenant<Settings>, ids: string[]): Promise<void>;
     /** Runs in the transaction of a `/stop`, or of a message's withdrawal. Returns whether it cancelled anything. */

@@ -10,6 +10,7 @@ import { Agent, buildConnector, type Dispatcher, Pool, setGlobalDispatcher } fro
 import { messageOf } from "../text/clean.ts";
 import {
   bareHost,
+  type Endpoint,
   isSecure,
   type ProxyServer,
   portOf,
@@ -17,13 +18,12 @@ import {
   proxiesInUse,
   proxyFor,
   setProxies,
-  type Target,
 } from "./proxy.ts";
 
 const TUNNEL_MS = 10_000;
 
 /** Returns the lookup that a target's name must pass, if it must pass one. It throws to refuse the target. */
-export type Screen = (target: Target) => LookupFunction | undefined;
+export type Screen = (target: Endpoint) => LookupFunction | undefined;
 
 const NO_SCREEN: Screen = () => undefined;
 
@@ -109,12 +109,12 @@ export function agentFor(address: string, screen: Screen = NO_SCREEN): HttpAgent
 }
 
 /** Plain HTTP is handed to the proxy as a request, since many proxies open tunnels only to port 443. */
-function isForwarded({ protocol }: Target, lookup: LookupFunction | undefined): boolean {
+function isForwarded({ protocol }: Endpoint, lookup: LookupFunction | undefined): boolean {
   return protocol === "http:" && !lookup;
 }
 
 /** TLS allows no address as a server's name. */
-function serverNameOf({ hostname }: Target): string {
+function serverNameOf({ hostname }: Endpoint): string {
   return isIP(bareHost(hostname)) ? "" : hostname;
 }
 
@@ -123,7 +123,7 @@ function headersFor({ authorization }: ProxyServer): Record<string, string> {
 }
 
 /** With a `lookup`, the proxy is given the address that passed it. Given the name, it could find another. */
-async function tunnel(proxy: ProxyServer, target: Target, lookup?: LookupFunction): Promise<Socket> {
+async function tunnel(proxy: ProxyServer, target: Endpoint, lookup?: LookupFunction): Promise<Socket> {
   const host = lookup ? await addressOf(target, lookup) : target.hostname;
   const authority = `${host}:${portOf(target)}`;
   const via = new URL(proxy.origin);
@@ -158,7 +158,7 @@ async function tunnel(proxy: ProxyServer, target: Target, lookup?: LookupFunctio
 }
 
 /** IPv4 comes first, because the proxy may have no IPv6 and is given only one address. */
-function addressOf({ hostname }: Target, lookup: LookupFunction): Promise<string> {
+function addressOf({ hostname }: Endpoint, lookup: LookupFunction): Promise<string> {
   return new Promise((resolve, reject) =>
     lookup(hostname, { all: true }, (error, found) => {
       const all = Array.isArray(found) ? found : [];

@@ -21,11 +21,11 @@ export interface Proxies {
   ignored: string[];
 }
 
-export type Target = Pick<URL, "protocol" | "hostname" | "port">;
+export type Endpoint = Pick<URL, "protocol" | "hostname" | "port">;
 
 export const bareHost = (host: string): string => host.toLowerCase().replace(/[[\]]/g, "");
-export const isSecure = ({ protocol }: Target): boolean => protocol === "https:" || protocol === "wss:";
-export const portOf = (target: Target): number => Number(target.port) || (isSecure(target) ? 443 : 80);
+export const isSecure = ({ protocol }: Endpoint): boolean => protocol === "https:" || protocol === "wss:";
+export const portOf = (target: Endpoint): number => Number(target.port) || (isSecure(target) ? 443 : 80);
 
 /** A variable that cannot be used counts as unset, since a shell often has one that is meant for other programs. */
 export function proxiesFrom(env: Record<string, string | undefined>): Proxies {
@@ -76,13 +76,16 @@ export function setProxies(proxies: Proxies): void {
   inUse = proxies;
 }
 
-export function proxyFor(target: Target, { http, https, except }: Proxies = inUse): ProxyServer | undefined {
+export function proxyFor(
+  target: Endpoint,
+  { http, https, except }: Proxies = inUse,
+): ProxyServer | undefined {
   const proxy = isSecure(target) ? https : http;
   return proxy && !except.some((entry) => covers(entry, target)) ? proxy : undefined;
 }
 
 /** An entry is `*`, a domain with its subdomains, an address or a range. A domain or address may have a port. */
-function covers(entry: string, target: Target): boolean {
+function covers(entry: string, target: Endpoint): boolean {
   if (entry === "*") return true;
   const host = bareHost(target.hostname).replace(/\.$/, "");
   const [, named = entry, port] = /^(\[.*\]|[^:]*):(\d+)$/.exec(entry) ?? [];

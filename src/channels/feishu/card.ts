@@ -23,7 +23,7 @@ const stateShape = z.object({
   /** It is to be taken down, and the answer goes in a message of its own. */
   abandoned: z.boolean().optional(),
 });
-type State = z.infer<typeof stateShape>;
+type CardState = z.infer<typeof stateShape>;
 
 const created = z.object({ data: z.object({ card_id: stateShape.shape.cardId }) });
 
@@ -65,9 +65,9 @@ async function writerOf(
   feishu: Feishu,
   turnId: string,
   to: FeishuAddress,
-  state: State,
+  state: CardState,
 ): Promise<CardWriter> {
-  const save = (change: Partial<State>): Promise<void> =>
+  const save = (change: Partial<CardState>): Promise<void> =>
     feishu.store.set(`card:${turnId}`, Object.assign(state, change), KEEP_SECONDS);
   let sequence = state.writers * BLOCK;
   await save({ writers: state.writers + 1 });

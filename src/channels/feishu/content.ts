@@ -10,7 +10,7 @@ export type Mentions = ReadonlyMap<string, string>;
 
 export type FileRef = { type: "image" | "file"; key: string; name: string };
 
-export interface Content {
+export interface FeishuContent {
   text: string;
   /** The text without the markers of files and forwards. */
   words: string;
@@ -34,14 +34,14 @@ const node = z
     style: z.array(z.string()).optional().catch(undefined),
   })
   .catch({});
-type Node = z.infer<typeof node>;
+type PostNode = z.infer<typeof node>;
 
 const rows = z.array(z.array(node)).min(1).optional().catch(undefined);
 const post = z.looseObject({ title: field, content: rows, content_v2: rows });
 
-type Piece = string | FileRef;
+type ContentPiece = string | FileRef;
 
-export function readContent(type: string, content: string, mentions: Mentions): Content {
+export function readContent(type: string, content: string, mentions: Mentions): FeishuContent {
   if (type === "merge_forward") return { text: "[forwarded messages]", words: "", files: [] };
   const pieces = piecesOf(type, jsonOrNull(content)) ?? [
     `[${cut(clean(type), 40)} message that could not be read]`,
@@ -62,7 +62,7 @@ export function readContent(type: string, content: string, mentions: Mentions): 
   };
 }
 
-function piecesOf(type: string, value: Json): Piece[] | undefined {
+function piecesOf(type: string, value: Json): ContentPiece[] | undefined {
   if (type === "post") return postPieces(value);
   if (type === "interactive") return [cardText(value)];
   const item = node.parse(value);
@@ -125,12 +125,12 @@ function summaryOf(type: string, value: Json): string | undefined {
 }
 
 /** A video has both keys, and its `image_key` is only the cover. */
-function fileOf({ file_key, file_name, image_key }: Node, kind: string): FileRef | undefined {
+function fileOf({ file_key, file_name, image_key }: PostNode, kind: string): FileRef | undefined {
   if (file_key) return { type: "file", key: file_key, name: cut(file_name || kind, 255) };
   return image_key ? { type: "image", key: image_key, name: "image" } : undefined;
 }
 
-function postPieces(value: Json): Piece[] | undefined {
+function postPieces(value: Json): ContentPiece[] | undefined {
   // Some senders wrap the post in a locale key.
   const candidates = [value, ...Object.values(value ?? {})].map(
     (candidate) => post.safeParse(candidate).data,
@@ -145,7 +145,7 @@ function postPieces(value: Json): Piece[] | undefined {
 }
 
 /** A file sent with a caption is listed beside the text. */
-function filesBeside(holder: unknown): Piece[][] {
+function filesBeside(holder: unknown): ContentPiece[][] {
   return Object.values(holder ?? {})
     .flat()
     .flatMap((item) => {
@@ -154,11 +154,11 @@ function filesBeside(holder: unknown): Piece[][] {
     });
 }
 
-function joinLines(lines: Piece[][]): Piece[] {
+function joinLines(lines: ContentPiece[][]): ContentPiece[] {
   return lines.flatMap((line, index) => (index ? ["\n", ...line] : line));
 }
 
-function pieceOf(item: Node): Piece {
+function pieceOf(item: PostNode): ContentPiece {
   const { tag = "element", text = "" } = item;
   switch (tag) {
     case "text":

@@ -1,9 +1,9 @@
 // Fetches what a Feishu document holds: a document as Markdown, a sheet or a base as tables, a file as it is.
 import { z } from "zod";
 import { isRecord } from "../../config/interpolate.ts";
-import { type Content, type Library, Unavailable } from "../library.ts";
+import { type DocumentContent, type Library, Unavailable } from "../library.ts";
 import { refOf } from "./document-list.ts";
-import { Refused, type Workspace } from "./workspace.ts";
+import { type Drive, Refused } from "./drive.ts";
 
 const MAX_CELLS = 1_000_000;
 /** Keeps one answer well under Feishu's 10 MB. */
@@ -32,12 +32,12 @@ const table = z.object({ table_id: z.string(), name: z.string() });
 const field = z.object({ field_name: z.string(), type: z.number() });
 const record = z.object({ fields: z.record(z.string(), z.unknown()).nullish() });
 
-export function documentContent(workspace: Workspace): Library["content"] {
+export function documentContent(drive: Drive): Library["content"] {
   return async ({ key, name }, maxBytes, signal) => {
     const { type, token } = refOf(key);
-    if (type === "docx") return readDocx(workspace, token, signal);
-    if (type === "sheet") return readSheets(workspace, token, signal);
-    if (type === "bitable") return readBase(workspace, token, signal);
+    if (type === "docx") return readDocx(drive, token, signal);
+    if (type === "sheet") return readSheets(drive, token, signal);
+    if (type === "bitable") return readBase(drive, token, signal);
     if (type !== "file")
       throw new Unavailable(
         type === "doc"
@@ -45,14 +45,14 @@ export function documentContent(workspace: Workspace): Library["content"] {
           : `Feishu gives no text for the type ${type}.`,
       );
     const call = { path: "/drive/v1/files/{}/download", ids: [token], rate: "5 a second", signal } as const;
-    return { name, bytes: await workspace.download(call, maxBytes) };
+    return { name, bytes: await drive.download(call, maxBytes) };
   };
 }
 
-async function readDocx(workspace: Workspace, token: string, signal: AbortSignal): Promise<Content> {
+async function readDocx(drive: Drive, token: string, signal: AbortSignal): Promise<DocumentContent> {
   const query = { doc_token: token, doc_type: "docx", content_type: "markdown" };
   try {
-    const { content } = await workspace.get(
+    const { content } = await drive.get(
       { path: "/docs/v1/content", query, rate: "5 a second", signal },
       text,
     );
@@ -66,7 +66,7 @@ async function readDocx(workspace: Workspace, token: string, signal: AbortSignal
       rate: "5 a second",
       signal,
     } as const;
-    return { name: `${token}.txt`, bytes: Buffer.from((await workspace.get(call, text)).content) };
+    return { name: `${token}.txt`, bytes: Buffer.from((await drive.get(call, text)).content) };
   }
 }
 
@@ -76,8 +76,8 @@ function columnName(number: number): string {
     : "";
 }
 
-async function readSheets(workspace: Workspace, token: string, signal: AbortSignal): Promise<Content> {
-  const listed = await workspace.get(
+async function readSheets(drive: Drive, token: string, signal: AbortSignal): Promise<DocumentContent> {
+  const listed = await drive.get(
     { path: "/sheets/v3/spreadsheets/{}/sheets/query", ids: [token], rate: "100 a minute", signal },
     sheets,
   );
@@ -97,7 +97,7 @@ async function readSheets(workspace: Workspace, token: string, signal: AbortSign
         rate: "standard",
         signal,
       } as const;
-      for (const row of (await workspace.get(call, values)).valueRange.values ?? []) {
+      for (const row of (await drive.get(call, values)).valueRange.values ?? []) {
         const texts = (row ?? []).map(cellText);
         if (texts.some(Boolean)) rows.push(texts);
         cells += texts.filter(Boolean).length;
@@ -109,12 +109,9 @@ async function readSheets(workspace: Workspace, token: string, signal: AbortSign
   return { tables };
 }
 
-async function readBase(workspace: Workspace, token: string, signal: AbortSignal): Promise<Content> {
+async function readBase(drive: Drive, token: string, signal: AbortSignal): Promise<DocumentContent> {
   const common = { rate: "20 a second", signal, query: { page_size: "100" } } as const;
-  const { app } = await workspace.get(
-    { ...common, path: "/bitable/v1/apps/{}", ids: [token], query: {} },
-    base,
-  );
+  const { app } = await drive.get({ ...common, path: "/bitable/v1/apps/{}", ids: [token], query: {} }, base);
   // The app would see rows and columns that some of the base's readers may not.
   if (app.is_advanced)
     throw new Unavailable(
@@ -127,13 +124,13 @@ async function readBase(workspace: Workspace, token: string, signal: AbortSignal
   });
   const tables = [];
   let cells = 0;
-  for (const { table_id, name } of await workspace.all(
+  for (const { table_id, name } of await drive.all(
     { ...common, path: "/bitable/v1/apps/{}/tables", ids: [token] },
     "items",
     table,
   )) {
     const ids = [token, table_id];
-    const fields = await workspace.all(
+    const fields = await drive.all(
       { ...common, path: "/bitable/v1/apps/{}/tables/{}/fields", ids },
       "items",
       field,
@@ -146,7 +143,7 @@ async function readBase(workspace: Workspace, token: string, signal: AbortSignal
       query: { page_size: "500" },
       body: {},
     };
-    for await (const found of workspace.pages(search, "items", record)) {
+    for await (const found of drive.pages(search, "items", record)) {
       rows.push(
         fields.map(({ field_name, type }) => {
           const value = found.fields?.[field_name];

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { messageOf } from "../../text/clean.ts";
 import type { Library, ListedDocument, Listing } from "../library.ts";
-import { orIfRefused, Refused, SHARE_IT, type Workspace } from "./workspace.ts";
+import { type Drive, orIfRefused, Refused, SHARE_IT } from "./drive.ts";
 
 const METAS_AT_ONCE = 200;
 const DELETED = 970005;
@@ -77,21 +77,21 @@ const metas = z.object({
   failed_list: z.array(z.object({ token: z.string(), code: z.number() })).nullish(),
 });
 
-export async function metasOf(workspace: Workspace, refs: DocumentRef[]): Promise<z.infer<typeof metas>> {
+export async function metasOf(drive: Drive, refs: DocumentRef[]): Promise<z.infer<typeof metas>> {
   const request_docs = refs.map(({ type, token }) => ({ doc_token: token, doc_type: type }));
-  return workspace.get(
+  return drive.get(
     { path: "/drive/v1/metas/batch_query", body: { request_docs, with_url: true }, rate: "standard" },
     metas,
   );
 }
 
-export async function nodeOf(workspace: Workspace, token: string, type?: string): Promise<WikiNode> {
+export async function nodeOf(drive: Drive, token: string, type?: string): Promise<WikiNode> {
   const call = {
     path: "/wiki/v2/spaces/get_node",
     query: { token, obj_type: type },
     rate: "100 a minute",
   } as const;
-  return (await workspace.get(call, z.object({ node: wikiNode }))).node;
+  return (await drive.get(call, z.object({ node: wikiNode }))).node;
 }
 
 /** Only the token is taken from a link, and the link itself is never fetched. So any host will do. */
@@ -102,7 +102,7 @@ function parseLink(link: string): DocumentRef | undefined {
 }
 
 export function documentFinder(
-  workspace: Workspace,
+  drive: Drive,
   domain: string,
   now: () => Date,
 ): Pick<Library, "list" | "find"> {
@@ -135,7 +135,7 @@ export function documentFinder(
         query: { page_size: "50", parent_node_token: parent },
         signal,
       };
-      const children = await workspace
+      const children = await drive
         .all({ ...call, rate: "100 a minute" }, "items", wikiNode)
         .catch((error: unknown) => {
           if (!parent || !(error instanceof Refused)) throw error;
@@ -156,7 +156,7 @@ export function documentFinder(
   /** A wiki's listing has no links, so the organisation's host comes from any document's. */
   async function originOf(ref: DocumentRef): Promise<string> {
     if (knownOrigin) return knownOrigin;
-    const url = (await metasOf(workspace, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.url;
+    const url = (await metasOf(drive, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.url;
     knownOrigin = url && URL.canParse(url) ? new URL(url).origin : undefined;
     return knownOrigin ?? anyHost;
   }
@@ -167,7 +167,7 @@ export function documentFinder(
     const folders = new Map([[root, ""]]);
     for (const [folder, name] of folders) {
       const call = { path: "/drive/v1/files", query: { folder_token: folder, page_size: "200" }, signal };
-      const files = await workspace
+      const files = await drive
         .all({ ...call, rate: "20 a second" }, "files", driveFile)
         .catch((error: unknown) => {
           if (folder === root || !(error instanceof Refused)) throw error;
@@ -194,7 +194,7 @@ export function documentFinder(
   async function describe(refs: DocumentRef[], listing: Listing): Promise<Listing> {
     for (let start = 0; start < refs.length; start += METAS_AT_ONCE) {
       const batch = refs.slice(start, start + METAS_AT_ONCE);
-      const { metas, failed_list } = await metasOf(workspace, batch);
+      const { metas, failed_list } = await metasOf(drive, batch);
       for (const ref of batch) {
         const meta = metas?.find(({ doc_token }) => doc_token === ref.token);
         const code = failed_list?.find(({ token }) => token === ref.token)?.code;
@@ -231,7 +231,7 @@ export function documentFinder(
         });
       else if (ref.type !== "wiki") plain.push(ref);
       else
-        await nodeOf(workspace, ref.token).then(
+        await nodeOf(drive, ref.token).then(
           (node) => listing.documents.push(ofNode(node, new URL(link).origin)),
           (error: unknown) => {
             if (!(error instanceof Refused) || error.lacksScope) throw error;
@@ -250,8 +250,8 @@ export function documentFinder(
       if (!ref) return undefined;
       // A wiki page's document has a link of its own too, and the same readers by either.
       const node = await (ref.type === "wiki"
-        ? nodeOf(workspace, ref.token)
-        : nodeOf(workspace, ref.token, ref.type).catch(orIfRefused(undefined)));
+        ? nodeOf(drive, ref.token)
+        : nodeOf(drive, ref.token, ref.type).catch(orIfRefused(undefined)));
       if (node) return ofNode(node, await originOf({ type: node.obj_type, token: node.obj_token }));
       return (await describe([ref], { documents: [], gaps: [] })).documents[0];
     },

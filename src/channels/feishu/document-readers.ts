@@ -2,14 +2,14 @@
 import { z } from "zod";
 import { cached, type Library, ORGANISATION, READERS_CACHE_MS } from "../library.ts";
 import { type DocumentRef, metasOf, nodeOf, refOf } from "./document-list.ts";
-import { orIfRefused, type Workspace } from "./workspace.ts";
+import { type Drive, orIfRefused } from "./drive.ts";
 
 const MAX_DEPTH = 50;
 /** The kinds of id that a person's memberships can be compared with. */
 const ID_TYPES = ["openid", "userid", "unionid", "openchat", "opendepartmentid", "groupid"];
 
 const member = z.object({ member_type: z.string(), member_id: z.string(), type: z.string().nullish() });
-type Member = z.infer<typeof member>;
+type Collaborator = z.infer<typeof member>;
 const members = z.object({ items: z.array(member).nullish() });
 const sharing = z.object({
   permission_public: z.object({
@@ -19,10 +19,10 @@ const sharing = z.object({
 });
 const space = z.object({ space: z.object({ visibility: z.string().nullish() }) });
 
-const idsOf = (list: Member[]): string[] =>
+const idsOf = (list: Collaborator[]): string[] =>
   list.flatMap(({ member_type, member_id }) => (ID_TYPES.includes(member_type) ? member_id : []));
 
-export function documentReaders(workspace: Workspace, now: () => Date): Library["readers"] {
+export function documentReaders(drive: Drive, now: () => Date): Library["readers"] {
   const sharingOf = async ({
     type,
     token,
@@ -33,29 +33,32 @@ export function documentReaders(workspace: Workspace, now: () => Date): Library[
       query: { type },
       rate: "standard",
     } as const;
-    const { link_share_entity: link, lock_switch } = (await workspace.get(call, sharing)).permission_public;
+    const { link_share_entity: link, lock_switch } = (await drive.get(call, sharing)).permission_public;
     const isOpen = /^(tenant|partner_tenant|anyone)_(readable|editable)$/.test(link ?? "");
     return { byLink: isOpen ? [ORGANISATION] : [], inherits: !lock_switch };
   };
-  const collaboratorsOf = async ({ type, token }: DocumentRef, perm_type?: string): Promise<Member[]> => {
+  const collaboratorsOf = async (
+    { type, token }: DocumentRef,
+    perm_type?: string,
+  ): Promise<Collaborator[]> => {
     const call = {
       path: "/drive/v1/permissions/{}/members",
       ids: [token],
       query: { type, fields: "*", perm_type },
     };
-    return (await workspace.get({ ...call, rate: "standard" }, members)).items ?? [];
+    return (await drive.get({ ...call, rate: "standard" }, members)).items ?? [];
   };
   const isPublic = cached(now, READERS_CACHE_MS, async (id) => {
-    const found = await workspace.get({ path: "/wiki/v2/spaces/{}", ids: [id], rate: "100 a minute" }, space);
+    const found = await drive.get({ path: "/wiki/v2/spaces/{}", ids: [id], rate: "100 a minute" }, space);
     return found.space.visibility === "public";
   });
   const spaceMembers = cached(now, READERS_CACHE_MS, async (id) => {
     const call = { path: "/wiki/v2/spaces/{}/members", ids: [id], query: { page_size: "50" } };
-    return idsOf(await workspace.all({ ...call, rate: "100 a minute" }, "members", member));
+    return idsOf(await drive.all({ ...call, rate: "100 a minute" }, "members", member));
   });
   const ancestor = cached(now, READERS_CACHE_MS, async (token) => {
     const [node, { inherits }] = await Promise.all([
-      nodeOf(workspace, token),
+      nodeOf(drive, token),
       sharingOf({ type: "wiki", token }),
     ]);
     return { parent: node.parent_node_token, inherits };
@@ -76,10 +79,10 @@ export function documentReaders(workspace: Workspace, now: () => Date): Library[
 
   async function ofPage(token: string): Promise<string[]> {
     const page = { type: "wiki", token };
-    const { space_id: spaceId = "", parent_node_token: parent, owner } = await nodeOf(workspace, token);
+    const { space_id: spaceId = "", parent_node_token: parent, owner } = await nodeOf(drive, token);
     const { byLink, inherits } = await sharingOf(page);
     const fromSpace = inherits && (await reachesSpace(parent));
-    const listed = async (list: Member[]): Promise<string[]> => {
+    const listed = async (list: Collaborator[]): Promise<string[]> => {
       const spaces = list.filter(
         ({ member_type, type }) =>
           member_type === "wikispaceid" && (type ?? "wiki_space_member") === "wiki_space_member",
@@ -102,7 +105,7 @@ export function documentReaders(workspace: Workspace, now: () => Date): Library[
   return async (key) => {
     const ref = refOf(key);
     if (ref.node) return ofPage(ref.node);
-    const owner = (await metasOf(workspace, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.owner_id;
+    const owner = (await metasOf(drive, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.owner_id;
     return combine(owner, [sharingOf(ref).then(({ byLink }) => byLink), collaboratorsOf(ref).then(idsOf)]);
   };
 }

@@ -1,7 +1,7 @@
 // Messages as Feishu's REST API returns them, which is not as its events do.
 import { z } from "zod";
 import { cleanDeep } from "../../text/clean.ts";
-import { type Content, readContent } from "./content.ts";
+import { type FeishuContent, readContent } from "./content.ts";
 import { isRefusal } from "./errors.ts";
 import { type FeishuAddress, id } from "./parse.ts";
 import type { Feishu } from "./post.ts";
@@ -29,9 +29,9 @@ const page = z.object({
   }),
 });
 
-export type Item = z.infer<typeof item>;
+export type FetchedMessage = z.infer<typeof item>;
 
-export function contentOf({ msg_type, body, mentions }: Item): Content {
+export function contentOf({ msg_type, body, mentions }: FetchedMessage): FeishuContent {
   return readContent(
     msg_type,
     body?.content ?? "",
@@ -40,7 +40,7 @@ export function contentOf({ msg_type, body, mentions }: Item): Content {
 }
 
 /** The message, and after it everything that it forwards. */
-export async function fetchMessage({ api }: Feishu, messageId: string): Promise<Item[]> {
+export async function fetchMessage({ api }: Feishu, messageId: string): Promise<FetchedMessage[]> {
   return cleanDeep(
     page.parse(await api.call("GET", `/im/v1/messages/${messageId}?${WHOLE_CARDS}`)).data.items,
   );
@@ -56,7 +56,7 @@ export async function findSent(
   // Feishu returns Markdown as rendered, so only letters and digits are compared.
   const letters = (text: string): string =>
     text.replace(/^(```| *\d+\. )\S*|&#60;/gm, "").replace(/[^\p{L}\p{N}]/gu, "");
-  const matches = (found: Item): boolean => {
+  const matches = (found: FetchedMessage): boolean => {
     const { text, files } = contentOf(found);
     return wanted.some(
       (one) => files[0]?.key === one || letters(text).slice(0, 200) === letters(one).slice(0, 200),

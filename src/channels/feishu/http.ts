@@ -21,7 +21,7 @@ export interface RawResponse {
   data: unknown;
 }
 
-interface Call {
+interface HttpCall {
   method: string;
   url: string;
   headers: Record<string, string>;
@@ -33,7 +33,7 @@ async function read({ statusCode, headers, body }: Dispatcher.ResponseData): Pro
 }
 
 export function callJson(
-  { method, url, headers, data }: Call,
+  { method, url, headers, data }: HttpCall,
   dispatcher?: Dispatcher,
 ): Promise<RawResponse> {
   return request(url, {
@@ -85,7 +85,7 @@ export function clientFor(domain: string, dispatcher?: Dispatcher): Lark.Client 
       domain,
       disableTokenCache: true,
       logger: silent,
-      httpInstance: { request: (call: Call) => callJson(call, dispatcher) } as Lark.HttpInstance,
+      httpInstance: { request: (call: HttpCall) => callJson(call, dispatcher) } as Lark.HttpInstance,
     });
   clients.set(dispatcher, byDomain.set(domain, client));
   return client;

@@ -7,9 +7,9 @@ import { cached, RIGHTS_MS } from "../library.ts";
 import { documentContent } from "./document-content.ts";
 import { documentFinder } from "./document-list.ts";
 import { documentReaders } from "./document-readers.ts";
+import { feishuDrive, Refused } from "./drive.ts";
 import type { Feishu } from "./post.ts";
 import type { FeishuConfig } from "./settings.ts";
-import { feishuWorkspace, Refused } from "./workspace.ts";
 
 /** The app may not look into a chat that has people from outside. */
 const EXTERNAL_CHAT = 232033;
@@ -28,7 +28,7 @@ export function feishuLibrary(
   feishu: Feishu,
 ): Pick<Channel, "library" | "memberships"> {
   const { now, log } = feishu;
-  const workspace = feishuWorkspace(feishu);
+  const drive = feishuDrive(feishu);
   const rate = "standard";
   const unresolved = (what: string, error: unknown): string[] => {
     log.warn(`Some documents may be withheld, as ${what} could not be read: ${messageOf(error)}`);
@@ -54,30 +54,29 @@ export function feishuLibrary(
       query: { member_id_type: "open_id", page_size: "100" },
       rate,
     } as const;
-    return (await workspace.all(call, "items", z.object({ member_id: z.string() }))).map(
+    return (await drive.all(call, "items", z.object({ member_id: z.string() }))).map(
       ({ member_id }) => member_id,
     );
   });
   /** A person's other ids and their departments. */
   const contactOf = lookUp("the departments of", async (openId) => {
     const query = { user_id_type: "open_id", department_id_type: "open_department_id" };
-    const found = (await workspace.get({ path: "/contact/v3/users/{}", ids: [openId], query, rate }, user))
-      .user;
+    const found = (await drive.get({ path: "/contact/v3/users/{}", ids: [openId], query, rate }, user)).user;
     return [found.user_id, found.union_id, ...(found.department_ids ?? [])].flatMap((id) => id || []);
   });
   const departmentsAbove = lookUp("the departments above", async (department_id) => {
     const query = { department_id, department_id_type: "open_department_id", page_size: "50" };
     const item = z.object({ open_department_id: z.string() });
-    return (await workspace.all({ path: "/contact/v3/departments/parent", query, rate }, "items", item)).map(
+    return (await drive.all({ path: "/contact/v3/departments/parent", query, rate }, "items", item)).map(
       ({ open_department_id }) => open_department_id,
     );
   });
   const groupsOf = lookUp("the user groups of", (member_id) => {
     const query = { member_id, member_id_type: "open_id", page_size: "1000" };
-    return workspace.all({ path: "/contact/v3/group/member_belong", query, rate }, "group_list", z.string());
+    return drive.all({ path: "/contact/v3/group/member_belong", query, rate }, "group_list", z.string());
   });
   const isInternal = cached(now, RIGHTS_MS, (chatId) =>
-    workspace
+    drive
       .get({ path: "/im/v1/chats/{}", ids: [chatId], rate }, z.object({ external: z.boolean().nullish() }))
       .then(
         ({ external }) => !external,
@@ -106,9 +105,9 @@ export function feishuLibrary(
 
   return {
     library: {
-      ...documentFinder(workspace, domain, now),
-      content: documentContent(workspace),
-      readers: documentReaders(workspace, now),
+      ...documentFinder(drive, domain, now),
+      content: documentContent(drive),
+      readers: documentReaders(drive, now),
       isInternal: (chatId) =>
         isInternal(chatId).catch((error: unknown) => {
           unresolved(`the kind of the chat ${chatId}`, error);

@@ -23,7 +23,7 @@ const TARGET_GONE = [230011, 230019, 230050, 230054, 230111, 231003];
 
 const sent = z.object({ data: z.object({ message_id: z.string() }) });
 
-export interface Post {
+export interface FeishuMessage {
   msg_type: string;
   content: string;
   uuid: string;
@@ -39,7 +39,7 @@ export function nameThread(store: ChannelStore, chatId: string, first: string, n
 export async function post(
   feishu: Feishu,
   to: FeishuAddress,
-  message: Post,
+  message: FeishuMessage,
   patienceMs = SEND_PATIENCE_MS,
 ): Promise<string> {
   const { chatId, thread } = to;
@@ -59,7 +59,7 @@ export async function post(
 async function place(
   feishu: Feishu,
   to: FeishuAddress,
-  message: Post,
+  message: FeishuMessage,
   patienceMs: number,
 ): Promise<{ messageId: string; replied: boolean }> {
   const { api, pace } = feishu;

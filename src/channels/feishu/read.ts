@@ -6,7 +6,7 @@ import type { Json } from "../../text/json.ts";
 import type { Lookups } from "../lookups.ts";
 import type { FileRef } from "./content.ts";
 import { FeishuError } from "./errors.ts";
-import { contentOf, fetchMessage, type Item } from "./history.ts";
+import { contentOf, type FetchedMessage, fetchMessage } from "./history.ts";
 import { feishuRefs } from "./parse.ts";
 import type { Feishu } from "./post.ts";
 
@@ -62,7 +62,7 @@ async function expand(
     ];
 
   const inner = items.slice(1, MAX_FORWARDED + 1);
-  const below = (parent: Item): Item[] =>
+  const below = (parent: FetchedMessage): FetchedMessage[] =>
     inner
       .filter(
         (item) =>
@@ -72,7 +72,7 @@ async function expand(
       .sort((a, b) => a.create_time - b.create_time)
       .flatMap((item) => [item, ...below(item)]);
   const shown = [...(kind === "quoted" ? [outer] : []), ...below(outer)];
-  const materials = await Promise.all(
+  const attachments = await Promise.all(
     shown.map(async (item): Promise<Attachment[]> => {
       const { text, files } = contentOf(item);
       const { id, sender_type } = item.sender ?? {};
@@ -95,5 +95,5 @@ async function expand(
     : shown.length
       ? ""
       : "[This could not be read.]";
-  return [...materials.flat(), ...(marker ? [{ kind: "forwarded" as const, text: marker }] : [])];
+  return [...attachments.flat(), ...(marker ? [{ kind: "forwarded" as const, text: marker }] : [])];
 }

@@ -32,7 +32,7 @@ const feishuPart = z.object({
   buttons: z.array(z.object({ label: z.string(), command: z.string() })).optional(),
   upload: z.object({ type: z.enum(["image", "file"]), key: z.string() }).optional(),
 });
-type Part = z.infer<typeof feishuPart>;
+type FeishuPart = z.infer<typeof feishuPart>;
 
 export async function send(feishu: Feishu, delivery: Delivery): Promise<string | null> {
   const part = feishuPart.parse(delivery.payload);
@@ -83,7 +83,7 @@ function unlessRefused(error: unknown): void {
 }
 
 /** The text as written, then its masked forms. A file is known by its key. */
-function versionsOf({ locale }: Feishu, { text, upload }: Part): string[] {
+function versionsOf({ locale }: Feishu, { text, upload }: FeishuPart): string[] {
   return upload
     ? [upload.key]
     : [text, ...maskedForms(text).map((masked) => `${masked}\n\n${t(locale, "feishu.masked")}`)];
@@ -93,7 +93,7 @@ function versionsOf({ locale }: Feishu, { text, upload }: Part): string[] {
 async function postPastFilter(
   feishu: Feishu,
   to: FeishuAddress,
-  part: Part,
+  part: FeishuPart,
   mayUseCard: boolean,
   uuid: string,
 ): Promise<string> {
@@ -113,7 +113,7 @@ async function postPastFilter(
 
 type Form = [type: string, content: string];
 
-function formsOf({ text, upload, ...part }: Part, to: FeishuAddress, mayUseCard: boolean): Form[] {
+function formsOf({ text, upload, ...part }: FeishuPart, to: FeishuAddress, mayUseCard: boolean): Form[] {
   if (upload) return [[upload.type, JSON.stringify({ [`${upload.type}_key`]: upload.key })]];
   const written = withMentions(text, part.mentions);
   const plain: Form[] = [

@@ -95,14 +95,14 @@ export async function listen(
   }
 }
 
-interface Frame {
+interface SocketFrame {
   headers: { key: string; value: string }[];
 }
 
 /** The SDK drops frames of type `card` unacked, and clicks may come in those. */
 function acceptCardFrames(client: Lark.WSClient): void {
-  const handle: (frame: Frame) => unknown = Reflect.get(client, "handleEventData");
-  Reflect.set(client, "handleEventData", (frame: Frame) => {
+  const handle: (frame: SocketFrame) => unknown = Reflect.get(client, "handleEventData");
+  Reflect.set(client, "handleEventData", (frame: SocketFrame) => {
     for (const header of frame.headers)
       if (header.key === "type" && header.value === "card") header.value = "event";
     return handle.call(client, frame);

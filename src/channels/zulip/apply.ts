@@ -54,7 +54,7 @@ export const knownEvent = z.discriminatedUnion("type", [
 
 export type ZulipEvent = z.infer<typeof knownEvent>;
 
-export interface Scene {
+export interface EventContext {
   site: string;
   bot: ZulipUser;
   /** Those among the events' users who are not bots. */
@@ -71,7 +71,7 @@ function editId(messageId: number): string {
 }
 
 export async function applyEvent(
-  { site, bot, humans, emailOf, idOf, intake }: Scene,
+  { site, bot, humans, emailOf, idOf, intake }: EventContext,
   event: ZulipEvent,
 ): Promise<void> {
   if (event.type === "message") {

@@ -1,7 +1,7 @@
 // Rewrites the parts of CommonMark that Zulip would show as they are typed.
 // Each pattern stops at the next mark of its own kind, which keeps the work linear.
 import { type Block, blocksOf } from "../../text/markdown.ts";
-import { applyEdits, type Edit, replaceOutsideCode } from "../markdown.ts";
+import { applyEdits, replaceOutsideCode, type TextEdit } from "../markdown.ts";
 import { rewriteMaths } from "./maths.ts";
 
 export function toDialect(markdown: string): string {
@@ -10,7 +10,7 @@ export function toDialect(markdown: string): string {
 
 /** Zulip reads a fence or a table only at the margin, so one inside a list or a quote is moved out of it. */
 function rewriteBlocks(markdown: string): string {
-  const edits: Edit[] = [];
+  const edits: TextEdit[] = [];
   // A block that was moved out has ended this many levels of its list.
   let ended = 0;
   for (const block of blocksOf(markdown)) {
@@ -47,7 +47,7 @@ const ITEM = /^[ \t]*([-*+]|\d+[.)])(?: +\[([ xX])\](?= ))?/;
 const DELIMITER_ROW = /^(?=[^|]*\|)(?=[^-]*-)[ \t>|:-]+$/;
 
 /** Zulip also needs the closing fence to equal the opening one, and a language of plain characters. */
-function fenceAtMargin({ from, to, markup, info, content }: Block, source: string): Edit {
+function fenceAtMargin({ from, to, markup, info, content }: Block, source: string): TextEdit {
   // A list's marker may share the fence's line.
   const start = /^[\s>]*$/.test(source.slice(0, source.indexOf(markup))) ? 0 : source.indexOf(markup);
   const language = /^[\w+./#-]+(?: [^`~]*$)?/.exec(info.trim())?.[0] ?? "";
@@ -56,7 +56,7 @@ function fenceAtMargin({ from, to, markup, info, content }: Block, source: strin
 }
 
 /** Zulip also needs a blank line on each side. A table right under a list's item parses as part of its paragraph. */
-function tableAtMargin(markdown: string, { type, from, to }: Block, source: string): Edit | undefined {
+function tableAtMargin(markdown: string, { type, from, to }: Block, source: string): TextEdit | undefined {
   if ((type !== "table" && type !== "paragraph") || !source.includes("|")) return undefined;
   const lines = source.split("\n");
   const header = lines.findIndex(

@@ -1,5 +1,5 @@
 // The first Settings page: each agent's prompt, model, memory and approvals, and the language and time zone.
-import { type Own, valueAt, withValue } from "../../config/own-settings.ts";
+import { type OwnConfig, valueAt, withValue } from "../../config/own-settings.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
@@ -170,7 +170,7 @@ async function show(kernel: Kernel, visit: Visit): Promise<View> {
 
 export function agentPages(kernel: Kernel): Page[] {
   type FieldsOf = (base: TenantConfig) => Field[];
-  const draftOf = (visit: Visit, at: string[], fieldsOf: FieldsOf, current: CurrentSettings): Own => {
+  const draftOf = (visit: Visit, at: string[], fieldsOf: FieldsOf, current: CurrentSettings): OwnConfig => {
     const { settings } = current.own;
     const part = withFields(valueAt(settings, at), fieldsOf(current.origin.base), visit.form);
     return draftFrom(kernel, current, withValue(settings, at, part) ?? {});

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { definitionOf } from "../../config/channels.ts";
 import { shortName } from "../../config/own-schema.ts";
-import { type Own, valueAt, withValue } from "../../config/own-settings.ts";
+import { type OwnConfig, valueAt, withValue } from "../../config/own-settings.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { testChannel } from "../../kernel/tenants/channel-check.ts";
 import { composeDraft } from "../../kernel/tenants/compose.ts";
@@ -190,7 +190,7 @@ export function channelPages(kernel: Kernel): Page[] {
     const { locale, form, tenant } = visit;
     const at = ["channels", name];
     let passed = "";
-    const change = (current: CurrentSettings): Own => {
+    const change = (current: CurrentSettings): OwnConfig => {
       const { base } = current.origin;
       const old = valueAt(current.own.settings, at);
       // A form that is out of date may be the second click of a double click, which `saveForm` tells apart.
@@ -205,7 +205,7 @@ export function channelPages(kernel: Kernel): Page[] {
         withValue(current.own.settings, at, withFields(own, fields, form)) ?? {},
       );
     };
-    const check = async ({ origin }: CurrentSettings, next: Own): Promise<void> => {
+    const check = async ({ origin }: CurrentSettings, next: OwnConfig): Promise<void> => {
       const draft = await composeDraft(origin.base, definitions, tenant.deployment, next);
       if (form.despite || !draft.ownChannels.includes(name)) return;
       const findings = await testChannel(draft, tenant.deployment, name);

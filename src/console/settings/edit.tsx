@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { Child } from "hono/jsx";
-import { changedPaths, HIDDEN, type Own, valueAt, withValue } from "../../config/own-settings.ts";
+import { changedPaths, HIDDEN, type OwnConfig, valueAt, withValue } from "../../config/own-settings.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import {
   type CurrentSettings,
@@ -131,11 +131,11 @@ export async function saveForm(
   kernel: Kernel,
   visit: Visit,
   at: string[],
-  change: (current: CurrentSettings) => Own | Promise<Own>,
+  change: (current: CurrentSettings) => OwnConfig | Promise<OwnConfig>,
   {
     check,
     restoredFrom,
-  }: { check?(current: CurrentSettings, next: Own): Promise<void>; restoredFrom?: number } = {},
+  }: { check?(current: CurrentSettings, next: OwnConfig): Promise<void>; restoredFrom?: number } = {},
 ): Promise<string> {
   const { tenant, locale, form, caller } = visit;
   const attempt = async (): Promise<string> => {

@@ -24,7 +24,7 @@ const FINISH_REASONS: Partial<Record<Ending["reason"], FinishReason>> = {
   refused: "content_filter",
 };
 
-interface Result extends Pick<Completion, "usage" | "turn_id"> {
+interface CompletionResult extends Pick<Completion, "usage" | "turn_id"> {
   text: string;
   finish_reason: FinishReason;
 }
@@ -34,14 +34,14 @@ async function run(
   keyName: string,
   signal: AbortSignal,
   onEvent: (event: StreamEvent) => void,
-): Promise<Result> {
+): Promise<CompletionResult> {
   const ended = await followTurn(question, signal, onEvent);
   if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
   if (ended.turnId) await recordAudit(question.tenant, keyName, "completion.create", ended.turnId);
   return resultOf(question, ended);
 }
 
-async function resultOf({ tenant }: Question, { reason, turnId, result }: Ended): Promise<Result> {
+async function resultOf({ tenant }: Question, { reason, turnId, result }: Ended): Promise<CompletionResult> {
   const finish_reason = reason && FINISH_REASONS[reason];
   if (!finish_reason || !turnId) throw new TurnFailed(reason, result.output);
   const { input, output, cacheRead, cacheWrite } = await usageOfTurn(tenant.db, turnId);

@@ -42,13 +42,15 @@ const part = z.discriminatedUnion("type", [
 
 export const contentParts = z.array(part).max(100);
 
-export interface Content {
+export interface RequestContent {
   /** It has a marker in the place of each file. */
   text: string;
   files: SentFile[];
 }
 
-export function readContent(content: string | z.infer<typeof contentParts> | null | undefined): Content {
+export function readContent(
+  content: string | z.infer<typeof contentParts> | null | undefined,
+): RequestContent {
   if (!Array.isArray(content)) return { text: content ?? "", files: [] };
   const pieces = content.map((given) => {
     if (given.type === "text") return given.text;

@@ -20,11 +20,14 @@ export interface Guard {
   runSync<T>(member: string, work: () => T): T;
 }
 
-export function containChannel(box: Guard, definition: ChannelDefinition): ChannelDefinition {
+export function containChannel(container: Guard, definition: ChannelDefinition): ChannelDefinition {
   return {
     ...definition,
     open: async (settings, context) =>
-      contained(box, await box.run("open", CALL_SECONDS, () => definition.open(settings, context))),
+      contained(
+        container,
+        await container.run("open", CALL_SECONDS, () => definition.open(settings, context)),
+      ),
   };
 }
 
@@ -35,25 +38,25 @@ function cleaning<Given extends Intake>(intake: Given): Given {
 
 /** A method bound to its object and to a deadline, or nothing if the channel lacks it. */
 function timed<Args extends unknown[], Result>(
-  box: Guard,
+  container: Guard,
   owner: object,
   method: ((...args: Args) => Promise<Result>) | undefined,
   seconds: number = CALL_SECONDS,
 ): ((...args: Args) => Promise<Result>) | undefined {
-  return method && ((...args) => box.run(method.name, seconds, () => method.apply(owner, args)));
+  return method && ((...args) => container.run(method.name, seconds, () => method.apply(owner, args)));
 }
 
-function rendered(box: Guard, member: string, render: () => JsonObject[]): JsonObject[] {
+function rendered(container: Guard, member: string, render: () => JsonObject[]): JsonObject[] {
   try {
-    return box.runSync(member, render);
+    return container.runSync(member, render);
   } catch (error) {
     return [{ [UNRENDERED]: messageOf(error) }];
   }
 }
 
-function contained(box: Guard, channel: Channel): Channel {
+function contained(container: Guard, channel: Channel): Channel {
   const { listen, chat } = channel;
-  const handle = timed(box, channel, channel.handle, HOOK_SECONDS);
+  const handle = timed(container, channel, channel.handle, HOOK_SECONDS);
   return {
     handle: handle && ((request, intake) => handle(request, cleaning(intake))),
     listen:
@@ -62,33 +65,33 @@ function contained(box: Guard, channel: Channel): Channel {
         listen.call(channel, {
           ...lease,
           commit: (work) =>
-            lease.commit((intake) => box.run("a commit", CALL_SECONDS, () => work(cleaning(intake)))),
+            lease.commit((intake) => container.run("a commit", CALL_SECONDS, () => work(cleaning(intake)))),
         })),
-    render: (outgoing) => rendered(box, "render", () => [...channel.render(outgoing)]),
+    render: (outgoing) => rendered(container, "render", () => [...channel.render(outgoing)]),
     async send(delivery) {
       const problem = delivery.payload[UNRENDERED];
       if (problem) throw new SendError(String(problem), { final: true });
-      const receipt = await box.run("send", CALL_SECONDS, () => channel.send(delivery));
+      const receipt = await container.run("send", CALL_SECONDS, () => channel.send(delivery));
       return receipt === undefined || receipt === null ? null : String(receipt);
     },
-    copies: timed(box, channel, channel.copies),
-    retract: timed(box, channel, channel.retract),
+    copies: timed(container, channel, channel.copies),
+    retract: timed(container, channel, channel.retract),
     check: channel.check?.bind(channel),
-    chat: chat && containedChat(box, chat),
+    chat: chat && containedChat(container, chat),
   };
 }
 
-function containedChat(box: Guard, chat: ChatCapabilities): ChatCapabilities {
+function containedChat(container: Guard, chat: ChatCapabilities): ChatCapabilities {
   const { amend } = chat;
   const extra = <T>(work: () => T | Promise<T>): Promise<T | undefined> =>
-    box.run("an extra", EXTRA_SECONDS, work).catch(() => undefined);
+    container.run("an extra", EXTRA_SECONDS, work).catch(() => undefined);
   return {
-    acknowledge: timed(box, chat, chat.acknowledge),
-    read: timed(box, chat, chat.read),
-    upload: timed(box, chat, chat.upload),
-    locate: timed(box, chat, chat.locate),
+    acknowledge: timed(container, chat, chat.acknowledge),
+    read: timed(container, chat, chat.read),
+    upload: timed(container, chat, chat.upload),
+    locate: timed(container, chat, chat.locate),
     mentions: chat.mentions,
-    amend: amend && ((...given) => rendered(box, "amend", () => [amend.apply(chat, given)])[0] ?? {}),
+    amend: amend && ((...given) => rendered(container, "amend", () => [amend.apply(chat, given)])[0] ?? {}),
     describe: async (address) => cleanDeep((await extra(() => chat.describe?.(address))) ?? {}),
     nameOf: (userId) => extra(() => chat.nameOf?.(userId)),
     preview:

@@ -40,45 +40,49 @@ interface Container {
 
 export function contain(plugin: Plugin): Plugin {
   const { setup, tools, wrapModel, wrapTool, check } = plugin;
-  const box = containerFor(plugin.name);
+  const container = containerFor(plugin.name);
   return {
     ...plugin,
-    channels: plugin.channels?.map((definition) => containChannel(box, definition)),
-    prompt: containPrompt(box, plugin.prompt ?? {}),
-    hooks: containHooks(box, plugin.hooks ?? {}),
-    commands: plugin.commands?.map((command) => containCommand(box, command)),
-    jobs: plugin.jobs?.map((job) => containJob(box, job)),
-    routes: plugin.routes?.map((route) => containRoute(box, route)),
-    pages: plugin.pages?.map((page) => containPage(box, page)),
+    channels: plugin.channels?.map((definition) => containChannel(container, definition)),
+    prompt: containPrompt(container, plugin.prompt ?? {}),
+    hooks: containHooks(container, plugin.hooks ?? {}),
+    commands: plugin.commands?.map((command) => containCommand(container, command)),
+    jobs: plugin.jobs?.map((job) => containJob(container, job)),
+    routes: plugin.routes?.map((route) => containRoute(container, route)),
+    pages: plugin.pages?.map((page) => containPage(container, page)),
     async setup(tenant) {
-      const cleanup = await box.run("setup", HOOK_SECONDS, async () => setup?.(box.tenant(tenant)));
-      return typeof cleanup === "function" ? () => box.run("its cleanup", HOOK_SECONDS, cleanup) : undefined;
+      const cleanup = await container.run("setup", HOOK_SECONDS, async () =>
+        setup?.(container.tenant(tenant)),
+      );
+      return typeof cleanup === "function"
+        ? () => container.run("its cleanup", HOOK_SECONDS, cleanup)
+        : undefined;
     },
     check:
       check &&
       ((tenant) =>
-        box.run("check", HOOK_SECONDS, () =>
+        container.run("check", HOOK_SECONDS, () =>
           check({ ...tenant, settings: tenant.pluginSettings[plugin.name] }),
         )),
     tools:
       tools &&
       ((turn) =>
-        box.run("tools", secondsIn(turn), async () =>
-          (await tools(box.turn(turn))).map((tool) => containTool(box, turn, tool)),
+        container.run("tools", secondsIn(turn), async () =>
+          (await tools(container.turn(turn))).map((tool) => containTool(container, turn, tool)),
         )),
     wrapModel:
       wrapModel &&
       ((call, next) =>
-        box.run("wrapModel", HOOK_SECONDS, (clock) =>
-          wrapModel({ ...call, tenant: box.tenant(call.tenant) }, (changed = call) =>
+        container.run("wrapModel", HOOK_SECONDS, (clock) =>
+          wrapModel({ ...call, tenant: container.tenant(call.tenant) }, (changed = call) =>
             clock.excluding(() => next(changed)),
           ),
         )),
     wrapTool:
       wrapTool &&
       ((call, next) =>
-        box.run("wrapTool", secondsIn(call.turn), (clock) =>
-          wrapTool({ ...call, turn: box.turn(call.turn) }, (changed = call) =>
+        container.run("wrapTool", secondsIn(call.turn), (clock) =>
+          wrapTool({ ...call, turn: container.turn(call.turn) }, (changed = call) =>
             clock.excluding(() => next(changed)),
           ),
         )),
@@ -97,7 +101,7 @@ function containerFor(name: string): Container {
     isDatabaseError(error)
       ? error
       : new PluginFailed(`The plug-in ${name} failed in ${member}: ${messageOf(error)}`);
-  const box: Container = {
+  const container: Container = {
     async run(member, seconds, work) {
       const clock = startClock(seconds);
       try {
@@ -117,13 +121,17 @@ function containerFor(name: string): Container {
     },
     tenant(tenant) {
       const own = tenantHandle({ ...tenant, log: tenant.log.child({ plugin: name }) }, name);
-      return { ...own, transaction: (work) => tenant.transaction(box.writes("a transaction", work)) };
+      return { ...own, transaction: (work) => tenant.transaction(container.writes("a transaction", work)) };
     },
-    chat: (context) => ({ ...context, tenant: box.tenant(context.tenant) }),
-    turn: (turn) => ({ ...box.chat(turn), commit: (work) => turn.commit(box.writes("a transaction", work)) }),
-    writes: (member, work) => (tx) => box.run(member, TRANSACTION_SECONDS, () => work(box.tenant(tx))),
+    chat: (context) => ({ ...context, tenant: container.tenant(context.tenant) }),
+    turn: (turn) => ({
+      ...container.chat(turn),
+      commit: (work) => turn.commit(container.writes("a transaction", work)),
+    }),
+    writes: (member, work) => (tx) =>
+      container.run(member, TRANSACTION_SECONDS, () => work(container.tenant(tx))),
   };
-  return box;
+  return container;
 }
 
 /** Times a plug-in's own work. */
@@ -168,7 +176,7 @@ function startClock(seconds: number): Clock {
 }
 
 /** A tool's failure is a result for the model to deal with, so it does not end the turn. */
-function containTool(box: Container, { agent }: Turn, tool: Tool): Tool {
+function containTool(container: Container, { agent }: Turn, tool: Tool): Tool {
   const member = `the tool ${tool.spec.name}`;
   const asResult = (error: unknown): never => {
     throw error instanceof PluginFailed ? new Error(error.message) : error;
@@ -178,10 +186,12 @@ function containTool(box: Container, { agent }: Turn, tool: Tool): Tool {
     // A tool that does not say otherwise must never run twice.
     external: tool.external ?? true,
     async run(input, context) {
-      const output = await box
+      const output = await container
         .run(member, agent.timeout, async () => checkOutput(await tool.run(input, context)))
         .catch(asResult);
-      return typeof output === "function" ? (tx) => box.writes(member, output)(tx).catch(asResult) : output;
+      return typeof output === "function"
+        ? (tx) => container.writes(member, output)(tx).catch(asResult)
+        : output;
     },
   };
 }
@@ -191,34 +201,37 @@ function checkOutput<Output>(output: Output): Output {
   throw new Error("it must return text, a list of parts or a function");
 }
 
-function containPrompt(box: Container, { system, before, after }: Prompt): Prompt {
+function containPrompt(container: Container, { system, before, after }: Prompt): Prompt {
   const addition = (member: string, add: Prompt["before"]): Prompt["before"] =>
     add &&
     (async (turn): Promise<string | Addition | undefined> => {
-      const added = await box.run(member, secondsIn(turn), () => add(box.turn(turn)));
+      const added = await container.run(member, secondsIn(turn), () => add(container.turn(turn)));
       return typeof added === "object" && added?.commit
-        ? { ...added, commit: box.writes(member, added.commit) }
+        ? { ...added, commit: container.writes(member, added.commit) }
         : added;
     });
   return {
     system:
       system &&
-      ((turn, names) => box.run("prompt.system", secondsIn(turn), () => system(box.turn(turn), names))),
+      ((turn, names) =>
+        container.run("prompt.system", secondsIn(turn), () => system(container.turn(turn), names))),
     before: addition("prompt.before", before),
     after: addition("prompt.after", after),
   };
 }
 
 function containHooks(
-  box: Container,
+  container: Container,
   { onTurnStart, onToolCall, onTurnEnd, onThreadMoved, onErase }: Hooks,
 ): Hooks {
   return {
     onTurnStart(turn) {
-      const watcher = box.runSync("onTurnStart", () => onTurnStart?.(box.turn(turn)));
+      const watcher = container.runSync("onTurnStart", () => onTurnStart?.(container.turn(turn)));
       // A watcher only watches, so its failures are logged and the turn goes on.
       const watch = (work: () => unknown): Promise<void> =>
-        turn.tenant.services.tasks.run("a watcher", () => box.run("its watcher", secondsIn(turn), work));
+        turn.tenant.services.tasks.run("a watcher", () =>
+          container.run("its watcher", secondsIn(turn), work),
+        );
       return (
         watcher && {
           event: watcher.event && ((event) => void watch(() => watcher.event?.(event))),
@@ -229,64 +242,72 @@ function containHooks(
     onToolCall:
       onToolCall &&
       ((call) =>
-        box.run("onToolCall", secondsIn(call.turn), () =>
-          onToolCall({ ...call, turn: box.turn(call.turn) }),
+        container.run("onToolCall", secondsIn(call.turn), () =>
+          onToolCall({ ...call, turn: container.turn(call.turn) }),
         )),
     onTurnEnd(turn, ending) {
-      const work = box.runSync("onTurnEnd", () => onTurnEnd?.(box.turn(turn), ending));
-      return work && box.writes("onTurnEnd", work);
+      const work = container.runSync("onTurnEnd", () => onTurnEnd?.(container.turn(turn), ending));
+      return work && container.writes("onTurnEnd", work);
     },
     onThreadMoved:
       onThreadMoved &&
-      ((tx, from, to) => box.writes("onThreadMoved", (own) => onThreadMoved(own, from, to))(tx)),
+      ((tx, from, to) => container.writes("onThreadMoved", (own) => onThreadMoved(own, from, to))(tx)),
     onErase:
       onErase &&
       ((tx, erasure) =>
-        box.run("onErase", HOOK_SECONDS, async () => (await onErase(box.tenant(tx), erasure)) ?? undefined)),
+        container.run(
+          "onErase",
+          HOOK_SECONDS,
+          async () => (await onErase(container.tenant(tx), erasure)) ?? undefined,
+        )),
   };
 }
 
-function containCommand(box: Container, command: Command): Command {
+function containCommand(container: Container, command: Command): Command {
   const member = `/${command.name}`;
   return {
     ...command,
     async run(context) {
       const seconds = command.immediate ? TRANSACTION_SECONDS : secondsIn(context);
-      const reply = await box.run(member, seconds, () => command.run(box.chat(context)));
-      return typeof reply === "function" ? box.writes(member, reply) : String(reply ?? "");
+      const reply = await container.run(member, seconds, () => command.run(container.chat(context)));
+      return typeof reply === "function" ? container.writes(member, reply) : String(reply ?? "");
     },
   };
 }
 
 /** A run may last until the next one is due. */
-function containJob(box: Container, job: Job): Job {
+function containJob(container: Container, job: Job): Job {
   const seconds = Math.min(Math.max(HOOK_SECONDS, job.everyMs / 1000), 86_400);
   return {
     ...job,
     async run(context) {
       const ended = new AbortController();
       const signal = AbortSignal.any([context.signal, ended.signal]);
-      await box
+      await container
         .run(`the job ${job.name}`, seconds, () =>
-          job.run({ ...context, signal, tenants: context.tenants.map(box.tenant) }),
+          job.run({ ...context, signal, tenants: context.tenants.map(container.tenant) }),
         )
         .finally(() => ended.abort());
     },
   };
 }
 
-function containRoute(box: Container, route: Route): Route {
+function containRoute(container: Container, route: Route): Route {
   return {
     ...route,
     handle: (call) =>
-      box.run(route.path, HOOK_SECONDS, () => route.handle({ ...call, tenant: box.tenant(call.tenant) })),
+      container.run(route.path, HOOK_SECONDS, () =>
+        route.handle({ ...call, tenant: container.tenant(call.tenant) }),
+      ),
   };
 }
 
-function containPage(box: Container, { get, post, ...page }: Page): Page {
+function containPage(container: Container, { get, post, ...page }: Page): Page {
   const handler =
     <T>(handle: (visit: Visit) => T | Promise<T>) =>
     (visit: Visit): Promise<T> =>
-      box.run(page.path, HOOK_SECONDS, () => handle({ ...visit, tenant: box.tenant(visit.tenant) }));
+      container.run(page.path, HOOK_SECONDS, () =>
+        handle({ ...visit, tenant: container.tenant(visit.tenant) }),
+      );
   return { ...page, get: get && handler(get), post: post && handler(post) };
 }

@@ -5,11 +5,11 @@ import { audit } from "./tables.ts";
 /** The log of what belongs to no tenant, or must outlive one, is filed under this name. No tenant can have it. */
 export const DEPLOYMENT = "";
 
-type Log = Pick<Tenant, "db" | "name">;
+type AuditOwner = Pick<Tenant, "db" | "name">;
 
 /** `actor` is a person or the name of a key. For a change, pass the transaction that makes it. */
 export async function recordAudit(
-  { db, name }: Log,
+  { db, name }: AuditOwner,
   actor: string,
   action: string,
   target: string,
@@ -21,7 +21,7 @@ export type AuditEntry = typeof audit.$inferSelect;
 
 /** Newest first. Each word of `search` must be in the actor, the action or the target. */
 export function listAudit(
-  { db, name }: Log,
+  { db, name }: AuditOwner,
   { before, search = "", limit }: { before?: number; search?: string; limit: number },
 ): Promise<AuditEntry[]> {
   const words = (search.match(/\S+/g) ?? []).slice(0, 10);

@@ -2,12 +2,12 @@
 import { expectNoProblems } from "../../config/own-settings.ts";
 import type { Rejection, TenantConfig } from "../../config/schema.ts";
 import { claimsOf } from "../../config/tenant.ts";
-import type { Opened } from "./open.ts";
+import type { OpenedTenant } from "./open.ts";
 
 /** The name of the tenant that has each claim, by the claim's digest. */
-type Owners = Map<string, string>;
+type ClaimOwners = Map<string, string>;
 
-export function ownersOf(tenants: readonly TenantConfig[]): Owners {
+export function ownersOf(tenants: readonly TenantConfig[]): ClaimOwners {
   return new Map(tenants.flatMap((tenant) => claimsOf(tenant).map(({ digest }) => [digest, tenant.name])));
 }
 
@@ -18,7 +18,7 @@ export function expectFree(tenant: TenantConfig, isTaken: (digest: string) => bo
 }
 
 /** Adds a tenant's claims to `owners`, or throws if another tenant has one of them. */
-export function takeClaims(tenant: TenantConfig, owners: Owners): void {
+export function takeClaims(tenant: TenantConfig, owners: ClaimOwners): void {
   expectFree(tenant, (digest) => (owners.get(digest) ?? tenant.name) !== tenant.name);
   for (const { digest } of claimsOf(tenant)) owners.set(digest, tenant.name);
 }
@@ -28,12 +28,12 @@ export function takeClaims(tenant: TenantConfig, owners: Owners): void {
  * would into `rejected`, which may reject a further one, and returns those that it moved.
  */
 export function withdrawClashing(
-  candidates: Map<string, Opened>,
+  candidates: Map<string, OpenedTenant>,
   rejected: Rejection[],
   inForce: (name: string) => TenantConfig | undefined,
-): Opened[] {
+): OpenedTenant[] {
   const wanted = ownersOf([...candidates.values()].map(({ tenant }) => tenant));
-  const withdrawn: Opened[] = [];
+  const withdrawn: OpenedTenant[] = [];
   for (const { tenant: name } of rejected) {
     const old = candidates.has(name) ? undefined : inForce(name);
     for (const { digest } of old ? claimsOf(old) : []) {

@@ -4,7 +4,7 @@ import {
   expectNoProblems,
   fieldsOfKind,
   NOTHING_OWN,
-  type Own,
+  type OwnConfig,
   withoutWithdrawn,
 } from "../../config/own-settings.ts";
 import type { Deployment, TenantConfig } from "../../config/schema.ts";
@@ -17,7 +17,7 @@ import { expectUnlocked, ownOf, type StoredTenant } from "./stored.ts";
 const FIRST_KEY = "owner";
 
 /** Where a tenant's settings come from. */
-export interface Origin {
+export interface SettingsOrigin {
   /** The operator's settings: the file's, or the template's. */
   base: TenantConfig;
   template?: TenantConfig;
@@ -36,12 +36,15 @@ export function fromTemplate(
 }
 
 /** The tenant's own settings as they apply now. Without `self_service` they stay stored, and do not apply. */
-export function currentOwn({ base, stored }: Origin, deployment: Deployment): ReturnType<typeof ownOf> {
+export function currentOwn(
+  { base, stored }: SettingsOrigin,
+  deployment: Deployment,
+): ReturnType<typeof ownOf> {
   return base.self_service ? withoutWithdrawn(base, ownOf(stored?.current, deployment)) : NOTHING_OWN;
 }
 
 export function compose(
-  origin: Origin,
+  origin: SettingsOrigin,
   definitions: readonly ChannelDefinition[],
   deployment: Deployment,
 ): TenantConfig {
@@ -69,7 +72,7 @@ export async function composeDraft(
   base: TenantConfig,
   definitions: readonly ChannelDefinition[],
   { network }: Deployment,
-  own: Own,
+  own: OwnConfig,
 ): Promise<TenantConfig> {
   const config = layOver(base, definitions, own, `draft-${versionOf(own.settings)}`);
   const urls = fieldsOfKind(own.settings, definitions, "url").filter(({ value }) => URL.canParse(value));

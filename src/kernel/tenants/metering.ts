@@ -2,7 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
-import type { Provider } from "../../config/prices.ts";
+import type { ModelEndpoint } from "../../config/prices.ts";
 import { type Db, json, rows } from "../../db/database.ts";
 import { withFailover } from "../../models/failover.ts";
 import type { Reply } from "../../models/model.ts";
@@ -117,7 +117,7 @@ function withPlugins(model: Model, tenant: Tenant, purpose: string): Model {
 }
 
 /** Tells the plug-ins how a provider answered. */
-export function noteAnswer(tenant: Tenant, provider: Provider, error?: ModelError): void {
+export function noteAnswer(tenant: Tenant, provider: ModelEndpoint, error?: ModelError): void {
   for (const { hooks } of tenant.plugins) hooks?.onProviderAnswer?.(tenant, provider, error);
 }
 

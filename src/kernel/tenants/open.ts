@@ -11,13 +11,13 @@ import { channelStore } from "../ingress/channel-store.ts";
 import type { Services } from "../services.ts";
 import { tenantHandle } from "./handle.ts";
 
-export interface Opened {
+export interface OpenedTenant {
   tenant: Tenant;
   /** Undoes what the plug-ins set up. */
   close(): Promise<void>;
 }
 
-export interface Surroundings extends Pick<Tenant, "services" | "plugins" | "deployment" | "withDraft"> {
+export interface OpenContext extends Pick<Tenant, "services" | "plugins" | "deployment" | "withDraft"> {
   /** The tenant as it runs now. Its channels are kept where their settings are the same. */
   before: Tenant | undefined;
   newest(): Tenant | undefined;
@@ -33,8 +33,8 @@ export function channelDefinitions(plugins: readonly Plugin[]): readonly Channel
 
 export async function openTenant(
   config: TenantConfig,
-  { before, newest, ...shared }: Surroundings,
-): Promise<Opened> {
+  { before, newest, ...shared }: OpenContext,
+): Promise<OpenedTenant> {
   const { services, plugins, deployment } = shared;
   const tenant: Tenant = tenantHandle({
     ...config,

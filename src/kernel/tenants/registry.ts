@@ -3,15 +3,22 @@
 
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import pLimit from "p-limit";
-import { type Own, readOwn } from "../../config/own-settings.ts";
+import { type OwnConfig, readOwn } from "../../config/own-settings.ts";
 import type { Config, Deployment, Rejection, TenantConfig } from "../../config/schema.ts";
 import { isDatabaseError } from "../../db/database.ts";
 import type { Plugin, Tenant } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Services } from "../services.ts";
 import { ownersOf, takeClaims, withdrawClashing } from "./claims.ts";
-import { compose, composeDraft, currentOwn, fromTemplate, type Origin, withoutOwn } from "./compose.ts";
-import { channelDefinitions, type Opened, openTenant } from "./open.ts";
+import {
+  compose,
+  composeDraft,
+  currentOwn,
+  fromTemplate,
+  type SettingsOrigin,
+  withoutOwn,
+} from "./compose.ts";
+import { channelDefinitions, type OpenedTenant, openTenant } from "./open.ts";
 import { overallRevision, readStored, revisions, type StoredTenant } from "./stored.ts";
 
 /** A shorter secret is not hidden in the log, or a tenant could blank the log's own words by naming them. */
@@ -23,7 +30,7 @@ export interface Tenants {
   all(): readonly Tenant[];
   deployment(): Deployment;
   templates(): ReadonlyMap<string, TenantConfig>;
-  originOf(name: string): Origin | undefined;
+  originOf(name: string): SettingsOrigin | undefined;
   /** Why what is stored for a tenant is not in force, by its name. */
   problems(): ReadonlyMap<string, string>;
   /** Takes on the file's new settings. A tenant that they do not work for keeps its old ones. */
@@ -31,7 +38,7 @@ export interface Tenants {
   /** Takes on what has changed in the database. Every other tenant stays as it is. */
   sync(): Promise<void>;
   /** Runs `work` on a tenant with these settings, and puts nothing in force. */
-  tryOut<T>(origin: Origin, own: Own, work: (draft: Tenant) => Promise<T>): Promise<T>;
+  tryOut<T>(origin: SettingsOrigin, own: OwnConfig, work: (draft: Tenant) => Promise<T>): Promise<T>;
   /** Runs `listener` after each change. */
   onChange(listener: () => void): void;
   close(): Promise<void>;
@@ -43,7 +50,7 @@ export interface Applied {
 }
 
 /** A `bare` tenant runs without its own settings, because they cannot be used. */
-type Running = Opened & { origin: Origin; bare?: true };
+type Running = OpenedTenant & { origin: SettingsOrigin; bare?: true };
 
 export function createTenants(
   services: Services,
@@ -61,7 +68,12 @@ export function createTenants(
   let seen = { overall: "", revisions: new Map<string, string>() };
   const get: Tenants["get"] = (name) => inForce.get(name)?.tenant;
 
-  const open = (config: TenantConfig, origin: Origin, next: Deployment, isDraft?: true): Promise<Opened> =>
+  const open = (
+    config: TenantConfig,
+    origin: SettingsOrigin,
+    next: Deployment,
+    isDraft?: true,
+  ): Promise<OpenedTenant> =>
     openTenant(config, {
       ...{ services, plugins, deployment: next, before: get(config.name) },
       newest: () => (isDraft ? undefined : get(config.name)),
@@ -76,7 +88,7 @@ export function createTenants(
   };
 
   /** A tenant whose template has left the file goes on with the last one that it had. */
-  const originOf = (stored: StoredTenant, known: Map<string, TenantConfig>): Origin | undefined => {
+  const originOf = (stored: StoredTenant, known: Map<string, TenantConfig>): SettingsOrigin | undefined => {
     const old = inForce.get(stored.tenant)?.origin;
     if (stored.template === null) return old && { ...old, stored };
     const template =
@@ -87,7 +99,7 @@ export function createTenants(
   };
 
   /** What runs when a tenant's stored settings fail: what ran before, unless its key has been replaced since. */
-  const fallBack = async (origin: Origin, next: Deployment): Promise<Running | undefined> => {
+  const fallBack = async (origin: SettingsOrigin, next: Deployment): Promise<Running | undefined> => {
     const old = inForce.get(origin.base.name);
     if (old && !old.bare && (old.origin.stored?.keyDigest ?? null) === origin.stored?.keyDigest)
       return Object.assign(old, { origin });
@@ -99,7 +111,7 @@ export function createTenants(
 
   /** Opens each of `origins`, which may claim nothing of those `staying`. Failures go to `rejected` or `problems`. */
   const openAll = async (
-    origins: Origin[],
+    origins: SettingsOrigin[],
     staying: Tenant[],
     next: Deployment,
     rejected: Rejection[],
@@ -151,7 +163,7 @@ export function createTenants(
     ]);
     const stored = await readStored(services.db);
     problems.clear();
-    const origins: Origin[] = [];
+    const origins: SettingsOrigin[] = [];
     for (const [name, base] of tenants) {
       const template = stored.get(name)?.template;
       if (!template) origins.push({ base, stored: stored.get(name) });
@@ -235,6 +247,6 @@ export function createTenants(
   };
 }
 
-async function closeAll(opened: Iterable<Opened>): Promise<void> {
+async function closeAll(opened: Iterable<OpenedTenant>): Promise<void> {
   await Promise.all([...opened].map(({ close }) => close()));
 }

@@ -6,7 +6,7 @@ import type { OwnSettings } from "../../config/own-schema.ts";
 import {
   changedPaths,
   expectNoProblems,
-  type Own,
+  type OwnConfig,
   readOwn,
   withoutWithdrawn,
 } from "../../config/own-settings.ts";
@@ -19,7 +19,7 @@ import { BadInput, notFound, Refusal } from "../../text/refusal.ts";
 import type { Kernel } from "../kernel.ts";
 import { recordAudit } from "./audit.ts";
 import { expectFree, ownersOf, takeClaims } from "./claims.ts";
-import { currentOwn, type Origin } from "./compose.ts";
+import { currentOwn, type SettingsOrigin } from "./compose.ts";
 import { channelDefinitions } from "./open.ts";
 import { lockAndFindClaimed, ownOf, type SettingsVersion, sealSecrets, TENANTS_CHANGED } from "./stored.ts";
 import { settingsVersions, storedTenants } from "./tables.ts";
@@ -28,8 +28,8 @@ const KEPT_VERSIONS = 200;
 
 export interface CurrentSettings {
   version: number;
-  own: Own;
-  origin: Origin;
+  own: OwnConfig;
+  origin: SettingsOrigin;
 }
 
 export function staleVersion(current: number): Refusal {
@@ -55,7 +55,11 @@ export async function readSettings({ tenants }: Kernel, name: string): Promise<C
 }
 
 /** Checks `written` against the safe subset, and keeps each secret that it leaves hidden. */
-export function draftFrom({ plugins }: Kernel, { origin, own }: CurrentSettings, written: unknown): Own {
+export function draftFrom(
+  { plugins }: Kernel,
+  { origin, own }: CurrentSettings,
+  written: unknown,
+): OwnConfig {
   return readOwn(origin.base, channelDefinitions(plugins), written, own);
 }
 
@@ -63,7 +67,7 @@ export function draftFrom({ plugins }: Kernel, { origin, own }: CurrentSettings,
 export async function saveSettings(
   kernel: Kernel,
   current: CurrentSettings,
-  next: Own,
+  next: OwnConfig,
   author: string,
   restoredFrom?: number,
 ): Promise<CurrentSettings> {
@@ -118,7 +122,11 @@ export function announce({ services, tenants }: Kernel): Promise<void> {
 }
 
 /** Opens the tenant with these settings, as each process will, so that what would fail there fails now. */
-async function checkWhole({ tenants }: Kernel, origin: Origin, own: Own): Promise<TenantConfig> {
+async function checkWhole(
+  { tenants }: Kernel,
+  origin: SettingsOrigin,
+  own: OwnConfig,
+): Promise<TenantConfig> {
   const check = async (draft: Tenant): Promise<TenantConfig> => {
     takeClaims(draft, ownersOf(tenants.all()));
     return draft;
@@ -156,7 +164,7 @@ export async function draftOfVersion(
   tenant: Tenant,
   current: CurrentSettings,
   version: number,
-): Promise<Own> {
+): Promise<OwnConfig> {
   const { base } = current.origin;
   const old = withoutWithdrawn(base, ownOf(await findVersion(tenant, version), tenant.deployment));
   const { api_keys: keys, ...rest } = old.settings;

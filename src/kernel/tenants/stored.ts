@@ -1,7 +1,7 @@
 // Reads the tenants and settings that are kept in the database, and opens and seals their secrets.
 import { and, arrayOverlaps, eq, inArray, isNull, ne, sql } from "drizzle-orm";
 import { SetupError } from "../../config/error.ts";
-import { NOTHING_OWN, type Own } from "../../config/own-settings.ts";
+import { NOTHING_OWN, type OwnConfig } from "../../config/own-settings.ts";
 import type { Deployment } from "../../config/schema.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { seal, unseal } from "../../text/seal.ts";
@@ -60,7 +60,11 @@ export async function lockAndFindClaimed(tx: Db, tenant: string, claims: string[
   return new Set(others.flatMap((other) => other.claims));
 }
 
-export function sealSecrets({ secrets }: Own, tenant: string, secretKey: string | undefined): string | null {
+export function sealSecrets(
+  { secrets }: OwnConfig,
+  tenant: string,
+  secretKey: string | undefined,
+): string | null {
   return secretKey && Object.keys(secrets).length ? seal(JSON.stringify(secrets), secretKey, tenant) : null;
 }
 
@@ -68,7 +72,7 @@ export function sealSecrets({ secrets }: Own, tenant: string, secretKey: string 
 export function ownOf(
   version: SettingsVersion | null | undefined,
   { server }: Deployment,
-): Own & { locked?: true } {
+): OwnConfig & { locked?: true } {
   if (!version) return NOTHING_OWN;
   const { settings, keyDigests, sealed, tenant } = version;
   if (!sealed) return { settings, keyDigests, secrets: {} };

@@ -1,7 +1,7 @@
 // Warns the chat that a tenant's `alerts` names: of a budget, of a channel that is down, and of a refused key.
 
 import pLimit from "p-limit";
-import { everyProvider, type Provider } from "../../config/prices.ts";
+import { everyProvider, type ModelEndpoint } from "../../config/prices.ts";
 import { budgetFigures, budgetsOf, channelHealth, usageMarks } from "../../kernel/index.ts";
 import type { ModelError } from "../../models/model.ts";
 import type { JobContext, Plugin, Tenant } from "../../sdk/plugin.ts";
@@ -19,7 +19,7 @@ const LEVELS = [
 ] as const;
 
 /** What one process remembers, to spare the database. Whether an alert was posted is decided there alone. */
-interface Watch {
+interface AlertState {
   /** The alerts that have not ended, by tenant, as last read. */
   open: Map<string, Alert[]>;
   /** When each channel, as `tenant/channel`, was first seen down. */
@@ -30,9 +30,9 @@ interface Watch {
   retryAt: WeakMap<Tenant, number>;
 }
 
-const watches = new WeakMap<Tenant["services"], Watch>();
+const watches = new WeakMap<Tenant["services"], AlertState>();
 
-function watchOf({ services }: Pick<Tenant, "services">): Watch {
+function watchOf({ services }: Pick<Tenant, "services">): AlertState {
   const watch = watches.get(services) ?? {
     open: new Map(),
     downSince: new Map(),
@@ -134,15 +134,15 @@ async function clearEnded(tenant: Tenant, problems: Map<string, string>): Promis
 }
 
 /** Agents and models that share a key share its alert. */
-function accountOf({ base_url, api_key }: Provider): string {
+function accountOf({ base_url, api_key }: ModelEndpoint): string {
   return sha256(JSON.stringify([base_url, api_key])).slice(0, 16);
 }
 
-function concerns({ model, subject }: Alert, provider: Provider): boolean {
+function concerns({ model, subject }: Alert, provider: ModelEndpoint): boolean {
   return model === provider.model && subject === accountOf(provider);
 }
 
-function onProviderAnswer(tenant: Tenant, provider: Provider, error?: ModelError): void {
+function onProviderAnswer(tenant: Tenant, provider: ModelEndpoint, error?: ModelError): void {
   if (!tenant.alerts) return;
   const { tasks } = tenant.services;
   const { open } = watchOf(tenant);

@@ -4,7 +4,7 @@ import { cut } from "../../text/clean.ts";
 import { inEveryLocale, type TextKey, t } from "../../text/locale.ts";
 import { approversOf, includes } from "./approvers.ts";
 import { findPending, MAX_REASON_CHARS, type PendingApproval, settleApproval } from "./store.ts";
-import type { Outcome } from "./tables.ts";
+import type { ApprovalOutcome } from "./tables.ts";
 
 export const verdictCommands: Command[] = [
   {
@@ -66,9 +66,9 @@ async function answer(context: CommandContext, approve: boolean): Promise<string
   return outcome === "withdrawn" ? say("approvals.withdrawn", what) : verdict(what);
 }
 
-type Origin = Pick<PendingApproval, "agent" | "channel">;
+type AskedIn = Pick<PendingApproval, "agent" | "channel">;
 
-function isApprover(context: CommandContext, { agent, channel }: Origin = context.conversation): boolean {
+function isApprover(context: CommandContext, { agent, channel }: AskedIn = context.conversation): boolean {
   const rules = context.tenant.agents.get(agent)?.approval;
   const { aliases } = lastMessage(context).detail;
   return (
@@ -83,7 +83,11 @@ function reaches(context: CommandContext, call: PendingApproval): boolean {
 }
 
 /** What the actor's answer makes of the call, if they have a say in it. */
-function outcomeBy(context: CommandContext, call: PendingApproval, approve: boolean): Outcome | undefined {
+function outcomeBy(
+  context: CommandContext,
+  call: PendingApproval,
+  approve: boolean,
+): ApprovalOutcome | undefined {
   const own = call.person === context.actor.person;
   if (!isApprover(context, call)) return own && !approve ? "withdrawn" : undefined;
   if (!approve) return "denied";

@@ -16,7 +16,7 @@ import type { CommandContext, Tenant } from "../../sdk/plugin.ts";
 import { t } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
 import { splitPerson } from "./approvers.ts";
-import { type Approval, approvals, type Outcome } from "./tables.ts";
+import { type Approval, type ApprovalOutcome, approvals } from "./tables.ts";
 
 export type PendingApproval = Approval & { agent: string; channel: string; sessionKey: string };
 
@@ -89,8 +89,8 @@ export function findDecided({ db, name }: Tenant, code?: string): Promise<Approv
     .limit(DECISIONS_LISTED);
 }
 
-export interface Decision {
-  outcome: Outcome;
+export interface ApprovalDecision {
+  outcome: ApprovalOutcome;
   /** Who decided, for the audit log, and their name for the chat. */
   by: string;
   name?: string;
@@ -105,7 +105,7 @@ export interface Decision {
 export async function settleApproval(
   tx: Tenant,
   { id, conversationId }: Approval,
-  decision: Decision,
+  decision: ApprovalDecision,
 ): Promise<boolean> {
   const { outcome, by, name = by, reason, told, final } = decision;
   const conversation = await lockConversation(tx, conversationId);

@@ -5,7 +5,7 @@ import { conversationId } from "../../kernel/conversations/reference.ts";
 import type { MessageDetail } from "../../kernel/index.ts";
 import type { JsonObject } from "../../text/json.ts";
 
-export type Outcome = "approved" | "denied" | "withdrawn" | "expired";
+export type ApprovalOutcome = "approved" | "denied" | "withdrawn" | "expired";
 
 /** One tool call that waits, or waited, for an approver. */
 export const approvals = talaria.table(
@@ -28,7 +28,7 @@ export const approvals = talaria.table(
     detail: json().$type<MessageDetail>(),
     /** The other conversations in which the request was posted. */
     postedIn: uuid().array(),
-    status: text().$type<"pending" | Outcome>().notNull().default("pending"),
+    status: text().$type<"pending" | ApprovalOutcome>().notNull().default("pending"),
     decidedBy: text(),
     reason: text(),
     expiresAt: instant().notNull(),

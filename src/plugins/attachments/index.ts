@@ -45,12 +45,12 @@ const definition = toolTemplate(
 /** An upload shows nothing and so may be repeated. The post commits with the result. */
 function sendFileTool(turn: Turn): Tool {
   return definition.bind<Tenant>(async ({ file_path }) => {
-    const room = chatCapabilities(turn);
-    if (!room?.upload) throw new Error("Files can be sent only in chats whose platform takes them.");
+    const chat = chatCapabilities(turn);
+    if (!chat?.upload) throw new Error("Files can be sent only in chats whose platform takes them.");
     const content = await workspaceOf(turn).read(file_path);
     if (!content) throw new Error(`File not found: ${file_path}`);
     if (content.length === 0) throw new Error(`${file_path} is empty.`);
-    const payload = await room.upload(posix.basename(workspacePath(file_path)), content);
+    const payload = await chat.upload(posix.basename(workspacePath(file_path)), content);
     return async (tx) => {
       await queueParts(tx, replyTarget(turn), [payload]);
       return `${file_path} is on its way to this conversation.`;

@@ -10,7 +10,7 @@ import type { TenantSettings } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { NO_TEXT, omittedFrom } from "./content.ts";
 import { folderContent, listFolder } from "./folders.ts";
-import { type Folder, type Source, sourcesOf } from "./sources.ts";
+import { type DocumentSource, type Folder, sourcesOf } from "./sources.ts";
 import { DOCUMENTS } from "./store.ts";
 
 /** How long one source is looked at. */
@@ -30,7 +30,7 @@ export async function checkKnowledge(tenant: TenantSettings): Promise<Finding[]>
   return findings;
 }
 
-async function* checkSource(tenant: TenantSettings, source: Source): AsyncGenerator<Finding> {
+async function* checkSource(tenant: TenantSettings, source: DocumentSource): AsyncGenerator<Finding> {
   if (source.kind === "folder") {
     yield* checkReaders(tenant, source.folder);
     return yield* checkFolder(source.folder, source.owner.agent.vision !== undefined);
@@ -94,7 +94,7 @@ async function* checkFolder(folder: Folder, hasVision: boolean): AsyncGenerator<
 /** Lists the source, and tries one document for the scopes that reading needs. */
 async function* checkRemote(
   library: Library,
-  { key, remote }: Source & { kind: "remote" },
+  { key, remote }: DocumentSource & { kind: "remote" },
 ): AsyncGenerator<Finding> {
   const signal = AbortSignal.timeout(PATIENCE_MS);
   const listing = await library

@@ -1,5 +1,5 @@
 // Turns a file, or a platform's tables, into sections.
-import type { Content } from "../../channels/library.ts";
+import type { DocumentContent } from "../../channels/library.ts";
 import { type ReadDocument, readWithVision, UnreadableDocument } from "../../documents/index.ts";
 import type { Spender } from "../../kernel/index.ts";
 import { messageOf } from "../../text/clean.ts";
@@ -13,7 +13,7 @@ const TOO_LONG = "It holds too much text. Split it into smaller files.";
 const inThread = threadPool<typeof sectioning>("plugins/knowledge/sections.js");
 
 export interface Sectioned {
-  sections: sectioning.Section[];
+  sections: sectioning.DocumentSection[];
   /** Says what was left out. */
   omitted?: string;
 }
@@ -29,7 +29,7 @@ export const NO_TEXT = "It has no text.";
 /** Throws `UnreadableDocument` if trying again would not help. */
 export async function readContent(
   spender: Spender,
-  content: Content,
+  content: DocumentContent,
   signal: AbortSignal,
 ): Promise<Sectioned> {
   const limits = { seconds: 60, signal, tooSlow: TOO_LONG, tooLarge: TOO_LONG };

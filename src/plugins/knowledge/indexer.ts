@@ -1,7 +1,7 @@
 // Reads one waiting document into the index. Its old sections serve until the new ones are all there.
 import { subtle } from "node:crypto";
 import { type SQL, sql } from "drizzle-orm";
-import { type Content, Unavailable } from "../../channels/library.ts";
+import { type DocumentContent, Unavailable } from "../../channels/library.ts";
 import { stringArray } from "../../db/arrays.ts";
 import { rows, secondsFromNow, timestamp } from "../../db/database.ts";
 import { MAX_DOCUMENT_BYTES, UnreadableDocument } from "../../documents/index.ts";
@@ -15,14 +15,14 @@ import { LEASE_SECONDS } from "./listing.ts";
 import { remoteReaders } from "./readers.ts";
 import { ABANDONED_AT, discard, readFile, writeSections } from "./revisions.ts";
 import { slice } from "./slices.ts";
-import { libraryOf, type Source, scopeOf } from "./sources.ts";
+import { type DocumentSource, libraryOf, scopeOf } from "./sources.ts";
 
 const FIRST_RETRY_SECONDS = 15;
 const LAST_RETRY_SECONDS = 6 * 3600;
 /** What a platform refuses may be granted later, and no edit would tell of that. */
 const REFUSED_RETRY_SECONDS = 3600;
 
-interface Claimed {
+interface ClaimedDocument {
   id: string;
   key: string;
   name: string;
@@ -37,14 +37,14 @@ interface Claimed {
 /** Returns false if no document of the source is due. */
 export async function indexNext(
   tenant: Tenant,
-  source: Source,
+  source: DocumentSource,
   sourceId: string,
   signal: AbortSignal,
 ): Promise<boolean> {
   const { db, log } = tenant;
   const lease = secondsFromNow(LEASE_SECONDS);
   const [document] = await slice(() =>
-    rows<Claimed>(
+    rows<ClaimedDocument>(
       db,
       sql`with due as (
           select id, building from talaria.knowledge_documents where source_id = ${sourceId} and due_at <= now()
@@ -67,7 +67,7 @@ export async function indexNext(
     );
   const outcome = await whileRenewing(LEASE_SECONDS, renew, () =>
     build(tenant, source, document, signal),
-  ).catch((error: unknown): Outcome => {
+  ).catch((error: unknown): IndexOutcome => {
     if (signal.aborted) return { shows: "old", set: sql`due_at = now(), attempts = attempts - 1` };
     log.warn({ agent: source.owner.name }, `Left out of knowledge: ${document.name}: ${messageOf(error)}`);
     return failure(error, document.attempts);
@@ -88,11 +88,11 @@ export async function indexNext(
   return true;
 }
 
-export function visionOf({ owner }: Source): string {
+export function visionOf({ owner }: DocumentSource): string {
   return owner.agent.vision?.model ?? "";
 }
 
-interface Outcome {
+interface IndexOutcome {
   /** Which sections the document has afterwards. */
   shows: "new" | "old" | "nothing";
   /** Assignments to its row. */
@@ -101,10 +101,10 @@ interface Outcome {
 
 async function build(
   tenant: Tenant,
-  source: Source,
-  document: Claimed,
+  source: DocumentSource,
+  document: ClaimedDocument,
   signal: AbortSignal,
-): Promise<Outcome> {
+): Promise<IndexOutcome> {
   const { name, key, building: revision } = document;
   const asked = timestamp(tenant.now());
   const readers =
@@ -127,10 +127,10 @@ async function build(
 
 async function contentOf(
   tenant: Tenant,
-  source: Source,
-  document: Claimed,
+  source: DocumentSource,
+  document: ClaimedDocument,
   signal: AbortSignal,
-): Promise<Content> {
+): Promise<DocumentContent> {
   if (source.kind === "folder") return folderContent(source.folder, document.key);
   if (source.kind === "upload")
     return { name: document.name, bytes: await readFile(tenant.db, document.file) };
@@ -138,7 +138,7 @@ async function contentOf(
 }
 
 /** After a fault that may pass, the last good text still serves. Otherwise it is known to be out of date. */
-function failure(error: unknown, attempts: number): Outcome {
+function failure(error: unknown, attempts: number): IndexOutcome {
   const reason = clean(cut(messageOf(error), 1000));
   const failed = (why: string, due: SQL): SQL => sql`status = 'failed', reason = ${why}, due_at = ${due}`;
   if (error instanceof UnreadableDocument) return { shows: "nothing", set: failed(reason, sql`null`) };

@@ -3,6 +3,7 @@ import { sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import { uuidArray } from "../../db/arrays.ts";
 import { json, rows } from "../../db/database.ts";
+import type { Services } from "../../kernel/services.ts";
 import type { Job, JobContext, Tenant } from "../../sdk/plugin.ts";
 import { embeddingJob } from "../../search/embedding.ts";
 import { lockIndex, removeEntries } from "../../search/entries.ts";
@@ -10,12 +11,10 @@ import { DAY_MS } from "../../text/time.ts";
 import { indexNext, visionOf } from "./indexer.ts";
 import { syncSource } from "./listing.ts";
 import { discard, sweep, withContext } from "./revisions.ts";
-import type { Section } from "./sections.ts";
+import type { DocumentSection } from "./sections.ts";
 import { slice } from "./slices.ts";
-import { libraryOf, type Source, scopeOf, sourcesOf, UPLOADS } from "./sources.ts";
+import { type DocumentSource, libraryOf, scopeOf, sourcesOf, UPLOADS } from "./sources.ts";
 import { CHANGED, READ_AGAIN, removeDocuments } from "./store.ts";
-
-type Services = Tenant["services"];
 
 interface SourceState {
   id: string;
@@ -32,16 +31,16 @@ interface SourceState {
 }
 
 /** What one process knows and is doing. */
-interface Watch {
+interface IndexingState {
   states: Promise<Map<string, SourceState>>;
   /** The newest round of the job, for a signal to repeat at once. */
   context?: JobContext;
   running: Set<string>;
   /** The sources whose failed documents have been offered again under the present settings. */
-  retried: WeakSet<Source>;
+  retried: WeakSet<DocumentSource>;
 }
 
-const watches = new WeakMap<Services, Watch>();
+const watches = new WeakMap<Services, IndexingState>();
 const nameOf = (tenant: string, agent: string, key: string): string => `${tenant} ${agent} ${key}`;
 
 /** Sources take turns at these places, a document each. A platform's mostly wait for its rate. */
@@ -61,10 +60,10 @@ async function loadStates({ db }: Services): Promise<Map<string, SourceState>> {
   return new Map(found.map((state) => [nameOf(state.tenant, state.agent, state.key), state]));
 }
 
-function watchOf(services: Services): Watch {
+function watchOf(services: Services): IndexingState {
   const known = watches.get(services);
   if (known) return known;
-  const watch: Watch = {
+  const watch: IndexingState = {
     states: loadStates(services).catch(() => new Map()),
     running: new Set(),
     retried: new WeakSet(),
@@ -89,7 +88,7 @@ export async function hasUploads({ services, name }: Tenant, agent: string): Pro
   return (await watchOf(services).states).get(nameOf(name, agent, UPLOADS))?.hasDocuments ?? false;
 }
 
-async function startWork(watch: Watch): Promise<void> {
+async function startWork(watch: IndexingState): Promise<void> {
   const states = new Map(await watch.states);
   if (!watch.context || watch.context.signal.aborted) return;
   const { tenants, services, signal } = watch.context;
@@ -122,9 +121,9 @@ async function startWork(watch: Watch): Promise<void> {
 }
 
 async function drain(
-  watch: Watch,
+  watch: IndexingState,
   tenant: Tenant,
-  source: Source,
+  source: DocumentSource,
   id: string,
   signal: AbortSignal,
 ): Promise<void> {
@@ -231,7 +230,7 @@ export const knowledgeJobs: Job[] = [
   embeddingJob({
     scopes: (name) => ({ name: scopeOf(name) }),
     async texts({ db }, ids) {
-      const found = await rows<Section & { id: string; name: string }>(
+      const found = await rows<DocumentSection & { id: string; name: string }>(
         db,
         sql`select k.id, name, location, heading, text from talaria.knowledge_document_sections k
           join talaria.knowledge_revisions r on r.id = k.revision

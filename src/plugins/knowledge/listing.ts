@@ -10,7 +10,7 @@ import { listFolder } from "./folders.ts";
 import { refreshReaders } from "./readers.ts";
 import { discard } from "./revisions.ts";
 import { slice } from "./slices.ts";
-import { libraryOf, type Source } from "./sources.ts";
+import { type DocumentSource, libraryOf } from "./sources.ts";
 import { READ_AGAIN, removeDocuments } from "./store.ts";
 
 export const LEASE_SECONDS = 30;
@@ -18,9 +18,9 @@ const FOLDER_POLL_SECONDS = 15;
 const RETRY_SECONDS = 60;
 const BATCH = 100;
 
-type Listed = Exclude<Source, { kind: "upload" }>;
+type Listed = Exclude<DocumentSource, { kind: "upload" }>;
 
-interface Claimed {
+interface ClaimedSource {
   id: string;
   listing: string | null;
   problem: string | null;
@@ -30,7 +30,7 @@ interface Claimed {
 export async function syncSource(tenant: Tenant, source: Listed, signal: AbortSignal): Promise<void> {
   const { db, log } = tenant;
   const lease = secondsFromNow(LEASE_SECONDS);
-  const [row] = await rows<Claimed>(
+  const [row] = await rows<ClaimedSource>(
     db,
     sql`insert into talaria.knowledge_sources as s (tenant, agent, key, tried_for, lease_until)
       values (${tenant.name}, ${source.owner.name}, ${source.key}, '', ${lease})
@@ -76,7 +76,7 @@ export async function syncSource(tenant: Tenant, source: Listed, signal: AbortSi
 async function applyListing(
   tenant: Tenant,
   source: Listed,
-  row: Claimed,
+  row: ClaimedSource,
   listing: Listing,
   signal: AbortSignal,
 ): Promise<void> {

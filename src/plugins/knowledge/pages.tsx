@@ -17,7 +17,7 @@ import en from "./locales/en.json" with { type: "json" };
 import zh from "./locales/zh.json" with { type: "json" };
 import { ownerNamed, searchAs } from "./routes.ts";
 import { placeOf } from "./search.ts";
-import { type Owner, UPLOADS } from "./sources.ts";
+import { type KnowledgeAgent, UPLOADS } from "./sources.ts";
 import {
   type DocumentSummary,
   deleteUpload,
@@ -33,7 +33,7 @@ const TONES = { indexed: "good", pending: "warn", failed: "bad" };
 const READERS_SHOWN = 4;
 const CHATS_OFFERED = 200;
 
-type Props = { visit: Visit; owner: Owner };
+type KnowledgeProps = { visit: Visit; owner: KnowledgeAgent };
 
 const pathOf = (agent: string): string => `/knowledge?${new URLSearchParams({ agent })}`;
 
@@ -48,7 +48,7 @@ function Name({ name, url }: { name: string; url: string | null }): Html {
 }
 
 /** The agent's chats, the latest first, each as its audience and a label. */
-async function chatsOf({ visit: { tenant }, owner }: Props): Promise<[string, string][]> {
+async function chatsOf({ visit: { tenant }, owner }: KnowledgeProps): Promise<[string, string][]> {
   const found = await rows<{ audience: string }>(
     tenant.db,
     sql`select audience from (
@@ -65,7 +65,7 @@ async function chatsOf({ visit: { tenant }, owner }: Props): Promise<[string, st
   return found.map(({ audience }) => [audience, nameOf(audience)]);
 }
 
-async function searchCard({ visit, owner }: Props): Promise<Html> {
+async function searchCard({ visit, owner }: KnowledgeProps): Promise<Html> {
   const { locale, query } = visit;
   const [q, audience] = [query.q?.trim(), query.audience || undefined];
   const { Input, Select } = formFor(visit, "/knowledge");
@@ -107,7 +107,7 @@ function readersOf({ locale }: Visit, { readers, status }: DocumentSummary): str
   ].join(", ");
 }
 
-async function documentsCard({ visit, owner }: Props): Promise<Html> {
+async function documentsCard({ visit, owner }: KnowledgeProps): Promise<Html> {
   const { locale, tenant } = visit;
   const order = sql`status <> 'failed', status <> 'pending', name, d.id`;
   const { found, pager } = await paged(visit, (range) => listDocuments(tenant, owner, { ...range, order }));
@@ -139,7 +139,7 @@ async function documentsCard({ visit, owner }: Props): Promise<Html> {
   );
 }
 
-async function sourcesCard({ visit: { locale, tenant }, owner }: Props): Promise<Html | null> {
+async function sourcesCard({ visit: { locale, tenant }, owner }: KnowledgeProps): Promise<Html | null> {
   const sources = await listSources(tenant, owner);
   const states = ["indexed", "pending", "failed"] as const;
   return sources.length === 0 ? null : (
@@ -159,7 +159,7 @@ async function sourcesCard({ visit: { locale, tenant }, owner }: Props): Promise
   );
 }
 
-function UploadCard({ visit, owner }: Props): Html {
+function UploadCard({ visit, owner }: KnowledgeProps): Html {
   const { locale } = visit;
   const { Form, Input } = formFor(visit, "/knowledge/upload");
   return (

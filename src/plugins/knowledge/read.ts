@@ -8,12 +8,12 @@ import { head, messageOf } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";
 import { readContent } from "./content.ts";
 import { CONFIRMABLE, type Confirmable, readersPresent, remoteReaders, withdrawn } from "./readers.ts";
-import { type Question, settledAccess } from "./search.ts";
-import type { Section } from "./sections.ts";
+import { type DocumentRequest, settledAccess } from "./search.ts";
+import type { DocumentSection } from "./sections.ts";
 
 export const PAGE_CHARS = 16_000;
 
-export interface Opened {
+export interface DocumentPage {
   /** Absent for a link that is not among the agent's documents. */
   id?: string;
   name: string;
@@ -24,7 +24,7 @@ export interface Opened {
   next?: number;
 }
 
-interface Stored extends Confirmable {
+interface StoredDocument extends Confirmable {
   name: string;
   url: string | null;
   shown: string | null;
@@ -33,15 +33,15 @@ interface Stored extends Confirmable {
 
 export async function openDocument(
   tenant: Tenant,
-  question: Question,
+  question: DocumentRequest,
   wanted: string,
   offset: number,
-): Promise<Opened> {
+): Promise<DocumentPage> {
   const linked = /^https?:\/\//i.test(wanted) && (await openLink(tenant, question, wanted, offset));
   if (linked) return linked;
   const access = await settledAccess(tenant, question);
   // A model may leave out the folders, or change the case.
-  const matches = await rows<Stored & { exact: boolean }>(
+  const matches = await rows<StoredDocument & { exact: boolean }>(
     tenant.db,
     sql`select name, url, shown, reason, ${CONFIRMABLE}, ${wanted} in (normalize(name), d.id::text) as exact
       from talaria.knowledge_documents d
@@ -65,7 +65,7 @@ export async function openDocument(
   const { documentId: id, name, url, shown, reason } = document;
   if (!shown)
     throw new Error(reason ? prompt("knowledge/unreadable", { reason }) : prompt("knowledge/indexing"));
-  const sections = await rows<Section>(
+  const sections = await rows<DocumentSection>(
     tenant.db,
     sql`select start, lead, text from talaria.knowledge_document_sections
       where revision = ${shown} and start <= ${offset + PAGE_CHARS}::bigint and start >= (
@@ -78,10 +78,10 @@ export async function openDocument(
 /** Reads a link from its platform, if the platform says now that everyone present may read it. */
 async function openLink(
   tenant: Tenant,
-  question: Question,
+  question: DocumentRequest,
   link: string,
   offset: number,
-): Promise<Opened | undefined> {
+): Promise<DocumentPage | undefined> {
   const { owner, payer, conversation, signal } = question;
   const ofSources = owner.agent.knowledge.flatMap((setting) => ("channel" in setting ? setting.channel : []));
   for (const channel of new Set([conversation?.channel ?? "", ...ofSources])) {
@@ -115,7 +115,7 @@ async function openLink(
 }
 
 /** `sections` include the one that holds `offset`, and all that start within a page of it. */
-function pageOf(sections: Section[], offset: number): Pick<Opened, "text" | "next"> {
+function pageOf(sections: DocumentSection[], offset: number): Pick<DocumentPage, "text" | "next"> {
   const near = sections.filter(
     ({ start, lead, text }) => start + lead.length + text.length > offset && start <= offset + PAGE_CHARS,
   );

@@ -8,7 +8,7 @@ import { rows, timestamp } from "../../db/database.ts";
 import { audiencePair, isPrivate, readable } from "../../kernel/index.ts";
 import type { ConversationKey, Tenant } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
-import { libraryOf, type Owner, sourcesOf } from "./sources.ts";
+import { type KnowledgeAgent, libraryOf, sourcesOf } from "./sources.ts";
 
 /** New readers are looked for in every sixth poll, and for this many documents in one, to spare the quota. */
 const POLLS_BETWEEN_REFRESHES = 6;
@@ -89,7 +89,7 @@ export interface Access {
   }[];
 }
 
-export async function accessFor(tenant: Tenant, owner: Owner, asker: Asker): Promise<Access> {
+export async function accessFor(tenant: Tenant, owner: KnowledgeAgent, asker: Asker): Promise<Access> {
   const stored = await rows<{
     id: string;
     key: string;

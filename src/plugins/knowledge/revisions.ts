@@ -5,7 +5,7 @@ import { uuidArray } from "../../db/arrays.ts";
 import { type Db, json, rows, secondsFromNow } from "../../db/database.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { addEntries, lockIndex, removeEntries } from "../../search/entries.ts";
-import type { Section } from "./sections.ts";
+import type { DocumentSection } from "./sections.ts";
 import { slice, sliceBytes } from "./slices.ts";
 
 const PIECE_BYTES = 256 * 1024;
@@ -25,7 +25,7 @@ export function withContext({
   location,
   heading,
   text,
-}: { name: string } & Omit<Section, "start" | "lead">): string {
+}: { name: string } & Omit<DocumentSection, "start" | "lead">): string {
   const title = name.replace(/^[^/]*\/|\.[a-z]\w{1,7}$/gi, "").replaceAll("_", " ");
   return [title, location.replace(/^(page|slide) \d+$/, ""), heading, text].filter(Boolean).join("\n");
 }
@@ -33,12 +33,12 @@ export function withContext({
 export async function writeSections(
   tenant: Tenant,
   { revision, scope, name }: { revision: string; scope: string; name: string },
-  sections: Section[],
+  sections: DocumentSection[],
   signal: AbortSignal,
 ): Promise<void> {
   for (let next = 0; next < sections.length; ) {
     signal.throwIfAborted();
-    const batch: (Section & { id: string })[] = [];
+    const batch: (DocumentSection & { id: string })[] = [];
     let room = sliceBytes();
     for (const section of sections.slice(next, next + SECTIONS_AT_ONCE)) {
       room -= Buffer.byteLength(section.text);

@@ -8,8 +8,8 @@ import { defineRoute, type Route } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { BadInput, notFound } from "../../text/refusal.ts";
-import { type Findings, placeOf, searchDocuments } from "./search.ts";
-import type { Owner } from "./sources.ts";
+import { type DocumentResults, placeOf, searchDocuments } from "./search.ts";
+import type { KnowledgeAgent } from "./sources.ts";
 import {
   type DocumentSummary,
   deleteUpload,
@@ -38,7 +38,7 @@ function show({ updatedAt, ...document }: DocumentSummary): z.infer<typeof docum
 }
 
 /** A sub-agent with knowledge of its own is named as `main/cook`. */
-export function ownerNamed(tenant: Tenant, name: string | undefined): Owner {
+export function ownerNamed(tenant: Tenant, name: string | undefined): KnowledgeAgent {
   const sub = everyAgent(tenant).find((known) => known.name === name && known.agent.knowledge.length);
   const found = sub?.agent ?? agentOf(tenant, name);
   return { name: sub?.name ?? found.id, agent: found };
@@ -48,7 +48,7 @@ export function ownerNamed(tenant: Tenant, name: string | undefined): Owner {
 export async function searchAs(
   { tenant, caller, signal }: { tenant: Tenant; caller: string; signal: AbortSignal },
   { q, limit, ...names }: { q: string; limit: number; agent?: string; audience?: string },
-): Promise<Findings> {
+): Promise<DocumentResults> {
   const conversation = names.audience === undefined ? undefined : parseAudience(tenant, names.audience);
   const owner = ownerNamed(tenant, names.agent ?? conversation?.agent);
   if (conversation && conversation.agent !== owner.agent.id)

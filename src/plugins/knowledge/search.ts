@@ -8,8 +8,8 @@ import { searchScope } from "../../search/search.ts";
 import { modelKey } from "../../search/vectors.ts";
 import { type Access, type Asker, accessFor, CONFIRMABLE, type Confirmable, withdrawn } from "./readers.ts";
 import { withContext } from "./revisions.ts";
-import type { Section } from "./sections.ts";
-import { type Owner, scopeOf } from "./sources.ts";
+import type { DocumentSection } from "./sections.ts";
+import { type KnowledgeAgent, scopeOf } from "./sources.ts";
 
 /** A search waits this long for indexing that is about to end, such as a small folder's just after start. */
 const PATIENCE_MS = 8000;
@@ -19,15 +19,15 @@ const LOCAL_PATIENCE_MS = 240_000;
 /** Each round leaves out the documents whose rights the one before found withdrawn. */
 const MAX_ROUNDS = 4;
 
-export interface Hit extends Omit<Section, "lead">, Confirmable {
+export interface DocumentHit extends Omit<DocumentSection, "lead">, Confirmable {
   id: string;
   name: string;
   url: string | null;
   score: number;
 }
 
-export interface Question extends Asker {
-  owner: Owner;
+export interface DocumentRequest extends Asker {
+  owner: KnowledgeAgent;
   /** Who pays for the models' calls, besides the tenant. */
   payer?: Partial<Spender>;
   signal: AbortSignal;
@@ -37,7 +37,10 @@ export interface Question extends Asker {
 export type Gap = "indexing" | "unreachable";
 
 /** The asker's access, once the index has caught up or the wait for it is over. */
-export async function settledAccess(tenant: Tenant, question: Question): Promise<Access & { gap?: Gap }> {
+export async function settledAccess(
+  tenant: Tenant,
+  question: DocumentRequest,
+): Promise<Access & { gap?: Gap }> {
   const { local } = tenant.deployment;
   const deadline = performance.now() + (local ? LOCAL_PATIENCE_MS : PATIENCE_MS);
   for (let waitMs = 50; ; waitMs = Math.min(500, waitMs * 1.5)) {
@@ -57,7 +60,7 @@ export async function settledAccess(tenant: Tenant, question: Question): Promise
 /** `unembedded` is `old` if a section has long waited for its vector, as while the service is down. */
 async function backlogOf(
   tenant: Tenant,
-  { name, agent }: Owner,
+  { name, agent }: KnowledgeAgent,
   { allowed, sources }: Access,
 ): Promise<{ pending: number; unembedded: "new" | "old" | null }> {
   const model = agent.embeddings && modelKey(agent.embeddings);
@@ -80,8 +83,8 @@ async function backlogOf(
   return backlog ?? { pending: 0, unembedded: null };
 }
 
-export interface Findings {
-  hits: Hit[];
+export interface DocumentResults {
+  hits: DocumentHit[];
   gap?: Gap;
   /** Says that the search went without `embeddings` or `reranker`. */
   fallback?: string;
@@ -89,16 +92,16 @@ export interface Findings {
 
 export async function searchDocuments(
   tenant: Tenant,
-  question: Question,
+  question: DocumentRequest,
   query: string,
   limit: number,
-): Promise<Findings> {
+): Promise<DocumentResults> {
   const { owner, payer, signal } = question;
   const access = await settledAccess(tenant, question);
   const hidden: string[] = [];
   for (let round = 1; ; round++) {
     const allowed = sql`${access.allowed} and d.id <> all (${uuidArray(hidden)})`;
-    const { hits, notice } = await searchScope<Omit<Hit, "score">>(
+    const { hits, notice } = await searchScope<Omit<DocumentHit, "score">>(
       { ...payer, tenant, agent: owner.agent },
       {
         ...{ query, limit, signal, scope: scopeOf(owner.name), context: withContext },
@@ -125,6 +128,6 @@ export async function searchDocuments(
 }
 
 /** Where in its document a hit is, for people. */
-export function placeOf({ location, heading }: Hit): string {
+export function placeOf({ location, heading }: DocumentHit): string {
   return [location, heading].filter(Boolean).join(", ");
 }

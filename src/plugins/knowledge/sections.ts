@@ -8,7 +8,7 @@ const SECTION_CHARS = 2000;
 const HEADING_CHARS = 200;
 const FRONT_MATTER = /^---[ \t]*[\r\n](?=[\w-]+:)[\s\S]*?[\r\n]---[ \t]*[\r\n]/;
 
-export interface Section {
+export interface DocumentSection {
   /** The offset of `lead` in the document's text. */
   start: number;
   /** The page's marker and the headings that come between the section before and this one. */
@@ -20,8 +20,8 @@ export interface Section {
   heading: string;
 }
 
-export function sectionsOf({ format, parts }: Pick<ReadDocument, "format" | "parts">): Section[] {
-  const sections: Section[] = [];
+export function sectionsOf({ format, parts }: Pick<ReadDocument, "format" | "parts">): DocumentSection[] {
+  const sections: DocumentSection[] = [];
   let trail: string[] = [];
   let [lead, start] = ["", 0];
   for (const { location = "", markdown } of parts) {
@@ -63,7 +63,7 @@ function depthOf(markup: string): number {
   return markup === "=" ? 1 : markup === "-" ? 2 : markup.length;
 }
 
-export function sectionsOfTables(tables: { location: string; rows: string[][] }[]): Section[] {
+export function sectionsOfTables(tables: { location: string; rows: string[][] }[]): DocumentSection[] {
   const parts = tables.map(
     ({ location, rows }): DocumentPart => ({
       location: clean(location),

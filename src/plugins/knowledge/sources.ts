@@ -14,7 +14,7 @@ import { sha256 } from "../../text/secrets.ts";
 export const UPLOADS = "upload";
 
 /** An agent or sub-agent, with its name as `everyAgent` gives it. */
-export interface Owner {
+export interface KnowledgeAgent {
   name: string;
   agent: AgentConfig;
 }
@@ -26,8 +26,8 @@ export interface Folder extends FolderSetting {
   all: string[];
 }
 
-export type Source = {
-  owner: Owner;
+export type DocumentSource = {
+  owner: KnowledgeAgent;
   key: string;
   /** Changes with any setting that may take a document away from the source. */
   rules: string;
@@ -36,19 +36,21 @@ export type Source = {
 export const scopeOf = (owner: string): string => `documents:${owner}`;
 export const sourceOfDocument = (id: string): string => `document:${id}`;
 
-const known = new WeakMap<TenantConfig["agents"], Source[]>();
+const known = new WeakMap<TenantConfig["agents"], DocumentSource[]>();
 
 /** The sources of all of a tenant's agents. Every agent has one for uploads, which has no row until the first. */
-export function sourcesOf(tenant: TenantConfig, owner?: string): Source[] {
+export function sourcesOf(tenant: TenantConfig, owner?: string): DocumentSource[] {
   const all = known.get(tenant.agents) ?? everyAgent(tenant).flatMap(sourcesOfAgent);
   known.set(tenant.agents, all);
   return owner === undefined ? all : all.filter((source) => source.owner.name === owner);
 }
 
-function sourcesOfAgent(owner: Owner): Source[] {
+function sourcesOfAgent(owner: KnowledgeAgent): DocumentSource[] {
   const settings = owner.agent.knowledge;
   const all = [...new Set(settings.flatMap((setting) => ("path" in setting ? setting.path : [])))].sort();
-  const sources = new Map<string, Source>([[UPLOADS, { owner, key: UPLOADS, rules: "", kind: "upload" }]]);
+  const sources = new Map<string, DocumentSource>([
+    [UPLOADS, { owner, key: UPLOADS, rules: "", kind: "upload" }],
+  ]);
   for (const setting of settings) {
     if ("path" in setting) {
       const key = `folder:${setting.path}`;
@@ -85,7 +87,7 @@ function labelOf(path: string, all: string[]): string {
 }
 
 /** A condition on `knowledge_sources s`: the rows of the sources that the agent's settings have. */
-export function configured(tenant: Tenant, owner: Owner): SQL {
+export function configured(tenant: Tenant, owner: KnowledgeAgent): SQL {
   const keys = sourcesOf(tenant, owner.name).map(({ key }) => key);
   return sql`s.tenant = ${tenant.name} and s.agent = ${owner.name} and s.key = any (${stringArray(keys)})`;
 }

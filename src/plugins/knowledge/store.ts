@@ -8,7 +8,7 @@ import { lockAcrossConversations, recordAudit } from "../../kernel/index.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
 import { discard, sweep, writeFile } from "./revisions.ts";
-import { configured, type Owner, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
+import { configured, type KnowledgeAgent, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
 import type { knowledgeDocuments } from "./tables.ts";
 
 /** Tells every process that there is something to index. */
@@ -30,7 +30,7 @@ export interface DocumentSummary
 
 export async function listDocuments(
   tenant: Tenant,
-  owner: Owner,
+  owner: KnowledgeAgent,
   {
     where = sql`true`,
     order = sql`d.id`,
@@ -60,7 +60,7 @@ export interface SourceSummary {
   failed: number;
 }
 
-export function listSources(tenant: Tenant, owner: Owner): Promise<SourceSummary[]> {
+export function listSources(tenant: Tenant, owner: KnowledgeAgent): Promise<SourceSummary[]> {
   const counts = ["indexed", "pending", "failed"].map(
     (status) => `(count(*) filter (where status = '${status}'))::int as ${status}`,
   );
@@ -94,7 +94,7 @@ export interface Upload {
 export async function upload(
   tenant: Tenant,
   caller: string,
-  owner: Owner,
+  owner: KnowledgeAgent,
   { bytes, readers, ...given }: Upload,
 ): Promise<{ id: string; created: boolean }> {
   const name = given.name.trim().normalize();

@@ -8,8 +8,8 @@ import { matchingNote } from "../../search/meaning.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import { hasUploads } from "./jobs.ts";
 import { openDocument, PAGE_CHARS } from "./read.ts";
-import { type Question, searchDocuments } from "./search.ts";
-import { type Owner, sourceOfDocument } from "./sources.ts";
+import { type DocumentRequest, searchDocuments } from "./search.ts";
+import { type KnowledgeAgent, sourceOfDocument } from "./sources.ts";
 
 const HITS = 5;
 
@@ -56,10 +56,10 @@ function isSubAgent({ tenant, agent }: Turn): boolean {
   return everyAgent(tenant).some((known) => known.agent === agent && known.name !== agent.id);
 }
 
-function questionOf(turn: Turn, signal: AbortSignal): Question {
+function questionOf(turn: Turn, signal: AbortSignal): DocumentRequest {
   const { tenant, agent, conversation, actor } = turn;
   // A sub-agent without knowledge of its own reads that of the turn's agent.
-  const owner: Owner = everyAgent(tenant).find(
+  const owner: KnowledgeAgent = everyAgent(tenant).find(
     (known) => known.agent === agent && agent.knowledge.length,
   ) ?? {
     name: agent.id,

@@ -12,7 +12,7 @@ import { matchesAny } from "../../text/globs.ts";
 /** OpenAI and DeepSeek refuse a request with over 128 tools, and an agent has about 20 of its own. */
 const MANY_TOOLS = 108;
 
-interface Outcome {
+interface ServerCheck {
   /** The names of each tool. */
   tools: string[][];
   findings: Finding[];
@@ -21,7 +21,7 @@ interface Outcome {
 /** A server that several agents share is started once. */
 export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
   const { log } = createLogging("silent");
-  const outcomes = new Map<string, Outcome>();
+  const outcomes = new Map<string, ServerCheck>();
   const findings: Finding[] = [];
   for (const { name: agentName, agent } of everyAgent(tenant)) {
     const name = `${tenant.name}/${agentName}`;
@@ -55,12 +55,12 @@ export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
   return findings;
 }
 
-async function checkServer(server: McpServer, log: Log): Promise<Outcome> {
+async function checkServer(server: McpServer, log: Log): Promise<ServerCheck> {
   const { mcpConnection, ServerDown } = await import("./connection.ts");
   const connection = mcpConnection(server, log);
   try {
     const { tools, leftOut } = await connection.check();
-    const findings: Outcome["findings"] = [
+    const findings: ServerCheck["findings"] = [
       {
         level: tools.length ? "ok" : "warn",
         text: `it offers ${tools.length} tool${tools.length === 1 ? "" : "s"}`,

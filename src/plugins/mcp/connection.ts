@@ -34,7 +34,7 @@ export class ServerDown extends Error {
   stderr = "";
 }
 
-interface Session {
+interface McpSession {
   client: Client;
   pipe: Pipe;
   ignoresPing?: boolean;
@@ -42,7 +42,7 @@ interface Session {
 
 export function mcpConnection(server: McpServer, log: Log): McpConnection {
   const timeout = server.timeout * 1000;
-  let current: Promise<Session> | undefined;
+  let current: Promise<McpSession> | undefined;
   let known: Catalogue | undefined;
   /** The last attempt to connect was slow to fail, which no later turn should wait for again. */
   let hangs = false;
@@ -69,7 +69,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
     const status = typeof code === "number" && code >= 300 && server.type === "http" && `HTTP ${code}`;
     return [status, messageOf(error), cause && messageOf(cause)].filter(Boolean).join(": ");
   };
-  const open = async (): Promise<Session> => {
+  const open = async (): Promise<McpSession> => {
     const began = performance.now();
     const client = new Client({ name: "talaria", version: VERSION });
     const pipe = openPipe(server, log);
@@ -91,12 +91,12 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
       throw Object.assign(new ServerDown(`The MCP server ${server.name} is down: ${reason}`), { stderr });
     }
   };
-  const connect = (): Promise<Session> => {
+  const connect = (): Promise<McpSession> => {
     current ??= Promise.resolve().then(open);
     return current;
   };
   /** A call is never sent twice, so this finds out first whether the connection still stands. */
-  const living = async (): Promise<Session> => {
+  const living = async (): Promise<McpSession> => {
     const used = connect();
     const session = await used;
     if (await stands(session, timeout)) return session;
@@ -137,7 +137,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
 }
 
 /** Any answer will do, even an error. Some servers never answer a ping, so those are asked for their tools. */
-async function stands(session: Session, timeout: number): Promise<boolean> {
+async function stands(session: McpSession, timeout: number): Promise<boolean> {
   const { client, ignoresPing } = session;
   try {
     if (ignoresPing) await client.request({ method: "tools/list" }, toolPage, { timeout });

@@ -5,18 +5,18 @@ import { isRecord } from "../../config/interpolate.ts";
 import type { Json, JsonObject } from "../../text/json.ts";
 
 /** Only these keywords, and those of `KEPT`, are ever written. */
-type Schema = {
+type PortableSchema = {
   type?: string;
   description?: string;
-  properties?: Record<string, Schema>;
+  properties?: Record<string, PortableSchema>;
   required?: string[];
-  additionalProperties?: boolean | Schema;
-  items?: Schema;
+  additionalProperties?: boolean | PortableSchema;
+  items?: PortableSchema;
   enum?: string[];
-  anyOf?: Schema[];
+  anyOf?: PortableSchema[];
   default?: Json;
 };
-type Source = Record<string, unknown>;
+type RawSchema = Record<string, unknown>;
 
 const MAX_NODES = 2000;
 const MAX_DEPTH = 32;
@@ -43,21 +43,21 @@ const KEPT: Record<string, string[]> = {
 };
 const DESCRIBED = ["format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"];
 
-const SCALARS: Schema[] = ["string", "number", "boolean"].map((type) => ({ type }));
-const SHALLOW: Schema[] = [...SCALARS, { type: "object" }];
+const SCALARS: PortableSchema[] = ["string", "number", "boolean"].map((type) => ({ type }));
+const SHALLOW: PortableSchema[] = [...SCALARS, { type: "object" }];
 /** Some providers want a type on every value and on every array's items. */
-const ANYTHING: Schema[] = [...SHALLOW, { type: "array", items: { anyOf: SHALLOW } }];
+const ANYTHING: PortableSchema[] = [...SHALLOW, { type: "array", items: { anyOf: SHALLOW } }];
 
 class TooLarge extends Error {}
 
 interface Walk {
-  root: Source;
+  root: RawSchema;
   nodes: number;
   referenceDepth: number;
 }
 
 /** Where in the schema a node is. */
-interface Place {
+interface Position {
   depth: number;
   /** The references that were followed to reach it. */
   followed: string[];
@@ -79,20 +79,20 @@ export function portableSchema(source: unknown): JsonObject {
 }
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const recordOf = (value: unknown): Source => (isRecord(value) ? value : {});
+const recordOf = (value: unknown): RawSchema => (isRecord(value) ? value : {});
 const distinct = <Item>(items: Item[]): Item[] => [
   ...new Map(items.map((item) => [JSON.stringify(item), item])).values(),
 ];
 
-function described(schema: Schema, ...texts: unknown[]): Schema {
+function described(schema: PortableSchema, ...texts: unknown[]): PortableSchema {
   const parts = [...texts, schema.description].filter((text) => text && typeof text === "string");
   return parts.length ? { ...schema, description: distinct(parts).join(" ") } : schema;
 }
 
 /** A schema that takes what any of these takes. */
-function union(options: Schema[]): Schema {
+function union(options: PortableSchema[]): PortableSchema {
   const all = distinct(options.flatMap((option) => option.anyOf ?? [option]));
-  if (all.length === 1) return all[0] as Schema;
+  if (all.length === 1) return all[0] as PortableSchema;
   // A union of constants, which has no descriptions to lose, reads best as one list.
   if (all.every((option) => option.enum && !option.description))
     return { type: "string", enum: distinct(all.flatMap((option) => option.enum ?? [])) };
@@ -100,7 +100,7 @@ function union(options: Schema[]): Schema {
 }
 
 /** A schema that asks for what both ask for. Where they differ, `top` wins. */
-function merged(base: Source, top: Source): Source {
+function merged(base: RawSchema, top: RawSchema): RawSchema {
   const both = { ...base, ...top };
   const [below, above] = [recordOf(base.properties), recordOf(top.properties)];
   if (base.properties && top.properties) {
@@ -113,23 +113,27 @@ function merged(base: Source, top: Source): Source {
   return { ...both, required: [...listOf(base.required), ...listOf(top.required)] };
 }
 
-function lookUp(reference: string, root: Source): unknown {
+function lookUp(reference: string, root: RawSchema): unknown {
   if (!/^#(\/|$)/.test(reference)) return undefined;
   const keys = reference.split("/").slice(1);
   return keys.reduce<unknown>((node, escaped) => {
     const key = escaped.replaceAll("~1", "/").replaceAll("~0", "~");
-    const owner = Object(node) as Source;
+    const owner = Object(node) as RawSchema;
     const found = Object.keys(owner).find((name) => name === key || encodeURIComponent(name) === key);
     return found === undefined ? undefined : owner[found];
   }, root);
 }
 
 /** Folds `$ref` and `allOf` into the node. A reference to something that holds it is only outlined. */
-function flatten(source: unknown, walk: Walk, { depth, followed }: Place): Source & { followed: string[] } {
+function flatten(
+  source: unknown,
+  walk: Walk,
+  { depth, followed }: Position,
+): RawSchema & { followed: string[] } {
   if (++walk.nodes > MAX_NODES || depth > MAX_DEPTH) throw new TooLarge();
   // Some servers write a bare type's name in place of a schema.
   const { $ref, allOf, ...own } =
-    typeof source === "string" ? ({ type: source } as Source) : recordOf(source);
+    typeof source === "string" ? ({ type: source } as RawSchema) : recordOf(source);
   const inner = { depth: depth + 1, followed };
   const parts = listOf(allOf).map((part) => flatten(part, walk, inner));
   if (typeof $ref === "string") {
@@ -147,7 +151,7 @@ function flatten(source: unknown, walk: Walk, { depth, followed }: Place): Sourc
   };
 }
 
-function rewrite(source: unknown, walk: Walk, place: Place): Schema {
+function rewrite(source: unknown, walk: Walk, place: Position): PortableSchema {
   const { followed, anyOf, oneOf, description, default: given, ...node } = flatten(source, walk, place);
   const inner = { depth: place.depth + 1, followed };
   const branches = listOf(anyOf ?? oneOf);
@@ -167,7 +171,7 @@ function rewrite(source: unknown, walk: Walk, place: Place): Schema {
 }
 
 /** The types that a node names, or else implies. */
-function typesOf(node: Source, values: unknown[]): string[] {
+function typesOf(node: RawSchema, values: unknown[]): string[] {
   const named = [node.type]
     .flat()
     .flatMap((type) => (typeof type === "string" && TYPES.get(type.toLowerCase())) || []);
@@ -183,9 +187,14 @@ function isLimit(key: string, value: unknown): boolean {
   return key.endsWith("imum") ? Number.isFinite(value) : Number.isSafeInteger(value) && Number(value) >= 0;
 }
 
-function ofType(type: string, node: Source, values: unknown[], child: (source: unknown) => Schema): Schema {
+function ofType(
+  type: string,
+  node: RawSchema,
+  values: unknown[],
+  child: (source: unknown) => PortableSchema,
+): PortableSchema {
   const limits = (KEPT[type] ?? []).filter((key) => isLimit(key, node[key]));
-  const schema: Schema = { type, ...Object.fromEntries(limits.map((key) => [key, node[key]])) };
+  const schema: PortableSchema = { type, ...Object.fromEntries(limits.map((key) => [key, node[key]])) };
   if (type === "array") {
     const places = [...listOf(node.prefixItems), ...listOf(node.items)];
     const items = isRecord(node.items) || places.length === 0 ? [...places, node.items] : places;
@@ -203,11 +212,11 @@ function ofType(type: string, node: Source, values: unknown[], child: (source: u
     : described(schema, `One of: ${allowed.map((value) => JSON.stringify(value)).join(", ")}.`);
 }
 
-const nameOf = ({ type = "any", description }: Schema): string =>
+const nameOf = ({ type = "any", description }: PortableSchema): string =>
   description ? `${type} (${description})` : type;
 
-function membersOf(node: Source, child: (source: unknown) => Schema): Schema {
-  const members: Schema = {};
+function membersOf(node: RawSchema, child: (source: unknown) => PortableSchema): PortableSchema {
+  const members: PortableSchema = {};
   const sources = Object.entries(recordOf(node.properties)).filter(([, source]) => source !== false);
   if (node.properties)
     members.properties = Object.fromEntries(sources.map(([name, source]) => [name, child(source)]));
@@ -223,14 +232,14 @@ function membersOf(node: Source, child: (source: unknown) => Schema): Schema {
 }
 
 /** The top must be one object. A union becomes all of its properties, with the choices in the description. */
-function asOneObject(schema: Schema): Schema {
+function asOneObject(schema: PortableSchema): PortableSchema {
   const objects = (schema.anyOf ?? [schema]).filter(({ type }) => type === "object");
   if (objects.length === 0) throw new Error("its input is not an object");
   if (objects.length === 1) return described({ properties: {}, ...objects[0] }, schema.description);
   const names = distinct(objects.flatMap(({ properties = {} }) => Object.keys(properties)));
   const properties = names.map((name) => {
     const forms = objects.flatMap(({ properties = {} }) =>
-      Object.hasOwn(properties, name) ? [properties[name] as Schema] : [],
+      Object.hasOwn(properties, name) ? [properties[name] as PortableSchema] : [],
     );
     return [name, distinct(forms).length === 1 ? forms[0] : union(forms)];
   });

@@ -6,7 +6,7 @@ import { agentOfAudience } from "../../kernel/index.ts";
 import type { RouteCall } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { BadInput } from "../../text/refusal.ts";
-import type { Source } from "./scope.ts";
+import type { Provenance } from "./scope.ts";
 
 export const versionNumber = z
   .int()
@@ -22,7 +22,7 @@ export const provenanceShape = {
   created_at: z.string(),
 };
 
-export function sourceOfCall({ tenant, caller }: Pick<RouteCall, "tenant" | "caller">): Source {
+export function provenanceOfCall({ tenant, caller }: Pick<RouteCall, "tenant" | "caller">): Provenance {
   return { author: caller, now: tenant.now() };
 }
 

@@ -6,13 +6,13 @@ import { inEveryLocale, t } from "../../text/locale.ts";
 import { eraseNotes } from "./erase.ts";
 import { holding } from "./find.ts";
 import { skipReviews } from "./review-queue.ts";
-import { belongingTo, commandScope, sourceOf, sourceOfNote } from "./scope.ts";
+import { belongingTo, commandScope, provenanceOf, sourceOfNote } from "./scope.ts";
 import { type Note, restoreNote, selectNotes } from "./store.ts";
-import type { Target } from "./tables.ts";
+import type { NoteTarget } from "./tables.ts";
 
 const MAX_LISTED = 50;
 
-const TARGETS: Target[] = ["memory", "audience", "user"];
+const TARGETS: NoteTarget[] = ["memory", "audience", "user"];
 
 function list(notes: Note[], { tenant: { locale }, cite }: CommandContext): string {
   const sections = TARGETS.flatMap((target) => {
@@ -68,7 +68,7 @@ const memory: Command = {
     if (allowed.length === 0)
       return t(tenant.locale, archived.length ? "memory.not_yours" : "memory.nothing");
     for (const note of allowed) {
-      await restoreNote(tenant.db, agent, note, undefined, sourceOf(commandScope(context)));
+      await restoreNote(tenant.db, agent, note, undefined, provenanceOf(commandScope(context)));
       await auditCommand(context, "memory.restore", note.id);
     }
     return t(tenant.locale, "memory.restored", { count: allowed.length });

@@ -7,8 +7,8 @@ import type { Job, Turn } from "../../sdk/plugin.ts";
 import { type Embedder, embedTexts, LEASE_SECONDS, perEmbeddingAgent } from "../../search/embedding.ts";
 import { BY_WORDS_ONLY, type Meaning, meaningOf } from "../../search/meaning.ts";
 import { modelKey, pack, signsOf } from "../../search/vectors.ts";
-import type { Brief } from "./find.ts";
-import { type Scope, visibleIn } from "./scope.ts";
+import type { NoteSummary } from "./find.ts";
+import { type MemoryScope, visibleIn } from "./scope.ts";
 
 /** Nobody asked for this search, so a slow service must not hold up the answer for long. */
 const RECALL_SECONDS = 2;
@@ -60,7 +60,7 @@ async function embedBatch({ name, config, ...spender }: Embedder, signal: AbortS
 }
 
 /** A turn's message is embedded only if there is a note to recall that the model has not been shown. */
-export async function meaningOfTurn(turn: Turn, scope: Scope, shown: Brief[]): Promise<Meaning> {
+export async function meaningOfTurn(turn: Turn, scope: MemoryScope, shown: NoteSummary[]): Promise<Meaning> {
   const { agent, tenant, signal } = turn;
   if (!agent.embeddings) return BY_WORDS_ONLY;
   const unshown = await rows(

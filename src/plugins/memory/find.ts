@@ -7,7 +7,7 @@ import { sum } from "../../search/rank.ts";
 import { keyTerms, otherStems, possibleStems } from "../../search/terms.ts";
 import { nearestRows } from "../../search/vectors.ts";
 import { head } from "../../text/clean.ts";
-import { type Scope, visibleIn } from "./scope.ts";
+import { type MemoryScope, visibleIn } from "./scope.ts";
 import { threatIn } from "./screen.ts";
 import { strengthAt } from "./strength.ts";
 import type { Memory } from "./tables.ts";
@@ -15,15 +15,15 @@ import type { Memory } from "./tables.ts";
 const MAX_MATCHES = 100;
 const MAX_STEMMED_CHARS = 2000;
 
-export type Brief = Pick<Memory, "id" | "target" | "owner" | "content">;
+export type NoteSummary = Pick<Memory, "id" | "target" | "owner" | "content">;
 
-export interface Match extends Brief {
+export interface Match extends NoteSummary {
   /** The query's terms that it holds. */
   shared: string[];
 }
 
 /** Each location's notes, strongest first, with enough to spare for passing over long ones. */
-export function strongestQuery(scope: Scope): SQL {
+export function strongestQuery(scope: MemoryScope): SQL {
   const { char_limit, user_char_limit } = scope.agent.memory;
   return sql`select id, target, owner, content from (
       select id, target, owner, content, row_number() over location as place, sum(length(content)) over location as filled
@@ -34,7 +34,7 @@ export function strongestQuery(scope: Scope): SQL {
 
 /** A message shows its language, so only that one's stems are looked for unless `stems` says otherwise. */
 export function matchesQuery(
-  scope: Scope,
+  scope: MemoryScope,
   text: string,
   stems: string[] = otherStems(head(text, MAX_STEMMED_CHARS)),
 ): SQL {
@@ -56,18 +56,18 @@ function wordScores(matches: Match[]): Map<string, number> {
 /** The best of the matches by words and, if `meaning` has a vector, of the notes that are near it. */
 export async function bestMatches(
   db: Db,
-  scope: Scope,
+  scope: MemoryScope,
   matches: Match[],
   limit: number,
   meaning: Meaning,
-): Promise<(Brief & Scored)[]> {
+): Promise<(NoteSummary & Scored)[]> {
   const query = await meaning.vector();
   const near = query && (await nearestRows(db, sql`talaria.memories`, visibleIn(scope), query));
   const words = wordScores(matches);
   const scores = near?.size && query ? fuse(words, near, query.minSimilarity) : words;
   const missing = [...scores.keys()].slice(0, MAX_MATCHES).filter((id) => !words.has(id));
   const others = missing.length
-    ? await rows<Brief>(
+    ? await rows<NoteSummary>(
         db,
         sql`select id, target, owner, content from talaria.memories where id = any (${uuidArray(missing)}) and ${visibleIn(scope)}`,
       )
@@ -75,7 +75,7 @@ export async function bestMatches(
   const ranked = [...matches, ...others]
     .map((note) => ({ ...note, score: scores.get(note.id) ?? 0 }))
     .sort((a, b) => b.score - a.score);
-  const best: (Brief & Scored)[] = [];
+  const best: (NoteSummary & Scored)[] = [];
   for (const note of ranked) if (best.length < limit && !threatIn(note.content)) best.push(note);
   return best;
 }
@@ -83,11 +83,11 @@ export async function bestMatches(
 /** Archived notes are found too. */
 export async function findNotes(
   db: Db,
-  scope: Scope,
+  scope: MemoryScope,
   text: string,
   limit: number,
   meaning: Meaning,
-): Promise<Brief[]> {
+): Promise<NoteSummary[]> {
   const matches = await rows<Match>(db, matchesQuery(scope, text, [...possibleStems(text).keys()]));
   const best = await bestMatches(db, scope, matches, MAX_MATCHES, meaning);
   return meaning.rerank(best, limit, ({ content }) => content);
@@ -104,7 +104,7 @@ export function holding<Held extends { content: string }>(notes: Held[], text: s
 export async function markRecalled(
   tx: Db,
   turnId: string,
-  notes: Pick<Brief, "id">[],
+  notes: Pick<NoteSummary, "id">[],
   now: Date,
 ): Promise<void> {
   await rows(

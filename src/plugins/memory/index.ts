@@ -10,7 +10,14 @@ import { prompt } from "../../text/prompts.ts";
 import { memoryCommands } from "./commands.ts";
 import { embedNotes, meaningOfTurn } from "./embedding.ts";
 import { eraseMemory } from "./erase.ts";
-import { type Brief, bestMatches, type Match, markRecalled, matchesQuery, strongestQuery } from "./find.ts";
+import {
+  bestMatches,
+  type Match,
+  markRecalled,
+  matchesQuery,
+  type NoteSummary,
+  strongestQuery,
+} from "./find.ts";
 import { copyThreadMemory } from "./move.ts";
 import { memoryPages } from "./pages.tsx";
 import { fitting, isShown, notesElement, profileShown, shownText, snapshot } from "./render.ts";
@@ -20,10 +27,10 @@ import { scopeOf, sourceOfNote, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
 import { upkeepJobs } from "./upkeep.ts";
 
-export { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "./api-fields.ts";
+export { agentFor, byAgent, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
 export { auditCommand } from "./commands.ts";
 export { versionsErased } from "./erase.ts";
-export { type Brief, findNotes, markRecalled } from "./find.ts";
+export { findNotes, markRecalled, type NoteSummary } from "./find.ts";
 export { afterCursor, cursorOf } from "./list.ts";
 export { notesElement } from "./render.ts";
 export { mayUse, type ReviewContext, type ReviewPlugin } from "./review.ts";
@@ -32,10 +39,10 @@ export { noteShape, showNote } from "./routes.ts";
 export {
   commandScope,
   expectTeacher,
-  type Scope,
-  type Source,
+  type MemoryScope,
+  type Provenance,
+  provenanceOf,
   scopeOf,
-  sourceOf,
   sourceOfNote,
 } from "./scope.ts";
 export { expectHarmless, threatIn } from "./screen.ts";
@@ -46,8 +53,8 @@ export { archiveFaded } from "./upkeep.ts";
 const RECALLED = 3;
 
 /** What a turn reads of memory, in one statement. */
-interface Found {
-  strongest: Brief[];
+interface TurnMemory {
+  strongest: NoteSummary[];
   matches: Match[];
   /** Whether the turn may be the one that a review is due after. */
   reviewDue: boolean;
@@ -127,11 +134,11 @@ function readInstructions(tenant: Tenant): void {
   }
 }
 
-async function lookUp(turn: Turn): Promise<Found> {
+async function lookUp(turn: Turn): Promise<TurnMemory> {
   const scope = scopeOf(turn);
   const { review_every } = turn.agent.memory;
   const [strongest, matches, [earlier]] = await Promise.all([
-    turn.query<Brief>(strongestQuery(scope)),
+    turn.query<NoteSummary>(strongestQuery(scope)),
     turn.query<Match>(matchesQuery(scope, incomingText(turn))),
     review_every ? turn.query<{ turns: number }>(unreviewedTurns(turn)) : [],
   ]);
@@ -143,10 +150,13 @@ function shownTo(turn: Turn): string {
 }
 
 /** Nothing that the model has already been shown is repeated. */
-function notesFor(turn: Turn, strongest: Brief[], recalled: Brief[], shown: string): Addition {
+function notesFor(turn: Turn, strongest: NoteSummary[], recalled: NoteSummary[], shown: string): Addition {
   const scope = scopeOf(turn);
   const { person, name } = turn.actor;
-  const block = (attributes: Record<string, string | undefined>, notes: Brief[]): Addition["content"] =>
+  const block = (
+    attributes: Record<string, string | undefined>,
+    notes: NoteSummary[],
+  ): Addition["content"] =>
     notes.length
       ? [{ type: "text", text: notesElement(attributes, notes), sources: notes.map(sourceOfNote) }]
       : [];

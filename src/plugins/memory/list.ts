@@ -6,7 +6,7 @@ import { BadInput } from "../../text/refusal.ts";
 import type { NoteLocation } from "./scope.ts";
 import { atLocation, type Note, selectNotes } from "./store.ts";
 
-export interface Listing {
+export interface NoteFilter {
   /** Words that each note must hold. */
   q?: string;
   tag?: string;
@@ -35,7 +35,7 @@ export function listNotes(
   db: Db,
   location: Omit<NoteLocation, "audience">,
   now: Date,
-  { q, tag, archived, removed = false, limit, cursor }: Listing = {},
+  { q, tag, archived, removed = false, limit, cursor }: NoteFilter = {},
 ): Promise<Note[]> {
   const where = and(
     atLocation(location),

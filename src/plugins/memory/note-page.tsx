@@ -14,7 +14,7 @@ import { BadFields, Refusal } from "../../text/refusal.ts";
 import { eraseNotes } from "./erase.ts";
 import en from "./locales/en.json" with { type: "json" };
 import zh from "./locales/zh.json" with { type: "json" };
-import { limitOf, type NoteLocation, type Source } from "./scope.ts";
+import { limitOf, type NoteLocation, type Provenance } from "./scope.ts";
 import { threatIn } from "./screen.ts";
 import { editNote, getNote, type Note, noteHistory, restoreNote } from "./store.ts";
 
@@ -23,9 +23,9 @@ export const t = defineWords({ en, zh });
 export const noteFields = z.object({ content: z.string().trim().min(1), tier: z.enum(["normal", "core"]) });
 const edit = noteFields.extend({ version: z.coerce.number().int() });
 
-type Place = Pick<NoteLocation, "target" | "agent" | "owner">;
+type NoteOwner = Pick<NoteLocation, "target" | "agent" | "owner">;
 
-export function scopeLabel(locale: Locale, { target, agent, owner }: Place, nameOf: NameOf): string {
+export function scopeLabel(locale: Locale, { target, agent, owner }: NoteOwner, nameOf: NameOf): string {
   return owner ? t(locale, `scope.${target}`, { name: nameOf(owner) }) : t(locale, "scope.global", { agent });
 }
 
@@ -60,7 +60,7 @@ export function NoteFields({
 }
 
 /** The store checks the same, but in words for a model, and not beside the field. */
-export function checkText({ tenant, locale }: Visit, { agent, target }: Place, content: string): void {
+export function checkText({ tenant, locale }: Visit, { agent, target }: NoteOwner, content: string): void {
   const [length, limit, threat] = [
     codePoints(content),
     limitOf(agentOf(tenant, agent), target),
@@ -76,7 +76,7 @@ async function change(
   visit: Visit,
   action: "edit" | "restore" | "erase",
   seen: string | number | undefined,
-  apply: (tx: Tenant, note: Note, source: Source) => Promise<unknown>,
+  apply: (tx: Tenant, note: Note, provenance: Provenance) => Promise<unknown>,
 ): Promise<{ to: string; notice: string }> {
   const { tenant, caller, locale } = visit;
   const id = idIn(visit, "memory");
@@ -101,17 +101,17 @@ export const notePages: Page[] = [
     get: show,
     post(visit) {
       const given = parseForm(visit, edit);
-      return change(visit, "edit", given.version, (tx, note, source) => {
+      return change(visit, "edit", given.version, (tx, note, provenance) => {
         checkText(visit, note, given.content);
-        return editNote(tx.db, agentOf(tx, note.agent), note, given, source);
+        return editNote(tx.db, agentOf(tx, note.agent), note, given, provenance);
       });
     },
   },
   {
     path: "/memory/:id/restore/:version",
     post: (visit) =>
-      change(visit, "restore", visit.form.seen, (tx, note, source) =>
-        restoreNote(tx.db, agentOf(tx, note.agent), note, Number(visit.params.version), source),
+      change(visit, "restore", visit.form.seen, (tx, note, provenance) =>
+        restoreNote(tx.db, agentOf(tx, note.agent), note, Number(visit.params.version), provenance),
       ),
   },
   {

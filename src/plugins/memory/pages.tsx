@@ -163,8 +163,8 @@ async function add(visit: Visit): Promise<{ to: string; notice: string }> {
   const location = locationOf(tenant, chosen);
   checkText(visit, location, given.content);
   return tenant.transaction(async (tx) => {
-    const source = { author: caller, now: tx.now() };
-    const { note, added } = await addNote(tx.db, agentOf(tx, location.agent), location, given, source);
+    const provenance = { author: caller, now: tx.now() };
+    const { note, added } = await addNote(tx.db, agentOf(tx, location.agent), location, given, provenance);
     await recordAudit(tx, caller, "memory.add", note.id);
     return { to: `/memory/${note.id}`, notice: t(locale, added ? "added" : "known") };
   });

@@ -3,25 +3,25 @@ import type { Step } from "../../agent/steps.ts";
 import { textOf } from "../../models/model.ts";
 import { codePoints } from "../../text/clean.ts";
 import { element, prompt, withoutTags } from "../../text/prompts.ts";
-import type { Brief } from "./find.ts";
-import { limitOf, type Scope, threadOwner } from "./scope.ts";
+import type { NoteSummary } from "./find.ts";
+import { limitOf, type MemoryScope, threadOwner } from "./scope.ts";
 import { threatIn } from "./screen.ts";
-import type { Target } from "./tables.ts";
+import type { NoteTarget } from "./tables.ts";
 
-type Shown = Pick<Brief, "content">;
+type NoteText = Pick<NoteSummary, "content">;
 
 /** A list item that can pose as neither a heading nor a message. A poisoned row gives a placeholder. */
-export function lineOf({ content }: Shown): string {
+export function lineOf({ content }: NoteText): string {
   const threat = threatIn(content);
   if (threat) return `- ${prompt("memory/blocked", { threat })}`;
   return `- ${withoutTags(content, ["message", "notes"]).replaceAll("\n", "\n  ")}`;
 }
 
-export function linesOf(notes: Shown[]): string {
+export function linesOf(notes: NoteText[]): string {
   return notes.map(lineOf).join("\n");
 }
 
-export function notesElement(attributes: Record<string, string | undefined>, notes: Shown[]): string {
+export function notesElement(attributes: Record<string, string | undefined>, notes: NoteText[]): string {
   return element("notes", attributes, linesOf(notes));
 }
 
@@ -45,12 +45,17 @@ export function profileShown(history: readonly Step[], id: string): string {
     .join("\n");
 }
 
-export function isShown(note: Shown, shown: string): boolean {
+export function isShown(note: NoteText, shown: string): boolean {
   return shown.includes(`\n${lineOf(note)}\n`);
 }
 
 /** The strongest notes of one location that fit its limit. */
-export function fitting({ agent }: Scope, strongest: Brief[], target: Target, person?: string): Brief[] {
+export function fitting(
+  { agent }: MemoryScope,
+  strongest: NoteSummary[],
+  target: NoteTarget,
+  person?: string,
+): NoteSummary[] {
   let room = limitOf(agent, target);
   const taken = new Set<string>();
   return strongest.filter((note) => {
@@ -65,8 +70,8 @@ export function fitting({ agent }: Scope, strongest: Brief[], target: Target, pe
 
 /** `empty` keeps the first heading even with no notes under it. */
 export function snapshot(
-  scope: Scope,
-  strongest: Brief[],
+  scope: MemoryScope,
+  strongest: NoteSummary[],
   { empty, profile }: { empty: boolean; profile: boolean },
 ): string[] {
   const key = threadOwner(scope);

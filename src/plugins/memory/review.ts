@@ -14,10 +14,10 @@ import type { Message, Plugin, Tenant, Tool } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { matchesAny } from "../../text/globs.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import { type Brief, strongestQuery } from "./find.ts";
+import { type NoteSummary, strongestQuery } from "./find.ts";
 import { shownText, snapshot } from "./render.ts";
 import { ANSWERED, holdsReview } from "./review-queue.ts";
-import { type Scope, scopeOf, speakersOf } from "./scope.ts";
+import { type MemoryScope, scopeOf, speakersOf } from "./scope.ts";
 import type { Review } from "./tables.ts";
 import { memoryTool } from "./tool.ts";
 
@@ -29,7 +29,7 @@ const TRANSCRIPT_CHARS = 60_000;
 /** What a tool needs from a review, in place of a turn. */
 export interface ReviewContext {
   tenant: Tenant;
-  scope: Scope;
+  scope: MemoryScope;
   /** Metered, within the budget and retried. */
   model(purpose: string): Model;
 }
@@ -42,7 +42,7 @@ export interface ReviewPlugin extends Plugin {
 /** An erasure, or another worker, has taken the review away. */
 export class ReviewLost extends Interruption {}
 
-interface Exchange {
+interface ReviewedTurn {
   said: Pick<Message, "person" | "speaker" | "text" | "detail">[];
   reply: string | null;
 }
@@ -54,8 +54,8 @@ export function mayUse({ tools, approval }: AgentConfig, name: string): boolean 
 }
 
 /** Oldest first. Overheard messages and tool results are left out: nobody said them to the bot. */
-async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review): Promise<Exchange[]> {
-  const newest = await rows<Exchange>(
+async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review): Promise<ReviewedTurn[]> {
+  const newest = await rows<ReviewedTurn>(
     db,
     sql`select said, reply from ${readable.turns} t, lateral (
         select json_agg(json_build_object('person', person, 'speaker', speaker, 'text', text, 'detail', detail) order by seq) as said
@@ -68,13 +68,13 @@ async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review
 }
 
 /** Where only admins teach, their words are reviewed alone, or else one person's, for their profile. */
-function teachable(exchanges: Exchange[]): Exchange[] {
+function teachable(exchanges: ReviewedTurn[]): ReviewedTurn[] {
   const taught = exchanges.filter(({ said }) => speakersOf(said).mayTeach);
   if (taught.length) return taught;
   return speakersOf(exchanges.flatMap(({ said }) => said)).alone ? exchanges : [];
 }
 
-function transcriptOf(exchanges: Exchange[]): string {
+function transcriptOf(exchanges: ReviewedTurn[]): string {
   const line = (attributes: Record<string, string | undefined>, text: string): string =>
     element("message", attributes, cut(text, MESSAGE_CHARS));
   const lines = exchanges.flatMap(({ said, reply }) => [
@@ -120,7 +120,7 @@ export async function runReview(tenant: Tenant, review: Review, signal: AbortSig
   const payer = { tenant, agent, channel, conversationId, person: scope.people.at(-1) };
   const model = (purpose: string): Model => meteredModel({ ...payer, purpose });
   const others = tenant.plugins.filter((plugin): plugin is ReviewPlugin => "reviewTools" in plugin);
-  const notes = await rows<Brief>(db, strongestQuery(scope));
+  const notes = await rows<NoteSummary>(db, strongestQuery(scope));
   const sections = snapshot(scope, notes, { empty: true, profile: scope.alone });
   const system = [prompt("memory/review"), ...sections].join("\n\n");
   const steps: Step[] = [userStep(transcriptOf(exchanges))];

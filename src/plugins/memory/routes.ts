@@ -5,12 +5,12 @@ import type { Route, RouteCall } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "./api-fields.ts";
+import { agentFor, byAgent, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
 import { eraseNotes } from "./erase.ts";
 import { cursorOf, listNotes } from "./list.ts";
 import type { NoteLocation } from "./scope.ts";
 import { addNote, editNote, getNote, type Note, noteHistory, restoreNote } from "./store.ts";
-import type { Target } from "./tables.ts";
+import type { NoteTarget } from "./tables.ts";
 
 const target = z.enum(["memory", "audience", "user"]);
 const tier = z.enum(["normal", "core"]);
@@ -76,14 +76,15 @@ export function showNote(note: Note): z.infer<typeof noteShape> {
 
 function locationOf(
   tenant: Tenant,
-  given: z.infer<z.ZodObject<typeof place>> & { target?: Target },
+  given: z.infer<z.ZodObject<typeof place>> & { target?: NoteTarget },
 ): NoteLocation {
   const { session_key, user } = given;
-  const home = session_key === undefined ? undefined : parseSessionKey(tenant, session_key);
-  const audience = given.audience ?? home?.audience;
-  const target = given.target ?? (user ? "user" : given.audience && !home ? "audience" : "memory");
+  const conversation = session_key === undefined ? undefined : parseSessionKey(tenant, session_key);
+  const audience = given.audience ?? conversation?.audience;
+  const target = given.target ?? (user ? "user" : given.audience && !conversation ? "audience" : "memory");
   const common = { tenant: tenant.name, agent: agentFor(tenant, given.agent, audience).id, target };
-  if (home && audience !== home.audience) throw new BadInput("session_key is not in that audience.");
+  if (conversation && audience !== conversation.audience)
+    throw new BadInput("session_key is not in that audience.");
   if (target === "user") {
     if (!user || !/^[^:]+:./.test(user))
       throw new BadInput("user must name a person, such as lark:ou_1 or api:alice.");
@@ -95,7 +96,7 @@ function locationOf(
     return { ...common, owner: audience, audience };
   }
   // A note meant for one audience must never become global.
-  if (audience && !home) throw new BadInput("The target memory takes session_key, not audience.");
+  if (audience && !conversation) throw new BadInput("The target memory takes session_key, not audience.");
   return { ...common, owner: session_key ?? "", audience: audience ?? null };
 }
 
@@ -158,7 +159,7 @@ export const memoryRoutes: Route[] = [
           agentOf(tenant, location.agent),
           location,
           body,
-          sourceOfCall(call),
+          provenanceOfCall(call),
         );
         if (added) await recordAudit(tx, caller, "memory.add", note.id);
         return showNote(note);
@@ -188,7 +189,7 @@ export const memoryRoutes: Route[] = [
     reply: noteShape,
     handle: (call) =>
       change(call, "memory.edit", (tx, note) =>
-        editNote(tx.db, agentOf(call.tenant, note.agent), note, call.body, sourceOfCall(call)),
+        editNote(tx.db, agentOf(call.tenant, note.agent), note, call.body, provenanceOfCall(call)),
       ),
   }),
   defineRoute({
@@ -236,7 +237,7 @@ export const memoryRoutes: Route[] = [
     reply: noteShape,
     handle: (call) =>
       change(call, "memory.restore", (tx, note) =>
-        restoreNote(tx.db, agentOf(call.tenant, note.agent), note, call.body.version, sourceOfCall(call)),
+        restoreNote(tx.db, agentOf(call.tenant, note.agent), note, call.body.version, provenanceOfCall(call)),
       ),
   }),
 ];

@@ -6,9 +6,9 @@ import type { Readers } from "../../kernel/index.ts";
 import { isPrivate } from "../../kernel/index.ts";
 import type { CommandContext, Conversation, Message, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
-import type { Memory, Target } from "./tables.ts";
+import type { Memory, NoteTarget } from "./tables.ts";
 
-export interface Scope {
+export interface MemoryScope {
   tenant: string;
   agent: AgentConfig;
   conversation: Conversation;
@@ -27,7 +27,7 @@ export interface Scope {
 export type NoteLocation = Pick<Memory, "tenant" | "agent" | "target" | "owner" | "audience">;
 
 /** Who makes a change, and when. */
-export interface Source {
+export interface Provenance {
   author: string | null;
   /** Everyone whose words it may come from. */
   people?: string[];
@@ -38,7 +38,7 @@ export interface Source {
 
 type Spoken = Pick<Message, "person" | "detail">;
 
-export function speakersOf(messages: Spoken[]): Pick<Scope, "people" | "alone" | "mayTeach"> {
+export function speakersOf(messages: Spoken[]): Pick<MemoryScope, "people" | "alone" | "mayTeach"> {
   const people = [...new Set(messages.flatMap(({ person }) => person ?? []))];
   return {
     people,
@@ -48,9 +48,9 @@ export function speakersOf(messages: Spoken[]): Pick<Scope, "people" | "alone" |
 }
 
 /** A turn, or as much of one as a command or a review has. */
-type Occasion = Pick<Turn, "tenant" | "agent" | "conversation"> & { id?: string | null; messages: Spoken[] };
+type TurnLike = Pick<Turn, "tenant" | "agent" | "conversation"> & { id?: string | null; messages: Spoken[] };
 
-export function scopeOf({ id = null, tenant, agent, conversation, messages }: Occasion): Scope {
+export function scopeOf({ id = null, tenant, agent, conversation, messages }: TurnLike): MemoryScope {
   const speakers = speakersOf(messages);
   const channel = tenant.channels.get(conversation.channel);
   // Everyone teaches in their own DM, even where only admins teach.
@@ -67,26 +67,26 @@ export function scopeOf({ id = null, tenant, agent, conversation, messages }: Oc
   };
 }
 
-export function commandScope(context: CommandContext): Scope {
+export function commandScope(context: CommandContext): MemoryScope {
   return scopeOf({ ...context, id: null });
 }
 
-export function sourceOf({ people, alone, conversation, turnId, now }: Scope): Source {
+export function provenanceOf({ people, alone, conversation, turnId, now }: MemoryScope): Provenance {
   return { author: alone ? (people[0] ?? null) : null, people, conversationId: conversation.id, turnId, now };
 }
 
 /** The owner of the notes whose target is `memory`. */
-export function threadOwner({ agent, conversation }: Scope): string {
+export function threadOwner({ agent, conversation }: MemoryScope): string {
   return agent.memory.thread_scoped ? conversation.sessionKey : "";
 }
 
 /** The rows of `memories` that may be shown here. */
-export function visibleIn(scope: Scope): SQL {
+export function visibleIn(scope: MemoryScope): SQL {
   return sql`${belongingTo(scope)} and not removed`;
 }
 
 /** Those, and the ones that the agent has removed. */
-export function belongingTo(scope: Scope): SQL {
+export function belongingTo(scope: MemoryScope): SQL {
   const { tenant, agent, conversation, people } = scope;
   const thread = threadOwner(scope);
   const anywhere = agent.memory.profile === "everywhere" || isPrivate(conversation);
@@ -96,12 +96,12 @@ export function belongingTo(scope: Scope): SQL {
       else owner not in (${thread}, ${conversation.audience}) and (${anywhere} or audience is null or audience = ${conversation.audience}) end`;
 }
 
-export function expectTeacher({ mayTeach }: Scope): void {
+export function expectTeacher({ mayTeach }: MemoryScope): void {
   if (!mayTeach) throw new Error(prompt("memory/admins-only"));
 }
 
 /** Where a write from this scope goes. Throws if it may not be made. */
-export function locationFor(scope: Scope, target: Target): NoteLocation {
+export function locationFor(scope: MemoryScope, target: NoteTarget): NoteLocation {
   const { audience } = scope.conversation;
   const common = { tenant: scope.tenant, agent: scope.agent.id, target };
   if (target === "user") {
@@ -116,7 +116,7 @@ export function locationFor(scope: Scope, target: Target): NoteLocation {
   return { ...common, owner, audience: owner ? audience : null };
 }
 
-export function limitOf({ memory }: AgentConfig, target: Target): number {
+export function limitOf({ memory }: AgentConfig, target: NoteTarget): number {
   return target === "user" ? memory.user_char_limit : memory.char_limit;
 }
 

@@ -7,16 +7,16 @@ import { refreshPrefixes } from "../../kernel/index.ts";
 import { otherStems, termsOf } from "../../search/terms.ts";
 import { clean, codePoints } from "../../text/clean.ts";
 import { BadInput, Refusal } from "../../text/refusal.ts";
-import { limitOf, type NoteLocation, readersOf, type Source } from "./scope.ts";
+import { limitOf, type NoteLocation, type Provenance, readersOf } from "./scope.ts";
 import { expectHarmless } from "./screen.ts";
 import { strengthAt } from "./strength.ts";
 import { type Memory, type MemoryVersion, memories, memoryUses, memoryVersions } from "./tables.ts";
 
 export type Note = Memory & { strength: number };
 
-export type Settings = Partial<Pick<Memory, "quality" | "tier" | "archived">>;
+export type NoteSettings = Partial<Pick<Memory, "quality" | "tier" | "archived">>;
 
-export interface Edit extends Settings {
+export interface NoteEdit extends NoteSettings {
   /** The version that the edit is based on. */
   version: number;
   content?: string;
@@ -83,7 +83,11 @@ export function atLocation({ tenant, agent, target, owner }: Omit<NoteLocation, 
 }
 
 /** The writer's own conversation keeps its frozen prefix. A shared one gets profiles in the user turn. */
-export function announceChange(tx: Db, location: NoteLocation, { conversationId }: Source): Promise<void> {
+export function announceChange(
+  tx: Db,
+  location: NoteLocation,
+  { conversationId }: Provenance,
+): Promise<void> {
   const readers = { ...readersOf(location), private: location.target === "user", except: conversationId };
   return refreshPrefixes(tx, location.tenant, readers, !!conversationId);
 }
@@ -99,11 +103,11 @@ async function lockLocation(tx: Db, { tenant, agent, owner }: NoteLocation): Pro
 async function keepVersion(
   tx: Db,
   { id, version, content, audience }: Memory,
-  { now: _, ...source }: Source,
+  { now: _, ...provenance }: Provenance,
 ): Promise<void> {
-  await tx.insert(memoryVersions).values({ memoryId: id, version, content, audience, ...source });
-  if (source.turnId)
-    await tx.insert(memoryUses).values({ turnId: source.turnId, memoryId: id }).onConflictDoNothing();
+  await tx.insert(memoryVersions).values({ memoryId: id, version, content, audience, ...provenance });
+  if (provenance.turnId)
+    await tx.insert(memoryUses).values({ turnId: provenance.turnId, memoryId: id }).onConflictDoNothing();
 }
 
 /** An exact duplicate changes nothing, unless it had been archived. */
@@ -111,29 +115,36 @@ export async function addNote(
   tx: Db,
   agent: AgentConfig,
   location: NoteLocation,
-  given: Settings & { content: string },
-  source: Source,
+  given: NoteSettings & { content: string },
+  provenance: Provenance,
 ): Promise<{ note: Note; added: boolean }> {
   const content = checkContent(agent, location, given.content);
   const same = sql`${atLocation(location)} and content = ${content} and (audience is null or audience = ${location.audience})`;
-  const [known] = await selectNotes(tx, same, source.now);
+  const [known] = await selectNotes(tx, same, provenance.now);
   if (known?.archived)
     return {
-      note: await editNote(tx, agent, known, { version: known.version, archived: false }, source),
+      note: await editNote(tx, agent, known, { version: known.version, archived: false }, provenance),
       added: known.removed,
     };
   if (known) return { note: known, added: false };
-  await announceChange(tx, location, source);
+  await announceChange(tx, location, provenance);
   await lockLocation(tx, location);
-  const [twin] = await selectNotes(tx, same, source.now);
+  const [twin] = await selectNotes(tx, same, provenance.now);
   if (twin) return { note: twin, added: false };
   const { quality, tier } = given;
   const [row] = await tx
     .insert(memories)
-    .values({ ...location, ...derived(content), quality, tier, author: source.author, touchedAt: source.now })
+    .values({
+      ...location,
+      ...derived(content),
+      quality,
+      tier,
+      author: provenance.author,
+      touchedAt: provenance.now,
+    })
     .returning();
   if (!row) throw new Error("The note was not stored.");
-  await keepVersion(tx, row, source);
+  await keepVersion(tx, row, provenance);
   return { note: { ...row, strength: row.quality }, added: true };
 }
 
@@ -142,31 +153,31 @@ export async function editNote(
   tx: Db,
   agent: AgentConfig,
   note: Memory,
-  edit: Edit,
-  source: Source,
+  edit: NoteEdit,
+  provenance: Provenance,
 ): Promise<Note> {
   const { version, content: given, ...settings } = edit;
   const content = given === undefined ? undefined : checkContent(agent, note, given);
   const revived = content !== undefined || edit.archived === false || edit.tier === "core";
-  await announceChange(tx, note, source);
+  await announceChange(tx, note, provenance);
   const [row] = await tx
     .update(memories)
     .set({
       ...settings,
       ...(content === undefined ? {} : derived(content)),
-      ...(revived ? { archived: edit.archived ?? false, removed: false, touchedAt: source.now } : {}),
+      ...(revived ? { archived: edit.archived ?? false, removed: false, touchedAt: provenance.now } : {}),
       version: version + 1,
     })
     .where(and(eq(memories.id, note.id), eq(memories.version, version)))
     .returning();
-  const current = await getNote(tx, note.tenant, note.id, source.now);
+  const current = await getNote(tx, note.tenant, note.id, provenance.now);
   if (!row)
     throw new Refusal(
       409,
       "conflict",
       `The entry has changed. Version ${current.version} reads: ${current.content}`,
     );
-  await keepVersion(tx, row, source);
+  await keepVersion(tx, row, provenance);
   return current;
 }
 
@@ -185,10 +196,10 @@ export async function restoreNote(
   agent: AgentConfig,
   note: Memory,
   version: number | undefined,
-  source: Source,
+  provenance: Provenance,
 ): Promise<Note> {
   const old = (await noteHistory(tx, note)).find((kept) => kept.version === version);
   if (version !== undefined && !old) throw new Refusal(404, "not_found", "No such version.");
   const text = old && { content: old.content, audience: old.audience };
-  return editNote(tx, agent, note, { version: note.version, archived: false, ...text }, source);
+  return editNote(tx, agent, note, { version: note.version, archived: false, ...text }, provenance);
 }

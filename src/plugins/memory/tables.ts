@@ -14,7 +14,7 @@ import { conversationId } from "../../kernel/conversations/reference.ts";
 
 export const DECAY_RATE = 0.01;
 
-export type Target = "memory" | "audience" | "user";
+export type NoteTarget = "memory" | "audience" | "user";
 
 export const memories = talaria.table(
   "memories",
@@ -22,7 +22,7 @@ export const memories = talaria.table(
     id: uuid().primaryKey().defaultRandom(),
     tenant: text().notNull(),
     agent: text().notNull(),
-    target: text().$type<Target>().notNull(),
+    target: text().$type<NoteTarget>().notNull(),
     /** By target: a session key (empty for global memory), an audience or a person. */
     owner: text().notNull(),
     /** The audience that it is bound to. Null for global memory and for profile entries made through the API. */

@@ -10,8 +10,15 @@ import { cut } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";
 import { holding } from "./find.ts";
 import { isShown, lineOf } from "./render.ts";
-import { locationFor, type NoteLocation, type Scope, sourceOf, sourceOfNote, visibleIn } from "./scope.ts";
-import { addNote, atLocation, type Edit, editNote, type Note, selectNotes } from "./store.ts";
+import {
+  locationFor,
+  type MemoryScope,
+  type NoteLocation,
+  provenanceOf,
+  sourceOfNote,
+  visibleIn,
+} from "./scope.ts";
+import { addNote, atLocation, editNote, type Note, type NoteEdit, selectNotes } from "./store.ts";
 
 const MAX_CANDIDATES = 20;
 
@@ -31,7 +38,7 @@ const saveMemory = toolTemplate(
 );
 
 export interface Writer {
-  scope(): Scope;
+  scope(): MemoryScope;
   /** What the model has been shown, from which the drift guard knows the version behind a write. */
   shown(): string;
 }
@@ -64,17 +71,17 @@ async function write(
   };
   const scope = writer.scope();
   const location = locationFor(scope, target);
-  const source = sourceOf(scope);
+  const provenance = provenanceOf(scope);
   if (action !== "remove" && content === undefined) throw new Error(`${action} needs content.`);
   if (action === "add") {
-    const { note, added } = await addNote(tx, scope.agent, location, { content: content ?? "" }, source);
+    const { note, added } = await addNote(tx, scope.agent, location, { content: content ?? "" }, provenance);
     return prompt(added ? "memory/saved" : "memory/duplicate", { note: quote(note) });
   }
   if (!old_text?.trim()) throw new Error(`${action} needs old_text, a part of the entry.`);
   const [note, ...twins] = await pick(tx, scope, location, old_text.trim(), quote);
   if (note.version > 1 && !isShown(note, writer.shown())) throw drift([note], quote);
-  const change = (which: Note, edit: Omit<Edit, "version">): Promise<Note> =>
-    editNote(tx, scope.agent, which, { ...edit, version: which.version }, source);
+  const change = (which: Note, edit: Omit<NoteEdit, "version">): Promise<Note> =>
+    editNote(tx, scope.agent, which, { ...edit, version: which.version }, provenance);
   for (const gone of action === "remove" ? [note, ...twins] : twins)
     await change(gone, { archived: true, removed: true });
   if (action === "remove") return prompt("memory/removed");
@@ -94,7 +101,7 @@ function drift(notes: Note[], quote: Quote): Error {
 /** The one entry that `oldText` names. A profile may hold it several times, saved in different audiences. */
 async function pick(
   tx: Db,
-  scope: Scope,
+  scope: MemoryScope,
   location: NoteLocation,
   oldText: string,
   quote: Quote,

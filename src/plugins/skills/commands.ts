@@ -6,8 +6,8 @@ import { cut } from "../../text/clean.ts";
 import type { Locale } from "../../text/locale.ts";
 import { inEveryLocale, t } from "../../text/locale.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Source } from "../memory/index.ts";
-import { auditCommand, commandScope, skipReviews, sourceOf } from "../memory/index.ts";
+import type { Provenance } from "../memory/index.ts";
+import { auditCommand, commandScope, provenanceOf, skipReviews } from "../memory/index.ts";
 import { removeSkill, rollBack, share, unshare } from "./edit.ts";
 import { scoreOf } from "./score.ts";
 import {
@@ -67,10 +67,10 @@ function shown(name: string, state: string, markdown: string): string {
   return `\`${name}\` (${state})\n\n${fenced(markdown)}`;
 }
 
-type Change = (
+type Subcommand = (
   context: CommandContext,
   skill: Skill,
-  source: Source,
+  provenance: Provenance,
   version: number | undefined,
 ) => Promise<string>;
 
@@ -79,20 +79,20 @@ function stopRelearning({ tenant, conversation }: CommandContext): Promise<void>
   return skipReviews(tenant.db, conversation.tenant, sql`id = ${conversation.id}`);
 }
 
-const remove: Change = async (context, skill, source) => {
+const remove: Subcommand = async (context, skill, provenance) => {
   await stopRelearning(context);
-  await removeSkill(context.tenant.db, skill, source);
+  await removeSkill(context.tenant.db, skill, provenance);
   await auditCommand(context, "skill.delete", skill.id);
   return t(context.tenant.locale, "skills.deleted", { name: skill.name });
 };
 
-const CHANGES: Record<string, Change> = {
+const CHANGES: Record<string, Subcommand> = {
   delete: remove,
-  async rollback(context, skill, source, version) {
+  async rollback(context, skill, provenance, version) {
     const versions = (await skillHistory(context.tenant.db, skill)).map((kept) => kept.version).reverse();
     // Before its only version, there was no skill. The reply keeps the text for whoever did not mean that.
     if (version === undefined && versions.length === 1) {
-      const deleted = await remove(context, skill, source, version);
+      const deleted = await remove(context, skill, provenance, version);
       const text = fenced(skill.current.markdown);
       return t(context.tenant.locale, "skills.deleted_only_version", { deleted, text });
     }
@@ -100,23 +100,23 @@ const CHANGES: Record<string, Change> = {
     if (wanted === undefined || !versions.includes(wanted))
       return t(context.tenant.locale, "skills.no_such_version", { versions: versions.join(", ") });
     await stopRelearning(context);
-    const back = await rollBack(context.tenant.db, skill, wanted, source);
+    const back = await rollBack(context.tenant.db, skill, wanted, provenance);
     await auditCommand(context, "skill.rollback", skill.id);
     return t(context.tenant.locale, "skills.rolled_back", {
       name: skill.name,
       standing: describeSkill(back, context.tenant.locale),
     });
   },
-  async share(context, skill, source) {
+  async share(context, skill, provenance) {
     const { name, version } = skill;
     if (skill.status === "retired") return t(context.tenant.locale, "skills.retired_unshareable");
-    await share(context.tenant.db, skill, source);
+    await share(context.tenant.db, skill, provenance);
     await auditCommand(context, "skill.share", skill.id);
     return t(context.tenant.locale, "skills.shared", { version, name });
   },
-  async unshare(context, skill, source) {
+  async unshare(context, skill, provenance) {
     if (skill.audience === SHARED) return t(context.tenant.locale, "skills.not_taught_here");
-    await unshare(context.tenant.db, skill, source);
+    await unshare(context.tenant.db, skill, provenance);
     await auditCommand(context, "skill.unshare", skill.id);
     return t(context.tenant.locale, "skills.unshared", { name: skill.name });
   },
@@ -147,7 +147,7 @@ export const skillsCommand: Command = {
     const everyones = skill.audience === SHARED || /share/i.test(word);
     if (!(everyones ? actor.admin : scope.mayTeach)) return t(locale, "skills.admins_only");
     try {
-      return await change(context, skill, sourceOf(scope), version ? Number(version) : undefined);
+      return await change(context, skill, provenanceOf(scope), version ? Number(version) : undefined);
     } catch (error) {
       // Someone else changed it since it was read.
       if (error instanceof Refusal) return error.message;

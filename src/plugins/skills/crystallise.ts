@@ -14,7 +14,7 @@ import { expectShape } from "../../text/shape.ts";
 import type { Note } from "../memory/index.ts";
 import { archiveFaded, expectHarmless, mayUse, noteHistory, selectNotes } from "../memory/index.ts";
 import { memories } from "../memory/tables.ts";
-import { composeDraft, type Draft, fixedSkills, MAX_NAME_CHARS } from "./draft.ts";
+import { composeDraft, fixedSkills, MAX_NAME_CHARS, type SkillDraft } from "./draft.ts";
 import { beginChange, saveDraft } from "./edit.ts";
 import { linkNotes } from "./links.ts";
 import { consult, reviewDraft } from "./review.ts";
@@ -23,7 +23,7 @@ import { getSkill, SHARED, type Skill, type SkillLocation, skillsNamed } from ".
 /** The most notes that one call of the API, or one day's job, tries for an agent. */
 const BATCH = 20;
 
-export interface Crystalliser {
+export interface CrystalliseContext {
   tenant: Tenant;
   agent: AgentConfig;
   /** For the audit log. */
@@ -31,7 +31,7 @@ export interface Crystalliser {
   signal: AbortSignal;
 }
 
-export interface Harvest {
+export interface CrystalliseResult {
   made: Skill[];
   skipped: { memoryId: string; reason: string }[];
 }
@@ -85,10 +85,10 @@ async function freeName(
 
 /** Throws `BadInput` with the reason why the note makes no skill. */
 async function draftFrom(
-  { tenant, agent, signal }: Crystalliser,
+  { tenant, agent, signal }: CrystalliseContext,
   location: SkillLocation,
   note: Note,
-): Promise<Draft> {
+): Promise<SkillDraft> {
   expectHarmless(note.content);
   const writer = meteredModel({ tenant, agent, purpose: "crystallise" });
   const text = await consult(writer, "crystallise", element("note", {}, note.content), signal);
@@ -113,10 +113,10 @@ async function draftFrom(
 
 /** Nothing, if the note changed or the name was taken while the model worked. */
 function keep(
-  { tenant, caller }: Crystalliser,
+  { tenant, caller }: CrystalliseContext,
   location: SkillLocation,
   note: Note,
-  draft: Draft,
+  draft: SkillDraft,
 ): Promise<Skill | undefined> {
   const key = { ...location, name: draft.name };
   const now = tenant.now();
@@ -142,9 +142,12 @@ function keep(
 }
 
 /** Tries the oldest of the candidates that match. An outage or a spent budget ends it, and marks nothing. */
-export async function crystallise(work: Crystalliser, candidates: SQL | undefined): Promise<Harvest> {
+export async function crystallise(
+  work: CrystalliseContext,
+  candidates: SQL | undefined,
+): Promise<CrystalliseResult> {
   const { tenant, agent } = work;
-  const harvest: Harvest = { made: [], skipped: [] };
+  const harvest: CrystalliseResult = { made: [], skipped: [] };
   for (const note of await selectNotes(tenant.db, candidates, tenant.now(), BATCH)) {
     const skip = (reason: string): void => void harvest.skipped.push({ memoryId: note.id, reason });
     const location = { tenant: tenant.name, agent: agent.id, audience: note.audience ?? SHARED };

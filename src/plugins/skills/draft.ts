@@ -6,7 +6,7 @@ import { cut } from "../../text/clean.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectHarmless } from "../memory/index.ts";
 
-export interface Draft extends SkillFile {
+export interface SkillDraft extends SkillFile {
   entities?: string[];
 }
 
@@ -32,7 +32,7 @@ function expectWithin(what: string, size: number, limit: number, unit: string = 
 }
 
 /** Throws `BadInput`. */
-export function checkDraft(name: string, markdown: string): Draft {
+export function checkDraft(name: string, markdown: string): SkillDraft {
   if (!isSkillName(name))
     throw new BadInput(
       `name must be in kebab-case, such as daily-note, with at most ${MAX_NAME_CHARS} characters.`,
@@ -64,7 +64,7 @@ export function composeDraft(
   body: string,
   description?: string,
   keywords: string[] = [],
-): Draft {
+): SkillDraft {
   const front = {
     name,
     description: description?.trim() || cut(body.trim().split("\n")[0] ?? "", 200),
@@ -75,10 +75,10 @@ export function composeDraft(
 
 /** Keeps the rest of the front matter. */
 export function reviseDraft(
-  { name, markdown }: Pick<Draft, "name" | "markdown">,
+  { name, markdown }: Pick<SkillDraft, "name" | "markdown">,
   body: string | undefined,
   description: string | undefined,
-): Draft {
+): SkillDraft {
   if (body === undefined && description === undefined) return checkDraft(name, markdown);
   const old = splitSkill(markdown);
   if (description !== undefined) old.front.set("description", description);

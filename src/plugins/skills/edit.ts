@@ -6,8 +6,8 @@ import { type Db, rows } from "../../db/database.ts";
 import { refreshPrefixes } from "../../kernel/index.ts";
 import { termsOf } from "../../search/terms.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Source } from "../memory/index.ts";
-import { type Draft, fixedSkills } from "./draft.ts";
+import type { Provenance } from "../memory/index.ts";
+import { fixedSkills, type SkillDraft } from "./draft.ts";
 import { followStatus, linkNotes } from "./links.ts";
 import {
   findSharing,
@@ -24,7 +24,7 @@ import {
 } from "./store.ts";
 import { type SkillVersion, skills, skillVersions } from "./tables.ts";
 
-export type Origin = Source & Partial<Pick<SkillVersion, "fromMemory">>;
+export type SkillProvenance = Provenance & Partial<Pick<SkillVersion, "fromMemory">>;
 
 type NewVersion = Omit<typeof skillVersions.$inferInsert, "id" | "skillId" | "version">;
 
@@ -32,9 +32,9 @@ type NewVersion = Omit<typeof skillVersions.$inferInsert, "id" | "skillId" | "ve
  * Starts a change: has the readers rebuild their prefixes, and locks the name. Returns the skill as it then stands.
  * A turn's own conversation keeps its frozen prefix. Call it once in a transaction, or locks go out of order.
  */
-export async function beginChange(tx: Db, key: SkillKey, source: Source): Promise<Skill | undefined> {
-  const frozen = source.turnId ? source.conversationId : undefined;
-  await refreshPrefixes(tx, key.tenant, { ...readersOf(key), except: frozen }, !!source.conversationId);
+export async function beginChange(tx: Db, key: SkillKey, provenance: Provenance): Promise<Skill | undefined> {
+  const frozen = provenance.turnId ? provenance.conversationId : undefined;
+  await refreshPrefixes(tx, key.tenant, { ...readersOf(key), except: frozen }, !!provenance.conversationId);
   await lockNames(tx, [key]);
   return findSkill(tx, key);
 }
@@ -81,8 +81,8 @@ async function settled(tx: Db, key: SkillKey): Promise<Skill> {
 export async function saveDraft(
   tx: Db,
   location: SkillLocation,
-  draft: Draft,
-  origin: Origin,
+  draft: SkillDraft,
+  origin: SkillProvenance,
 ): Promise<Skill> {
   const { name, entities: given, ...text } = draft;
   const key = { ...location, name };
@@ -117,10 +117,10 @@ export async function rollBack(
   tx: Db,
   key: SkillKey,
   version: number | undefined,
-  source: Source,
+  provenance: Provenance,
 ): Promise<Skill> {
-  await beginChange(tx, key, source);
-  return putBack(tx, await getSkill(tx, key), version, source.now);
+  await beginChange(tx, key, provenance);
+  return putBack(tx, await getSkill(tx, key), version, provenance.now);
 }
 
 /** Follows `beginChange`. */
@@ -153,13 +153,13 @@ export async function setRetired(tx: Db, skill: Skill, retired: boolean): Promis
   return getSkill(tx, skill);
 }
 
-export async function share(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
-  await beginChange(tx, { ...key, audience: SHARED }, source);
-  return addSharedCopy(tx, key, source.now);
+export async function share(tx: Db, key: SkillKey, provenance: Provenance): Promise<Skill> {
+  await beginChange(tx, { ...key, audience: SHARED }, provenance);
+  return addSharedCopy(tx, key, provenance.now);
 }
 
-export async function unshare(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
-  await beginChange(tx, { ...key, audience: SHARED }, source);
+export async function unshare(tx: Db, key: SkillKey, provenance: Provenance): Promise<Skill> {
+  await beginChange(tx, { ...key, audience: SHARED }, provenance);
   return removeSharedCopies(tx, key);
 }
 
@@ -198,8 +198,8 @@ export async function removeSharedCopies(tx: Db, key: SkillKey): Promise<Skill> 
   return getSkill(tx, own);
 }
 
-export async function removeSkill(tx: Db, key: SkillKey, source: Source): Promise<Skill> {
-  await beginChange(tx, key, source);
+export async function removeSkill(tx: Db, key: SkillKey, provenance: Provenance): Promise<Skill> {
+  await beginChange(tx, key, provenance);
   const skill = await getSkill(tx, key);
   await removeVersions(tx, sql`v.skill_id = ${skill.id}`);
   return skill;

@@ -12,7 +12,7 @@ import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Brief } from "../memory/index.ts";
+import type { NoteSummary } from "../memory/index.ts";
 import { markRecalled, notesElement, sourceOfNote } from "../memory/index.ts";
 import type { Skill } from "./store.ts";
 import { fillTemplate } from "./template.ts";
@@ -52,7 +52,7 @@ export function executionContext(turn: Turn): string | undefined {
 }
 
 export async function executionNotes(turn: Turn, { versionId, memoryIds }: Execution): Promise<Addition> {
-  const notes = await rows<Pick<Brief, "id" | "content">>(
+  const notes = await rows<Pick<NoteSummary, "id" | "content">>(
     turn.tenant.db,
     sql`select id, content from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)}) and not removed
       order by touched_at desc, id limit ${MAX_NOTES}`,

@@ -11,7 +11,7 @@ import { type Db, rows } from "../../db/database.ts";
 import type { Tenant, Tool } from "../../sdk/plugin.ts";
 import { cut, decode } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import type { ReviewContext, Scope } from "../memory/index.ts";
+import type { MemoryScope, ReviewContext } from "../memory/index.ts";
 import { threatIn } from "../memory/index.ts";
 import { folderSkillElement, readSupportFile, supportPaths } from "../workspace/index.ts";
 import { fixedSkills } from "./draft.ts";
@@ -64,7 +64,7 @@ export function loadTool(
   });
 }
 
-async function usable(tx: Db, scope: Scope, name: string): Promise<Skill> {
+async function usable(tx: Db, scope: MemoryScope, name: string): Promise<Skill> {
   const named = await skillsNamed(tx, locationOf(scope), name);
   const skill = named.find(({ status }) => status !== "retired");
   if (named.length && !skill) throw new Error(prompt("skills/retired", { name }));

@@ -19,13 +19,13 @@ import { findSharing, getSkill, SHARED, type Skill } from "./store.ts";
 type Verb = "share" | "unshare" | "retire" | "reinstate" | "rollback" | "delete";
 
 /** Returns the skill to show next. `everywhere` is set if it should reach the skill's shared copy too. */
-type Change = (
+type PageAction = (
   tx: Db,
   skill: Skill,
   how: { now: Date; everywhere: boolean; version: number },
 ) => Promise<Skill | undefined>;
 
-const CHANGES: Record<Verb, Change> = {
+const CHANGES: Record<Verb, PageAction> = {
   share: (tx, skill, { now }) => addSharedCopy(tx, skill, now),
   unshare: removeSharedCopies,
   retire: (tx, skill) => setRetired(tx, skill, true),

@@ -7,8 +7,8 @@ import type { Db } from "../../db/database.ts";
 import { ModelError } from "../../models/model.ts";
 import type { Tenant, Tool } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
-import type { ReviewContext, Scope } from "../memory/index.ts";
-import { expectTeacher, sourceOf } from "../memory/index.ts";
+import type { MemoryScope, ReviewContext } from "../memory/index.ts";
+import { expectTeacher, provenanceOf } from "../memory/index.ts";
 import { checkDraft } from "./draft.ts";
 import { beginChange, expectWritable, saveDraft } from "./edit.ts";
 import { linkNotesOfTurn } from "./links.ts";
@@ -40,9 +40,9 @@ export function proposeTool({ tenant, scope, model }: ReviewContext): Tool {
     );
     if (!pass) throw new Error(prompt("skills/rejected", { reason }));
     return async ({ db: tx }) => {
-      const source = { ...sourceOf(scope), now: tenant.now() };
-      await beginChange(tx, key, source);
-      const skill = await saveDraft(tx, key, draft, source);
+      const provenance = { ...provenanceOf(scope), now: tenant.now() };
+      await beginChange(tx, key, provenance);
+      const skill = await saveDraft(tx, key, draft, provenance);
       await linkNotesOfTurn(tx, skill, scope.turnId);
       return prompt("skills/saved", { name, version: skill.version });
     };
@@ -50,7 +50,7 @@ export function proposeTool({ tenant, scope, model }: ReviewContext): Tool {
 }
 
 /** At the end of a turn, links the notes that it wrote after it had proposed. */
-export async function linkLateNotes(tx: Db, scope: Scope): Promise<void> {
+export async function linkLateNotes(tx: Db, scope: MemoryScope): Promise<void> {
   const proposed = sql`${atLocation(locationOf(scope))} and skill_versions.turn_id = ${scope.turnId}::uuid`;
   await lockNames(tx, await selectSkills(tx, proposed));
   for (const skill of await selectSkills(tx, proposed)) await linkNotesOfTurn(tx, skill, scope.turnId);

@@ -2,7 +2,7 @@
 import { type Model, textOf } from "../../models/model.ts";
 import { clean, cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import type { Draft } from "./draft.ts";
+import type { SkillDraft } from "./draft.ts";
 
 export interface ReviewVerdict {
   pass: boolean;
@@ -42,7 +42,7 @@ export function readVerdict(answer: string): ReviewVerdict {
 
 export async function reviewDraft(
   model: Model,
-  { markdown }: Draft,
+  { markdown }: SkillDraft,
   signal: AbortSignal,
 ): Promise<ReviewVerdict> {
   // Even a reviewer that merely repeats lines of the draft then gives no verdict.

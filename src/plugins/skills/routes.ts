@@ -8,8 +8,8 @@ import { recordAudit } from "../../kernel/index.ts";
 import type { Route, RouteCall } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import { Refusal } from "../../text/refusal.ts";
-import { agentFor, byAgent, provenanceShape, sourceOfCall, versionNumber } from "../memory/index.ts";
-import { checkDraft, composeDraft, type Draft, reviseDraft } from "./draft.ts";
+import { agentFor, byAgent, provenanceOfCall, provenanceShape, versionNumber } from "../memory/index.ts";
+import { checkDraft, composeDraft, reviseDraft, type SkillDraft } from "./draft.ts";
 import {
   addSharedCopy,
   beginChange,
@@ -37,8 +37,8 @@ import { type SkillVersion, skills } from "./tables.ts";
 import { parametersOf } from "./template.ts";
 
 export const byName = z.object({ name: z.string() });
-export const place = z.object({ ...byAgent, audience: keyField.optional() });
-type Place = z.infer<typeof place>;
+export const locationFields = z.object({ ...byAgent, audience: keyField.optional() });
+type LocationFields = z.infer<typeof locationFields>;
 
 const fields = {
   description: z.string().optional(),
@@ -81,7 +81,7 @@ export const skillShape = z.object({
   created_at: z.string(),
   last_updated: z.string(),
 });
-type Shown = z.infer<typeof skillShape>;
+type SkillReply = z.infer<typeof skillShape>;
 
 function showVersion(version: SkillVersion): z.infer<z.ZodObject<typeof versionShape>> {
   return {
@@ -95,7 +95,7 @@ function showVersion(version: SkillVersion): z.infer<z.ZodObject<typeof versionS
   };
 }
 
-export function showSkill(skill: Skill): Shown {
+export function showSkill(skill: Skill): SkillReply {
   const { name, agent, status, shared, version } = skill;
   return {
     name,
@@ -115,12 +115,12 @@ export function showSkill(skill: Skill): Shown {
 export function locationOfCall({
   tenant,
   query,
-}: Pick<RouteCall<unknown, Place, unknown>, "tenant" | "query">): SkillLocation {
+}: Pick<RouteCall<unknown, LocationFields, unknown>, "tenant" | "query">): SkillLocation {
   const agent = agentFor(tenant, query.agent, query.audience).id;
   return { tenant: tenant.name, agent, audience: query.audience ?? SHARED };
 }
 
-export function keyOfCall(call: RouteCall<{ name: string }, Place, unknown>): SkillKey {
+export function keyOfCall(call: RouteCall<{ name: string }, LocationFields, unknown>): SkillKey {
   return { ...locationOfCall(call), name: call.params.name };
 }
 
@@ -142,10 +142,10 @@ async function write(
   tx: Db,
   call: RouteCall<unknown, unknown, Fields>,
   location: SkillLocation,
-  draft: Draft,
+  draft: SkillDraft,
 ): Promise<Skill> {
   const { linked_entities: entities, linked_memory_ids: memoryIds } = call.body;
-  const skill = await saveDraft(tx, location, { ...draft, entities }, sourceOfCall(call));
+  const skill = await saveDraft(tx, location, { ...draft, entities }, provenanceOfCall(call));
   if (memoryIds) await replaceLinks(tx, skill, memoryIds);
   return getSkill(tx, skill);
 }
@@ -155,7 +155,7 @@ export const skillRoutes: Route[] = [
     method: "get",
     path: "/skills",
     summary: "List an audience's own skills, or the shared ones",
-    query: place.extend({ ...paging, status: z.enum(STATUSES).optional() }),
+    query: locationFields.extend({ ...paging, status: z.enum(STATUSES).optional() }),
     reply: listOf(skillShape),
     async handle(call) {
       const { tenant, caller, query } = call;
@@ -174,9 +174,9 @@ export const skillRoutes: Route[] = [
     method: "post",
     path: "/skills",
     summary: "Add a skill, unreviewed; a name that is taken is 409",
-    query: place,
+    query: locationFields,
     body: z
-      .strictObject({ name: z.string(), ...fields, ...place.shape })
+      .strictObject({ name: z.string(), ...fields, ...locationFields.shape })
       .check(oneForm)
       .refine(
         (given) => (given.skill_markdown ?? given.prompt_template) !== undefined,
@@ -194,7 +194,7 @@ export const skillRoutes: Route[] = [
           : checkDraft(name, skill_markdown);
       expectWritable(agentOf(tenant, location.agent), name);
       const skill = await audited(call, "skill.add", async (tx) => {
-        expectNew(await beginChange(tx, { ...location, name }, sourceOfCall(call)));
+        expectNew(await beginChange(tx, { ...location, name }, provenanceOfCall(call)));
         return write(tx, call, location, draft);
       });
       return showSkill(skill);
@@ -205,7 +205,7 @@ export const skillRoutes: Route[] = [
     path: "/skills/{name}",
     summary: "Read a skill",
     params: byName,
-    query: place,
+    query: locationFields,
     reply: skillShape,
     handle: (call) => audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call))).then(showSkill),
   }),
@@ -214,7 +214,7 @@ export const skillRoutes: Route[] = [
     path: "/skills/{name}",
     summary: "Edit, share, unshare or retire a skill; new text makes a new version",
     params: byName,
-    query: place,
+    query: locationFields,
     body: z
       .strictObject({
         ...fields,
@@ -226,12 +226,16 @@ export const skillRoutes: Route[] = [
     reply: skillShape,
     async handle(call) {
       const { shared, retired, version, skill_markdown, prompt_template, description } = call.body;
-      const [key, source] = [keyOfCall(call), sourceOfCall(call)];
+      const [key, provenance] = [keyOfCall(call), provenanceOfCall(call)];
       const change = retired === undefined ? "skill.edit" : retired ? "skill.retire" : "skill.reinstate";
       const action = shared === undefined ? change : shared ? "skill.share" : "skill.unshare";
       const skill = await audited(call, action, async (tx) => {
         // The shared location's readers include the audience's.
-        await beginChange(tx, (shared ?? retired) === undefined ? key : { ...key, audience: SHARED }, source);
+        await beginChange(
+          tx,
+          (shared ?? retired) === undefined ? key : { ...key, audience: SHARED },
+          provenance,
+        );
         const old = await getSkill(tx, key);
         if ((version ?? old.version) !== old.version)
           throw new Refusal(409, "conflict", `The skill has changed. Version ${old.version} is in use.`);
@@ -244,7 +248,7 @@ export const skillRoutes: Route[] = [
         );
         const changed = retired === undefined ? edited : await setRetired(tx, edited, retired);
         if (shared === undefined) return changed;
-        return shared ? addSharedCopy(tx, key, source.now) : removeSharedCopies(tx, key);
+        return shared ? addSharedCopy(tx, key, provenance.now) : removeSharedCopies(tx, key);
       });
       return showSkill(skill);
     },
@@ -254,11 +258,11 @@ export const skillRoutes: Route[] = [
     path: "/skills/{name}",
     summary: "Delete a skill and all its versions",
     params: byName,
-    query: place,
+    query: locationFields,
     reply: z.object({ name: z.string(), deleted: z.literal(true) }),
     async handle(call) {
       const { name } = await audited(call, "skill.delete", (tx) =>
-        removeSkill(tx, keyOfCall(call), sourceOfCall(call)),
+        removeSkill(tx, keyOfCall(call), provenanceOfCall(call)),
       );
       return { name, deleted: true as const };
     },
@@ -268,7 +272,7 @@ export const skillRoutes: Route[] = [
     path: "/skills/{name}/versions",
     summary: "List a skill's versions with their scores, newest first",
     params: byName,
-    query: place,
+    query: locationFields,
     reply: listOf(z.object({ ...provenanceShape, ...versionShape, status: z.enum(STATUSES) })),
     async handle(call) {
       const skill = await audited(call, "skill.read", (tx) => getSkill(tx, keyOfCall(call)));
@@ -289,12 +293,12 @@ export const skillRoutes: Route[] = [
     path: "/skills/{name}/rollback",
     summary: "Put a version, or the one before, back in use with its score",
     params: byName,
-    query: place,
+    query: locationFields,
     body: z.strictObject({ version: versionNumber.optional() }),
     reply: skillShape,
     handle: (call) =>
       audited(call, "skill.rollback", (tx) =>
-        rollBack(tx, keyOfCall(call), call.body.version, sourceOfCall(call)),
+        rollBack(tx, keyOfCall(call), call.body.version, provenanceOfCall(call)),
       ).then(showSkill),
   }),
 ];

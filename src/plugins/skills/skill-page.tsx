@@ -49,7 +49,7 @@ export function stampOf(skill: Skill, { copy, rival }: Sharing): string {
   return [skill.current.id, skill.current.retired, (copy ?? rival)?.current.id].join();
 }
 
-interface Props {
+interface SkillProps {
   visit: Visit;
   skill: Skill;
   sharing: Sharing;
@@ -71,7 +71,7 @@ type Label =
   | "deleteEverywhere";
 const CONFIRMED = ["replace", "retire", "delete", "deleteHere", "deleteEverywhere"] as const;
 
-function Button({ visit, skill, sharing, to, label }: Props & { to: string; label: Label }): Html {
+function Button({ visit, skill, sharing, to, label }: SkillProps & { to: string; label: Label }): Html {
   const confirmed = CONFIRMED.find((name) => name === label);
   const reach = t(visit.locale, skill.audience === SHARED || sharing.copy ? "reach.all" : "reach.own");
   return (
@@ -85,7 +85,7 @@ function Button({ visit, skill, sharing, to, label }: Props & { to: string; labe
   );
 }
 
-function Actions(props: Props): Html {
+function Actions(props: SkillProps): Html {
   const {
     skill,
     sharing: { copy, rival, origin },
@@ -108,7 +108,7 @@ function Reach({
   visit: { base, locale },
   sharing: { copy, rival, origin },
   nameOf,
-}: Props & { nameOf: NameOf }): Html | null {
+}: SkillProps & { nameOf: NameOf }): Html | null {
   const other = copy ?? rival ?? origin;
   if (!other) return null;
   const key = copy ? "reach.copy" : rival ? "reach.rival" : "reach.origin";

@@ -4,7 +4,7 @@ import { and, desc, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-
 import { type Db, rows } from "../../db/database.ts";
 import type { Readers } from "../../kernel/index.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Scope } from "../memory/index.ts";
+import type { MemoryScope } from "../memory/index.ts";
 import { STATUS, type Status } from "./score.ts";
 import { type SkillVersion, skills, skillVersions } from "./tables.ts";
 
@@ -28,7 +28,7 @@ export const IN_USE = sql.raw(
   "skill_versions.skill_id = skills.id and skill_versions.version = skills.version",
 );
 
-export function locationOf({ tenant, agent, conversation }: Scope): SkillLocation {
+export function locationOf({ tenant, agent, conversation }: MemoryScope): SkillLocation {
   return { tenant, agent: agent.id, audience: conversation.audience };
 }
 

@@ -6,8 +6,8 @@ import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
 import { refreshPrefixes } from "../../kernel/index.ts";
 import type { Ending, Tenant, Turn } from "../../sdk/plugin.ts";
-import type { Scope, Source } from "../memory/index.ts";
-import { sourceOf } from "../memory/index.ts";
+import type { MemoryScope, Provenance } from "../memory/index.ts";
+import { provenanceOf } from "../memory/index.ts";
 import { followStatus } from "./links.ts";
 import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";
 
@@ -29,7 +29,7 @@ export function outcomeOf({ reason }: Ending, steps: readonly Step[]): boolean |
 /** Notes that the turn uses this version, however often it loads it or its shared copy. */
 export async function beginTrial(tx: Db, turn: Turn, versionId: string): Promise<void> {
   const counted = sql`select from talaria.skill_trials t join talaria.skill_versions v on v.id = t.version_id
-    where t.turn_id = ${turn.id} and ${twinsOf(versionId)}`;
+    where t.turn_id = ${turn.id} and ${withCopies(versionId)}`;
   await rows(
     tx,
     sql`with used as (
@@ -53,7 +53,7 @@ export async function carryTrials(tx: Db, from: string, to: string): Promise<voi
 }
 
 /** A version, the one that it is a copy of, and their copies. */
-function twinsOf(versionId: string): SQL {
+function withCopies(versionId: string): SQL {
   const first = sql`(select coalesce(copy_of, id) from talaria.skill_versions where id = ${versionId})`;
   return sql`(v.id = ${first} or v.copy_of = ${first})`;
 }
@@ -66,17 +66,17 @@ async function count(
   earlier: boolean | null,
   now: Date,
 ): Promise<Skill[]> {
-  const twins = twinsOf(versionId);
+  const versions = withCopies(versionId);
   const change = (outcome: boolean): number => Number(success === outcome) - Number(earlier === outcome);
-  const before = await skillsHolding(tx, twins);
+  const before = await skillsHolding(tx, versions);
   await rows(
     tx,
     sql`with scored as (
-        update talaria.skill_versions v set successes = successes + ${change(true)}, failures = failures + ${change(false)} where ${twins})
+        update talaria.skill_versions v set successes = successes + ${change(true)}, failures = failures + ${change(false)} where ${versions})
       update talaria.skills set updated_at = ${timestamp(now)} where id = any (${uuidArray(before.map(({ id }) => id))})`,
   );
   const was = new Map(before.map(({ id, status }) => [id, status]));
-  const changed = (await skillsHolding(tx, twins)).filter(({ id, status }) => was.get(id) !== status);
+  const changed = (await skillsHolding(tx, versions)).filter(({ id, status }) => was.get(id) !== status);
   await followStatus(
     tx,
     changed.flatMap(({ memoryIds }) => memoryIds),
@@ -84,12 +84,17 @@ async function count(
   return changed.filter(({ id, status }) => status === "retired" || was.get(id) === "retired");
 }
 
-function relist(tx: Db, skill: Skill, source: Source): Promise<void> {
-  return refreshPrefixes(tx, skill.tenant, readersOf(skill), !!source.conversationId);
+function relist(tx: Db, skill: Skill, provenance: Provenance): Promise<void> {
+  return refreshPrefixes(tx, skill.tenant, readersOf(skill), !!provenance.conversationId);
 }
 
 /** Sets or replaces a turn's outcome, from inside its conversation. Returns the skills whose trial it is. */
-export async function judgeTurn(tx: Db, turnId: string, success: boolean, scope: Scope): Promise<Skill[]> {
+export async function judgeTurn(
+  tx: Db,
+  turnId: string,
+  success: boolean,
+  scope: MemoryScope,
+): Promise<Skill[]> {
   const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})
     and (${scope.mayTeachAll} or not exists (select from talaria.skill_versions twin join talaria.skills s on s.id = twin.skill_id
       where v.id in (twin.id, twin.copy_of) and s.audience = ''))`;
@@ -103,7 +108,7 @@ export async function judgeTurn(tx: Db, turnId: string, success: boolean, scope:
   );
   for (const { version_id, earlier } of trials) {
     const changed = await count(tx, version_id, success, earlier, scope.now);
-    for (const skill of changed) await relist(tx, skill, sourceOf(scope));
+    for (const skill of changed) await relist(tx, skill, provenanceOf(scope));
   }
   return skillsHolding(tx, used);
 }
@@ -113,7 +118,7 @@ export async function recordTrial(
   tenant: Tenant,
   key: SkillKey,
   success: boolean,
-  source: Source,
+  provenance: Provenance,
   also: (tx: Tenant, skill: Skill) => Promise<unknown>,
 ): Promise<Skill> {
   const { skill, changed } = await tenant.transaction(async (handle) => {
@@ -121,10 +126,10 @@ export async function recordTrial(
     await lockNames(tx, [key]);
     const tried = await getSkill(tx, key);
     await also(handle, tried);
-    const changed = await count(tx, tried.current.id, success, null, source.now);
+    const changed = await count(tx, tried.current.id, success, null, provenance.now);
     return { changed, skill: await getSkill(tx, key) };
   });
   // Only now, since conversations are never waited for while a name is locked.
-  for (const each of changed) await tenant.db.transaction((tx) => relist(tx, each, source));
+  for (const each of changed) await tenant.db.transaction((tx) => relist(tx, each, provenance));
   return skill;
 }

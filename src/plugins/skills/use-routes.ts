@@ -13,14 +13,14 @@ import {
   cursorOf,
   getNote,
   noteShape,
+  provenanceOfCall,
   selectNotes,
   showNote,
-  sourceOfCall,
 } from "../memory/index.ts";
 import { memories } from "../memory/tables.ts";
 import { candidatesOf, crystallise } from "./crystallise.ts";
 import { execute } from "./execute.ts";
-import { byName, keyOfCall, locationOfCall, place, showSkill, skillShape } from "./routes.ts";
+import { byName, keyOfCall, locationFields, locationOfCall, showSkill, skillShape } from "./routes.ts";
 import { findSkill, getSkill } from "./store.ts";
 import { recordTrial } from "./trials.ts";
 
@@ -33,7 +33,7 @@ export const skillUseRoutes: Route[] = [
     method: "get",
     path: "/skills/candidates",
     summary: "List the notes that are ripe to become skills, of one audience or of all",
-    query: place.extend(paging),
+    query: locationFields.extend(paging),
     reply: listOf(noteShape),
     async handle(call) {
       const { tenant, caller, query } = call;
@@ -51,8 +51,8 @@ export const skillUseRoutes: Route[] = [
     method: "post",
     path: "/skills/crystallize",
     summary: "Turn one ripe note into a skill, or the oldest twenty",
-    query: place,
-    body: z.strictObject({ memory_id: z.guid().optional(), ...place.shape }),
+    query: locationFields,
+    body: z.strictObject({ memory_id: z.guid().optional(), ...locationFields.shape }),
     reply: listOf(skillShape).extend({
       skipped: z.array(z.object({ memory_id: z.string(), reason: z.string() })),
     }),
@@ -81,11 +81,11 @@ export const skillUseRoutes: Route[] = [
     path: "/skills/{name}/trial",
     summary: "Record one trial of the version in use",
     params: byName,
-    query: place,
+    query: locationFields,
     body: z.object({ success: z.boolean() }),
     reply: skillShape,
     handle: (call) =>
-      recordTrial(call.tenant, keyOfCall(call), call.body.success, sourceOfCall(call), (tx, { id }) =>
+      recordTrial(call.tenant, keyOfCall(call), call.body.success, provenanceOfCall(call), (tx, { id }) =>
         recordAudit(tx, call.caller, "skill.trial", id),
       ).then(showSkill),
   }),
@@ -94,7 +94,7 @@ export const skillUseRoutes: Route[] = [
     path: "/skills/{name}/execute",
     summary: "Fill a skill's template and run it in a fresh conversation; a retired skill is 409",
     params: byName,
-    query: place,
+    query: locationFields,
     body: z.strictObject({
       params: z.record(z.string(), z.unknown()).default({}),
       context: z.unknown().optional(),

@@ -7,7 +7,7 @@ import { type FileEntry, type Workspace, within } from "./workspace-paths.ts";
 const PATTERN_SECONDS = 5;
 const USUALLY_SKIPPED = new Set([".git", "node_modules", "__pycache__", ".venv"]);
 
-export interface Search {
+export interface FileSearch {
   dir: string;
   /** Relative to `dir`. A file must match one, if there are any. */
   include: string[];
@@ -19,7 +19,7 @@ export interface Search {
 }
 
 /** Whose search it is, and what ends it. */
-export type Caller = Pick<Limits, "signal" | "tenant">;
+export type SearchLimits = Pick<Limits, "signal" | "tenant">;
 
 const run = threadPool<typeof patterns>("plugins/workspace/patterns.js");
 const LIMITS = {
@@ -30,7 +30,7 @@ const LIMITS = {
 
 export function matchingLines(
   input: Parameters<typeof patterns.matchingLines>[0],
-  caller: Caller,
+  caller: SearchLimits,
 ): Promise<ReturnType<typeof patterns.matchingLines>> {
   return run("matchingLines", input, { ...LIMITS, ...caller });
 }
@@ -38,8 +38,8 @@ export function matchingLines(
 /** The candidates that pass the filter. */
 export async function passing<Item extends patterns.Candidate>(
   candidates: Item[],
-  filter: patterns.Filter,
-  caller: Caller,
+  filter: patterns.PathFilter,
+  caller: SearchLimits,
 ): Promise<Item[]> {
   if (candidates.length === 0 || !(filter.include?.length || filter.exclude?.length || filter.gitIgnore))
     return candidates;
@@ -51,7 +51,11 @@ export async function gitIgnoreOf(workspace: Workspace): Promise<string | undefi
   return (await workspace.read(".gitignore"))?.toString();
 }
 
-export async function findFiles(workspace: Workspace, search: Search, caller: Caller): Promise<FileEntry[]> {
+export async function findFiles(
+  workspace: Workspace,
+  search: FileSearch,
+  caller: SearchLimits,
+): Promise<FileEntry[]> {
   const { include, exclude = [], caseSensitive = false, gitIgnore = true, defaultExcludes = true } = search;
   const dir = workspace.resolve(search.dir);
   const skipped = (name: string): boolean => defaultExcludes && USUALLY_SKIPPED.has(name);

@@ -4,7 +4,7 @@ import picomatch from "picomatch";
 
 const MAX_GLOB_CHARS = 1000;
 
-export interface Filter {
+export interface PathFilter {
   /** A path must match one, if there are any. */
   include?: string[];
   exclude?: string[];
@@ -25,7 +25,7 @@ export function passing({
   filter: { include = [], exclude = [], nocase, gitIgnore = "" },
 }: {
   candidates: Candidate[];
-  filter: Filter;
+  filter: PathFilter;
 }): boolean[] {
   const matcher = (globs: string[]): ((path: string) => boolean) => {
     const options = { dot: true, nocase, maxLength: MAX_GLOB_CHARS };

@@ -10,7 +10,7 @@ import type { Spender } from "../../kernel/index.ts";
 import type { Tool } from "../../sdk/plugin.ts";
 import { cut, head } from "../../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
-import { type Caller, findFiles, gitIgnoreOf, matchingLines, passing } from "./find.ts";
+import { findFiles, gitIgnoreOf, matchingLines, passing, type SearchLimits } from "./find.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
 
 const PAGE_LINES = 2000;
@@ -82,7 +82,7 @@ export async function mustRead(workspace: Workspace, path: string): Promise<Buff
 }
 
 /** For tools that read many files, which call no model. Returns nothing for a file that has no text. */
-function textIn(content: Buffer, name: string, caller: Caller): Promise<string | undefined> {
+function textIn(content: Buffer, name: string, caller: SearchLimits): Promise<string | undefined> {
   return readDocument(content, { ...caller, name, verbatim: true }).then(documentText, (error: unknown) =>
     error instanceof UnreadableDocument ? undefined : Promise.reject(error),
   );
@@ -115,7 +115,7 @@ function page(text: string, offset: number, limit: number): string {
 export function readingTools(spender: Spender, open: (context: CallContext) => Workspace): Tool[] {
   const bind = <Input>(
     template: ToolTemplate<Input>,
-    run: (workspace: Workspace, input: Input, caller: Caller) => Promise<ToolOutput>,
+    run: (workspace: Workspace, input: Input, caller: SearchLimits) => Promise<ToolOutput>,
   ): Tool =>
     template.bind((input, context) =>
       run(open(context), input, { signal: context.signal, tenant: spender.tenant.name }),

@@ -47,7 +47,7 @@ export function orIfRefused<T>(value: T): (error: unknown) => T {
   };
 }
 
-export interface Call {
+export interface DriveCall {
   /** `{}` stands for each of `ids` in turn. Feishu counts the rate for each such path. */
   path: string;
   ids?: readonly string[];
@@ -58,13 +58,13 @@ export interface Call {
   signal?: AbortSignal;
 }
 
-export interface Workspace {
+export interface Drive {
   /** The answer's `data`. */
-  get<T>(call: Call, shape: z.ZodType<T>): Promise<T>;
+  get<T>(call: DriveCall, shape: z.ZodType<T>): Promise<T>;
   /** The items under `field` of every page. */
-  pages<T>(call: Call, field: string, item: z.ZodType<T>): AsyncGenerator<T>;
-  all<T>(call: Call, field: string, item: z.ZodType<T>): Promise<T[]>;
-  download(call: Call, maxBytes: number): Promise<Buffer>;
+  pages<T>(call: DriveCall, field: string, item: z.ZodType<T>): AsyncGenerator<T>;
+  all<T>(call: DriveCall, field: string, item: z.ZodType<T>): Promise<T[]>;
+  download(call: DriveCall, maxBytes: number): Promise<Buffer>;
 }
 
 const page = z.looseObject({
@@ -73,9 +73,9 @@ const page = z.looseObject({
   next_page_token: z.string().nullish(),
 });
 
-export function feishuWorkspace({ api, pace }: Feishu): Workspace {
+export function feishuDrive({ api, pace }: Feishu): Drive {
   const attempt = async <T>(
-    { path, ids = [], query = {}, rate, signal }: Call,
+    { path, ids = [], query = {}, rate, signal }: DriveCall,
     send: (url: string) => Promise<T>,
   ): Promise<T> => {
     const left = [...ids];
@@ -104,13 +104,13 @@ export function feishuWorkspace({ api, pace }: Feishu): Workspace {
       }
     }
   };
-  const get: Workspace["get"] = async (call, shape) => {
+  const get: Drive["get"] = async (call, shape) => {
     const { data } = await attempt(call, (url) => api.call(call.body ? "POST" : "GET", url, call.body));
     const parsed = shape.safeParse(data ?? {});
     if (!parsed.success) throw new Error(`Feishu's answer to ${call.path} has an unknown shape.`);
     return parsed.data;
   };
-  const pages: Workspace["pages"] = async function* (call, field, item) {
+  const pages: Drive["pages"] = async function* (call, field, item) {
     let token: string | undefined;
     for (let count = 0; count < MAX_PAGES; count++) {
       const data = await get({ ...call, query: { ...call.query, page_token: token } }, page);
@@ -126,7 +126,7 @@ export function feishuWorkspace({ api, pace }: Feishu): Workspace {
   return {
     get,
     pages,
-    async all<T>(call: Call, field: string, item: z.ZodType<T>) {
+    async all<T>(call: DriveCall, field: string, item: z.ZodType<T>) {
       const items: T[] = [];
       for await (const one of pages(call, field, item)) items.push(one);
       return items;
