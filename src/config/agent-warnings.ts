@@ -49,6 +49,9 @@ export function warnOfUnknownApprovals(
   for (const [index, name] of approval.tools.entries()) {
     // What an MCP server offers is known only once it is connected, and so `doctor` checks those.
     if (!matchesAny([name], listed) && !/^(mcp__.+(__.|\*)|mcp__\*|\*)/.test(name))
-      warn(["approval", "tools", index], `${name} names no tool of this agent, so it guards nothing`);
+      warn(
+        ["approval", "tools", index],
+        `${name} names no tool of this agent, so it guards nothing unless a plug-in adds that tool`,
+      );
   }
 }
