@@ -25,7 +25,7 @@ execFileSync("openssl", [...request.split(" "), "subjectAltName=IP:127.0.0.1"], 
 });
 
 const manual = /```nginx\n(.*?)```/s
-  .exec(readFileSync("docs/reference/operating.md", "utf8"))![1]!
+  .exec(readFileSync("docs/guides/production.md", "utf8"))![1]!
   .replace("listen 443", `listen 127.0.0.1:${port}`)
   .replace("http://127.0.0.1:8080", world.url)
   .replaceAll("/etc/ssl/talaria", dir);
