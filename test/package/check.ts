@@ -1,4 +1,4 @@
-// Installs the package outside the checkout and has it answer a webhook: npm run check:package -- [pack] [git]
+// Installs the package outside the checkout and uses it as the manual says: npm run check:package -- [pack] [git]
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -10,6 +10,7 @@ import { startMatrix } from "../stand-ins/matrix.ts";
 import { serveProcess } from "../support/processes.ts";
 import { scratchDir } from "../support/storage.ts";
 import { until } from "../support/wait.ts";
+import { followGuides } from "./guides.ts";
 
 const npm = (cwd: string, ...args: string[]) =>
   execFileSync("npm", args, { cwd, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
@@ -97,6 +98,12 @@ for (const form of process.argv.length > 2 ? process.argv.slice(2) : Object.keys
     await server.stop();
     await checkExamples(cwd);
     console.log("The example plug-ins work beside it, and a plug-in in TypeScript compiles.");
+    if (form === "pack") {
+      // The guides start from a directory that holds only the installed package.
+      for (const name of ["data", "talaria.yaml"]) rmSync(join(cwd, name), { recursive: true });
+      await followGuides(cwd);
+      console.log("The guides work as they are written.");
+    }
   } finally {
     await server.stop();
     rmSync(cwd, { recursive: true });
