@@ -8,6 +8,13 @@ CREATE TABLE "talaria"."sign_ins" (
 	"expires_at" timestamp with time zone NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "talaria"."job_marks" (
+	"tenant" text NOT NULL,
+	"job" text NOT NULL,
+	"until" timestamp with time zone NOT NULL,
+	CONSTRAINT "job_marks_tenant_job_pk" PRIMARY KEY("tenant","job")
+);
+--> statement-breakpoint
 CREATE TABLE "talaria"."erased_turns" (
 	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
 	"tenant" text NOT NULL,
@@ -32,6 +39,15 @@ CREATE TABLE "talaria"."message_files" (
 	"name" text NOT NULL,
 	"content" "bytea" NOT NULL,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."speakers" (
+	"tenant" text NOT NULL,
+	"person" text NOT NULL,
+	"name" text NOT NULL,
+	"message_id" uuid NOT NULL,
+	"dms" uuid[] NOT NULL,
+	CONSTRAINT "speakers_tenant_person_pk" PRIMARY KEY("tenant","person")
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."plugin_data" (
@@ -65,6 +81,22 @@ CREATE TABLE "talaria"."tenants" (
 	"revision" uuid DEFAULT gen_random_uuid() NOT NULL,
 	"deleted_at" timestamp with time zone,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."usage_totals" (
+	"tenant" text NOT NULL,
+	"grain" text NOT NULL,
+	"day" date NOT NULL,
+	"agent" text NOT NULL,
+	"channel" text,
+	"person" text,
+	"purpose" text NOT NULL,
+	"model" text NOT NULL,
+	"calls" bigint NOT NULL,
+	"input_tokens" bigint NOT NULL,
+	"output_tokens" bigint NOT NULL,
+	"cache_read_tokens" bigint NOT NULL,
+	"cache_write_tokens" bigint NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."alerts" (
@@ -107,6 +139,14 @@ CREATE TABLE "talaria"."evaluation_cases" (
 	"body" json NOT NULL,
 	"sources" text[] NOT NULL,
 	"created_at" timestamp with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "talaria"."quality_days" (
+	"tenant" text NOT NULL,
+	"start" timestamp with time zone NOT NULL,
+	"summed_at" timestamp with time zone NOT NULL,
+	"sums" json NOT NULL,
+	CONSTRAINT "quality_days_tenant_start_pk" PRIMARY KEY("tenant","start")
 );
 --> statement-breakpoint
 CREATE TABLE "talaria"."ratings" (
@@ -233,6 +273,8 @@ CREATE INDEX "sign_ins_expiry" ON "talaria"."sign_ins" USING btree ("expires_at"
 CREATE INDEX "erased_turns_time" ON "talaria"."erased_turns" USING btree ("tenant","created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "message_files_order" ON "talaria"."message_files" USING btree ("message_id","position");--> statement-breakpoint
 CREATE INDEX "plugin_data_sources" ON "talaria"."plugin_data" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
+CREATE INDEX "usage_totals_day" ON "talaria"."usage_totals" USING btree ("tenant","grain","day");--> statement-breakpoint
+CREATE INDEX "usage_totals_person" ON "talaria"."usage_totals" USING btree ("tenant","person") WHERE person is not null;--> statement-breakpoint
 CREATE INDEX "evaluation_results_case" ON "talaria"."evaluation_results" USING btree ("case_id");--> statement-breakpoint
 CREATE INDEX "evaluations_time" ON "talaria"."evaluations" USING btree ("tenant","created_at");--> statement-breakpoint
 CREATE UNIQUE INDEX "evaluations_running" ON "talaria"."evaluations" USING btree ("tenant") WHERE status = 'running';--> statement-breakpoint
@@ -249,7 +291,13 @@ CREATE UNIQUE INDEX "knowledge_sources_key" ON "talaria"."knowledge_sources" USI
 CREATE INDEX "search_vectors_signs" ON "talaria"."search_vectors" USING btree ("scope_id","model","parent","id","signs");--> statement-breakpoint
 CREATE INDEX "messages_person" ON "talaria"."messages" USING btree ("tenant","person") WHERE person is not null;--> statement-breakpoint
 CREATE INDEX "messages_time" ON "talaria"."messages" USING btree ("tenant","created_at");--> statement-breakpoint
+CREATE INDEX "messages_commands" ON "talaria"."messages" USING btree ("tenant","created_at") WHERE kind in ('command', 'queued_command');--> statement-breakpoint
+CREATE INDEX "messages_withdrawn" ON "talaria"."messages" USING btree ("conversation_id") WHERE kind = 'dropped' and conversation_id is not null;--> statement-breakpoint
 CREATE INDEX "steps_sources" ON "talaria"."steps" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
+CREATE INDEX "steps_unlabelled" ON "talaria"."steps" USING btree ("conversation_id") WHERE sources is null and (body::text like '%"result"%' or body::text like '%"origin"%');--> statement-breakpoint
+CREATE INDEX "steps_of_sub_agents" ON "talaria"."steps" USING btree ("created_at") WHERE parent_call is not null;--> statement-breakpoint
 CREATE INDEX "outbox_position" ON "talaria"."outbox" USING btree ("tenant","position");--> statement-breakpoint
 CREATE INDEX "outbox_sources" ON "talaria"."outbox" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
-CREATE INDEX "memories_model" ON "talaria"."memories" USING btree ("tenant","agent","model");
+CREATE INDEX "memories_model" ON "talaria"."memories" USING btree ("tenant","agent","model");--> statement-breakpoint
+CREATE INDEX "search_entries_time" ON "talaria"."search_entries" USING brin ("at") WITH (autosummarize=on);--> statement-breakpoint
+CREATE INDEX "usage_erased" ON "talaria"."usage" USING btree ("tenant") WHERE erased_person is not null;

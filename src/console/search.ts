@@ -1,8 +1,10 @@
 // The console's searches, over all of a tenant's audiences. They split and stem words as the agent's search does.
 
 import { type SQL, sql } from "drizzle-orm";
-import { rows } from "../db/database.ts";
+import { stringArray } from "../db/arrays.ts";
+import { plannedRows } from "../db/database.ts";
 import { readable } from "../kernel/conversations/readers.ts";
+import { currentSpeakers } from "../kernel/conversations/speakers.ts";
 import type { Tenant } from "../sdk/plugin.ts";
 import { fold, keyTerms, possibleStems } from "../search/terms.ts";
 import { cut, head } from "../text/clean.ts";
@@ -16,19 +18,28 @@ export interface Word {
   text: string;
   /** The index terms that stand for it. */
   terms: string[];
+  /** For what may be a person's id, in the case that was typed. */
+  id?: string;
 }
 
 export function wordsIn(query: string): Word[] {
   const folded = fold(head(query, 400)).trim();
   const stems = [...possibleStems(folded)];
-  const words = folded.split(/\s+/).flatMap((typed) => {
+  const trimmed = (word: string): string => word.replace(/^\p{P}+|\p{P}+$/gu, "");
+  const ids = head(query, 400)
+    .split(/\s+/)
+    .map(trimmed)
+    .filter((word) => word.includes(":"));
+  const words = folded.split(/\s+/).flatMap((typed): Word | Word[] => {
     const terms = keyTerms(typed);
-    const bare = typed.replace(/^\p{P}+|\p{P}+$/gu, "");
+    const bare = trimmed(typed);
+    const id = ids.find((word) => fold(word) === bare);
     // The parts of an id such as lark:ou_1 would each match far too much.
-    if (/^[\x21-\x7e]+$/.test(bare) && terms.length > 1) return { text: bare, terms: [] };
+    if (/^[\x21-\x7e]+$/.test(bare) && terms.length > 1) return { text: bare, terms: [], id };
     return terms.map((term) => ({
       text: terms.length === 1 && !/[^\p{sc=Latin}\p{sc=Cyrillic}\d]/u.test(bare) ? bare : term,
       terms: [term, ...stems.flatMap(([stem, of]) => (of === term ? stem : []))],
+      id,
     }));
   });
   return words.length ? words.slice(0, MAX_WORDS) : [{ text: folded, terms: [] }];
@@ -47,15 +58,22 @@ export function holdsAnyForm(text: SQL, word: Word): SQL {
   )})`;
 }
 
-/** Selects the session keys, audiences and people whose name has the word. */
-export function keysNamed({ name }: Tenant, word: Word): SQL {
-  return sql`with speakers as (
-      select distinct conversation_id, person, speaker from ${readable.messages} m where tenant = ${name} and speaker is not null),
-    named as (select * from speakers where ${holds(sql`speaker`, word)})
-    select person from named where person is not null
-    union select unnest(array[session_key, audience]) from ${readable.conversations} c where tenant = ${name}
-      and (${holds(sql`chat_name`, word)} or kind = 'dm' and id in (select conversation_id from named))
-    union select session_key from ${readable.conversations} c where tenant = ${name} and ${holds(sql`topic`, word)}`;
+/** Returns a condition for each word: `key` is a session key, an audience or a person whose name has it. */
+export async function namedWith(tenant: Tenant, words: Word[] = []): Promise<(key: SQL, word: Word) => SQL> {
+  const keysWith = async (word: Word): Promise<string[]> => {
+    const ours = sql`from ${readable.conversations} c where tenant = ${tenant.name}`;
+    const found = await plannedRows<{ key: string }>(
+      tenant.db,
+      sql`with named as (select person, dms from ${await currentSpeakers(tenant)} s where ${holds(sql`name`, word)})
+        select person as key from named
+        union select unnest(array[session_key, audience]) ${ours} and id in (select unnest(dms) from named)
+        union select unnest(array[session_key, case when ${holds(sql`chat_name`, word)} then audience else session_key end]) ${ours}
+          and (${holds(sql`chat_name`, word)} or ${holds(sql`topic`, word)})`,
+    );
+    return found.map(({ key }) => key);
+  };
+  const keys = await Promise.all(words.map(keysWith));
+  return (key, word) => sql`${key} in (select unnest(${stringArray(keys[words.indexOf(word)] ?? [])}))`;
 }
 
 /** A match has most of the words. `score` counts those that a row has. */
@@ -65,47 +83,6 @@ export function matching(words: Word[], has: (word: Word) => SQL): { where: SQL;
     sql` + `,
   )})`;
   return { score, where: sql`${score} > ${words.length >> 1}::int` };
-}
-
-export interface Hit {
-  id: string;
-  /** Of the message with the most words. These are null if only the chat's name has any. */
-  seq: number | null;
-  speaker: string | null;
-  text: string | null;
-}
-
-/** The conversations that have most of the words, in what was said or in a name. The best come first. */
-export function searchConversations(
-  { db, name }: Tenant,
-  words: Word[],
-  { limit, offset }: { limit: number; offset: number },
-): Promise<Hit[]> {
-  const places = words.map((word, index) => {
-    const query = word.terms.map((term) => `'${term}'`).join("|");
-    const indexed = sql`union select m.conversation_id, m.seq, ${index}::int, true from talaria.search_scopes s
-      join talaria.search_entries e on e.scope_id = s.id and e.vector @@ ${query}::tsquery
-      join ${readable.messages} m on m.id = e.id where s.tenant = ${name}`;
-    const unindexed = query ? sql`(not indexed or kind in ('command', 'queued_command'))` : sql`true`;
-    const inText = sql`(${unindexed} and ${holdsAnyForm(sql`text`, word)})`;
-    return sql`select conversation_id as id, seq, ${index}::int as word, ${inText} as in_text from ${readable.messages} m
-        where tenant = ${name} and (${inText} or ${holds(sql`speaker`, word)} or lower(person) = ${word.text})
-      union select id, null::int, ${index}::int, false from ${readable.conversations} c
-        where tenant = ${name} and ${holds(sql`concat_ws(' ', chat_name, topic, ${query ? sql`split_part(audience, ':', -1)` : sql`session_key`})`, word)}
-      ${query ? indexed : sql``}`;
-  });
-  return rows(
-    db,
-    sql`with places as (${sql.join(places, sql` union `)}),
-      chats as (select id, count(distinct word) as words from places where id is not null group by id),
-      best as (
-        select distinct on (id) id, seq, count(distinct word) as words from places where seq is not null
-        group by id, seq order by id, words desc, count(*) filter (where in_text) desc, seq desc)
-      select chats.id, m.seq, m.speaker, m.text from chats left join best using (id)
-        left join ${readable.messages} m on m.conversation_id = chats.id and m.seq = best.seq
-      where chats.words > ${words.length >> 1}::int
-      order by chats.words desc, best.words desc nulls first, m.created_at desc, chats.id limit ${limit}::int offset ${offset}::int`,
-  );
 }
 
 /** The part of a text where the first of the words is. */

@@ -32,7 +32,16 @@ const dialect = new PgDialect({ casing: "snake_case" });
  * names, `bigint` is a number and a timestamp is text.
  */
 export function rows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
-  const prepared = db._.session.prepareQuery(compile(query), undefined, "statement", false);
+  return run(db, query, "statement");
+}
+
+/** As `rows`, but planned anew each time. It is for a statement whose best plan depends on its values. */
+export function plannedRows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
+  return run(db, query, undefined);
+}
+
+function run<Row>(db: Db, query: SQL, name: string | undefined): Promise<Row[]> {
+  const prepared = db._.session.prepareQuery(compile(query), undefined, name, false);
   // Both drivers have `all`; drizzle leaves it out of their common type.
   return (prepared as typeof prepared & { all(): Promise<Row[]> }).all();
 }

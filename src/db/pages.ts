@@ -1,7 +1,7 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import type { Db } from "./database.ts";
-import { rows } from "./database.ts";
+import { plannedRows, rows, timestamp } from "./database.ts";
 
 const PAGE = 2000;
 
@@ -21,4 +21,28 @@ export async function removeInPages(db: Db, name: string, where: SQL, signal: Ab
     if (!last) return;
     after = sql`id > ${last.id}`;
   }
+}
+
+/** Deletes the rows whose ids `select` gives, a page at a time. An index must find them without passing many that stay. */
+export async function removeSelected(db: Db, name: string, select: SQL, signal: AbortSignal): Promise<void> {
+  const page = sql`delete from talaria.${sql.identifier(name)} where id = any (array(${select} limit ${PAGE}::int)) returning 1`;
+  while (!signal.aborted && (await plannedRows(db, page)).length === PAGE);
+}
+
+/** Selects the ids of a tenant's rows from before a time. `counter` must rise with time, and be indexed after the tenant. */
+export function oldest(
+  name: string,
+  counter: string,
+  tenant: string,
+  before: Date,
+  where: SQL = sql`true`,
+): SQL {
+  const [ours, place] = [
+    sql`from talaria.${sql.identifier(name)} where tenant = ${tenant}`,
+    sql.identifier(counter),
+  ];
+  // Rows are not numbered quite in the order of their dates, so the search goes on a little past that time.
+  const later = sql`select ${place} ${ours} and created_at >= ${timestamp(before)} + interval '1 hour' order by ${place} limit 1`;
+  return sql`select id ${ours} and ${place} < coalesce((${later}), ${Number.MAX_SAFE_INTEGER}::bigint)
+    and created_at < ${timestamp(before)} and ${where} order by ${place}`;
 }

@@ -62,6 +62,8 @@ export { meteredModel } from "./tenants/metering.ts";
 export {
   formatAmount,
   formatCost,
+  type ModelTokens,
+  pricedTotal,
   totalOf,
   USAGE_GROUPINGS,
   type UsageFilter,

@@ -86,6 +86,8 @@ declare module "../sdk/plugin.ts" {
     onProviderAnswer?(tenant: Tenant<Settings>, provider: ModelEndpoint, error?: ModelError): void;
     /** Runs for each batch of messages that a large erasure removes ahead of `onErase`. */
     onMessagesErased?(tx: Tenant<Settings>, ids: string[]): Promise<void>;
+    /** Runs for each batch of conversations that a large erasure takes a person out of, ahead of `onErase`. */
+    onSpeakerErased?(tx: Tenant<Settings>, conversationIds: string[]): Promise<void>;
     /** Runs in the transaction of a `/stop`, or of a message's withdrawal. Returns whether it cancelled anything. */
     onStop?(
       tx: Tenant<Settings>,

@@ -40,8 +40,11 @@ export const searchEntries = talaria.table(
     at: instant(),
     vector: tsvector().notNull(),
   },
-  // With a pending list, one audience's writes would slow another's searches.
-  (t) => [index("search_entries_terms").using("gin", t.scopeId, t.vector).with({ fastupdate: "off" })],
+  (t) => [
+    // With a pending list, one audience's writes would slow another's searches.
+    index("search_entries_terms").using("gin", t.scopeId, t.vector).with({ fastupdate: "off" }),
+    index("search_entries_time").using("brin", t.at).with({ autosummarize: "on" }),
+  ],
 );
 
 /** Each entry's embedding, where its agent has `embeddings`. */

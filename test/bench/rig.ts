@@ -31,8 +31,8 @@ const STREAM = [
   .map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`)
   .join("");
 
-export async function startRig() {
-  const [services, stage] = await Promise.all([startServices({ durable: true }), startStage()]);
+export async function startRig(keep?: string) {
+  const [services, stage] = await Promise.all([startServices({ durable: true, keep }), startStage()]);
   const model = { delayMs: 0, lastBytes: 0, open: 0, mostOpen: 0 };
   // Unlike the strict stand-in it parses nothing, and so leaves the cores to what is measured.
   const instant = await serve(({ body, response }) => {
@@ -69,20 +69,21 @@ export async function startRig() {
       acks.push(performance.now() - start);
       await answered;
     }
-    return { acks, exchange, run: (load: Load) => drive(load, exchange) };
+    return { acks, apps, exchange, run: (load: Load) => drive(load, exchange) };
   }
 
   async function talaria({
     storage = undefined as any,
     tenants = 1,
     concurrency = 100,
+    tenant = {},
     program = undefined as string | undefined,
   } = {}) {
     storage ??= await clusterStorage(services.urls);
     const apps = Array.from({ length: tenants }, () => stage.feishu.app(PLAIN));
     const limits = { concurrent_turns: 100_000, requests_per_minute: 100_000_000 };
     const agents = { main: stage.agent({ llm_config: { base_url: instant.url } }) };
-    const entries = apps.map((lark, n) => [`t${n}`, { limits, agents, channels: { lark } }]);
+    const entries = apps.map((lark, n) => [`t${n}`, { limits, agents, channels: { lark }, ...tenant }]);
     const file = stage.writeConfig({
       // Each server gets the same path, so one that watched it would take on the next one's settings.
       server: program ? {} : { watch_files: false },
@@ -120,5 +121,5 @@ export async function startRig() {
     await Promise.all([services.close(), stage.close(), instant.close()]);
     rmSync(stage.dir, { recursive: true });
   }
-  return { dir: stage.dir, model, talaria, bare, close };
+  return { dir: stage.dir, urls: services.urls, feishu: stage.feishu, model, talaria, bare, close };
 }

@@ -49,19 +49,20 @@ function service(launch: () => ChildProcess, ready: RegExp, stopWith: NodeJS.Sig
   };
 }
 
-/** `durable` turns fsync on, as a measurement needs. */
-export async function startServices({ durable = false } = {}) {
-  const dir = mkdtempSync(join(tmpdir(), "talaria-services-"));
+/** `durable` turns fsync on, as a measurement needs. `keep` is a directory whose databases outlive the run. */
+export async function startServices({ durable = false, keep = undefined as string | undefined } = {}) {
+  const dir = keep ?? mkdtempSync(join(tmpdir(), "talaria-services-"));
   // PostgreSQL refuses to run as root.
   const idOf = (flag: string) => Number(execFileSync("id", [flag, "nobody"]));
   const user = process.getuid?.() === 0 ? { uid: idOf("-u"), gid: idOf("-g") } : undefined;
   if (user) chownSync(dir, user.uid, user.gid);
   const options = { ...user, cwd: dir };
-  execFileSync(
-    findProgram("initdb")!,
-    ["-D", "pg", "-U", "talaria", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"],
-    options,
-  );
+  if (!existsSync(join(dir, "pg")))
+    execFileSync(
+      findProgram("initdb")!,
+      ["-D", "pg", "-U", "talaria", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"],
+      options,
+    );
 
   const [pgPort, redisPort] = [await freePort(), await freePort()];
   const settings = {
@@ -89,8 +90,8 @@ export async function startServices({ durable = false } = {}) {
     redis,
     urls: { postgres: `postgres://talaria@127.0.0.1:${pgPort}`, redis: `redis://127.0.0.1:${redisPort}` },
     async close() {
-      await Promise.all([postgres.stop("SIGQUIT"), redis.stop()]);
-      rmSync(dir, { recursive: true, force: true });
+      await Promise.all([postgres.stop(keep ? "SIGINT" : "SIGQUIT"), redis.stop()]);
+      if (!keep) rmSync(dir, { recursive: true, force: true });
     },
   };
 }

@@ -4,6 +4,7 @@ import { learnNames } from "../../kernel/conversations/names.ts";
 import {
   findConversation,
   listConversations,
+  MOST_COUNTED,
   type Preview,
   previews,
 } from "../../kernel/conversations/transcripts.ts";
@@ -11,10 +12,12 @@ import { recordAudit } from "../../kernel/tenants/audit.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import type { Conversation } from "../../sdk/plugin.ts";
 import { notFound } from "../../text/refusal.ts";
+import { localTime } from "../../text/time.ts";
 import { askingBriefly, type NameOf, namesOf } from "../names.ts";
 import { paged } from "../paging.tsx";
 import { Action, Badge, Card, Headline, idIn, Search, Table, When } from "../parts.tsx";
-import { type Hit, searchConversations, snippet, wordsIn } from "../search.ts";
+import { snippet, wordsIn } from "../search.ts";
+import { type Hit, searchConversations } from "./conversation-search.ts";
 import { TRANSCRIPT_PAGE, transcriptOf } from "./transcript.tsx";
 import { t } from "./words.ts";
 
@@ -22,6 +25,11 @@ import { t } from "./words.ts";
 const NAMED_AT_ONCE = 10;
 
 const seqIn = z.coerce.number().int().min(1).optional().catch(undefined);
+const timeIn = z.iso
+  .datetime()
+  .refine((time) => time >= "1000")
+  .optional()
+  .catch(undefined);
 
 export const conversationPages: Page[] = [
   {
@@ -64,9 +72,10 @@ async function namesFor(visit: Visit, conversations: Conversation[]): Promise<Na
 async function list(visit: Visit): Promise<View> {
   const { tenant, locale, base } = visit;
   const words = visit.query.q?.trim() ? wordsIn(visit.query.q) : undefined;
+  const searched = words && (await searchConversations(tenant, words, timeIn.parse(visit.query.before)));
   const { found, pager } = await paged<Conversation & { hit?: Hit }>(visit, async (range) => {
-    if (!words) return listConversations(tenant.db, tenant.name, { ...range, recent: true });
-    const hits = await searchConversations(tenant, words, range);
+    if (!searched) return listConversations(tenant.db, tenant.name, { ...range, recent: true });
+    const hits = searched.hits.slice(range.offset, range.offset + range.limit);
     const held = await listConversations(tenant.db, tenant.name, {
       limit: range.limit,
       ids: hits.map(({ id }) => id),
@@ -75,7 +84,7 @@ async function list(visit: Visit): Promise<View> {
   });
   const [said, nameOf] = await Promise.all([
     previews(
-      tenant.db,
+      tenant,
       found.map(({ id }) => id),
     ),
     namesFor(visit, found),
@@ -92,7 +101,7 @@ async function list(visit: Visit): Promise<View> {
         note={[quoted?.speaker, snippet(quoted?.text ?? "", words)].filter(Boolean).join(": ")}
       />,
       conversation.channel,
-      said.get(id)?.messages,
+      said.get(id)?.messages ?? `${MOST_COUNTED}+`,
       <Badge label={state} text={t(locale, `state.${state}`)} />,
       <When visit={visit} at={waitingSince ?? lastTurnAt ?? createdAt} />,
     ];
@@ -110,6 +119,16 @@ async function list(visit: Visit): Promise<View> {
           rows={rows}
         />
         {pager}
+        {searched?.before && (
+          <p class="quiet">
+            {t(locale, "conversations.olderLeftOut", {
+              time: localTime(new Date(searched.before), tenant.timezone),
+            })}{" "}
+            <a href={`?${new URLSearchParams({ q: visit.query.q ?? "", before: searched.before })}`}>
+              {t(locale, "conversations.searchEarlier")}
+            </a>
+          </p>
+        )}
       </Card>
     ),
   };

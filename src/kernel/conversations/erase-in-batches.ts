@@ -1,25 +1,44 @@
 // A large erasure goes in batches, so that no conversation waits long for it. It is recorded first, and resumed after a crash.
 
-import { and, eq, type SQL, sql } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { z } from "zod";
-import { rows, timestamp } from "../../db/database.ts";
+import { plannedRows, rows } from "../../db/database.ts";
 import type { JobContext, Tenant } from "../../sdk/plugin.ts";
 import { recordAudit } from "../tenants/audit.ts";
-import { type Erased, removeConversations, removeOlderThan, removePerson, removeSome } from "./erase.ts";
+import { type Batch, type Erased, removeConversations, removePerson, removeSome } from "./erase.ts";
+import { sourceOfPerson } from "./forget.ts";
 import { erasures } from "./tables.ts";
 
 const BATCH_MESSAGES = 500;
 const BATCH_CONVERSATIONS = 10;
+/** A batch may have to read all the history of the conversations that it holds. Together they have this many messages, unless one has more. */
+const BATCH_HISTORY = 30_000;
 /** An erasure that has made no progress for this long has lost its process. */
 const STALLED = sql.raw("interval '20 seconds'");
 
 type Request = Pick<typeof erasures.$inferSelect, "kind" | "target" | "caller">;
 
+/** What goes from one conversation, oldest first. */
+export interface ToErase {
+  conversationId: string;
+  ids: string[];
+  /** Names the conversations that must be held with it, and says how many messages they have in all. */
+  unit: string;
+  history: number;
+}
+
+/** `own` is set where nobody else has spoken. */
+type Said = ToErase & { own: boolean };
+
 /** Returns whether there was such a conversation. */
 export async function eraseConversation(tenant: Tenant, caller: string, id: string): Promise<boolean> {
   if (!z.guid().safeParse(id).success) return false;
   return recorded(tenant, { kind: "conversation", target: id, caller }, async (progress) => {
-    await thinOut(tenant, sql`conversation_id = ${id}`, progress);
+    const said = await rows<{ id: string }>(
+      tenant.db,
+      sql`select id from talaria.messages where tenant = ${tenant.name} and conversation_id = ${id} and kind <> 'reply' order by seq`,
+    );
+    await thinOut(tenant, [{ id, ids: said.map((message) => message.id) }], progress);
     return tenant.transaction(async (tx) => {
       const found = await removeConversations(tx, [id]);
       if (found) await recordAudit(tx, caller, "conversation.erase", id);
@@ -31,13 +50,32 @@ export async function eraseConversation(tenant: Tenant, caller: string, id: stri
 /** Returns nothing for a name that the tenant has never seen. */
 export function erasePerson(tenant: Tenant, caller: string, person: string): Promise<Erased | undefined> {
   return recorded(tenant, { kind: "person", target: person, caller }, async (progress) => {
-    const erased = { conversations: 0, messages: await thinOut(tenant, sql`person = ${person}`, progress) };
-    const own = await rows<{ id: string; said: number }>(
+    const said = await plannedRows<Said>(
       tenant.db,
-      sql`select c.id, count(*)::int as said from talaria.messages m join talaria.conversations c on c.id = m.conversation_id
-        where m.tenant = ${tenant.name} and m.person = ${person} and c.kind <> 'group' group by c.id
-        having not exists (select from talaria.messages where conversation_id = c.id and person <> ${person})`,
+      sql`with said as (
+          select conversation_id as id, json_agg(id order by seq) as ids from talaria.messages
+          where tenant = ${tenant.name} and person = ${person} group by 1),
+        chats as (select id, audience, kind, ids from said join talaria.conversations using (id)),
+        audiences as (
+          select audience, (select sum(last_seq) from talaria.conversations where tenant = ${tenant.name} and audience = a.audience) as history
+          from (select distinct audience from chats) a)
+        select id as "conversationId", ids, audience as unit, history, kind <> 'group' and (
+            select true from talaria.messages where conversation_id = chats.id and person <> ${person} order by seq limit 1) is null as own
+        from chats join audiences using (audience) order by audience, id`,
     );
+    const erased = { conversations: 0, messages: 0 };
+    const batches = batchesOf(said.filter(({ own }) => !own));
+    // The last one is left for `removePerson`, so that an erasure which is resumed still finds the person.
+    for (const batch of batches.slice(0, -1)) {
+      await progress();
+      await tenant.transaction(async (tx) => {
+        await removeSome(tx, batch, batch.endsUnit ? [sourceOfPerson(person)] : []);
+        for (const { hooks } of tx.plugins) await hooks?.onSpeakerErased?.(tx, batch.conversationIds);
+      });
+      erased.messages += batch.ids.length;
+    }
+    const own = said.filter(({ own }) => own).map(({ conversationId, ids }) => ({ id: conversationId, ids }));
+    erased.messages += await thinOut(tenant, own, progress);
     while (own.length > BATCH_CONVERSATIONS) {
       const batch = own.splice(0, BATCH_CONVERSATIONS);
       await progress();
@@ -48,39 +86,53 @@ export function erasePerson(tenant: Tenant, caller: string, person: string): Pro
         ),
       );
       erased.conversations += batch.length;
-      erased.messages += batch.reduce((sum, { said }) => sum + said, 0);
+      erased.messages += batch.reduce((sum, { ids }) => sum + ids.length, 0);
     }
     return removePerson(tenant, caller, person, erased);
   });
 }
 
-/** Removes the oldest of the matching messages while they are many. Each conversation keeps one, by which the last step finds it. */
-async function thinOut(tenant: Tenant, which: SQL, progress: () => Promise<unknown>): Promise<number> {
-  const matching = sql`from talaria.messages where tenant = ${tenant.name} and ${which} and kind <> 'reply'`;
-  const counts = await rows<{ id: string; count: number }>(
-    tenant.db,
-    sql`select conversation_id as id, count(*)::int as count ${matching} and conversation_id is not null group by 1 order by 2 desc`,
-  );
-  const total = counts.reduce((sum, { count }) => sum + count, 0);
+/**
+ * Erases the oldest messages of conversations that are about to go, while they are many, and takes them off `ids`.
+ * Each conversation keeps one, by which the last step finds it. Returns how many went.
+ */
+async function thinOut(
+  tenant: Tenant,
+  chats: { id: string; ids: string[] }[],
+  progress: () => Promise<unknown>,
+): Promise<number> {
+  const total = chats.reduce((sum, { ids }) => sum + ids.length, 0);
   let removed = 0;
-  for (const { id, count } of counts) {
-    for (let left = count - 1; left > 0 && total - removed > BATCH_MESSAGES; left -= BATCH_MESSAGES) {
-      const batch = await rows<{ id: string }>(
-        tenant.db,
-        sql`select id ${matching} and conversation_id = ${id} order by seq limit ${Math.min(left, BATCH_MESSAGES)}`,
-      );
+  for (const { id, ids } of chats.toSorted((a, b) => b.ids.length - a.ids.length)) {
+    while (ids.length > 1 && total - removed > BATCH_MESSAGES) {
+      const batch = { conversationIds: [id], ids: ids.splice(0, Math.min(ids.length - 1, BATCH_MESSAGES)) };
       await progress();
-      await tenant.transaction((tx) =>
-        removeSome(
-          tx,
-          id,
-          batch.map((message) => message.id),
-        ),
-      );
-      removed += batch.length;
+      await tenant.transaction((tx) => removeSome(tx, batch));
+      removed += batch.ids.length;
     }
   }
   return removed;
+}
+
+/** Fills batches in order. Each says whether it has the last message of some unit. */
+export function batchesOf(chats: ToErase[]): (Batch & { endsUnit: boolean })[] {
+  const batches: (Batch & { endsUnit: boolean; units: Set<string>; history: number })[] = [];
+  for (const [index, { conversationId, ids, unit, history }] of chats.entries()) {
+    let batch = batches.at(-1);
+    for (const id of ids) {
+      const overloaded = batch && !batch.units.has(unit) && batch.history + history > BATCH_HISTORY;
+      if (!batch || overloaded || batch.ids.length === BATCH_MESSAGES) {
+        batch = { conversationIds: [], ids: [], endsUnit: false, units: new Set(), history: 0 };
+        batches.push(batch);
+      }
+      if (!batch.units.has(unit)) batch.history += history;
+      if (batch.conversationIds.at(-1) !== conversationId) batch.conversationIds.push(conversationId);
+      batch.units.add(unit);
+      batch.ids.push(id);
+    }
+    if (batch && chats[index + 1]?.unit !== unit) batch.endsUnit = true;
+  }
+  return batches;
 }
 
 /** `work` calls `progress` before each batch. An erasure that needs none is one transaction, and is never recorded. */
@@ -115,19 +167,5 @@ export async function resumeErasures({ services: { db }, tenants }: JobContext):
   for (const { tenant: name, kind, target, caller } of stalled) {
     const tenant = tenants.find((known) => known.name === name);
     if (tenant) await (kind === "person" ? erasePerson : eraseConversation)(tenant, caller, target);
-  }
-}
-
-/** Erases from the oldest on, a stretch of time in each transaction. What a crash leaves, the next run takes. */
-export async function eraseOlderThan(tenant: Tenant, before: Date, signal: AbortSignal): Promise<void> {
-  for (let done = new Date(0); done < before && !signal.aborted; ) {
-    const [next] = await rows<{ at: string }>(
-      tenant.db,
-      sql`select to_json(created_at) as at from talaria.messages
-        where tenant = ${tenant.name} and created_at >= ${timestamp(done)} and created_at < ${timestamp(before)}
-        order by created_at offset ${BATCH_MESSAGES} limit 1`,
-    );
-    done = next ? new Date(Math.min(Date.parse(next.at) + 1, before.getTime())) : before;
-    await removeOlderThan(tenant, done);
   }
 }

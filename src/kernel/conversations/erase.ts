@@ -1,21 +1,21 @@
-// Erases a conversation, a person, or everything past some time, in one transaction. erase-in-batches.ts keeps that short.
+// Erases conversations, a person or some messages, in one transaction. erase-in-batches.ts keeps that short.
 
 import type { SQL } from "drizzle-orm";
 import { and, eq, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import type { Db } from "../../db/database.ts";
-import { rows, timestamp } from "../../db/database.ts";
-import { removeInPages } from "../../db/pages.ts";
+import { plannedRows, rows } from "../../db/database.ts";
 import type { Conversation, Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { erasePartners } from "../ingress/follow-ups.ts";
 import { erasePairings } from "../ingress/pairing.ts";
 import { recordAudit } from "../tenants/audit.ts";
 import { erasedPerson } from "../tenants/budget.ts";
 import { keepInTotals } from "../tenants/health.ts";
+import { anonymiseUsage } from "../tenants/usage-totals.ts";
 import { lockAcrossConversations } from "./control.ts";
 import type { Cut } from "./forget.ts";
-import { dropSummaries, forget, outdate, sourceOfMessage, sourceOfPerson } from "./forget.ts";
-import { anyReaders } from "./readers.ts";
+import { dropSummaries, forget, sourceOfMessage, sourceOfPerson } from "./forget.ts";
+import { anyReaders, type Readers } from "./readers.ts";
+import { forgetSpeakers } from "./speakers.ts";
 import { conversations } from "./tables.ts";
 
 /** Erases whole conversations within `tx`. Returns whether there were any. */
@@ -24,9 +24,9 @@ export async function removeConversations(tx: Tenant, ids: string[]): Promise<bo
   for (const conversation of found) {
     await eraseFromPlugins(tx, { kind: "conversation", conversation });
     await keepInTotals(tx.db, sql`conversation_id = ${conversation.id}`);
-    const sources = await removeMessages(tx, sql`conversation_id = ${conversation.id}`);
+    const gone = await removeMessages(tx, sql`conversation_id = ${conversation.id}`);
     await tx.db.delete(conversations).where(eq(conversations.id, conversation.id));
-    await forgetInAudiences(tx, [`conversation:${conversation.id}`, ...sources], [conversation]);
+    await forgetInAudiences(tx, gone, [conversation], [`conversation:${conversation.id}`]);
   }
   return found.length > 0;
 }
@@ -49,21 +49,21 @@ export function removePerson(
   const theirs = sql`tenant = ${tenant.name} and person = ${person}`;
   const digest = tenant.limits.person_daily_tokens === undefined ? null : erasedPerson(tenant, person);
   return tenant.transaction(async (tx) => {
+    // No index finds a person's usage, so it is read before any conversation is held.
+    await lockAcrossConversations(tx.db, tx.name);
+    const used = await anonymiseUsage(tx, person, digest);
     const spokenIn = await lockForErasure(
       tx,
-      sql`id in (select conversation_id from talaria.messages where ${theirs})`,
+      sql`id = any (array(select conversation_id from talaria.messages where ${theirs}))`,
     );
+    await anonymiseUsage(tx, person, digest, "recent");
     const [traces] = await rows<{ said: number; other: boolean }>(
       tx.db,
-      sql`with anonymous as (
-          update talaria.usage set person = null,
-            erased_person = case when created_at > now() - interval '25 hours' then ${digest}::text end
-          where ${theirs} returning 1)
-        select (select count(*) from talaria.messages where ${theirs}) as said, exists (select from anonymous) or exists (
+      sql`select (select count(*) from talaria.messages where ${theirs}) as said, exists (
           select from talaria.plugin_data where tenant = ${tx.name} and ${sourceOfPerson(person)} = any (sources)) as other`,
     );
     const held = await eraseFromPlugins(tx, { kind: "person", person });
-    if (!earlier.messages && !traces?.said && !traces?.other && !held.some(({ found }) => found))
+    if (!earlier.messages && !used && !traces?.said && !traces?.other && !held.some(({ found }) => found))
       return undefined;
 
     const own: string[] = [];
@@ -75,7 +75,7 @@ export function removePerson(
       else shared.push(conversation);
     }
     await removeConversations(tx, own);
-    await forgetInAudiences(tx, [sourceOfPerson(person), ...(await removeSpeaker(tx, person))], shared);
+    await forgetInAudiences(tx, await removeWithTurns(tx, theirs), shared, [sourceOfPerson(person)]);
     await recordAudit(tx, caller, "person.erase", person);
     return {
       conversations: earlier.conversations + own.length,
@@ -84,76 +84,37 @@ export function removePerson(
   });
 }
 
-/** Returns the sources that went. */
-async function removeSpeaker(tx: Tenant, person: string): Promise<string[]> {
-  const theirs = sql`tenant = ${tx.name} and person = ${person}`;
+/** Removes the matching messages, and the turns that answered them. Returns the ids of the messages and replies. */
+async function removeWithTurns(tx: Tenant, which: SQL): Promise<string[]> {
   // Replies to commands that were stored under the schema `0000_initial` do not say whom they were for.
-  await rows(
+  await plannedRows(
     tx.db,
     sql`delete from talaria.outbox where sources is null and turn_id is null and status <> 'pending'
-      and conversation_id in (select conversation_id from talaria.messages where ${theirs} and kind = 'command')`,
+      and conversation_id = any (array(select conversation_id from talaria.messages where ${which} and kind = 'command'))`,
   );
-  return removeWithTurns(tx, theirs);
-}
-
-/** Removes the matching messages, and the turns that answered them. Returns the sources that went. */
-async function removeWithTurns(tx: Tenant, which: SQL): Promise<string[]> {
   const replies = await removeTurns(
     tx,
-    sql`id in (select t.id from (select conversation_id, seq from talaria.messages where ${which} and kind <> 'observed') m, lateral (
+    sql`id = any (array(select t.id from (select conversation_id, seq from talaria.messages where ${which} and kind <> 'observed') m, lateral (
       select id, from_seq from talaria.turns where conversation_id = m.conversation_id and to_seq >= m.seq order by to_seq limit 1) t
-      where t.from_seq <= m.seq)`,
+      where t.from_seq <= m.seq))`,
   );
   return [...replies, ...(await removeMessages(tx, which))];
 }
 
-/** Erases some of one conversation's messages within `tx`. */
-export async function removeSome(tx: Tenant, conversationId: string, ids: string[]): Promise<void> {
-  const found = await lockForErasure(tx, sql`id = ${conversationId}`);
-  const sources = await removeWithTurns(tx, sql`id = any (${uuidArray(ids)})`);
-  const gone = sources.map((source) => source.slice(sourceOfMessage("").length));
-  for (const { hooks } of tx.plugins) await hooks?.onMessagesErased?.(tx, gone);
-  await forgetInAudiences(tx, sources, found);
+/** The part of a large erasure that one transaction takes. */
+export interface Batch {
+  conversationIds: string[];
+  ids: string[];
 }
 
-/** Unanswered messages and open turns are left for the next run. */
-export function removeOlderThan(tenant: Tenant, before: Date): Promise<void> {
-  const old = sql`tenant = ${tenant.name} and created_at < ${timestamp(before)}`;
-  return tenant.transaction(async (tx) => {
-    await lockAcrossConversations(tx.db, tx.name);
-    const held = await eraseFromPlugins(tx, { kind: "age", before });
-    const ended = sql`${old} and ended_at is not null`;
-    await outdate(tx.db, tx.name, sql`id in (select conversation_id from talaria.turns where ${ended})`);
-    const replies = await removeTurns(tx, ended);
-    const said = await removeMessages(
-      tx,
-      sql`${old} and exists (
-        select from talaria.conversations c where c.id = conversation_id and (seq <= c.answered_seq or seq > c.wanted_seq))`,
-    );
-    await forget(tx, [...replies, ...said]);
-    await rows(tx.db, sql`delete from talaria.outbox where ${old} and status <> 'pending'`);
-    await removeEmptied(
-      tx.db,
-      sql`${old} and id <> all (${uuidArray(held.flatMap(({ keep }) => keep ?? []))})`,
-    );
-  });
-}
-
-/** A session key can name a person, and a webhook may start a conversation with each call. */
-async function removeEmptied(db: Db, old: SQL): Promise<void> {
-  const unused = ["messages", "turns", "outbox"].map(
-    (table) => sql`not exists (select from talaria.${sql.identifier(table)} where conversation_id = c.id)`,
-  );
-  const emptied = sql`${old} and ${sql.join(unused, sql` and `)}`;
-  // The second statement sees any message that arrived before the first had its locks.
-  const held = await rows<{ id: string }>(
-    db,
-    sql`select id from talaria.conversations c where ${emptied} for update skip locked`,
-  );
-  await rows(
-    db,
-    sql`delete from talaria.conversations c where id = any (${uuidArray(held.map(({ id }) => id))}) and ${emptied}`,
-  );
+/** Erases a batch of messages within `tx`, and with them the text that came from `sources`. */
+export async function removeSome(
+  tx: Tenant,
+  { conversationIds, ids }: Batch,
+  sources: string[] = [],
+): Promise<void> {
+  const found = await lockForErasure(tx, sql`id = any (${uuidArray(conversationIds)})`);
+  await forgetInAudiences(tx, await removeWithTurns(tx, sql`id = any (${uuidArray(ids)})`), found, sources);
 }
 
 async function lockForErasure(tx: Tenant, where: SQL): Promise<Conversation[]> {
@@ -166,53 +127,86 @@ async function lockForErasure(tx: Tenant, where: SQL): Promise<Conversation[]> {
     .for("update");
 }
 
-async function eraseFromPlugins(tx: Tenant, erasure: Erasure): Promise<ErasureResult[]> {
+export async function eraseFromPlugins(tx: Tenant, erasure: Erasure): Promise<ErasureResult[]> {
   await erasePartners(tx, erasure);
   const results = [await erasePairings(tx, erasure)];
   for (const { hooks } of tx.plugins) results.push((await hooks?.onErase?.(tx, erasure)) ?? {});
   return results;
 }
 
+/** Removes what was made from the messages that have gone, and from `sources`. */
+export async function forgetMessages(
+  tx: Tenant,
+  ids: string[],
+  sources: string[] = [],
+  readers: Readers[] = [],
+): Promise<void> {
+  await forget(tx, [...sources, ...ids.map(sourceOfMessage)], readers);
+  if (ids.length === 0) return;
+  await forgetSpeakers(tx, ids);
+  for (const { hooks } of tx.plugins) await hooks?.onMessagesErased?.(tx, ids);
+}
+
 /** Recall carries text between an audience's conversations, so any of them may have read it. */
-async function forgetInAudiences(tx: Tenant, sources: string[], where: Conversation[]): Promise<void> {
+async function forgetInAudiences(
+  tx: Tenant,
+  ids: string[],
+  where: Conversation[],
+  sources: string[],
+): Promise<void> {
   const readers = [...new Set(where.map(({ audience }) => audience))].map((audience) => ({ audience }));
-  await forget(tx, sources, readers);
+  await forgetMessages(tx, ids, sources, readers);
   // A running turn has the old history in memory. It loses its lease, and resumes from what is left.
   const running = await rows<{ id: string }>(
     tx.db,
     sql`update talaria.conversations set lease_until = null, slot = null, wake_due = now(), attempts = 0
-      where tenant = ${tx.name} and slot is not null and (${anyReaders(readers)}) returning id`,
+      where tenant = ${tx.name} and slot is not null and ${anyReaders(tx.name, readers)} returning id`,
   );
   for (const { id } of running) tx.afterCommit(() => tx.services.signals.publish(`stop:${id}`));
 }
 
-/** Returns the sources of their replies. A reply has the id of its turn. */
-async function removeTurns({ db }: Tenant, where: SQL): Promise<string[]> {
+/** Returns their ids. A reply has the id of its turn. */
+export async function removeTurns({ db }: Tenant, where: SQL): Promise<string[]> {
   await keepInTotals(db, where);
-  const gone = await rows<Cut & { id: string }>(
+  // No index finds a turn's steps, so each conversation's are read up to the first that is well past these turns.
+  const gone = await plannedRows<Cut & { id: string; summarised: boolean }>(
     db,
-    sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id, session),
+    sql`with gone as (delete from talaria.turns where ${where} returning id, conversation_id, session, ended_at),
+      reach as (
+        select conversation_id, session, id from (
+          select conversation_id, max(coalesce(ended_at, 'infinity')) + interval '1 hour' as until from gone group by 1) last
+        left join lateral (
+          select session, id from talaria.steps where conversation_id = last.conversation_id and created_at > until
+            and turn_id not in (select id from gone) order by session, id limit 1) later on true),
       journal as (
-        delete from talaria.steps where (conversation_id, turn_id) in (select conversation_id, id from gone) returning id, turn_id, session),
-      sends as (delete from talaria.outbox where (conversation_id, turn_id) in (select conversation_id, id from gone)),
+        delete from talaria.steps where id = any (array(select s.id from reach, lateral (
+          select id from talaria.steps where conversation_id = reach.conversation_id and (turn_id in (select id from gone)) is true
+            and (session, id) < (coalesce(reach.session, 2147483647), coalesce(reach.id, 0)) offset 0) s))
+        returning id, turn_id, session),
+      sends as (
+        delete from talaria.outbox
+        where conversation_id = any (array(select conversation_id from reach)) and (turn_id in (select id from gone)) is true),
       replies as (delete from talaria.messages where id in (select id from gone)),
       reopened as (
         update talaria.conversations set turn_id = null, paused = false, not_before = null, wake_due = now()
         where (id, turn_id) in (select conversation_id, id from gone))
-      select gone.id, conversation_id as "conversationId", coalesce(journal.session, gone.session) as session, min(journal.id) as "stepId"
-      from gone left join journal on journal.turn_id = gone.id group by 1, 2, 3`,
+      select gone.id, conversation_id as "conversationId", coalesce(journal.session, gone.session) as session, min(journal.id) as "stepId",
+        bool_or(c.history_from > 0 or c.session > 1) as summarised
+      from gone join talaria.conversations c on c.id = conversation_id left join journal on journal.turn_id = gone.id group by 1, 2, 3`,
   );
   // A turn whose steps were pruned may be in any of its session's summaries.
   await dropSummaries(
     db,
-    gone.map(({ conversationId, session, stepId }) => ({ conversationId, session, stepId: stepId ?? 0 })),
+    gone
+      .filter(({ summarised }) => summarised)
+      .map(({ conversationId, session, stepId }) => ({ conversationId, session, stepId: stepId ?? 0 })),
   );
-  return gone.map(({ id }) => sourceOfMessage(id));
+  return gone.map(({ id }) => id);
 }
 
-/** Returns their sources. A message's key stays behind, dated today, so that a redelivery is still refused. */
-async function removeMessages({ db }: Tenant, where: SQL): Promise<string[]> {
-  const gone = await rows<{ id: string }>(
+/** Returns their ids. A message's key stays behind, dated today, so that a redelivery is still refused. */
+export async function removeMessages({ db }: Tenant, where: SQL): Promise<string[]> {
+  const gone = await plannedRows<{ id: string }>(
     db,
     sql`with gone as (delete from talaria.messages where ${where} returning id, tenant, channel, source_id),
       keys as (
@@ -220,22 +214,5 @@ async function removeMessages({ db }: Tenant, where: SQL): Promise<string[]> {
         select id, tenant, channel, source_id, 0, 'dropped', '', true from gone where source_id is not null)
       select id from gone`,
   );
-  return gone.map(({ id }) => sourceOfMessage(id));
-}
-
-/** Removes the keys that erased and withdrawn messages left behind. */
-export function pruneKeys(db: Db, before: Date, signal: AbortSignal): Promise<void> {
-  return removeInPages(
-    db,
-    "messages",
-    sql`t.created_at < ${timestamp(before)} and t.conversation_id is null`,
-    signal,
-  );
-}
-
-/** Removes the steps of sub-agents and of ended sessions. A live session keeps its own, to rebuild a summary from. */
-export function pruneSteps(db: Db, before: Date, signal: AbortSignal): Promise<void> {
-  const unneeded = sql`(select t.turn_id is distinct from c.turn_id and (t.session < c.session or t.parent_call is not null)
-    from talaria.conversations c where c.id = t.conversation_id)`;
-  return removeInPages(db, "steps", sql`t.created_at < ${timestamp(before)} and ${unneeded}`, signal);
+  return gone.map(({ id }) => id);
 }

@@ -7,14 +7,14 @@ import type { Step } from "../../agent/steps.ts";
 import { sourcesOf } from "../../agent/steps.ts";
 import { stringArray, uuidArray } from "../../db/arrays.ts";
 import type { Db } from "../../db/database.ts";
-import { json, rows } from "../../db/database.ts";
+import { json, plannedRows, rows } from "../../db/database.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { lockAcrossConversations } from "./control.ts";
 import type { Readers } from "./readers.ts";
 import { anyReaders } from "./readers.ts";
 import { SUPPLIED } from "./request.ts";
 import { steps } from "./tables.ts";
-import { erasedContent, unlabelledEraser } from "./unlabelled.ts";
+import { erasedContent, unlabelledEraser, unlabelledSteps } from "./unlabelled.ts";
 
 /** The most steps that a conversation reads again after it has lost its summary. */
 const MAX_REWIND = 5000;
@@ -39,24 +39,31 @@ export async function forget(tx: Tenant, sources: string[], readers: Readers[] =
   if (sources.length === 0) return;
   await lockAcrossConversations(db, tenant);
   const cites = sql`sources <> '{}' and sources && ${stringArray(sources)}`;
-  const reading = await outdate(db, tenant, anyReaders(readers));
-  const citing = await outdate(
-    db,
-    tenant,
-    sql`id in (select conversation_id from talaria.steps where ${cites})`,
-  );
+  const reading = anyReaders(tenant, readers);
+  if (readers.length) await outdate(db, tenant, reading);
 
-  // Statements of their own see what turns stored while those above waited for their locks.
+  // Statements of their own see what turns stored while those before waited for their locks.
+  const found = await plannedRows<{ id: string }>(
+    db,
+    sql`select distinct conversation_id as id from talaria.steps where ${cites}`,
+  );
+  const citing = uuidArray(found.map(({ id }) => id));
+  if (found.length) await outdate(db, tenant, sql`id = any (${citing})`);
   const erased = new Set(sources);
-  const within = (ids: string[]): SQL => sql`conversation_id = any (${uuidArray(ids)})`;
+  const within = (where: SQL): SQL =>
+    sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant} and ${where})`;
   await dropSummaries(db, [
-    ...(await rewriteSteps(db, sql`${within([...reading, ...citing])} and ${cites}`, (step) =>
+    ...(await rewriteSteps(db, sql`${within(sql`id = any (${citing})`)} and ${cites}`, (step) =>
       without(step, erased),
     )),
-    ...(await rewriteSteps(db, sql`${within(reading)} and sources is null`, unlabelledEraser(sources))),
+    ...(await rewriteSteps(
+      db,
+      sql`${within(reading)} and ${unlabelledSteps(sources)}`,
+      unlabelledEraser(sources),
+    )),
   ]);
   for (const { hooks } of tx.plugins) await hooks?.onForget?.(tx, sources);
-  await rows(
+  await plannedRows(
     db,
     sql`with sends as (delete from talaria.outbox where tenant = ${tenant} and ${cites} returning turn_id),
       replies as (update talaria.turns set reply = null where id in (select turn_id from sends) and reason = 'command')
@@ -66,24 +73,29 @@ export async function forget(tx: Tenant, sources: string[], readers: Readers[] =
 
 /**
  * Has the matching conversations rebuild their prefixes, and their running turns read the journal again.
- * An open turn also loses what plug-ins put before its messages, and asks them anew. Returns the ids.
+ * An open turn also loses what plug-ins put before its messages, and asks them anew.
+ * Those with neither a prefix nor a turn are only locked, so that none starts one from the text that is about to go.
  */
-export async function outdate(db: Db, tenant: string, where: SQL): Promise<string[]> {
-  const found = await rows<{ id: string }>(
+export async function outdate(db: Db, tenant: string, where: SQL): Promise<void> {
+  const found = await plannedRows<{ id: string }>(
     db,
-    sql`update talaria.conversations set prefix = null, erasures = erasures + 1
-      where tenant = ${tenant} and (${where}) returning id`,
+    sql`with held as materialized (
+        select id, prefix is not null or turn_id is not null or lease_until is not null as in_use
+        from talaria.conversations where tenant = ${tenant} and (${where}) for no key update),
+      outdated as (
+        update talaria.conversations set prefix = null, erasures = erasures + 1
+        where id = any (array(select id from held where in_use)) returning id, turn_id)
+      select id from outdated where turn_id is not null`,
   );
-  const ids = found.map(({ id }) => id);
+  if (found.length === 0) return;
   const cuts = await rewriteSteps(
     db,
     sql`(conversation_id, session, turn_id) in (
-        select id, session, turn_id from talaria.conversations where id = any (${uuidArray(ids)}) and turn_id is not null)
+        select id, session, turn_id from talaria.conversations where id = any (${uuidArray(found.map(({ id }) => id))}))
       and body->>'origin' <> ${SUPPLIED}`,
     (step) => (step.kind === "user" && step.content.length ? { ...step, content: [] } : step),
   );
   await dropSummaries(db, cuts);
-  return ids;
 }
 
 /** A result stays, without its text, because its call still needs one. */
@@ -99,7 +111,7 @@ function without(step: Step, erased: Set<string>): Step {
 
 /** Returns the places of the steps that `change` replaced. It reads a page at a time, as a step may be large. */
 async function rewriteSteps(db: Db, where: SQL, change: (step: Step) => Step | undefined): Promise<Cut[]> {
-  const found = await rows<Cut>(
+  const found = await plannedRows<Cut>(
     db,
     sql`select conversation_id as "conversationId", session, id as "stepId" from talaria.steps where ${where}`,
   );

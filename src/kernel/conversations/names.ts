@@ -2,9 +2,10 @@
 
 import { eq, sql } from "drizzle-orm";
 import { stringArray } from "../../db/arrays.ts";
-import { type Db, rows } from "../../db/database.ts";
+import { type Db, plannedRows, rows } from "../../db/database.ts";
 import type { Conversation, Tenant } from "../../sdk/plugin.ts";
 import { clean, cut } from "../../text/clean.ts";
+import { currentSpeakers } from "./speakers.ts";
 import { conversations } from "./tables.ts";
 import { lastAddress } from "./transcripts.ts";
 
@@ -43,6 +44,7 @@ export interface ChatName {
 /** Keys that no conversation has are left out. */
 export function findChatNames({ db, name }: Tenant, keys: string[]): Promise<ChatName[]> {
   const said = sql`from talaria.messages where conversation_id = c.id and kind <> 'reply'`;
+  const chats = sql`select id, tenant, kind, audience, chat_name, topic from talaria.conversations where tenant = ${name}`;
   return rows(
     db,
     sql`select key, c.audience,
@@ -51,20 +53,18 @@ export function findChatNames({ db, name }: Tenant, keys: string[]): Promise<Cha
           (select name from talaria.pairings where tenant = c.tenant and conversation_id = c.id limit 1)) else c.chat_name end as chat,
         case when key <> c.audience then coalesce(c.topic, (select left(text, 200) ${said} and text <> '' order by seq limit 1)) end as thread
       from unnest(${stringArray(keys)}) as key, lateral (
-        select * from talaria.conversations where tenant = ${name} and (session_key = key or audience = key)
-        order by chat_name is null, last_turn_at desc nulls last limit 1) c`,
+        (${chats} and session_key = key and (chat_name is not null or key <> audience))
+        union all (${chats} and audience = key order by chat_name is null, last_turn_at desc nulls last limit 1) limit 1) c`,
   );
 }
 
 /** People whom the platform has not named are left out. */
-export function findPersonNames(
-  { db, name }: Tenant,
+export async function findPersonNames(
+  tenant: Tenant,
   people: string[],
 ): Promise<{ key: string; name: string }[]> {
-  return rows(
-    db,
-    sql`select key, speaker as name from unnest(${stringArray(people)}) as key, lateral (
-      select speaker from talaria.messages where tenant = ${name} and person = key and speaker is not null
-      order by created_at desc limit 1) m`,
+  return plannedRows(
+    tenant.db,
+    sql`select person as key, name from ${await currentSpeakers(tenant)} s where person in (select unnest(${stringArray(people)}))`,
   );
 }

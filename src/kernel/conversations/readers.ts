@@ -35,14 +35,17 @@ export interface Readers extends Partial<Pick<ConversationKey, "agent" | "audien
   except?: string;
 }
 
-function matching({ ids, agent, audience, sessionKey, person, private: alone, except }: Readers): SQL {
+function matching(
+  tenant: string,
+  { ids, agent, audience, sessionKey, person, private: alone, except }: Readers,
+): SQL {
   const conditions = [
     ids && sql`id = any (${uuidArray(ids)})`,
     agent && sql`agent = ${agent}`,
     audience && sql`audience = ${audience}`,
     sessionKey && sql`session_key = ${sessionKey}`,
     person &&
-      sql`id in (select conversation_id from talaria.messages m where m.tenant = conversations.tenant and m.person = ${person})`,
+      sql`id = any (array(select distinct conversation_id from talaria.messages m where m.tenant = ${tenant} and m.person = ${person}))`,
     alone && sql`kind in ('dm', 'api')`,
     except && sql`id <> ${except}`,
   ];
@@ -50,8 +53,8 @@ function matching({ ids, agent, audience, sessionKey, person, private: alone, ex
 }
 
 /** A condition on `conversations`. */
-export function anyReaders(readers: Readers[]): SQL {
-  return sql.join([sql`false`, ...readers.map(matching)], sql` or `);
+export function anyReaders(tenant: string, readers: Readers[]): SQL {
+  return sql`(${sql.join([sql`false`, ...readers.map((one) => matching(tenant, one))], sql` or `)})`;
 }
 
 /**
@@ -70,7 +73,7 @@ export async function refreshPrefixes(
   await rows(
     tx,
     sql`update talaria.conversations set prefix_version = prefix_version + 1 where id in (
-      select id from talaria.conversations where tenant = ${tenant} and ${inUse} and ${matching(readers)}
+      select id from talaria.conversations where tenant = ${tenant} and ${inUse} and ${matching(tenant, readers)}
       order by id for no key update ${inConversation ? sql`skip locked` : sql``})`,
   );
 }

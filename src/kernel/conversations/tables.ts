@@ -112,6 +112,9 @@ export type MessageKind =
 export const WANTED: MessageKind[] = ["chat", "request", "queued_command"];
 export const WANTED_KINDS = sql.raw(`('${WANTED.join("', '")}')`);
 
+/** A condition on `messages`. */
+export const IS_COMMAND = sql`kind in ('command', 'queued_command')`;
+
 export interface DeferredCall {
   turnId: string;
   /** A sub-agent's call has a path, as in `outer/inner`. */
@@ -179,6 +182,10 @@ export const messages = talaria.table(
     index("messages_unindexed").on(t.tenant).where(sql`not indexed`),
     index("messages_person").on(t.tenant, t.person).where(sql`person is not null`),
     index("messages_time").on(t.tenant, t.createdAt),
+    index("messages_commands").on(t.tenant, t.createdAt).where(IS_COMMAND),
+    index("messages_withdrawn")
+      .on(t.conversationId)
+      .where(sql`kind = 'dropped' and conversation_id is not null`),
   ],
 );
 
@@ -231,6 +238,9 @@ export const turns = talaria.table(
   (t) => [index("turns_order").on(t.conversationId, t.toSeq), index("turns_time").on(t.tenant, t.createdAt)],
 );
 
+/** A condition on `steps`. It holds for each result and each plug-in's text that records no sources, and for few others. */
+export const UNLABELLED_QUOTE = sql`sources is null and (body::text like '%"result"%' or body::text like '%"origin"%')`;
+
 /** The journal of each turn, and so the model's history. Append-only. */
 export const steps = talaria.table(
   "steps",
@@ -251,7 +261,24 @@ export const steps = talaria.table(
   (t) => [
     index("steps_order").on(t.conversationId, t.session, t.id),
     index("steps_sources").using("gin", t.sources).where(sql`sources <> '{}'`),
+    index("steps_unlabelled").on(t.conversationId).where(UNLABELLED_QUOTE),
+    index("steps_of_sub_agents").on(t.createdAt).where(sql`parent_call is not null`),
   ],
+);
+
+/** The latest name of each person whom a platform has named. See speakers.ts. */
+export const speakers = talaria.table(
+  "speakers",
+  {
+    tenant: text().notNull(),
+    person: text().notNull(),
+    name: text().notNull(),
+    /** The message that has the name. */
+    messageId: uuid().notNull(),
+    /** The ids of their DMs. */
+    dms: uuid().array().notNull(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.person] })],
 );
 
 /** What the last day's totals need of a turn that was erased. It names no chat and no person. */

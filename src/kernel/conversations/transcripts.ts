@@ -29,8 +29,13 @@ export function listConversations(
   filter: ConversationFilter,
 ): Promise<Conversation[]> {
   const { limit, offset = 0, cursor, sessionKey, audience, ids, recent } = filter;
-  return db
-    .select()
+  const order = [
+    ...(recent ? [desc(sql`greatest(last_turn_at, waiting_since, created_at)`)] : []),
+    asc(conversations.id),
+  ];
+  // Only the ids are sorted, since whole rows would not fit in memory for a late page.
+  const page = db
+    .select({ id: conversations.id })
     .from(conversations)
     .where(
       and(
@@ -41,34 +46,44 @@ export function listConversations(
         ids && inArray(conversations.id, ids),
       ),
     )
-    .orderBy(
-      ...(recent ? [desc(sql`greatest(last_turn_at, waiting_since, created_at)`)] : []),
-      asc(conversations.id),
-    )
+    .orderBy(...order)
     .limit(limit)
     .offset(offset);
+  return db
+    .select()
+    .from(conversations)
+    .where(inArray(conversations.id, page))
+    .orderBy(...order);
 }
+
+/** A preview counts no more messages than this. */
+export const MOST_COUNTED = 5000;
 
 export interface Preview {
   id: string;
   /** The start of the last thing that a person said. */
   speaker: string | null;
   text: string | null;
-  /** How many messages its transcript has. */
-  messages: number;
+  /** How many messages its transcript has. Null if they are more than `MOST_COUNTED`. */
+  messages: number | null;
   lastTurn: TurnRow["status"] | null;
   /** Set if one of its replies has failed, or has been tried and waits. */
   unsent: "failed" | "pending" | null;
 }
 
-export async function previews(db: Db, ids: string[]): Promise<Map<string, Preview>> {
+export async function previews({ db, name }: Tenant, ids: string[]): Promise<Map<string, Preview>> {
   const here = sql`conversation_id = c.id`;
   const found = await rows<Preview>(
     db,
-    sql`select c.id, m.*, (select count(*) from talaria.messages where ${here} and kind <> 'dropped') as messages,
+    sql`select c.id, m.*, (
+          select case when count(*) - dropped <= ${MOST_COUNTED}::int then count(*) - dropped end
+          from (select from talaria.messages where ${here} order by seq limit dropped + ${MOST_COUNTED + 1}::int) counted) as messages,
         (select status from talaria.turns where ${here} and reason is distinct from 'command' order by to_seq desc limit 1) as "lastTurn",
-        (select min(status) from talaria.outbox where ${here} and status <> 'delivered' and error is not null) as unsent
-      from unnest(${uuidArray(ids)}) as c(id) left join lateral (
+        case when c.id in (select conversation_id from talaria.outbox where tenant = ${name} and status = 'failed' and error is not null) then 'failed'
+          else (select status from talaria.outbox where ${here} and status = 'pending' and error is not null order by position limit 1) end as unsent
+      from unnest(${uuidArray(ids)}) as c(id)
+      cross join lateral (select count(*) as dropped from talaria.messages where ${here} and kind = 'dropped') withdrawn
+      left join lateral (
         select speaker, left(text, 200) as text from talaria.messages
         where ${here} and text <> '' and kind <> 'reply' order by seq desc limit 1) m on true`,
   );

@@ -1,20 +1,35 @@
-// The daily job that keeps tables from growing without bound.
+// The jobs that keep tables from growing without bound, and pages from reading them whole.
 
 import { sql } from "drizzle-orm";
-import { rows, timestamp } from "../../db/database.ts";
-import { removeInPages } from "../../db/pages.ts";
+import { type Db, plannedRows, rows, timestamp } from "../../db/database.ts";
+import { exactTime, readMark, setMark } from "../../db/marks.ts";
+import { oldest, removeSelected } from "../../db/pages.ts";
 import type { JobContext, Tenant } from "../../sdk/plugin.ts";
 import { DAY_MS } from "../../text/time.ts";
-import { pruneKeys, pruneSteps } from "../conversations/erase.ts";
-import { eraseOlderThan } from "../conversations/erase-in-batches.ts";
+import { eraseOlderThan, pruneKeys, pruneSteps } from "../conversations/erase-by-age.ts";
 import { pruneFiles } from "../conversations/message-files.ts";
+import { noteSpeakers } from "../conversations/speakers.ts";
+import { anonymiseOldUsage, lockUsage, sumUsage, TOKEN_COLUMNS } from "../tenants/usage-totals.ts";
 
 /** How long finished sends, single model calls and steps that no request needs are kept. */
 const FINISHED_DAYS = 30;
 /** Longer than any sender goes on retrying. */
 const KEY_DAYS = 7;
 /** A sum of this many calls fits an integer column, at two million tokens each. */
-const BATCH = 1000;
+const CALLS_IN_A_SUM = 1000;
+const BATCH = 20_000;
+
+async function whileMore(signal: AbortSignal, batch: () => Promise<boolean>): Promise<void> {
+  while (!signal.aborted && (await batch()));
+}
+
+/** Brings the totals of usage and the list of speakers up to date. */
+export async function rollUp({ tenants, signal }: JobContext): Promise<void> {
+  // Tenants take turns, a batch each.
+  const waiting = tenants.flatMap((tenant) => [() => sumUsage(tenant), () => noteSpeakers(tenant)]);
+  for (let next = waiting.shift(); next && !signal.aborted; next = waiting.shift())
+    if (await next()) waiting.push(next);
+}
 
 /** Applies each tenant's retention period, and removes finished rows. */
 export async function prune({ services: { db, now }, tenants, signal }: JobContext): Promise<void> {
@@ -26,61 +41,76 @@ export async function prune({ services: { db, now }, tenants, signal }: JobConte
     if (signal.aborted) return;
     try {
       if (tenant.retention_days) await eraseOlderThan(tenant, daysAgo(tenant.retention_days), signal);
-      await sumOldUsage(tenant, finished, signal);
-      await forgetErased(tenant, finished);
-      await pruneAudit(tenant, daysAgo(tenant.audit_days), signal);
+      await whileMore(signal, () => sumOldUsage(tenant, finished));
+      await forgetErased(tenant);
+      await whileMore(signal, () => anonymiseOldUsage(tenant, daysAgo(tenant.audit_days)));
+      await removeSelected(
+        db,
+        "audit",
+        oldest("audit", "id", tenant.name, daysAgo(tenant.audit_days)),
+        signal,
+      );
     } catch (error) {
       tenant.log.error({ error }, "the retention period was not applied; it is tried again tomorrow");
     }
   }
-  await removeInPages(
-    db,
-    "outbox",
-    sql`t.created_at < ${timestamp(finished)} and t.status <> 'pending'`,
-    signal,
-  );
+  for (const tenant of await tenantsWithSends(db))
+    await removeSelected(
+      db,
+      "outbox",
+      oldest("outbox", "position", tenant, finished, sql`status <> 'pending'`),
+      signal,
+    );
   await pruneSteps(db, finished, signal);
   await pruneFiles(db, daysAgo(1), signal);
   await rows(db, sql`delete from talaria.erased_turns where created_at < ${timestamp(daysAgo(1))}`);
   await rows(db, sql`delete from talaria.daily_tokens where day < ${timestamp(finished)}`);
 }
 
-/** Replaces the rows of single model calls with one sum for each day, person, model and purpose. */
-async function sumOldUsage({ db, name, timezone }: Tenant, before: Date, signal: AbortSignal): Promise<void> {
-  const tokens = ["input", "output", "cache_read", "cache_write"].map((kind) => `${kind}_tokens`);
-  for (let more = true; more && !signal.aborted; ) {
-    const summed = await rows(
+/** Replaces the next rows of single model calls with one sum for each day, person, model and purpose. Returns whether there were any. */
+function sumOldUsage(tenant: Tenant, before: Date): Promise<boolean> {
+  const job = "old usage";
+  const keys = sql.raw("tenant, agent, channel, person, purpose, model");
+  return tenant.transaction(async (tx) => {
+    const { db, name, timezone } = tx;
+    await lockUsage(tx);
+    const [summed] = await plannedRows<{ until: string | null }>(
       db,
       sql`with gone as (
-          delete from talaria.usage where id in (
-            select id from talaria.usage where tenant = ${name} and created_at < ${timestamp(before)} and calls is null
-            order by created_at limit ${BATCH}::int) returning *)
-        insert into talaria.usage (tenant, agent, channel, person, purpose, model, created_at, calls, ${sql.raw(tokens.join())})
-        select tenant, agent, channel, person, purpose, model, min(created_at), count(*), ${sql.raw(tokens.map((column) => `sum(${column})`).join())}
-        from gone group by tenant, agent, channel, person, purpose, model, (created_at at time zone ${timezone})::date returning 1`,
+          delete from talaria.usage where id = any (array(
+            select id from talaria.usage where tenant = ${name} and calls is null
+              and created_at >= ${exactTime(await readMark(db, name, job))} and created_at < ${timestamp(before)}
+            order by created_at limit ${BATCH}::int))
+          returning *, (created_at at time zone ${timezone})::date as day),
+        sums as (
+          insert into talaria.usage (${keys}, created_at, calls, ${sql.raw(TOKEN_COLUMNS.join())})
+          select ${keys}, min(created_at) as first, count(*), ${sql.raw(TOKEN_COLUMNS.map((column) => `sum(${column})`).join())}
+          from (select *, (row_number() over (partition by ${keys}, day) - 1) / ${CALLS_IN_A_SUM}::int as part from gone) numbered
+          group by ${keys}, day, part order by first)
+        select max(created_at)::text as until from gone`,
     );
-    more = summed.length > 0;
-  }
+    if (summed?.until) await setMark(db, name, job, summed.until);
+    return !!summed?.until;
+  });
 }
 
-/** The longest local day has 25 hours. Rows from before `since` have been summed, which keeps no digest. */
-async function forgetErased({ db, name }: Tenant, since: Date): Promise<void> {
+/** The longest local day has 25 hours. */
+async function forgetErased({ db, name }: Tenant): Promise<void> {
   await rows(
     db,
-    sql`update talaria.usage set erased_person = null where tenant = ${name} and erased_person is not null
-      and created_at between ${timestamp(since)} and now() - interval '25 hours'`,
+    sql`update talaria.usage set erased_person = null
+      where tenant = ${name} and erased_person is not null and created_at < now() - interval '25 hours'`,
   );
 }
 
-/** The sums of usage that old lose their person, and stay. */
-async function pruneAudit({ db, name }: Tenant, before: Date, signal: AbortSignal): Promise<void> {
-  const old = sql`tenant = ${name} and created_at < ${timestamp(before)}`;
-  await rows(db, sql`update talaria.usage set person = null where ${old} and person is not null`);
-  for (let more = true; more && !signal.aborted; ) {
-    const gone = await rows(
-      db,
-      sql`delete from talaria.audit where id in (select id from talaria.audit where ${old} order by id limit ${BATCH}::int) returning 1`,
-    );
-    more = gone.length === BATCH;
-  }
+/** Also those that are no longer in the settings. It steps from one to the next in an index. */
+async function tenantsWithSends(db: Db): Promise<string[]> {
+  const found = await rows<{ name: string }>(
+    db,
+    sql`with recursive tenants(name) as (
+        select min(tenant) from talaria.outbox
+        union all select (select min(tenant) from talaria.outbox where tenant > name) from tenants where name is not null)
+      select name from tenants where name is not null`,
+  );
+  return found.map(({ name }) => name);
 }

@@ -14,7 +14,7 @@ import { pruneChannelData } from "../ingress/channel-store.ts";
 import type { Kernel } from "../kernel.ts";
 import { wake } from "../services.ts";
 import { finishDeletions } from "../tenants/lifecycle.ts";
-import { prune } from "./prune.ts";
+import { prune, rollUp } from "./prune.ts";
 import { runTurn } from "./runner.ts";
 
 const SWEEP_MS = 500;
@@ -33,6 +33,7 @@ const HOUSEKEEPING: Job[] = [
   },
   { name: "finishing deletions", everyMs: 300_000, exclusive: true, run: finishDeletions },
   { name: "resuming erasures", everyMs: 10_000, run: resumeErasures },
+  { name: "rolling up", everyMs: 300_000, exclusive: true, run: rollUp },
   { name: "pruning", everyMs: DAY_MS, exclusive: true, run: prune },
 ];
 

@@ -63,7 +63,38 @@ export const usage = talaria.table(
     calls: integer(),
     createdAt: createdAt(),
   },
-  (t) => [index("usage_time").on(t.tenant, t.createdAt)],
+  (t) => [
+    index("usage_time").on(t.tenant, t.createdAt),
+    index("usage_erased").on(t.tenant).where(sql`erased_person is not null`),
+  ],
+);
+
+const total = () => bigint({ mode: "number" }).notNull();
+
+/** The sums of `usage` for the local days that have ended. See usage-totals.ts. */
+export const usageTotals = talaria.table(
+  "usage_totals",
+  {
+    tenant: text().notNull(),
+    /** Each call is in one row of each grain. */
+    grain: text().$type<"day" | "person_day" | "person_month">().notNull(),
+    /** For a month, its first. */
+    day: date().notNull(),
+    agent: text().notNull(),
+    channel: text(),
+    person: text(),
+    purpose: text().notNull(),
+    model: text().notNull(),
+    calls: total(),
+    inputTokens: total(),
+    outputTokens: total(),
+    cacheReadTokens: total(),
+    cacheWriteTokens: total(),
+  },
+  (t) => [
+    index("usage_totals_day").on(t.tenant, t.grain, t.day),
+    index("usage_totals_person").on(t.tenant, t.person).where(sql`person is not null`),
+  ],
 );
 
 /** A tenant's tokens by local day, spread over shards so that turns do not queue on one row. */

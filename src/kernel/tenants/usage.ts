@@ -1,11 +1,12 @@
 // Reports of what was used, and what it cost at today's prices.
 
-import { type SQL, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import type { Price } from "../../config/schema.ts";
-import { rows, timestamp } from "../../db/database.ts";
+import { plannedRows, timestamp } from "../../db/database.ts";
 import type { Usage } from "../../models/model.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { findPersonNames } from "../conversations/names.ts";
+import { SUMS, usageRows } from "./usage-totals.ts";
 
 export interface Tokens {
   calls: number;
@@ -74,25 +75,18 @@ async function pricedSums<Row>(
   filter: UsageFilter,
   columns: Column[],
 ): Promise<(Row & Priced)[]> {
-  const midnight = (day: string, plus: number): SQL =>
-    sql`(${day}::date + ${plus}::int)::timestamp at time zone ${tenant.timezone}`;
   const keys = sql.raw(columns.join());
-  const sums = await rows<Row & ModelTokens>(
+  const shown = sql.raw(
+    columns.map((key) => (key === "day" ? "to_char(day, 'YYYY-MM-DD') as day" : key)).join(),
+  );
+  const sums = await plannedRows<Row & ModelTokens>(
     tenant.db,
-    sql`select ${keys},
-        sum(coalesce(calls, 1)) as calls, sum(input_tokens) as input_tokens, sum(output_tokens) as output_tokens,
-        sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens
-      from talaria.usage, lateral (select to_char(created_at at time zone ${tenant.timezone}, 'YYYY-MM-DD') as day) local
-      where tenant = ${tenant.name} and created_at >= ${midnight(filter.from, 0)} and created_at < ${midnight(filter.to, 1)}
-        ${filter.person ? sql`and person = ${filter.person}` : sql``}
-        ${filter.conversationId ? sql`and conversation_id = ${filter.conversationId}` : sql``}
-        ${filter.turnId ? sql`and turn_id = ${filter.turnId}` : sql``}
-      group by ${keys} order by ${keys}`,
+    sql`select ${shown}, ${SUMS} from (${usageRows(tenant, filter, columns)}) used group by ${keys} order by ${keys}`,
   );
   return sums.map((sum) => priced(tenant, sum));
 }
 
-type ModelTokens = Tokens & Pick<UsageLine, "model">;
+export type ModelTokens = Tokens & Pick<UsageLine, "model">;
 
 function priced<Line extends ModelTokens>({ deployment: { prices } }: Tenant, line: Line): Line & Priced {
   const price = Object.hasOwn(prices, line.model) ? prices[line.model] : undefined;
@@ -135,18 +129,24 @@ export async function usageGroups(
   });
 }
 
-/** What the turns that began since then have used, by the version of their settings. */
-export async function usageByVersion(tenant: Tenant, since: Date): Promise<Map<string, UsageTotal>> {
-  const lines = await rows<ModelTokens & { version: string }>(
-    tenant.db,
-    sql`select t.settings_version as version, u.model, count(*) as calls, sum(input_tokens) as input_tokens,
-        sum(output_tokens) as output_tokens, sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens
-      from talaria.usage u join talaria.turns t on t.id = u.turn_id
-      where u.tenant = ${tenant.name} and u.created_at >= ${timestamp(since)} and t.created_at >= ${timestamp(since)} group by 1, 2`,
+/** What turns used in that time, by the version of their settings and by model. */
+export function usageByVersion(
+  { db, name }: Tenant,
+  from: Date,
+  until: Date,
+): Promise<(ModelTokens & { version: string })[]> {
+  return plannedRows(
+    db,
+    sql`select version, model, ${SUMS} from (
+        select t.settings_version as version, u.model, 1 as calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
+        from talaria.usage u join talaria.turns t on t.id = u.turn_id
+        where u.tenant = ${name} and u.created_at >= ${timestamp(from)} and u.created_at < ${timestamp(until)}) used
+      where version is not null group by 1, 2`,
   );
-  const totalFor = (version: string): UsageTotal =>
-    totalOf(lines.filter((line) => line.version === version).map((line) => priced(tenant, line)));
-  return new Map(lines.map(({ version }) => [version, totalFor(version)]));
+}
+
+export function pricedTotal(tenant: Tenant, lines: ModelTokens[]): UsageTotal {
+  return totalOf(lines.map((line) => priced(tenant, line)));
 }
 
 export function totalOf(lines: Priced[]): UsageTotal {

@@ -2,6 +2,7 @@
 
 import type { Plugin } from "../../sdk/plugin.ts";
 import { ratingCommands } from "./commands.ts";
+import { summingJob } from "./figures.ts";
 import { qualityPages } from "./quality-page.tsx";
 import { feedbackRoutes } from "./routes.ts";
 import { eraseRatings } from "./store.ts";
@@ -12,5 +13,6 @@ export const feedbackPlugin: Plugin = {
   commands: ratingCommands,
   routes: feedbackRoutes,
   pages: [...qualityPages, ...turnPages],
+  jobs: [summingJob],
   hooks: { onErase: eraseRatings },
 };

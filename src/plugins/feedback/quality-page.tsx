@@ -3,45 +3,15 @@
 import { sql } from "drizzle-orm";
 import { paged } from "../../console/paging.tsx";
 import { Badge, Card, compact, duration, Headline, type Html, Table, When } from "../../console/parts.tsx";
-import { rows, timestamp } from "../../db/database.ts";
-import { formatCost, readable, recordAudit, type UsageTotal, usageByVersion } from "../../kernel/index.ts";
+import { rows } from "../../db/database.ts";
+import { formatCost, readable, recordAudit } from "../../kernel/index.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
-import type { Tenant } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
-import { DAY_MS, localTime } from "../../text/time.ts";
+import { localTime } from "../../text/time.ts";
+import { DAYS, figuresByVersion, type VersionFigures } from "./figures.ts";
 import { t } from "./words.ts";
 
 const ICON = "M12 3l2.7 5.6 6.1.9-4.4 4.3 1 6.1-5.4-2.9-5.4 2.9 1-6.1L3.2 9.5l6.1-.9z";
-/** Older model calls are summed by the day, and no longer name their turn. */
-const DAYS = 30;
-
-interface VersionFigures {
-  version: string | null;
-  firstMs: number;
-  turns: number;
-  failed: number;
-  up: number;
-  down: number;
-  median: number;
-  slowest: number;
-}
-
-/** Commands and stopped turns say nothing about the agent, and are left out. */
-function figuresByVersion({ db, name }: Tenant, since: Date): Promise<VersionFigures[]> {
-  const seconds = sql`within group (order by extract(epoch from ended_at - created_at)::float8)`;
-  return rows(
-    db,
-    sql`select settings_version as version, (extract(epoch from min(created_at)) * 1000)::float8 as "firstMs",
-        count(*)::int as turns, count(*) filter (where status = 'failed')::int as failed,
-        coalesce(sum(up), 0)::int as up, coalesce(sum(down), 0)::int as down,
-        percentile_cont(0.5) ${seconds} as median, percentile_disc(0.95) ${seconds} as slowest
-      from ${readable.turns} t left join (
-        select turn_id, count(*) filter (where rating = 'up') as up, count(*) filter (where rating = 'down') as down
-        from talaria.ratings where tenant = ${name} group by 1) r on r.turn_id = t.id
-      where tenant = ${name} and created_at >= ${timestamp(since)} and status in ('completed', 'failed') and reason <> 'command'
-      group by 1 order by max(created_at) desc limit 50`,
-  );
-}
 
 function figure(value: string, note: string): Html {
   return (
@@ -52,12 +22,8 @@ function figure(value: string, note: string): Html {
   );
 }
 
-function versionRow(
-  { tenant, locale }: Visit,
-  figures: VersionFigures,
-  usage: UsageTotal | undefined,
-): Html[] {
-  const { version, firstMs, turns, failed, up, down, median, slowest } = figures;
+function versionRow({ tenant, locale }: Visit, figures: VersionFigures): Html[] {
+  const { version, firstMs, turns, failed, up, down, median, slowest, usage } = figures;
   const share = (part: number, whole: number): string =>
     whole ? `${Math.round((100 * part) / whole)}%` : "–";
   const perTurn = Object.entries(usage?.cost ?? {}).map(([currency, amount]) => [currency, amount / turns]);
@@ -79,11 +45,7 @@ function versionRow(
 
 async function showVersions(visit: Visit): Promise<View> {
   const { tenant, locale } = visit;
-  const since = new Date(tenant.now().getTime() - DAYS * DAY_MS);
-  const [versions, usage] = await Promise.all([
-    figuresByVersion(tenant, since),
-    usageByVersion(tenant, since),
-  ]);
+  const versions = await figuresByVersion(tenant);
   const columns = ["version", "ratedGood", "failed", "tokens", "cost", "time"] as const;
   return {
     lead: t(locale, "lead", { days: DAYS }),
@@ -91,7 +53,7 @@ async function showVersions(visit: Visit): Promise<View> {
       <Card title={t(locale, "versions")}>
         <Table
           head={columns.map((column) => t(locale, `column.${column}`))}
-          rows={versions.map((figures) => versionRow(visit, figures, usage.get(figures.version ?? "")))}
+          rows={versions.map((figures) => versionRow(visit, figures))}
           empty={t(locale, "noTurns")}
         />
       </Card>

@@ -1,6 +1,7 @@
-import { index, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { index, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { instant, talaria } from "../../db/columns.ts";
 import { turnId } from "../../kernel/conversations/reference.ts";
+import type { ModelTokens } from "../../kernel/index.ts";
 
 /** One for each person and turn. */
 export const ratings = talaria.table(
@@ -19,3 +20,29 @@ export const ratings = talaria.table(
 );
 
 export type Rating = typeof ratings.$inferSelect;
+
+/** What the Quality page needs of each UTC day's turns. See figures.ts. */
+export const qualityDays = talaria.table(
+  "quality_days",
+  {
+    tenant: text().notNull(),
+    start: instant().notNull(),
+    /** It holds the day's turns from before this time. */
+    summedAt: instant().notNull(),
+    sums: json().$type<Sums>().notNull(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.start] })],
+);
+
+/** The turns of one stretch of time. */
+export interface Sums {
+  versions: {
+    version: string | null;
+    firstMs: number;
+    lastMs: number;
+    failed: number;
+    /** Pairs of milliseconds and how many turns took that long. */
+    times: [number, number][];
+  }[];
+  usage: (ModelTokens & { version: string })[];
+}

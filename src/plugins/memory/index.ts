@@ -1,8 +1,10 @@
 // Memory in a turn: the snapshot in the prefix, and profiles and recalled notes in the user turn.
 
+import { sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import { everyAgent } from "../../config/schema.ts";
 import { readTextFile } from "../../config/source.ts";
+import { uuidArray } from "../../db/arrays.ts";
 import { citeInPrefix, frozenSystemPrompt, incomingText, isPrivate, perStep } from "../../kernel/index.ts";
 import type { Addition, Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
@@ -21,7 +23,7 @@ import {
 import { copyThreadMemory } from "./move.ts";
 import { memoryPages } from "./pages.tsx";
 import { fitting, isShown, notesElement, profileShown, shownText, snapshot } from "./render.ts";
-import { requestReview, unreviewedTurns } from "./review-queue.ts";
+import { requestReview, skipReviews, unreviewedTurns } from "./review-queue.ts";
 import { memoryRoutes } from "./routes.ts";
 import { scopeOf, sourceOfNote, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
@@ -113,6 +115,7 @@ export const memoryPlugin: Plugin = {
   },
   hooks: {
     onErase: eraseMemory,
+    onSpeakerErased: ({ db, name }, ids) => skipReviews(db, name, sql`id = any (${uuidArray(ids)})`),
     onThreadMoved: copyThreadMemory,
     onTurnEnd(turn, { status }) {
       if (status !== "completed" || !turn.agent.memory.review_every || early.has(turn)) return undefined;

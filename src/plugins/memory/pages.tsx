@@ -6,7 +6,7 @@ import { formFor, parseForm } from "../../console/form.tsx";
 import { namesOf } from "../../console/names.ts";
 import { paged } from "../../console/paging.tsx";
 import { Card, Headline, Search, Table, When } from "../../console/parts.tsx";
-import { holds, keysNamed, matching, snippet, wordsIn } from "../../console/search.ts";
+import { holds, matching, namedWith, snippet, wordsIn } from "../../console/search.ts";
 import { textArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
 import { agentOf } from "../../http/api/fields.ts";
@@ -39,12 +39,13 @@ export const memoryPages: Page[] = [
 async function list(visit: Visit): Promise<View> {
   const { tenant, locale, base } = visit;
   const words = visit.query.q?.trim() ? wordsIn(visit.query.q) : undefined;
+  const named = await namedWith(tenant, words);
   const match =
     words &&
     matching(
       words,
       (word) => sql`terms && ${textArray(word.terms)} or ${holds(sql`content`, word)}
-      or ${holds(word.terms.length ? sql`split_part(owner, ':', -1)` : sql`owner`, word)} or owner in (${keysNamed(tenant, word)})`,
+      or ${holds(word.terms.length ? sql`split_part(owner, ':', -1)` : sql`owner`, word)} or ${named(sql`owner`, word)}`,
     );
   const { found: notes, pager } = await paged(visit, ({ limit, offset }) =>
     tenant.db

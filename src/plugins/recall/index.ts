@@ -9,9 +9,9 @@ import { matchingNote, meaningOf } from "../../search/meaning.ts";
 import { keyTerms } from "../../search/terms.ts";
 import { cut, head } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import { DAY_MS, localTime, parseInstant } from "../../text/time.ts";
+import { localTime, parseInstant } from "../../text/time.ts";
 import { findNotes, notesElement, scopeOf, sourceOfNote } from "../memory/index.ts";
-import { embedMessages, eraseEntries, eraseEntriesOf, indexMessages, pruneEntries } from "./indexer.ts";
+import { embedMessages, eraseEntries, indexMessages } from "./indexer.ts";
 import { searchRoutes } from "./routes.ts";
 import { type Hit, type Line, searchMessages } from "./search.ts";
 
@@ -87,17 +87,6 @@ export const recallPlugin: Plugin = {
     return [{ ...tool, spec: { ...tool.spec, description }, offer: "standard" }];
   },
   routes: searchRoutes,
-  hooks: { onErase: eraseEntries, onMessagesErased: eraseEntriesOf },
-  jobs: [
-    { name: "indexing", everyMs: 2000, run: indexMessages },
-    embedMessages,
-    {
-      name: "pruning",
-      everyMs: DAY_MS,
-      exclusive: true,
-      async run({ tenants, signal }) {
-        for (const { db, name } of tenants) if (!signal.aborted) await pruneEntries(db, name);
-      },
-    },
-  ],
+  hooks: { onMessagesErased: eraseEntries },
+  jobs: [{ name: "indexing", everyMs: 2000, run: indexMessages }, embedMessages],
 };

@@ -1,11 +1,11 @@
 // Indexes messages off the turn's path. A row that changes is marked unindexed again, and is then replaced.
 
-import { type SQL, sql } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
-import { type Db, rows, timestamp } from "../../db/database.ts";
+import { rows } from "../../db/database.ts";
 import type { EarlierMessage, IndexableMessage } from "../../kernel/index.ts";
 import { hasUnindexed, importMessages, readable, takeUnindexed } from "../../kernel/index.ts";
-import type { Erasure, Job, JobContext, Tenant } from "../../sdk/plugin.ts";
+import type { Job, JobContext, Tenant } from "../../sdk/plugin.ts";
 import { embeddingJob } from "../../search/embedding.ts";
 import { addEntries, lockIndex, removeEntries } from "../../search/entries.ts";
 
@@ -79,40 +79,9 @@ export function importHistory(tenant: Tenant, earlier: EarlierMessage[]): Promis
   });
 }
 
-/** A query for the ids of the messages that go. A reply has the id of its turn, and goes with it. */
-function erased(tenant: string, erasure: Erasure): SQL {
-  const ours = sql`select id from ${readable.messages} r where tenant = ${tenant}`;
-  if (erasure.kind === "conversation") return sql`${ours} and conversation_id = ${erasure.conversation.id}`;
-  if (erasure.kind === "age") {
-    const old = sql`created_at < ${timestamp(erasure.before)}`;
-    return sql`${ours} and ${old} union all select id from ${readable.turns} r where tenant = ${tenant} and ${old}`;
-  }
-  return sql`${ours} and person = ${erasure.person} union all
-    select t.id from ${readable.messages} m join ${readable.turns} t on t.conversation_id = m.conversation_id and seq between from_seq and to_seq
-    where m.tenant = ${tenant} and person = ${erasure.person} and kind <> 'observed'`;
-}
-
-export async function eraseEntries({ db: tx, name: tenant }: Tenant, erasure: Erasure): Promise<void> {
-  await lockIndex(tx, tenant);
-  await removeEntries(tx, erased(tenant, erasure));
-  // An audience's name may hold a person's id.
-  await rows(tx, sql`delete from talaria.search_scopes where tenant = ${tenant} and entries = 0`);
-}
-
-export async function eraseEntriesOf({ db: tx, name: tenant }: Tenant, ids: string[]): Promise<void> {
+export async function eraseEntries({ db: tx, name: tenant }: Tenant, ids: string[]): Promise<void> {
   await lockIndex(tx, tenant);
   await removeEntries(tx, sql`select unnest(${uuidArray(ids)})`);
-}
-
-/** Removes the entries of messages that were deleted or dropped by any other way. */
-export function pruneEntries(db: Db, tenant: string): Promise<void> {
-  return db.transaction(async (tx) => {
-    await lockIndex(tx, tenant);
-    await removeEntries(
-      tx,
-      sql`select e.id from talaria.search_entries e join talaria.search_scopes s on s.id = e.scope_id
-        where s.tenant = ${tenant} and e.at is not null and not exists (
-          select from ${readable.messages} m where m.id = e.id and m.kind in ${SEARCHABLE} and m.conversation_id is not null)`,
-    );
-  });
+  // An audience's name may hold a person's id.
+  await rows(tx, sql`delete from talaria.search_scopes where tenant = ${tenant} and entries = 0`);
 }

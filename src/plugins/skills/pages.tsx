@@ -4,7 +4,7 @@ import { and, eq, sql } from "drizzle-orm";
 import { namesOf } from "../../console/names.ts";
 import { paged } from "../../console/paging.tsx";
 import { Badge, Card, Headline, Search, Table, When } from "../../console/parts.tsx";
-import { holdsAnyForm, keysNamed, matching, wordsIn } from "../../console/search.ts";
+import { holdsAnyForm, matching, namedWith, wordsIn } from "../../console/search.ts";
 import { recordAudit } from "../../kernel/index.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { skillActions } from "./page-actions.ts";
@@ -21,12 +21,13 @@ export const skillPages: Page[] = [
 async function list(visit: Visit): Promise<View> {
   const { tenant, locale } = visit;
   const words = visit.query.q?.trim() ? wordsIn(visit.query.q) : undefined;
+  const named = await namedWith(tenant, words);
   const match =
     words &&
     matching(
       words,
       (word) =>
-        sql`${holdsAnyForm(sql`markdown || ' ' || skills.audience`, word)} or skills.audience in (${keysNamed(tenant, word)})`,
+        sql`${holdsAnyForm(sql`markdown || ' ' || skills.audience`, word)} or ${named(sql`skills.audience`, word)}`,
     );
   const { found, pager } = await paged(visit, ({ limit, offset }) =>
     selectSkills(tenant.db, and(eq(skills.tenant, tenant.name), match?.where), limit, offset),

@@ -1,0 +1,9 @@
+import { primaryKey, text } from "drizzle-orm/pg-core";
+import { instant, talaria } from "./columns.ts";
+
+/** See marks.ts. */
+export const jobMarks = talaria.table(
+  "job_marks",
+  { tenant: text().notNull(), job: text().notNull(), until: instant().notNull() },
+  (t) => [primaryKey({ columns: [t.tenant, t.job] })],
+);
