@@ -22,11 +22,20 @@ it("shows only settings that the schema takes, which refuses a misspelt key or a
   const blocks = pages.flatMap((page) =>
     [...read(page).matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text!),
   );
-  const whole = [...blocks, ...under("examples", ".yaml").map(read)].filter((text) =>
-    /^(tenants|templates|server):/m.test(text),
-  );
-  expect(whole.length).toBeGreaterThan(5);
-  for (const text of whole) expect(valid(parse(text)) || [text, valid.errors]).toBe(true);
+  const files = under("examples", ".yaml").map(read);
+  const shown = [
+    ...blocks.filter((text) => !/^(cases:| +mocks:|# )/.test(text)),
+    ...files.filter((text) => /^tenants:/m.test(text)),
+  ];
+  expect(shown.length).toBeGreaterThan(40);
+  // A page may show a whole file, or only the keys of a tenant, an agent or a channel.
+  const filesWith = (keys) => [
+    keys,
+    { defaults: keys },
+    { defaults: { agents: { main: keys } } },
+    ...["feishu", "webhook"].map((type) => ({ defaults: { channels: { one: { type, ...keys } } } })),
+  ];
+  expect(shown.filter((text) => !filesWith(parse(text)).some((file) => valid(file)))).toEqual([]);
   for (const wrong of [{ respnd: "auto" }, { respond: "often" }])
     expect(valid({ tenants: { a: { channels: { lark: { type: "feishu", ...wrong } } } } })).toBe(false);
 });

@@ -114,6 +114,12 @@ function parts() {
   agent.properties.knowledge.items = {
     title: "a path, `{ path, readers }`, or `{ feishu }` with `wiki`, `folder` or `links`",
   };
+  // These entries have short forms, which are expanded before their schemas see them.
+  agent.properties.tools.items = {
+    anyOf: [{ type: "string", title: "a name" }, agent.properties.tools.items],
+  };
+  for (const server of optionsOf(agent.properties.mcp_servers.items))
+    server.required = server.required.filter((key) => key !== "type");
   // What an entry holds depends on the Python class that it names.
   for (const key of IMPORT_KEYS)
     agent.properties[key] = { type: "array", items: { title: "`{ import, params }`" } };
