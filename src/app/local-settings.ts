@@ -4,12 +4,13 @@ import { dirname, resolve } from "node:path";
 import { parse } from "yaml";
 import type { AgentConfig, AgentSource } from "../config/agent.ts";
 import { SetupError } from "../config/error.ts";
-import { type Environment, isRecord } from "../config/interpolate.ts";
+import type { Environment } from "../config/interpolate.ts";
 import { configFrom, expectNoneRejected, isDeployment } from "../config/load.ts";
 import { type Config, findAgent, type TenantConfig } from "../config/schema.ts";
 import { readSource, readTextFile } from "../config/source.ts";
 import { BUILT_IN_PLUGINS } from "../plugins/index.ts";
 import type { Plugin } from "../sdk/plugin.ts";
+import { isRecord } from "../text/json.ts";
 import { sha256 } from "../text/secrets.ts";
 import { configFromEnvironment } from "./environment.ts";
 

@@ -3,7 +3,7 @@ import { mkdirSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { sql } from "drizzle-orm";
 import { type Db, rows } from "../db/database.ts";
-import type { Target } from "../http/runtime/service.ts";
+import type { AgentTarget } from "../kernel/chat.ts";
 import type { LocalSettings } from "./local-settings.ts";
 import { renamed } from "./local-settings.ts";
 import { createTalaria, type Options, type Talaria } from "./talaria.ts";
@@ -17,7 +17,7 @@ export interface LocalOptions extends Options {
 
 export interface LocalAgent {
   talaria: Talaria;
-  target: Target;
+  target: AgentTarget;
 }
 
 export async function startLocal(settings: LocalSettings, options: LocalOptions): Promise<LocalAgent> {

@@ -1,8 +1,9 @@
 // The one place where the parts are built and wired.
 
 import { setMaxListeners } from "node:events";
-import { expectNoneRejected, secretsOf } from "../config/load.ts";
+import { expectNoneRejected } from "../config/load.ts";
 import type { Config, Rejection } from "../config/schema.ts";
+import { secretsOf } from "../config/secrets.ts";
 import { countBacklog } from "../kernel/conversations/backlog.ts";
 import { createDeliveryLane } from "../kernel/delivery/lane.ts";
 import { holdConnections } from "../kernel/ingress/connections.ts";

@@ -53,23 +53,3 @@ export interface Library {
 
 /** Its message says why, and what the operator can do. */
 export class Unavailable extends Error {}
-
-const MAX_CACHED = 5000;
-
-/** Shares each answer for `keepMs` from when it was asked for. It keeps no failure, and serves nothing expired. */
-export function cached<T>(
-  now: () => Date,
-  keepMs: number,
-  load: (key: string) => Promise<T>,
-): (key: string) => Promise<T> {
-  const entries = new Map<string, { until: number; value: Promise<T> }>();
-  return (key) => {
-    const known = entries.get(key);
-    if (known && known.until > now().getTime()) return known.value;
-    if (entries.size >= MAX_CACHED) entries.clear();
-    const entry = { until: now().getTime() + keepMs, value: load(key) };
-    entry.value.catch(() => Object.assign(entry, { until: 0 }));
-    entries.set(key, entry);
-    return entry.value;
-  };
-}

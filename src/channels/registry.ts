@@ -1,11 +1,9 @@
 // The built-in channels. Each one's code and SDK load only when a channel of its type is opened.
 import type { ChannelDefinition } from "../sdk/channel.ts";
-import { feishu } from "./feishu/index.ts";
-import { feishuSetup } from "./feishu/setup.ts";
+import { feishu, feishuSetup } from "./feishu/index.ts";
 import type { ChannelSetup } from "./setup.ts";
 import { webhook } from "./webhook/index.ts";
-import { zulip } from "./zulip/index.ts";
-import { zulipSetup } from "./zulip/setup.ts";
+import { zulip, zulipSetup } from "./zulip/index.ts";
 
 export const BUILT_IN_CHANNELS: readonly ChannelDefinition[] = [feishu, zulip, webhook];
 

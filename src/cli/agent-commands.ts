@@ -1,6 +1,6 @@
 // The commands that run one agent locally.
 import type { Command } from "commander";
-import { parsePort, parseRepeat } from "./options.ts";
+import { InvalidArgumentError } from "commander";
 
 function choosesAgent(command: Command): Command {
   return command
@@ -49,4 +49,16 @@ export function addAgentCommands(program: Command, serve: Command): void {
     .option("--compare <agent-file>", "also run the cases against this agent, and report its wins and losses")
     .option("--junit <file>", "also write the results as JUnit XML")
     .action(async (file, options) => (await import("./eval.ts")).evaluate(file, options));
+}
+
+export function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65535)
+    throw new InvalidArgumentError("A port is a number from 0 to 65535.");
+  return Number(text);
+}
+
+function parseRepeat(text: string): number {
+  if (!/^[1-9]\d*$/.test(text) || Number(text) > 100)
+    throw new InvalidArgumentError("It takes a whole number from 1 to 100.");
+  return Number(text);
 }

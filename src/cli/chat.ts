@@ -5,10 +5,10 @@ import { SetupError } from "../config/error.ts";
 import { DEFAULT_SESSION } from "../http/runtime/service.ts";
 import { stopAsked } from "../kernel/ingress/ask.ts";
 import { followTurn } from "../kernel/ingress/stream.ts";
+import type { Plugin } from "../sdk/plugin.ts";
 import { cut, isBlank } from "../text/clean.ts";
 import { redactor } from "../text/secrets.ts";
 import { type AgentChoice, printable, readAgent, startAgent } from "./local.ts";
-import { tallying } from "./tally.ts";
 
 export interface ChatOptions extends AgentChoice {
   message?: string;
@@ -112,4 +112,36 @@ function hideKey(text: string, { target }: LocalAgent): string {
   const { hide, redact } = redactor();
   hide([target.agent.llm_config.api_key ?? ""]);
   return redact(text);
+}
+
+/** What turns have cost, sub-agents included. */
+interface Tally {
+  steps: number;
+  input: number;
+  output: number;
+}
+
+function tallying(onEvent?: (event: AgentEvent, depth: number) => void): {
+  plugin: Plugin;
+  take(): Tally;
+} {
+  const empty = (): Tally => ({ steps: 0, input: 0, output: 0 });
+  let tally = empty();
+  const count = (event: AgentEvent, depth: number): void => {
+    onEvent?.(event, depth);
+    if (event.type === "subagent.event") count(event.event, depth + 1);
+    if (event.type !== "llm.responded") return;
+    const { input, cacheRead, cacheWrite, output } = event.reply.usage;
+    tally.steps++;
+    tally.input += input + cacheRead + cacheWrite;
+    tally.output += output;
+  };
+  return {
+    plugin: { name: "tally", hooks: { onTurnStart: () => ({ event: (event) => count(event, 0) }) } },
+    take() {
+      const taken = tally;
+      tally = empty();
+      return taken;
+    },
+  };
 }

@@ -1,6 +1,6 @@
 import { diagnose } from "../app/doctor/index.ts";
 import { SetupError } from "../config/error.ts";
-import { secretsOf } from "../config/load.ts";
+import { secretsOf } from "../config/secrets.ts";
 import type { Finding } from "../sdk/channel.ts";
 import { messageOf } from "../text/clean.ts";
 import { redactor } from "../text/secrets.ts";

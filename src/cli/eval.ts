@@ -4,19 +4,24 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { sql } from "drizzle-orm";
+import { parse } from "yaml";
+import { z } from "zod";
 import type { AgentEvent } from "../agent/events.ts";
 import type { LocalAgent } from "../app/local.ts";
 import type { LocalSettings } from "../app/local-settings.ts";
 import { agentFamily } from "../config/agent.ts";
 import { SetupError } from "../config/error.ts";
+import type { Environment } from "../config/interpolate.ts";
 import { isDeployment, readEnvironment } from "../config/load.ts";
-import { readSource } from "../config/source.ts";
+import { parseSource, readSource, readTextFile } from "../config/source.ts";
 import { rows } from "../db/database.ts";
-import { imaginedTurn, type Target } from "../http/runtime/service.ts";
+import { imaginedTurn } from "../http/runtime/service.ts";
+import type { AgentTarget } from "../kernel/chat.ts";
 import { BudgetSpent } from "../kernel/conversations/interruptions.ts";
 import { followTurn } from "../kernel/ingress/stream.ts";
 import {
   type CaseRun,
+  caseSchema,
   type EvalCase,
   replaying,
   runCase,
@@ -25,7 +30,6 @@ import {
 import { workspaceOf } from "../plugins/workspace/index.ts";
 import type { Plugin } from "../sdk/plugin.ts";
 import { messageOf } from "../text/clean.ts";
-import { readCases } from "./eval-cases.ts";
 import { jsonReport, junitReport, type ReportedCase, textReport } from "./eval-report.ts";
 import { type AgentChoice, printable, readAgent, startAgent } from "./local.ts";
 
@@ -34,6 +38,19 @@ interface EvalOptions extends AgentChoice {
   repeat?: number;
   compare?: string;
   junit?: string;
+}
+
+const evalFile = z.strictObject({
+  variables: z.unknown().optional(),
+  cases: z.array(caseSchema).min(1, "needs at least one case"),
+});
+
+function readCases(file: string, env: Environment): EvalCase[] {
+  const source = readSource(file, env);
+  const { cases } = parseSource(evalFile, source, source.value ?? {});
+  // An empty key usually means no key. Here that would have a replay run its tools once its last mock is deleted.
+  const written = parse(readTextFile(file), { merge: true });
+  return cases.map((each, index) => (written.cases[index].mocks === null ? { ...each, mocks: {} } : each));
 }
 
 /** The exit code and the JUnit file are about the last agent: with `--compare`, the one that it names. */
@@ -58,7 +75,7 @@ export async function evaluate(file: string, options: EvalOptions): Promise<void
         if (agent.tools?.some(({ builtIn }) => builtIn === "run_shell_command")) agent.shell ??= "sandbox";
       agents.push(await startAgent(settings, { workDir: undefined, plugins: [events] }, "person"));
     }
-    const run = async (each: EvalCase, target: Target): Promise<CaseRun> => {
+    const run = async (each: EvalCase, target: AgentTarget): Promise<CaseRun> => {
       await rows(target.tenant.db, sql`delete from talaria.memories`);
       const take = each.mocks ? replaying(target, each, signal) : await runningLive(target, each, listener);
       return runCase(each, take, { tenant: target.tenant, judge: agents[0]?.target ?? target, signal });
@@ -105,7 +122,7 @@ function expectWritable(file: string): void {
 
 /** A case without mocks goes through the whole pipeline, and its tools run. Each run is a user of its own. */
 async function runningLive(
-  target: Target,
+  target: AgentTarget,
   { files, history, system, turns }: EvalCase,
   listener: { emit(event: AgentEvent): void },
 ): Promise<TakeTurn> {

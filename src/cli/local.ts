@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
 import { type LocalAgent, type LocalOptions, startLocal } from "../app/local.ts";
 import type { LocalSettings } from "../app/local-settings.ts";
 import { localSettings } from "../app/local-settings.ts";
 import { pluginsFor } from "../app/settings.ts";
 import { readEnvironment } from "../config/load.ts";
 import { createLogging } from "../telemetry/log.ts";
-import { DEFAULT_FILE } from "./settings.ts";
+import { settingsFile } from "./settings.ts";
 
 export interface AgentChoice {
   config?: string;
@@ -15,7 +14,7 @@ export interface AgentChoice {
 }
 
 export async function readAgent({ config, tenant, agent }: AgentChoice): Promise<LocalSettings> {
-  const file = config ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+  const file = settingsFile(config);
   const env = readEnvironment();
   return localSettings({ file, tenant, agent }, env, await pluginsFor(file, env));
 }

@@ -3,8 +3,7 @@
 import { Command, Option } from "commander";
 import { VERSION } from "../config/version.ts";
 import { messageOf } from "../text/clean.ts";
-import { addAgentCommands } from "./agent-commands.ts";
-import { parsePort } from "./options.ts";
+import { addAgentCommands, parsePort } from "./agent-commands.ts";
 
 const CONFIG = [
   "-c, --config <file>",

@@ -17,6 +17,11 @@ export interface LoadedSettings {
   generatedKey?: string;
 }
 
+/** The named file, or else `talaria.yaml` if there is one. */
+export function settingsFile(given: string | undefined): string | undefined {
+  return given ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+}
+
 /**
  * Reads the named file, else `talaria.yaml`, else the environment. A reload passes the plug-ins that are
  * `running`, and gets a tenant with a problem back as rejected.
@@ -26,7 +31,7 @@ export async function readSettings(
   running?: readonly Plugin[],
 ): Promise<LoadedSettings> {
   const env = readEnvironment();
-  const file = given ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+  const file = settingsFile(given);
   if (file && running) return { config: configFrom(readSource(file, env), env, running), file };
   const plugins = await pluginsFor(file, env);
   if (file) return { config: loadConfig(file, env, plugins), file };

@@ -1,13 +1,14 @@
 // An agent's settings, inline or from an agent file, with the files that they name read in.
 import { resolve } from "node:path";
 import { z } from "zod";
+import { isRecord } from "../text/json.ts";
 import { sha256 } from "../text/secrets.ts";
 import { type AgentModels, modelsOf } from "./agent-models.ts";
 import { type AgentSettings, agentSchema, IMPORT_KEYS } from "./agent-schema.ts";
 import { replacePermissions, type Warn, warnOfUnknownApprovals, warnOfUnused } from "./agent-warnings.ts";
 import { SetupError } from "./error.ts";
 import { trimmedString } from "./fields.ts";
-import { type Environment, isRecord } from "./interpolate.ts";
+import type { Environment } from "./interpolate.ts";
 import type { LlmConfig, LlmSettings } from "./llm.ts";
 import {
   type CompactionSettings,

@@ -5,6 +5,7 @@ import type { ChannelDefinition, ChatSettings, Destination, Schema } from "../sd
 import type { ChatScope } from "../sdk/receiving.ts";
 import { flag, integer, prose, trimmedString } from "./fields.ts";
 import { jinjaTemplate } from "./jinja.ts";
+import { sayRequired } from "./source.ts";
 
 // Symbols, so that definitions stay out of JSON and out of the search for secrets.
 const DEFINITION = Symbol("definition");
@@ -111,10 +112,6 @@ export function channelSchema(
         [EVERY_DEFINITION]: definitions,
       };
     });
-}
-
-function sayRequired({ code, input }: { code?: string; input?: unknown }): string | undefined {
-  return code === "invalid_type" && input === undefined ? "is required" : undefined;
 }
 
 /** The platform account behind a channel. Two channels on one account would both answer. */

@@ -1,4 +1,5 @@
 import { messageOf } from "../text/clean.ts";
+import { isRecord } from "../text/json.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -15,10 +16,6 @@ const REFERENCE = /\$\{\s*(?:(env|file|variables)\.([^}]+?)|this_file_dir)\s*\}/
 /** Returns text that `interpolate` gives back unchanged, where the variable `dollar` is `$`. */
 export function escapeReferences(text: string): string {
   return text.replace(REFERENCE, (reference) => reference.replaceAll("$", () => `\${variables.dollar}`));
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /**

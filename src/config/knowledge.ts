@@ -2,9 +2,9 @@
 
 import { resolve } from "node:path";
 import { z } from "zod";
+import { isRecord } from "../text/json.ts";
 import type { AgentConfig } from "./agent.ts";
 import { httpUrl, integer, trimmedString } from "./fields.ts";
-import { isRecord } from "./interpolate.ts";
 import type { TenantConfig } from "./schema.ts";
 import type { Problem } from "./source.ts";
 

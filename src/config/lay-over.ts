@@ -6,10 +6,11 @@ import { sha256 } from "../text/secrets.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema, definitionOf } from "./channels.ts";
 import type { OwnAgent } from "./own-schema.ts";
-import { expectNoProblems, type OwnConfig, withValue } from "./own-settings.ts";
+import { expectNoProblems, type OwnConfig } from "./own-settings.ts";
 import type { TenantConfig } from "./schema.ts";
 import { type Problem, tryParse } from "./source.ts";
-import { claimsOf, merge, tenantProblems } from "./tenant.ts";
+import { claimsOf, tenantProblems } from "./tenant.ts";
+import { merge, withValue } from "./values.ts";
 
 /** Throws `BadFields`, which names each key that does not fit. `label` tells this version of `own` from others. */
 export function layOver(

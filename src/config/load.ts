@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
-import { unescape as unescapeQuery } from "node:querystring";
 import { parse as parseDotenv } from "dotenv";
 import type { Plugin } from "../sdk/plugin.ts";
+import { isRecord } from "../text/json.ts";
 import type { LlmConfig } from "./agent.ts";
 import { SetupError } from "./error.ts";
 import { noteRead } from "./files-read.ts";
-import { type Environment, isRecord } from "./interpolate.ts";
+import type { Environment } from "./interpolate.ts";
 import { type Config, configSchema, type Rejection, type TenantConfig } from "./schema.ts";
 import { parseSource, readTextFile, type Source } from "./source.ts";
-import { claimsOf, SECRET_NAME, tenantLoader } from "./tenant.ts";
+import { claimsOf, tenantLoader } from "./tenant.ts";
 
 /** The process's variables over those of `.env`. Read anew on each reload. */
 export function readEnvironment(file: string = ".env"): Environment {
@@ -110,32 +110,4 @@ export function keylessAgents({ tenants, templates }: Config): string[] {
   return [...tenants.values(), ...templates.values()].flatMap(({ name, agents }) =>
     [...agents.values()].filter((agent) => keyless(agent.llm_config)).map(({ id }) => `${name}/${id}`),
   );
-}
-
-/** Any value under these may be a credential, whatever it is called. */
-const OPAQUE = /^(env|headers)$/;
-
-/** Every credential in the settings, for the log to hide. */
-export function secretsOf(value: unknown, key: string = "", opaque: boolean = false): string[] {
-  if (typeof value === "string") {
-    // A header's value may have a scheme in front of the credential.
-    const named = opaque || SECRET_NAME.test(key) ? [value, value.replace(/^\w+ /, "")] : [];
-    return [...named, ...secretsInUrl(value)];
-  }
-  if (key === "args" && Array.isArray(value)) {
-    const words = value.flatMap((arg) => String(arg).split(/(?<=^-[\w-]+)=/));
-    return words.flatMap((word, index) => secretsOf(word, words[index - 1]?.match(/^-.*/)?.[0]));
-  }
-  if (key === "old_secret_keys" && Array.isArray(value)) return value;
-  if (value instanceof Map || Array.isArray(value))
-    return [...value.values()].flatMap((item) => secretsOf(item));
-  if (!isRecord(value)) return [];
-  return Object.entries(value).flatMap(([name, item]) => secretsOf(item, name, OPAQUE.test(key)));
-}
-
-function secretsInUrl(text: string): string[] {
-  if (!/^[\w+]+:\/\/\S+$/.test(text) || !URL.canParse(text)) return [];
-  const { password, search } = new URL(text);
-  const encoded = [password, ...search.split("&").map((pair) => pair.slice(pair.indexOf("=") + 1))];
-  return encoded.flatMap((part) => (part ? [part, unescapeQuery(part)] : []));
 }

@@ -1,8 +1,9 @@
 // Middleware and tracers are named by a Python import. The name after the colon picks ours.
 import { resolve } from "node:path";
 import { z } from "zod";
+import { isRecord } from "../text/json.ts";
 import { baseUrl, flag, httpUrl, integer, nonNegative, trimmedString } from "./fields.ts";
-import { type Environment, isRecord } from "./interpolate.ts";
+import type { Environment } from "./interpolate.ts";
 import { llmSchema } from "./llm.ts";
 import { readTextFile } from "./source.ts";
 

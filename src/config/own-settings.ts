@@ -1,10 +1,10 @@
 // Reads what a tenant's own admin wrote, and takes the secrets out of it.
 import type { ChannelDefinition, ChannelField } from "../sdk/channel.ts";
 import { cleanDeep } from "../text/clean.ts";
+import { isRecord } from "../text/json.ts";
 import { BadFields } from "../text/refusal.ts";
 import { sha256 } from "../text/secrets.ts";
 import { definitionOf } from "./channels.ts";
-import { isRecord } from "./interpolate.ts";
 import {
   OUTSIDE_SUBSET,
   type OwnSettings,
@@ -14,6 +14,7 @@ import {
 } from "./own-schema.ts";
 import type { TenantConfig } from "./schema.ts";
 import { type Problem, tryParse } from "./source.ts";
+import { valueAt, withValue } from "./values.ts";
 
 /** Stands for a secret wherever settings are shown. Written back, it keeps that secret. */
 export const HIDDEN = "********";
@@ -32,19 +33,6 @@ export const NOTHING_OWN: OwnConfig = { settings: {}, secrets: {}, keyDigests: [
 export function expectNoProblems(problems: Problem[]): void {
   const named = problems.slice(0, 20).map(([path, problem]) => [path.join(".") || "settings", problem]);
   if (named.length) throw new BadFields(Object.fromEntries(named));
-}
-
-export function valueAt(value: unknown, path: readonly string[]): unknown {
-  return path.reduce((at, key) => (isRecord(at) && Object.hasOwn(at, key) ? at[key] : undefined), value);
-}
-
-/** Returns a copy with `next` at `path`. `undefined` removes the key, and any map that this leaves empty. */
-export function withValue(value: unknown, [key, ...rest]: readonly string[], next: unknown): unknown {
-  if (key === undefined) return next;
-  const inner = withValue(valueAt(value, [key]), rest, next);
-  const entries = Object.entries({ ...(isRecord(value) && value), [key]: inner });
-  const kept = entries.filter(([, item]) => item !== undefined);
-  return kept.length ? Object.fromEntries(kept) : undefined;
 }
 
 /** The fields of one kind in the channels that a tenant set up. Each `path` starts with the channel's name. */

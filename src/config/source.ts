@@ -99,6 +99,10 @@ function offsetOf(document: Document, path: KeyPath): number {
 /** A key's path, and what is wrong there. */
 export type Problem = [path: KeyPath, problem: string];
 
+export function sayRequired({ code, input }: { code?: string; input?: unknown }): string | undefined {
+  return code === "invalid_type" && input === undefined ? "is required" : undefined;
+}
+
 /** Parses `value`, which stands at `path`. It has no `data` if there are problems. */
 export function tryParse<T>(
   schema: z.ZodType<T>,
@@ -106,10 +110,7 @@ export function tryParse<T>(
   path: KeyPath,
   unknownKey: string = "unknown key",
 ): { data?: T; problems: Problem[] } {
-  const { data, error } = schema.safeParse(value, {
-    error: (issue) =>
-      issue.code === "invalid_type" && issue.input === undefined ? "is required" : undefined,
-  });
+  const { data, error } = schema.safeParse(value, { error: sayRequired });
   const problems = (error?.issues ?? []).flatMap((issue): Problem[] => {
     const where = [...path, ...issue.path];
     if (issue.code === "unrecognized_keys") return issue.keys.map((key) => [[...where, key], unknownKey]);

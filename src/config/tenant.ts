@@ -1,18 +1,19 @@
 // One tenant or template as the operator wrote it, with `defaults` under it, and the checks that span its keys.
 
 import type { Plugin } from "../sdk/plugin.ts";
+import { isRecord } from "../text/json.ts";
 import { sha256 } from "../text/secrets.ts";
 import { type AgentConfig, loadAgent } from "./agent.ts";
 import { accountOf, channelProblems, channelWarnings, destinationProblems } from "./channels.ts";
 import { SetupError } from "./error.ts";
-import { type Environment, isRecord } from "./interpolate.ts";
+import type { Environment } from "./interpolate.ts";
 import { knowledgeProblems } from "./knowledge.ts";
 import type { LlmSettings } from "./llm.ts";
 import { priceProblems } from "./prices.ts";
 import { findAgent, type Price, type TenantConfig, tenantSchema } from "./schema.ts";
+import { SECRET_NAME } from "./secrets.ts";
 import { type KeyPath, type Problem, parseSource, type Source } from "./source.ts";
-
-export const SECRET_NAME = /(key|secret|token|password|authorization|cookie|auth)$/i;
+import { merge } from "./values.ts";
 
 type Loader = (
   section: "tenants" | "templates",
@@ -83,16 +84,6 @@ export function tenantLoader(
     ];
     return { tenant, warnings };
   };
-}
-
-/** Maps are merged key by key. Anything else on top, a list too, replaces what is under it. */
-export function merge(under: unknown, top: unknown): unknown {
-  if (!isRecord(under) || !isRecord(top)) return top;
-  const changed = Object.entries(top).map(([key, value]) => [
-    key,
-    Object.hasOwn(under, key) ? merge(under[key], value) : value,
-  ]);
-  return { ...under, ...Object.fromEntries(changed) };
 }
 
 /** How many keys of `path` are written in `value`. A list counts as all of them, since it is taken whole. */

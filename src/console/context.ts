@@ -5,12 +5,13 @@ import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { subPath } from "../config/schema.ts";
 import { MAX_DOCUMENT_BYTES } from "../documents/document.ts";
-import { MIB, readBody } from "../http/body.ts";
+import { readBody } from "../http/body.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { RefusedForm, Visit } from "../sdk/http.ts";
 import { cleanDeep } from "../text/clean.ts";
 import type { Locale } from "../text/locale.ts";
-import { Refusal } from "../text/refusal.ts";
+import { MIB } from "../text/numbers.ts";
+import { forbidden } from "../text/refusal.ts";
 import type { Session } from "./session.ts";
 import { t } from "./words.ts";
 
@@ -64,7 +65,7 @@ export function readRequest({ tenants }: Kernel): MiddlewareHandler<ConsoleEnv> 
     if (c.req.method === "POST") {
       // Signing in has no token yet, so the browser's own word guards it.
       const site = c.req.header("sec-fetch-site") ?? "same-origin";
-      if (site !== "same-origin") throw new Refusal(403, "forbidden", t(locale, "problem.otherSite"));
+      if (site !== "same-origin") throw forbidden(t(locale, "problem.otherSite"));
       if (hasFiles(c)) return next();
       // Browsers send every line end of a text area as CRLF.
       const fields = new URLSearchParams((await readBody(c)).toString().replaceAll("%0D%0A", "%0A"));

@@ -2,8 +2,8 @@
 
 import * as client from "openid-client";
 import { z } from "zod";
-import { valueAt } from "../config/own-settings.ts";
 import type { OidcConfig } from "../config/schema.ts";
+import { valueAt } from "../config/values.ts";
 import type { Finding } from "../sdk/channel.ts";
 import { cleanDeep, cut } from "../text/clean.ts";
 import type { SignIn } from "./session.ts";

@@ -201,7 +201,7 @@ export function Search({
   visit: { query, locale },
   placeholder,
 }: {
-  visit: Visit;
+  visit: Pick<Visit, "query" | "locale">;
   placeholder: string;
 }): Html {
   return (

@@ -9,7 +9,7 @@ import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { describeFailure, type HttpFailure } from "../http/errors.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { Locale } from "../text/locale.ts";
-import { BadFields, notFound, Refusal } from "../text/refusal.ts";
+import { BadFields, forbidden, notFound } from "../text/refusal.ts";
 import { sameSecret } from "../text/secrets.ts";
 import {
   type ConsoleContext,
@@ -105,7 +105,7 @@ export function consoleRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       c.set("session", session);
       await readFiles(c);
       if (c.req.method === "POST" && !sameSecret(c.var.form.csrf, session.csrf))
-        throw new Refusal(403, "forbidden", t(c.var.frame.locale, "problem.otherSession"));
+        throw forbidden(t(c.var.frame.locale, "problem.otherSession"));
       return next();
     })
     .post("/logout", async (c) => {

@@ -4,7 +4,7 @@ import { Hono } from "hono";
 import type { Kernel } from "../kernel/kernel.ts";
 import type { Page, View, Visit } from "../sdk/http.ts";
 import { cleanDeep } from "../text/clean.ts";
-import { notFound, Refusal } from "../text/refusal.ts";
+import { forbidden, notFound, type Refusal } from "../text/refusal.ts";
 import { type ConsoleContext, type ConsoleEnv, frameOf, goTo } from "./context.ts";
 import { Shell } from "./layout.tsx";
 import { postOnce } from "./once.ts";
@@ -91,7 +91,7 @@ function isOpen(page: Page, { role }: Visit): boolean {
 }
 
 function adminsOnly({ locale }: Visit): Refusal {
-  return new Refusal(403, "forbidden", t(locale, "problem.adminsOnly"));
+  return forbidden(t(locale, "problem.adminsOnly"));
 }
 
 function visitOf({ tenants }: Kernel, c: ConsoleContext): Visit {

@@ -1,6 +1,7 @@
 // What the reader takes and gives, and its limits.
+import { MIB } from "../text/numbers.ts";
 
-export const MAX_DOCUMENT_BYTES = 50 * 1024 * 1024;
+export const MAX_DOCUMENT_BYTES = 50 * MIB;
 export const MAX_DOCUMENT_CHARS = 10_000_000;
 
 export interface DocumentPart {

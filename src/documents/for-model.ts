@@ -3,13 +3,14 @@ import type { Spender } from "../kernel/index.ts";
 import { type MediaPart, ModelError } from "../models/model.ts";
 import { messageOf } from "../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../text/media.ts";
+import { MIB } from "../text/numbers.ts";
 import { prompt } from "../text/prompts.ts";
 import { OnlyPictures, type ReadDocument, UnreadableDocument } from "./document.ts";
 import { documentText, inThread, type ReadOptions } from "./read.ts";
 import { audioFormatOf, readSpeech } from "./speech.ts";
 import { readWithVision } from "./vision.ts";
 
-const MAX_PDF_BYTES = 12 * 1024 * 1024;
+const MAX_PDF_BYTES = 12 * MIB;
 
 /** An agent is given `vision` because its own model cannot see, whatever `media` says. */
 function canSee({ llm_config, vision }: Spender["agent"]): boolean {

@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import { unzipSync } from "fflate";
 import { SaxesParser } from "saxes";
+import { MIB } from "../text/numbers.ts";
 import { UnreadableDocument } from "./document.ts";
 
 const MAX_UNPACKED_MIB = 200;
@@ -15,7 +16,7 @@ export function unpack(bytes: Uint8Array): Package {
     filter({ name, originalSize }) {
       if (!/\.(xml|rels)$/i.test(name)) return false;
       total += originalSize;
-      if (total > MAX_UNPACKED_MIB * 1024 * 1024)
+      if (total > MAX_UNPACKED_MIB * MIB)
         throw new UnreadableDocument(
           `It unpacks to over ${MAX_UNPACKED_MIB} MiB. Split it into smaller files.`,
         );

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { messageOf } from "../text/clean.ts";
 import { mediaTypeOf } from "../text/media.ts";
+import { MIB } from "../text/numbers.ts";
 import { threadPool } from "../threads/pool.ts";
 import {
   type FileInfo,
@@ -48,9 +49,7 @@ export async function readText(
   { signal, tenant, name, contentType, url, verbatim }: ReadOptions,
 ): Promise<ReadDocument> {
   if (bytes.length > MAX_DOCUMENT_BYTES)
-    throw new UnreadableDocument(
-      `It is over ${MAX_DOCUMENT_BYTES / 1024 / 1024} MiB. Split it into smaller files.`,
-    );
+    throw new UnreadableDocument(`It is over ${MAX_DOCUMENT_BYTES / MIB} MiB. Split it into smaller files.`);
   const mediaType = mediaTypeOf(Buffer.from(bytes.subarray(0, 12)));
   if (mediaType?.startsWith("image/")) return { format: "image", parts: [], scannedPages: [] };
   // Most of what an agent reads needs no parser, and so no thread.

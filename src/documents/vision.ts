@@ -1,5 +1,5 @@
 // Has the agent's `vision` model put pictures and scanned pages into words.
-import { createHash } from "node:crypto";
+
 import pLimit from "p-limit";
 import type { LlmConfig } from "../config/agent.ts";
 import type { Spender } from "../kernel/index.ts";
@@ -8,6 +8,7 @@ import { type Model, textOf } from "../models/model.ts";
 import { clean } from "../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../text/media.ts";
 import { prompt } from "../text/prompts.ts";
+import { sha256 } from "../text/secrets.ts";
 import type { DocumentPart, ReadDocument } from "./document.ts";
 import { inThread, type ReadOptions, readDocument, readText } from "./read.ts";
 
@@ -44,7 +45,7 @@ export async function readWithVision(
   const document = await readText(bytes, options);
   const model = meteredModel({ ...spender, purpose: "vision" }, vision);
   if (document.format !== "image" && document.scannedPages.length === 0) return document;
-  const file = `${spender.tenant.name} ${createHash("sha256").update(bytes).digest("hex")}`;
+  const file = `${spender.tenant.name} ${sha256(bytes)}`;
   if (document.format === "image") {
     const markdown = await remembered(vision, file, async () => {
       const picture = bytes.length > MAX_IMAGE_BYTES ? await inThread("shrink", bytes, options) : bytes;

@@ -5,8 +5,8 @@ import type { ApiKey, Deployment } from "../config/schema.ts";
 import type { Tenants } from "../kernel/tenants/registry.ts";
 import type { Tenant } from "../sdk/plugin.ts";
 import type { Log } from "../telemetry/log.ts";
-import { Refusal } from "../text/refusal.ts";
-import { bearerToken, sha256 } from "../text/secrets.ts";
+import { forbidden, Refusal } from "../text/refusal.ts";
+import { bearerToken, sameSecret, sha256 } from "../text/secrets.ts";
 
 /** Whoever holds one of a tenant's API keys. */
 export interface Caller {
@@ -48,12 +48,20 @@ export function authenticate(tenants: Tenants, headers: Pick<Headers, "get">, ro
   const caller = findCaller(tenants, bearerToken(headers) ?? "");
   if (!caller) throw new Refusal(401, "unauthorized", "Send a tenant's API key as a bearer token.");
   if (caller.role !== "admin" && caller.role !== role)
-    throw new Refusal(403, "forbidden", `This route needs a key with the ${role} role.`);
+    throw forbidden(`This route needs a key with the ${role} role.`);
   return caller;
 }
 
 /** The name of the admin token in the audit log. */
 export const ADMIN_TOKEN = "admin_token";
+
+export function hasAdminToken(c: Context, { server: { admin_token } }: Deployment): boolean {
+  return !!admin_token && sameSecret(bearerToken(c.req.raw.headers), admin_token);
+}
+
+export function adminTokenNeeded(): Refusal {
+  return new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
+}
 
 /** Who is trying to sign in. Each of the operator's proxies adds an address, and any before those may be made up. */
 export function clientOf(c: Context, { server }: Deployment): string {

@@ -1,7 +1,7 @@
 import type { Context } from "hono";
+import { readUpTo } from "../channels/http.ts";
+import { MIB } from "../text/numbers.ts";
 import { Refusal } from "../text/refusal.ts";
-
-export const MIB = 1024 * 1024;
 
 /** The raw body, refused as soon as it is known to be over `limit`. */
 export async function readBody(c: Context, limit: number = MIB): Promise<Buffer> {
@@ -10,12 +10,8 @@ export async function readBody(c: Context, limit: number = MIB): Promise<Buffer>
   };
   const declared = c.req.header("content-length");
   if (declared) return Number(declared) > limit ? refuse() : Buffer.from(await c.req.arrayBuffer());
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of c.req.raw.body?.values({ preventCancel: true }) ?? []) {
-    size += chunk.length;
-    if (size > limit) refuse();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const chunks = c.req.raw.body?.values({ preventCancel: true }) ?? [];
+  return readUpTo(chunks, limit).catch((error: unknown) =>
+    error instanceof RangeError ? refuse() : Promise.reject(error),
+  );
 }

@@ -2,8 +2,7 @@ import { Hono } from "hono";
 import { collectDefaultMetrics, Gauge, type Registry } from "prom-client";
 import type { Kernel } from "../kernel/kernel.ts";
 import { backlogs, channelHealth, restingWork } from "../kernel/tenants/health.ts";
-import { Refusal } from "../text/refusal.ts";
-import { bearerToken, sameSecret } from "../text/secrets.ts";
+import { adminTokenNeeded, hasAdminToken } from "./auth.ts";
 import { isLoopback } from "./runtime/loopback.ts";
 
 /** Counters are this process's own. Gauges come from the database, so every process shows the same. */
@@ -57,10 +56,7 @@ export function metricRoutes({ services, tenants: inForce }: Kernel): Hono {
   };
 
   return new Hono().get("/metrics", async (c) => {
-    const token = inForce.deployment().server.admin_token;
-    if (!open && !(token && sameSecret(bearerToken(c.req.raw.headers), token))) {
-      throw new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
-    }
+    if (!open && !hasAdminToken(c, inForce.deployment())) throw adminTokenNeeded();
     // The process's own metrics keep timers running, so they wait until somebody asks.
     if (!scraped) collectProcessMetrics(registry);
     scraped = true;

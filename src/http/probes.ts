@@ -2,10 +2,10 @@ import { sql } from "drizzle-orm";
 import { Hono } from "hono";
 import { rows } from "../db/database.ts";
 import type { Services } from "../kernel/services.ts";
-import { pause } from "../kernel/tasks.ts";
+import { withinSeconds } from "../kernel/tasks.ts";
 import { errorResponse } from "./errors.ts";
 
-const READY_TIMEOUT_MS = 2000;
+const READY_SECONDS = 2;
 
 /** The routes of every role. `ready` says that migrations are applied and the process is not draining. */
 export function probeRoutes(services: Services, ready: () => boolean): Hono {
@@ -16,10 +16,8 @@ export function probeRoutes(services: Services, ready: () => boolean): Hono {
     .get("/health", (c) => c.json(state("ok")))
     .get("/ready", async (c) => {
       if (!ready()) return errorResponse(503, "not_ready", "The server is starting or stopping.");
-      const done = new AbortController();
-      const ping = rows(services.db, sql`select 1`).catch(() => undefined);
-      const answered = await Promise.race([ping, pause(READY_TIMEOUT_MS, done.signal)]);
-      done.abort();
+      const ping = () => rows(services.db, sql`select 1`);
+      const answered = await withinSeconds(READY_SECONDS, "No answer.", ping).catch(() => undefined);
       return answered
         ? c.json(state("degraded"))
         : errorResponse(503, "unavailable", "The database does not answer.");

@@ -1,9 +1,16 @@
 // Small facts about a turn's or a command's context.
 
+import type { AgentConfig } from "../config/agent.ts";
 import type { TenantConfig } from "../config/schema.ts";
 import type { ChatCapabilities } from "../sdk/channel.ts";
-import type { Actor, ChatContext, ConversationKey, Message, Turn } from "../sdk/plugin.ts";
+import type { Actor, ChatContext, ConversationKey, Message, Tenant, Turn } from "../sdk/plugin.ts";
 import type { SendTarget } from "./delivery/outbox.ts";
+
+/** One of a tenant's agents. */
+export interface AgentTarget {
+  tenant: Tenant;
+  agent: AgentConfig;
+}
 
 export function lastMessage({ messages }: Pick<ChatContext, "messages">): Message {
   const message = messages.at(-1);
@@ -15,6 +22,12 @@ export function actorOf({ person, speaker, detail }: Message): Actor {
   // Nothing may be done as the one who happened to speak last.
   if (detail.unasked === "mixed") return { person: undefined, name: undefined, admin: false };
   return { person: person ?? undefined, name: speaker ?? undefined, admin: detail.admin === true };
+}
+
+/** A person is `<channel>:<user id>`, and the id may have colons of its own. */
+export function splitPerson(person: string): { channel: string; id: string } {
+  const at = person.indexOf(":");
+  return { channel: person.slice(0, at), id: person.slice(at + 1) };
 }
 
 /** Whether people read the conversation, and not a program. */

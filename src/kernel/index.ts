@@ -1,5 +1,6 @@
 // What the built-in plug-ins may call besides the plug-in API. They reach the kernel's tables only through these.
 export {
+  type AgentTarget,
   chatCapabilities,
   controlsOthers,
   incomingText,
@@ -8,6 +9,7 @@ export {
   lastMessage,
   perStep,
   replyTarget,
+  splitPerson,
 } from "./chat.ts";
 export {
   type EarlierMessage,
@@ -53,12 +55,11 @@ export { overheardBy } from "./runner/opening.ts";
 export { citeInPrefix, WORKSPACE_ROOT } from "./runner/prefix.ts";
 export { type Rehearsal, type RehearsedTurn, rehearse } from "./runner/rehearsal.ts";
 export { moduleToolName } from "./runner/toolset.ts";
-export { pause, unlessAborted, whileRenewing } from "./tasks.ts";
+export { pause, unlessAborted, whileRenewing, withinSeconds } from "./tasks.ts";
 export { recordAudit } from "./tenants/audit.ts";
 export { type Budget, budgetFigures, budgetsOf, tokensToday, usageMarks } from "./tenants/budget.ts";
 export { channelHealth } from "./tenants/health.ts";
-export { meteredCall, type Spender, spenderOf } from "./tenants/metered-call.ts";
-export { meteredModel } from "./tenants/metering.ts";
+export { meteredCall, meteredModel, type Spender, spenderOf } from "./tenants/metering.ts";
 export {
   formatAmount,
   formatCost,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "../telemetry/log.ts";
 
-/** InTransaction that no caller waits for, but that shutdown does. */
+/** Work that no caller waits for, but that shutdown does. */
 export interface Tasks {
   /** Never rejects: a failure is logged. */
   run(name: string, work: () => Promise<unknown>): Promise<void>;
@@ -77,4 +77,18 @@ export function unlessAborted<T>(work: () => Promise<T>, signal: AbortSignal): P
       .then(resolve, reject)
       .finally(() => signal.removeEventListener("abort", abort));
   });
+}
+
+/** Gives up after `seconds` with the message `tooSlow`, or when `stop` aborts, even if `work` ignores the signal that it is given. */
+export async function withinSeconds<T>(
+  seconds: number,
+  tooSlow: string,
+  work: (signal: AbortSignal) => Promise<T>,
+  stop?: AbortSignal,
+): Promise<T> {
+  stop?.throwIfAborted();
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(new Error(tooSlow)), seconds * 1000);
+  const signal = stop ? AbortSignal.any([stop, deadline.signal]) : deadline.signal;
+  return unlessAborted(async () => work(signal), signal).finally(() => clearTimeout(timer));
 }

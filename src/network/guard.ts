@@ -6,12 +6,13 @@ import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 import type { Agent } from "undici";
 import type { AddressGuard } from "../sdk/channel.ts";
+import { MIB } from "../text/numbers.ts";
 import { agentFor, dispatcherFor, type Screen } from "./connect.ts";
 import { bareHost, portOf } from "./proxy.ts";
 
 const LOOKUP_MS = 3000;
 /** Above the largest file that is read. Whoever chose the URL may run the server, and answer without end. */
-const MAX_RESPONSE_BYTES = 64 * 1024 * 1024;
+const MAX_RESPONSE_BYTES = 64 * MIB;
 
 class PrivateAddress extends Error {
   readonly code = "PRIVATE_ADDRESS";

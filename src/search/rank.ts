@@ -183,7 +183,3 @@ export function termScores({ terms, meanLength }: Plan, { length, counts }: Coun
   }
   return [...scores.values()];
 }
-
-export function sum(values: number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}

@@ -2,6 +2,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { type Db, rows } from "../db/database.ts";
 import type { Spender } from "../kernel/index.ts";
+import { sum } from "../text/numbers.ts";
 import { fuse, meaningOf, type Scored } from "./meaning.ts";
 import {
   type Counted,
@@ -12,7 +13,6 @@ import {
   planFilteredSearch,
   planSearch,
   rarest,
-  sum,
   termScores,
   type Weighted,
   withStems,

@@ -34,6 +34,11 @@ export function cut(text: string, limit: number): string {
   return text.length <= limit ? text : `${head(text, limit - 1)}…`;
 }
 
+/** Joins a message from elsewhere, which may lack its full stop, to a sentence that follows it. */
+export function followedBy(message: string, sentence: string): string {
+  return `${message.replace(/\.?$/, ".")} ${sentence}`;
+}
+
 /** UTF-8 without its byte order mark. Throws on any other encoding. */
 export function decode(bytes: Uint8Array): string {
   return new TextDecoder("utf-8", { fatal: true }).decode(bytes);

@@ -23,7 +23,20 @@ export function parseJson(source: Uint8Array | string): Json {
   return /\\u(0000|d)/i.test(text) ? cleanDeep(value) : value;
 }
 
+/** For text that may not be JSON at all. */
+export function jsonOrNull(content: string | Buffer): Json {
+  try {
+    return parseJson(content);
+  } catch {
+    return null;
+  }
+}
+
 function deeperThan(value: unknown, limit: number): boolean {
   if (value === null || typeof value !== "object") return false;
   return limit === 0 || Object.values(value).some((item) => deeperThan(item, limit - 1));
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

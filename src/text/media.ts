@@ -1,5 +1,7 @@
+import { MIB } from "./numbers.ts";
+
 /** In base64 this is the 5 MiB that model APIs take for one image. */
-export const MAX_IMAGE_BYTES = 3.75 * 1024 * 1024;
+export const MAX_IMAGE_BYTES = 3.75 * MIB;
 
 const SIGNATURES: [RegExp, string][] = [
   [/^\x89PNG\r\n/, "image/png"],

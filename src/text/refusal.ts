@@ -29,3 +29,11 @@ export class Refusal extends Error {
 export function notFound(what: string): Refusal {
   return new Refusal(404, "not_found", `No such ${what}.`);
 }
+
+export function conflict(message: string): Refusal {
+  return new Refusal(409, "conflict", message);
+}
+
+export function forbidden(message: string): Refusal {
+  return new Refusal(403, "forbidden", message);
+}

@@ -1,6 +1,7 @@
 // Work whose cost a file, a page or a model decides runs in a thread, which can be ended. The event loop cannot.
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Piscina } from "piscina";
+import { MIB } from "../text/numbers.ts";
 
 const THREADS = 8;
 /** A tenant whose tasks all run to their deadline leaves threads for the others. */
@@ -8,7 +9,7 @@ const THREADS_PER_TENANT = 3;
 const IDLE_MS = 10_000;
 const HEAP_MIB = 768;
 /** A heap limit leaves out buffers, where a compressed stream unpacks. So the process's growth is watched too. */
-const MAX_GROWTH_BYTES = 1536 * 1024 * 1024;
+const MAX_GROWTH_BYTES = 1536 * MIB;
 
 export interface Limits {
   /** Counted from when the task gets a thread. */

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { SaxesParser } from "saxes";
 import { afterAll, expect, it } from "vitest";
-import { readCases } from "../../src/cli/eval-cases.ts";
+import { readCases } from "../../src/cli/eval.ts";
 import { askJudge } from "../../src/plugins/evaluation/checks.ts";
 import { signTest } from "../../src/plugins/evaluation/comparison.ts";
 import { caseFile } from "../../src/plugins/evaluation/record.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { localSettings } from "../../src/app/local-settings.ts";
 import { loadConfig } from "../../src/app/settings.ts";
-import { readCases } from "../../src/cli/eval-cases.ts";
+import { readCases } from "../../src/cli/eval.ts";
 import { unmet } from "../../src/plugins/evaluation/checks.ts";
 import { scratchDir } from "../support/storage.ts";
 

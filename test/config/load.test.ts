@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { loadConfig } from "../../src/app/settings.ts";
-import { secretsOf } from "../../src/config/load.ts";
+import { secretsOf } from "../../src/config/secrets.ts";
 import { createLogging } from "../../src/telemetry/log.ts";
 import { scratchDir } from "../support/storage.ts";
 

@@ -2,10 +2,10 @@
 import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../../text/clean.ts";
-import { readUpTo } from "../files.ts";
+import { jsonOrNull } from "../../text/json.ts";
+import { readUpTo } from "../http.ts";
 import { BAD_TOKEN, FeishuError, isTransient } from "./errors.ts";
 import { callJson, clientFor, lark, openFile, postForm, type RawResponse } from "./http.ts";
-import { jsonOrNull } from "./json.ts";
 import type { FeishuConfig } from "./settings.ts";
 
 const TOKEN_MARGIN_MS = 5 * 60_000;

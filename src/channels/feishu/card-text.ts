@@ -1,7 +1,7 @@
 // The words and links of a received card, in either version of the card format or in an event's summary of one.
 import { isBlank } from "../../text/clean.ts";
 import type { Json, JsonObject } from "../../text/json.ts";
-import { jsonOrNull } from "./json.ts";
+import { isRecord, jsonOrNull } from "../../text/json.ts";
 
 const WORDS = new Set([
   "title",
@@ -37,7 +37,7 @@ export function cardText(card: Json): string {
 }
 
 function isObject(value: Json | undefined): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return isRecord(value);
 }
 
 function linesOf(value: Json | undefined, key: string): string[] {

@@ -1,5 +1,6 @@
 import type { Channel, ChannelContext } from "../../sdk/channel.ts";
 import type { Outgoing } from "../../sdk/sending.ts";
+import { followedBy } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { pacer } from "../pace.ts";
@@ -7,7 +8,7 @@ import { feishuApi } from "./api.ts";
 import { feishuChat } from "./chat.ts";
 import { check } from "./check.ts";
 import { feishuDirectory } from "./directory.ts";
-import { FeishuError } from "./errors.ts";
+import { FeishuError, fixFor } from "./errors.ts";
 import { handlerFor } from "./events.ts";
 import { feishuLibrary } from "./library.ts";
 import { renderParts, withMentions } from "./render.ts";
@@ -22,8 +23,7 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
   const directory = feishuDirectory(feishu);
   const withFix = (error: unknown): never => {
     if (!(error instanceof FeishuError)) throw error;
-    const reach = `Check that ${config.domain} is the right domain and can be reached.`;
-    throw new Error(error.fix ? error.explained : `${error.message.replace(/\.?$/, ".")} ${reach}`);
+    throw new Error(followedBy(error.message, fixFor(error, config.domain)));
   };
 
   return {

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Finding } from "../../sdk/channel.ts";
 import type { FeishuApi } from "./api.ts";
 import type { Directory } from "./directory.ts";
-import { FeishuError, isRefusal, MISSING_SCOPE } from "./errors.ts";
+import { FeishuError, fixFor, isRefusal, MISSING_SCOPE } from "./errors.ts";
 import type { FeishuConfig } from "./settings.ts";
 
 interface Need {
@@ -112,8 +112,7 @@ export async function* check(
     yield* checkScopes(config, api);
   } catch (error) {
     if (!(error instanceof FeishuError)) throw error;
-    const fix = error.fix ?? `Check that ${config.domain} is the right domain and can be reached.`;
-    yield { level: "fail", text: error.message, fix };
+    yield { level: "fail", text: error.message, fix: fixFor(error, config.domain) };
   }
 }
 

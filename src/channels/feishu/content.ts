@@ -2,8 +2,9 @@
 import { z } from "zod";
 import { clean, cut } from "../../text/clean.ts";
 import type { Json } from "../../text/json.ts";
+import { jsonOrNull } from "../../text/json.ts";
+import { fenced } from "../../text/markup.ts";
 import { cardText } from "./card-text.ts";
-import { jsonOrNull } from "./json.ts";
 
 /** The text that stands for each `@_user_N` key. */
 export type Mentions = ReadonlyMap<string, string>;
@@ -169,12 +170,8 @@ function pieceOf(item: PostNode): ContentPiece {
       return `[${text}](${item.href ?? ""})`;
     case "at":
       return item.user_id?.startsWith("@_") ? item.user_id : `@${item.user_name ?? item.user_id ?? ""}`;
-    case "code_block": {
-      const fence = "`".repeat(
-        (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 2) + 1,
-      );
-      return `${fence}${item.language?.toLowerCase() ?? ""}\n${text.trimEnd()}\n${fence}`;
-    }
+    case "code_block":
+      return fenced(text.trimEnd(), item.language?.toLowerCase());
     case "emotion":
       return `:${item.emoji_type}:`;
     case "hr":

@@ -1,8 +1,7 @@
 // Events name nobody and nothing. These look-ups do, as far as the app's scopes allow.
 import { z } from "zod";
-import { type Lookups, lookups } from "../lookups.ts";
-import { remember } from "../remember.ts";
-import { isRefusal } from "./errors.ts";
+import { type Lookups, lookups, remember } from "../cache.ts";
+import { ifRefused, isRefusal } from "./errors.ts";
 import type { Feishu } from "./post.ts";
 
 const HOUR_MS = 3600_000;
@@ -33,10 +32,7 @@ export function feishuDirectory(feishu: Feishu): Directory {
   const bot = remember(async () => botInfo.parse(await api.call("GET", "/bot/v3/info")).bot);
   const botName = lookups(now, HOUR_MS, async () => (await bot()).app_name || undefined);
   const chats = lookups(now, HOUR_MS, async (chatId) => {
-    const body = await api.call("GET", `/im/v1/chats/${chatId}`).catch((error: unknown) => {
-      if (!isRefusal(error)) throw error;
-      return { data: {} };
-    });
+    const body = await api.call("GET", `/im/v1/chats/${chatId}`).catch(ifRefused({ data: {} }));
     const { name, chat_mode, group_message_type } = chatInfo.parse(body).data;
     const topics =
       chat_mode === undefined ? undefined : chat_mode === "topic" || group_message_type === "thread";

@@ -1,9 +1,9 @@
 // Fetches what a Feishu document holds: a document as Markdown, a sheet or a base as tables, a file as it is.
 import { z } from "zod";
-import { isRecord } from "../../config/interpolate.ts";
+import { isRecord } from "../../text/json.ts";
 import { type DocumentContent, type Library, Unavailable } from "../library.ts";
 import { refOf } from "./document-list.ts";
-import { type Drive, Refused } from "./drive.ts";
+import { Denied, type Drive } from "./drive.ts";
 
 const MAX_CELLS = 1_000_000;
 /** Keeps one answer well under Feishu's 10 MB. */
@@ -59,7 +59,7 @@ async function readDocx(drive: Drive, token: string, signal: AbortSignal): Promi
     return { name: `${token}.md`, bytes: Buffer.from(content) };
   } catch (error) {
     // Markdown has a scope of its own. Plain text serves too, without headings.
-    if (!(error instanceof Refused && error.lacksScope)) throw error;
+    if (!(error instanceof Denied && error.lacksScope)) throw error;
     const call = {
       path: "/docx/v1/documents/{}/raw_content",
       ids: [token],

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { messageOf } from "../../text/clean.ts";
 import type { Library, ListedDocument, Listing } from "../library.ts";
-import { type Drive, orIfRefused, Refused, SHARE_IT } from "./drive.ts";
+import { Denied, type Drive, ifDenied, SHARE_IT } from "./drive.ts";
 
 const METAS_AT_ONCE = 200;
 const DELETED = 970005;
@@ -138,7 +138,7 @@ export function documentFinder(
       const children = await drive
         .all({ ...call, rate: "100 a minute" }, "items", wikiNode)
         .catch((error: unknown) => {
-          if (!parent || !(error instanceof Refused)) throw error;
+          if (!parent || !(error instanceof Denied)) throw error;
           gaps.push({ under: "", problem: `The pages under ${nodes.get(parent)?.title}: ${error.message}` });
           return [];
         });
@@ -156,7 +156,7 @@ export function documentFinder(
   /** A wiki's listing has no links, so the organisation's host comes from any document's. */
   async function originOf(ref: DocumentRef): Promise<string> {
     if (knownOrigin) return knownOrigin;
-    const url = (await metasOf(drive, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.url;
+    const url = (await metasOf(drive, [ref]).catch(ifDenied(undefined)))?.metas?.[0]?.url;
     knownOrigin = url && URL.canParse(url) ? new URL(url).origin : undefined;
     return knownOrigin ?? anyHost;
   }
@@ -170,7 +170,7 @@ export function documentFinder(
       const files = await drive
         .all({ ...call, rate: "20 a second" }, "files", driveFile)
         .catch((error: unknown) => {
-          if (folder === root || !(error instanceof Refused)) throw error;
+          if (folder === root || !(error instanceof Denied)) throw error;
           listing.gaps.push({ under: "", problem: `The folder ${name}: ${error.message}` });
           return [];
         });
@@ -234,7 +234,7 @@ export function documentFinder(
         await nodeOf(drive, ref.token).then(
           (node) => listing.documents.push(ofNode(node, new URL(link).origin)),
           (error: unknown) => {
-            if (!(error instanceof Refused) || error.lacksScope) throw error;
+            if (!(error instanceof Denied) || error.lacksScope) throw error;
             listing.gaps.push({ problem: `${link}: ${messageOf(error)}` });
           },
         );
@@ -251,7 +251,7 @@ export function documentFinder(
       // A wiki page's document has a link of its own too, and the same readers by either.
       const node = await (ref.type === "wiki"
         ? nodeOf(drive, ref.token)
-        : nodeOf(drive, ref.token, ref.type).catch(orIfRefused(undefined)));
+        : nodeOf(drive, ref.token, ref.type).catch(ifDenied(undefined)));
       if (node) return ofNode(node, await originOf({ type: node.obj_type, token: node.obj_token }));
       return (await describe([ref], { documents: [], gaps: [] })).documents[0];
     },

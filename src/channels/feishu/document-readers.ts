@@ -1,8 +1,9 @@
 // Who may read a Feishu document. The app's own access counts for nothing, and whatever is unclear grants nothing.
 import { z } from "zod";
-import { cached, type Library, ORGANISATION, READERS_CACHE_MS } from "../library.ts";
+import { cached } from "../cache.ts";
+import { type Library, ORGANISATION, READERS_CACHE_MS } from "../library.ts";
 import { type DocumentRef, metasOf, nodeOf, refOf } from "./document-list.ts";
-import { type Drive, orIfRefused } from "./drive.ts";
+import { type Drive, ifDenied } from "./drive.ts";
 
 const MAX_DEPTH = 50;
 /** The kinds of id that a person's memberships can be compared with. */
@@ -66,13 +67,13 @@ export function documentReaders(drive: Drive, now: () => Date): Library["readers
   /** A page that is locked keeps the space's members from all the pages under it too. */
   const reachesSpace = async (parent: string | undefined, depth = 0): Promise<boolean> => {
     if (!parent) return true;
-    const above = depth < MAX_DEPTH && (await ancestor(parent).catch(orIfRefused(undefined)));
+    const above = depth < MAX_DEPTH && (await ancestor(parent).catch(ifDenied(undefined)));
     return !!above && above.inherits && reachesSpace(above.parent, depth + 1);
   };
 
   /** Each part that Feishu refuses grants nothing. If that leaves nobody but the owner, the refusal is the answer. */
   async function combine(owner: string | undefined, parts: Promise<string[]>[]): Promise<string[]> {
-    const readers = (await Promise.all(parts.map((part) => part.catch(orIfRefused([]))))).flat();
+    const readers = (await Promise.all(parts.map((part) => part.catch(ifDenied([]))))).flat();
     if (readers.length === 0) await Promise.all(parts);
     return [...new Set([...readers, ...(owner ? [owner] : [])])].sort();
   }
@@ -88,7 +89,7 @@ export function documentReaders(drive: Drive, now: () => Date): Library["readers
           member_type === "wikispaceid" && (type ?? "wiki_space_member") === "wiki_space_member",
       );
       const ofSpaces = await Promise.all(
-        spaces.map(({ member_id }) => spaceMembers(member_id).catch(orIfRefused([]))),
+        spaces.map(({ member_id }) => spaceMembers(member_id).catch(ifDenied([]))),
       );
       return [...idsOf(list), ...ofSpaces.flat()];
     };
@@ -105,7 +106,7 @@ export function documentReaders(drive: Drive, now: () => Date): Library["readers
   return async (key) => {
     const ref = refOf(key);
     if (ref.node) return ofPage(ref.node);
-    const owner = (await metasOf(drive, [ref]).catch(orIfRefused(undefined)))?.metas?.[0]?.owner_id;
+    const owner = (await metasOf(drive, [ref]).catch(ifDenied(undefined)))?.metas?.[0]?.owner_id;
     return combine(owner, [sharingOf(ref).then(({ byLink }) => byLink), collaboratorsOf(ref).then(idsOf)]);
   };
 }

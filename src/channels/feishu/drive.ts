@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Rate } from "../../sdk/channel.ts";
+import { followedBy } from "../../text/clean.ts";
 import { Unavailable } from "../library.ts";
 import { FeishuError, MISSING_SCOPE, QUOTA_SPENT } from "./errors.ts";
 import { APP_RATE, type Feishu } from "./post.ts";
@@ -26,7 +27,7 @@ const MAX_PAGES = 2000;
 export const SHARE_IT = "Share it with the app, or with a group that the bot is in.";
 
 /** Feishu has said no to this document, person or scope. */
-export class Refused extends Unavailable {
+export class Denied extends Unavailable {
   constructor(
     message: string,
     readonly code: number | undefined,
@@ -39,10 +40,10 @@ export class Refused extends Unavailable {
   }
 }
 
-/** For `catch`: a refusal becomes `value`. */
-export function orIfRefused<T>(value: T): (error: unknown) => T {
+/** For `catch`: a denial becomes `value`. */
+export function ifDenied<T>(value: T): (error: unknown) => T {
   return (error) => {
-    if (error instanceof Refused) return value;
+    if (error instanceof Denied) return value;
     throw error;
   };
 }
@@ -95,10 +96,7 @@ export function feishuDrive({ api, pace }: Feishu): Drive {
         // A spent quota says nothing of the document, so it must not pass for a refusal.
         if (code === QUOTA_SPENT) throw new Error(explained);
         if (TOO_LARGE.includes(code) || !(error.transient || PASSING.includes(code)))
-          throw new Refused(
-            DENIED.includes(code) ? `${explained.replace(/\.?$/, ".")} ${SHARE_IT}` : explained,
-            error.code,
-          );
+          throw new Denied(DENIED.includes(code) ? followedBy(explained, SHARE_IT) : explained, error.code);
         if (tries === ATTEMPTS || waitMs > 10_000) throw new Error(explained);
         await sleep(waitMs, undefined, { signal });
       }

@@ -1,4 +1,5 @@
 // What each of Feishu's error codes means: whether to try again, and what the operator can do.
+import { followedBy } from "../../text/clean.ts";
 
 export const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
 export const MISSING_SCOPE = [99991672, 230027];
@@ -63,8 +64,21 @@ export class FeishuError extends Error {
 
   /** Feishu's words, followed by the fix if there is one. */
   get explained(): string {
-    return this.fix ? `${this.message.replace(/\.?$/, ".")} ${this.fix}` : this.message;
+    return this.fix ? followedBy(this.message, this.fix) : this.message;
   }
+}
+
+/** The fix for an error in signing in or connecting. */
+export function fixFor(error: FeishuError, domain: string): string {
+  return error.fix ?? `Check that ${domain} is the right domain and can be reached.`;
+}
+
+/** For `catch`: a refusal becomes `value`. */
+export function ifRefused<T>(value: T): (error: unknown) => T {
+  return (error) => {
+    if (isRefusal(error)) return value;
+    throw error;
+  };
 }
 
 /** Feishu has answered, and asking again would change nothing. */

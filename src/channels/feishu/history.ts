@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { cleanDeep } from "../../text/clean.ts";
 import { type FeishuContent, readContent } from "./content.ts";
-import { isRefusal } from "./errors.ts";
+import { ifRefused } from "./errors.ts";
 import { type FeishuAddress, id } from "./parse.ts";
 import type { Feishu } from "./post.ts";
 
@@ -70,10 +70,7 @@ export async function findSent(
   for (let pages = 0; pages < MAX_PAGES; pages++) {
     const body = await api
       .call("GET", `/im/v1/messages?container_id_type=${container}&page_size=50&${WHOLE_CARDS}${query}`)
-      .catch((error: unknown) => {
-        if (!isRefusal(error)) throw error;
-        return { data: {} };
-      });
+      .catch(ifRefused({ data: {} }));
     const { items, has_more, page_token } = page.parse(body).data;
     for (const found of items) {
       const candidate =

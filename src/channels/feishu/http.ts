@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { type Dispatcher, request } from "undici";
-import { jsonOrNull } from "./json.ts";
+import { jsonOrNull } from "../../text/json.ts";
 
 // `require` loads this 6 MB bundle in half the time of `import`.
 export const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");

@@ -1,7 +1,39 @@
 import { z } from "zod";
+import type { ChannelForm } from "../../sdk/channel.ts";
 import { defineChannel } from "../../sdk/channel.ts";
-import { form } from "./form.ts";
+import { defineWords } from "../../text/locale.ts";
+import type { ChannelSetup } from "../setup.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
 import { settings } from "./settings.ts";
+
+const words = defineWords({ en, zh }).inEveryLocale;
+
+const form: ChannelForm = {
+  title: words("form.title"),
+  steps: [words("form.create"), words("form.scopes"), words("form.copy"), words("form.publish")],
+  fields: {
+    app_id: { label: "App ID" },
+    app_secret: { label: "App Secret", kind: "secret" },
+    domain: {
+      label: words("form.domain"),
+      hint: words("form.domainHint"),
+      kind: "url",
+      options: { feishu: words("form.feishu"), lark: "Lark" },
+      initial: "feishu",
+    },
+    mode: {
+      label: words("form.mode"),
+      options: { webhook: words("form.webhook"), websocket: words("form.websocket") },
+      initial: "websocket",
+    },
+    verification_token: { label: "Verification Token", hint: words("form.webhookOnly"), kind: "secret" },
+    encrypt_key: { label: "Encrypt Key", hint: words("form.webhookOnly"), kind: "secret" },
+    streaming: { label: words("form.streaming"), kind: "flag", initial: true, advanced: true },
+    reactions: { label: words("form.reactions"), kind: "flag", initial: true, advanced: true },
+    pace: { label: words("form.pace"), kind: "flag", initial: true, advanced: true },
+  },
+};
 
 export const feishu = defineChannel({
   type: "feishu",
@@ -28,3 +60,24 @@ export const feishu = defineChannel({
     return `${delivery}, subscribe to im.message.receive_v1 and publish a version.`;
   },
 });
+
+export const feishuSetup: ChannelSetup = {
+  type: "feishu",
+  variables: {
+    domain: "FEISHU_DOMAIN",
+    app_id: "FEISHU_APP_ID",
+    app_secret: "FEISHU_APP_SECRET",
+    verification_token: "FEISHU_VERIFICATION_TOKEN",
+    encrypt_key: "FEISHU_ENCRYPT_KEY",
+  },
+  allowVariable: "FEISHU_ALLOWED_USERS",
+  fromEnvironment: (env) =>
+    env.FEISHU_APP_ID || env.FEISHU_APP_SECRET
+      ? { mode: env.FEISHU_VERIFICATION_TOKEN ? "webhook" : "websocket" }
+      : undefined,
+  hookAlias: "/feishu/webhook",
+  choices: { feishu: { mode: "websocket", domain: "feishu" }, lark: { mode: "websocket", domain: "lark" } },
+  questions: { app_id: "App ID", app_secret: "App Secret" },
+  adminIds: "ids that start with ou_",
+  ownsId: (id) => /^o[un]_/.test(id),
+};

@@ -3,11 +3,12 @@ import pLimit from "p-limit";
 import { z } from "zod";
 import type { Channel } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
-import { cached, RIGHTS_MS } from "../library.ts";
+import { cached } from "../cache.ts";
+import { RIGHTS_MS } from "../library.ts";
 import { documentContent } from "./document-content.ts";
 import { documentFinder } from "./document-list.ts";
 import { documentReaders } from "./document-readers.ts";
-import { feishuDrive, Refused } from "./drive.ts";
+import { Denied, feishuDrive } from "./drive.ts";
 import type { Feishu } from "./post.ts";
 import type { FeishuConfig } from "./settings.ts";
 
@@ -41,7 +42,7 @@ export function feishuLibrary(
   ): ((id: string) => Promise<string[]>) => {
     const find = cached(now, RIGHTS_MS, (id) =>
       load(id).catch((error: unknown) =>
-        error instanceof Refused ? unresolved(`${what} ${id}`, error) : Promise.reject(error),
+        error instanceof Denied ? unresolved(`${what} ${id}`, error) : Promise.reject(error),
       ),
     );
     return (id) => find(id).catch((error: unknown) => unresolved(`${what} ${id}`, error));
@@ -81,7 +82,7 @@ export function feishuLibrary(
       .then(
         ({ external }) => !external,
         (error: unknown) => {
-          if (!(error instanceof Refused) || error.lacksScope) throw error;
+          if (!(error instanceof Denied) || error.lacksScope) throw error;
           // Other refusals mean that the bot is in no such chat, as when an admin tries a search, so nobody hears it.
           return error.code !== EXTERNAL_CHAT;
         },

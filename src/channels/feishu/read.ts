@@ -3,7 +3,7 @@
 import type { Attachment } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Json } from "../../text/json.ts";
-import type { Lookups } from "../lookups.ts";
+import type { Lookups } from "../cache.ts";
 import type { FileRef } from "./content.ts";
 import { FeishuError } from "./errors.ts";
 import { contentOf, type FetchedMessage, fetchMessage } from "./history.ts";

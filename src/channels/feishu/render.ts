@@ -1,7 +1,7 @@
 import { cut, isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { blocksOf } from "../../text/markdown.ts";
-import { MENTION } from "../../text/mentions.ts";
+import { MENTION } from "../../text/markup.ts";
 import { splitMarkdown } from "../../text/split.ts";
 import { replaceMentions, replaceOutsideCode } from "../markdown.ts";
 

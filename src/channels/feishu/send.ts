@@ -5,7 +5,7 @@ import { type Delivery, SendError } from "../../sdk/sending.ts";
 import type { Notice } from "../../text/locale.ts";
 import { inEveryLocale, t } from "../../text/locale.ts";
 import { finishCard, takeCard } from "./card.ts";
-import { DATA_LOSS, FeishuError, isRefusal, SENSITIVE } from "./errors.ts";
+import { DATA_LOSS, FeishuError, ifRefused, isRefusal, SENSITIVE } from "./errors.ts";
 import { findSent } from "./history.ts";
 import { maskedForms } from "./mask.ts";
 import { type FeishuAddress, feishuAddress } from "./parse.ts";
@@ -66,7 +66,7 @@ async function amend({ api, pace }: Feishu, messageId: string, text: string): Pr
   const content = JSON.stringify(card(text));
   await api
     .call("PATCH", `/im/v1/messages/${encodeURIComponent(messageId)}`, { content })
-    .catch(unlessRefused);
+    .catch(ifRefused(undefined));
   return null;
 }
 
@@ -74,12 +74,8 @@ async function amend({ api, pace }: Feishu, messageId: string, text: string): Pr
 async function notify(feishu: Feishu, to: FeishuAddress, mentions: string[], uuid: string): Promise<void> {
   const text = withMentions(`${mentions.map((id) => `[](mention:${id})`).join(" ")} ⬆️`, mentions);
   await post(feishu, to, { msg_type: "text", content: JSON.stringify({ text }), uuid }, 60_000).catch(
-    unlessRefused,
+    ifRefused(undefined),
   );
-}
-
-function unlessRefused(error: unknown): void {
-  if (!isRefusal(error)) throw error;
 }
 
 /** The text as written, then its masked forms. A file is known by its key. */

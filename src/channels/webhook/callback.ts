@@ -1,6 +1,6 @@
 import type { AddressGuard } from "../../sdk/channel.ts";
 import { type Delivery, SendError } from "../../sdk/sending.ts";
-import { through } from "../guarded.ts";
+import { through } from "../http.ts";
 import { standardSigner } from "./auth.ts";
 import type { WebhookConfig } from "./settings.ts";
 

@@ -1,15 +1,17 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
+import type { Template } from "@huggingface/jinja";
 import { z } from "zod";
+import { compileTemplate } from "../../config/jinja.ts";
 import type { Channel, ChannelContext } from "../../sdk/channel.ts";
 import type { HookIntake, HookRequest, Incoming } from "../../sdk/receiving.ts";
-import { isBlank } from "../../text/clean.ts";
+import { clean, cut, isBlank, messageOf } from "../../text/clean.ts";
 import { type Json, parseJson } from "../../text/json.ts";
-import { Refusal } from "../../text/refusal.ts";
+import { BadInput, Refusal } from "../../text/refusal.ts";
+import { sha256 } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
 import { authenticate } from "./auth.ts";
 import { postCallback } from "./callback.ts";
 import type { WebhookConfig } from "./settings.ts";
-import { renderTemplate } from "./templates.ts";
 
 const LONGEST_WAIT_SECONDS = 300;
 
@@ -74,7 +76,7 @@ function fieldsOf(config: WebhookConfig, payload: Json): Partial<z.infer<typeof 
 
 /** A sender cannot shorten what a template makes of its payload, so a long name becomes its digest. */
 function nameFrom(rendered: string | undefined): string | undefined {
-  return rendered && rendered.length > 200 ? createHash("sha256").update(rendered).digest("hex") : rendered;
+  return rendered && rendered.length > 200 ? sha256(rendered) : rendered;
 }
 
 function toIncoming(config: WebhookConfig, { headers, body }: HookRequest): Incoming {
@@ -105,4 +107,22 @@ function incomingOf(text: string, session: string, user?: string): Incoming {
     addressed: true,
     address: { session },
   };
+}
+
+type TemplateKey = "template" | "session_template" | "idempotency_template" | "thread_template";
+
+const compiled = new WeakMap<WebhookConfig, Partial<Record<TemplateKey, Template>>>();
+
+/** Nothing, if there is no such template or its result is blank. */
+function renderTemplate(config: WebhookConfig, key: TemplateKey, body: Json): string | undefined {
+  const source = key === "thread_template" ? config.deliver_to?.[key] : config[key];
+  if (source === undefined) return undefined;
+  const templates = compiled.get(config) ?? {};
+  compiled.set(config, templates);
+  templates[key] ??= compileTemplate(source);
+  try {
+    return clean(templates[key].render({ body })).trim() || undefined;
+  } catch (error) {
+    throw new BadInput(`The channel's ${key} does not fit this payload: ${cut(messageOf(error), 300)}`);
+  }
 }

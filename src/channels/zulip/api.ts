@@ -6,10 +6,9 @@ import { proxyAgentFor } from "../../network/connect.ts";
 import type { AddressGuard, ChannelStore } from "../../sdk/channel.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { readUpTo } from "../files.ts";
-import { through } from "../guarded.ts";
+import { remember } from "../cache.ts";
+import { readUpTo, through } from "../http.ts";
 import { pacer } from "../pace.ts";
-import { remember } from "../remember.ts";
 import type { ZulipConfig } from "./settings.ts";
 
 interface Sdk {

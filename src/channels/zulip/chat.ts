@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { ChatCapabilities, Preview } from "../../sdk/channel.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { sha256 } from "../../text/secrets.ts";
-import { lookups } from "../lookups.ts";
+import { lookups } from "../cache.ts";
 import type { ZulipApi } from "./api.ts";
 import { targetOf, zulipAddress, zulipRefs } from "./parse.ts";
 import type { People } from "./people.ts";

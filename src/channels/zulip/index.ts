@@ -1,7 +1,31 @@
 import { z } from "zod";
+import type { ChannelForm } from "../../sdk/channel.ts";
 import { defineChannel } from "../../sdk/channel.ts";
-import { form } from "./form.ts";
+import { defineWords } from "../../text/locale.ts";
+import type { ChannelSetup } from "../setup.ts";
+import en from "./locales/en.json" with { type: "json" };
+import zh from "./locales/zh.json" with { type: "json" };
 import { settings } from "./settings.ts";
+
+const words = defineWords({ en, zh }).inEveryLocale;
+
+const form: ChannelForm = {
+  title: words("form.title"),
+  steps: [words("form.create"), words("form.copy"), words("form.subscribe")],
+  fields: {
+    site: { label: words("form.site"), hint: words("form.siteHint"), kind: "url" },
+    email: { label: words("form.email") },
+    api_key: { label: words("form.key"), kind: "secret" },
+    mode: {
+      label: words("form.mode"),
+      options: { events: "Generic bot", webhook: "Outgoing webhook" },
+      advanced: true,
+    },
+    token: { label: words("form.token"), hint: words("form.tokenHint"), kind: "secret", advanced: true },
+    max_message_length: { label: words("form.length"), kind: "number", advanced: true },
+    pace: { label: words("form.pace"), kind: "flag", initial: true, advanced: true },
+  },
+};
 
 export const zulip = defineChannel({
   type: "zulip",
@@ -43,3 +67,14 @@ export const zulip = defineChannel({
       ? "make it a generic bot, and DM or mention it."
       : `set its endpoint URL to this server's ${hookPath}.`,
 });
+
+export const zulipSetup: ChannelSetup = {
+  type: "zulip",
+  variables: { site: "ZULIP_SITE", email: "ZULIP_EMAIL", api_key: "ZULIP_API_KEY" },
+  allowVariable: "ZULIP_ALLOWED_USERS",
+  fromEnvironment: (env) => (env.ZULIP_SITE || env.ZULIP_EMAIL || env.ZULIP_API_KEY ? {} : undefined),
+  choices: { zulip: {} },
+  questions: { site: "Zulip's URL", email: "The bot's e-mail address", api_key: "The bot's API key" },
+  adminIds: "e-mail addresses or user ids",
+  ownsId: (id) => /^\d+$|@/.test(id),
+};

@@ -2,7 +2,8 @@
 import { z } from "zod";
 import type { Channel, ChannelContext } from "../../sdk/channel.ts";
 import { messageOf } from "../../text/clean.ts";
-import { cached, RIGHTS_MS } from "../library.ts";
+import { cached } from "../cache.ts";
+import { RIGHTS_MS } from "../library.ts";
 import type { ZulipApi } from "./api.ts";
 
 const subscription = z.object({ is_subscribed: z.boolean() });

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { lookups } from "../lookups.ts";
-import { remember } from "../remember.ts";
+import { lookups, remember } from "../cache.ts";
 import { isRefusal, type ZulipApi } from "./api.ts";
 import { othersIn, type ZulipMessage, type ZulipUser, zulipUser } from "./parse.ts";
 

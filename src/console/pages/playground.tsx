@@ -5,7 +5,7 @@ import { z } from "zod";
 import { findAgent, subPath } from "../../config/schema.ts";
 import { agentOf } from "../../http/api/fields.ts";
 import { describeFailure } from "../../http/errors.ts";
-import { keepAlive } from "../../http/keep-alive.ts";
+import { keepAlive } from "../../http/streaming.ts";
 import { storeMessage } from "../../kernel/conversations/inbox.ts";
 import { findChatNames } from "../../kernel/conversations/names.ts";
 import { listConversations } from "../../kernel/conversations/transcripts.ts";

@@ -1,6 +1,7 @@
 // The first Settings page: each agent's prompt, model, memory and approvals, and the language and time zone.
-import { type OwnConfig, valueAt, withValue } from "../../config/own-settings.ts";
+import type { OwnConfig } from "../../config/own-settings.ts";
 import type { TenantConfig } from "../../config/schema.ts";
+import { valueAt, withValue } from "../../config/values.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";

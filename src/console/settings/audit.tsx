@@ -3,29 +3,11 @@ import { z } from "zod";
 import { listAudit } from "../../kernel/tenants/audit.ts";
 import type { Page, Visit } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
-import type { Locale } from "../../text/locale.ts";
 import { localTime } from "../../text/time.ts";
-import { Card, type Html, Table } from "../parts.tsx";
+import { Card, type Html, Search, Table } from "../parts.tsx";
 import { t } from "./words.ts";
 
 const PAGE = 100;
-
-export function SearchBox({
-  locale,
-  value,
-  label,
-}: {
-  locale: Locale;
-  value: string | undefined;
-  label: string;
-}): Html {
-  return (
-    <form method="get" class="search">
-      <input type="search" name="q" value={value} placeholder={label} aria-label={label} />
-      <button type="submit">{t(locale, "search")}</button>
-    </form>
-  );
-}
 
 export async function AuditLog({
   log,
@@ -72,7 +54,7 @@ export const auditPage: Page = {
   nav: { name: t.inEveryLocale("audit"), icon: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h3" },
   get: ({ tenant, locale, query }) => ({
     lead: t(locale, "audit.lead", { days: tenant.audit_days }),
-    actions: <SearchBox locale={locale} value={query.q} label={t(locale, "audit.search")} />,
+    actions: <Search visit={{ locale, query }} placeholder={t(locale, "audit.search")} />,
     body: <AuditLog log={tenant} locale={locale} query={query} />,
   }),
 };

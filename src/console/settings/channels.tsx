@@ -2,7 +2,8 @@
 import { z } from "zod";
 import { definitionOf } from "../../config/channels.ts";
 import { shortName } from "../../config/own-schema.ts";
-import { type OwnConfig, valueAt, withValue } from "../../config/own-settings.ts";
+import type { OwnConfig } from "../../config/own-settings.ts";
+import { valueAt, withValue } from "../../config/values.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { testChannel } from "../../kernel/tenants/channel-check.ts";
 import { composeDraft } from "../../kernel/tenants/compose.ts";

@@ -2,7 +2,8 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { Child } from "hono/jsx";
-import { changedPaths, HIDDEN, type OwnConfig, valueAt, withValue } from "../../config/own-settings.ts";
+import { changedPaths, HIDDEN, type OwnConfig } from "../../config/own-settings.ts";
+import { valueAt, withValue } from "../../config/values.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import {
   type CurrentSettings,

@@ -6,12 +6,12 @@ import { DEPLOYMENT } from "../../kernel/tenants/audit.ts";
 import { backlogs, channelHealth } from "../../kernel/tenants/health.ts";
 import { createTenant, deleteTenant, listTenants, replaceTenantKey } from "../../kernel/tenants/lifecycle.ts";
 import { cleanDeep } from "../../text/clean.ts";
-import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
+import { BadFields, forbidden, notFound, Refusal } from "../../text/refusal.ts";
 import { type ConsoleContext, type ConsoleEnv, frameOf, goTo } from "../context.ts";
 import { type FormVisit, formFor } from "../form.tsx";
 import { Plain, SignOut } from "../layout.tsx";
-import { Action, Card, Headline, type Html, Table } from "../parts.tsx";
-import { AuditLog, SearchBox } from "./audit.tsx";
+import { Action, Card, Headline, type Html, Search, Table } from "../parts.tsx";
+import { AuditLog } from "./audit.tsx";
 import { ShownOnce } from "./keys.tsx";
 import { t, translateProblem } from "./words.ts";
 
@@ -51,7 +51,7 @@ function page(c: ConsoleContext, title: string, actions: Child, body: Child): Re
 }
 
 function expectOperator({ var: { session, frame } }: ConsoleContext): void {
-  if (!session.operator) throw new Refusal(403, "forbidden", t(frame.locale, "operatorOnly"));
+  if (!session.operator) throw forbidden(t(frame.locale, "operatorOnly"));
 }
 
 export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
@@ -97,7 +97,7 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
     return page(
       c,
       t(locale, "tenants"),
-      <SearchBox locale={locale} value={search} label={t(locale, "tenants.search")} />,
+      <Search visit={{ locale, query: { q: search } }} placeholder={t(locale, "tenants.search")} />,
       <>
         {session.operator && (
           <NewTenant visit={visitOf(c, "/tenants")} templates={[...tenants.templates().keys()]} />
@@ -223,7 +223,7 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       return page(
         c,
         t(locale, "audit"),
-        <SearchBox locale={locale} value={query.q} label={t(locale, "audit.search")} />,
+        <Search visit={{ locale, query }} placeholder={t(locale, "audit.search")} />,
         <AuditLog log={{ db, name: DEPLOYMENT, timezone: "UTC" }} locale={locale} query={query} />,
       );
     });

@@ -9,9 +9,8 @@ import { createTenant, deleteTenant, listTenants, replaceTenantKey } from "../..
 import type { Applied } from "../../kernel/tenants/registry.ts";
 import { parseJson } from "../../text/json.ts";
 import { BadInput, Refusal } from "../../text/refusal.ts";
-import { bearerToken, sameSecret } from "../../text/secrets.ts";
 import { expectShape } from "../../text/shape.ts";
-import { ADMIN_TOKEN, clientOf } from "../auth.ts";
+import { ADMIN_TOKEN, adminTokenNeeded, clientOf, hasAdminToken } from "../auth.ts";
 import { readBody } from "../body.ts";
 
 export const newTenant = z.strictObject({ name: trimmedString, template: trimmedString });
@@ -21,11 +20,10 @@ export function adminRoutes(kernel: Kernel, reload: () => Promise<Applied>): Hon
     .basePath("/admin/v1")
     .use(async (c, next) => {
       const deployment = kernel.tenants.deployment();
-      const { admin_token } = deployment.server;
-      const right = !!admin_token && sameSecret(bearerToken(c.req.raw.headers), admin_token);
+      const right = hasAdminToken(c, deployment);
       const wait = await countAttempt(kernel.services, `admin:${clientOf(c, deployment)}`, !right);
       if (wait) throw new Refusal(429, "rate_limited", `Too many wrong tokens. Try again in ${wait} s.`);
-      if (!right) throw new Refusal(401, "unauthorized", "Send server.admin_token as a bearer token.");
+      if (!right) throw adminTokenNeeded();
       c.header("cache-control", "no-store");
       return next();
     })

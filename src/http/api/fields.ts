@@ -40,3 +40,5 @@ export function agentOf(tenant: Tenant, name: string | undefined): AgentConfig {
 
 /** Short enough for an index entry, whatever the script. */
 export const keyField = z.string().min(1).max(600);
+
+export const byAgent = { agent: z.string().optional() };

@@ -2,14 +2,13 @@
 
 import { randomUUID } from "node:crypto";
 import type { Context } from "hono";
-import { streamSSE } from "hono/streaming";
 import { usageOfTurn } from "../../kernel/conversations/transcripts.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
-import { type Ended, followTurn, type StreamEvent } from "../../kernel/ingress/stream.ts";
+import type { Ended, StreamEvent } from "../../kernel/ingress/stream.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
 import type { Ending } from "../../sdk/plugin.ts";
-import { Refusal } from "../../text/refusal.ts";
-import { keepAlive } from "../keep-alive.ts";
+import { awaitTurn } from "../runtime/service.ts";
+import { eventStream } from "../streaming.ts";
 import { errorOf, TurnFailed } from "./errors.ts";
 import type { Completion, FinishReason } from "./schemas.ts";
 import { textStream } from "./text-stream.ts";
@@ -35,8 +34,7 @@ async function run(
   signal: AbortSignal,
   onEvent: (event: StreamEvent) => void,
 ): Promise<CompletionResult> {
-  const ended = await followTurn(question, signal, onEvent);
-  if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
+  const ended = await awaitTurn(question, signal, onEvent);
   if (ended.turnId) await recordAudit(question.tenant, keyName, "completion.create", ended.turnId);
   return resultOf(question, ended);
 }
@@ -100,9 +98,7 @@ export async function stream(
   await Promise.race([new Promise<void>((resolve) => (accepted = resolve)), running]);
 
   const head = { ...headOf(question, randomUUID()), object: "chat.completion.chunk" };
-  c.header("x-accel-buffering", "no");
-  return streamSSE(c, async (events) => {
-    events.onAbort(() => left.abort());
+  return eventStream(c, left, async (events) => {
     const send = (data: object): Promise<unknown> => events.write(`data: ${JSON.stringify(data)}\n\n`);
     const chunk = (
       delta: object,
@@ -110,7 +106,6 @@ export async function stream(
       more: object = {},
     ): Promise<unknown> =>
       send({ ...head, choices: [{ index: 0, delta, logprobs: null, finish_reason }], ...more });
-    const stopKeepAlive = keepAlive(events, ": waiting\n\n");
     void chunk({ role: "assistant", content: "" });
     write = (content) => content && chunk({ content });
     write(early.join(""));
@@ -121,8 +116,6 @@ export async function stream(
       if (withUsage) await send({ ...head, choices: [], usage });
     } catch (error) {
       await send(errorOf(error, question.tenant.log).body);
-    } finally {
-      stopKeepAlive();
     }
     await events.write("data: [DONE]\n\n");
   });

@@ -1,6 +1,7 @@
 // Turns a request for a completion into a question, and decides whose it is and what it may share.
 
 import { randomUUID } from "node:crypto";
+import type { AgentTarget } from "../../kernel/chat.ts";
 import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
 import { isBlank } from "../../text/clean.ts";
@@ -8,7 +9,6 @@ import { prompt } from "../../text/prompts.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { checkTextSize, readContent } from "../runtime/content.ts";
-import type { Target } from "../runtime/service.ts";
 import type { CompletionRequest } from "./schemas.ts";
 
 /** A turn reads no more than this, so of a longer history only the newest are kept. */
@@ -16,7 +16,7 @@ const MAX_FILES = 10;
 const MAX_HEADER_CHARS = 200;
 
 export function questionOf(
-  target: Target,
+  target: AgentTarget,
   keyName: string,
   request: CompletionRequest,
   headers: Headers,

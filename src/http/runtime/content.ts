@@ -1,13 +1,13 @@
 // A message's content in OpenAI's form: text, or parts that may hold pictures, files and sound.
 
-import { createHash } from "node:crypto";
 import { z } from "zod";
 import type { SentFile } from "../../kernel/conversations/message-files.ts";
 import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
 import { cut } from "../../text/clean.ts";
+import { MIB } from "../../text/numbers.ts";
 import { Refusal } from "../../text/refusal.ts";
-import { MIB } from "../body.ts";
+import { sha256 } from "../../text/secrets.ts";
 
 export const MAX_BODY_BYTES = 32 * MIB;
 const MAX_TEXT_BYTES = MIB;
@@ -71,7 +71,7 @@ function fileOf(data: string, nameFor: (tag: string) => string): SentFile {
   const content = Buffer.from(data.replace(DATA_URL, ""), "base64");
   if (content.length > MAX_FILE_BYTES)
     throw new Refusal(413, "too_large", `A file is over ${MAX_FILE_BYTES / MIB} MiB.`);
-  return { name: cut(nameFor(createHash("sha256").update(content).digest("hex").slice(0, 8)), 255), content };
+  return { name: cut(nameFor(sha256(content).slice(0, 8)), 255), content };
 }
 
 /** The body's limit leaves room for files, which text must not take up. */

@@ -1,5 +1,5 @@
 // Without a key, the only callers to keep out are web pages in the user's own browser.
-import { Refusal } from "../../text/refusal.ts";
+import { forbidden, Refusal } from "../../text/refusal.ts";
 
 export function isLoopback(host: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
@@ -8,11 +8,10 @@ export function isLoopback(host: string): boolean {
 export function checkLocalCaller(method: string, headers: Pick<Headers, "get">): void {
   const host = headers.get("host") ?? "";
   // A page on a name that resolves to loopback still sends that name.
-  if (!isLoopback(host.replace(/:\d+$/, "")))
-    throw new Refusal(403, "forbidden", "The Host must be a loopback address.");
+  if (!isLoopback(host.replace(/:\d+$/, ""))) throw forbidden("The Host must be a loopback address.");
   const origin = headers.get("origin");
   if (origin !== null && origin !== `http://${host}`)
-    throw new Refusal(403, "forbidden", "Requests from other origins are refused.");
+    throw forbidden("Requests from other origins are refused.");
   if (method === "POST" && !/^application\/json\s*(;|$)/i.test(headers.get("content-type") ?? ""))
     throw new Refusal(415, "unsupported_media_type", "Send Content-Type: application/json.");
 }

@@ -1,5 +1,4 @@
 import { type Context, Hono } from "hono";
-import { streamSSE } from "hono/streaming";
 import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
 import { checkRate } from "../../kernel/ingress/limits.ts";
@@ -12,8 +11,8 @@ import { expectShape } from "../../text/shape.ts";
 import { agentOf } from "../api/fields.ts";
 import type { AuthPolicy } from "../auth.ts";
 import { readBody } from "../body.ts";
-import { keepAlive } from "../keep-alive.ts";
 import { openAiRoutes } from "../openai/routes.ts";
+import { eventStream } from "../streaming.ts";
 import { checkTextSize, MAX_BODY_BYTES } from "./content.ts";
 import { queryRequest } from "./schemas.ts";
 import { answer, info, questionOf } from "./service.ts";
@@ -50,10 +49,7 @@ export function agentRoutes(policy: AuthPolicy): Hono {
       const events = streamTurn(question, left.signal);
       // Taken before the headers go, so that a refusal still has its status.
       let next = await events.next();
-      c.header("x-accel-buffering", "no");
-      return streamSSE(c, async (stream) => {
-        stream.onAbort(() => left.abort());
-        const stopKeepAlive = keepAlive(stream, ": waiting\n\n");
+      return eventStream(c, left, async (stream) => {
         try {
           for (; !next.done; next = await events.next())
             await stream.writeSSE({ event: next.value.type, data: JSON.stringify(next.value.payload) });
@@ -63,8 +59,6 @@ export function agentRoutes(policy: AuthPolicy): Hono {
             event: "error",
             data: JSON.stringify({ message: "The stream failed. The turn goes on." }),
           });
-        } finally {
-          stopKeepAlive();
         }
       });
     });

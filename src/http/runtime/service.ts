@@ -3,16 +3,16 @@
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { callsOf, type Step } from "../../agent/steps.ts";
-import type { AgentConfig } from "../../config/agent.ts";
 import { rows } from "../../db/database.ts";
+import type { AgentTarget } from "../../kernel/chat.ts";
 import type { RuntimeRequest } from "../../kernel/conversations/request.ts";
 import type { Question } from "../../kernel/ingress/ask.ts";
 import { apiConversationKey } from "../../kernel/ingress/keys.ts";
-import { followTurn, type StreamEvent } from "../../kernel/ingress/stream.ts";
+import { type Ended, followTurn, type StreamEvent } from "../../kernel/ingress/stream.ts";
 import { toolsFor } from "../../kernel/runner/toolset.ts";
 import { asText } from "../../models/media.ts";
 import { textOf } from "../../models/model.ts";
-import type { Conversation, Tenant, Turn } from "../../sdk/plugin.ts";
+import type { Conversation, Turn } from "../../sdk/plugin.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { readContent } from "./content.ts";
 import type { InfoResponse, QueryRequest, QueryResponse } from "./schemas.ts";
@@ -20,13 +20,8 @@ import type { InfoResponse, QueryRequest, QueryResponse } from "./schemas.ts";
 export const DEFAULT_USER = "default-user";
 export const DEFAULT_SESSION = "default-session";
 
-export interface Target {
-  tenant: Tenant;
-  agent: AgentConfig;
-}
-
 export function questionOf(
-  target: Target,
+  target: AgentTarget,
   request: QueryRequest,
   events: RuntimeRequest["events"],
 ): Question {
@@ -44,14 +39,24 @@ export function questionOf(
   };
 }
 
-export function query(target: Target, request: QueryRequest, signal?: AbortSignal): Promise<QueryResponse> {
+export function query(
+  target: AgentTarget,
+  request: QueryRequest,
+  signal?: AbortSignal,
+): Promise<QueryResponse> {
   return answer(questionOf(target, request, "steps"), signal);
+}
+
+/** As `followTurn`, for a caller that needs the end. */
+export async function awaitTurn(...given: Parameters<typeof followTurn>): Promise<Ended> {
+  const ended = await followTurn(...given);
+  if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
+  return ended;
 }
 
 export async function answer(question: Question, signal?: AbortSignal): Promise<QueryResponse> {
   const events: StreamEvent[] = [];
-  const ended = await followTurn(question, signal, (event) => events.push(event));
-  if (!ended) throw new Refusal(503, "abandoned", "The caller stopped waiting. The turn goes on.");
+  const ended = await awaitTurn(question, signal, (event) => events.push(event));
   const steps = await rows<{ body: Step }>(
     question.tenant.db,
     sql`select s.body from talaria.turns t
@@ -88,7 +93,7 @@ function toMessages(steps: Step[]): QueryResponse["messages"] {
   });
 }
 
-export async function info(target: Target): Promise<InfoResponse> {
+export async function info(target: AgentTarget): Promise<InfoResponse> {
   const { agent } = target;
   const tools = await toolsFor(imaginedTurn(target));
   return {
@@ -101,7 +106,7 @@ export async function info(target: Target): Promise<InfoResponse> {
 }
 
 /** Enough of a turn for the plug-ins to offer their tools. None of them is ever run. */
-export function imaginedTurn({ tenant, agent }: Target, userId: string = DEFAULT_USER): Turn {
+export function imaginedTurn({ tenant, agent }: AgentTarget, userId: string = DEFAULT_USER): Turn {
   const refuse = (): never => {
     throw new Error("This turn is not running.");
   };

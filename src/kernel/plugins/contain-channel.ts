@@ -5,6 +5,7 @@ import type { Intake } from "../../sdk/receiving.ts";
 import { SendError } from "../../sdk/sending.ts";
 import { cleanDeep, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
+import type { Container } from "./container.ts";
 
 const CALL_SECONDS = 120;
 /** A hook may wait five minutes for an answer. */
@@ -14,13 +15,7 @@ const EXTRA_SECONDS = 5;
 /** The payload that stands for a reply that `render` threw on. Sending it fails, where the operator can see why. */
 const UNRENDERED = "talaria/unrendered";
 
-/** Runs a plug-in's code, and names the plug-in in any error. */
-export interface Guard {
-  run<T>(member: string, seconds: number, work: () => T | Promise<T>): Promise<T>;
-  runSync<T>(member: string, work: () => T): T;
-}
-
-export function containChannel(container: Guard, definition: ChannelDefinition): ChannelDefinition {
+export function containChannel(container: Container, definition: ChannelDefinition): ChannelDefinition {
   return {
     ...definition,
     open: async (settings, context) =>
@@ -38,7 +33,7 @@ function cleaning<Given extends Intake>(intake: Given): Given {
 
 /** A method bound to its object and to a deadline, or nothing if the channel lacks it. */
 function timed<Args extends unknown[], Result>(
-  container: Guard,
+  container: Container,
   owner: object,
   method: ((...args: Args) => Promise<Result>) | undefined,
   seconds: number = CALL_SECONDS,
@@ -46,7 +41,7 @@ function timed<Args extends unknown[], Result>(
   return method && ((...args) => container.run(method.name, seconds, () => method.apply(owner, args)));
 }
 
-function rendered(container: Guard, member: string, render: () => JsonObject[]): JsonObject[] {
+function rendered(container: Container, member: string, render: () => JsonObject[]): JsonObject[] {
   try {
     return container.runSync(member, render);
   } catch (error) {
@@ -54,7 +49,7 @@ function rendered(container: Guard, member: string, render: () => JsonObject[]):
   }
 }
 
-function contained(container: Guard, channel: Channel): Channel {
+function contained(container: Container, channel: Channel): Channel {
   const { listen, chat } = channel;
   const handle = timed(container, channel, channel.handle, HOOK_SECONDS);
   return {
@@ -81,7 +76,7 @@ function contained(container: Guard, channel: Channel): Channel {
   };
 }
 
-function containedChat(container: Guard, chat: ChatCapabilities): ChatCapabilities {
+function containedChat(container: Container, chat: ChatCapabilities): ChatCapabilities {
   const { amend } = chat;
   const extra = <T>(work: () => T | Promise<T>): Promise<T | undefined> =>
     container.run("an extra", EXTRA_SECONDS, work).catch(() => undefined);

@@ -1,43 +1,23 @@
 // Wraps a plug-in from outside, so that when it throws or hangs only its own turn, job or request fails,
 // with its name in the error. The wrapper also gives it handles that carry its own settings and storage.
 
-import { Interruption } from "../../agent/steps.ts";
-import { isDatabaseError } from "../../db/database.ts";
 import type { Page, Route, Visit } from "../../sdk/http.ts";
 import type {
   Addition,
   ChatContext,
   Command,
   Hooks,
-  InTransaction,
   Job,
   Plugin,
   Prompt,
-  Tenant,
   Tool,
   Turn,
 } from "../../sdk/plugin.ts";
-import { SendError } from "../../sdk/sending.ts";
-import { messageOf } from "../../text/clean.ts";
-import { Refusal } from "../../text/refusal.ts";
 import { PluginFailed } from "../conversations/interruptions.ts";
-import { tenantHandle } from "../tenants/handle.ts";
 import { containChannel } from "./contain-channel.ts";
+import { type Container, containerFor, TRANSACTION_SECONDS } from "./container.ts";
 
 const HOOK_SECONDS = 30;
-/** A transaction holds locks, and on the embedded store the only connection. */
-const TRANSACTION_SECONDS = 5;
-
-/** The tools that each kind of member is wrapped with. */
-interface Container {
-  run<T>(member: string, seconds: number, work: (clock: Clock) => T | Promise<T>): Promise<T>;
-  runSync<T>(member: string, work: () => T): T;
-  tenant(tenant: Tenant): Tenant;
-  chat<Context extends ChatContext>(context: Context): Context;
-  turn(turn: Turn): Turn;
-  writes<T>(member: string, work: InTransaction<T>): InTransaction<T>;
-}
-
 export function contain(plugin: Plugin): Plugin {
   const { setup, tools, wrapModel, wrapTool, check } = plugin;
   const container = containerFor(plugin.name);
@@ -91,88 +71,6 @@ export function contain(plugin: Plugin): Plugin {
 
 function secondsIn({ agent }: ChatContext): number {
   return Math.min(HOOK_SECONDS, agent.timeout);
-}
-
-function containerFor(name: string): Container {
-  const blame = (member: string, error: unknown): unknown =>
-    error instanceof Interruption ||
-    error instanceof Refusal ||
-    error instanceof SendError ||
-    isDatabaseError(error)
-      ? error
-      : new PluginFailed(`The plug-in ${name} failed in ${member}: ${messageOf(error)}`);
-  const container: Container = {
-    async run(member, seconds, work) {
-      const clock = startClock(seconds);
-      try {
-        return await Promise.race([work(clock), clock.expired]);
-      } catch (error) {
-        throw clock.passedThrough(error) ? error : blame(member, error);
-      } finally {
-        clock.stop();
-      }
-    },
-    runSync(member, work) {
-      try {
-        return work();
-      } catch (error) {
-        throw blame(member, error);
-      }
-    },
-    tenant(tenant) {
-      const own = tenantHandle({ ...tenant, log: tenant.log.child({ plugin: name }) }, name);
-      return { ...own, transaction: (work) => tenant.transaction(container.writes("a transaction", work)) };
-    },
-    chat: (context) => ({ ...context, tenant: container.tenant(context.tenant) }),
-    turn: (turn) => ({
-      ...container.chat(turn),
-      commit: (work) => turn.commit(container.writes("a transaction", work)),
-    }),
-    writes: (member, work) => (tx) =>
-      container.run(member, TRANSACTION_SECONDS, () => work(container.tenant(tx))),
-  };
-  return container;
-}
-
-/** Times a plug-in's own work. */
-interface Clock {
-  expired: Promise<never>;
-  /** Runs the model or tool that the plug-in wraps, whose time and errors are not the plug-in's. */
-  excluding<T>(work: () => Promise<T>): Promise<T>;
-  passedThrough(error: unknown): boolean;
-  stop(): void;
-}
-
-function startClock(seconds: number): Clock {
-  const errors = new Set<unknown>();
-  let [waits, stopped] = [0, false];
-  let timer: NodeJS.Timeout | undefined;
-  const expired = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => waits === 0 && reject(new Error(`it did not finish within ${seconds} s`)),
-      seconds * 1000,
-    );
-  });
-  return {
-    expired,
-    async excluding(work) {
-      if (stopped) throw new Error("The call has already ended.");
-      waits++;
-      try {
-        return await work();
-      } catch (error) {
-        errors.add(error);
-        throw error;
-      } finally {
-        if (--waits === 0 && !stopped) timer?.refresh();
-      }
-    },
-    passedThrough: (error) => errors.has(error),
-    stop() {
-      stopped = true;
-      clearTimeout(timer);
-    },
-  };
 }
 
 /** A tool's failure is a result for the model to deal with, so it does not end the turn. */

@@ -5,14 +5,14 @@ import { pathToFileURL } from "node:url";
 import { z } from "zod";
 import { SetupError } from "../../config/error.ts";
 import { name } from "../../config/fields.ts";
-import { isRecord } from "../../config/interpolate.ts";
 import { pluginList } from "../../config/schema.ts";
 import type { Source } from "../../config/source.ts";
 import { parseSource } from "../../config/source.ts";
 import type { Plugin } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
+import { isRecord } from "../../text/json.ts";
 import { expectShape } from "../../text/shape.ts";
-import { unlessAborted } from "../tasks.ts";
+import { withinSeconds } from "../tasks.ts";
 import { contain } from "./contain.ts";
 
 const IMPORT_SECONDS = 30;
@@ -82,15 +82,12 @@ async function importPlugin(specifier: string, dir: string): Promise<Plugin> {
   const url = /^\.\.?[\\/]/.test(specifier)
     ? pathToFileURL(join(dir, specifier)).href
     : resolve(specifier, pathToFileURL(join(dir, "talaria.yaml")).href);
-  const deadline = new AbortController();
-  const timer = setTimeout(
-    () => deadline.abort(new Error(`it did not load within ${IMPORT_SECONDS} s`)),
-    IMPORT_SECONDS * 1000,
-  );
-  const { default: plugin } = await unlessAborted<{ default?: unknown }>(
+  const tooSlow = `it did not load within ${IMPORT_SECONDS} s`;
+  const { default: plugin } = await withinSeconds<{ default?: unknown }>(
+    IMPORT_SECONDS,
+    tooSlow,
     () => import(url),
-    deadline.signal,
-  ).finally(() => clearTimeout(timer));
+  );
   if (!isRecord(plugin)) throw new Error("its default export must be a plug-in, as definePlugin returns");
   expectShape(pluginShape, plugin);
   return plugin as object as Plugin;

@@ -7,6 +7,7 @@ import { type Db, quickRows, rows } from "../../db/database.ts";
 import { totalTokens } from "../../models/model.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { type Locale, t } from "../../text/locale.ts";
+import { sum } from "../../text/numbers.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { localDay, type Period, periodAt } from "../../text/time.ts";
 import { BudgetSpent } from "../conversations/interruptions.ts";
@@ -98,10 +99,6 @@ export async function tokensToday(tenant: Tenant): Promise<number> {
       where tenant = ${tenant.name} and day = ${localDay(tenant.now(), tenant.timezone)}::date`,
   );
   return row?.tokens ?? 0;
-}
-
-function sum(amounts: number[]): number {
-  return amounts.reduce((total, amount) => total + amount, 0);
 }
 
 /** Returns a mark for each tenant that changes when it has spent more, in one statement for all of them. */

@@ -1,6 +1,5 @@
 // The checks that `doctor` and the console give every channel. What is particular to a platform comes from the channel itself.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { drizzle } from "drizzle-orm/postgres-js";
 import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
 import type { Deployment, TenantConfig } from "../../config/schema.ts";
@@ -10,6 +9,7 @@ import { createLogging } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { localTime } from "../../text/time.ts";
 import { channelStore } from "../ingress/channel-store.ts";
+import { withinSeconds } from "../tasks.ts";
 import { channelHealth } from "./health.ts";
 import { guardFor } from "./open.ts";
 
@@ -128,17 +128,11 @@ async function ownFindings(
     const channel = await openForCheck(tenant, name, config, db, guard);
     for await (const finding of channel.check?.() ?? []) findings.push(finding);
   };
-  const done = new AbortController();
-  const timeUp = sleep(CHECK_SECONDS * 1000, undefined, done).then(() => {
-    throw new Error(`its check took more than ${CHECK_SECONDS} seconds`);
-  });
   try {
-    await Promise.race([collect(), timeUp]);
+    await withinSeconds(CHECK_SECONDS, `its check took more than ${CHECK_SECONDS} seconds`, collect);
     return findings;
   } catch (error) {
     const fix = `Check the settings of this ${config.type} channel, and that its server can be reached.`;
     return [...findings, { level: "fail", text: messageOf(error), fix }];
-  } finally {
-    done.abort();
   }
 }

@@ -8,7 +8,7 @@ import { type Db, secondsFromNow } from "../../db/database.ts";
 import { eraseTenantRows, hasTenantRows } from "../../db/tenant-rows.ts";
 import type { JobContext } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
-import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
+import { BadFields, conflict, notFound } from "../../text/refusal.ts";
 import { newToken, sha256 } from "../../text/secrets.ts";
 import type { Kernel } from "../kernel.ts";
 import { DEPLOYMENT, recordAudit } from "./audit.ts";
@@ -23,8 +23,6 @@ const SETTLED_SECONDS = 3600;
 const DEPLOYMENT_AUDIT_DAYS = 365;
 
 const named = (name: string): SQL => eq(storedTenants.tenant, name);
-const conflict = (message: string): Refusal => new Refusal(409, "conflict", message);
-
 export function newApiKey(): string {
   return `tal_${newToken()}`;
 }

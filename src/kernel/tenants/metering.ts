@@ -2,6 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
+import type { ServiceConfig } from "../../config/agent-services.ts";
 import type { ModelEndpoint } from "../../config/prices.ts";
 import { type Db, json, rows } from "../../db/database.ts";
 import { withFailover } from "../../models/failover.ts";
@@ -9,7 +10,8 @@ import type { Reply } from "../../models/model.ts";
 import { type Model, ModelError, totalTokens, type Usage } from "../../models/model.ts";
 import { openModel } from "../../models/registry.ts";
 import { withDeadline, withRetries } from "../../models/retry.ts";
-import type { ModelCall, Tenant } from "../../sdk/plugin.ts";
+import type { Served } from "../../models/services.ts";
+import type { ChatContext, ModelCall, Tenant } from "../../sdk/plugin.ts";
 import { localDay } from "../../text/time.ts";
 import { checkBudget } from "./budget.ts";
 
@@ -25,14 +27,22 @@ export interface Payer {
   purpose: string;
 }
 
-export interface Charge extends Usage {
+/** Whose settings a call uses, and whom it is charged to. `{ tenant, agent }` is enough. */
+export type Spender = Omit<Payer, "purpose">;
+
+export function spenderOf({ tenant, agent, conversation, actor }: ChatContext): Spender {
+  return {
+    tenant,
+    agent,
+    channel: conversation.channel,
+    person: actor.person,
+    conversationId: conversation.id,
+  };
+}
+
+export interface Charge extends Usage, Omit<Payer, "tenant" | "agent"> {
   tenant: string;
   agent: string;
-  channel?: string;
-  person?: string;
-  conversationId?: string;
-  turnId?: string;
-  purpose: string;
   model: string;
   day: string;
 }
@@ -44,42 +54,74 @@ export interface Metering {
   retry?: { retries: number; longestWaitMs: number };
 }
 
+/** Runs one call to a provider: times it, tells the plug-ins how it ended, and charges what it used even if it failed. */
+async function measured<Result extends { usage: Usage }>(
+  payer: Payer,
+  provider: ModelEndpoint,
+  model: string,
+  call: () => Promise<Result>,
+  unsaved?: Charge[],
+): Promise<Result> {
+  const { tenant } = payer;
+  const stopTimer = tenant.services.metrics.modelSeconds.startTimer({ model });
+  const tell = (error?: ModelError): void => {
+    for (const { hooks } of tenant.plugins) hooks?.onProviderAnswer?.(tenant, provider, error);
+  };
+  const result = await call().catch(async (error: unknown) => {
+    stopTimer({ outcome: "error" });
+    if (!(error instanceof ModelError)) throw error;
+    tell(error);
+    const { usage } = error.detail;
+    if (usage && totalTokens(usage) > 0) await charge(payer, model, usage, unsaved);
+    throw error;
+  });
+  stopTimer({ outcome: "ok" });
+  tell();
+  await charge(payer, model, result.usage, unsaved);
+  return result;
+}
+
+async function charge(payer: Payer, model: string, usage: Usage, unsaved?: Charge[]): Promise<void> {
+  const { tenant, agent } = payer;
+  const { input, output, cacheRead: cache_read, cacheWrite: cache_write } = usage;
+  for (const [type, count] of Object.entries({ input, output, cache_read, cache_write }))
+    if (count) tenant.services.metrics.tokens.inc({ tenant: tenant.name, model, type }, count);
+  const day = localDay(tenant.now(), tenant.timezone);
+  const entry = { ...payer, ...usage, tenant: tenant.name, agent: agent.id, model, day };
+  if (unsaved) unsaved.push(entry);
+  else await saveCharges(tenant.db, [entry]);
+}
+
+/** Meters a call that is not chat: embedding, reranking or transcription. */
+export async function meteredCall<Value>(
+  spender: Spender,
+  purpose: string,
+  provider: ServiceConfig,
+  call: () => Promise<Served<Value>>,
+): Promise<Value> {
+  await checkBudget(spender.tenant, spender.person);
+  return (await measured({ ...spender, purpose }, provider, provider.model, call)).value;
+}
+
 export function meteredModel(
   payer: Payer,
   config: LlmConfig = payer.agent.llm_config,
   { unsaved, retry }: Metering = {},
 ): Model {
   const { tenant, agent, purpose } = payer;
-  const { metrics } = tenant.services;
-  const charge = async (model: string, usage: Usage | undefined): Promise<void> => {
-    if (!usage) return;
-    const { input, output, cacheRead: cache_read, cacheWrite: cache_write } = usage;
-    for (const [type, count] of Object.entries({ input, output, cache_read, cache_write })) {
-      if (count) metrics.tokens.inc({ tenant: tenant.name, model, type }, count);
-    }
-    const day = localDay(tenant.now(), tenant.timezone);
-    const entry = { ...payer, ...usage, tenant: tenant.name, agent: agent.id, model, day };
-    if (unsaved) unsaved.push(entry);
-    else await saveCharges(tenant.db, [entry]);
-  };
   const onWarning = (message: string): void => tenant.log.warn({ agent: agent.id }, message);
   const metered = (provider: LlmConfig): Model => ({
     name: provider.model ?? "",
     async complete(request, options) {
       await checkBudget(tenant, payer.person, unsaved);
       const model = withDeadline(await openModel(provider), provider.timeout ?? agent.timeout);
-      const stopTimer = metrics.modelSeconds.startTimer({ model: model.name });
-      const reply = await model.complete(request, { ...options, onWarning }).catch(async (error: unknown) => {
-        stopTimer({ outcome: "error" });
-        if (error instanceof ModelError) noteAnswer(tenant, provider, error);
-        const usage = error instanceof ModelError ? error.detail.usage : undefined;
-        if (usage && totalTokens(usage) > 0) await charge(model.name, usage);
-        throw error;
-      });
-      stopTimer({ outcome: "ok" });
-      noteAnswer(tenant, provider);
-      await charge(model.name, reply.usage);
-      return reply;
+      return measured(
+        payer,
+        provider,
+        model.name,
+        () => model.complete(request, { ...options, onWarning }),
+        unsaved,
+      );
     },
   });
   // Plug-ins wrap each provider, so a request that is rebuilt for a failover passes through them too.
@@ -114,11 +156,6 @@ function withPlugins(model: Model, tenant: Tenant, purpose: string): Model {
       });
     },
   };
-}
-
-/** Tells the plug-ins how a provider answered. */
-export function noteAnswer(tenant: Tenant, provider: ModelEndpoint, error?: ModelError): void {
-  for (const { hooks } of tenant.plugins) hooks?.onProviderAnswer?.(tenant, provider, error);
 }
 
 /** Common table expressions that store `charges`, to share a statement with other writes. */

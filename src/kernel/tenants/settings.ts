@@ -15,7 +15,7 @@ import { claimsOf } from "../../config/tenant.ts";
 import { isDatabaseError } from "../../db/database.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
-import { BadInput, notFound, Refusal } from "../../text/refusal.ts";
+import { BadInput, conflict, forbidden, notFound, type Refusal } from "../../text/refusal.ts";
 import type { Kernel } from "../kernel.ts";
 import { recordAudit } from "./audit.ts";
 import { expectFree, ownersOf, takeClaims } from "./claims.ts";
@@ -33,11 +33,7 @@ export interface CurrentSettings {
 }
 
 export function staleVersion(current: number): Refusal {
-  return new Refusal(
-    409,
-    "conflict",
-    `The settings have changed, and are now at version ${current}. Read them again.`,
-  );
+  return conflict(`The settings have changed, and are now at version ${current}. Read them again.`);
 }
 
 export async function readSettings({ tenants }: Kernel, name: string): Promise<CurrentSettings> {
@@ -46,9 +42,7 @@ export async function readSettings({ tenants }: Kernel, name: string): Promise<C
   const origin = tenants.originOf(name);
   if (!origin) throw notFound("tenant");
   if (!origin.base.self_service)
-    throw new Refusal(
-      403,
-      "forbidden",
+    throw forbidden(
       "The operator keeps this tenant's settings in the file. self_service: true opens them to its admins.",
     );
   return { version: origin.stored?.version ?? 0, own: currentOwn(origin, tenants.deployment()), origin };

@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
 import { stringArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
-import { listed, readable } from "../../kernel/index.ts";
+import { listed, readable, splitPerson } from "../../kernel/index.ts";
 import type { Destination } from "../../sdk/channel.ts";
 import type { Tenant, Turn } from "../../sdk/plugin.ts";
 
@@ -22,11 +22,6 @@ export function approversOf({ channels }: Tenant, { approvers, notify }: Rules, 
   return [...new Set([channel, notify?.channel ?? channel])].flatMap((name) =>
     (channels.get(name)?.admins ?? []).map((id) => ({ channel: name, id })),
   );
-}
-
-export function splitPerson(person: string): Approver {
-  const at = person.indexOf(":");
-  return { channel: person.slice(0, at), id: person.slice(at + 1) };
 }
 
 export function includes(approvers: Approver[], person: string, aliases: string[] = []): boolean {

@@ -14,7 +14,7 @@ import {
 } from "../../console/parts.tsx";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { defineWords } from "../../text/locale.ts";
-import { notFound, Refusal } from "../../text/refusal.ts";
+import { conflict, forbidden, notFound } from "../../text/refusal.ts";
 import en from "./locales/en.json" with { type: "json" };
 import zh from "./locales/zh.json" with { type: "json" };
 import { findDecided, findPending, MAX_REASON_CHARS, type PendingApproval, settleApproval } from "./store.ts";
@@ -43,14 +43,14 @@ export const approvalPages: Page[] = [
           call?.person === caller &&
           !tx.agents.get(call.agent)?.approval.allow_self
         )
-          throw new Refusal(403, "forbidden", t(locale, "notOwn"));
+          throw forbidden(t(locale, "notOwn"));
         if (call) await settleApproval(tx, call, { outcome, by: caller, reason });
       });
       // The first decision counts, whether it was this one or another.
       const [decided] = await findDecided(tenant, code);
       if (!decided) throw notFound("request; it may have expired");
       const values = { tool: decided.tool, outcome: t(locale, decided.status), by: decided.decidedBy ?? "?" };
-      if (decided.status !== outcome) throw new Refusal(409, "conflict", t(locale, "tooLate", values));
+      if (decided.status !== outcome) throw conflict(t(locale, "tooLate", values));
       return { to: "/pending", notice: t(locale, "done", values) };
     },
   },

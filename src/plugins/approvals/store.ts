@@ -10,12 +10,12 @@ import {
   recordAudit,
   resumeTurn,
   sourceOfPerson,
+  splitPerson,
   storeMessage,
 } from "../../kernel/index.ts";
 import type { CommandContext, Tenant } from "../../sdk/plugin.ts";
 import { t } from "../../text/locale.ts";
 import { prompt } from "../../text/prompts.ts";
-import { splitPerson } from "./approvers.ts";
 import { type Approval, type ApprovalOutcome, approvals } from "./tables.ts";
 
 export type PendingApproval = Approval & { agent: string; channel: string; sessionKey: string };

@@ -9,10 +9,10 @@ import type { Attachment } from "../../sdk/channel.ts";
 import type { ChatContext, Message, Turn } from "../../sdk/plugin.ts";
 import { clean, head, messageOf } from "../../text/clean.ts";
 import { mediaTypeOf } from "../../text/media.ts";
-import { element, prompt } from "../../text/prompts.ts";
+import { MIB } from "../../text/numbers.ts";
+import { element, prompt, withoutTags } from "../../text/prompts.ts";
 import { workspaceOf } from "../workspace/index.ts";
 
-const MIB = 1024 * 1024;
 const MAX_BYTES = 20 * MIB;
 const MAX_FILES = 10;
 const INLINE_CHARS = 20_000;
@@ -23,7 +23,7 @@ type File = Extract<Attachment, { kind: "file" }>;
 
 /** Text from a file or a quote must not pass for somebody's message. */
 export function inert(text: string): string {
-  return text.replace(/<(?=\s*(?:\/\s*)?message\b)/gi, "&lt;");
+  return withoutTags(text, ["message"]);
 }
 
 /** The limits count across all calls of the returned function. */

@@ -1,5 +1,6 @@
 // `/console`: gives a channel's admin a link that signs them in to the console once.
 import { LINK_SECONDS, storeSignIn } from "../../console/session.ts";
+import { splitPerson } from "../../kernel/index.ts";
 import type { Command, Plugin } from "../../sdk/plugin.ts";
 import { defineWords } from "../../text/locale.ts";
 import en from "./locales/en.json" with { type: "json" };
@@ -18,7 +19,7 @@ const consoleCommand: Command = {
     if (!deployment.server.public_url) return t(locale, "noAddress");
     const listed = tenant.channels.get(channel)?.admins ?? [];
     // The list may name them by an alias, such as an e-mail address, and then any entry may be theirs.
-    const id = person.slice(channel.length + 1);
+    const { id } = splitPerson(person);
     const token = await storeSignIn(tenant, "link", () => ({
       tenant: tenant.name,
       actor: name ? `${person} (${name})` : person,

@@ -2,8 +2,8 @@
 
 import { z } from "zod";
 import { flag, integer, prose, trimmedString } from "../../config/fields.ts";
-import { isRecord } from "../../config/interpolate.ts";
 import { RUN_STATUSES } from "../../kernel/index.ts";
+import { isRecord } from "../../text/json.ts";
 
 function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.preprocess((value) => [value ?? []].flat(), z.array(item));

@@ -4,14 +4,14 @@
 import { and, desc, eq, isNull, type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import { isUniqueViolation, rowReader, rows, secondsFromNow } from "../../db/database.ts";
-import { BudgetSpent, recordAudit, whileRenewing } from "../../kernel/index.ts";
+import { type AgentTarget, BudgetSpent, recordAudit, whileRenewing } from "../../kernel/index.ts";
 import type { Job, Tenant } from "../../sdk/plugin.ts";
 import { clean, cleanDeep, messageOf } from "../../text/clean.ts";
 import type { Locale } from "../../text/locale.ts";
-import { BadInput, notFound, Refusal } from "../../text/refusal.ts";
+import { BadInput, forbidden, notFound, Refusal } from "../../text/refusal.ts";
 import { caseSchema } from "./case.ts";
 import type { Pair } from "./comparison.ts";
-import { type CaseRun, replaying, runCase, type Target } from "./run-case.ts";
+import { type CaseRun, replaying, runCase } from "./run-case.ts";
 import { type Evaluation, evaluationResults, evaluations, savedCases } from "./tables.ts";
 import { t } from "./words.ts";
 
@@ -29,7 +29,7 @@ export async function startEvaluation(
   { agent, settings, form }: { agent: string; settings: object; form?: Evaluation["form"] },
   locale: Locale = tenant.locale,
 ): Promise<string> {
-  if (!tenant.self_service) throw new Refusal(403, "forbidden", t(locale, "problem.noSelfService"));
+  if (!tenant.self_service) throw forbidden(t(locale, "problem.noSelfService"));
   await tenant.withDraft(settings, async () => undefined);
   const { agents, locale: language, timezone } = cleanDeep(settings) as Evaluation["draft"];
   const values = { agent, form, tenant: tenant.name, settingsVersion: tenant.settingsVersion };
@@ -173,7 +173,7 @@ async function runCases(
   signal: AbortSignal,
   renew: () => Promise<void>,
 ): Promise<void> {
-  const targetIn = (settings: Tenant): Target => {
+  const targetIn = (settings: Tenant): AgentTarget => {
     const agent = settings.agents.get(evaluation.agent);
     if (!agent) throw new BadInput(`The agent ${evaluation.agent} is no longer in the settings.`);
     return { tenant: settings, agent };
@@ -192,7 +192,7 @@ async function runCases(
       .limit(1);
     if (!next) return;
     const evalCase = caseSchema.parse(next.body);
-    const run = async (target: Target): Promise<CaseRun[]> => [
+    const run = async (target: AgentTarget): Promise<CaseRun[]> => [
       await runCase(evalCase, replaying(target, evalCase, signal), { tenant, judge: current, signal }),
     ];
     const pair = cleanDeep({ baseline: await run(current), candidate: await run(changed) });

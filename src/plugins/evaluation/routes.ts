@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { agentOf, byId, listOf } from "../../http/api/fields.ts";
+import { agentOf, byAgent, byId, listOf } from "../../http/api/fields.ts";
 import { recordAudit } from "../../kernel/index.ts";
 import { defineRoute, type Route } from "../../sdk/http.ts";
 import { compare, outcomeOf } from "./comparison.ts";
@@ -25,8 +25,6 @@ export const caseFields = z.object({
     .optional()
     .describe("What a good reply is like, for a model to check."),
 });
-const byAgent = z.object({ agent: z.string().optional() });
-
 const caseShape = z.object({
   id: z.string(),
   agent: z.string(),
@@ -108,7 +106,7 @@ export const evaluationRoutes: Route[] = [
     method: "get",
     path: "/cases/file",
     summary: "Get an agent's saved cases as a file for talaria eval",
-    query: byAgent,
+    query: z.object(byAgent),
     replyType: YAML,
     reply: z.string(),
     handle: ({ tenant, caller, query }) => savedCaseFile(tenant, caller, agentOf(tenant, query.agent).id),
@@ -128,7 +126,10 @@ export const evaluationRoutes: Route[] = [
     method: "post",
     path: "/evaluations",
     summary: "Start running an agent's saved cases against a draft of the settings",
-    body: byAgent.extend({ settings: z.record(z.string(), z.unknown()).describe("As for PUT /settings.") }),
+    body: z.object({
+      ...byAgent,
+      settings: z.record(z.string(), z.unknown()).describe("As for PUT /settings."),
+    }),
     status: 201,
     reply: z.object({ id: z.string() }),
     handle: async ({ tenant, caller, body: { agent, settings } }) => ({

@@ -2,9 +2,8 @@
 
 import { randomUUID } from "node:crypto";
 import type { AgentEvent } from "../../agent/events.ts";
-import type { AgentConfig } from "../../config/agent.ts";
-import { isRecord } from "../../config/interpolate.ts";
 import {
+  type AgentTarget,
   meteredModel,
   type Rehearsal,
   type RehearsedTurn,
@@ -16,15 +15,11 @@ import {
 import { ModelError } from "../../models/model.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
+import { isRecord } from "../../text/json.ts";
 import { prompt } from "../../text/prompts.ts";
 import { DAY_MS, localDay } from "../../text/time.ts";
 import type { EvalCase } from "./case.ts";
 import { askJudge, type Observed, unmet, type Verdict } from "./checks.ts";
-
-export interface Target {
-  tenant: Tenant;
-  agent: AgentConfig;
-}
 
 export interface Spent {
   input_tokens: number;
@@ -71,7 +66,7 @@ function answerFromMocks(mocks: NonNullable<EvalCase["mocks"]>): Rehearsal["answ
 }
 
 /** No tool writes in a replay, so the files stay as the case gives them and memory stays empty. */
-export function replaying(target: Target, evalCase: EvalCase, signal: AbortSignal): TakeTurn {
+export function replaying(target: AgentTarget, evalCase: EvalCase, signal: AbortSignal): TakeTurn {
   const { chat: kind = "api", system: addition, mocks = {}, files } = evalCase;
   const answerCall = answerFromMocks(mocks);
   const sessions = new Map<string, RehearsedTurn>();
@@ -117,7 +112,7 @@ export function sumSpent(parts: Spent[]): Spent {
 export async function runCase(
   { turns }: EvalCase,
   take: TakeTurn,
-  { tenant, judge, signal }: { tenant: Tenant; judge: Target; signal: AbortSignal },
+  { tenant, judge, signal }: { tenant: Tenant; judge: AgentTarget; signal: AbortSignal },
 ): Promise<CaseRun> {
   const run = { steps: 0, failures: [] as string[], verdicts: [] as Verdict[], reply: "" };
   const spent: Spent[] = [];

@@ -4,7 +4,7 @@ import { type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import { type CallContext, toolTemplate } from "../../agent/tool.ts";
 import { rows, timestamp } from "../../db/database.ts";
-import { readable, sourceOfMessage } from "../../kernel/index.ts";
+import { readable, sourceOfMessage, splitPerson } from "../../kernel/index.ts";
 import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
@@ -105,7 +105,7 @@ async function readHistory(
 function show({ kind, person, speaker, text, at, thread }: Said, timezone: string): string {
   const attributes = {
     from: kind === "reply" ? "you" : (speaker ?? undefined),
-    id: person?.slice(person.indexOf(":") + 1),
+    id: splitPerson(person ?? "").id,
     time: localTime(new Date(at), timezone),
     thread: thread ?? undefined,
   };

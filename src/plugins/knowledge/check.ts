@@ -5,6 +5,7 @@ import { definitionOf } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import { rows } from "../../db/database.ts";
 import { MAX_DOCUMENT_BYTES, readDocument, readText } from "../../documents/index.ts";
+import { splitPerson } from "../../kernel/index.ts";
 import type { Finding } from "../../sdk/channel.ts";
 import type { TenantSettings } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
@@ -53,7 +54,7 @@ async function* checkSource(tenant: TenantSettings, source: DocumentSource): Asy
 
 function* checkReaders({ channels }: TenantConfig, { readers, label }: Folder): Generator<Finding> {
   for (const reader of readers) {
-    const config = channels.get(reader.slice(0, reader.indexOf(":")));
+    const config = channels.get(splitPerson(reader).channel);
     if (config && definitionOf(config).forPrograms)
       yield {
         level: "warn",

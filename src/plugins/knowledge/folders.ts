@@ -4,6 +4,7 @@ import { basename, extname, join, sep } from "node:path";
 import type { Listing } from "../../channels/library.ts";
 import { MAX_DOCUMENT_BYTES, UnreadableDocument } from "../../documents/index.ts";
 import { messageOf } from "../../text/clean.ts";
+import { MIB } from "../../text/numbers.ts";
 import type { Folder } from "./sources.ts";
 
 /** Hidden files, and those that Office and file managers leave behind. */
@@ -60,8 +61,6 @@ export async function folderContent({ path }: Folder, key: string): Promise<{ na
       "Files of this type are skipped. PDF, DOCX, XLSX, PPTX, CSV, HTML, Markdown and text are read.",
     );
   if ((await stat(full)).size > MAX_DOCUMENT_BYTES)
-    throw new UnreadableDocument(
-      `It is over ${MAX_DOCUMENT_BYTES / 1024 / 1024} MiB. Split it into smaller files.`,
-    );
+    throw new UnreadableDocument(`It is over ${MAX_DOCUMENT_BYTES / MIB} MiB. Split it into smaller files.`);
   return { name: basename(full), bytes: await readFile(full) };
 }

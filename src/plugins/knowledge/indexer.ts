@@ -7,7 +7,7 @@ import { rows, secondsFromNow, timestamp } from "../../db/database.ts";
 import { MAX_DOCUMENT_BYTES, UnreadableDocument } from "../../documents/index.ts";
 import { whileRenewing } from "../../kernel/index.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
-import { clean, cut, messageOf } from "../../text/clean.ts";
+import { clean, cut, followedBy, messageOf } from "../../text/clean.ts";
 import { sha256 } from "../../text/secrets.ts";
 import { readContent } from "./content.ts";
 import { folderContent } from "./folders.ts";
@@ -146,5 +146,5 @@ function failure(error: unknown, attempts: number): IndexOutcome {
   const due = secondsFromNow(Math.min(LAST_RETRY_SECONDS, first * 2 ** (attempts - 1)));
   return error instanceof Unavailable
     ? { shows: "nothing", set: failed(reason, due) }
-    : { shows: "old", set: failed(`${reason.replace(/\.?$/, ".")} It will be tried again.`, due) };
+    : { shows: "old", set: failed(followedBy(reason, "It will be tried again."), due) };
 }

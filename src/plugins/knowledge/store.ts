@@ -6,7 +6,7 @@ import { stringArray, uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
 import { lockAcrossConversations, recordAudit } from "../../kernel/index.ts";
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
-import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
+import { BadFields, conflict, notFound } from "../../text/refusal.ts";
 import { discard, sweep, writeFile } from "./revisions.ts";
 import { configured, type KnowledgeAgent, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
 import type { knowledgeDocuments } from "./tables.ts";
@@ -168,11 +168,7 @@ export async function deleteUpload(
   );
   if (!document) throw notFound("document");
   if (document.source !== UPLOADS)
-    throw new Refusal(
-      409,
-      "conflict",
-      `It comes from ${document.source}, and would come back. Remove it there.`,
-    );
+    throw conflict(`It comes from ${document.source}, and would come back. Remove it there.`);
   const revisions = await tenant.transaction(async (tx) => {
     const removed = await removeDocuments(tx, [id]);
     await recordAudit(tx, caller, "document.delete", id);

@@ -2,8 +2,8 @@
 import { isUtf8 } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { isRecord } from "../../config/interpolate.ts";
 import type { Part } from "../../models/model.ts";
+import { isRecord } from "../../text/json.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
 
 /** More pictures than this in one result would crowd out the conversation, or pass a provider's limit. */

@@ -1,8 +1,9 @@
 // Rewrites a tool's JSON Schema in the subset that every provider takes. A provider refuses a whole request
 // over one schema, and failover sends the same tools to several. What the subset cannot say goes into the
 // description, where the model still reads it. The server checks the arguments itself.
-import { isRecord } from "../../config/interpolate.ts";
+
 import type { Json, JsonObject } from "../../text/json.ts";
+import { isRecord } from "../../text/json.ts";
 
 /** Only these keywords, and those of `KEPT`, are ever written. */
 type PortableSchema = {

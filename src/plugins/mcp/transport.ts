@@ -4,6 +4,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { McpServer } from "../../config/tools.ts";
 import type { Log } from "../../telemetry/log.ts";
+import { MIB } from "../../text/numbers.ts";
 
 /** Lower on stdio, where the SDK copies the whole message again for each piece that arrives. */
 export const MAX_MESSAGE_MIB = { stdio: 10, http: 50 };
@@ -17,7 +18,7 @@ export interface Pipe {
 }
 
 export function openPipe(server: McpServer, log: Log): Pipe {
-  const limit = MAX_MESSAGE_MIB[server.type] * 2 ** 20;
+  const limit = MAX_MESSAGE_MIB[server.type] * MIB;
   if (server.type === "http") {
     const transport = new StreamableHTTPClientTransport(new URL(server.url), {
       requestInit: { headers: server.headers },

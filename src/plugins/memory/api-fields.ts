@@ -12,8 +12,6 @@ export const versionNumber = z
   .int()
   .min(1)
   .max(2 ** 31 - 2);
-export const byAgent = { agent: z.string().optional() };
-
 export const provenanceShape = {
   version: z.number(),
   author: z.string().nullable(),

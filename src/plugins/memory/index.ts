@@ -5,7 +5,14 @@ import type { AgentConfig } from "../../config/agent.ts";
 import { everyAgent } from "../../config/schema.ts";
 import { readTextFile } from "../../config/source.ts";
 import { uuidArray } from "../../db/arrays.ts";
-import { citeInPrefix, frozenSystemPrompt, incomingText, isPrivate, perStep } from "../../kernel/index.ts";
+import {
+  citeInPrefix,
+  frozenSystemPrompt,
+  incomingText,
+  isPrivate,
+  perStep,
+  splitPerson,
+} from "../../kernel/index.ts";
 import type { Addition, Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";
@@ -29,7 +36,8 @@ import { scopeOf, sourceOfNote, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
 import { upkeepJobs } from "./upkeep.ts";
 
-export { agentFor, byAgent, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
+export { byAgent } from "../../http/api/fields.ts";
+export { agentFor, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
 export { auditCommand } from "./commands.ts";
 export { versionsErased } from "./erase.ts";
 export { findNotes, markRecalled, type NoteSummary } from "./find.ts";
@@ -163,7 +171,7 @@ function notesFor(turn: Turn, strongest: NoteSummary[], recalled: NoteSummary[],
     notes.length
       ? [{ type: "text", text: notesElement(attributes, notes), sources: notes.map(sourceOfNote) }]
       : [];
-  const id = person?.slice(person.indexOf(":") + 1) ?? "";
+  const { id } = splitPerson(person ?? "");
   const shared = !isPrivate(turn.conversation);
   const profile = shared && person ? fitting(scope, strongest, "user", person) : [];
   const more = recalled.filter(

@@ -10,7 +10,7 @@ import type { Page, View, Visit } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { codePoints } from "../../text/clean.ts";
 import { defineWords, type Locale } from "../../text/locale.ts";
-import { BadFields, Refusal } from "../../text/refusal.ts";
+import { BadFields, conflict } from "../../text/refusal.ts";
 import { eraseNotes } from "./erase.ts";
 import en from "./locales/en.json" with { type: "json" };
 import zh from "./locales/zh.json" with { type: "json" };
@@ -84,11 +84,7 @@ async function change(
     const note = await getNote(tx.db, tenant.name, id, tenant.now());
     const { version, content } = note;
     if (Number(seen ?? version) !== version)
-      throw new Refusal(
-        409,
-        "conflict",
-        t(locale, action === "edit" ? "conflict.edit" : "conflict", { version, content }),
-      );
+      throw conflict(t(locale, action === "edit" ? "conflict.edit" : "conflict", { version, content }));
     await apply(tx, note, { author: caller, now: tenant.now() });
     await recordAudit(tx, caller, `memory.${action}`, id);
   });

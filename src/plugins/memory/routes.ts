@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { agentOf, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { agentOf, byAgent, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
 import { parseSessionKey, recordAudit } from "../../kernel/index.ts";
 import type { Route, RouteCall } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { BadInput } from "../../text/refusal.ts";
-import { agentFor, byAgent, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
+import { agentFor, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
 import { eraseNotes } from "./erase.ts";
 import { cursorOf, listNotes } from "./list.ts";
 import type { NoteLocation } from "./scope.ts";

@@ -6,7 +6,7 @@ import { type Db, rows } from "../../db/database.ts";
 import { refreshPrefixes } from "../../kernel/index.ts";
 import { otherStems, termsOf } from "../../search/terms.ts";
 import { clean, codePoints } from "../../text/clean.ts";
-import { BadInput, Refusal } from "../../text/refusal.ts";
+import { BadInput, conflict, notFound } from "../../text/refusal.ts";
 import { limitOf, type NoteLocation, type Provenance, readersOf } from "./scope.ts";
 import { expectHarmless } from "./screen.ts";
 import { strengthAt } from "./strength.ts";
@@ -74,7 +74,7 @@ export function selectNotes(
 
 export async function getNote(db: Db, tenant: string, id: string, now: Date): Promise<Note> {
   const [note] = await selectNotes(db, and(eq(memories.tenant, tenant), eq(memories.id, id)), now);
-  if (!note) throw new Refusal(404, "not_found", "No such memory.");
+  if (!note) throw notFound("memory");
   return note;
 }
 
@@ -171,12 +171,7 @@ export async function editNote(
     .where(and(eq(memories.id, note.id), eq(memories.version, version)))
     .returning();
   const current = await getNote(tx, note.tenant, note.id, provenance.now);
-  if (!row)
-    throw new Refusal(
-      409,
-      "conflict",
-      `The entry has changed. Version ${current.version} reads: ${current.content}`,
-    );
+  if (!row) throw conflict(`The entry has changed. Version ${current.version} reads: ${current.content}`);
   await keepVersion(tx, row, provenance);
   return current;
 }
@@ -199,7 +194,7 @@ export async function restoreNote(
   provenance: Provenance,
 ): Promise<Note> {
   const old = (await noteHistory(tx, note)).find((kept) => kept.version === version);
-  if (version !== undefined && !old) throw new Refusal(404, "not_found", "No such version.");
+  if (version !== undefined && !old) throw notFound("version");
   const text = old && { content: old.content, audience: old.audience };
   return editNote(tx, agent, note, { version: note.version, archived: false, ...text }, provenance);
 }

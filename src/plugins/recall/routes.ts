@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { keyField, listOf } from "../../http/api/fields.ts";
-import { MIB } from "../../http/body.ts";
 import { parseSessionKey, recordAudit } from "../../kernel/index.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import { BY_WORDS_ONLY, meaningOf } from "../../search/meaning.ts";
+import { MIB } from "../../text/numbers.ts";
 import { importHistory } from "./indexer.ts";
 import { searchMessages } from "./search.ts";
 

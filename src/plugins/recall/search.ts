@@ -15,7 +15,6 @@ import {
   type Plan,
   planSearch,
   rarest,
-  sum,
   termScores,
   type Weighted,
   withStems,
@@ -23,6 +22,7 @@ import {
 import { keyTerms, possibleStems, queryTerms } from "../../search/terms.ts";
 import { nearest } from "../../search/vectors.ts";
 import { head } from "../../text/clean.ts";
+import { sum } from "../../text/numbers.ts";
 import { DAY_MS } from "../../text/time.ts";
 import { type Period, periodsIn } from "./dates.ts";
 import { catchUp, SEARCHABLE, spoken } from "./indexer.ts";

@@ -1,10 +1,11 @@
-// `/skills`: list, show, share, roll back and delete, from inside a chat.
+// What people do with skills in a chat: `/skills` lists, shows, shares, rolls back and deletes, and ratings score.
 
 import { sql } from "drizzle-orm";
-import type { Command, CommandContext } from "../../sdk/plugin.ts";
+import type { Command, CommandContext, Hooks } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
 import type { Locale } from "../../text/locale.ts";
 import { inEveryLocale, t } from "../../text/locale.ts";
+import { fenced } from "../../text/markup.ts";
 import { Refusal } from "../../text/refusal.ts";
 import type { Provenance } from "../memory/index.ts";
 import { auditCommand, commandScope, provenanceOf, skipReviews } from "../memory/index.ts";
@@ -20,6 +21,7 @@ import {
   sourceOfSkill,
   visibleFrom,
 } from "./store.ts";
+import { ANSWERS, judgeTurn } from "./trials.ts";
 
 const MAX_LISTED = 50;
 
@@ -55,12 +57,6 @@ async function list(context: CommandContext): Promise<string> {
   const more = lines.splice(MAX_LISTED).length;
   if (more) lines.push(t(locale, "list.more", { count: more }));
   return lines.join("\n") || t(locale, "skills.none");
-}
-
-function fenced(markdown: string): string {
-  const longest = (markdown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}\n${markdown}\n${fence}`;
 }
 
 function shown(name: string, state: string, markdown: string): string {
@@ -154,4 +150,15 @@ export const skillsCommand: Command = {
       throw error;
     }
   },
+};
+
+/** A rating in a chat replaces the outcome of the turn's trials. */
+export const scoreRating: Hooks["onRated"] = async (context, { turn, good }) => {
+  const { locale, db } = context.tenant;
+  const scope = commandScope(context);
+  if (!scope.mayTeach) return t(locale, "skills.admins_score");
+  const skills = turn && turn.reason in ANSWERS ? await judgeTurn(db, turn.id, good, scope) : [];
+  for (const { id } of skills) await auditCommand(context, good ? "skill.good" : "skill.bad", id);
+  const lines = skills.map((skill) => `- \`${skill.name}\`: ${describeSkill(skill, locale)}`);
+  return lines.join("\n") || t(locale, "skills.no_trial");
 };

@@ -4,9 +4,9 @@ import { and, eq, type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import type { AgentConfig } from "../../config/agent.ts";
 import type { Db } from "../../db/database.ts";
-import { BudgetSpent, meteredModel, recordAudit } from "../../kernel/index.ts";
+import { type AgentTarget, BudgetSpent, meteredModel, recordAudit } from "../../kernel/index.ts";
 import { ModelError } from "../../models/model.ts";
-import type { JobContext, Tenant } from "../../sdk/plugin.ts";
+import type { JobContext } from "../../sdk/plugin.ts";
 import { parseJson } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import { BadInput } from "../../text/refusal.ts";
@@ -23,9 +23,7 @@ import { getSkill, SHARED, type Skill, type SkillLocation, skillsNamed } from ".
 /** The most notes that one call of the API, or one day's job, tries for an agent. */
 const BATCH = 20;
 
-export interface CrystalliseContext {
-  tenant: Tenant;
-  agent: AgentConfig;
+export interface CrystalliseContext extends AgentTarget {
   /** For the audit log. */
   caller: string;
   signal: AbortSignal;

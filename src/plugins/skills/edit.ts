@@ -5,7 +5,7 @@ import type { AgentConfig } from "../../config/agent.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { refreshPrefixes } from "../../kernel/index.ts";
 import { termsOf } from "../../search/terms.ts";
-import { Refusal } from "../../text/refusal.ts";
+import { conflict, notFound, Refusal } from "../../text/refusal.ts";
 import type { Provenance } from "../memory/index.ts";
 import { fixedSkills, type SkillDraft } from "./draft.ts";
 import { followStatus, linkNotes } from "./links.ts";
@@ -41,11 +41,7 @@ export async function beginChange(tx: Db, key: SkillKey, provenance: Provenance)
 
 export function expectWritable(agent: AgentConfig, name: string): void {
   if (fixedSkills(agent).some((skill) => skill.name === name))
-    throw new Refusal(
-      409,
-      "conflict",
-      `${name} is one of the agent's read-only skills. Choose another name.`,
-    );
+    throw conflict(`${name} is one of the agent's read-only skills. Choose another name.`);
 }
 
 /** Its number is past every earlier one, and at least `least`. */
@@ -104,7 +100,7 @@ export async function saveDraft(
 }
 
 export function expectNew(old: Skill | undefined): void {
-  if (old) throw new Refusal(409, "conflict", `A skill named ${old.name} exists already.`);
+  if (old) throw conflict(`A skill named ${old.name} exists already.`);
 }
 
 async function useVersion(tx: Db, skill: Skill, version: number, now: Date): Promise<Skill> {
@@ -129,8 +125,8 @@ export async function putBack(tx: Db, skill: Skill, version: number | undefined,
     version === undefined ? kept.version < skill.version : kept.version === version,
   );
   if (wanted) return useVersion(tx, skill, wanted.version, now);
-  if (version !== undefined) throw new Refusal(404, "not_found", "No such version.");
-  throw new Refusal(409, "conflict", `${skill.name} has no earlier version.`);
+  if (version !== undefined) throw notFound("version");
+  throw conflict(`${skill.name} has no earlier version.`);
 }
 
 /** Follows `beginChange` in the shared location. Retires the version in use and its shared copy, or undoes that. */
@@ -190,7 +186,7 @@ export async function removeSharedCopies(tx: Db, key: SkillKey): Promise<Skill> 
   const named = await getSkill(tx, key);
   const [own] =
     key.audience === SHARED ? await skillsHolding(tx, sql`v.id = ${named.current.copyOf}::uuid`) : [named];
-  if (!own) throw new Refusal(409, "conflict", `No audience has ${key.name} as its own. Delete it instead.`);
+  if (!own) throw conflict(`No audience has ${key.name} as its own. Delete it instead.`);
   await removeVersions(
     tx,
     sql`v.copy_of in (select id from talaria.skill_versions where skill_id = ${own.id})`,

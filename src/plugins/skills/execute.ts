@@ -2,12 +2,11 @@
 
 import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
-import type { AgentConfig } from "../../config/agent.ts";
 import { uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
 import type { MessageKey } from "../../kernel/index.ts";
-import { ask } from "../../kernel/index.ts";
-import type { Addition, Tenant, Turn } from "../../sdk/plugin.ts";
+import { type AgentTarget, ask } from "../../kernel/index.ts";
+import type { Addition, Turn } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
@@ -31,7 +30,7 @@ export function executionOf({ conversation, messages }: Turn): Execution | undef
 
 /** Queues the turn. `context` takes the place of the linked notes. */
 export function execute(
-  { tenant, agent }: { tenant: Tenant; agent: AgentConfig },
+  { tenant, agent }: AgentTarget,
   skill: Skill,
   params: JsonObject,
   context: string | undefined,

@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
 import { recordAudit } from "../../kernel/index.ts";
 import type { Page, Visit } from "../../sdk/http.ts";
-import { Refusal } from "../../text/refusal.ts";
+import { conflict } from "../../text/refusal.ts";
 import {
   addSharedCopy,
   beginChange,
@@ -51,8 +51,7 @@ async function change(visit: Visit, verb: Verb): Promise<{ to: string; notice: s
     await beginChange(tx.db, { ...key, audience: SHARED }, { author: caller, now });
     const skill = await getSkill(tx.db, key);
     const sharing = await findSharing(tx.db, skill);
-    if (form.seen && form.seen !== stampOf(skill, sharing))
-      throw new Refusal(409, "conflict", t(locale, "conflict"));
+    if (form.seen && form.seen !== stampOf(skill, sharing)) throw conflict(t(locale, "conflict"));
     const everywhere = !!query.everywhere && !!sharing.copy;
     const next = await CHANGES[verb](tx.db, skill, { now, everywhere, version: Number(params.version) });
     await recordAudit(tx, caller, `skill.${verb}`, skill.id);

@@ -3,12 +3,22 @@
 import { and, eq, gt } from "drizzle-orm";
 import { z } from "zod";
 import type { Db } from "../../db/database.ts";
-import { agentOf, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
+import { agentOf, listOf, pageOf, paging } from "../../http/api/fields.ts";
 import { recordAudit } from "../../kernel/index.ts";
 import type { Route, RouteCall } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
-import { Refusal } from "../../text/refusal.ts";
-import { agentFor, byAgent, provenanceOfCall, provenanceShape, versionNumber } from "../memory/index.ts";
+import { conflict } from "../../text/refusal.ts";
+import { provenanceOfCall, provenanceShape, versionNumber } from "../memory/index.ts";
+import {
+  byName,
+  keyOfCall,
+  locationFields,
+  locationOfCall,
+  showSkill,
+  showVersion,
+  skillShape,
+  versionShape,
+} from "./api-fields.ts";
 import { checkDraft, composeDraft, reviseDraft, type SkillDraft } from "./draft.ts";
 import {
   addSharedCopy,
@@ -22,23 +32,17 @@ import {
   setRetired,
 } from "./edit.ts";
 import { replaceLinks } from "./links.ts";
-import { STATUS, STATUSES, scoreOf } from "./score.ts";
+import { STATUS, STATUSES } from "./score.ts";
 import {
   atLocation,
   getSkill,
   SHARED,
   type Skill,
-  type SkillKey,
   type SkillLocation,
   selectSkills,
   skillHistory,
 } from "./store.ts";
-import { type SkillVersion, skills } from "./tables.ts";
-import { parametersOf } from "./template.ts";
-
-export const byName = z.object({ name: z.string() });
-export const locationFields = z.object({ ...byAgent, audience: keyField.optional() });
-type LocationFields = z.infer<typeof locationFields>;
+import { skills } from "./tables.ts";
 
 const fields = {
   description: z.string().optional(),
@@ -53,76 +57,6 @@ const oneForm = z.refine<Fields>(
   (given) => given.skill_markdown === undefined || (given.prompt_template ?? given.description) === undefined,
   "skill_markdown holds the description and the template, so it goes without them",
 );
-
-const versionShape = {
-  description: z.string(),
-  trigger_keywords: z.array(z.string()),
-  prompt_template: z.string(),
-  parameters: z.array(z.string()),
-  skill_markdown: z.string(),
-  linked_entities: z.array(z.string()),
-  alpha: z.number(),
-  beta: z.number(),
-  trials: z.number(),
-  successes: z.number(),
-  eta: z.number(),
-};
-
-export const skillShape = z.object({
-  name: z.string(),
-  agent: z.string(),
-  audience: z.string().nullable(),
-  ...versionShape,
-  linked_memory_ids: z.array(z.string()),
-  status: z.enum(STATUSES),
-  shared: z.boolean(),
-  version: z.number(),
-  use_count: z.number(),
-  created_at: z.string(),
-  last_updated: z.string(),
-});
-type SkillReply = z.infer<typeof skillShape>;
-
-function showVersion(version: SkillVersion): z.infer<z.ZodObject<typeof versionShape>> {
-  return {
-    description: version.description,
-    trigger_keywords: version.keywords,
-    prompt_template: version.body,
-    parameters: parametersOf(version.body),
-    skill_markdown: version.markdown,
-    linked_entities: version.entities,
-    ...scoreOf(version),
-  };
-}
-
-export function showSkill(skill: Skill): SkillReply {
-  const { name, agent, status, shared, version } = skill;
-  return {
-    name,
-    agent,
-    audience: skill.audience || null,
-    version,
-    status,
-    shared,
-    ...showVersion(skill.current),
-    linked_memory_ids: skill.memoryIds,
-    use_count: skill.useCount,
-    created_at: skill.createdAt.toISOString(),
-    last_updated: skill.updatedAt.toISOString(),
-  };
-}
-
-export function locationOfCall({
-  tenant,
-  query,
-}: Pick<RouteCall<unknown, LocationFields, unknown>, "tenant" | "query">): SkillLocation {
-  const agent = agentFor(tenant, query.agent, query.audience).id;
-  return { tenant: tenant.name, agent, audience: query.audience ?? SHARED };
-}
-
-export function keyOfCall(call: RouteCall<{ name: string }, LocationFields, unknown>): SkillKey {
-  return { ...locationOfCall(call), name: call.params.name };
-}
 
 /** Runs one audited action. */
 function audited(
@@ -238,7 +172,7 @@ export const skillRoutes: Route[] = [
         );
         const old = await getSkill(tx, key);
         if ((version ?? old.version) !== old.version)
-          throw new Refusal(409, "conflict", `The skill has changed. Version ${old.version} is in use.`);
+          throw conflict(`The skill has changed. Version ${old.version} is in use.`);
         const markdown = skill_markdown ?? old.current.markdown;
         const edited = await write(
           tx,

@@ -3,7 +3,7 @@
 import { and, desc, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
 import { type Db, rows } from "../../db/database.ts";
 import type { Readers } from "../../kernel/index.ts";
-import { Refusal } from "../../text/refusal.ts";
+import { notFound } from "../../text/refusal.ts";
 import type { MemoryScope } from "../memory/index.ts";
 import { STATUS, type Status } from "./score.ts";
 import { type SkillVersion, skills, skillVersions } from "./tables.ts";
@@ -72,7 +72,7 @@ export async function findSkill(db: Db, key: SkillKey): Promise<Skill | undefine
 }
 
 export function expectSkill(skill: Skill | undefined): Skill {
-  if (!skill) throw new Refusal(404, "not_found", "No such skill.");
+  if (!skill) throw notFound("skill");
   return skill;
 }
 

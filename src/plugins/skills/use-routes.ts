@@ -7,7 +7,7 @@ import { awaitAnswer, recordAudit } from "../../kernel/index.ts";
 import type { Route } from "../../sdk/http.ts";
 import { defineRoute } from "../../sdk/http.ts";
 import type { JsonObject } from "../../text/json.ts";
-import { Refusal } from "../../text/refusal.ts";
+import { conflict } from "../../text/refusal.ts";
 import {
   afterCursor,
   cursorOf,
@@ -18,9 +18,9 @@ import {
   showNote,
 } from "../memory/index.ts";
 import { memories } from "../memory/tables.ts";
+import { byName, keyOfCall, locationFields, locationOfCall, showSkill, skillShape } from "./api-fields.ts";
 import { candidatesOf, crystallise } from "./crystallise.ts";
 import { execute } from "./execute.ts";
-import { byName, keyOfCall, locationFields, locationOfCall, showSkill, skillShape } from "./routes.ts";
 import { findSkill, getSkill } from "./store.ts";
 import { recordTrial } from "./trials.ts";
 
@@ -68,7 +68,7 @@ export const skillUseRoutes: Route[] = [
         where,
       );
       if (note && made.length + skipped.length === 0)
-        throw new Refusal(409, "conflict", "That memory is not among the candidates.");
+        throw conflict("That memory is not among the candidates.");
       return {
         items: made.map(showSkill),
         next: null,

@@ -7,7 +7,7 @@ import type { AgentConfig } from "../../config/agent.ts";
 import { SetupError } from "../../config/error.ts";
 import { everyAgent } from "../../config/schema.ts";
 import type { ToolEntry } from "../../config/tools.ts";
-import { moduleToolName, unlessAborted } from "../../kernel/index.ts";
+import { moduleToolName, withinSeconds } from "../../kernel/index.ts";
 import type { Plugin, Tool, Turn } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -36,16 +36,13 @@ export function functionTool(turn: Turn, spec: Tool["spec"], run: ToolFunction):
     external: true,
     parallel: true,
     async run(input, { callId, signal: stopped }) {
-      const deadline = new AbortController();
-      const timer = setTimeout(
-        () => deadline.abort(new Error(`No result within ${agent.timeout} s.`)),
-        agent.timeout * 1000,
+      const call = async (signal: AbortSignal): Promise<unknown> => run(input, { ...scope, callId, signal });
+      const result = await withinSeconds(
+        agent.timeout,
+        `No result within ${agent.timeout} s.`,
+        call,
+        stopped,
       );
-      const signal = AbortSignal.any([stopped, deadline.signal]);
-      const result = await unlessAborted(
-        async () => run(input, { ...scope, callId, signal }),
-        signal,
-      ).finally(() => clearTimeout(timer));
       return typeof result === "string" ? result : (JSON.stringify(result) ?? "");
     },
   };

@@ -18,7 +18,7 @@ import {
 } from "@opentelemetry/sdk-trace-base";
 import type { AgentEvent } from "../../agent/events.ts";
 import type { TracerSettings } from "../../config/middleware.ts";
-import { pause } from "../../kernel/index.ts";
+import { withinSeconds } from "../../kernel/index.ts";
 import { proxyAgentFor } from "../../network/connect.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
 import type { Log } from "../../telemetry/log.ts";
@@ -26,7 +26,7 @@ import { cut } from "../../text/clean.ts";
 
 const KEPT_SPANS = 1000;
 const CONTENT_CHARS = 8000;
-const CLOSE_MS = 2000;
+const CLOSE_SECONDS = 2;
 
 export interface Exporting {
   kept: ReadableSpan[];
@@ -58,9 +58,8 @@ export function startExporting(tracers: TracerSettings[], log: Log): Exporting {
       };
     },
     async close() {
-      const flushed = new AbortController();
-      Promise.allSettled(providers.map(({ provider }) => provider.shutdown())).then(() => flushed.abort());
-      await pause(CLOSE_MS, flushed.signal);
+      const flush = () => Promise.allSettled(providers.map(({ provider }) => provider.shutdown()));
+      await withinSeconds(CLOSE_SECONDS, "Spans were left unsent.", flush).catch(() => undefined);
     },
   };
 }

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type ToolOutput, toolTemplate } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import { UnreadableDocument, wordsOrMedia } from "../../documents/index.ts";
-import { spenderOf } from "../../kernel/index.ts";
+import { spenderOf, withinSeconds } from "../../kernel/index.ts";
 import type { Plugin, Tenant, Turn } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
 
@@ -47,11 +47,9 @@ async function inTime<Result>(
   signal: AbortSignal,
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
-  const deadline = AbortSignal.timeout(DEADLINE_SECONDS * 1000);
   try {
-    return await work(AbortSignal.any([signal, deadline]));
+    return await withinSeconds(DEADLINE_SECONDS, `No answer within ${DEADLINE_SECONDS} s.`, work, signal);
   } catch (error) {
-    if (deadline.aborted) throw new Error(`No answer within ${DEADLINE_SECONDS} s.`);
     // `fetch` says only that it failed.
     throw error instanceof TypeError && error.cause ? new Error(messageOf(error.cause)) : error;
   }

@@ -1,8 +1,8 @@
 // Fetches a URL that a model chose.
 import { fetch } from "undici";
 import { guardedDispatcher } from "../../network/guard.ts";
+import { MIB } from "../../text/numbers.ts";
 
-const MIB = 1024 * 1024;
 /** Text can be read from its start alone, but a document needs all of its bytes. */
 const MAX_TEXT_BYTES = 2 * MIB;
 const MAX_FILE_BYTES = 20 * MIB;

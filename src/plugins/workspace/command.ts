@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 import { posix } from "node:path";
 import { WORKSPACE_ROOT } from "../../kernel/index.ts";
+import { MIB } from "../../text/numbers.ts";
 import { prompt } from "../../text/prompts.ts";
 
 /** Of each stream, this much of the start and of the end is kept. */
@@ -17,7 +18,7 @@ const SYSTEM_FILES = [
   "/etc/alternatives",
   "/etc/ld.so.cache",
 ];
-const TMP_BYTES = 256 * 1024 * 1024;
+const TMP_BYTES = 256 * MIB;
 
 export interface ShellCommand {
   text: string;

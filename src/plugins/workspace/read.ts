@@ -10,6 +10,7 @@ import type { Spender } from "../../kernel/index.ts";
 import type { Tool } from "../../sdk/plugin.ts";
 import { cut, head } from "../../text/clean.ts";
 import { MAX_IMAGE_BYTES, mediaTypeOf } from "../../text/media.ts";
+import { MIB } from "../../text/numbers.ts";
 import { findFiles, gitIgnoreOf, matchingLines, passing, type SearchLimits } from "./find.ts";
 import { MAX_FILE_BYTES, type Workspace } from "./workspace-paths.ts";
 
@@ -17,7 +18,7 @@ const PAGE_LINES = 2000;
 const PAGE_CHARS = MAX_OUTPUT_CHARS - 1000;
 const MAX_MATCHES = 200;
 const MAX_NAMES = 1000;
-const MAX_SEARCHED_BYTES = 64 * 1024 * 1024;
+const MAX_SEARCHED_BYTES = 64 * MIB;
 
 const count = z.number().min(0).optional();
 const globs = z.union([z.array(z.string()), z.string().transform((glob) => [glob])]);

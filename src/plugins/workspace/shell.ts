@@ -1,6 +1,5 @@
 // The shell tool. A stored workspace is copied to a scratch directory, and what changed there is copied back.
 
-import { createHash } from "node:crypto";
 import { chmod, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -12,6 +11,7 @@ import { isDatabaseError } from "../../db/database.ts";
 import type { Finding } from "../../sdk/channel.ts";
 import type { InTransaction, Tenant, TenantSettings, Tool, Turn } from "../../sdk/plugin.ts";
 import { cut, messageOf } from "../../text/clean.ts";
+import { sha256 } from "../../text/secrets.ts";
 import { runCommand, type ShellCommand } from "./command.ts";
 import { loadedSkills, supportPaths, withSkillFiles } from "./skill-files.ts";
 import { directoryWorkspace } from "./workspace-directory.ts";
@@ -46,10 +46,6 @@ export function shellTools(turn: Turn): Tool[] {
   return [{ ...tool, external: true, parallel: true, offer: turn.agent.shell ? "standard" : "listed" }];
 }
 
-function digest(content: Buffer): string {
-  return createHash("sha256").update(content).digest("hex");
-}
-
 async function runOnCopy(
   turn: Turn,
   command: Pick<ShellCommand, "text" | "mode" | "seconds">,
@@ -70,7 +66,7 @@ async function runOnCopy(
       await copy.write(path, content);
       // Modes are not stored, so a script is known by its first line.
       if (content.toString("latin1", 0, 2) === "#!") await chmod(join(root, path), 0o755);
-      before.set(path, digest(content));
+      before.set(path, sha256(content));
     }
     await mkdir(join(root, dir), { recursive: true });
     const output = await runCommand(
@@ -111,7 +107,7 @@ async function changesIn(
     try {
       if (size > room && !before.has(path)) throw new Error("The workspace is full.");
       const content = await copy.read(path);
-      if (!content || digest(content) === before.get(path)) continue;
+      if (!content || sha256(content) === before.get(path)) continue;
       if (size > room || changed.size > 2 * MAX_FILES) throw new Error("The workspace is full.");
       room -= size;
       changed.set(path, content);

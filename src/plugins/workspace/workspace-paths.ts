@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import { WORKSPACE_ROOT } from "../../kernel/index.ts";
+import { MIB } from "../../text/numbers.ts";
 
-export const MAX_FILE_BYTES = 30 * 1024 * 1024;
+export const MAX_FILE_BYTES = 30 * MIB;
 const MAX_PATH_BYTES = 1024;
 
 export interface FileEntry {

@@ -1,3 +1,5 @@
+// Three ways to ask a platform less often. They differ in what a failure or an old answer does.
+
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** A caller waits no longer than this. A result that comes later serves the next caller. */
@@ -43,5 +45,35 @@ export function lookups<T>(
       await entry.waited;
       return entry.value;
     },
+  };
+}
+
+/** Shares each answer for `keepMs` from when it was asked for. It keeps no failure, and serves nothing expired. */
+export function cached<T>(
+  now: () => Date,
+  keepMs: number,
+  load: (key: string) => Promise<T>,
+): (key: string) => Promise<T> {
+  const entries = new Map<string, { until: number; value: Promise<T> }>();
+  return (key) => {
+    const known = entries.get(key);
+    if (known && known.until > now().getTime()) return known.value;
+    if (entries.size >= MAX_ENTRIES) entries.clear();
+    const entry = { until: now().getTime() + keepMs, value: load(key) };
+    entry.value.catch(() => Object.assign(entry, { until: 0 }));
+    entries.set(key, entry);
+    return entry.value;
+  };
+}
+
+/** Shares one call of `load` among its callers, and forgets it if it fails. */
+export function remember<T>(load: () => Promise<T>): () => Promise<T> {
+  let kept: Promise<T> | undefined;
+  return () => {
+    kept ??= load().catch((error: unknown) => {
+      kept = undefined;
+      throw error;
+    });
+    return kept;
   };
 }
