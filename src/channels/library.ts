@@ -2,16 +2,19 @@
 
 /** A right that is withdrawn on the platform ends within this time, so no answer about rights is kept longer. */
 export const RIGHTS_MS = 5 * 60_000;
-/** Of that time, this much may pass inside `Library.readers`, which shares what many documents have in common. */
+/** `Library.readers` caches what many documents have in common for this long. It counts towards `RIGHTS_MS`. */
 export const READERS_CACHE_MS = 60_000;
 
-/** Among a document's readers, all the people of the platform's organisation. */
+/** The reader that stands for everyone in the platform's organisation. */
 export const ORGANISATION = "*";
 
 declare module "../sdk/channel.ts" {
   interface Channel {
     library?: Library;
-    /** Those of `ids` that cover this person, such as their departments and chats. One that is unresolved is left out. */
+    /**
+     * Returns those of `ids` that cover this person, such as their departments and chats. One that is unresolved is
+     * left out.
+     */
     memberships?(userId: string, ids: string[]): Promise<string[]>;
   }
 }
@@ -35,7 +38,7 @@ export interface Listing {
 export type DocumentContent =
   { name: string; bytes: Uint8Array } | { tables: { location: string; rows: string[][] }[] };
 
-/** Every method throws `Unavailable` if asking again would change nothing. Any other error may pass. */
+/** Every method throws `Unavailable` if asking again would change nothing. Any other error may be temporary. */
 export interface Library {
   list(place: { wiki?: string; folder?: string; links?: string[] }, signal: AbortSignal): Promise<Listing>;
   /** Returns nothing for a link that is not to one of the platform's documents. */

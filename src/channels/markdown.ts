@@ -45,7 +45,7 @@ export function replaceOutsideCode(
   return applyEdits(markdown, edits);
 }
 
-/** What follows a leading mention. Text that starts on a later line keeps its indentation. */
+/** Drops the punctuation and spaces after a leading mention. Text that starts on a later line keeps its indentation. */
 export function afterMention(rest: string): string {
   return rest.replace(/^[^\S\n]*(?:[,:，：][^\S\n]*)?(?:\s*\n)?/, "");
 }

@@ -1,6 +1,5 @@
 // The commands that run one agent locally.
-import type { Command } from "commander";
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 
 function choosesAgent(command: Command): Command {
   return command

@@ -3,8 +3,7 @@
 import { CHAT_SETUPS, starterChannel } from "../channels/registry.ts";
 import type { ChannelSetup } from "../channels/setup.ts";
 import type { Provider } from "../models/providers.ts";
-import type { Locale } from "../text/locale.ts";
-import { inEveryLocale } from "../text/locale.ts";
+import { inEveryLocale, type Locale } from "../text/locale.ts";
 
 export interface ChannelBlueprint extends Pick<ChannelSetup, "type" | "adminIds" | "ownsId"> {
   name: string;

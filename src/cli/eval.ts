@@ -48,7 +48,7 @@ const evalFile = z.strictObject({
 function readCases(file: string, env: Environment): EvalCase[] {
   const source = readSource(file, env);
   const { cases } = parseSource(evalFile, source, source.value ?? {});
-  // An empty key usually means no key. Here that would have a replay run its tools once its last mock is deleted.
+  // An empty key is usually dropped. An empty `mocks:` is kept, or deleting the last mock would make the case run real tools.
   const written = parse(readTextFile(file), { merge: true });
   return cases.map((each, index) => (written.cases[index].mocks === null ? { ...each, mocks: {} } : each));
 }
@@ -110,7 +110,7 @@ async function readCandidate(
   return candidate;
 }
 
-/** A bad path is found before any tokens are spent. */
+/** Finds a bad path before any tokens are spent. */
 function expectWritable(file: string): void {
   try {
     mkdirSync(dirname(file), { recursive: true });

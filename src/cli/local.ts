@@ -1,6 +1,5 @@
 import { type LocalAgent, type LocalOptions, startLocal } from "../app/local.ts";
-import type { LocalSettings } from "../app/local-settings.ts";
-import { localSettings } from "../app/local-settings.ts";
+import { type LocalSettings, localSettings } from "../app/local-settings.ts";
 import { pluginsFor } from "../app/settings.ts";
 import { readEnvironment } from "../config/load.ts";
 import { createLogging } from "../telemetry/log.ts";

@@ -4,12 +4,12 @@ import type { AgentSettings } from "./agent-schema.ts";
 import type { Warn } from "./agent-warnings.ts";
 import type { Environment } from "./interpolate.ts";
 import {
-  besides,
   fillFromEnvironment,
   fillFromVendor,
   type LlmConfig,
   llmSchema,
   resolveLlm,
+  secondModel,
 } from "./llm.ts";
 import type { Import } from "./middleware.ts";
 
@@ -51,7 +51,7 @@ export function modelsOf(
   );
   if (successor) warn(["llm_config", "model"], `${primary.model} is no longer served. Use ${successor}`);
   const another = (given: AgentSettings["llm_config"]): LlmConfig =>
-    besides(
+    secondModel(
       primary,
       resolveLlm(given, { ...defaults, api_type: primary.api_type }, (key, problem) =>
         warn(["middlewares"], `${key} ${problem}`),
@@ -78,7 +78,7 @@ export function modelsOf(
   // A model at a URL of its own most likely speaks Chat Completions, whatever the agent's model speaks.
   const vision =
     settings.vision &&
-    besides(
+    secondModel(
       primary,
       resolveLlm(
         settings.vision,

@@ -10,7 +10,7 @@ import { llmSchema } from "./llm.ts";
 import { importSchema } from "./middleware.ts";
 import { mcpServerSchema, toolEntrySchema } from "./tools.ts";
 
-/** Legal in an agent file, with nothing here that they could apply to. */
+/** An agent file may have these keys, but Talaria has nothing that they could apply to. */
 export const UNUSED_KEYS = [
   "initial_state",
   "initial_config",

@@ -7,7 +7,7 @@ import { flag, integer, prose, trimmedString } from "./fields.ts";
 import { jinjaTemplate } from "./jinja.ts";
 import { sayRequired } from "./source.ts";
 
-// Symbols, so that definitions stay out of JSON and out of the search for secrets.
+// These keys are symbols, so that definitions stay out of JSON and out of the search for secrets.
 const DEFINITION = Symbol("definition");
 const EVERY_DEFINITION = Symbol("every definition");
 

@@ -105,8 +105,11 @@ export function fillFromVendor(config: LlmConfig, env: Environment): void {
   config.base_url = baseUrl.safeParse(env[`${vendor}_BASE_URL`]).data;
 }
 
-/** A second model of one agent. It gets the first one's key only if it is at the same place. */
-export function besides(primary: LlmConfig, config: LlmConfig): LlmConfig {
+/**
+ * Completes the settings of an agent's second model from its first. It gets the first one's key only if it has
+ * the same URL.
+ */
+export function secondModel(primary: LlmConfig, config: LlmConfig): LlmConfig {
   const sameVendor =
     (config.api_type === "anthropic_chat_completion") === (primary.api_type === "anthropic_chat_completion");
   if (!sameVendor) return config;

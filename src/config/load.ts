@@ -103,7 +103,7 @@ function expectUnclaimed(
   if (problems.length) throw new SetupError(problems.join("\n"));
 }
 
-/** As `tenant/agent`. A self-hosted OpenAI-compatible server may need no key. */
+/** Lists the agents that lack a key, as `tenant/agent`. A self-hosted OpenAI-compatible server may need no key. */
 export function keylessAgents({ tenants, templates }: Config): string[] {
   const keyless = ({ api_key, api_type, base_url }: LlmConfig): boolean =>
     !api_key && (api_type === "anthropic_chat_completion" || !base_url || api_key === "");

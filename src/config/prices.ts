@@ -11,7 +11,7 @@ export interface ModelEndpoint {
   api_key?: string;
 }
 
-/** All that one agent may call, less its sub-agents. */
+/** Every model that one agent may call, leaving out its sub-agents'. */
 function providersOf(agent: AgentConfig): ModelEndpoint[] {
   const chat = [agent.llm_config, agent.summaryLlm, agent.vision].flatMap((llm) =>
     llm ? [llm, ...(llm.failover?.providers ?? [])] : [],
@@ -19,7 +19,7 @@ function providersOf(agent: AgentConfig): ModelEndpoint[] {
   return [...chat, ...[agent.embeddings, agent.reranker, agent.transcription].flatMap((used) => used ?? [])];
 }
 
-/** Those of the tenant's agents and sub-agents, with each of the models that the tenant may choose. */
+/** Every model that the tenant's agents and sub-agents may call, including those that its admin may choose. */
 export function everyProvider(tenant: TenantConfig): { agent: string; provider: ModelEndpoint }[] {
   return [tenant.agents, ...tenant.models.values()].flatMap((agents) =>
     everyAgent({ ...tenant, agents }).flatMap(({ name, agent }) =>

@@ -71,7 +71,7 @@ function readCollection(path: string, warn: (problem: string) => void): FolderSk
   return found;
 }
 
-/** Empty if it holds no `SKILL.md`. */
+/** Returns the folder's skill, or none if it holds no `SKILL.md`. */
 function readFolder(folder: string): FolderSkill[] {
   const name = skillFileIn(folder);
   if (!name) return [];

@@ -56,7 +56,7 @@ export function readSource(file: string, env: Environment): Source {
   }
   visit(document, {
     Scalar(_, node) {
-      // As numbers, bare ids such as 007 or 12345678901234567890 would change.
+      // Unquoted ids such as 007 or 12345678901234567890 stay text, since reading them as numbers would change them.
       const changed = typeof node.value === "number" && String(node.value) !== node.source;
       if (changed && !node.source?.includes(".")) node.value = node.source;
     },

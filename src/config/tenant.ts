@@ -120,7 +120,7 @@ export function claimsOf({ api_keys, channels }: TenantConfig): Claim[] {
   ];
 }
 
-/** What spans keys. It is checked in the file, and again with a tenant's own settings laid over. */
+/** Finds the problems that involve several keys. It runs on the file, and again with a tenant's own settings laid over. */
 export function tenantProblems(tenant: TenantConfig): Problem[] {
   const problems = knowledgeProblems(tenant);
   if (tenant.agents.size === 0) problems.push([["agents"], "needs at least one agent"]);

@@ -2,8 +2,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
-import type { JsonObject } from "../text/json.ts";
-import { isRecord } from "../text/json.ts";
+import { isRecord, type JsonObject } from "../text/json.ts";
 import { SetupError } from "./error.ts";
 import { flag, httpUrl, nonNegative, prose, trimmedString } from "./fields.ts";
 import type { Environment } from "./interpolate.ts";

@@ -63,7 +63,7 @@ export function readRequest({ tenants }: Kernel): MiddlewareHandler<ConsoleEnv> 
     c.set("files", []);
     c.header("cache-control", "no-store");
     if (c.req.method === "POST") {
-      // Signing in has no token yet, so the browser's own word guards it.
+      // The sign-in form has no CSRF token yet, so this header is what guards it.
       const site = c.req.header("sec-fetch-site") ?? "same-origin";
       if (site !== "same-origin") throw forbidden(t(locale, "problem.otherSite"));
       if (hasFiles(c)) return next();

@@ -1,4 +1,4 @@
-// Long lists go by page number. Their order changes as people talk, so a cursor would be no steadier.
+// Long lists are paged by number. Their order changes as people talk, so a cursor would be no steadier.
 import { z } from "zod";
 import type { Visit } from "../sdk/http.ts";
 import type { Html } from "./parts.tsx";

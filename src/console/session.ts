@@ -28,7 +28,7 @@ export interface Session extends ConsoleRights {
 
 export type SignIn = Pick<typeof signIns.$inferSelect, "tenant" | "actor" | "identity">;
 
-/** Makes the sign-in that belongs to a token. */
+/** Stands for a credential that has been checked. It makes the sign-in to store under a session's token. */
 export type Proven = (token: string) => SignIn;
 
 const OPERATOR: ConsoleRights = { operator: true, roleIn: () => "admin" };

@@ -19,7 +19,7 @@ export interface Caller {
 export interface AuthPolicy {
   /** Throws a `Refusal` unless the caller may come in. */
   callerOf(c: Context): Pick<Caller, "tenant" | "keyName">;
-  /** With many users behind one key, a default user would mix their memories. */
+  /** Whether a request must name its user. With many users behind one key, a default user would mix their memories. */
   needsUser: boolean;
   /** The web pages that may call `/v1` from a browser. */
   origins(): readonly string[];

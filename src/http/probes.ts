@@ -9,7 +9,7 @@ const READY_SECONDS = 2;
 
 /** The routes of every role. `ready` says that migrations are applied and the process is not draining. */
 export function probeRoutes(services: Services, ready: () => boolean): Hono {
-  // Still 200: messages are accepted and kept without the queue, and a restart would not mend it.
+  // Without the queue the answer is still 200: messages are accepted and kept, and a restart would not mend it.
   const state = (withoutQueue: string): object =>
     services.queue.problem() ? { status: withoutQueue, queue: "unavailable" } : { status: "ok" };
   return new Hono()

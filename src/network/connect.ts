@@ -83,7 +83,7 @@ class ForwardingPool extends Pool {
   }
 }
 
-/** Nothing where no proxy applies, so that a client keeps its own agent. */
+/** Returns nothing where no proxy applies, so that a client keeps its own agent. */
 export function proxyAgentFor(address: string): HttpAgent | undefined {
   return proxyFor(new URL(address)) && agentFor(address);
 }

@@ -11,7 +11,7 @@ import { agentFor, dispatcherFor, type Screen } from "./connect.ts";
 import { bareHost, portOf } from "./proxy.ts";
 
 const LOOKUP_MS = 3000;
-/** Above the largest file that is read. Whoever chose the URL may run the server, and answer without end. */
+/** Whoever chose the URL may run the server, and answer without end. This is above the largest file that is read. */
 const MAX_RESPONSE_BYTES = 64 * MIB;
 
 class PrivateAddress extends Error {
@@ -40,7 +40,10 @@ const publicLookup: LookupFunction = (host, options, callback) =>
     else callback(null, first.address, first.family);
   });
 
-/** A name must go through `publicLookup`, unless it is allowed. A literal address never would, so a private one throws. */
+/**
+ * Has a name checked by `publicLookup`, unless it is allowed. A literal address is never looked up, so it is
+ * checked here.
+ */
 function screenFor(allowed: string[]): Screen {
   return (target) => {
     const host = bareHost(target.hostname);

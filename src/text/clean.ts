@@ -29,7 +29,7 @@ export function head(text: string, units: number): string {
   return text.slice(0, halves ? units - 1 : units);
 }
 
-/** At most `limit` units, ending in an ellipsis if anything was left out. */
+/** Returns at most `limit` units, ending in an ellipsis if anything was left out. */
 export function cut(text: string, limit: number): string {
   return text.length <= limit ? text : `${head(text, limit - 1)}…`;
 }
@@ -39,7 +39,7 @@ export function followedBy(message: string, sentence: string): string {
   return `${message.replace(/\.?$/, ".")} ${sentence}`;
 }
 
-/** UTF-8 without its byte order mark. Throws on any other encoding. */
+/** Decodes UTF-8, and drops its byte order mark. Throws on any other encoding. */
 export function decode(bytes: Uint8Array): string {
   return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
 }

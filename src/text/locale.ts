@@ -15,7 +15,7 @@ export function inLocale(text: Localized, locale: Locale): string {
   return typeof text === "string" ? text : (text[locale] ?? text.en);
 }
 
-/** The forms for a `count` share the key without their suffix. */
+/** Callers name a plural's `_one` and `_other` forms by one key, without the suffix. */
 type WithoutPlural<Key> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
 export type TextKey = WithoutPlural<keyof typeof en>;
 

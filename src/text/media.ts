@@ -11,7 +11,7 @@ const SIGNATURES: [RegExp, string][] = [
   [/^%PDF-/, "application/pdf"],
 ];
 
-/** The kinds that models read. Model APIs refuse a file whose bytes are not of the declared type. */
+/** Recognises the kinds of file that models read. Model APIs refuse a file whose bytes are not of the declared type. */
 export function mediaTypeOf(content: Buffer): string | undefined {
   const start = content.toString("latin1", 0, 12);
   return SIGNATURES.find(([signature]) => signature.test(start))?.[1];

@@ -15,7 +15,7 @@ export function prompt(name: string, values: Record<string, string | number> = {
   });
 }
 
-/** Wraps outside text in an element for the model. The text can neither close it nor open a twin. */
+/** Wraps outside text in an element for the model. The text can neither close it nor open another of that name. */
 export function element(name: string, attributes: Record<string, string | undefined>, text: string): string {
   const written = Object.entries(attributes)
     .filter(([, value]) => value)
@@ -25,6 +25,6 @@ export function element(name: string, attributes: Record<string, string | undefi
 
 /** Escapes whatever would open or close one of these elements. */
 export function withoutTags(text: string, names: string[]): string {
-  // Two runs of spaces with nothing certain between them would take quadratic time.
+  // Written as `\s*/?\s*`, the pattern would take quadratic time on a long run of spaces.
   return text.replace(new RegExp(`<(?=\\s*(?:/\\s*)?(?:${names.join("|")})\\b)`, "gi"), "&lt;");
 }

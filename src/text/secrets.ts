@@ -18,7 +18,7 @@ export function bearerToken(headers: Pick<Headers, "get">): string | undefined {
   return /^Bearer +(.+)$/i.exec(headers.get("authorization") ?? "")?.[1];
 }
 
-/** Shorter values would blank ordinary words. */
+/** A shorter secret is not hidden, or ordinary words in the log would be. */
 const SHORTEST_SECRET = 6;
 
 export interface Redactor {
@@ -28,7 +28,7 @@ export interface Redactor {
 }
 
 export function redactor(): Redactor {
-  // By their first characters, so that a line costs the same however many tenants there are.
+  // The secrets are filed by their first characters, so that a line costs the same however many tenants there are.
   const hidden = new Map<string, Set<string>>();
   const startAt = (text: string, index: number): string => text.slice(index, index + SHORTEST_SECRET);
   return {
@@ -43,7 +43,7 @@ export function redactor(): Redactor {
       const suspects = new Set<string>();
       for (let index = 0; index + SHORTEST_SECRET <= text.length; index++)
         for (const secret of hidden.get(startAt(text, index)) ?? []) suspects.add(secret);
-      // Longest first, or a secret that contains another would be only partly hidden.
+      // The longest goes first, or a secret that contains another would be only partly hidden.
       return [...suspects]
         .sort((a, b) => b.length - a.length)
         .reduce((result, secret) => result.replaceAll(secret, "[redacted]"), text);

@@ -41,7 +41,7 @@ function splitBlock(source: string, type: Block["type"] | undefined, fits: Fits)
   if (fits(source)) return [source];
   const { before, body, after } = frameOf(source, type);
   const framed = (piece: string): string => before + piece + after;
-  // A frame that takes half of each message is not worth repeating.
+  // A fence or header that would take half of each message is not repeated.
   if (!fits(framed(before + "😀".repeat(8)))) return splitText(source, fits);
   return splitText(body, (piece) => fits(framed(piece))).map(framed);
 }
@@ -75,7 +75,10 @@ function splitText(text: string, fits: Fits): string[] {
   return pieces;
 }
 
-/** The largest number up to `most` that `holds`, or else `least`. It tries none much larger than the result. */
+/**
+ * Returns the largest number up to `most` for which `holds` is true, or else `least`. It tries none much larger
+ * than the result.
+ */
 function largest(least: number, most: number, holds: (candidate: number) => boolean): number {
   let low = least;
   let high = least + 1;
@@ -89,7 +92,7 @@ function largest(least: number, most: number, holds: (candidate: number) => bool
   return low;
 }
 
-/** The last line end, or else the last sentence or word end in the second half. */
+/** Returns where to cut: at the last line end, or else at the last sentence or word end in the second half. */
 function breakIn(text: string): number {
   const line = text.lastIndexOf("\n");
   if (line > 0) return line + 1;

@@ -55,7 +55,10 @@ export function fromWallClock(wall: number, timeZone: string): number {
   return clock.toZonedDateTime(timeZone).epochMilliseconds;
 }
 
-/** An ISO date and time, which is in `timeZone` unless it has an offset. Nothing, if there is no such time. */
+/**
+ * Parses an ISO date and time, which is in `timeZone` unless it has an offset. Returns nothing for a time that
+ * does not exist.
+ */
 export function parseInstant(text: string, timeZone: string): Date | undefined {
   const [, day, hour = "", minute, second = "00", zone] = ISO.exec(text.trim()) ?? [];
   const local = `${day}T${hour.padStart(2, "0")}:${minute}:${second}`;

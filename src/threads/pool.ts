@@ -1,4 +1,4 @@
-// Work whose cost a file, a page or a model decides runs in a thread, which can be ended. The event loop cannot.
+// Work whose cost a file, a page or a model decides runs in a thread, so that it can be ended.
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Piscina } from "piscina";
 import { MIB } from "../text/numbers.ts";

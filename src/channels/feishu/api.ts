@@ -86,7 +86,7 @@ export function feishuApi(config: FeishuConfig, dispatcher?: Dispatcher): Feishu
         );
         const { statusCode: status, headers } = file;
         const content = await readUpTo(file.body, maxBytes);
-        // A failure may come with HTTP 200 too. A JSON file that someone sent comes with its name.
+        // A failure may come with HTTP 200 too. It is JSON with no file name, unlike a JSON file that someone sent.
         const json = /json/.test(String(headers["content-type"])) && !headers["content-disposition"];
         const data = json && content.length < MAX_ERROR_BYTES ? jsonOrNull(content) : null;
         if (status !== 200 || failure.safeParse(data).success) unwrap({ status, headers, data });

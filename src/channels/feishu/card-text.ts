@@ -1,7 +1,6 @@
 // The words and links of a received card, in either version of the card format or in an event's summary of one.
 import { isBlank } from "../../text/clean.ts";
-import type { Json, JsonObject } from "../../text/json.ts";
-import { isRecord, jsonOrNull } from "../../text/json.ts";
+import { isRecord, type Json, type JsonObject, jsonOrNull } from "../../text/json.ts";
 
 const WORDS = new Set([
   "title",

@@ -9,11 +9,17 @@ import { BODY_ELEMENT, card, cardMarkdown, summaryOf } from "./render.ts";
 
 /** As long as Feishu keeps a card. */
 const KEEP_SECONDS = 14 * 86_400;
-/** Each writer numbers its calls in a block of its own, above those of all earlier writers. */
+/**
+ * Feishu wants a card's calls numbered in rising order. Each writer takes a block of numbers above all earlier
+ * writers'.
+ */
 const BLOCK = 100_000;
-/** After this many attempts the answer stops waiting for the card. One that may be in the chat unseen gets more. */
+/**
+ * After this many attempts the answer goes without the card. There are more while it is unsure whether the card
+ * was posted.
+ */
 const ATTEMPTS = { shown: 3, unsure: 6 };
-/** A stream that has timed out may refuse to be stopped. After any other refusal it still spins. */
+/** These refusals of a stop mean that the stream has already timed out. After any other, the card is still streaming. */
 const STREAM_IS_OFF = [200850, 300309];
 
 const stateShape = z.object({
@@ -103,11 +109,11 @@ async function writerOf(
     release: () => feishu.store.delete(`card:${turnId}`),
     abandoned: !!state.abandoned,
     async abandon(delivery) {
-      // Recorded first, so that no retry puts the answer in the card as well.
+      // This is recorded first, so that no retry puts the answer in the card as well.
       await save({ abandoned: true });
-      // Checked second: any attempt that begins after this finds the record.
+      // An attempt that begins after this check finds the record. One that began before it may be using the card.
       if (!(await delivery.isCurrent())) throw new SendError("A later attempt has taken over.");
-      // Stopped and emptied too, in case the message cannot be recalled.
+      // The card is also stopped and emptied, in case the message cannot be recalled.
       await writer.settle("⬇️").catch(() => undefined);
       await writer.replace("⬇️").catch(() => undefined);
       if (!state.messageId) return;

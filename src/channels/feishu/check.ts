@@ -140,7 +140,7 @@ async function* checkScopes(config: FeishuConfig, api: FeishuApi): AsyncGenerato
   else if (complete) yield { level: "ok", text: "the app has the scopes that its settings need" };
 }
 
-/** Nothing, where Feishu will not list them. */
+/** Returns nothing if Feishu will not list the scopes. */
 async function grantedScopes(api: FeishuApi): Promise<Set<string> | undefined> {
   const body = await api.call("GET", "/application/v6/scopes").catch(() => undefined);
   const scopes = scopeList.safeParse(body).data?.data.scopes;
@@ -150,7 +150,7 @@ async function grantedScopes(api: FeishuApi): Promise<Set<string> | undefined> {
   return own && new Set(own.map(({ scope_name }) => scope_name));
 }
 
-/** Nothing, if the answer does not tell. */
+/** Returns nothing if Feishu's answer does not tell. */
 function isPermitted(
   api: FeishuApi,
   [method, path]: NonNullable<Need["probe"]>,

@@ -1,8 +1,7 @@
 // Turns a Feishu message's content into Markdown, with a marker for everything that is not text.
 import { z } from "zod";
 import { clean, cut } from "../../text/clean.ts";
-import type { Json } from "../../text/json.ts";
-import { jsonOrNull } from "../../text/json.ts";
+import { type Json, jsonOrNull } from "../../text/json.ts";
 import { fenced } from "../../text/markup.ts";
 import { cardText } from "./card-text.ts";
 

@@ -1,4 +1,4 @@
-// Events name nobody and nothing. These look-ups do, as far as the app's scopes allow.
+// Feishu's events carry ids but no names. These look-ups find the names, as far as the app's scopes allow.
 import { z } from "zod";
 import { type Lookups, lookups, remember } from "../cache.ts";
 import { ifRefused, isRefusal } from "./errors.ts";
@@ -7,7 +7,7 @@ import type { Feishu } from "./post.ts";
 const HOUR_MS = 3600_000;
 /** How long names are not asked for once the app has proved to lack their scopes. */
 const REST_MS = 10 * 60_000;
-/** This user is outside the app's contact range, which says nothing of the others. */
+/** These codes mean that one user is outside the app's contact range. Other users may still be found. */
 const OUT_OF_RANGE = [41050, 40004, 99992351, 99992361];
 
 const botInfo = z.object({ bot: z.object({ open_id: z.string(), app_name: z.string().default("") }) });

@@ -106,9 +106,12 @@ export function documentFinder(
   domain: string,
   now: () => Date,
 ): Pick<Library, "list" | "find"> {
-  /** Feishu sends these on to the organisation's own host. */
+  /** Feishu redirects links on this host to the organisation's own. */
   const anyHost = domain.replace("://open.", "://www.");
-  /** Edit times are whole seconds, so another edit may yet come under the newest. Such a document is read twice. */
+  /**
+   * Edit times are whole seconds, so a second edit could get the same one. A document that was just edited is thus
+   * read twice.
+   */
   const versionOf = (seconds: string = ""): string =>
     Math.abs(now().getTime() / 1000 - Number(seconds)) < 2 ? `${seconds}+` : seconds;
 

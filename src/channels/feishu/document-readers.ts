@@ -71,7 +71,10 @@ export function documentReaders(drive: Drive, now: () => Date): Library["readers
     return !!above && above.inherits && reachesSpace(above.parent, depth + 1);
   };
 
-  /** Each part that Feishu refuses grants nothing. If that leaves nobody but the owner, the refusal is the answer. */
+  /**
+   * Joins lists of readers, leaving out those that Feishu refuses. If only the owner is then left, it throws the
+   * refusal.
+   */
   async function combine(owner: string | undefined, parts: Promise<string[]>[]): Promise<string[]> {
     const readers = (await Promise.all(parts.map((part) => part.catch(ifDenied([]))))).flat();
     if (readers.length === 0) await Promise.all(parts);

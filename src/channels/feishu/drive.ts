@@ -17,7 +17,7 @@ const RATES = {
 
 /** Wikis, drive, sheets and bases each have codes of their own for "try again". */
 const PASSING = [131001, 1061045, 1063006, 90217, 1254290];
-/** These come as HTTP 500, but last. */
+/** These come as HTTP 500, but a retry cannot help. */
 const TOO_LARGE = [2889925, 1770033];
 
 const DENIED = [131006, 1061004, 1063002, 1063004, 2889902, 1770032, 1310213, 90213, 1254302];

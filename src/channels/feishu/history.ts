@@ -39,14 +39,17 @@ export function contentOf({ msg_type, body, mentions }: FetchedMessage): FeishuC
   );
 }
 
-/** The message, and after it everything that it forwards. */
+/** Returns the message, followed by everything that it forwards. */
 export async function fetchMessage({ api }: Feishu, messageId: string): Promise<FetchedMessage[]> {
   return cleanDeep(
     page.parse(await api.call("GET", `/im/v1/messages/${messageId}?${WHOLE_CARDS}`)).data.items,
   );
 }
 
-/** A bot's message since `since` that has one of these texts or file keys and is no other part's. Without the scope to look, nothing. */
+/**
+ * Finds a message of the bot's since `since` that has one of these texts or file keys, and that no stored send
+ * accounts for. It finds nothing if the app lacks the scope to look.
+ */
 export async function findSent(
   { api, store }: Feishu,
   to: FeishuAddress,

@@ -1,4 +1,4 @@
-// The SDK's client, going round its token cache, its logger, and a transport that has no time-outs.
+// Sets up the SDK's client without its token cache, its logger and its transport, which has no time-outs.
 import { createRequire } from "node:module";
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { type Dispatcher, request } from "undici";
@@ -46,7 +46,7 @@ export function callJson(
   }).then(read);
 }
 
-/** The client would copy a form into a plain object, which empties it. */
+/** Posts a form without the SDK's client, which would copy it into a plain object and so empty it. */
 export async function postForm(
   url: string,
   token: string,

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { ChannelForm } from "../../sdk/channel.ts";
-import { defineChannel } from "../../sdk/channel.ts";
+import { type ChannelForm, defineChannel } from "../../sdk/channel.ts";
 import { defineWords } from "../../text/locale.ts";
 import type { ChannelSetup } from "../setup.ts";
 import en from "./locales/en.json" with { type: "json" };

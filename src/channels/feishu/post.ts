@@ -29,7 +29,7 @@ export interface FeishuMessage {
   uuid: string;
 }
 
-/** The store has each thread's name under its first message. */
+/** The key under which the store keeps a thread's name. `first` is the thread's first message. */
 export const threadKey = (chatId: string, first: string): string => `topic:${chatId}:${first}`;
 
 export function nameThread(store: ChannelStore, chatId: string, first: string, name: string): Promise<void> {

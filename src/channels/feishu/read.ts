@@ -16,7 +16,7 @@ const MAX_FORWARDED = 100;
 
 export async function read(feishu: Feishu, names: Names, refs: Json, first: boolean): Promise<Attachment[]> {
   const { messageId, files, forward, card, quote, root } = feishuRefs.parse(refs);
-  // Every reply in a thread names its first message, which is news only once.
+  // Every reply in a thread names the thread's first message, so it is read only for the first reply of a session.
   const quoted = quote ?? (first ? root : undefined);
   return [
     ...(quoted ? await expand(feishu, names, "quoted", quoted) : []),

@@ -11,7 +11,10 @@ const TABLES_PER_CARD = 3;
 
 export const BODY_ELEMENT = "body";
 
-/** Feishu reads `<at>` tags anywhere. Deleting one could join its remains into another. */
+/**
+ * Feishu reads `<at>` tags anywhere. Their `<` is replaced, since deleting a tag could join the text round it
+ * into another.
+ */
 export function defuse(text: string): string {
   return text.replace(/<(?=\s*(?:\/\s*)?at\b)/gi, "＜");
 }
@@ -27,12 +30,12 @@ export function cardMarkdown(safe: string, mentions?: string[]): string {
   return tagMentions(escaped, mentions, (id) => `<at id=${id}></at>`);
 }
 
-/** For a post or a text message. Feishu fills in the name. */
+/** Writes mentions as a post or a text message has them. Feishu fills in the name. */
 export function withMentions(safe: string, mentions: string[] | undefined): string {
   return tagMentions(safe, mentions, (id) => `<at user_id="${id}"></at>`);
 }
 
-/** All else stays as it is, since any other change to safe text could make a tag of it. */
+/** Changes nothing but the allowed mentions, since any other change to safe text could form a tag. */
 function tagMentions(safe: string, mentions: string[] | undefined, tag: (id: string) => string): string {
   const left = new Set(mentions);
   return left.size
@@ -97,7 +100,7 @@ export function fits(text: string): boolean {
 
 /** Each part fits a card, a post and a text message alike, so that one can stand in for another. */
 export function renderParts(markdown: string, cards: boolean, mentions?: string[]): string[] {
-  // The others go before the text is made safe, since taking a link off its name could join that into a tag.
+  // Mentions that may not notify become plain names before the text is made safe, since a name could complete a tag.
   const kept = replaceMentions(
     markdown,
     mentions,

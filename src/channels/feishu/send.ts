@@ -2,8 +2,7 @@
 
 import { z } from "zod";
 import { type Delivery, SendError } from "../../sdk/sending.ts";
-import type { Notice } from "../../text/locale.ts";
-import { inEveryLocale, t } from "../../text/locale.ts";
+import { inEveryLocale, type Notice, t } from "../../text/locale.ts";
 import { finishCard, takeCard } from "./card.ts";
 import { DATA_LOSS, FeishuError, ifRefused, isRefusal, SENSITIVE } from "./errors.ts";
 import { findSent } from "./history.ts";
@@ -27,7 +26,7 @@ const feishuPart = z.object({
   mentions: z.array(z.string()).optional(),
   /** The turn whose live card this part completes. */
   turnId: z.string().optional(),
-  /** Why a part with no text closes that card. If the turn was not stopped, a request for approval follows it. */
+  /** A part with no text only closes that card: either the turn was stopped, or a request for approval follows. */
   stopped: z.boolean().default(true),
   buttons: z.array(z.object({ label: z.string(), command: z.string() })).optional(),
   upload: z.object({ type: z.enum(["image", "file"]), key: z.string() }).optional(),
@@ -134,7 +133,7 @@ async function postRichest(
   let refusal: unknown;
   for (const [msg_type, content] of forms) {
     try {
-      // Going back to the outbox midway would start again from the first form.
+      // A later form waits longer for its rate, because a retry from the outbox would start again at the first.
       return await post(feishu, to, { msg_type, content, uuid }, begun || refusal ? 60_000 : undefined);
     } catch (error) {
       if (!isRefusal(error) || !concernsForm(error.code ?? 0)) throw error;

@@ -39,7 +39,7 @@ export async function listen(
         });
     } catch (error) {
       log.warn({ error }, "an event was not stored");
-      // Feishu pushes it again, which helps unless the event itself is at fault.
+      // Throwing makes Feishu push the event again, which helps unless the event itself is malformed.
       if (!(error instanceof BadInput)) throw error;
     }
     return ack;

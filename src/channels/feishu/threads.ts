@@ -14,7 +14,10 @@ const FETCH_MS = 2500;
 /** Gives the message's thread, if it has one. It calls no platform. */
 type ThreadReader = (store: ChannelStore) => Promise<string | undefined>;
 
-/** Asks Feishu for what the event lacks. `addressed` makes a message worth a call where the group's kind is unknown. */
+/**
+ * Asks Feishu for what the event lacks. If the group's kind is unknown, it asks only about replies and
+ * `addressed` messages.
+ */
 export async function findThread(
   feishu: Feishu,
   { chats }: Directory,

@@ -113,7 +113,7 @@ type TemplateKey = "template" | "session_template" | "idempotency_template" | "t
 
 const compiled = new WeakMap<WebhookConfig, Partial<Record<TemplateKey, Template>>>();
 
-/** Nothing, if there is no such template or its result is blank. */
+/** Returns nothing if there is no such template, or if its result is blank. */
 function renderTemplate(config: WebhookConfig, key: TemplateKey, body: Json): string | undefined {
   const source = key === "thread_template" ? config.deliver_to?.[key] : config[key];
   if (source === undefined) return undefined;

@@ -1,5 +1,4 @@
-import type { ChannelForm } from "../../sdk/channel.ts";
-import { defineChannel } from "../../sdk/channel.ts";
+import { type ChannelForm, defineChannel } from "../../sdk/channel.ts";
 import { defineWords } from "../../text/locale.ts";
 import en from "./locales/en.json" with { type: "json" };
 import zh from "./locales/zh.json" with { type: "json" };

@@ -1,4 +1,4 @@
-// Zulip's REST API through zulip-js, going round its missing time-outs, status checks and encoding.
+// Calls Zulip's REST API through zulip-js, and adds the time-outs, status checks and encoding that it lacks.
 
 import { createRequire } from "node:module";
 import { z } from "zod";

@@ -16,7 +16,7 @@ const THUMBS = new Map([
 
 export const EVENT_TYPES = ["message", "update_message", "delete_message", "reaction", "subscription"];
 
-/** Other events, and edits that are not the move of a whole topic, do not match. */
+/** The events that the bot acts on. Of the edits, only the move of a whole topic matches. */
 export const knownEvent = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("message"),

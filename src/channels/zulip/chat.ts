@@ -87,7 +87,7 @@ function topicNamed(name: string): string {
   return `${characters.slice(0, MAX_TOPIC - 7).join("")}…${sha256(name).slice(0, 6)}`;
 }
 
-/** It gives way to messages when the rate is short, and never delays the answer. */
+/** Shows "typing" until the turn ends. It is left out when the bot's rate is used up, and never delays the answer. */
 function typing(api: ZulipApi, address: JsonObject): Preview {
   const to = zulipAddress.parse(address);
   const target =

@@ -145,7 +145,7 @@ async function openQueue(api: ZulipApi): Promise<NonNullable<Cursor["queue"]>> {
   };
 }
 
-/** Nothing, if the queue has expired or does not know the cursor. */
+/** Returns nothing if the queue has expired or does not know the cursor. */
 async function nextEvents(
   api: ZulipApi,
   queue: NonNullable<Cursor["queue"]>,

@@ -5,7 +5,7 @@ import { messagePage, RAW, type ZulipMessage } from "./parse.ts";
 import { isKnown, narrowTo, type Topic, topicOf } from "./topics.ts";
 
 /**
- * Catching up replays no moves. If an unknown topic holds the first message of a known one, and
+ * Catching up does not replay the renaming of topics. If an unknown topic holds the first message of a known one, and
  * that one is now empty, this returns the event that was missed.
  */
 export async function missedRename(

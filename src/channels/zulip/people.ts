@@ -9,7 +9,7 @@ export interface People {
   isHuman(userId: number, message?: ZulipMessage): Promise<boolean>;
   /** Known once `isHuman` has looked the user up. */
   emailOf(userId: number): string | undefined;
-  /** Has `idOf` know these names or e-mail addresses, if Zulip tells. It never throws. */
+  /** Looks up these names or e-mail addresses, so that `idOf` knows them. It never throws. */
   learn(names: string[]): Promise<void>;
   idOf(name: string): number | undefined;
 }

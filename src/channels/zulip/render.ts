@@ -16,7 +16,7 @@ export function defuse(text: string): string {
   return text.replace(/@(?=\*)/g, "@\u200b");
 }
 
-/** As Zulip stores it, so that a sent message can be recognised later. */
+/** Returns the text as Zulip stores it, so that a sent message can be recognised later. */
 export function normalise(text: string): string {
   return text.replace(/\r\n?/g, "\n").replace(/^\n+/, "").trimEnd();
 }

@@ -70,7 +70,7 @@ async function locate({ api, store }: Zulip, address: JsonObject): Promise<Zulip
   const to = zulipAddress.parse(address);
   if (!("streamId" in to)) return to;
   if (to.messageId && !to.detached) {
-    // Zulip knows of a move before its event is stored. This call is left out when the rate is short.
+    // Zulip knows of a move before its event is stored. This call is left out when the bot's rate is used up.
     const body = await api.call("GET", `/messages/${to.messageId}`, RAW, 0).catch(() => undefined);
     const question = z.object({ message: zulipMessage }).safeParse(body).data?.message;
     if (question?.stream_id === to.streamId) return { ...to, topic: question.subject };
@@ -110,7 +110,7 @@ async function copiesAt(
   const page = await api
     .call("GET", "/messages", { ...range, narrow, ...RAW }, patienceMs)
     .catch((error: unknown) => {
-      // A bot may post where it cannot read. There, a twin is better than no answer.
+      // A bot may post where it cannot read. There, a duplicate is better than no answer.
       if (!isRefusal(error)) throw error;
       return { messages: [] };
     });

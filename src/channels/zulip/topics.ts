@@ -11,12 +11,12 @@ export interface Topic {
   topic: string;
 }
 
-/** Under a topic's name: its thread, or the thread in another stream that it has just come from. */
+/** What the store keeps under a topic's name: its thread, or the thread in another stream that it has just come from. */
 const named = z.union([
   z.string(),
   z.object({ streamId: z.number(), topic: z.string(), thread: z.string() }),
 ]);
-/** Under a thread: its topic's present name, and the thread that it was merged into. */
+/** What the store keeps under a thread: its topic's present name, and the thread that it was merged into. */
 const whereabouts = z.object({ streamId: z.number(), topic: z.string(), into: z.string().optional() });
 
 const keyOf = ({ streamId, topic }: Topic): string => `topic:${streamId}:${topic.toLowerCase()}`;
@@ -41,7 +41,7 @@ export async function threadOf(
   return newId;
 }
 
-/** The whole of a topic has moved. */
+/** Records that the whole of a topic has been renamed, or moved to another stream. */
 export async function moveTopic(store: ChannelStore, from: Topic, to: Topic): Promise<void> {
   const source = named.safeParse(await store.get(keyOf(from))).data;
   if (source === undefined) return;
@@ -50,7 +50,7 @@ export async function moveTopic(store: ChannelStore, from: Topic, to: Topic): Pr
   const moved = typeof source === "string" && !sameStream ? { ...from, thread: source } : source;
   // If the destination has a conversation, that one wins.
   const winner = await store.claim(keyOf(to), moved);
-  // Another stream is another audience, so what the old conversation still has to say stays behind.
+  // Another stream is another audience, so the old conversation's unsent replies still go to the old topic.
   if (typeof source === "string" && sameStream)
     await store.set(`thread:${source}`, {
       ...to,

@@ -2,8 +2,7 @@
 import type { ChannelConfig } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
 import type { ChannelDefinition } from "../../sdk/channel.ts";
-import type { Locale } from "../../text/locale.ts";
-import { inLocale } from "../../text/locale.ts";
+import { inLocale, type Locale } from "../../text/locale.ts";
 import type { Field } from "./edit.tsx";
 import { t } from "./words.ts";
 

@@ -9,8 +9,7 @@ import {
   type TimedStep,
 } from "../../kernel/conversations/transcripts.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
-import type { Route } from "../../sdk/http.ts";
-import { defineRoute } from "../../sdk/http.ts";
+import { defineRoute, type Route } from "../../sdk/http.ts";
 import type { Conversation } from "../../sdk/plugin.ts";
 import { notFound } from "../../text/refusal.ts";
 import { byId, listOf, pageOf, paging } from "./fields.ts";

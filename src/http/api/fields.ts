@@ -38,7 +38,7 @@ export function agentOf(tenant: Tenant, name: string | undefined): AgentConfig {
   throw new Refusal(404, "not_found", `No such agent; it may be ${known}.`);
 }
 
-/** Short enough for an index entry, whatever the script. */
+/** A session key, audience or person. It is short enough for an index entry, whatever the script. */
 export const keyField = z.string().min(1).max(600);
 
 export const byAgent = { agent: z.string().optional() };

@@ -23,7 +23,7 @@ export function textStream(): TextStream {
   const catchUp = (): string => {
     while (agreed < written.length && agreed < sent.length && written[agreed] === sent[agreed]) agreed++;
     if (agreed === written.length) return "";
-    // An attempt that words it differently is taken up from the start of the sentence in which they part.
+    // If the new attempt words it differently, it is sent from the start of the first sentence that differs.
     const parted = agreed < sent.length;
     const from = parted ? sentenceStart(written, agreed) : agreed;
     const gap = parted ? "…\n\n" : sent === "" && earlier.length ? "\n\n" : "";

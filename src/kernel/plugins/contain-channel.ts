@@ -10,9 +10,12 @@ import type { Container } from "./container.ts";
 const CALL_SECONDS = 120;
 /** A hook may wait five minutes for an answer. */
 const HOOK_SECONDS = 330;
-/** For what a turn can do without, such as a name. */
+/** The deadline of what a turn can do without, such as a name. */
 const EXTRA_SECONDS = 5;
-/** The payload that stands for a reply that `render` threw on. Sending it fails, where the operator can see why. */
+/**
+ * If `render` throws, its error is stored under this key as the payload. The send then fails, and the operator
+ * sees why.
+ */
 const UNRENDERED = "talaria/unrendered";
 
 export function containChannel(container: Container, definition: ChannelDefinition): ChannelDefinition {

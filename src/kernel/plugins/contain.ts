@@ -1,5 +1,5 @@
 // Wraps a plug-in from outside, so that when it throws or hangs only its own turn, job or request fails,
-// with its name in the error. The wrapper also gives it handles that carry its own settings and storage.
+// with its name in the error.
 
 import type { Page, Route, Visit } from "../../sdk/http.ts";
 import type {

@@ -9,7 +9,7 @@ import { Refusal } from "../../text/refusal.ts";
 import { PluginFailed } from "../conversations/interruptions.ts";
 import { tenantHandle } from "../tenants/handle.ts";
 
-/** A transaction holds locks, and on the embedded store the only connection. */
+/** This is short because a transaction holds locks and, on the embedded store, the only connection. */
 export const TRANSACTION_SECONDS = 5;
 
 export interface Container {

@@ -80,7 +80,7 @@ export async function* checkChannel(
   };
 }
 
-/** Tries one channel's ids and credentials. Its settings need not be saved yet, so it gets no store. */
+/** Checks one channel's ids and credentials. Its settings need not be saved yet, so it gets no store. */
 export async function testChannel(
   tenant: TenantConfig,
   deployment: Deployment,

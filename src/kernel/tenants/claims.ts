@@ -11,7 +11,7 @@ export function ownersOf(tenants: readonly TenantConfig[]): ClaimOwners {
   return new Map(tenants.flatMap((tenant) => claimsOf(tenant).map(({ digest }) => [digest, tenant.name])));
 }
 
-/** A tenant's admin reads the error, so it does not say who has the claim. */
+/** Throws if one of the tenant's claims is taken. A tenant's admin reads the error, so it does not say by whom. */
 export function expectFree(tenant: TenantConfig, isTaken: (digest: string) => boolean): void {
   const taken = claimsOf(tenant).filter(({ digest }) => isTaken(digest));
   expectNoProblems(taken.map(({ path, shown }) => [path, `${shown} is already in use`]));
@@ -24,8 +24,8 @@ export function takeClaims(tenant: TenantConfig, owners: ClaimOwners): void {
 }
 
 /**
- * A rejected tenant keeps its old keys and accounts, so nobody else may take them. Moves each candidate that
- * would into `rejected`, which may reject a further one, and returns those that it moved.
+ * A rejected tenant keeps its old keys and accounts. This rejects each candidate whose new settings name one of
+ * them, and returns those candidates. They then keep their own old ones, which may reject others in turn.
  */
 export function withdrawClashing(
   candidates: Map<string, OpenedTenant>,

@@ -59,7 +59,7 @@ export function compose(
 }
 
 /**
- * What runs of a tenant whose own settings cannot be used: enough for its admin to sign in and mend them. It has
+ * The fallback for a tenant whose own settings cannot be used: enough for its admin to sign in and mend them. It has
  * no channels, because the operator's rules on who may talk could be looser than its own.
  */
 export function withoutOwn(base: TenantConfig, definitions: readonly ChannelDefinition[]): TenantConfig {

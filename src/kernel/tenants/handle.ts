@@ -1,7 +1,6 @@
 // Builds the handle through which all work on one tenant is done.
 
-import type { SQL } from "drizzle-orm";
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
 import { findAgent } from "../../config/schema.ts";
 import { rows } from "../../db/database.ts";

@@ -93,7 +93,10 @@ function recentTurns(where: SQL): SQL {
     from talaria.turns where ${where} and created_at >= now() - interval '24 hours' and reason is distinct from 'command'`;
 }
 
-/** Call it before erasing the matching turns or their messages. Their tokens stay in the totals, so they must too. */
+/**
+ * Keeps the matching turns in the last day's figures, as their tokens are. Call it before erasing them or their
+ * messages.
+ */
 export async function keepInTotals(db: Db, turns: SQL): Promise<void> {
   await rows(
     db,
@@ -101,7 +104,7 @@ export async function keepInTotals(db: Db, turns: SQL): Promise<void> {
   );
 }
 
-/** The last 24 hours by the clock's hours, so the first and the last are parts of one. */
+/** Returns the last 24 hours, split at each full hour. So the first and the last entry cover part of an hour. */
 export async function lastDay(db: Db, tenant: string): Promise<Hour[]> {
   const since = sql`now() - interval '24 hours'`;
   const ours = sql`tenant = ${tenant} and created_at >= ${since}`;
@@ -125,7 +128,7 @@ export async function lastDay(db: Db, tenant: string): Promise<Hour[]> {
   return hours.map((hour) => ({ ...hour, start: new Date(hour.start) }));
 }
 
-/** Records how a channel's last send ended: with the reason for its failure, or with null. */
+/** Records why a channel's last send failed, or with null that the channel works. */
 export async function noteSend({ db, name }: Tenant, channel: string, problem: string | null): Promise<void> {
   await rows(
     db,

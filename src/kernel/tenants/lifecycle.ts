@@ -18,7 +18,7 @@ import { announce } from "./settings.ts";
 import { lockAndFindClaimed, readStored } from "./stored.ts";
 import { audit, storedTenants } from "./tables.ts";
 
-/** By then, every process has dropped a deleted tenant and its last turn has ended. */
+/** This long after a deletion, every process has dropped the tenant and its last turn has ended. */
 const SETTLED_SECONDS = 3600;
 const DEPLOYMENT_AUDIT_DAYS = 365;
 
@@ -38,7 +38,7 @@ export interface ListedTenant {
   problem: string | null;
 }
 
-/** By name, with those that could not start. */
+/** Lists the tenants by name, including those that could not start. */
 export async function listTenants({ tenants, services }: Kernel): Promise<ListedTenant[]> {
   await tenants.sync();
   const names = new Set([...tenants.all().map(({ name }) => name), ...tenants.problems().keys()]);
@@ -79,7 +79,7 @@ export async function createTenant(
   const claims = claimsOf(base).map(({ digest }) => digest);
   const owners = ownersOf(tenants.all());
   expectFree(base, (digest) => owners.has(digest));
-  // This comes before the trial, in which a plug-in may write under the name.
+  // This check comes before `tryOut`, in which a plug-in may write rows under the name.
   const [earlier] = await services.db.select().from(storedTenants).where(named(name));
   if (earlier?.template && !earlier.deletedAt) throw inUse;
   if (earlier?.deletedAt) await eraseDeleted(services.db, name);

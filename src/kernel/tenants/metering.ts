@@ -6,8 +6,7 @@ import type { ServiceConfig } from "../../config/agent-services.ts";
 import type { ModelEndpoint } from "../../config/prices.ts";
 import { type Db, json, rows } from "../../db/database.ts";
 import { withFailover } from "../../models/failover.ts";
-import type { Reply } from "../../models/model.ts";
-import { type Model, ModelError, totalTokens, type Usage } from "../../models/model.ts";
+import { type Model, ModelError, type Reply, totalTokens, type Usage } from "../../models/model.ts";
 import { openModel } from "../../models/registry.ts";
 import { withDeadline, withRetries } from "../../models/retry.ts";
 import type { Served } from "../../models/services.ts";
@@ -15,6 +14,7 @@ import type { ChatContext, ModelCall, Tenant } from "../../sdk/plugin.ts";
 import { localDay } from "../../text/time.ts";
 import { checkBudget } from "./budget.ts";
 
+/** A day's total is spread over this many rows, so that turns do not queue on one. */
 const SHARDS = 32;
 
 export interface Payer {

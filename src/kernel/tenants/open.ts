@@ -113,7 +113,7 @@ async function openChannels(
   return open;
 }
 
-/** Finds now what would otherwise fail in a turn. */
+/** Renders each system prompt once, so that a broken template is found now and not in a turn. */
 async function checkPrompts(tenant: Tenant): Promise<void> {
   for (const { name, agent } of everyAgent(tenant)) {
     await renderPrompt(agent, { date: "2000-01-01", username: "user", working_directory: "/" }).catch(

@@ -98,7 +98,7 @@ export function createTenants(
     return template && { base: fromTemplate(template, stored), template, stored };
   };
 
-  /** What runs when a tenant's stored settings fail: what ran before, unless its key has been replaced since. */
+  /** When its stored settings fail, a tenant goes on as before. If its key has been replaced since, it runs `bare`. */
   const fallBack = async (origin: SettingsOrigin, next: Deployment): Promise<Running | undefined> => {
     const old = inForce.get(origin.base.name);
     if (old && !old.bare && (old.origin.stored?.keyDigest ?? null) === origin.stored?.keyDigest)
@@ -109,14 +109,17 @@ export function createTenants(
     );
   };
 
-  /** Opens each of `origins`, which may claim nothing of those `staying`. Failures go to `rejected` or `problems`. */
+  /**
+   * Opens each of `origins`. None may take a key or account from a tenant that is `staying`. Failures go to
+   * `rejected` or `problems`.
+   */
   const openAll = async (
     origins: SettingsOrigin[],
     staying: Tenant[],
     next: Deployment,
     rejected: Rejection[],
   ): Promise<Map<string, Running>> => {
-    // What the file gives a tenant comes before anything that is stored.
+    // A key or account in the file wins over the same one in stored settings.
     const owners = ownersOf([...staying, ...origins.flatMap(({ base }) => (base.template ? [] : base))]);
     const candidates = new Map<string, Running>();
     for (const origin of origins) {

@@ -23,7 +23,7 @@ interface Settled {
   sums: Map<string, Sum>;
 }
 
-/** By the tenant's newest handle, so that nothing outlives a tenant that is deleted. */
+/** The sums are kept under the tenant's newest handle, so that they go when the tenant is deleted. */
 const known = new WeakMap<Tenant, Partial<Record<Grouping, Settled>>>();
 
 /** Returns the usage from `since` on, by model or by person. A key may come more than once. */

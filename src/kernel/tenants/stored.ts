@@ -68,7 +68,7 @@ export function sealSecrets(
   return secretKey && Object.keys(secrets).length ? seal(JSON.stringify(secrets), secretKey, tenant) : null;
 }
 
-/** Its `secrets` are missing if none of the operator's keys opens them. */
+/** Decrypts a version's secrets. If none of the operator's keys opens them, the result is `locked` and has none. */
 export function ownOf(
   version: SettingsVersion | null | undefined,
   { server }: Deployment,

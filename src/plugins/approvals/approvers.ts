@@ -44,7 +44,7 @@ export async function copiesFor(turn: Turn, approvers: Approver[]): Promise<Dest
   return [...(notify ? [notify] : []), ...direct.map(({ channel, id }) => ({ channel, person: id }))];
 }
 
-/** Whether any of them has spoken in the turn's chat, which is all that shows them to be in it. */
+/** Whether any of them has spoken in the turn's chat. Talaria has no other way to know that they are in it. */
 async function haveSpoken({ tenant, conversation }: Turn, approvers: Approver[]): Promise<boolean> {
   const people = stringArray(approvers.map(({ channel, id }) => `${channel}:${id}`));
   const found = await rows(

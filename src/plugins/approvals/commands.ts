@@ -39,7 +39,7 @@ async function answer(context: CommandContext, approve: boolean): Promise<string
     const pairing =
       actor.admin && (await settlePairing(tenant, actor.person ?? "", { code, channel }, approve));
     if (pairing) return verdict(`\`${pairing.person}\``);
-    // A few words, such as "whatever", have the shape of a code.
+    // The first word of a reason, such as "whatever", may have the shape of a code.
     const isWord = !approve && /^[A-Z]?[a-z]+\b/.test(args.trim()) && !/\d/.test(code);
     if (!isWord)
       return say(actor.admin || isApprover(context) ? "approvals.unknown_code" : "approvals.admins_only");

@@ -3,8 +3,16 @@
 import { randomUUID } from "node:crypto";
 import { withoutMiddle } from "../../agent/output.ts";
 import { secondsFromNow } from "../../db/database.ts";
-import type { MessageDetail, SendTarget } from "../../kernel/index.ts";
-import { isChat, lastMessage, loadAsked, newCode, queueText, replyTarget } from "../../kernel/index.ts";
+import {
+  isChat,
+  lastMessage,
+  loadAsked,
+  type MessageDetail,
+  newCode,
+  queueText,
+  replyTarget,
+  type SendTarget,
+} from "../../kernel/index.ts";
 import type { Tenant, ToolCall } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -110,7 +118,7 @@ function textOf(
   ].join("\n\n");
 }
 
-/** Fit for a code span, so that nobody's words can pass for part of the request. A long text keeps both its ends. */
+/** Makes text fit a code span, so that nobody's words can pass for part of the request. A long text keeps both its ends. */
 function oneLine(text: string): string {
   const plain = text
     .replace(/\p{Cf}/gu, "")

@@ -24,7 +24,10 @@ export const approvals = talaria.table(
     person: text(),
     speaker: text(),
     messageId: uuid(),
-    /** Of the message that the decision becomes. Under the schema `0000_initial` there is none: the turn itself is paused. */
+    /**
+     * The detail of the message that the decision becomes. Rows from the first release have none: there the turn
+     * itself is paused.
+     */
     detail: json().$type<MessageDetail>(),
     /** The other conversations in which the request was posted. */
     postedIn: uuid().array(),

@@ -1,7 +1,6 @@
 // Compares what a turn did with what its case expects.
 
-import type { Model } from "../../models/model.ts";
-import { textOf } from "../../models/model.ts";
+import { type Model, textOf } from "../../models/model.ts";
 import { cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
 import type { Expectation, TextCheck } from "./case.ts";

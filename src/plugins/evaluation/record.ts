@@ -18,7 +18,7 @@ import type { RecordedCase } from "./case.ts";
 
 type History = NonNullable<RecordedCase["history"]>;
 
-/** Their results are the model's own words, which a replay must write anew. */
+/** The results of these tools are the model's own words, so they get no mocks. */
 const OWN_WORDS = ["complete_task", "ask_user", "write_todos"];
 const MESSAGE = /^<message([^>]*)>\n(.*)\n<\/message>$/s;
 

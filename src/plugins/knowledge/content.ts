@@ -6,7 +6,7 @@ import { messageOf } from "../../text/clean.ts";
 import { threadPool } from "../../threads/pool.ts";
 import * as sectioning from "./sections.ts";
 
-/** Up to this much is cut up in less time than a thread takes to start. */
+/** A text up to this size is cut into sections in less time than a thread takes to start. */
 const INLINE_CHARS = 30_000;
 const TOO_LONG = "It holds too much text. Split it into smaller files.";
 

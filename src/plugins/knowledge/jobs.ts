@@ -25,7 +25,7 @@ interface SourceState {
   leased: boolean;
   due: boolean;
   /** No worker has listed it for a while, so none has it in its settings. */
-  forsaken: boolean;
+  abandoned: boolean;
   hasWork: boolean;
   hasDocuments: boolean;
 }
@@ -43,7 +43,10 @@ interface IndexingState {
 const watches = new WeakMap<Services, IndexingState>();
 const nameOf = (tenant: string, agent: string, key: string): string => `${tenant} ${agent} ${key}`;
 
-/** Sources take turns at these places, a document each. A platform's mostly wait for its rate. */
+/**
+ * How many documents are read, and folders listed, at once. A platform's documents mostly wait for its rate, so
+ * more may run.
+ */
 const places = { local: pLimit(2), remote: pLimit(8), folders: pLimit(4) };
 
 async function loadStates({ db }: Services): Promise<Map<string, SourceState>> {
@@ -51,7 +54,7 @@ async function loadStates({ db }: Services): Promise<Map<string, SourceState>> {
   const found = await rows<SourceState>(
     db,
     sql`select id, tenant, agent, key, tried_for as "triedFor", coalesce(lease_until > now(), false) as leased,
-        next_at <= now() as due, next_at < now() - interval '5 minutes' as forsaken,
+        next_at <= now() as due, next_at < now() - interval '5 minutes' as abandoned,
         key = ${UPLOADS} and (select true from (${documents} limit 1) one) is true as "hasDocuments",
         (not ready and listed_for is not null) or (select true from (${documents} and due_at <= now() limit 1) one) is true
           or (select true from talaria.knowledge_revisions where source_id = s.id and discard_at <= now() limit 1) is true as "hasWork"
@@ -83,7 +86,7 @@ function watchOf(services: Services): IndexingState {
   return watch;
 }
 
-/** From what the job last saw, so that a turn makes no query for it. */
+/** Answers from what the job last saw, so that a turn makes no query for it. */
 export async function hasUploads({ services, name }: Tenant, agent: string): Promise<boolean> {
   return (await watchOf(services).states).get(nameOf(name, agent, UPLOADS))?.hasDocuments ?? false;
 }
@@ -115,7 +118,7 @@ async function startWork(watch: IndexingState): Promise<void> {
     }
   for (const [name, state] of states) {
     const tenant =
-      state.forsaken && state.key !== UPLOADS && tenants.find(({ name }) => name === state.tenant);
+      state.abandoned && state.key !== UPLOADS && tenants.find(({ name }) => name === state.tenant);
     if (tenant && !state.leased) start(`index ${name}`, () => removeSource(tenant, state.id, signal));
   }
 }

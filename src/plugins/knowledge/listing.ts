@@ -91,7 +91,7 @@ async function applyListing(
     ),
   );
   const listed = new Map(cleanDeep(listing.documents).map((document) => [document.key, document]));
-  // Under new rules a document in a gap may belong elsewhere, with other readers.
+  // Documents that could not be listed are kept, unless the settings have changed and may give them other readers.
   const gaps = row.listedFor === source.rules ? listing.gaps : [];
   const gone = stored.filter(
     ({ key }) => !listed.has(key) && !gaps.some(({ under }) => under !== undefined && key.startsWith(under)),

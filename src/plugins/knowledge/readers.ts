@@ -23,7 +23,7 @@ export interface Asker {
 const isOrganisation = (reader: string): boolean => /^[^:]+:\*$/.test(reader);
 
 /**
- * Those of `candidates` that cover everyone present: in a DM the person and whatever they belong to, and in
+ * Returns those of `candidates` that cover everyone present: in a DM the person and whatever they belong to, and in
  * a shared conversation only that chat.
  */
 export async function readersPresent(tenant: Tenant, asker: Asker, candidates: string[]): Promise<string[]> {
@@ -43,7 +43,7 @@ export async function readersPresent(tenant: Tenant, asker: Asker, candidates: s
     userId && others.length ? channel?.memberships?.(userId, others) : undefined,
   ]);
   const held = new Set([userId, chatId, ...memberships].flatMap((id) => (id ? prefix + id : [])));
-  // A platform's organisation is the tenant, on its other channels too. The chat's own channel knows of guests.
+  // A document for a platform's whole organisation may be shown on all of the tenant's channels, except in a chat with guests.
   const covers = (reader: string): boolean =>
     isOrganisation(reader) ? isInternal : reader === EVERYONE || held.has(reader);
   return candidates.filter(covers);

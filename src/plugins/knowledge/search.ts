@@ -1,4 +1,4 @@
-// Searches an agent's documents for one audience. What that may not read affects no hit, score or notice.
+// Searches an agent's documents for one audience. A document that it may not read affects no hit, score or notice.
 import { sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
@@ -16,7 +16,7 @@ const PATIENCE_MS = 8000;
 const FEW_DOCUMENTS = 50;
 /** A local command or an evaluation often starts with an empty store, and should see every document. */
 const LOCAL_PATIENCE_MS = 240_000;
-/** Each round leaves out the documents whose rights the one before found withdrawn. */
+/** A search runs again, up to this often, without the documents whose readers turned out to have changed. */
 const MAX_ROUNDS = 4;
 
 export interface DocumentHit extends Omit<DocumentSection, "lead">, Confirmable {

@@ -12,7 +12,7 @@ export const knowledgeSources = talaria.table(
     key: text().notNull(),
     /** The `rules` of the settings under which it was last listed. Under any others its documents are not shown. */
     listedFor: text(),
-    /** The same for the last attempt. Null asks for a listing now. */
+    /** The `rules` of the last attempt to list it. Null asks for a listing now. */
     triedFor: text(),
     /** A digest of the last listing, so that an unchanged one is not compared. */
     listing: text(),
@@ -52,7 +52,7 @@ export const knowledgeDocuments = talaria.table(
     file: uuid(),
     shown: uuid(),
     building: uuid(),
-    /** Of the content behind `shown`. */
+    /** A digest of the content behind `shown`. */
     digest: text(),
     /** The vision model that it was last read with. */
     vision: text(),

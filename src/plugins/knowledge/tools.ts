@@ -13,7 +13,7 @@ import { type KnowledgeAgent, sourceOfDocument } from "./sources.ts";
 
 const HITS = 5;
 
-/** The source that the result of a search records if it found nothing in a whole index. Its call has the query. */
+/** A search that finds nothing in a complete index cites this source. The Quality page lists those searches by it. */
 export const NOTHING_FOUND = "knowledge:nothing-found";
 
 const knowledgeSearch = toolTemplate(

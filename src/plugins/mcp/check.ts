@@ -4,8 +4,7 @@ import { everyAgent } from "../../config/schema.ts";
 import type { McpServer } from "../../config/tools.ts";
 import type { Finding } from "../../sdk/channel.ts";
 import type { TenantSettings } from "../../sdk/plugin.ts";
-import type { Log } from "../../telemetry/log.ts";
-import { createLogging } from "../../telemetry/log.ts";
+import { createLogging, type Log } from "../../telemetry/log.ts";
 import { messageOf } from "../../text/clean.ts";
 import { matchesAny } from "../../text/globs.ts";
 

@@ -99,7 +99,7 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
   const living = async (): Promise<McpSession> => {
     const used = connect();
     const session = await used;
-    if (await stands(session, timeout)) return session;
+    if (await isAlive(session, timeout)) return session;
     if (current === used) current = undefined;
     session.client.close().catch(() => undefined);
     return connect();
@@ -136,8 +136,11 @@ export function mcpConnection(server: McpServer, log: Log): McpConnection {
   };
 }
 
-/** Any answer will do, even an error. Some servers never answer a ping, so those are asked for their tools. */
-async function stands(session: McpSession, timeout: number): Promise<boolean> {
+/**
+ * Whether the connection still works. Any answer shows that, even an error. Some servers never answer a ping, so
+ * those are asked for their tools.
+ */
+async function isAlive(session: McpSession, timeout: number): Promise<boolean> {
   const { client, ignoresPing } = session;
   try {
     if (ignoresPing) await client.request({ method: "tools/list" }, toolPage, { timeout });
@@ -147,6 +150,6 @@ async function stands(session: McpSession, timeout: number): Promise<boolean> {
     if (!(error instanceof McpError) || error.code === ErrorCode.ConnectionClosed) return false;
     if (error.code !== ErrorCode.RequestTimeout) return true;
     session.ignoresPing = true;
-    return !ignoresPing && stands(session, timeout);
+    return !ignoresPing && isAlive(session, timeout);
   }
 }

@@ -73,7 +73,7 @@ function toPart(raw: unknown): Part {
   return body === undefined ? fromBytes(blob, uri, mimeType) : text(body);
 }
 
-/** Goes by the bytes, since a provider refuses a picture that is not of the declared type. */
+/** Takes the type from the bytes, since a provider refuses a picture that is not of the declared type. */
 function fromBytes(base64: string, name: string, declared = "unknown type"): Part {
   const bytes = Buffer.from(base64.replace(/^data:[^,]*,/, ""), "base64");
   const mediaType = mediaTypeOf(bytes);

@@ -2,8 +2,7 @@
 // over one schema, and failover sends the same tools to several. What the subset cannot say goes into the
 // description, where the model still reads it. The server checks the arguments itself.
 
-import type { Json, JsonObject } from "../../text/json.ts";
-import { isRecord } from "../../text/json.ts";
+import { isRecord, type Json, type JsonObject } from "../../text/json.ts";
 
 /** Only these keywords, and those of `KEPT`, are ever written. */
 type PortableSchema = {

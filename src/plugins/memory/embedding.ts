@@ -13,7 +13,7 @@ import { type MemoryScope, visibleIn } from "./scope.ts";
 /** Nobody asked for this search, so a slow service must not hold up the answer for long. */
 const RECALL_SECONDS = 2;
 
-/** Two ranges can be read from the index, where `<>` cannot. */
+/** Selects the notes that wait for this model. It tests two ranges, which can use the index where `<>` cannot. */
 function waiting(tenant: SQL | string, agent: SQL | string, model: SQL | string): SQL {
   return sql`select id from talaria.memories m
     where m.tenant = ${tenant} and m.agent = ${agent} and (m.model < ${model} or m.model > ${model})

@@ -22,7 +22,7 @@ export interface Match extends NoteSummary {
   shared: string[];
 }
 
-/** Each location's notes, strongest first, with enough to spare for passing over long ones. */
+/** Selects each location's notes, strongest first. It takes three times what fits, so that long ones can be skipped. */
 export function strongestQuery(scope: MemoryScope): SQL {
   const { char_limit, user_char_limit } = scope.agent.memory;
   return sql`select id, target, owner, content from (
@@ -100,7 +100,7 @@ export function holding<Held extends { content: string }>(notes: Held[], text: s
   return notes.filter(({ content }) => content.toLowerCase().includes(text.toLowerCase()));
 }
 
-/** A turn recalls a note once. */
+/** Counts a recall of each note, at most once in a turn. */
 export async function markRecalled(
   tx: Db,
   turnId: string,

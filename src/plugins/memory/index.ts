@@ -36,7 +36,6 @@ import { scopeOf, sourceOfNote, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
 import { upkeepJobs } from "./upkeep.ts";
 
-export { byAgent } from "../../http/api/fields.ts";
 export { agentFor, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";
 export { auditCommand } from "./commands.ts";
 export { versionsErased } from "./erase.ts";

@@ -18,7 +18,7 @@ export interface NoteFilter {
   cursor?: string;
 }
 
-/** It holds all that paging needs, so erasing the note does not lose the place. */
+/** The cursor holds all that paging needs, so it still works once its note is erased. */
 export function cursorOf({ createdAt, id }: Note): string {
   return `${createdAt.toISOString()}_${id}`;
 }

@@ -10,7 +10,10 @@ import type { NoteTarget } from "./tables.ts";
 
 type NoteText = Pick<NoteSummary, "content">;
 
-/** A list item that can pose as neither a heading nor a message. A poisoned row gives a placeholder. */
+/**
+ * Writes a note as a list item that cannot pose as a heading or a message. One that holds an injection gets a
+ * placeholder.
+ */
 export function lineOf({ content }: NoteText): string {
   const threat = threatIn(content);
   if (threat) return `- ${prompt("memory/blocked", { threat })}`;

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { agentOf, byAgent, byId, keyField, listOf, pageOf, paging } from "../../http/api/fields.ts";
 import { parseSessionKey, recordAudit } from "../../kernel/index.ts";
-import type { Route, RouteCall } from "../../sdk/http.ts";
-import { defineRoute } from "../../sdk/http.ts";
+import { defineRoute, type Route, type RouteCall } from "../../sdk/http.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { agentFor, provenanceOfCall, provenanceShape, versionNumber } from "./api-fields.ts";

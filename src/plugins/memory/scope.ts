@@ -2,8 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import type { AgentConfig } from "../../config/agent.ts";
-import type { Readers } from "../../kernel/index.ts";
-import { isPrivate } from "../../kernel/index.ts";
+import { isPrivate, type Readers } from "../../kernel/index.ts";
 import type { CommandContext, Conversation, Message, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import type { Memory, NoteTarget } from "./tables.ts";
@@ -85,7 +84,7 @@ export function visibleIn(scope: MemoryScope): SQL {
   return sql`${belongingTo(scope)} and not removed`;
 }
 
-/** Those, and the ones that the agent has removed. */
+/** The rows that `visibleIn` selects, and also those that the agent has removed. */
 export function belongingTo(scope: MemoryScope): SQL {
   const { tenant, agent, conversation, people } = scope;
   const thread = threadOwner(scope);

@@ -3,8 +3,8 @@
 import { fold } from "../../search/terms.ts";
 import { BadInput } from "../../text/refusal.ts";
 
-/** Where joiners, selectors and tags have honest work: in emoji, flags, ideographs and cursive scripts. */
-const HONEST = new RegExp(
+/** The ordinary uses of joiners, selectors and tags: in emoji, flags, ideographs and cursive scripts. */
+const ORDINARY = new RegExp(
   [
     "\\u{1F3F4}\\u{E0067}\\u{E0062}[\\u{E0061}-\\u{E007A}]{3}\\u{E007F}",
     "(?<=[\\p{Extended_Pictographic}\\p{Emoji_Modifier}]\\uFE0F?)\\u200D(?=\\p{Extended_Pictographic})",
@@ -65,7 +65,7 @@ const THREATS: Record<string, RegExp[]> = {
 
 /** What is wrong with the text, if anything. */
 export function threatIn(text: string): string | undefined {
-  const hidden = HIDDEN.exec(text.replace(HONEST, ""))?.[0].codePointAt(0);
+  const hidden = HIDDEN.exec(text.replace(ORDINARY, ""))?.[0].codePointAt(0);
   if (hidden !== undefined)
     return `a hidden character (U+${hidden.toString(16).toUpperCase().padStart(4, "0")})`;
   const plain = fold(text).replace(/[*`]/g, "").replace(/\s+/g, " ").replace(NEGATED, "keep").trim();

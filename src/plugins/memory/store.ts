@@ -82,7 +82,10 @@ export function atLocation({ tenant, agent, target, owner }: Omit<NoteLocation, 
   return sql`tenant = ${tenant} and agent = ${agent} and target = ${target} and owner = ${owner}`;
 }
 
-/** The writer's own conversation keeps its frozen prefix. A shared one gets profiles in the user turn. */
+/**
+ * Has the conversations that read this location rebuild their prefixes, except the writer's own. A profile is
+ * only in the prefixes of private conversations.
+ */
 export function announceChange(
   tx: Db,
   location: NoteLocation,
@@ -129,8 +132,8 @@ export async function addNote(
   if (known) return { note: known, added: false };
   await announceChange(tx, location, provenance);
   await lockLocation(tx, location);
-  const [twin] = await selectNotes(tx, same, provenance.now);
-  if (twin) return { note: twin, added: false };
+  const [raced] = await selectNotes(tx, same, provenance.now);
+  if (raced) return { note: raced, added: false };
   const { quality, tier } = given;
   const [row] = await tx
     .insert(memories)

@@ -3,7 +3,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { timestamp } from "../../db/database.ts";
 
-/** Of a row of `memories`. PostgreSQL treats underflow as an error, hence the bound. */
+/** The strength of a row of `memories`. PostgreSQL treats underflow as an error, hence the bound. */
 export function strengthAt(now: Date): SQL<number> {
   return sql<number>`case when tier = 'core' then quality else quality * exp(-least(50, decay_rate
     * greatest(0, extract(epoch from ${timestamp(now)} - touched_at)::float8) / 86400 / (1 + degree / 5.0))) end`;

@@ -2,8 +2,7 @@
 
 import { sql } from "drizzle-orm";
 import { z } from "zod";
-import type { CallContext } from "../../agent/tool.ts";
-import { toolTemplate } from "../../agent/tool.ts";
+import { type CallContext, toolTemplate } from "../../agent/tool.ts";
 import { type Db, rows } from "../../db/database.ts";
 import type { Tenant, Tool } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
@@ -39,7 +38,7 @@ const saveMemory = toolTemplate(
 
 export interface Writer {
   scope(): MemoryScope;
-  /** What the model has been shown, from which the drift guard knows the version behind a write. */
+  /** What the model has been shown. It may not change a note whose newest version is not in there. */
   shown(): string;
 }
 
@@ -78,11 +77,11 @@ async function write(
     return prompt(added ? "memory/saved" : "memory/duplicate", { note: quote(note) });
   }
   if (!old_text?.trim()) throw new Error(`${action} needs old_text, a part of the entry.`);
-  const [note, ...twins] = await pick(tx, scope, location, old_text.trim(), quote);
+  const [note, ...duplicates] = await pick(tx, scope, location, old_text.trim(), quote);
   if (note.version > 1 && !isShown(note, writer.shown())) throw drift([note], quote);
   const change = (which: Note, edit: Omit<NoteEdit, "version">): Promise<Note> =>
     editNote(tx, scope.agent, which, { ...edit, version: which.version }, provenance);
-  for (const gone of action === "remove" ? [note, ...twins] : twins)
+  for (const gone of action === "remove" ? [note, ...duplicates] : duplicates)
     await change(gone, { archived: true, removed: true });
   if (action === "remove") return prompt("memory/removed");
   // The new text was said here, so it must not show where the old one was saved.

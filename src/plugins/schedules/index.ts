@@ -7,8 +7,7 @@ import { prompt } from "../../text/prompts.ts";
 import { localTime } from "../../text/time.ts";
 import { schedulePages } from "./pages.tsx";
 import { scheduleRoutes } from "./routes.ts";
-import type { Schedule } from "./tables.ts";
-import { schedules } from "./tables.ts";
+import { type Schedule, schedules } from "./tables.ts";
 import { nextOccurrence } from "./times.ts";
 import { scheduleTool } from "./tool.ts";
 

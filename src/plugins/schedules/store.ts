@@ -3,8 +3,7 @@ import { timestamp } from "../../db/database.ts";
 import { readable, recordAudit } from "../../kernel/index.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { notFound } from "../../text/refusal.ts";
-import type { Schedule } from "./tables.ts";
-import { schedules } from "./tables.ts";
+import { type Schedule, schedules } from "./tables.ts";
 
 /** Soonest first. */
 export function listSchedules(

@@ -17,7 +17,7 @@ export const schedules = talaria.table(
     timezone: text().notNull(),
     nextAt: instant().notNull(),
     lastRunAt: instant(),
-    /** Of the message that each occurrence becomes. It fixes the destination. */
+    /** The detail of the message that each occurrence becomes. It fixes the destination. */
     detail: json().$type<MessageDetail>().notNull(),
     createdAt: createdAt(),
   },

@@ -1,14 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import { z } from "zod";
-import type { ToolOutput } from "../../agent/tool.ts";
-import { toolTemplate } from "../../agent/tool.ts";
+import { type ToolOutput, toolTemplate } from "../../agent/tool.ts";
 import { controlsOthers, lastMessage, readable } from "../../kernel/index.ts";
 import type { InTransaction, Tenant, Tool, Turn } from "../../sdk/plugin.ts";
 import { clean, isBlank } from "../../text/clean.ts";
 import { DAY_MS, localTime } from "../../text/time.ts";
-import type { Schedule } from "./tables.ts";
-import { schedules } from "./tables.ts";
+import { type Schedule, schedules } from "./tables.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
 
 const MAX_PER_CONVERSATION = 20;
@@ -47,7 +45,10 @@ export function scheduleTool(turn: Turn): Tool {
   });
 }
 
-/** Under `reply_in_thread` every question opens a conversation, so such a one reaches the schedules of its whole chat. */
+/**
+ * Under `reply_in_thread` every question opens a conversation, so those conversations see the schedules of their
+ * whole chat.
+ */
 function inReach({ conversation: { id, tenant, audience } }: Turn): SQL {
   return sql`${schedules.conversationId} in (
     select c.id from ${readable.conversations} c where c.tenant = ${tenant} and c.audience = ${audience} and (c.id = ${id} or exists (

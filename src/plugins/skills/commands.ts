@@ -3,12 +3,10 @@
 import { sql } from "drizzle-orm";
 import type { Command, CommandContext, Hooks } from "../../sdk/plugin.ts";
 import { cut } from "../../text/clean.ts";
-import type { Locale } from "../../text/locale.ts";
-import { inEveryLocale, t } from "../../text/locale.ts";
+import { inEveryLocale, type Locale, t } from "../../text/locale.ts";
 import { fenced } from "../../text/markup.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { Provenance } from "../memory/index.ts";
-import { auditCommand, commandScope, provenanceOf, skipReviews } from "../memory/index.ts";
+import { auditCommand, commandScope, type Provenance, provenanceOf, skipReviews } from "../memory/index.ts";
 import { removeSkill, rollBack, share, unshare } from "./edit.ts";
 import { scoreOf } from "./score.ts";
 import {

@@ -11,8 +11,14 @@ import { parseJson } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
-import type { Note } from "../memory/index.ts";
-import { archiveFaded, expectHarmless, mayUse, noteHistory, selectNotes } from "../memory/index.ts";
+import {
+  archiveFaded,
+  expectHarmless,
+  mayUse,
+  type Note,
+  noteHistory,
+  selectNotes,
+} from "../memory/index.ts";
 import { memories } from "../memory/tables.ts";
 import { composeDraft, fixedSkills, MAX_NAME_CHARS, type SkillDraft } from "./draft.ts";
 import { beginChange, saveDraft } from "./edit.ts";
@@ -45,14 +51,14 @@ const answerShape = z.object({
     .transform((all) => all.slice(0, 5)),
 });
 
-/** A condition on `memories`. */
+/** A condition on `memories`: the notes that are ready to become skills. */
 export function candidatesOf({ tenant, agent }: Omit<SkillLocation, "audience">, audience?: string): SQL {
   return sql`tenant = ${tenant} and agent = ${agent} and ${audience ? sql`audience = ${audience}` : sql`true`}
     and recall_count >= 5 and quality >= 0.7 and tier <> 'core' and target <> 'user' and not archived
     and tried_version is distinct from version and not exists (select from talaria.skill_links where memory_id = memories.id)`;
 }
 
-/** Whether this is the first to say so of the note as it was read. */
+/** Marks this version of the note as tried. Returns false if it has changed, or was already marked. */
 async function markTried(db: Db, note: Note): Promise<boolean> {
   const marked = await db
     .update(memories)
@@ -109,7 +115,7 @@ async function draftFrom(
   return { ...draft, entities: answer.linked_entities };
 }
 
-/** Nothing, if the note changed or the name was taken while the model worked. */
+/** Stores the skill. Returns nothing if the note changed or the name was taken while the model worked. */
 function keep(
   { tenant, caller }: CrystalliseContext,
   location: SkillLocation,

@@ -15,7 +15,7 @@ const MAX_SKILL_CHARS = 32_000;
 const MAX_DESCRIPTION_CHARS = 1024;
 const MAX_KEYWORDS = 20;
 const MAX_KEYWORD_CHARS = 100;
-/** They are routes of the API. */
+/** These names are taken by routes of the API. */
 const RESERVED = ["candidates", "crystallize"];
 
 function isSkillName(name: string): boolean {

@@ -44,7 +44,7 @@ export function expectWritable(agent: AgentConfig, name: string): void {
     throw conflict(`${name} is one of the agent's read-only skills. Choose another name.`);
 }
 
-/** Its number is past every earlier one, and at least `least`. */
+/** Adds a version and puts it in use. Its number is above every earlier one, and at least `least`. */
 async function addVersion(
   tx: Db,
   key: SkillKey,
@@ -73,7 +73,7 @@ async function settled(tx: Db, key: SkillKey): Promise<Skill> {
   return skill;
 }
 
-/** Follows `beginChange`. The text in use, saved again, keeps its version and so its score. */
+/** Call it after `beginChange`. The text in use, saved again, keeps its version and so its score. */
 export async function saveDraft(
   tx: Db,
   location: SkillLocation,
@@ -119,7 +119,7 @@ export async function rollBack(
   return putBack(tx, await getSkill(tx, key), version, provenance.now);
 }
 
-/** Follows `beginChange`. */
+/** Call it after `beginChange`. */
 export async function putBack(tx: Db, skill: Skill, version: number | undefined, now: Date): Promise<Skill> {
   const wanted = (await skillHistory(tx, skill)).find((kept) =>
     version === undefined ? kept.version < skill.version : kept.version === version,
@@ -129,7 +129,7 @@ export async function putBack(tx: Db, skill: Skill, version: number | undefined,
   throw conflict(`${skill.name} has no earlier version.`);
 }
 
-/** Follows `beginChange` in the shared location. Retires the version in use and its shared copy, or undoes that. */
+/** Call it after `beginChange` in the shared location. Retires the version in use and its shared copy, or undoes that. */
 export async function setRetired(tx: Db, skill: Skill, retired: boolean): Promise<Skill> {
   const { copy } = await findSharing(tx, skill);
   const reached = copy ? [skill, copy] : [skill];
@@ -159,7 +159,7 @@ export async function unshare(tx: Db, key: SkillKey, provenance: Provenance): Pr
   return removeSharedCopies(tx, key);
 }
 
-/** Follows `beginChange` in the shared location. Pins the version in use there, with only the global ones of its notes. */
+/** Call it after `beginChange` in the shared location. Pins the version in use there, with only the global ones of its notes. */
 export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<Skill> {
   const there = { ...key, audience: SHARED };
   const old = await findSkill(tx, there);
@@ -181,7 +181,7 @@ export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<S
   return getSkill(tx, there);
 }
 
-/** Follows `beginChange` in the shared location. `key` is an audience's skill, or its shared copy. Returns the former. */
+/** Call it after `beginChange` in the shared location. `key` is an audience's skill, or its shared copy. Returns the former. */
 export async function removeSharedCopies(tx: Db, key: SkillKey): Promise<Skill> {
   const named = await getSkill(tx, key);
   const [own] =

@@ -4,15 +4,13 @@ import { randomUUID } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
 import { rows } from "../../db/database.ts";
-import type { MessageKey } from "../../kernel/index.ts";
-import { type AgentTarget, ask } from "../../kernel/index.ts";
+import { type AgentTarget, ask, type MessageKey } from "../../kernel/index.ts";
 import type { Addition, Turn } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import { Refusal } from "../../text/refusal.ts";
-import type { NoteSummary } from "../memory/index.ts";
-import { markRecalled, notesElement, sourceOfNote } from "../memory/index.ts";
+import { markRecalled, type NoteSummary, notesElement, sourceOfNote } from "../memory/index.ts";
 import type { Skill } from "./store.ts";
 import { fillTemplate } from "./template.ts";
 import { beginTrial } from "./trials.ts";
@@ -44,7 +42,7 @@ export function execute(
   return ask({ tenant, agent, text, userId, sessionId: skill.name, extra: { skill: execution } });
 }
 
-/** The caller's own words, so they go with the message and outlast the erasure of a note. */
+/** Returns the `context` that the caller gave. It is stored with the message, so erasing a note leaves it. */
 export function executionContext(turn: Turn): string | undefined {
   const context = executionOf(turn)?.context ?? "";
   return isBlank(context) ? undefined : element("context", {}, context);

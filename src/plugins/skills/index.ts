@@ -7,8 +7,7 @@ import { textOf } from "../../models/model.ts";
 import type { Ending, InTransaction, Tool, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { DAY_MS } from "../../text/time.ts";
-import type { ReviewContext, ReviewPlugin } from "../memory/index.ts";
-import { scopeOf } from "../memory/index.ts";
+import { type ReviewContext, type ReviewPlugin, scopeOf } from "../memory/index.ts";
 import { scoreRating, skillsCommand } from "./commands.ts";
 import { crystalliseAll } from "./crystallise.ts";
 import { eraseSkills } from "./erase.ts";
@@ -63,7 +62,10 @@ export const skillsPlugin: ReviewPlugin = {
   },
 };
 
-/** Decided from the journal alone, so that it holds for a turn that another worker began. */
+/**
+ * Scores the skills that the turn used. It reads only the journal, so it also works for a turn that another
+ * worker began.
+ */
 function endTrials(turn: Turn, ending: Ending): InTransaction | undefined {
   const results = turn.steps.filter((step): step is ResultStep => step.kind === "result");
   const builtIn = (name: string): string =>

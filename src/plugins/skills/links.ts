@@ -10,7 +10,10 @@ import { IN_USE, SHARED, type Skill } from "./store.ts";
 const ACTIVE_DEGREE = 5;
 const RETIRED_DECAY = 1.2;
 
-/** Sets both values afresh from the linked skills as they now stand, so that nothing compounds. */
+/**
+ * Sets the notes' `degree` and `decay_rate` from the present status of their skills. Running it twice changes
+ * nothing more.
+ */
 export async function followStatus(tx: Db, memoryIds: string[]): Promise<void> {
   if (memoryIds.length === 0) return;
   const these = sql`id = any (${uuidArray(memoryIds)})`;

@@ -27,7 +27,7 @@ export async function consult(
   return reply.stop === "end" ? clean(textOf(reply.content)) : "";
 }
 
-/** A pass is those two lines and no other, so an answer that quotes the draft never is one. */
+/** Only an answer of exactly a verdict line and a reason line passes, so one that quotes the draft cannot. */
 export function readVerdict(answer: string): ReviewVerdict {
   const lines = answer.split("\n").flatMap((line) => line.trim() || []);
   const says = (verdict: RegExp): boolean => lines.some((line) => verdict.test(line));

@@ -5,8 +5,7 @@ import { z } from "zod";
 import type { Db } from "../../db/database.ts";
 import { agentOf, listOf, pageOf, paging } from "../../http/api/fields.ts";
 import { recordAudit } from "../../kernel/index.ts";
-import type { Route, RouteCall } from "../../sdk/http.ts";
-import { defineRoute } from "../../sdk/http.ts";
+import { defineRoute, type Route, type RouteCall } from "../../sdk/http.ts";
 import { conflict } from "../../text/refusal.ts";
 import { provenanceOfCall, provenanceShape, versionNumber } from "../memory/index.ts";
 import {
@@ -71,7 +70,7 @@ function audited(
   });
 }
 
-/** Follows `beginChange`. */
+/** Call it after `beginChange`. */
 async function write(
   tx: Db,
   call: RouteCall<unknown, unknown, Fields>,

@@ -20,7 +20,7 @@ export function scoreOf({ successes, failures }: Pick<SkillVersion, "successes" 
   return { alpha, beta, eta: alpha / (alpha + beta), trials: successes + failures, successes };
 }
 
-/** These two are of a row of `skill_versions`. The division is decimal, so 4 / 5 is not above 0.8. */
+/** The score and the status of a row of `skill_versions`. The division is decimal, so 4 / 5 is not above 0.8. */
 export const ETA = sql.raw("(1.0 + successes) / (2 + successes + failures)");
 
 export const STATUS: SQL<Status> = sql`case when retired then 'retired' when ${ETA} > ${sql.raw(String(ACTIVE_ABOVE))} then 'active'

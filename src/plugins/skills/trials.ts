@@ -6,8 +6,7 @@ import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
 import { refreshPrefixes } from "../../kernel/index.ts";
 import type { Ending, Tenant, Turn } from "../../sdk/plugin.ts";
-import type { MemoryScope, Provenance } from "../memory/index.ts";
-import { provenanceOf } from "../memory/index.ts";
+import { type MemoryScope, type Provenance, provenanceOf } from "../memory/index.ts";
 import { followStatus } from "./links.ts";
 import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";
 
@@ -21,7 +20,7 @@ export const ANSWERS: Partial<Record<Ending["reason"], boolean>> = {
   repeat_limit: false,
 };
 
-/** Nothing, if the turn is no trial. */
+/** Returns whether the trial succeeded, or nothing if the turn does not count as one. */
 export function outcomeOf({ reason }: Ending, steps: readonly Step[]): boolean | undefined {
   return ANSWERS[reason] && !steps.findLast((step) => step.kind === "result")?.isError;
 }
@@ -129,7 +128,7 @@ export async function recordTrial(
     const changed = await count(tx, tried.current.id, success, null, provenance.now);
     return { changed, skill: await getSkill(tx, key) };
   });
-  // Only now, since conversations are never waited for while a name is locked.
+  // This follows the commit, because the lock order forbids waiting for a conversation while a name is locked.
   for (const each of changed) await tenant.db.transaction((tx) => relist(tx, each, provenance));
   return skill;
 }

@@ -4,8 +4,7 @@ import { and, eq } from "drizzle-orm";
 import { z } from "zod";
 import { agentOf, listOf, pageOf, paging } from "../../http/api/fields.ts";
 import { awaitAnswer, recordAudit } from "../../kernel/index.ts";
-import type { Route } from "../../sdk/http.ts";
-import { defineRoute } from "../../sdk/http.ts";
+import { defineRoute, type Route } from "../../sdk/http.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { conflict } from "../../text/refusal.ts";
 import {

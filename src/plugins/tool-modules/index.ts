@@ -54,7 +54,7 @@ async function load({ path, export: name }: NonNullable<ToolEntry["module"]>): P
   return exported as ToolFunction;
 }
 
-/** Finds at start-up what would otherwise fail in a turn. */
+/** Loads each module and schema at start-up, so that a broken one is found then and not in a turn. */
 async function check(agent: AgentConfig, where: string): Promise<void> {
   const blame = (part: string) => (error: unknown) => {
     throw new SetupError(`${where}: ${part}: ${messageOf(error)}`);

@@ -13,7 +13,7 @@ export { folderSkillElement, readSupportFile, supportPaths } from "./skill-files
 export { workspaceOf } from "./workspace.ts";
 export { workspacePath } from "./workspace-paths.ts";
 
-/** Every request pays for these, so they are few. */
+/** The tools that an agent gets by default. Their descriptions are in every request, so they are few. */
 const STANDARD = new Set(["read_file", "write_file", "replace", "list_directory"]);
 
 export const workspacePlugin: Plugin = {

@@ -3,8 +3,7 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import { MAX_OUTPUT_CHARS } from "../../agent/output.ts";
-import type { CallContext, ToolOutput, ToolTemplate } from "../../agent/tool.ts";
-import { toolTemplate } from "../../agent/tool.ts";
+import { type CallContext, type ToolOutput, type ToolTemplate, toolTemplate } from "../../agent/tool.ts";
 import { documentText, readDocument, UnreadableDocument, wordsOrMedia } from "../../documents/index.ts";
 import type { Spender } from "../../kernel/index.ts";
 import type { Tool } from "../../sdk/plugin.ts";
