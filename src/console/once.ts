@@ -13,7 +13,11 @@ const PATIENCE_MS = 30_000;
 
 type PostHandler = NonNullable<Page["post"]>;
 
-export async function postOnce(session: Session, visit: Visit, post: PostHandler): ReturnType<PostHandler> {
+export async function postOnce(
+  session: Session,
+  visit: Visit,
+  post: PostHandler,
+): Promise<Awaited<ReturnType<PostHandler>>> {
   const {
     tenant: { db },
     form,

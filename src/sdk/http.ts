@@ -2,7 +2,7 @@
 import type { HtmlEscapedString } from "hono/utils/html";
 import type { z } from "zod";
 import type { Locale, Localized } from "../text/locale.ts";
-import type { Tenant } from "./plugin.ts";
+import type { Awaitable, Tenant } from "./plugin.ts";
 
 export interface RouteCall<Params = unknown, Query = unknown, Body = unknown, Settings = unknown> {
   /** The API key decides it, and never the request. */
@@ -40,7 +40,7 @@ export interface Route<
   /** Throw `Refusal` for an error that the caller should see. */
   handle(
     call: RouteCall<z.output<Params>, z.output<Query>, z.output<Body>, Settings>,
-  ): Promise<z.input<Reply>>;
+  ): Awaitable<z.input<Reply>>;
 }
 
 /** Gives a route's handler the types of its schemas. */
@@ -109,7 +109,7 @@ export interface Page<Settings = unknown> {
   /** The path of the entry to mark in the navigation. The default is the first segment of `path`. */
   section?: string;
   /** Returns what to show, or a response of its own, such as a file to download. */
-  get?(visit: Visit<Settings>): View | Response | Promise<View | Response>;
+  get?(visit: Visit<Settings>): Awaitable<View | Response>;
   /** Returns the path to go to next, with a `notice` to show there once; or a view, or a response of its own. */
-  post?(visit: Visit<Settings>): Promise<string | { to: string; notice: string } | View | Response>;
+  post?(visit: Visit<Settings>): Awaitable<string | { to: string; notice: string } | View | Response>;
 }

@@ -12,7 +12,7 @@ import type { Locale, Localized } from "../text/locale.ts";
 import type { ChannelDefinition, Finding } from "./channel.ts";
 import type { Page, Route } from "./http.ts";
 
-type Awaitable<T> = T | Promise<T>;
+export type Awaitable<T> = T | Promise<T>;
 
 export interface Plugin<Settings = unknown> {
   /** Names the plug-in in errors, and files its settings and storage. */
@@ -50,8 +50,13 @@ export interface Plugin<Settings = unknown> {
   check?(tenant: TenantSettings<Settings>): Awaitable<Finding[]>;
 }
 
-/** Gives a plug-in its types. */
-export function definePlugin<Settings>(plugin: Plugin<Settings>): Plugin<Settings> {
+/**
+ * Gives a plug-in its types. The type of `tenant.settings` comes from `settings`. To have it inside `defineRoute`
+ * too, name it: `definePlugin<MySettings>(…)`.
+ */
+export function definePlugin<Settings>(
+  plugin: { settings?: z.ZodType<Settings> } & NoInfer<Plugin<Settings>>,
+): Plugin<Settings> {
   return plugin;
 }
 

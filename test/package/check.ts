@@ -21,7 +21,7 @@ const sources: Record<string, (dir: string) => string> = {
   git: () => `git+file://${process.cwd()}`,
 };
 
-const TYPED_PLUGIN = `import { definePlugin, defineTool, z } from "talaria/plugin";
+const TYPED_PLUGIN = `import { definePlugin, defineRoute, defineTool, z } from "talaria/plugin";
 export default definePlugin({
   name: "typed",
   settings: z.object({ greeting: z.string() }),
@@ -29,8 +29,9 @@ export default definePlugin({
     // @ts-expect-error The database is no part of the API.
     tenant.db;
     const input = z.object({ name: z.string() });
-    return [defineTool({ name: "greet", description: "", input, run: async ({ name }) => tenant.settings.greeting + name.trim() })];
+    return [defineTool({ name: "greet", description: "", input, run: ({ name }) => tenant.settings.greeting + name.trim() })];
   },
+  routes: [defineRoute({ method: "get", path: "/name", summary: "", reply: z.string(), handle: ({ tenant }) => tenant.name })],
 });
 `;
 
