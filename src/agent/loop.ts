@@ -42,7 +42,7 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
     const said = replies.map((reply) => textOf(reply.content)).findLast((text) => !isBlank(text)) ?? "";
     if (last) {
       const closed = last === journal.current.at(-1) && callsOf(last).length === 0 && last.stop !== "pause";
-      if (closed) return { ...conclude(run, replies.slice(0, -1), last), unsaved: [] };
+      if (closed) return { ...finalOutcome(run, replies.slice(0, -1), last), unsaved: [] };
       await runCalls(run, last);
       if (isDeferred(journal.current, last)) return { reason: "deferred", text: "", iterations, unsaved: [] };
       const stopped = stoppedByTool(run, last);
@@ -58,13 +58,13 @@ export async function runAgent<Tx>(run: Run<Tx>): Promise<Outcome> {
       await journal.append(step, userStep(prompt("loop/call-cut-off")));
     else {
       const reminder = reminderFor(run, replies, step);
-      if (!reminder) return conclude(run, replies, step);
+      if (!reminder) return finalOutcome(run, replies, step);
       await journal.append(step, userStep(reminder));
     }
   }
 }
 
-function conclude<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): Outcome {
+function finalOutcome<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): Outcome {
   const ended = { iterations: step.iteration, unsaved: [step] };
   if (step.stop === "refusal") return { ...ended, reason: "refused", text: "" };
   const text = answerOf(run, earlier, textOf(step.content));
@@ -84,7 +84,7 @@ function reminderFor<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): s
   if (silence === "refused" && declinesToReply(textOf(step.content))) return prompt("loop/must-reply");
   const worked =
     earlier.length > 0 || step.content.some((block) => block.type === "text" && block.phase === "commentary");
-  return worked && isBlank(conclude(run, earlier, step).text) ? prompt("loop/no-answer") : undefined;
+  return worked && isBlank(finalOutcome(run, earlier, step).text) ? prompt("loop/no-answer") : undefined;
 }
 
 function stoppedByTool<Tx>(

@@ -6,7 +6,7 @@ import { element, prompt } from "../text/prompts.ts";
 import type { Compaction } from "./compaction.ts";
 import { withoutMiddle } from "./output.ts";
 import type { Step } from "./steps.ts";
-import type { View } from "./view.ts";
+import type { HistoryView } from "./view.ts";
 
 const RESULT_CHARS = 2000;
 const MESSAGE_CHARS = 50_000;
@@ -17,7 +17,7 @@ const MAX_SPLITS = 4;
 /** Throws a `ModelError` unless the model writes a summary, which must be whole unless `mayBeCutOff`. */
 export function summarise(
   compaction: Compaction,
-  { summary, steps }: View,
+  { summary, steps }: HistoryView,
   signal: AbortSignal,
   mayBeCutOff: boolean,
 ): Promise<string> {

@@ -9,13 +9,13 @@ import type { Step, SummaryStep } from "./steps.ts";
 
 const SHRUNK_CHARS = 600;
 
-export interface View {
+export interface HistoryView {
   summary: SummaryStep | undefined;
   /** One for each of the history's last steps. */
   steps: Step[];
 }
 
-export function viewOf(history: readonly Step[]): View {
+export function viewOf(history: readonly Step[]): HistoryView {
   const at = history.findLastIndex((step) => step.kind === "summary");
   const summary = history[at]?.kind === "summary" ? history[at] : undefined;
   const steps = history.slice(summary ? Math.max(0, at - summary.keep) : 0);

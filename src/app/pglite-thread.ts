@@ -15,9 +15,9 @@ export interface Statement {
   unparsed?: number[];
 }
 
-export type Request = Statement | "close";
+export type ThreadRequest = Statement | "close";
 
-export type Response =
+export type ThreadResponse =
   | { result: Pick<Results, "rows" | "affectedRows"> }
   | { error: { message: string } }
   | { notification: { channel: string; payload: string } };
@@ -42,7 +42,7 @@ if (path && !existsSync(path)) {
   await rename(`${path}.new`, path);
 }
 const pglite = await PGlite.create(path, { extensions: { btree_gin }, ...QUICK_BYTES });
-const respond = (response: Response): void => parentPort?.postMessage(response);
+const respond = (response: ThreadResponse): void => parentPort?.postMessage(response);
 pglite.onNotification((channel, payload) => respond({ notification: { channel, payload } }));
 
 function exchange(...messages: Uint8Array[]): ReturnType<PGlite["execProtocolStream"]> {
@@ -83,7 +83,7 @@ async function run({ text, params, rowMode, unparsed = [] }: Statement): Promise
   return parse.parseResults(messages, pglite.parsers, { rowMode, parsers })[0];
 }
 
-async function serve(request: Request): Promise<void> {
+async function serve(request: ThreadRequest): Promise<void> {
   try {
     const { rows = [], affectedRows } =
       (request === "close" ? await pglite.close() : await run(request)) ?? {};
@@ -96,6 +96,6 @@ async function serve(request: Request): Promise<void> {
 }
 
 let served = Promise.resolve();
-parentPort?.on("message", (request: Request) => {
+parentPort?.on("message", (request: ThreadRequest) => {
   served = served.then(() => serve(request));
 });

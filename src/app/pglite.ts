@@ -3,16 +3,16 @@
 import { EventEmitter } from "node:events";
 import { Worker } from "node:worker_threads";
 import type { QueryOptions, Results } from "@electric-sql/pglite";
-import type { Request, Response } from "./pglite-thread.ts";
+import type { ThreadRequest, ThreadResponse } from "./pglite-thread.ts";
 
-type Result = Pick<Results, "rows" | "affectedRows">;
+type StatementResult = Pick<Results, "rows" | "affectedRows">;
 
-interface Session {
-  query(text: string, params?: readonly unknown[], options?: QueryOptions): Promise<Result>;
+interface PgliteSession {
+  query(text: string, params?: readonly unknown[], options?: QueryOptions): Promise<StatementResult>;
 }
 
-export interface PGliteClient extends Session {
-  transaction<T>(work: (session: Session) => Promise<T>): Promise<T>;
+export interface PGliteClient extends PgliteSession {
+  transaction<T>(work: (session: PgliteSession) => Promise<T>): Promise<T>;
   /** Emits `notification`. */
   events: EventEmitter;
   close(): Promise<void>;
@@ -27,26 +27,26 @@ export function startPGlite(path: string | undefined): PGliteClient {
   });
   const events = new EventEmitter().setMaxListeners(0);
   /** The thread answers in the order of the requests. */
-  const waiting: { resolve(result: Result): void; reject(error: Error): void }[] = [];
+  const waiting: { resolve(result: StatementResult): void; reject(error: Error): void }[] = [];
   let ended: Error | undefined;
   const end = (error: Error): void => {
     ended ??= error;
     for (const { reject } of waiting.splice(0)) reject(ended);
   };
   thread.on("error", end).on("exit", () => end(new Error("The embedded database is closed.")));
-  thread.on("message", (response: Response) => {
+  thread.on("message", (response: ThreadResponse) => {
     if ("notification" in response) events.emit("notification", response.notification);
     else if ("error" in response) waiting.shift()?.reject(Object.assign(new Error(), response.error));
     else waiting.shift()?.resolve(withBuffers(response.result));
   });
-  const send = (request: Request): Promise<Result> =>
+  const send = (request: ThreadRequest): Promise<StatementResult> =>
     new Promise((resolve, reject) => {
       if (ended) throw ended;
       thread.postMessage(request);
       waiting.push({ resolve, reject });
     });
   // Drizzle's parsers all leave their text as it is.
-  const query: Session["query"] = (text, params, { rowMode, parsers = {} } = {}) =>
+  const query: PgliteSession["query"] = (text, params, { rowMode, parsers = {} } = {}) =>
     send({ text, params, rowMode, unparsed: Object.keys(parsers).map(Number) });
 
   /** There is one connection, so everything else waits for an open transaction. */
@@ -65,7 +65,10 @@ export function startPGlite(path: string | undefined): PGliteClient {
   };
 }
 
-async function inTransaction<T>(query: Session["query"], work: (session: Session) => Promise<T>): Promise<T> {
+async function inTransaction<T>(
+  query: PgliteSession["query"],
+  work: (session: PgliteSession) => Promise<T>,
+): Promise<T> {
   let open = true;
   await query("begin");
   try {
@@ -84,7 +87,7 @@ async function inTransaction<T>(query: Session["query"], work: (session: Session
 }
 
 /** A `Buffer` arrives from another thread as a plain array of bytes. */
-function withBuffers(result: Result): Result {
+function withBuffers(result: StatementResult): StatementResult {
   for (const row of result.rows) {
     for (const [key, value] of Object.entries(row))
       if (value instanceof Uint8Array) row[key] = Buffer.from(value.buffer, value.byteOffset, value.length);

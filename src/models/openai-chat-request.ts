@@ -12,7 +12,7 @@ type WireMessage = OpenAI.ChatCompletionMessageParam;
 /** What Gemini documents for a call that another model made. */
 const UNSIGNED = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };
 
-interface Writing {
+interface WireContext {
   dialect: Dialect;
   /** Marks what this provider attached to its replies. */
   mark: string;
@@ -25,13 +25,13 @@ export function toWire(
   dialect: Dialect,
   mark: string,
 ): Pick<OpenAI.ChatCompletionCreateParams, "messages" | "tools"> {
-  const writing: Writing = { dialect, mark, ids: new Map() };
+  const context: WireContext = { dialect, mark, ids: new Map() };
   const inFirstMessage: Part[] = system && dialect.noSystemRole ? [{ type: "text", text: system }] : [];
   const opening: WireMessage[] = system && !dialect.noSystemRole ? [{ role: "system", content: system }] : [];
   const turns = messages.flatMap(({ role, content }, index) =>
     role === "assistant"
-      ? fromAssistant(content, writing)
-      : fromUser(index === 0 ? [...inFirstMessage, ...content] : content, writing),
+      ? fromAssistant(content, context)
+      : fromUser(index === 0 ? [...inFirstMessage, ...content] : content, context),
   );
   const functions = tools.map(({ name, description, inputSchema }) => ({
     type: "function" as const,
@@ -40,7 +40,7 @@ export function toWire(
   return { messages: [...opening, ...turns], ...(functions.length ? { tools: functions } : {}) };
 }
 
-function fromUser(content: (Part | CallResult)[], { dialect, ids }: Writing): WireMessage[] {
+function fromUser(content: (Part | CallResult)[], { dialect, ids }: WireContext): WireMessage[] {
   const wire = content
     .filter((block) => block.type === "result")
     .map(
@@ -59,8 +59,8 @@ function fromUser(content: (Part | CallResult)[], { dialect, ids }: Writing): Wi
   return [...wire, { role: "user", content: toContent(parts) }];
 }
 
-function fromAssistant(content: ReplyBlock[], writing: Writing): WireMessage[] {
-  const { dialect, mark } = writing;
+function fromAssistant(content: ReplyBlock[], context: WireContext): WireMessage[] {
+  const { dialect, mark } = context;
   const text = textOf(content);
   const calls = content.filter((block) => block.type === "call");
   if (!text && calls.length === 0) return [];
@@ -77,7 +77,7 @@ function fromAssistant(content: ReplyBlock[], writing: Writing): WireMessage[] {
   const tool_calls = calls.map(({ id, name, input }, index) => ({
     ...(dialect.signsCalls && index === 0 ? UNSIGNED : {}),
     ...onCalls[index],
-    id: wireId(id, onCalls[index]?.id as string | undefined, writing),
+    id: wireId(id, onCalls[index]?.id as string | undefined, context),
     type: "function" as const,
     function: { name, arguments: JSON.stringify(input) },
   }));
@@ -85,7 +85,7 @@ function fromAssistant(content: ReplyBlock[], writing: Writing): WireMessage[] {
 }
 
 /** `original` is the provider's own id, which is used unless it has given that to an earlier call too. */
-function wireId(id: string, original: string | undefined, { dialect, ids }: Writing): string {
+function wireId(id: string, original: string | undefined, { dialect, ids }: WireContext): string {
   const chosen = original && ![...ids.values()].includes(original) ? original : id;
   const sent = dialect.shortCallIds && !/^[a-z\d]{9}$/i.test(chosen) ? sha256(id).slice(0, 9) : chosen;
   ids.set(id, sent);

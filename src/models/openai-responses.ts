@@ -15,7 +15,7 @@ import { dataUrl, failureIn, meter, openProvider, resultText } from "./openai.ts
 import { providerParameters } from "./parameters.ts";
 
 type Item = OpenAI.Responses.ResponseInputItem;
-type Response = OpenAI.Responses.Response;
+type WireResponse = OpenAI.Responses.Response;
 
 export function responsesModel(config: LlmConfig): Model {
   const provider = openProvider(config);
@@ -98,8 +98,8 @@ function toContent(part: Part): OpenAI.Responses.ResponseInputContent {
 async function readEvents(
   events: AsyncIterable<OpenAI.Responses.ResponseStreamEvent>,
   onText?: (delta: string) => void,
-): Promise<Response> {
-  const done: Response["output"] = [];
+): Promise<WireResponse> {
+  const done: WireResponse["output"] = [];
   let inCommentary = false;
   for await (const event of events) {
     if (event.type === "response.output_item.added")
@@ -119,7 +119,7 @@ async function readEvents(
   throw new Error("The stream ended before the reply did.");
 }
 
-function read(response: Response, usage: Usage, mark: string): Pick<Reply, "content" | "stop"> {
+function read(response: WireResponse, usage: Usage, mark: string): Pick<Reply, "content" | "stop"> {
   meter(usage, response.usage);
   if (response.status === "failed" || response.error) throw failureIn(response.error);
   const content = response.output.flatMap((item): ReplyBlock[] => {

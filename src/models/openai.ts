@@ -32,7 +32,7 @@ export interface Exchange {
   usage: Usage;
 }
 
-export interface Provider {
+export interface OpenAiApi {
   name: string;
   /** Marks the reasoning that it wrote, which no other may be sent. */
   mark: string;
@@ -43,7 +43,7 @@ export interface Provider {
   ): Promise<Reply>;
 }
 
-export function openProvider(config: LlmConfig): Provider {
+export function openProvider(config: LlmConfig): OpenAiApi {
   const name = config.model ?? DEFAULT_MODEL;
   const baseURL = config.base_url ?? OPENAI_URL;
   const isOpenAi = baseURL === OPENAI_URL;

@@ -20,7 +20,7 @@ export interface Weighted {
 }
 
 /** A query as one scope sees it. */
-export interface Plan {
+export interface QueryPlan {
   scopeId: string;
   /** How many entries the scope has. */
   total: number;
@@ -54,7 +54,7 @@ export async function planFilteredSearch(
   scope: string,
   terms: string[],
   filter: SQL,
-): Promise<Plan | undefined> {
+): Promise<QueryPlan | undefined> {
   const found = await rows<{ id: string; total: number; mean: number; term: string; entries: number }>(
     db,
     sql`with scope as materialized (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
@@ -93,7 +93,7 @@ export async function planSearch(
   tenant: string,
   scope: string,
   terms: string[],
-): Promise<Plan | undefined> {
+): Promise<QueryPlan | undefined> {
   const found = await rows<{
     id: string;
     total: number;
@@ -123,7 +123,7 @@ export async function planSearch(
 }
 
 /** Marks the plan's stems, which `possibleStems` gave. A stem is no rarer a find than its word as it is written. */
-export function withStems(plan: Plan | undefined, stems: Map<string, string>): Plan | undefined {
+export function withStems(plan: QueryPlan | undefined, stems: Map<string, string>): QueryPlan | undefined {
   const terms = plan?.terms.map((found) => {
     const word = stems.get(found.term);
     const written = plan.terms.find(({ term }) => term === word) ?? found;
@@ -137,7 +137,7 @@ export function holdsAny(terms: string[]): SQL {
   return sql`e.vector @@ ${terms.map((term) => `'${term}'`).join("|")}::tsquery`;
 }
 
-export function rarest({ terms }: Plan): Weighted[] {
+export function rarest({ terms }: QueryPlan): Weighted[] {
   let matches = 0;
   return terms.filter(({ entries }, index) => {
     matches += entries;
@@ -147,7 +147,7 @@ export function rarest({ terms }: Plan): Weighted[] {
 
 /** The best entries that hold one of `among`, each word counted once. `boost` and `filter` may refer to the entry as `e`. */
 export function candidates(
-  plan: Plan,
+  plan: QueryPlan,
   among: Weighted[],
   limit: number,
   boost: SQL = sql`1`,
@@ -168,13 +168,13 @@ export function candidates(
 }
 
 /** The columns of `Counted`, for the entry `e`. */
-export function countedColumns({ terms }: Pick<Plan, "terms">): SQL {
+export function countedColumns({ terms }: Pick<QueryPlan, "terms">): SQL {
   return sql`e.length, (select json_object_agg(lexeme, cardinality(positions))
     from unnest(ts_filter(setweight(e.vector, 'A', ${textArray(terms.map(({ term }) => term))}), '{a}'))) as counts`;
 }
 
 /** One score for each of the plan's words. */
-export function termScores({ terms, meanLength }: Plan, { length, counts }: Counted): number[] {
+export function termScores({ terms, meanLength }: QueryPlan, { length, counts }: Counted): number[] {
   const damping = K1 * (1 - B + (B * length) / meanLength);
   const scores = new Map<string, number>();
   for (const { term, weight, word = term } of terms) {

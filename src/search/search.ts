@@ -8,10 +8,10 @@ import {
   type Counted,
   candidates,
   countedColumns,
-  type Plan,
   partOf,
   planFilteredSearch,
   planSearch,
+  type QueryPlan,
   rarest,
   termScores,
   type Weighted,
@@ -114,13 +114,13 @@ async function byWords(
 }
 
 /** One form of each word that the entry holds. */
-function heldBy({ terms }: Plan, { counts }: Counted): Weighted[] {
+function heldBy({ terms }: QueryPlan, { counts }: Counted): Weighted[] {
   const held = terms.filter(({ term }) => counts && Object.hasOwn(counts, term));
   return [...new Map(held.map((form) => [form.word ?? form.term, form])).values()];
 }
 
 /** One everyday word out of a long question says nothing of its subject. */
-function isWeak(held: Weighted[], asked: number, { total }: Plan): boolean {
+function isWeak(held: Weighted[], asked: number, { total }: QueryPlan): boolean {
   const [only] = held;
   return !only || (held.length === 1 && asked >= 4 && only.entries > Math.max(2, total / 5));
 }

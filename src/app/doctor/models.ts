@@ -21,11 +21,11 @@ const TOOL = {
   inputSchema: { type: "object", properties: { day: { type: "string" } } },
 };
 
-type Note = Omit<Finding, "subject">;
+type ModelFinding = Omit<Finding, "subject">;
 
 /** What one model showed, which holds for every agent that uses it. */
-interface Trial {
-  notes: Note[];
+interface ModelTrial {
+  notes: ModelFinding[];
   window?: Awaited<ReturnType<typeof servedWindow>>;
 }
 
@@ -33,7 +33,7 @@ export type ModelCheck = (tenant: TenantConfig, name: string, agent: AgentConfig
 
 /** Tenants often share a key, and one conversation tells as much as hundreds, so each model is tried once. */
 export function modelCheck(db: Db | undefined): ModelCheck {
-  const trials = new Map<string, Trial>();
+  const trials = new Map<string, ModelTrial>();
   return async function* (tenant, name, agent) {
     const charge = async ({ usage, model }: Reply): Promise<void> => {
       const day = localDay(new Date(), tenant.timezone);
@@ -67,10 +67,10 @@ async function tryModel(
   llm: LlmConfig,
   withTools: boolean,
   charge: (reply: Reply) => Promise<void>,
-): Promise<Trial> {
+): Promise<ModelTrial> {
   const opened = await openModel({ ...llm, idle_timeout: Math.min(llm.idle_timeout, SILENCE_SECONDS) });
   const model = withDeadline(opened, Math.min(llm.timeout ?? CALL_SECONDS, CALL_SECONDS));
-  const warnings: Note[] = [];
+  const warnings: ModelFinding[] = [];
   try {
     const called = await converse(model, withTools, charge, (text) => warnings.push({ level: "warn", text }));
     if (withTools && !called) {
@@ -124,7 +124,7 @@ async function converse(
   return calls.length > 0;
 }
 
-function checkWindow({ window }: Trial, { compaction }: AgentConfig): Note[] {
+function checkWindow({ window }: ModelTrial, { compaction }: AgentConfig): ModelFinding[] {
   if (!window || window.tokens >= compaction.window) return [];
   return [
     {

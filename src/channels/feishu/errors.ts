@@ -16,10 +16,10 @@ const STALE_SEQUENCE = 300317;
 /** A card that was just created is unknown to the messages API for a moment. */
 const CARD_NOT_READY = /card_?id is invalid/i;
 
-type Fixes = [codes: number[], fix: string][];
+type FixByCode = [codes: number[], fix: string][];
 
 /** These refusals would meet a message to any chat. */
-const APP_FIXES: Fixes = [
+const APP_FIXES: FixByCode = [
   [
     [10003, 10014, 10015, 514, 1000040343],
     "Copy app_id and app_secret from Credentials & Basic Info, and set domain to lark for a Lark app.",
@@ -35,7 +35,7 @@ const APP_FIXES: Fixes = [
   [[1000040350], "The app has 50 long connections open. Stop the other programs that use it."],
 ];
 
-const CHAT_FIXES: Fixes = [
+const CHAT_FIXES: FixByCode = [
   [[230002], "Add the bot to the group."],
   [[230013], "Add this person to the app's availability and publish a version."],
   [[230018, 230035], "Ask the group's owner to let the bot post."],

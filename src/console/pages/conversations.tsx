@@ -2,10 +2,10 @@ import { z } from "zod";
 import { eraseConversation } from "../../kernel/conversations/erase-in-batches.ts";
 import { learnNames } from "../../kernel/conversations/names.ts";
 import {
+  type ConversationPreview,
   findConversation,
   listConversations,
   MOST_COUNTED,
-  type Preview,
   previews,
 } from "../../kernel/conversations/transcripts.ts";
 import { recordAudit } from "../../kernel/tenants/audit.ts";
@@ -50,7 +50,7 @@ export const conversationPages: Page[] = [
 
 type State = "paused" | "running" | "waiting" | "failed" | "undelivered" | "delayed" | "idle";
 
-function stateOf({ paused, slot, pending }: Conversation, preview: Preview | undefined): State {
+function stateOf({ paused, slot, pending }: Conversation, preview: ConversationPreview | undefined): State {
   if (paused || pending) return paused ? "paused" : slot === null ? "waiting" : "running";
   if (preview?.lastTurn === "failed") return "failed";
   if (preview?.unsent) return preview.unsent === "failed" ? "undelivered" : "delayed";

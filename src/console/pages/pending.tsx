@@ -21,7 +21,7 @@ const DECISIONS = {
   revoke: { from: "approved", approve: false },
   allow: { from: "denied", approve: true },
 } as const;
-type Decision = keyof typeof DECISIONS;
+type PairingDecision = keyof typeof DECISIONS;
 
 export const pendingPages: Page[] = [
   {
@@ -55,7 +55,7 @@ export const pendingPages: Page[] = [
   {
     path: "/pairings/:code/:decision{(?:approve|deny|revoke|allow)}",
     async post({ tenant, caller, locale, params }) {
-      const [code, decision] = [params.code ?? "", params.decision as Decision];
+      const [code, decision] = [params.code ?? "", params.decision as PairingDecision];
       const { from, approve } = DECISIONS[decision];
       const settled = await tenant.transaction((tx) => settlePairing(tx, caller, { code, from }, approve));
       const pairing = settled ?? (await listPairings(tenant)).find((one) => one.code === code);
@@ -121,7 +121,7 @@ function Decisions({
   visit: Visit;
   pairing: Pairing;
 }): Html {
-  const offered = (Object.keys(DECISIONS) as Decision[]).filter(
+  const offered = (Object.keys(DECISIONS) as PairingDecision[]).filter(
     (decision) => DECISIONS[decision].from === status,
   );
   return (

@@ -5,7 +5,7 @@ import { sourceOfMessage } from "../../kernel/conversations/forget.ts";
 import type { TurnRow } from "../../kernel/conversations/tables.ts";
 import {
   readTranscript,
-  type Send,
+  type SendSummary,
   sendsFor,
   type TranscriptLine,
 } from "../../kernel/conversations/transcripts.ts";
@@ -18,7 +18,7 @@ import { t } from "./words.ts";
 
 export const TRANSCRIPT_PAGE = 100;
 
-interface Options {
+interface TranscriptOptions {
   after: number;
   /** The message that a search found. */
   hit?: number;
@@ -29,12 +29,13 @@ interface Options {
 export async function transcriptOf(
   visit: Visit,
   { id, agent }: Conversation,
-  { after, hit, unnamed }: Options,
+  { after, hit, unnamed }: TranscriptOptions,
 ): Promise<Html[]> {
   const read = await readTranscript(visit.tenant.db, id, after, TRANSCRIPT_PAGE);
   const lines = read.filter(({ seq }) => seq <= after + TRANSCRIPT_PAGE);
   const sends = await sendsFor(visit.tenant.db, id, lines);
-  const ofTurn = (turn: TurnRow | null): Send[] => sends.filter(({ turnId }) => turn && turnId === turn.id);
+  const ofTurn = (turn: TurnRow | null): SendSummary[] =>
+    sends.filter(({ turnId }) => turn && turnId === turn.id);
 
   return lines.flatMap((line) => {
     const { turn, seq, text, createdAt: at } = line;
@@ -136,7 +137,7 @@ interface ReplyProps {
   agent: string;
   text: string;
   at: Date;
-  sends: Send[];
+  sends: SendSummary[];
   turn?: TurnRow | null;
   seq?: number;
   found?: boolean;

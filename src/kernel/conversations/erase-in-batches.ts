@@ -16,7 +16,7 @@ const BATCH_HISTORY = 30_000;
 /** An erasure that has made no progress for this long has lost its process. */
 const STALLED = sql.raw("interval '20 seconds'");
 
-type Request = Pick<typeof erasures.$inferSelect, "kind" | "target" | "caller">;
+type BatchRequest = Pick<typeof erasures.$inferSelect, "kind" | "target" | "caller">;
 
 /** What goes from one conversation, oldest first. */
 export interface ToErase {
@@ -138,7 +138,7 @@ export function batchesOf(chats: ToErase[]): (Batch & { endsUnit: boolean })[] {
 /** `work` calls `progress` before each batch. An erasure that needs none is one transaction, and is never recorded. */
 async function recorded<T>(
   { db, name }: Tenant,
-  request: Request,
+  request: BatchRequest,
   work: (progress: () => Promise<unknown>) => Promise<T>,
 ): Promise<T> {
   const result = await work(() =>

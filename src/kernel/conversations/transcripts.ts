@@ -59,7 +59,7 @@ export function listConversations(
 /** A preview counts no more messages than this. */
 export const MOST_COUNTED = 5000;
 
-export interface Preview {
+export interface ConversationPreview {
   id: string;
   /** The start of the last thing that a person said. */
   speaker: string | null;
@@ -71,9 +71,12 @@ export interface Preview {
   unsent: "failed" | "pending" | null;
 }
 
-export async function previews({ db, name }: Tenant, ids: string[]): Promise<Map<string, Preview>> {
+export async function previews(
+  { db, name }: Tenant,
+  ids: string[],
+): Promise<Map<string, ConversationPreview>> {
   const here = sql`conversation_id = c.id`;
-  const found = await rows<Preview>(
+  const found = await rows<ConversationPreview>(
     db,
     sql`select c.id, m.*, (
           select case when count(*) - dropped <= ${MOST_COUNTED}::int then count(*) - dropped end
@@ -155,7 +158,7 @@ export async function readTranscript(
   });
 }
 
-export interface Send {
+export interface SendSummary {
   turnId: string | null;
   sources: string[];
   status: "pending" | "delivered" | "failed";
@@ -166,7 +169,7 @@ export interface Send {
 }
 
 /** What was sent for these lines, in order: their turns' replies, and what their messages caused outside a turn. */
-export function sendsFor(db: Db, conversationId: string, lines: TranscriptLine[]): Promise<Send[]> {
+export function sendsFor(db: Db, conversationId: string, lines: TranscriptLine[]): Promise<SendSummary[]> {
   const turnIds = uuidArray(lines.flatMap(({ turn }) => turn?.id ?? []));
   const sources = stringArray(lines.map(({ id }) => sourceOfMessage(id)));
   return rows(

@@ -12,20 +12,20 @@ import { t } from "./words.ts";
 
 const NAMES = { up: "good", down: "bad" } as const;
 
-interface Answer {
+interface RatedTurn {
   id: string;
   reason: Ending["reason"];
 }
 
 /** The turn that a thumb names, if it is this audience's, or else the conversation's last with a reply. */
-async function turnMeant(context: CommandContext): Promise<Answer | undefined> {
+async function turnMeant(context: CommandContext): Promise<RatedTurn | undefined> {
   const { tenant, conversation } = context;
   const named = z.guid().safeParse(lastMessage(context).detail.extra?.turnId).data;
   const which = named
     ? sql`id = ${named} and conversation_id in (
         select id from ${readable.conversations} c where tenant = ${conversation.tenant} and audience = ${conversation.audience})`
     : sql`conversation_id = ${conversation.id} and reply is not null`;
-  const [turn] = await rows<Answer>(
+  const [turn] = await rows<RatedTurn>(
     tenant.db,
     sql`select id, reason from ${readable.turns} t where ${which} and reason <> 'command' order by to_seq desc limit 1`,
   );

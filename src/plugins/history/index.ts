@@ -31,7 +31,7 @@ export const historyPlugin: Plugin = {
   ],
 };
 
-interface Said {
+interface HistoryRow {
   id: string;
   kind: string;
   person: string | null;
@@ -67,7 +67,7 @@ async function readHistory(
   const wanted = Math.min(Math.max(Math.floor(limit || DEFAULT_LIMIT), 1), MAX_LIMIT);
   const forwards = after.trim() !== "";
   const order = sql.raw(forwards ? "asc" : "desc");
-  const found = await rows<Said>(
+  const found = await rows<HistoryRow>(
     tenant.db,
     sql`select m.id, m.kind, m.person, m.speaker, left(m.text, ${MESSAGE_CHARS + 1}::int) as text, to_json(m.created_at) as at,
         nullif(split_part(substr(c.session_key, length(c.audience) + 1), ':', 3), '') as thread
@@ -102,7 +102,7 @@ async function readHistory(
   return (forwards ? page : page.reverse()).join("\n") || prompt("history/none");
 }
 
-function show({ kind, person, speaker, text, at, thread }: Said, timezone: string): string {
+function show({ kind, person, speaker, text, at, thread }: HistoryRow, timezone: string): string {
   const attributes = {
     from: kind === "reply" ? "you" : (speaker ?? undefined),
     id: splitPerson(person ?? "").id,

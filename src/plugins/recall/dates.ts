@@ -34,12 +34,12 @@ const NUMERIC = [
 ];
 
 /** In milliseconds; `to` is not included. */
-export interface Period {
+export interface DateRange {
   from: number;
   to: number;
 }
 
-export function periodsIn(query: string, now: Date, timeZone: string): Period[] {
+export function periodsIn(query: string, now: Date, timeZone: string): DateRange[] {
   const text = fold(query);
   const dates = NUMERIC.flatMap((form) => [...text.matchAll(form)]).map(({ groups }) =>
     [groups?.year, groups?.month, groups?.day].map((part) => Number(part ?? 0)),

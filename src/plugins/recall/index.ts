@@ -13,7 +13,7 @@ import { localTime, parseInstant } from "../../text/time.ts";
 import { findNotes, notesElement, scopeOf, sourceOfNote } from "../memory/index.ts";
 import { embedMessages, eraseEntries, indexMessages } from "./indexer.ts";
 import { searchRoutes } from "./routes.ts";
-import { type Hit, type Line, searchMessages } from "./search.ts";
+import { type Line, type MessageHit, searchMessages } from "./search.ts";
 
 const HITS = 10;
 const HIT_CHARS = 1200;
@@ -45,7 +45,7 @@ function excerpt(text: string, terms: string[]): string {
   return cut((start ? "…" : "") + text.slice(start), HIT_CHARS);
 }
 
-function showHit(hit: Hit, terms: string[], timeZone: string): string {
+function showHit(hit: MessageHit, terms: string[], timeZone: string): string {
   const who = ({ speaker, fromBot }: Line): string => speaker ?? (fromBot ? "assistant" : "unknown");
   const around = (line: Line | undefined): string[] =>
     line ? [`  ${who(line)}: ${cut(line.text, CONTEXT_CHARS)}`] : [];

@@ -12,8 +12,8 @@ import {
   candidates,
   countedColumns,
   holdsAny,
-  type Plan,
   planSearch,
+  type QueryPlan,
   rarest,
   termScores,
   type Weighted,
@@ -24,7 +24,7 @@ import { nearest } from "../../search/vectors.ts";
 import { head } from "../../text/clean.ts";
 import { sum } from "../../text/numbers.ts";
 import { DAY_MS } from "../../text/time.ts";
-import { type Period, periodsIn } from "./dates.ts";
+import { type DateRange, periodsIn } from "./dates.ts";
 import { catchUp, SEARCHABLE, spoken } from "./indexer.ts";
 
 const CANDIDATES = 50;
@@ -57,7 +57,7 @@ export interface Line {
   text: string;
 }
 
-export interface Hit extends Line {
+export interface MessageHit extends Line {
   score: number;
   previous?: Line;
   next?: Line;
@@ -65,7 +65,11 @@ export interface Hit extends Line {
 
 type Loaded = Line & Counted & { seq: number; boost: number; allowed: boolean };
 
-export async function searchMessages(tenant: Tenant, search: Search, meaning: Meaning): Promise<Hit[]> {
+export async function searchMessages(
+  tenant: Tenant,
+  search: Search,
+  meaning: Meaning,
+): Promise<MessageHit[]> {
   const { db, now } = tenant;
   const { audience, query, limit, speaker, after, before, except = [] } = search;
   await catchUp(tenant, audience);
@@ -108,7 +112,7 @@ export async function searchMessages(tenant: Tenant, search: Search, meaning: Me
 }
 
 /** The rarest terms may be in nothing that a filter lets through, or only in the question itself. */
-function startingTerms(plan: Plan, isNarrowed: boolean, except: string[]): Weighted[] {
+function startingTerms(plan: QueryPlan, isNarrowed: boolean, except: string[]): Weighted[] {
   if (isNarrowed) return plan.terms;
   const others = plan.terms.filter(({ entries }) => entries > except.length);
   return [...new Set([...rarest({ ...plan, terms: others }), ...rarest(plan)])];
@@ -150,7 +154,7 @@ function saidBy(speaker: string): SQL {
     from ${readable.messages} said where said.id = e.id)`;
 }
 
-function boostFor(query: string, periods: Period[]): SQL {
+function boostFor(query: string, periods: DateRange[]): SQL {
   const within = (extraMs: number): SQL => {
     const ranges = periods.map(
       ({ from, to }) => `[${new Date(from).toISOString()},${new Date(to + extraMs).toISOString()})`,
@@ -165,11 +169,11 @@ function boostFor(query: string, periods: Period[]): SQL {
 
 /** With `nearby`, a message can be a hit through its neighbours alone. */
 function rank(
-  plan: Plan | undefined,
+  plan: QueryPlan | undefined,
   likeness: Map<string, number>,
   loaded: Loaded[],
   nearby: boolean,
-): Hit[] {
+): MessageHit[] {
   // Likeness passes between neighbours as a term's score does, so it is kept as the first of them.
   const scoresOf = (line: Loaded): number[] => [
     likeness.get(line.id) ?? 0,

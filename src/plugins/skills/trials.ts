@@ -95,8 +95,8 @@ export async function judgeTurn(
   scope: MemoryScope,
 ): Promise<Skill[]> {
   const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})
-    and (${scope.mayTeachAll} or not exists (select from talaria.skill_versions twin join talaria.skills s on s.id = twin.skill_id
-      where v.id in (twin.id, twin.copy_of) and s.audience = ''))`;
+    and (${scope.mayTeachAll} or not exists (select from talaria.skill_versions copy join talaria.skills s on s.id = copy.skill_id
+      where v.id in (copy.id, copy.copy_of) and s.audience = ''))`;
   await lockNames(tx, await skillsHolding(tx, used));
   const trials = await rows<{ version_id: string; earlier: boolean | null }>(
     tx,
