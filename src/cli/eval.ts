@@ -45,7 +45,7 @@ const evalFile = z.strictObject({
   cases: z.array(caseSchema).min(1, "needs at least one case"),
 });
 
-function readCases(file: string, env: Environment): EvalCase[] {
+export function readCases(file: string, env: Environment): EvalCase[] {
   const source = readSource(file, env);
   const { cases } = parseSource(evalFile, source, source.value ?? {});
   // An empty key is usually dropped. An empty `mocks:` is kept, or deleting the last mock would make the case run real tools.
