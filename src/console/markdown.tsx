@@ -1,7 +1,9 @@
 // The bot's Markdown as elements. Raw HTML shows as text, and an image as a link, so nothing loads or runs.
 import type { Child } from "hono/jsx";
 import type { RootContent } from "mdast";
-import { markdownBlocks } from "../text/split.ts";
+import { fromMarkdown } from "mdast-util-from-markdown";
+import { gfmFromMarkdown } from "mdast-util-gfm";
+import { gfm } from "micromark-extension-gfm";
 import type { Html } from "./parts.tsx";
 
 const TAGS: Partial<
@@ -21,6 +23,10 @@ const TAGS: Partial<
 const MAX_DEPTH = 20;
 
 const isWeb = (url: string): boolean => /^https?:\/\//i.test(url);
+
+export function markdownBlocks(markdown: string): RootContent[] {
+  return fromMarkdown(markdown, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] }).children;
+}
 
 export function Markdown({ text }: { text: string }): Html {
   const blocks = markdownBlocks(text);

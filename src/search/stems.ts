@@ -1,5 +1,6 @@
 // Snowball's stems, and the inflections that it cannot join by cutting an ending.
-import snowball from "snowball-stemmers";
+import { createRequire } from "node:module";
+import type Snowball from "snowball-stemmers";
 
 /** Each word, then its irregular forms. Those that are as often another word, such as `left` and `rose`, are left out. */
 const IRREGULAR = `become became, begin began begun, blow blew blown, break broke broken, bring brought, build built,
@@ -38,26 +39,30 @@ function remembering(cut: (word: string) => string, most: number = 50_000): (wor
   };
 }
 
-const ENGLISH = snowball.newStemmer("english");
-const RUSSIAN = snowball.newStemmer("russian");
+/** The library is loaded, and a language's tables are built, when they are first used. */
+function snowball(language: string): (word: string) => string {
+  let stemmer: ReturnType<typeof Snowball.newStemmer> | undefined;
+  return (word) => {
+    stemmer ??= (createRequire(import.meta.url)("snowball-stemmers") as typeof Snowball).newStemmer(language);
+    return stemmer.stem(word);
+  };
+}
+
+const englishStem = snowball("english");
+const russianStem = snowball("russian");
 
 /** Snowball takes the end of кредит for a verb's, but not in кредиты. Cutting until nothing goes joins them. */
 function russianRoot(word: string): string {
-  const stem = RUSSIAN.stem(word);
+  const stem = russianStem(word);
   return stem && stem !== word ? russianRoot(stem) : word;
 }
 
 /** The vowel that comes and goes in список and списка. */
 const FLEETING = /(?<=[аеиоуыэюя].*[^аеиоуыэюя])[ое](?=[кц]$)/;
 
-export const english = remembering((word) => ENGLISH.stem(BASE_FORMS.get(word) ?? word));
+export const english = remembering((word) => englishStem(BASE_FORMS.get(word) ?? word));
 export const russian = remembering((word) => russianRoot(BASE_FORMS.get(word) ?? word).replace(FLEETING, ""));
 
-/** Its tables are built when it is first used. */
 export function stemmerOf(language: string): (word: string) => string {
-  let built: ReturnType<typeof snowball.newStemmer> | undefined;
-  return remembering((word) => {
-    built ??= snowball.newStemmer(language);
-    return built.stem(word);
-  }, 5000);
+  return remembering(snowball(language), 5000);
 }

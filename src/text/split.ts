@@ -1,16 +1,8 @@
-import type { RootContent } from "mdast";
-import { fromMarkdown } from "mdast-util-from-markdown";
-import { gfmFromMarkdown } from "mdast-util-gfm";
-import { gfm } from "micromark-extension-gfm";
 import { head, isBlank } from "./clean.ts";
 import { type Block, blocksOf } from "./markdown.ts";
 
 /** Whether a platform takes this text as one message, once escaped and encoded. */
 export type Fits = (text: string) => boolean;
-
-export function markdownBlocks(markdown: string): RootContent[] {
-  return fromMarkdown(markdown, { extensions: [gfm()], mdastExtensions: [gfmFromMarkdown()] }).children;
-}
 
 /**
  * Splits Markdown between blocks. A block too large for one message is split by lines, then words,

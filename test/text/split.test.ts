@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { markdownBlocks, splitMarkdown } from "../../src/text/split.ts";
+import { markdownBlocks } from "../../src/console/markdown.tsx";
+import { splitMarkdown } from "../../src/text/split.ts";
 
 const within = (limit: number) => (text: string) => Buffer.byteLength(text) <= limit;
 

@@ -5,7 +5,7 @@ import { messageOf } from "../../text/clean.ts";
 import { jsonOrNull } from "../../text/json.ts";
 import { readUpTo } from "../http.ts";
 import { BAD_TOKEN, FeishuError, isTransient } from "./errors.ts";
-import { callJson, clientFor, lark, openFile, postForm, type RawResponse } from "./http.ts";
+import { callJson, openFile, postForm, type RawResponse } from "./http.ts";
 import type { FeishuConfig } from "./settings.ts";
 
 const TOKEN_MARGIN_MS = 5 * 60_000;
@@ -34,14 +34,12 @@ export function feishuApi(config: FeishuConfig, dispatcher?: Dispatcher): Feishu
     data?: object,
     token?: string,
   ): Promise<Record<string, unknown>> => {
-    const url = `/open-apis${path}`;
+    const url = `${config.domain}/open-apis${path}`;
+    const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
     const sent =
       data instanceof FormData
-        ? postForm(config.domain + url, token ?? "", data, dispatcher)
-        : clientFor(config.domain, dispatcher).request<RawResponse>(
-            { method, url, data },
-            token ? lark.withTenantToken(token) : undefined,
-          );
+        ? postForm(url, token ?? "", data, dispatcher)
+        : callJson({ method, url, headers, data }, dispatcher);
     return unwrap(await sent.catch(unanswered));
   };
 

@@ -14,7 +14,6 @@ import { feishuLibrary } from "./library.ts";
 import { renderParts, withMentions } from "./render.ts";
 import { send } from "./send.ts";
 import type { FeishuConfig } from "./settings.ts";
-import { listen } from "./socket.ts";
 import { verify } from "./verify.ts";
 
 export function feishuChannel(config: FeishuConfig, context: ChannelContext): Channel {
@@ -37,8 +36,12 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
     },
     listen:
       config.mode === "websocket"
-        ? (lease) =>
-            listen(config, feishu, lease, (event) => handlerFor(feishu, directory, event)).catch(withFix)
+        ? async (lease) => {
+            const { listen } = await import("./socket.ts");
+            return listen(config, feishu, lease, (event) => handlerFor(feishu, directory, event)).catch(
+              withFix,
+            );
+          }
         : undefined,
     render: (outgoing) => render(config, outgoing),
     send: (delivery) => send(feishu, delivery),

@@ -1,4 +1,5 @@
 // The long connection. The SDK acks when a handler's promise settles, so the commit comes before the ack.
+import { createRequire } from "node:module";
 import type * as Lark from "@larksuiteoapi/node-sdk";
 import { z } from "zod";
 import { proxyAgentFor } from "../../network/connect.ts";
@@ -8,10 +9,15 @@ import type { JsonObject } from "../../text/json.ts";
 import { BadInput } from "../../text/refusal.ts";
 import { expectShape } from "../../text/shape.ts";
 import type { Handler } from "./events.ts";
-import { lark, silent } from "./http.ts";
 import type { Feishu } from "./post.ts";
 import type { FeishuConfig } from "./settings.ts";
 import { type Envelope, envelope } from "./verify.ts";
+
+// `require` loads this 6 MB bundle in half the time of `import`.
+const lark: typeof Lark = createRequire(import.meta.url)("@larksuiteoapi/node-sdk");
+
+/** The SDK's default logger prints secrets. Its errors are thrown as well, so nothing is lost. */
+const silent = { error() {}, warn() {}, info() {}, debug() {}, trace() {} };
 
 const PONG_SECONDS = 10;
 
