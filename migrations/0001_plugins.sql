@@ -228,6 +228,7 @@ CREATE TABLE "talaria"."search_vectors" (
 	"packed" "bytea" NOT NULL
 );
 --> statement-breakpoint
+ALTER INDEX "talaria"."search_entries_terms" SET (fastupdate=on, gin_pending_list_limit=64);--> statement-breakpoint
 ALTER TABLE "talaria"."conversations" ADD COLUMN "chat_name" text;--> statement-breakpoint
 ALTER TABLE "talaria"."conversations" ADD COLUMN "topic" text;--> statement-breakpoint
 ALTER TABLE "talaria"."steps" ADD COLUMN "trimmed" json;--> statement-breakpoint

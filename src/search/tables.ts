@@ -41,8 +41,10 @@ export const searchEntries = talaria.table(
     vector: tsvector().notNull(),
   },
   (t) => [
-    // With a pending list, one audience's writes would slow another's searches.
-    index("search_entries_terms").using("gin", t.scopeId, t.vector).with({ fastupdate: "off" }),
+    // The pending list saves most of the index's WAL. Every search reads it, so it is as short as it can be.
+    index("search_entries_terms")
+      .using("gin", t.scopeId, t.vector)
+      .with({ fastupdate: "on", gin_pending_list_limit: 64 }),
     index("search_entries_time").using("brin", t.at).with({ autosummarize: "on" }),
   ],
 );
