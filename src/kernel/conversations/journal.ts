@@ -67,6 +67,17 @@ async function write(to: Db, tables: SQL): Promise<Held> {
   return row;
 }
 
+/** As `guarded`, in one round trip. `statement` must write only if the table `allowed` has a row. */
+export async function writeIfAllowed(
+  db: Db,
+  { conversation, toSeq }: TurnKey,
+  statement: SQL,
+): Promise<void> {
+  const tables = sql`held as (${lockHeld(conversation)}),
+    allowed as (select from held where stop_seq <= ${toSeq}), written as (${statement})`;
+  expectHeld(await write(db, tables), toSeq);
+}
+
 function guard<T>(
   tenant: Tenant,
   { conversation, toSeq }: TurnKey,

@@ -79,6 +79,11 @@ export function queueText(
   return queueParts(tenant, target, payloads ?? []);
 }
 
+export async function hasUnsent(db: Db, conversationId: string): Promise<boolean> {
+  const unsent = sql`select from talaria.outbox where conversation_id = ${conversationId} and status = 'pending' limit 1`;
+  return (await quickRows(db, unsent)).length > 0;
+}
+
 /** Counts a conversation's sends whose text came from `source`. */
 export function countSends(
   db: Db,

@@ -1,29 +1,65 @@
-import { and, eq, type SQL, sql } from "drizzle-orm";
-import { type Db, json, rows, secondsFromNow } from "../../db/database.ts";
+// What a channel remembers between events, such as a live card's id or the time of its next free call.
+
+import { type SQL, sql } from "drizzle-orm";
+import { type Db, json, quickRows, rows, secondsFromNow } from "../../db/database.ts";
 import type { ChannelStore, SentMessage } from "../../sdk/channel.ts";
 import type { Json } from "../../text/json.ts";
-import { channelData } from "./tables.ts";
+import { type TurnKey, writeIfAllowed } from "../conversations/journal.ts";
 
 type Row = { entry: { value: Json } };
 
+interface StoreKey {
+  tenant: string;
+  channel: string;
+  key: string;
+}
+
+function at({ tenant, channel, key }: StoreKey): SQL {
+  return sql`tenant = ${tenant} and channel = ${channel} and key = ${key}`;
+}
+
+function upsert(
+  { tenant, channel, key }: StoreKey,
+  value: Json,
+  { keepSeconds, kept = sql`excluded.entry`, from = sql`` }: { keepSeconds?: number; kept?: SQL; from?: SQL },
+): SQL {
+  return sql`insert into talaria.channel_data as d (tenant, channel, key, entry, expires_at)
+    select ${tenant}, ${channel}, ${key}, ${json({ value })}, ${keepSeconds ? secondsFromNow(keepSeconds) : sql`null`} ${from}
+    on conflict (tenant, channel, key) do update set entry = ${kept}, expires_at = excluded.expires_at returning entry`;
+}
+
+/** The store as a turn's preview has it. A write throws once the turn has lost its lease or been stopped. */
+export function storeOfTurn(db: Db, turn: TurnKey): ChannelStore {
+  const { tenant, channel } = turn.conversation;
+  const from = sql`from allowed`;
+  return {
+    ...channelStore(db, tenant, channel),
+    set: (key, value, keepSeconds) =>
+      writeIfAllowed(db, turn, upsert({ tenant, channel, key }, value, { keepSeconds, from })),
+    delete: (key) =>
+      writeIfAllowed(
+        db,
+        turn,
+        sql`delete from talaria.channel_data using allowed where ${at({ tenant, channel, key })}`,
+      ),
+  };
+}
+
 export function channelStore(db: Db, tenant: string, channel: string): ChannelStore {
-  const at = (key: string): SQL | undefined =>
-    and(eq(channelData.tenant, tenant), eq(channelData.channel, channel), eq(channelData.key, key));
-  const upsert = (key: string, value: Json, kept: SQL, keepSeconds?: number): Promise<Row[]> =>
-    rows<Row>(
-      db,
-      sql`insert into talaria.channel_data as d (tenant, channel, key, entry, expires_at)
-        values (${tenant}, ${channel}, ${key}, ${json({ value })}, ${keepSeconds ? secondsFromNow(keepSeconds) : sql`null`})
-        on conflict (tenant, channel, key) do update set entry = ${kept}, expires_at = excluded.expires_at returning entry`,
-    );
-  const get = async (key: string): Promise<Json | undefined> =>
-    (await rows<Row>(db, sql`select entry from talaria.channel_data where ${at(key)}`))[0]?.entry.value;
+  const valueFrom = async (query: SQL): Promise<Json | undefined> =>
+    (await quickRows<Row>(db, query))[0]?.entry.value;
+  const get = (key: string): Promise<Json | undefined> =>
+    valueFrom(sql`select entry from talaria.channel_data where ${at({ tenant, channel, key })}`);
   return {
     get,
-    set: async (key, value, keepSeconds) => void (await upsert(key, value, sql`excluded.entry`, keepSeconds)),
+    set: async (key, value, keepSeconds) =>
+      void (await valueFrom(upsert({ tenant, channel, key }, value, { keepSeconds }))),
     claim: async (key, value) =>
-      (await get(key)) ?? (await upsert(key, value, sql`d.entry`))[0]?.entry.value ?? value,
-    delete: async (key) => void (await db.delete(channelData).where(at(key))),
+      (await get(key)) ??
+      (await valueFrom(upsert({ tenant, channel, key }, value, { kept: sql`d.entry` }))) ??
+      value,
+    delete: async (key) =>
+      void (await quickRows(db, sql`delete from talaria.channel_data where ${at({ tenant, channel, key })}`)),
     // The key holds the time of the next free call, by the database's clock.
     async reserve(key, { everyMs, burst }, patienceMs) {
       const now = sql.raw("extract(epoch from now())::float8 * 1000");

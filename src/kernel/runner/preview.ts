@@ -1,38 +1,29 @@
 // The live views of a turn: a chat's preview, and the events that a caller listens to. Losing one loses nothing.
 
-import { and, eq } from "drizzle-orm";
-import type { Db } from "../../db/database.ts";
-import type { ChannelStore, PreviewContext } from "../../sdk/channel.ts";
+import type { PreviewContext } from "../../sdk/channel.ts";
 import type { Turn, Watcher } from "../../sdk/plugin.ts";
 import type { Json } from "../../text/json.ts";
 import { chatCapabilities, lastMessage, mayStaySilent } from "../chat.ts";
+import type { TurnKey } from "../conversations/journal.ts";
 import { eventTopic, requestOf } from "../conversations/request.ts";
-import { outbox } from "../delivery/tables.ts";
-import { channelStore } from "../ingress/channel-store.ts";
+import { hasUnsent } from "../delivery/outbox.ts";
+import { storeOfTurn } from "../ingress/channel-store.ts";
 
-function previewContext(turn: Turn): PreviewContext {
-  const { tenant, conversation } = turn;
-  const storeOn = (db: Db): ChannelStore => channelStore(db, conversation.tenant, conversation.channel);
+function previewContext(turn: Turn, key: TurnKey): PreviewContext {
+  const { db } = turn.tenant;
   return {
     turnId: turn.id,
     address: lastMessage(turn).detail.address ?? {},
-    async mayPost() {
-      const unsent = and(eq(outbox.conversationId, conversation.id), eq(outbox.status, "pending"));
-      return (await tenant.db.$count(outbox, unsent)) === 0;
-    },
-    store: {
-      ...storeOn(tenant.db),
-      set: (...entry) => turn.commit((tx) => storeOn(tx.db).set(...entry)),
-      delete: (key) => turn.commit((tx) => storeOn(tx.db).delete(key)),
-    },
+    mayPost: async () => !(await hasUnsent(db, turn.conversation.id)),
+    store: storeOfTurn(db, key),
   };
 }
 
 /** Feeds the chat's preview with the text being written and the tool in use. */
-export function watchProgress(turn: Turn): Watcher | undefined {
+export function watchProgress(turn: Turn, key: TurnKey): Watcher | undefined {
   // A turn that may end in silence must leave no trace.
   if (mayStaySilent(turn)) return undefined;
-  const preview = chatCapabilities(turn)?.preview?.(previewContext(turn));
+  const preview = chatCapabilities(turn)?.preview?.(previewContext(turn, key));
   if (!preview) return undefined;
   let text = "";
   return {

@@ -158,7 +158,7 @@ async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[]
   const { locale, plugins } = turn.tenant;
   const iterations = (): number => turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0;
   const iterationsBefore = iterations();
-  const watchers = [watchProgress(turn), publishEvents(turn)];
+  const watchers = [watchProgress(turn, attempt.key), publishEvents(turn)];
   let ending: Ending | undefined;
   let paused = false;
   try {
