@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import { request } from "undici";
 import type { LlmConfig } from "../config/agent.ts";
 
@@ -22,6 +23,21 @@ export function modelFetch(quietMs: number): typeof fetch {
       headersTimeout: 0,
       bodyTimeout: quietMs,
     });
-    return new Response(body, { status: statusCode, headers: headers as Record<string, string> });
+    const response = {
+      url: String(url),
+      ok: statusCode < 300,
+      status: statusCode,
+      headers: new Headers(headers as Record<string, string>),
+      // The SDKs only iterate over it, so it stays Node's stream. Its reader gets its errors.
+      body: body.on("error", () => undefined) as AsyncIterable<Uint8Array>,
+      text: () => body.text(),
+      json: () => body.json(),
+    };
+    return response as Response;
   };
+}
+
+/** The body of a response that came from `modelFetch`. */
+export function bodyOf(response: Response): Readable {
+  return response.body as AsyncIterable<Uint8Array> as Readable;
 }

@@ -1,5 +1,6 @@
 // Turns a Chat Completions response into chunks. The body decides how it is read, because servers
 // send one JSON object to a request for a stream, a stream to a request for none, and any content type.
+import type { Readable } from "node:stream";
 import { createParser } from "eventsource-parser";
 import { jsonIn, readErrorBody } from "./error-body.ts";
 import { ModelError } from "./model.ts";
@@ -7,7 +8,7 @@ import { ModelError } from "./model.ts";
 /** Follows the last chunk of a response that is known to be whole. */
 export const DONE = Symbol("done");
 
-export async function* chunksOf(body: ReadableStream<Uint8Array>): AsyncGenerator<unknown> {
+export async function* chunksOf(body: Readable): AsyncGenerator<unknown> {
   const ready: unknown[] = [];
   const parser = createParser({
     onEvent: ({ event, data }) => ready.push(...valuesIn(data, event === "error")),
@@ -17,7 +18,7 @@ export async function* chunksOf(body: ReadableStream<Uint8Array>): AsyncGenerato
   const decoder = new TextDecoder();
   let [unread, isStream, isDone] = ["", false, false];
   try {
-    for await (const bytes of body.values({ preventCancel: true })) {
+    for await (const bytes of body.iterator({ destroyOnReturn: false })) {
       const text = decoder.decode(bytes, { stream: true });
       if (!isStream) unread += text;
       if (isStream) parser.feed(text);
@@ -33,7 +34,8 @@ export async function* chunksOf(body: ReadableStream<Uint8Array>): AsyncGenerato
     }
   } finally {
     // Reading to the end keeps the connection for the next call, but some servers never end it.
-    (isDone ? body.pipeTo(new WritableStream()) : body.cancel()).catch(() => undefined);
+    if (isDone) body.resume();
+    else body.destroy();
   }
   if (!isStream) yield* [wholeReply(unread), DONE];
   parser.feed("\n\n");

@@ -1,5 +1,7 @@
 // Chat Completions, as OpenAI and the many compatible servers speak it.
+
 import type { LlmConfig } from "../config/agent.ts";
+import { bodyOf } from "./fetch.ts";
 import { isTransient, type Model, ModelError, type Reply } from "./model.ts";
 import { openProvider } from "./openai.ts";
 import { chunksOf } from "./openai-chat-chunks.ts";
@@ -71,8 +73,7 @@ export function chatModel(config: LlmConfig): Model {
               stream: config.stream || undefined,
             };
             const response = await client.chat.completions.create(body, { signal }).asResponse();
-            if (!response.body) throw new Error("The response had no body.");
-            return readChunks(chunksOf(response.body), usage, mark, options.onText);
+            return readChunks(chunksOf(bodyOf(response)), usage, mark, options.onText);
           }),
         ),
       );

@@ -3,17 +3,20 @@ import { Temporal } from "temporal-polyfill";
 
 export const DAY_MS = 86_400_000;
 
-const formats = new Map<string, Intl.DateTimeFormat>();
+/** Each zone's format and its last result, since a turn asks for the same minute several times. */
+const clocks = new Map<string, { format: Intl.DateTimeFormat; minute?: number; shown?: string }>();
 
 /** `2026-12-25 16:53` in the named zone. */
 export function localTime(at: Date, timeZone: string): string {
-  let format = formats.get(timeZone);
-  if (!format) {
+  const clock = clocks.get(timeZone) ?? {
     // Swedish writes dates in ISO order.
-    format = new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "short" });
-    formats.set(timeZone, format);
-  }
-  return format.format(at);
+    format: new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "short" }),
+  };
+  const minute = Math.floor(at.getTime() / 60_000);
+  if (clock.minute === minute && clock.shown) return clock.shown;
+  const shown = clock.format.format(at);
+  clocks.set(timeZone, { format: clock.format, minute, shown });
+  return shown;
 }
 
 export function localDay(at: Date, timeZone: string): string {
@@ -38,10 +41,10 @@ export function periodAt(at: Date, timeZone: string, unit: "day" | "month"): Per
   };
 }
 
-const weekdays = new Intl.DateTimeFormat("en", { timeZone: "UTC", weekday: "long" });
+const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
-export function localWeekday(at: Date, timeZone: string): string {
-  return weekdays.format(new Date(localDay(at, timeZone)));
+export function localWeekday(at: Date, timeZone: string): string | undefined {
+  return WEEKDAYS[new Date(localDay(at, timeZone)).getUTCDay()];
 }
 
 const ISO = /^([12]\d{3}-\d\d-\d\d)[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(Z|[+-]\d\d(?::?\d\d)?)?$/i;

@@ -1,7 +1,6 @@
 // Picks an agent's tools from what the plug-ins offer, and applies its tool files to them.
 
 import { checkArguments } from "../../agent/arguments.ts";
-import type {} from "../../agent/tool.ts";
 import { BUILT_INS, type ToolEntry } from "../../config/tools.ts";
 import type { Tool, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
@@ -15,15 +14,19 @@ export async function toolsFor(turn: Turn): Promise<Tool[]> {
     return tool ? applyToolOverrides(tool, entry) : [];
   });
   const needsSkills = skills.length + toolSkills.length > 0;
-  const others = offered
-    .filter(
-      ({ spec, offer = "always" }) =>
-        offer === "always" || (entries ? needsSkills && spec.name === "LoadSkill" : offer === "standard"),
-    )
-    .map((tool) => ({ ...tool, aliases: namesOf(tool) }));
-  return [...listed, ...others]
-    .filter(({ spec }, index, all) => all.findIndex((other) => other.spec.name === spec.name) === index)
-    .map((tool) => ({ ...tool, run: (input, context) => tool.run(input, context).catch(asStoreFault) }));
+  const tools = listed.map((tool) => reportingStoreFaults(tool, tool.aliases));
+  for (const tool of offered) {
+    const { spec, offer = "always" } = tool;
+    if (offer === "always" || (entries ? needsSkills && spec.name === "LoadSkill" : offer === "standard"))
+      tools.push(reportingStoreFaults(tool, namesOf(tool)));
+  }
+  return tools.filter(
+    ({ spec }, index) => tools.findIndex((other) => other.spec.name === spec.name) === index,
+  );
+}
+
+function reportingStoreFaults(tool: Tool, aliases: Tool["aliases"]): Tool {
+  return { ...tool, aliases, run: (input, context) => tool.run(input, context).catch(asStoreFault) };
 }
 
 /** What an operator's module is offered as, so that it may take the name of a built-in. */
