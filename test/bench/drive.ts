@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** A conversation is replaced after this many turns, so that history is the same size in every run. */
 const TURNS_PER_CHAT = 20;
@@ -10,6 +11,8 @@ const WORDS =
 export interface Load {
   conversations: number;
   turns: number;
+  /** The conversations start one after another over this time. */
+  rampMs?: number;
 }
 
 export const percentile = (values: number[], share: number) =>
@@ -20,7 +23,7 @@ const chatId = (...parts: unknown[]) => `oc_${parts.join("_")}`.padEnd(23, "x");
 
 /** Keeps one message outstanding in each conversation until `turns` are answered. */
 export async function drive(
-  { conversations, turns }: Load,
+  { conversations, turns, rampMs }: Load,
   exchange: (chat: string, text: string) => Promise<unknown>,
 ) {
   const run = randomBytes(4).toString("hex");
@@ -29,6 +32,7 @@ export async function drive(
   let sent = 0;
   await Promise.all(
     Array.from({ length: conversations }, async (_, lane) => {
+      if (rampMs) await sleep((rampMs * lane) / conversations);
       for (let n = 0; sent++ < turns; n++) {
         const text = `What about the ${[3, 5, 11].map((step) => WORDS[(sent * step) % WORDS.length]).join(" ")} for item ${sent}?`;
         const start = performance.now();

@@ -1,4 +1,4 @@
-// npm run bench -- [throughput] [flight] [scale] [start] [space]. It reads memory from /proc, so it needs Linux.
+// npm run bench -- [throughput] [flight] [live] [scale] [start] [space]. It reads memory from /proc, so it needs Linux.
 // With --against MAIN_JS, the throughput and start parts also run that build of Talaria, side by side.
 
 import { cpus } from "node:os";
@@ -13,6 +13,8 @@ import { startRig } from "./rig.ts";
 const ROUNDS = 3;
 const BUSY = { conversations: 50, turns: 2000 };
 const SINGLE = { conversations: 1, turns: 200 };
+const IN_FLIGHT = 5000;
+const RAMP_MS = 30_000;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -90,6 +92,25 @@ async function countMessages(url: string): Promise<number> {
   return row!.count;
 }
 
+/** A worker starts too few turns in 2 s to have them all open, so the model holds its first answers until it has. */
+async function inFlight(label: string, live: boolean) {
+  const talaria = await rig.talaria({ concurrency: IN_FLIGHT, live, separateGateway: true });
+  await talaria.run({ conversations: 50, turns: 500 });
+  talaria.acks.length = 0;
+  Object.assign(rig.model, { delayMs: 2000, mostOpen: 0, holdUntil: IN_FLIGHT });
+  const turns = 3 * IN_FLIGHT;
+  const { answered, perSecond } = await talaria.run({ conversations: IN_FLIGHT, turns, rampMs: RAMP_MS });
+  const [p99, slowest] = [0.99, 1].map((share) => percentile(talaria.acks, share).toFixed(0));
+  const peak = talaria.megabytes("VmHWM").toFixed(0);
+  const warnings = talaria.output.stderr.match(/"level":("warn"|"error"|[45]0)/g)?.length ?? 0;
+  show(
+    `${rig.model.mostOpen} turns in flight, ${label}`,
+    `${answered} of ${turns} answered, ${perSecond.toFixed(0)} a second; worker's peak ${peak} MB; ack p99 ${p99} ms, slowest ${slowest} ms; ${warnings} warnings`,
+  );
+  Object.assign(rig.model, { delayMs: 0, holdUntil: 0 });
+  await talaria.stop();
+}
+
 const parts: Record<string, () => Promise<unknown>> = {
   async throughput() {
     const bare = await rig.bare();
@@ -116,20 +137,8 @@ const parts: Record<string, () => Promise<unknown>> = {
     await Promise.all([bare, ...servers].map((server) => server.stop()));
   },
 
-  async flight() {
-    const talaria = await rig.talaria({ concurrency: 1000 });
-    await talaria.run({ conversations: 50, turns: 500 });
-    Object.assign(rig.model, { delayMs: 2000, mostOpen: 0 });
-    const { answered } = await talaria.run({ conversations: 1000, turns: 3000 });
-    const slowest = Math.max(...talaria.acks).toFixed(0);
-    const peak = talaria.megabytes("VmHWM").toFixed(0);
-    show(
-      "1,000 turns in flight, 2 s model",
-      `${answered} of 3000 answered; ${rig.model.mostOpen} model calls at once; peak ${peak} MB; slowest ack ${slowest} ms`,
-    );
-    rig.model.delayMs = 0;
-    await talaria.stop();
-  },
+  flight: () => inFlight("plain replies", false),
+  live: () => inFlight("live cards and reactions", true),
 
   async scale() {
     const [base, large, many] = [
