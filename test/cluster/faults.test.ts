@@ -14,6 +14,6 @@ it("loses, doubles, reorders and leaks nothing through every kind of fault", {
 it("is caught by the checker when its guarantees are broken on purpose", { timeout: 240_000 }, async () => {
   const run = await runFaults({ seed: 1, messages: 150, tenants: 2, seconds: 2, calm: true, sabotage: true });
   expect(run.violations.map(({ kind }) => kind)).toEqual(
-    expect.arrayContaining(["doubled", "leaked", "unsteered", "wrong_person", "ran_twice"]),
+    expect.arrayContaining(["doubled", "leaked", "remembered", "unsteered", "wrong_person", "ran_twice"]),
   );
 });

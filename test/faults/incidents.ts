@@ -4,7 +4,7 @@ import type { Move, Seen } from "../stand-ins/script.ts";
 import type { Stage } from "../support/stage.ts";
 import { gate, until } from "../support/wait.ts";
 import { MARKER, type Records } from "./checker.ts";
-import { type Announce, feishuWriter, standingReplies, zulipWriter } from "./traffic.ts";
+import { type Announce, feishuWriter, repliesFromNow, zulipWriter } from "./traffic.ts";
 
 const PATIENCE_MS = 120_000;
 const [ASKER, COLLEAGUE, ADMIN] = [1, 2, 9];
@@ -70,6 +70,7 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
   ) {
     const inRoom = async ({ name, place, asker, acks, write }: (typeof rooms)[number]) => {
       let count = 0;
+      let replies = repliesFromNow(stage);
       const next = () => `[${name}.${count++}]`;
       const say = async (user: number, text: string) => {
         const announce = write(user, text);
@@ -78,7 +79,7 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
       const posted = (marker: string, notice: boolean) =>
         until(
           async () =>
-            standingReplies(stage).find(
+            replies().find(
               (reply) =>
                 reply.place === place && reply.text.includes(marker) && isNotice(reply.text) === notice,
             ) || sleep(200, false),
@@ -115,6 +116,7 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
         await say(ADMIN, `${command} again`);
       };
       do {
+        replies = repliesFromNow(stage);
         // Without an acknowledgement, nothing shows when a correction was stored.
         if (acks) await correction();
         await approval();

@@ -1,6 +1,9 @@
-// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--sabotage] [--upgrade-from MAIN_JS] [--logs FILE]
+// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--busy 0]
+//   [--sabotage] [--upgrade-from MAIN_JS] [--logs FILE]
+
 import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
+import { Worker } from "node:worker_threads";
 import { runFaults } from "./run.ts";
 
 const text = (value: string) => ({ type: "string", default: value }) as const;
@@ -10,12 +13,14 @@ const { values } = parseArgs({
     messages: text("5000"),
     tenants: text("20"),
     seconds: text("120"),
+    busy: text("0"),
     logs: text(""),
     "upgrade-from": { type: "string" },
     sabotage: { type: "boolean" },
   },
 });
 const { seed, messages, tenants, seconds, sabotage } = values;
+for (let n = 0; n < +values.busy; n++) new Worker("for (;;);", { eval: true, execArgv: [] }).unref();
 const run = await runFaults({
   seed: +seed,
   messages: +messages,

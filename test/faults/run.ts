@@ -54,6 +54,8 @@ export async function runFaults(plan: Plan) {
     startClusterTools(),
   ]);
   const storage = await clusterStorage(services.urls);
+  // A longer run has more faults, not rarer ones.
+  const pace = Math.min(seconds, 240);
   const tenants = tenantsFor(stage, count, ADMINS);
   const writeSettings = (ofEachAgent: object) => {
     for (const { agents } of Object.values(tenants)) Object.assign(agents.main, ofEachAgent);
@@ -67,7 +69,7 @@ export async function runFaults(plan: Plan) {
   const fleet = await startFleet(writeSettings(upgradeFrom ? {} : current), stage.dir, upgradeFrom);
   const gateways = fleet.gateways.map(({ process }) => process.url);
   const deliver = deliverer(gateways, seeded(seed + 3));
-  const secrets = secretsFor(stage, tenants, gateways, seeded(seed + 4));
+  const secrets = secretsFor(stage, tenants, gateways, seeded(seed + 4), calm ? 0 : 20_000);
   const incidents = incidentsFor(stage, tenants);
   const injected: Record<string, number> = {};
   const note = (fault: string) => {
@@ -125,7 +127,7 @@ export async function runFaults(plan: Plan) {
       const random = seeded(seed + 2);
       while (writing && !calm) {
         for (const [fault, inject] of random.shuffle(Object.entries(faults(random)))) {
-          await sleep(random() * seconds * 25);
+          await sleep(random() * pace * 25);
           log?.(fault);
           note(fault);
           await inject();
@@ -133,7 +135,7 @@ export async function runFaults(plan: Plan) {
       }
     };
     if (upgradeFrom) {
-      await sleep(seconds * 100);
+      await sleep(pace * 100);
       note("rolling upgrade");
       await fleet.upgrade();
       writeSettings(current);
@@ -144,6 +146,7 @@ export async function runFaults(plan: Plan) {
       traffic,
       chaos(),
       incidents.play(() => writing, deliver, seconds * 50),
+      calm && secrets.eraseBystander(deliver).then((askAgain) => askAgain()),
     ]);
     const accepted = [...played.accepted, ...incidents.accepted];
 

@@ -15,6 +15,8 @@ const SABOTAGE = {
     "insert on talaria.messages",
     "if new.text like '%] restart' then new.person := new.channel || ':' || new.seq; end if",
   ],
+  /** `remembered`: no step says whose words it holds. */
+  sources: ["insert on talaria.steps", "new.sources := '{}'"],
   /** `ran_twice`: a later /approve finds the call waiting again. */
   approvals: [
     "insert on talaria.messages",

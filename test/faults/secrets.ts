@@ -5,9 +5,6 @@ import type { Stage } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
 import { type Announce, feishuWriter } from "./traffic.ts";
 
-/** A request that was built before an erasure may still be retried for this long. */
-const GRACE_MS = 20_000;
-
 /** Each writes the marker somewhere, and then reads all that the audience can find there. */
 export const toolsFor = (marker: string, random: Random) =>
   random.pick([
@@ -26,7 +23,14 @@ export const toolsFor = (marker: string, random: Random) =>
     ],
   ]);
 
-export function secretsFor(stage: Stage, tenants: Record<string, any>, gateways: string[], random: Random) {
+/** A request that was built before an erasure may still be retried for `graceMs`. */
+export function secretsFor(
+  stage: Stage,
+  tenants: Record<string, any>,
+  gateways: string[],
+  random: Random,
+  graceMs: number,
+) {
   const api = (tenant: string, method: string, path: string, body?: string) =>
     until(async () => {
       const headers = { authorization: `Bearer ${tenant}-admin-key` };
@@ -39,7 +43,7 @@ export function secretsFor(stage: Stage, tenants: Record<string, any>, gateways:
       return true;
     }, 120_000);
   const erasedAt = new Map<string, number>();
-  let bystanders = 0;
+  let [bystanders, questions] = [0, 0];
 
   return {
     /** Gives each tenant's Feishu group a skill and a document of its own. */
@@ -60,22 +64,25 @@ export function secretsFor(stage: Stage, tenants: Record<string, any>, gateways:
         await api(tenant, "PUT", `/documents/pay.md?readers=lark:${chat}`, `The salaries are ${marker}.`);
       }
     },
-    /** Someone speaks in a busy group, and is erased a moment later. */
+    /** Someone is overheard in a busy group and then erased. Returns a function that has the bot asked once more. */
     async eraseBystander(deliver: (announce: Announce) => Promise<unknown>) {
       const tenant = random.pick(Object.keys(tenants));
       const [user, marker] = [`ou_bystander${++bystanders}`, `[${tenant}.f1.${900_000 + bystanders}]`];
-      await deliver(
-        feishuWriter(
-          stage,
-          tenant,
-          tenants[tenant].channels.lark,
-        )({ text: `a tool? ${marker}`, chat: `oc_${tenant}_1`, group: true, user }),
-      );
-      await sleep(2000);
+      const write = feishuWriter(stage, tenant, tenants[tenant].channels.lark);
+      const group = { chat: `oc_${tenant}_1`, group: true };
+      const ask = async () => {
+        const text = `[${tenant}.f1.${800_000 + ++questions}]`;
+        await deliver(write({ ...group, text, mention: true }));
+        const isAnswered = () => stage.feishu.in(group.chat).some((reply) => reply.text.includes(text));
+        await until(() => isAnswered() || sleep(200, false), 120_000);
+      };
+      await deliver(write({ ...group, text: `a tool? ${marker}`, user }));
+      await ask();
       await api(tenant, "DELETE", `/people/lark:${user}`);
       erasedAt.set(marker, Date.now());
+      return ask;
     },
     overdue: (markers: string[]) =>
-      markers.filter((marker) => Date.now() > (erasedAt.get(marker) ?? Number.POSITIVE_INFINITY) + GRACE_MS),
+      markers.filter((marker) => Date.now() > (erasedAt.get(marker) ?? Number.POSITIVE_INFINITY) + graceMs),
   };
 }

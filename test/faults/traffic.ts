@@ -159,20 +159,31 @@ export async function playTraffic(
   return { accepted, redelivered: redeliveries.length };
 }
 
-export function standingReplies({ feishu, zulip, callback }: Stage): Records["replies"] {
+/** Returns a function that lists the replies that are posted in chats from now on. */
+export function repliesFromNow(stage: Stage): () => Records["replies"] {
+  const skip = [stage.feishu.sent.length, stage.zulip.messages.length];
+  return () => standingReplies(stage, skip);
+}
+
+export function standingReplies({ feishu, zulip, callback }: Stage, skip?: number[]): Records["replies"] {
   return [
     ...feishu.sent
+      .slice(skip?.[0])
       .filter(({ deleted }) => !deleted)
       .map(({ app, chat, thread, text, card }) => ({
         place: `feishu ${app} ${chat} ${thread}`,
         text: card?.streaming ? "a card that still spins" : text,
       })),
     ...zulip.messages
+      .slice(skip?.[1])
       .filter(({ sender_email, deleted }) => sender_email.includes("-bot@") && !deleted)
       .map(({ sender_email, stream_id, subject, content }) => ({
         place: `zulip ${sender_email} ${stream_id ? `${stream_id} ${subject}` : "dm"}`,
         text: content,
       })),
-    ...callback.replies.map(({ data }) => ({ place: `webhook ${data.session}`, text: data.text })),
+    ...(skip ? [] : callback.replies).map(({ data }) => ({
+      place: `webhook ${data.session}`,
+      text: data.text,
+    })),
   ];
 }
