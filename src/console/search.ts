@@ -23,14 +23,14 @@ export interface Word {
 }
 
 export function wordsIn(query: string): Word[] {
-  const folded = fold(head(query, 400)).trim();
-  const stems = [...possibleStems(folded)];
+  const typedIn = fold(head(query, 400)).trim();
+  const stems = [...possibleStems(typedIn)];
   const trimmed = (word: string): string => word.replace(/^\p{P}+|\p{P}+$/gu, "");
   const ids = head(query, 400)
     .split(/\s+/)
     .map(trimmed)
     .filter((word) => word.includes(":"));
-  const words = folded.split(/\s+/).flatMap((typed): Word | Word[] => {
+  const words = typedIn.split(/\s+/).flatMap((typed): Word | Word[] => {
     const terms = keyTerms(typed);
     const bare = trimmed(typed);
     const id = ids.find((word) => fold(word) === bare);
@@ -42,11 +42,16 @@ export function wordsIn(query: string): Word[] {
       id,
     }));
   });
-  return words.length ? words.slice(0, MAX_WORDS) : [{ text: folded, terms: [] }];
+  return words.length ? words.slice(0, MAX_WORDS) : [{ text: typedIn, terms: [] }];
+}
+
+/** As `fold`. Checking that a text is normalised takes much less time than normalising it. */
+export function folded(text: SQL): SQL {
+  return sql`lower(case when (${text}) is nfkc normalized then ${text} else normalize(${text}, nfkc) end)`;
 }
 
 export function holds(text: SQL, word: Word): SQL {
-  return sql`strpos(lower(normalize(${text}, nfkc)), ${word.text}) > 0`;
+  return sql`strpos(${folded(text)}, ${word.text}) > 0`;
 }
 
 /** For text that has no index. A stem is nearly always the start of the words that it stands for. */
@@ -60,20 +65,31 @@ export function holdsAnyForm(text: SQL, word: Word): SQL {
 
 /** Returns a condition for each word: `key` is a session key, an audience or a person whose name has it. */
 export async function namedWith(tenant: Tenant, words: Word[] = []): Promise<(key: SQL, word: Word) => SQL> {
-  const keysWith = async (word: Word): Promise<string[]> => {
-    const ours = sql`from ${readable.conversations} c where tenant = ${tenant.name}`;
-    const found = await plannedRows<{ key: string }>(
-      tenant.db,
-      sql`with named as (select person, dms from ${await currentSpeakers(tenant)} s where ${holds(sql`name`, word)})
-        select person as key from named
-        union select unnest(array[session_key, audience]) ${ours} and id in (select unnest(dms) from named)
-        union select unnest(array[session_key, case when ${holds(sql`chat_name`, word)} then audience else session_key end]) ${ours}
-          and (${holds(sql`chat_name`, word)} or ${holds(sql`topic`, word)})`,
-    );
-    return found.map(({ key }) => key);
+  const hasAny = sql.join(
+    [sql`false`, ...words.map(({ text }) => sql`strpos(name, ${text}) > 0`)],
+    sql` or `,
+  );
+  const ours = sql`from ${readable.conversations} c where tenant = ${tenant.name}`;
+  const names = words.length
+    ? await plannedRows<{ name: string; keys: string[] }>(
+        tenant.db,
+        sql`with people as (
+            select * from (select person, dms, ${folded(sql`name`)} as name from ${await currentSpeakers(tenant)} s offset 0) s where ${hasAny}),
+          groups as (
+            select * from (select chat_name, ${folded(sql`chat_name`)} as name from (select distinct chat_name ${ours}) c offset 0) g where ${hasAny})
+          select name, json_agg(distinct key) as keys from (
+            select name, person as key from people
+            union all select name, unnest(array[session_key, audience]) from people
+              join (select * ${ours} and id = any (array(select unnest(dms) from people))) c on c.id = any (dms)
+            union all select name, unnest(array[session_key, audience]) from groups join (select * ${ours}) c using (chat_name)
+            union all select * from (select ${folded(sql`topic`)} as name, session_key ${ours} and topic is not null offset 0) t where ${hasAny}
+          ) named group by name`,
+      )
+    : [];
+  return (key, { text }) => {
+    const keys = names.flatMap(({ name, keys }) => (name.includes(text) ? keys : []));
+    return sql`${key} in (select unnest(${stringArray(keys)}))`;
   };
-  const keys = await Promise.all(words.map(keysWith));
-  return (key, word) => sql`${key} in (select unnest(${stringArray(keys[words.indexOf(word)] ?? [])}))`;
 }
 
 /** A match has most of the words. `score` counts those that a row has. */

@@ -45,7 +45,10 @@ export const searchEntries = talaria.table(
     index("search_entries_terms")
       .using("gin", t.scopeId, t.vector)
       .with({ fastupdate: "on", gin_pending_list_limit: 64 }),
-    index("search_entries_time").using("brin", t.at).with({ autosummarize: "on" }),
+    // New entries also fill the gaps in old pages, which would spoil a single range for each.
+    index("search_entries_time")
+      .using("brin", t.at.op("timestamptz_minmax_multi_ops"))
+      .with({ autosummarize: "on" }),
   ],
 );
 

@@ -26,7 +26,7 @@ export const nameOf = (person: number) => `Z${syllables(person % 300, 2)} Q${syl
 export const groupKey = (n: number) => `agent:main:feishu:lark:group:oc_group${n}`;
 
 /** Sentences of eight words, with the frequencies of prose. */
-function sentences() {
+export function sentences() {
   let seed = 1;
   const next = () => {
     seed = (seed * 48_271) % 2_147_483_647;
@@ -148,21 +148,22 @@ export async function fill(url: string, messages: number, say: (line: string) =>
 }
 
 /**
- * Adds what the released schema has no place for: ratings, and the last month's versions of the settings.
+ * Adds what the released schema has no place for: ratings, the groups' names, and the last month's versions of the settings.
  * It also gives the talker a note in each group, and has long conversations read only their last steps, as after a summary.
  */
 export async function fillMigrated(sql: postgres.Sql) {
   await sql.unsafe(`update talaria.turns set settings_version = 'v' || extract(week from created_at), model = 'claude-sonnet-5-6'
       where tenant = 't0' and created_at > now() - interval '31 days';
     update talaria.usage set turn_id = ${id("t", "id - 1")} where tenant = 't0' and created_at > now() - interval '31 days';
+    update talaria.conversations set chat_name = '项目 Team ' || substring(audience from '\\d+$') where kind = 'group';
     update talaria.memory_versions set author = '${TALKER}' where memory_id in (
       select distinct on (owner) id from talaria.memories where owner like '%:group:%');
     update talaria.conversations c set history_from = (
         select id from talaria.steps where conversation_id = c.id order by session desc, id desc offset 99 limit 1)
       where last_seq > 1000;
-    insert into talaria.ratings (tenant, turn_id, person, rating, comment, at)
+    insert into talaria.ratings (tenant, turn_id, person, rating, comment, at, turn_at, settings_version)
       select 't0', t.id, 'lark:ou_' || n % 1000, case when n % 5 = 0 then 'down' else 'up' end,
-        case when n % 10 = 0 then 'This is out of date.' end, date_trunc('second', ended_at)
+        case when n % 10 = 0 then 'This is out of date.' end, date_trunc('second', ended_at), created_at, settings_version
       from generate_series(0, (select count(*) from talaria.turns), 51) n join talaria.turns t on t.id = ${id("t", "n")}`);
-  await sql`vacuum analyze talaria.turns, talaria.usage, talaria.ratings`;
+  await sql`vacuum analyze talaria.conversations, talaria.turns, talaria.usage, talaria.ratings`;
 }

@@ -1,7 +1,8 @@
 // npm run bench:size -- --released MAIN_JS [--data DIR] [--messages N] [migrate] [throughput] [pages] [jobs] [erase] [retention]
 // DIR keeps the filled database for the next run. `migrate` makes a new copy of it, which the other parts use.
+// With --only TEXT, `pages` opens only the addresses that hold it.
 
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,16 +13,18 @@ import { visitor } from "../support/visitor.ts";
 import { until } from "../support/wait.ts";
 import { percentile } from "./drive.ts";
 import { startRig } from "./rig.ts";
-import { DAYS, fill, fillMigrated, GROUPS, groupKey, nameOf, TALKER, word } from "./size-fill.ts";
+import { DAYS, fill, fillMigrated, GROUPS, groupKey, nameOf, sentences, TALKER, word } from "./size-fill.ts";
 
 const BUSY = { conversations: 50, turns: 1500 };
 const KEY = "made-up-admin-key";
+const SAID = sentences();
 const PATIENCE_MS = 1_800_000;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     released: { type: "string" },
+    only: { type: "string" },
     data: { type: "string" },
     messages: { type: "string", default: "5000000" },
   },
@@ -46,6 +49,22 @@ async function timed(work: () => Promise<unknown>) {
   await work();
   return performance.now() - began;
 }
+
+/** The CPU time so far of a process and its children, in milliseconds. It needs Linux. */
+function cpuMs(pid: number): number {
+  try {
+    const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ").slice(11, 15);
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+    return [
+      ...ticks.map((count) => 10 * Number(count)),
+      ...children.map((child) => cpuMs(Number(child))),
+    ].reduce((a, b) => a + b);
+  } catch {
+    return 0;
+  }
+}
+const postmaster = Number.parseInt(readFileSync(join(data, "pg/postmaster.pid"), "utf8"), 10);
+const cpuOf = ({ child }: Server) => cpuMs(postmaster) + cpuMs(child.pid!);
 
 const serve = (settings = {}, program?: string) =>
   rig.talaria({
@@ -89,7 +108,12 @@ async function whileTalking(server: Server, work: () => Promise<unknown>) {
   let [done, held] = [false, 0];
   const talk = async (lane: number) => {
     for (let n = lane; !done; n += 5) {
-      const say = { chat: `oc_group${n % GROUPS}`, user: "ou_bystander", text: word(n), group: true };
+      const say = {
+        chat: `oc_group${n % GROUPS}`,
+        user: "ou_bystander",
+        text: SAID[n % SAID.length]!,
+        group: true,
+      };
       const event = { method: "POST", ...rig.feishu.event(server.apps[0]!, say) };
       const post = async () => {
         const response = await fetch(`${server.url}/hooks/t0/lark`, event);
@@ -103,7 +127,8 @@ async function whileTalking(server: Server, work: () => Promise<unknown>) {
   const watch = async () => {
     for (const since = new Map<string, number>(); !done; await sleep(25)) {
       for (const { id } of await sql`select distinct virtualtransaction as id from pg_locks
-        where relation = 'talaria.conversations'::regclass and mode in ('RowShareLock', 'RowExclusiveLock')`) {
+        where relation = 'talaria.conversations'::regclass and mode in ('RowShareLock', 'RowExclusiveLock')
+          and granted and virtualtransaction not like '%/0'`) {
         if (!since.has(id)) since.set(id, performance.now());
         held = Math.max(held, performance.now() - since.get(id)!);
       }
@@ -170,16 +195,24 @@ const parts: Record<string, () => Promise<unknown>> = {
   async throughput() {
     const servers = [await rig.talaria(), await serve()];
     const rates = servers.map((): number[] => []);
+    const costs = [0, 0];
     // They take turns, so that a noisy moment hurts them alike. The first round warms them up.
     for (let round = 0; round < 4; round++)
       for (const [index, server] of servers.entries()) {
+        const cpu = cpuOf(server);
         rates[index]!.push((await server.run(BUSY)).perSecond);
+        // Lets indexing finish, which would otherwise be charged to the next.
         await sleep(2500);
+        if (round > 0) costs[index]! += (cpuOf(server) - cpu) / BUSY.turns / 3;
       }
     const [empty, full] = rates.map((all) => percentile(all.slice(1), 0.5)) as [number, number];
     show(
       "Turns per second, against an empty store's",
       `${full.toFixed(0)} against ${empty.toFixed(0)}; ${Math.round((100 * full) / empty)}%`,
+    );
+    show(
+      "CPU time for each turn, against an empty store's",
+      `${costs[1]!.toFixed(1)} against ${costs[0]!.toFixed(1)} ms`,
     );
     await Promise.all(servers.map((server) => server.stop("SIGTERM")));
   },
@@ -228,14 +261,7 @@ const parts: Record<string, () => Promise<unknown>> = {
       ],
       ...["/skills", `/skills?q=${nameOf(77)}`, "/knowledge", "/quality", "/quality?page=50"],
       ...["/usage", `/usage?month=${earlier}`, `/usage/export?month=${month}&by=person`],
-      ...[
-        "/audit",
-        "/audit?q=unicorn",
-        "/settings",
-        "/settings/channels",
-        "/settings/keys",
-        "/settings/history",
-      ],
+      ...["/audit", "/audit?q=unicorn", "/settings"],
     ];
     const lists = [
       ...[
@@ -278,12 +304,13 @@ const parts: Record<string, () => Promise<unknown>> = {
     ];
     const slow: string[] = [];
     const measure = async (name: string, load: () => Promise<unknown>) => {
-      const times = [];
+      if (values.only && !name.includes(values.only)) return;
+      const [first, times, cpu] = [await timed(load), [] as number[], cpuOf(server)];
       for (let n = 0; n < 3; n++) times.push(await timed(load));
       const median = percentile(times, 0.5);
       show(
         name.replace(/[\da-f-]{36}/, "ID").replace(groupKey(1), "GROUP"),
-        `${ms(median)} (first ${ms(times[0]!)})`,
+        `${ms(median)}; first ${ms(first)}; CPU ${ms((cpuOf(server) - cpu) / 3)}`,
       );
       if (median > 300) slow.push(name);
     };
@@ -291,7 +318,7 @@ const parts: Record<string, () => Promise<unknown>> = {
       const { status, url } = await go(server.url + path);
       if (status !== 200 || url.includes("/login")) throw new Error(`${path} answered ${status} at ${url}.`);
     };
-    for (const path of [...pages.map((page) => `/console${page}`), "/metrics"])
+    for (const path of [...pages.map((page) => `/console/t/t0${page}`), "/metrics"])
       await measure(path, () => open(path));
     for (const path of lists) {
       await measure(`/api/v1${path}`, () => api(server, path));
@@ -311,7 +338,6 @@ const parts: Record<string, () => Promise<unknown>> = {
         await sql`select (tup_returned + tup_fetched)::float8 as rows from pg_stat_database where datname = 'copy'`;
       return read!.rows;
     };
-    await sql`vacuum`;
     const before = await rowsRead();
     const server = await serve();
     await sleep(20_000);

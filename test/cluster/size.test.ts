@@ -64,6 +64,7 @@ it("erases a talkative person in batches, counts them all, and finishes after a 
   await world.runJob("resuming erasures");
   await until(async () => (await world.sql("select from talaria.erasures")).length === 0);
   expect(await said("bob")).toBe(0);
+  expect((await world.api("GET", "/audit?q=person.erase+ci:bob")).body.items).toHaveLength(1);
 });
 
 it("applies retention to more than one batch, and to nothing newer", async () => {

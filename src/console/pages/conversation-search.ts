@@ -9,15 +9,15 @@ import { IS_COMMAND } from "../../kernel/conversations/tables.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { speakerTerms } from "../../search/entries.ts";
 import { termsOf } from "../../search/terms.ts";
-import { holds, holdsAnyForm, type Word } from "../search.ts";
+import { folded, holds, holdsAnyForm, type Word } from "../search.ts";
 
 /** This many of the newest messages are read one by one. The index is asked for the older ones. */
-const READ = 3000;
-/** A word with this many matches among those is so common that asking the index would take long. */
-const COMMON = 100;
-const MATCHES = 500;
-/** Each period that the index is asked about is this many times as long as the one before. */
-const WIDENING = 16;
+const READ = 2000;
+/** A word with this many matches so far has enough for one search. */
+const ENOUGH = 100;
+const MOST_MATCHES = 500;
+/** The index is asked about this many of the newest messages, then about more, and then about all. */
+const WIDENING = [16_000, 128_000, undefined];
 
 export interface Hit {
   id: string;
@@ -99,14 +99,16 @@ export async function searchConversations(tenant: Tenant, words: Word[], before?
 }
 
 function searchNames({ db, name }: Tenant, words: Word[]): Promise<Place[]> {
-  const has = (word: Word): SQL => {
-    const key = word.terms.length ? sql`split_part(audience, ':', -1)` : sql`session_key`;
-    return sql`${holds(sql`chat_name`, word)} or ${holds(sql`topic`, word)} or strpos(lower(${key}), ${word.text}) > 0`;
-  };
+  const has = (word: Word): SQL =>
+    sql`strpos(names, ${word.text}) > 0 ${word.terms.length ? sql`` : sql`or strpos(lower(session_key), ${word.text}) > 0`}`;
   return plannedRows(
     db,
-    sql`select id, null as seq, null as speaker, null as text, ${isoOf(sql`coalesce(last_turn_at, created_at)`)} as at, words, 0 as "inText"
-      from talaria.conversations, lateral (select ${bits(words, has)} as words) found where tenant = ${name} and words > 0`,
+    sql`select id, null as seq, null as speaker, null as text, ${isoOf(sql`at`)} as at, ${bits(words, has)} as words, 0 as "inText"
+      from (
+        select id, session_key, coalesce(last_turn_at, created_at) as at,
+          concat_ws(' ', ${folded(sql`chat_name`)}, ${folded(sql`topic`)}, lower(split_part(audience, ':', -1))) as names
+        from talaria.conversations where tenant = ${name} offset 0) c
+      where ${sql.join(words.map(has), sql` or `)}`,
   );
 }
 
@@ -117,29 +119,36 @@ async function searchMessages(
 ): Promise<{ places: Place[]; before?: string }> {
   const until = before ? exactTime(before) : sql`'infinity'`;
   const ours = sql`from talaria.messages where tenant = ${tenant.name} and created_at < ${until}`;
-  const [span] = await plannedRows<Record<"newest" | "read" | "oldest", string | null>>(
-    tenant.db,
-    sql`select ${isoOf(sql`(select max(created_at) ${ours})`)} as newest, ${isoOf(sql`(select min(created_at) ${ours})`)} as oldest,
-      ${isoOf(sql`(select created_at ${ours} order by created_at desc offset ${READ}::int limit 1)`)} as read`,
-  );
-  const { newest, read, oldest } = span ?? {};
+  const starts = new Map<number, Promise<string | undefined>>();
+  /** The time of the oldest of the newest `count`, unless that is all of them. */
+  const startOf = (count: number): Promise<string | undefined> => {
+    const query = sql`select ${isoOf(sql`created_at`)} as at from (select created_at ${ours} order by created_at desc offset ${count}::int limit 1) m`;
+    const start =
+      starts.get(count) ?? plannedRows<{ at: string }>(tenant.db, query).then(([found]) => found?.at);
+    starts.set(count, start);
+    return start;
+  };
+  const read = await startOf(READ);
   const recent = await placesIn(
     tenant,
     words,
     sql`m.created_at >= ${exactTime(read ?? "-infinity")} and m.created_at < ${until}`,
   );
-  if (!newest || !read || !oldest || read === oldest) return { places: recent };
+  if (!read) return { places: recent };
 
-  const ends = [read];
-  for (let back = Date.parse(newest) - Date.parse(read) + 60_000; ends.at(-1) !== "-infinity"; ) {
-    back *= WIDENING;
-    const end = Date.parse(newest) - back;
-    ends.push(end > Date.parse(oldest) ? new Date(end).toISOString() : "-infinity");
-  }
-  const inIndex = (query: string, mask: number): Promise<Matches> | Matches =>
-    !query || recent.filter(({ words }) => (words & mask) === mask).length >= COMMON
-      ? { ids: [], before: read }
-      : newestEntries(tenant, query, ends);
+  const inIndex = async (query: string, mask: number): Promise<Matches> => {
+    const seen = recent.filter(({ words }) => (words & mask) === mask).length;
+    const found: Required<Matches> = { ids: [], before: read };
+    for (const count of WIDENING) {
+      if (!query || seen + found.ids.length >= ENOUGH) break;
+      const from = count === undefined ? undefined : await startOf(count);
+      const { ids, before = from } = await newestEntries(tenant, query, found.before, from);
+      found.ids.push(...ids);
+      if (!before) return { ids: found.ids };
+      found.before = before;
+    }
+    return found;
+  };
   const queries = words.map(queryOf).filter(Boolean);
   const older = await Promise.all([
     ...words.map((word, index) => inIndex(queryOf(word), 1 << index)),
@@ -175,21 +184,27 @@ function placesIn({ db, name }: Tenant, words: Word[], where: SQL): Promise<Plac
   );
 }
 
-/** Goes back from each of `ends` to the next, until it has enough. */
-async function newestEntries({ db, name }: Tenant, query: string, ends: string[]): Promise<Matches> {
-  const ids: string[] = [];
-  for (const [index, from] of ends.slice(1).entries()) {
-    const found = await plannedRows<{ id: string; at: string }>(
-      db,
-      sql`select id, ${isoOf(sql`at`)} as at from (
-        select e.id, e.at from talaria.search_entries e join talaria.search_scopes s on s.id = e.scope_id
-        where s.tenant = ${name} and e.vector @@ ${query}::tsquery and e.at >= ${exactTime(from)} and e.at < ${exactTime(ends[index] ?? from)}
-        order by e.at desc fetch first (${MATCHES - ids.length}::int) rows with ties) newest order by newest.at desc`,
-    );
-    ids.push(...found.map(({ id }) => id));
-    if (ids.length >= MATCHES) return { ids, before: found.at(-1)?.at };
-  }
-  return { ids };
+async function newestEntries(
+  { db, name }: Tenant,
+  query: string,
+  before: string,
+  from?: string,
+): Promise<Matches> {
+  const found = await plannedRows<{ id: string; at: string }>(
+    db,
+    sql`select id, ${isoOf(sql`at`)} as at from (
+      select e.id, e.at from talaria.search_entries e join talaria.search_scopes s on s.id = e.scope_id
+      where s.tenant = ${name} and e.vector @@ ${query}::tsquery and e.at < ${exactTime(before)} ${from ? sql`and e.at >= ${exactTime(from)}` : sql``}
+      order by e.at desc fetch first (${MOST_MATCHES}::int) rows with ties) newest order by newest.at desc`,
+  );
+  return matchesOf(found);
+}
+
+function matchesOf(newest: { id: string; at: string }[]): Matches {
+  return {
+    ids: newest.map(({ id }) => id),
+    before: newest.length < MOST_MATCHES ? undefined : newest.at(-1)?.at,
+  };
 }
 
 /** The index has no commands, no ids of people, and not yet the messages that wait for it. */
@@ -207,7 +222,7 @@ async function newestUnindexed({ db, name }: Tenant, words: Word[], before: stri
     db,
     sql`with found as materialized (${sql.join(kinds, sql` union `)})
       select id, ${isoOf(sql`created_at`)} as at from found where created_at < ${exactTime(before)}
-      order by created_at desc fetch first (${MATCHES}::int) rows with ties`,
+      order by created_at desc fetch first (${MOST_MATCHES}::int) rows with ties`,
   );
-  return { ids: found.map(({ id }) => id), before: found.length < MATCHES ? undefined : found.at(-1)?.at };
+  return matchesOf(found);
 }

@@ -7,7 +7,7 @@ import { oldest, removeSelected } from "../../db/pages.ts";
 import type { ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { lockAcrossConversations } from "./control.ts";
 import { type Batch, eraseFromPlugins, forgetMessages, removeMessages, removeTurns } from "./erase.ts";
-import { batchesOf, type ToErase } from "./erase-in-batches.ts";
+import { batchesOf, inBatch, type ToErase } from "./erase-in-batches.ts";
 import { outdate } from "./forget.ts";
 
 /** The messages in one stretch of time. */
@@ -26,13 +26,13 @@ export async function eraseOlderThan(tenant: Tenant, before: Date, signal: Abort
         where ${ours} and created_at < ${timestamp(before)} order by created_at offset ${STRETCH}::int limit 1`,
     );
     const until: Date = next ? new Date(Math.min(Date.parse(next.at) + 1, before.getTime())) : before;
-    held = await tenant.transaction(async (tx) => {
+    held = await inBatch(tenant, !!next, async (tx) => {
       await lockAcrossConversations(tx.db, name);
       return eraseFromPlugins(tx, { kind: "age", before: until });
     });
     for (const batch of batchesOf(await storedIn(db, sql`${ours} and created_at < ${timestamp(until)}`))) {
       if (signal.aborted) return;
-      await tenant.transaction((tx) => removeOld(tx, batch, until));
+      await inBatch(tenant, batch.heldAgain, (tx) => removeOld(tx, batch, until));
     }
     done = until;
   }

@@ -1,5 +1,6 @@
 // A large erasure goes in batches, so that no conversation waits long for it. It is recorded first, and resumed after a crash.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { and, eq, sql } from "drizzle-orm";
 import { z } from "zod";
 import { plannedRows, rows } from "../../db/database.ts";
@@ -13,6 +14,7 @@ const BATCH_MESSAGES = 500;
 const BATCH_CONVERSATIONS = 10;
 /** A batch may have to read all the history of the conversations that it holds. Together they have this many messages, unless one has more. */
 const BATCH_HISTORY = 30_000;
+const LONGEST_REST_MS = 1600;
 /** An erasure that has made no progress for this long has lost its process. */
 const STALLED = sql.raw("interval '20 seconds'");
 
@@ -56,7 +58,7 @@ export function erasePerson(tenant: Tenant, caller: string, person: string): Pro
           select conversation_id as id, json_agg(id order by seq) as ids from talaria.messages
           where tenant = ${tenant.name} and person = ${person} group by 1),
         chats as (select id, audience, kind, ids from said join talaria.conversations using (id)),
-        audiences as (
+        audiences as materialized (
           select audience, (select sum(last_seq) from talaria.conversations where tenant = ${tenant.name} and audience = a.audience) as history
           from (select distinct audience from chats) a)
         select id as "conversationId", ids, audience as unit, history, kind <> 'group' and (
@@ -65,10 +67,11 @@ export function erasePerson(tenant: Tenant, caller: string, person: string): Pro
     );
     const erased = { conversations: 0, messages: 0 };
     const batches = batchesOf(said.filter(({ own }) => !own));
-    // The last one is left for `removePerson`, so that an erasure which is resumed still finds the person.
-    for (const batch of batches.slice(0, -1)) {
+    // One batch can share the last step's transaction.
+    const isLarge = batches.length > 1;
+    for (const batch of isLarge ? batches : []) {
       await progress();
-      await tenant.transaction(async (tx) => {
+      await inBatch(tenant, batch.heldAgain, async (tx) => {
         await removeSome(tx, batch, batch.endsUnit ? [sourceOfPerson(person)] : []);
         for (const { hooks } of tx.plugins) await hooks?.onSpeakerErased?.(tx, batch.conversationIds);
       });
@@ -76,10 +79,10 @@ export function erasePerson(tenant: Tenant, caller: string, person: string): Pro
     }
     const own = said.filter(({ own }) => own).map(({ conversationId, ids }) => ({ id: conversationId, ids }));
     erased.messages += await thinOut(tenant, own, progress);
-    while (own.length > BATCH_CONVERSATIONS) {
+    while (own.length > (isLarge ? 0 : BATCH_CONVERSATIONS)) {
       const batch = own.splice(0, BATCH_CONVERSATIONS);
       await progress();
-      await tenant.transaction((tx) =>
+      await inBatch(tenant, true, (tx) =>
         removeConversations(
           tx,
           batch.map(({ id }) => id),
@@ -107,22 +110,53 @@ async function thinOut(
     while (ids.length > 1 && total - removed > BATCH_MESSAGES) {
       const batch = { conversationIds: [id], ids: ids.splice(0, Math.min(ids.length - 1, BATCH_MESSAGES)) };
       await progress();
-      await tenant.transaction((tx) => removeSome(tx, batch));
+      await inBatch(tenant, true, (tx) => removeSome(tx, batch));
       removed += batch.ids.length;
     }
   }
   return removed;
 }
 
-/** Fills batches in order. Each says whether it has the last message of some unit. */
-export function batchesOf(chats: ToErase[]): (Batch & { endsUnit: boolean })[] {
-  const batches: (Batch & { endsUnit: boolean; units: Set<string>; history: number })[] = [];
+/**
+ * Runs a batch's transaction. A message that met its locks tries again after a pause that grows with the wait,
+ * so where the same conversations are `heldAgain` they are first left free for longer than that.
+ */
+export async function inBatch<T>(
+  tenant: Tenant,
+  heldAgain: boolean,
+  work: (tx: Tenant) => Promise<T>,
+): Promise<T> {
+  const began = performance.now();
+  const result = await tenant.transaction(work);
+  if (heldAgain) await sleep(Math.min(2 * (performance.now() - began), LONGEST_REST_MS));
+  return result;
+}
+
+interface PlannedBatch extends Batch {
+  units: Set<string>;
+  history: number;
+  /** It has the last message of some unit. */
+  endsUnit: boolean;
+  /** What comes next may hold some of the same conversations. */
+  heldAgain: boolean;
+}
+
+export function batchesOf(chats: ToErase[]): PlannedBatch[] {
+  const batches: PlannedBatch[] = [];
   for (const [index, { conversationId, ids, unit, history }] of chats.entries()) {
     let batch = batches.at(-1);
     for (const id of ids) {
       const overloaded = batch && !batch.units.has(unit) && batch.history + history > BATCH_HISTORY;
       if (!batch || overloaded || batch.ids.length === BATCH_MESSAGES) {
-        batch = { conversationIds: [], ids: [], endsUnit: false, units: new Set(), history: 0 };
+        if (batch) batch.heldAgain = batch.units.has(unit);
+        batch = {
+          conversationIds: [],
+          ids: [],
+          units: new Set(),
+          history: 0,
+          endsUnit: false,
+          heldAgain: true,
+        };
         batches.push(batch);
       }
       if (!batch.units.has(unit)) batch.history += history;

@@ -60,11 +60,11 @@ export function removePerson(
     const [traces] = await rows<{ said: number; other: boolean }>(
       tx.db,
       sql`select (select count(*) from talaria.messages where ${theirs}) as said, exists (
-          select from talaria.plugin_data where tenant = ${tx.name} and ${sourceOfPerson(person)} = any (sources)) as other`,
+          select from talaria.plugin_data where tenant = ${tx.name} and ${sourceOfPerson(person)} = any (sources)) or exists (
+          select from talaria.erasures where tenant = ${tx.name} and kind = 'person' and target = ${person}) as other`,
     );
     const held = await eraseFromPlugins(tx, { kind: "person", person });
-    if (!earlier.messages && !used && !traces?.said && !traces?.other && !held.some(({ found }) => found))
-      return undefined;
+    if (!used && !traces?.said && !traces?.other && !held.some(({ found }) => found)) return undefined;
 
     const own: string[] = [];
     const shared: Conversation[] = [];

@@ -51,7 +51,7 @@ export async function forget(tx: Tenant, sources: string[], readers: Readers[] =
   if (found.length) await outdate(db, tenant, sql`id = any (${citing})`);
   const erased = new Set(sources);
   const within = (where: SQL): SQL =>
-    sql`conversation_id in (select id from talaria.conversations where tenant = ${tenant} and ${where})`;
+    sql`conversation_id = any (array(select id from talaria.conversations where tenant = ${tenant} and ${where}))`;
   await dropSummaries(db, [
     ...(await rewriteSteps(db, sql`${within(sql`id = any (${citing})`)} and ${cites}`, (step) =>
       without(step, erased),

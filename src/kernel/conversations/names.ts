@@ -63,8 +63,9 @@ export async function findPersonNames(
   tenant: Tenant,
   people: string[],
 ): Promise<{ key: string; name: string }[]> {
+  const wanted = sql`person in (select unnest(${stringArray(people)}))`;
   return plannedRows(
     tenant.db,
-    sql`select person as key, name from ${await currentSpeakers(tenant)} s where person in (select unnest(${stringArray(people)}))`,
+    sql`select person as key, name from ${await currentSpeakers(tenant, wanted)} s where ${wanted}`,
   );
 }

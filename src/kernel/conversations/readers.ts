@@ -14,7 +14,7 @@ import { lockAcrossConversations } from "./control.ts";
  */
 export const readable = {
   conversations: sql.raw(
-    "(select id, tenant, agent, channel, kind, session_key, audience, chat_name, topic, answered_seq, turn_id from talaria.conversations)",
+    "(select id, tenant, agent, channel, kind, session_key, audience, chat_name, topic, answered_seq, turn_id, greatest(last_turn_at, waiting_since, created_at) as active_at from talaria.conversations)",
   ),
   messages: sql.raw(
     "(select id, tenant, channel, source_id, conversation_id, seq, kind, person, speaker, text, detail, indexed, created_at from talaria.messages)",

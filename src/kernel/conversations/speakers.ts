@@ -20,11 +20,11 @@ function namedIn(tenant: string, time: SQL): SQL {
       join talaria.conversations c on c.id = conversation_id and c.kind = 'dm' group by person) direct using (person)`;
 }
 
-/** Returns a subquery with each named person's `person`, `name` and `dms`, up to their last message. */
-export async function currentSpeakers({ db, name }: Tenant): Promise<SQL> {
+/** Returns a subquery with each named person's `person`, `name` and `dms`, up to their last message. `which` is a condition on `person`. */
+export async function currentSpeakers({ db, name }: Tenant, which: SQL = sql`true`): Promise<SQL> {
   const since = sql`m.created_at > ${exactTime(await readMark(db, name, JOB))}`;
   return sql`(select person, coalesce(new.name, old.name) as name, old.dms || new.dms as dms
-    from (select * from talaria.speakers where tenant = ${name}) old full join (${namedIn(name, since)}) new using (person))`;
+    from (select * from talaria.speakers where tenant = ${name} and ${which}) old full join (${namedIn(name, since)}) new using (person))`;
 }
 
 /** Takes the names from the next messages. Returns whether there were any. */

@@ -2,7 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import type { TenantConfig } from "../../config/schema.ts";
-import { type Db, rows } from "../../db/database.ts";
+import { type Db, plannedRows, rows } from "../../db/database.ts";
 import type { Channel } from "../../sdk/channel.ts";
 import type { Tenant } from "../../sdk/plugin.ts";
 import { canRun } from "../chat.ts";
@@ -86,11 +86,17 @@ export interface Hour {
   tokens: number;
 }
 
-/** Selects what the totals need of the matching turns of the last day. A command is no turn. */
-function recentTurns(where: SQL): SQL {
-  return sql`select tenant, status = 'failed' as failed, created_at, (1000 * extract(epoch from ended_at - coalesce(
+/**
+ * Selects what the totals need of the matching turns of the last day. A command is no turn.
+ * The `likely` messages are read in one pass, and any other that began a turn is looked up.
+ */
+function recentTurns(where: SQL, likely: SQL = sql`false`): SQL {
+  return sql`select tenant, status = 'failed' as failed, created_at, (1000 * date_part('epoch', ended_at - coalesce(asked_at,
       (select created_at from talaria.messages where conversation_id = turns.conversation_id and seq = from_seq), created_at)))::bigint as milliseconds
-    from talaria.turns where ${where} and created_at >= now() - interval '24 hours' and reason is distinct from 'command'`;
+    from talaria.turns left join (
+      select conversation_id as asked_in, seq as asked_seq, created_at as asked_at from talaria.messages where ${likely} and kind <> 'reply' offset 0
+    ) asked on asked_in = conversation_id and asked_seq = from_seq
+    where ${where} and created_at >= now() - interval '24 hours' and reason is distinct from 'command'`;
 }
 
 /**
@@ -98,7 +104,7 @@ function recentTurns(where: SQL): SQL {
  * messages.
  */
 export async function keepInTotals(db: Db, turns: SQL): Promise<void> {
-  await rows(
+  await plannedRows(
     db,
     sql`insert into talaria.erased_turns (tenant, failed, created_at, milliseconds) ${recentTurns(turns)}`,
   );
@@ -108,7 +114,7 @@ export async function keepInTotals(db: Db, turns: SQL): Promise<void> {
 export async function lastDay(db: Db, tenant: string): Promise<Hour[]> {
   const since = sql`now() - interval '24 hours'`;
   const ours = sql`tenant = ${tenant} and created_at >= ${since}`;
-  const hours = await rows<Omit<Hour, "start"> & { start: string }>(
+  const hours = await plannedRows<Omit<Hour, "start"> & { start: string }>(
     db,
     sql`select start, coalesce(turns, 0) as turns, coalesce(failed, 0) as failed,
         coalesce(median, 0) / 1000 as "medianSeconds", coalesce(tokens, 0) as tokens
@@ -116,7 +122,7 @@ export async function lastDay(db: Db, tenant: string): Promise<Hour[]> {
       left join (
         select date_trunc('hour', created_at) as start, count(*) as turns, count(*) filter (where failed) as failed,
           percentile_cont(0.5) within group (order by milliseconds) as median
-        from (${recentTurns(ours)}
+        from (${recentTurns(ours, ours)}
           union all select tenant, failed, created_at, milliseconds from talaria.erased_turns where ${ours}) every_turn
         group by 1) t using (start)
       left join (

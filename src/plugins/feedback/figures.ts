@@ -14,7 +14,7 @@ export const DAYS = 30;
 const MAX_VERSIONS = 50;
 
 /** Commands and stopped turns say nothing about the agent, and are left out. */
-const COUNTED = sql`status in ('completed', 'failed') and reason <> 'command'`;
+export const COUNTED = sql`status in ('completed', 'failed') and reason <> 'command'`;
 
 export interface VersionFigures {
   version: string | null;
@@ -105,29 +105,32 @@ async function sumsSince(tenant: Tenant, since: Date): Promise<Sums[]> {
 /** The version that was used last comes first. */
 export async function figuresByVersion(tenant: Tenant): Promise<VersionFigures[]> {
   const since = firstDay(tenant);
+  const ours = sql`tenant = ${tenant.name} and at >= ${timestamp(since)}`;
   const [sums, rated] = await Promise.all([
     sumsSince(tenant, since),
     rows<Pick<VersionFigures, "version" | "up" | "down">>(
       tenant.db,
       sql`select version, count(*) filter (where rating = 'up')::int as up, count(*) filter (where rating = 'down')::int as down
-        from talaria.ratings r, lateral (
-          select settings_version as version from ${readable.turns} t
-          where id = r.turn_id and created_at >= ${timestamp(since)} and ${COUNTED} limit 1) t
-        where r.tenant = ${tenant.name} and r.at >= ${timestamp(since)} group by version`,
+        from (
+          select rating, settings_version as version, turn_at from talaria.ratings where ${ours} and turn_at is not null
+          union all select rating, t.* from talaria.ratings r, lateral (
+            select settings_version, created_at from ${readable.turns} t where id = r.turn_id and ${COUNTED} limit 1) t
+          where ${ours} and turn_at is null) rated
+        where turn_at >= ${timestamp(since)} group by version`,
     ),
   ]);
   const parts = sums.flatMap(({ versions }) => versions).sort((a, b) => b.lastMs - a.lastMs);
   const lines = sums.flatMap(({ usage }) => usage);
   return [...new Set(parts.map(({ version }) => version))].slice(0, MAX_VERSIONS).map((version) => {
     const isOurs = (one: { version: string | null }): boolean => one.version === version;
-    const [ours, used] = [parts.filter(isOurs), lines.filter(isOurs)];
-    const times = ours.flatMap(({ times }) => times).sort(([a], [b]) => a - b);
+    const [days, used] = [parts.filter(isOurs), lines.filter(isOurs)];
+    const times = days.flatMap(({ times }) => times).sort(([a], [b]) => a - b);
     const turns = times.reduce((total, [, count]) => total + count, 0);
     return {
       version,
       turns,
-      firstMs: Math.min(...ours.map(({ firstMs }) => firstMs)),
-      failed: ours.reduce((total, { failed }) => total + failed, 0),
+      firstMs: Math.min(...days.map(({ firstMs }) => firstMs)),
+      failed: days.reduce((total, { failed }) => total + failed, 0),
       up: 0,
       down: 0,
       ...rated.find(isOurs),

@@ -3,7 +3,7 @@
 import { sql } from "drizzle-orm";
 import { paged } from "../../console/paging.tsx";
 import { Badge, Card, compact, duration, Headline, type Html, Table, When } from "../../console/parts.tsx";
-import { rows } from "../../db/database.ts";
+import { plannedRows } from "../../db/database.ts";
 import { formatCost, readable, recordAudit } from "../../kernel/index.ts";
 import type { Page, View, Visit } from "../../sdk/http.ts";
 import { cut } from "../../text/clean.ts";
@@ -75,18 +75,20 @@ interface BadTurn {
 async function showBadTurns(visit: Visit): Promise<View> {
   const { tenant, locale, base } = visit;
   const { found, pager } = await paged(visit, ({ limit, offset }) =>
-    rows<BadTurn>(
+    plannedRows<BadTurn>(
       tenant.db,
-      sql`select r.*, left(reply, 200) as reply, settings_version as version, (
+      sql`select id, r.*, (extract(epoch from last) * 1000)::float8 as "lastMs", left(reply, 200) as reply, settings_version as version, (
           select left(text, 200) from ${readable.messages} m
           where conversation_id = t.conversation_id and seq = t.to_seq) as asked
         from (
-          select turn_id as id, count(*) filter (where rating = 'up')::int as up, count(*) filter (where rating = 'down')::int as down,
-            json_agg(left(comment, 300) order by at desc) filter (where rating = 'down' and comment is not null) as comments,
-            (extract(epoch from max(at) filter (where rating = 'down')) * 1000)::float8 as "lastMs"
-          from talaria.ratings where tenant = ${tenant.name} group by 1 having bool_or(rating = 'down')
-          order by "lastMs" desc, 1 limit ${limit}::int offset ${offset}::int) r
-        join ${readable.turns} t using (id) order by "lastMs" desc, id`,
+          select turn_id, max(at) as last from talaria.ratings where tenant = ${tenant.name} and rating = 'down'
+          group by 1 order by last desc, 1 limit ${limit}::int offset ${offset}::int) bad,
+        lateral (select * from ${readable.turns} t where id = bad.turn_id limit 1) t,
+        lateral (
+          select count(*) filter (where rating = 'up')::int as up, count(*) filter (where rating = 'down')::int as down,
+            json_agg(left(comment, 300) order by at desc) filter (where rating = 'down' and comment is not null) as comments
+          from talaria.ratings where turn_id = bad.turn_id) r
+        order by last desc, id`,
     ),
   );
   if (found.length) await recordAudit(tenant, visit.caller, "feedback.read", "*");

@@ -6,6 +6,7 @@ import { lockAcrossConversations, readable, recordAudit } from "../../kernel/ind
 import type { Erasure, ErasureResult, Tenant } from "../../sdk/plugin.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import { notFound } from "../../text/refusal.ts";
+import { COUNTED } from "./figures.ts";
 import { type Rating, ratings } from "./tables.ts";
 
 export const MAX_COMMENT_CHARS = 2000;
@@ -20,12 +21,15 @@ export async function saveRating(tx: Tenant, given: NewRating): Promise<Rating> 
   const said = comment || null;
   const before = sql`case when ratings.rating = excluded.rating then ratings.comment end`;
   const at = tx.now();
+  const ofTurn = (column: string): SQL =>
+    sql`(select ${sql.raw(column)} from ${readable.turns} t where id = ${rest.turnId} and ${COUNTED})`;
+  const copied = { turnAt: ofTurn("created_at"), settingsVersion: ofTurn("settings_version") };
   const [saved] = await tx.db
     .insert(ratings)
-    .values({ tenant: tx.name, ...rest, comment: said, at })
+    .values({ tenant: tx.name, ...rest, ...copied, comment: said, at })
     .onConflictDoUpdate({
       target: [ratings.turnId, ratings.person],
-      set: { rating: rest.rating, at, comment: comment === undefined ? before : said },
+      set: { ...copied, rating: rest.rating, at, comment: comment === undefined ? before : said },
     })
     .returning();
   return saved as Rating;

@@ -15,6 +15,9 @@ export const ratings = talaria.table(
     rating: text().$type<"up" | "down">().notNull(),
     comment: text(),
     at: instant().notNull(),
+    /** The turn's start and settings, copied to spare the Quality page a look-up. Null unless the page counted it by then. */
+    turnAt: instant(),
+    settingsVersion: text(),
   },
   (t) => [uniqueIndex("ratings_key").on(t.turnId, t.person), index("ratings_time").on(t.tenant, t.at)],
 );

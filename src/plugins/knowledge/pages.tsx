@@ -52,10 +52,11 @@ async function chatsOf({ visit: { tenant }, owner }: KnowledgeProps): Promise<[s
   const found = await rows<{ audience: string }>(
     tenant.db,
     sql`select audience from (
-        select distinct on (audience) audience, created_at
-        from (select * from ${readable.messages} m where tenant = ${tenant.name} and person is not null order by created_at desc limit 5000) m
-          join ${readable.conversations} c on c.id = m.conversation_id
-        where c.agent = ${owner.agent.id} order by audience, created_at desc) latest
+        select audience, max(created_at) as created_at from (
+          select conversation_id, max(created_at) as created_at from (
+            select * from ${readable.messages} m where tenant = ${tenant.name} and person is not null order by created_at desc limit 5000) m
+          group by 1) m, lateral (select * from ${readable.conversations} c where id = m.conversation_id limit 1) c
+        where c.agent = ${owner.agent.id} group by audience) latest
       order by created_at desc limit ${CHATS_OFFERED}::int`,
   );
   const nameOf = await namesOf(

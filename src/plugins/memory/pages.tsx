@@ -93,9 +93,11 @@ async function list(visit: Visit): Promise<View> {
 async function placesOf({ tenant, locale }: Visit): Promise<[string, string][]> {
   const chats = await rows<{ agent: string; audience: string; key: string; person: string | null }>(
     tenant.db,
-    sql`select agent, audience, session_key as key, person from ${readable.conversations} c, lateral (
+    sql`select agent, audience, session_key as key, person from (
+        select * from ${readable.conversations} c where tenant = ${tenant.name}
+        order by active_at desc limit ${CHATS_OFFERED}::int) c, lateral (
         select person, created_at from ${readable.messages} m where conversation_id = c.id and kind <> 'reply' order by seq desc limit 1) last
-      where c.tenant = ${tenant.name} order by created_at desc limit ${CHATS_OFFERED}::int`,
+      order by last.created_at desc`,
   );
   const live = chats.filter(({ agent }) => tenant.agents.has(agent));
   const places: Pick<NoteLocation, "target" | "agent" | "owner">[] = [
