@@ -30,7 +30,7 @@ export interface ListedDocument {
 
 export interface Listing {
   documents: ListedDocument[];
-  /** What could not be listed. With `under`, the known documents whose keys start with it are kept. */
+  /** What could not be listed. Known documents at or below the path `under` are kept, and all of them if it is empty. */
   gaps: { under?: string; problem: string }[];
 }
 

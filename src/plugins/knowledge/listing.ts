@@ -93,9 +93,9 @@ async function applyListing(
   const listed = new Map(cleanDeep(listing.documents).map((document) => [document.key, document]));
   // Documents that could not be listed are kept, unless the settings have changed and may give them other readers.
   const gaps = row.listedFor === source.rules ? listing.gaps : [];
-  const gone = stored.filter(
-    ({ key }) => !listed.has(key) && !gaps.some(({ under }) => under !== undefined && key.startsWith(under)),
-  );
+  const inGap = (key: string): boolean =>
+    gaps.some(({ under }) => under === "" || (under !== undefined && `${key}/`.startsWith(`${under}/`)));
+  const gone = stored.filter(({ key }) => !listed.has(key) && !inGap(key));
   for (const { key, name, url, version } of stored) {
     const now = listed.get(key);
     if (now?.version === version && now.name === name && (now.url ?? null) === url) listed.delete(key);

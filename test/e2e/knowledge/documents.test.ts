@@ -184,7 +184,10 @@ describe("a folder", () => {
     await notes.settled(2);
     writeFiles(world.dir, { "notes/new.md": "# Bikes\n\nThe shed is by the gate." });
     rmSync(join(world.dir, "notes/old.txt"));
+    // A broken link cannot be listed, which must not keep a deleted file whose name starts the same.
+    symlinkSync(join(world.dir, "nowhere"), join(world.dir, "notes/old"));
     await notes.poll();
+    rmSync(join(world.dir, "notes/old"));
     const before = await notes.settled(2);
     expect(await notes.found("shed canteen")).toEqual(["notes/new.md"]);
     writeFiles(world.dir, { "notes/parking.md": "# Parking\n\nUse level three." });
