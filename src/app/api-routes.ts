@@ -12,16 +12,18 @@ import { settingsRoutes } from "../http/api/settings.ts";
 import { authenticate } from "../http/auth.ts";
 import { agentRoutes } from "../http/runtime/routes.ts";
 import type { Kernel } from "../kernel/kernel.ts";
+import { routeName, withoutReplaced } from "../kernel/plugins/precedence.ts";
 import type { Applied } from "../kernel/tenants/registry.ts";
 
 export function apiAndConsoleRoutes(kernel: Kernel, reload: () => Promise<Applied>): Hono {
   const { services, tenants, plugins } = kernel;
-  const routes = [
+  const declared = [
     ...conversationRoutes,
     ...plugins.flatMap(({ routes }) => routes ?? []),
     ...operationRoutes,
     ...settingsRoutes(kernel),
   ];
+  const routes = withoutReplaced(declared, routeName, services.log);
   let description: object | undefined;
   return new Hono()
     .route(

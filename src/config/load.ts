@@ -38,7 +38,7 @@ export function configFrom(source: Source, env: Environment, plugins: readonly P
     tenants: new Map(),
     templates: new Map(),
     rejected: [],
-    warnings: [],
+    warnings: plugins.flatMap(({ warnings }) => warnings ?? []),
   };
   config.storage.database_url ??= env.DATABASE_URL || undefined;
   config.storage.redis_url ??= env.REDIS_URL || undefined;

@@ -2,6 +2,7 @@
 
 import { Hono } from "hono";
 import type { Kernel } from "../kernel/kernel.ts";
+import { literalFirst, withoutReplaced } from "../kernel/plugins/precedence.ts";
 import type { Page, View, Visit } from "../sdk/http.ts";
 import { cleanDeep } from "../text/clean.ts";
 import { forbidden, notFound, type Refusal } from "../text/refusal.ts";
@@ -45,7 +46,7 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
     ...settings,
     ...added,
   ];
-  for (const path of new Set(pages.map((page) => page.path))) {
+  for (const path of new Set(pages.map((page) => page.path).sort(literalFirst))) {
     const here = pages.filter((page) => page.path === path);
     const route = `/t/:tenant${path.replace(/\/$/, "")}`;
     const section = here[0]?.section ?? `/${path.split("/")[1]}`;
@@ -70,7 +71,8 @@ export function tenantPages(kernel: Kernel): Hono<ConsoleEnv> {
         return results.find((result) => result instanceof Response) ?? show(c, visit, results as View[]);
       });
     }
-    const post = here.find((page) => page.post)?.post;
+    const forms = here.filter((page) => page.post);
+    const post = withoutReplaced(forms, () => `form at ${path}`, kernel.services.log)[0]?.post;
     if (post) {
       app.post(route, async (c) => {
         const visit = visitOf(kernel, c);

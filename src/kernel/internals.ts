@@ -58,6 +58,11 @@ declare module "../sdk/plugin.ts" {
   }
 
   interface Tool {
+    /**
+     * Which agents get it: `always` all of them (the default), `standard` those without a `tools` list and
+     * those that list it, and `listed` only the latter. That list can name only built-in tools.
+     */
+    offer?: "always" | "standard" | "listed";
     /** It reads and changes nothing but the turn itself, so a rehearsal may run it. */
     inert?: boolean;
   }

@@ -24,7 +24,7 @@ export interface Route<
   Reply extends z.ZodType = z.ZodType,
 > {
   method: "get" | "post" | "put" | "patch" | "delete";
-  /** Under `/api/v1`, such as `/memories/{id}`. Routes match in the order declared. */
+  /** Under `/api/v1`, such as `/memories/{id}`. Of several that match, the one with the fewest parameters answers. */
   path: string;
   summary: string;
   /** It needs an admin's key. `viewer` opens it to viewers too, so it must hold nothing that people said. */

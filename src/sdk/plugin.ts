@@ -109,7 +109,7 @@ export interface Tenant<Settings = unknown> extends TenantSettings<Settings> {
   transaction<T>(work: InTransaction<T, Settings>): Promise<T>;
   /** Posts Markdown in a conversation, through the outbox. Returns false if there is no such chat. */
   send(conversationId: string, markdown: string, options?: Sourced): Promise<boolean>;
-  /** Has the agent answer `text` in a conversation. A `key` that was used before adds nothing. */
+  /** Has the agent answer `text` in a conversation. A `key` that was used there before adds nothing. */
   ask(conversationId: string, text: string, options?: { key?: string }): Promise<boolean>;
   /** An agent's model: metered under `purpose`, within the budget and retried. */
   model(purpose: string, agent?: string): Model;
@@ -177,13 +177,8 @@ export interface Turn<Settings = unknown> extends ChatContext<Settings> {
   commit<T>(work: InTransaction<T, Settings>): Promise<T>;
 }
 
-export interface Tool extends AgentTool<Tenant> {
-  /**
-   * Which agents get it: `always` all of them (the default), `standard` those without a `tools` list and
-   * those that list it, and `listed` only the latter.
-   */
-  offer?: "always" | "standard" | "listed";
-}
+/** Every agent gets it, whatever its `tools` lists. */
+export interface Tool extends AgentTool<Tenant> {}
 
 export interface ToolCall<Settings = unknown> {
   turn: Turn<Settings>;

@@ -2,8 +2,7 @@ import type { z } from "zod";
 import { type CallContext, type ToolOutput, toolTemplate } from "../agent/tool.ts";
 import type { Awaitable, InTransaction, Tool } from "./plugin.ts";
 
-export interface ToolDefinition<Input, Settings = unknown>
-  extends Pick<Tool, "offer" | "parallel" | "destructive"> {
+export interface ToolDefinition<Input, Settings = unknown> extends Pick<Tool, "parallel" | "destructive"> {
   name: string;
   description: string;
   input: z.ZodType<Input>;

@@ -34,6 +34,24 @@ it("ends a send that hangs, and does without a name that never comes", async () 
   ]);
 });
 
+it("ends a commit that hangs within seconds, since it holds a transaction, but lets a long batch finish", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const intake = { accept: () => new Promise((resolve) => setTimeout(resolve, 4000)) };
+  const outcomeOf = async (work) => {
+    const channel = await open({ listen: (lease) => lease.commit(work) });
+    const outcome = channel.listen({ commit: (run) => run(intake) }).catch(String);
+    await vi.runAllTimersAsync();
+    return outcome;
+  };
+  expect(await outcomeOf(never)).toContain("failed in a commit: it did not finish within 5 s");
+  expect(
+    await outcomeOf(async ({ accept }) => {
+      for (const text of ["a", "b", "c"]) await accept({ text });
+    }),
+  ).toBeUndefined();
+});
+
 it("keeps a send's own advice", async () => {
   const channel = await open({ send: () => Promise.reject(new SendError("slow down", { waitMs: 5 })) });
   await expect(channel.send({ payload: {} })).rejects.toMatchObject({ advice: { waitMs: 5 } });

@@ -1,8 +1,8 @@
 import { type Context, Hono } from "hono";
 import type { z } from "zod";
-import { SetupError } from "../../config/error.ts";
 import { checkRate } from "../../kernel/ingress/limits.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
+import { literalFirst } from "../../kernel/plugins/precedence.ts";
 import type { Route } from "../../sdk/http.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import { parseJson } from "../../text/json.ts";
@@ -30,12 +30,7 @@ declare module "../../sdk/http.ts" {
 
 export function apiRoutes(kernel: Kernel, routes: Route[]): Hono {
   const app = new Hono();
-  const taken = new Set<string>();
-  for (const route of routes) {
-    // Hono would let the first answer, so a plug-in could silently hide one of Talaria's own routes.
-    const name = `${route.method.toUpperCase()} /api/v1${route.path.replace(/\{\w+\}/g, "{}")}`;
-    if (taken.has(name)) throw new SetupError(`A plug-in adds the route ${name}, which exists already.`);
-    taken.add(name);
+  for (const route of routes.toSorted((a, b) => literalFirst(a.path, b.path))) {
     app.on(route.method, `/api/v1${route.path.replace(/\{(\w+)\}/g, ":$1")}`, (c) =>
       answer(kernel, route, c),
     );

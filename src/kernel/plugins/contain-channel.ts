@@ -5,7 +5,7 @@ import type { Intake } from "../../sdk/receiving.ts";
 import { SendError } from "../../sdk/sending.ts";
 import { cleanDeep, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
-import type { Container } from "./container.ts";
+import { type Clock, type Container, TRANSACTION_SECONDS } from "./container.ts";
 
 const CALL_SECONDS = 120;
 /** A hook may wait five minutes for an answer. */
@@ -32,6 +32,16 @@ export function containChannel(container: Container, definition: ChannelDefiniti
 /** PostgreSQL refuses NUL, so one such message would otherwise block a connection for good. */
 function cleaning<Given extends Intake>(intake: Given): Given {
   return { ...intake, accept: (incoming) => intake.accept(cleanDeep(incoming)) };
+}
+
+/** A batch may be long, so a commit's deadline is only for the channel's own work between its messages. */
+function untimed(intake: Intake, { excluding }: Clock): Intake {
+  return {
+    store: intake.store,
+    accept: (incoming) => excluding(() => intake.accept(incoming)),
+    withdraw: (sourceId) => excluding(() => intake.withdraw(sourceId)),
+    carry: (from, to) => excluding(() => intake.carry(from, to)),
+  };
 }
 
 /** A method bound to its object and to a deadline, or nothing if the channel lacks it. */
@@ -63,7 +73,11 @@ function contained(container: Container, channel: Channel): Channel {
         listen.call(channel, {
           ...lease,
           commit: (work) =>
-            lease.commit((intake) => container.run("a commit", CALL_SECONDS, () => work(cleaning(intake)))),
+            lease.commit((intake) =>
+              container.run("a commit", TRANSACTION_SECONDS, (clock) =>
+                work(cleaning(untimed(intake, clock))),
+              ),
+            ),
         })),
     render: (outgoing) => rendered(container, "render", () => [...channel.render(outgoing)]),
     async send(delivery) {

@@ -18,6 +18,7 @@ import { containChannel } from "./contain-channel.ts";
 import { type Container, containerFor, TRANSACTION_SECONDS } from "./container.ts";
 
 const HOOK_SECONDS = 30;
+
 export function contain(plugin: Plugin): Plugin {
   const { setup, tools, wrapModel, wrapTool, check } = plugin;
   const container = containerFor(plugin.name);
@@ -81,6 +82,7 @@ function containTool(container: Container, { agent }: Turn, tool: Tool): Tool {
   };
   return {
     ...tool,
+    listedBy: container.name,
     // A tool that does not say otherwise must never run twice.
     external: tool.external ?? true,
     async run(input, context) {
@@ -193,6 +195,7 @@ function containJob(container: Container, job: Job): Job {
 function containRoute(container: Container, route: Route): Route {
   return {
     ...route,
+    listedBy: container.name,
     handle: (call) =>
       container.run(route.path, HOOK_SECONDS, () =>
         route.handle({ ...call, tenant: container.tenant(call.tenant) }),
@@ -207,5 +210,5 @@ function containPage(container: Container, { get, post, ...page }: Page): Page {
       container.run(page.path, HOOK_SECONDS, () =>
         handle({ ...visit, tenant: container.tenant(visit.tenant) }),
       );
-  return { ...page, get: get && handler(get), post: post && handler(post) };
+  return { ...page, listedBy: container.name, get: get && handler(get), post: post && handler(post) };
 }

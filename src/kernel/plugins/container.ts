@@ -13,6 +13,8 @@ import { tenantHandle } from "../tenants/handle.ts";
 export const TRANSACTION_SECONDS = 5;
 
 export interface Container {
+  /** The plug-in's name. */
+  name: string;
   /** `member` names the part of the plug-in in an error. */
   run<T>(member: string, seconds: number, work: (clock: Clock) => T | Promise<T>): Promise<T>;
   runSync<T>(member: string, work: () => T): T;
@@ -33,6 +35,7 @@ export function containerFor(name: string): Container {
       ? error
       : new PluginFailed(`The plug-in ${name} failed in ${member}: ${messageOf(error)}`);
   const container: Container = {
+    name,
     async run(member, seconds, work) {
       const clock = startClock(seconds);
       try {
@@ -45,7 +48,11 @@ export function containerFor(name: string): Container {
     },
     runSync(member, work) {
       try {
-        return work();
+        const result = work();
+        if (!(result instanceof Promise)) return result;
+        // Nothing will wait for the promise, so its rejection must not go unhandled.
+        result.catch(() => {});
+        throw new Error("it must not be async");
       } catch (error) {
         throw blame(member, error);
       }
@@ -66,9 +73,9 @@ export function containerFor(name: string): Container {
 }
 
 /** Times a plug-in's own work. */
-interface Clock {
+export interface Clock {
   expired: Promise<never>;
-  /** Runs the model or tool that the plug-in wraps, whose time and errors are not the plug-in's. */
+  /** Runs Talaria's own work, such as the model or tool that the plug-in wraps, whose time and errors are not the plug-in's. */
   excluding<T>(work: () => Promise<T>): Promise<T>;
   passedThrough(error: unknown): boolean;
   stop(): void;

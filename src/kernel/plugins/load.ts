@@ -13,6 +13,7 @@ import { isRecord } from "../../text/json.ts";
 import { expectShape } from "../../text/shape.ts";
 import { withinSeconds } from "../tasks.ts";
 import { contain } from "./contain.ts";
+import { expectFreeNames, withListed } from "./precedence.ts";
 
 const IMPORT_SECONDS = 30;
 
@@ -62,7 +63,7 @@ export async function loadPlugins(source: Source, builtIn: readonly Plugin[]): P
   const listed = parseSource(pluginList, source, isRecord(source.value) ? source.value.plugins : undefined, [
     "plugins",
   ]);
-  const plugins = [...builtIn];
+  const plugins: Plugin[] = [];
   for (const [index, specifier] of listed.entries()) {
     try {
       const plugin = await importPlugin(specifier, source.dir);
@@ -72,7 +73,7 @@ export async function loadPlugins(source: Source, builtIn: readonly Plugin[]): P
       throw new SetupError(source.describe(["plugins", index], `${specifier}: ${messageOf(error)}`));
     }
   }
-  return plugins;
+  return withListed(builtIn, plugins);
 }
 
 /** A path or package is found as if the settings file had imported it. */
@@ -90,17 +91,4 @@ async function importPlugin(specifier: string, dir: string): Promise<Plugin> {
   if (!isRecord(plugin)) throw new Error("its default export must be a plug-in, as definePlugin returns");
   expectShape(pluginShape, plugin);
   return plugin as object as Plugin;
-}
-
-function expectFreeNames(plugin: Plugin, others: Plugin[]): void {
-  const namesOf = ({ name, commands = [], routes = [], channels = [] }: Plugin): string[] => [
-    `the name ${name}`,
-    ...commands.map((command) => `the command /${command.name}`),
-    ...routes.map((route) => `the route ${route.method.toUpperCase()} ${route.path}`),
-    ...channels.map((channel) => `the channel type ${channel.type}`),
-  ];
-  for (const other of others) {
-    const taken = namesOf(other).find((used) => namesOf(plugin).includes(used));
-    if (taken) throw new Error(`${taken} is taken by the plug-in ${other.name}`);
-  }
 }

@@ -12,6 +12,7 @@ import { sourceOfMessage } from "../conversations/forget.ts";
 import { saveSpeakers } from "../conversations/inbox.ts";
 import { countOverheard, loadOverheard } from "../conversations/overheard.ts";
 import { threadOrigin } from "../conversations/thread-origin.ts";
+import { qualifiedName } from "../plugins/precedence.ts";
 
 const OVERHEARD_CHARS = 4000;
 
@@ -82,9 +83,9 @@ async function originOf(
 /** Returns what the plug-ins put before the messages: a step for each, with its name as the origin. */
 export async function buildNotes(turn: Turn): Promise<Opening> {
   const notes = await Promise.all(
-    turn.tenant.plugins.map(async ({ name, prompt }) => ({
-      origin: name,
-      ...additionOf(await prompt?.before?.(turn)),
+    turn.tenant.plugins.map(async (plugin) => ({
+      origin: qualifiedName(plugin),
+      ...additionOf(await plugin.prompt?.before?.(turn)),
     })),
   );
   const steps = notes.flatMap(({ origin, content }): UserStep[] =>

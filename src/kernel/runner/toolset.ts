@@ -5,10 +5,13 @@ import { BUILT_INS, type ToolEntry } from "../../config/tools.ts";
 import type { Tool, Turn } from "../../sdk/plugin.ts";
 import { prompt } from "../../text/prompts.ts";
 import { asStoreFault } from "../conversations/journal.ts";
+import { withoutReplaced } from "../plugins/precedence.ts";
 
 export async function toolsFor(turn: Turn): Promise<Tool[]> {
   const { tools: entries, skills, toolSkills } = turn.agent;
-  const offered = (await Promise.all(turn.tenant.plugins.map((plugin) => plugin.tools?.(turn) ?? []))).flat();
+  const { plugins, services } = turn.tenant;
+  const gathered = await Promise.all(plugins.map((plugin) => plugin.tools?.(turn) ?? []));
+  const offered = withoutReplaced(gathered.flat(), ({ spec }) => `tool ${spec.name}`, services.log);
   const listed = (entries ?? []).flatMap((entry) => {
     const tool = offered.find(({ spec }) => spec.name === (entry.builtIn ?? moduleToolName(entry)));
     return tool ? applyToolOverrides(tool, entry) : [];

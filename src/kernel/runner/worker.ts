@@ -12,6 +12,7 @@ import { removeDuplicateSends } from "../delivery/duplicate-sends.ts";
 import { dueDeliveries } from "../delivery/outbox.ts";
 import { pruneChannelData } from "../ingress/channel-store.ts";
 import type { Kernel } from "../kernel.ts";
+import { qualifiedName } from "../plugins/precedence.ts";
 import { wake } from "../services.ts";
 import { finishDeletions } from "../tenants/lifecycle.ts";
 import { prune, rollUp } from "./prune.ts";
@@ -73,8 +74,8 @@ export function startWorker({ services, tenants, plugins }: Kernel, signal: Abor
 
 /** The kernel's jobs, and those of the plug-ins under their plug-in's name. */
 export function jobsOf(plugins: readonly Plugin[]): Job[] {
-  const ofPlugins = plugins.flatMap(({ name, jobs = [] }) =>
-    jobs.map((job) => ({ ...job, name: `${name}: ${job.name}` })),
+  const ofPlugins = plugins.flatMap((plugin) =>
+    (plugin.jobs ?? []).map((job) => ({ ...job, name: `${qualifiedName(plugin)}: ${job.name}` })),
   );
   return [...HOUSEKEEPING, ...ofPlugins];
 }

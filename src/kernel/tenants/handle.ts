@@ -45,7 +45,7 @@ export function tenantHandle(parts: TenantParts, plugin: string = ""): Tenant {
       const chat = await findChat(tenant, conversationId);
       if (!chat) return false;
       const detail = { address: chat.address, mayTeach: false, maySkip: true };
-      const sourceId = key && `plugin:${plugin}:${key}`;
+      const sourceId = key && `plugin:${plugin}:${chat.conversation.id}:${key}`;
       await storeMessage(tenant, {
         key: chat.conversation,
         sourceId,

@@ -3,17 +3,16 @@ import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { diagnose } from "../../../src/app/doctor/index.ts";
-import { serverRoutes } from "../../../src/app/routes.ts";
 import { loadConfig, pluginsFor } from "../../../src/app/settings.ts";
 import { contain } from "../../../src/kernel/plugins/contain.ts";
-import { createMetrics } from "../../../src/telemetry/metrics.ts";
 import { startWorld } from "../../support/world.ts";
 
 const KARMA = resolve("test/e2e/plugins/karma.mjs");
+const NAMESAKE = resolve("test/e2e/plugins/namesake.mjs");
 const world = await startWorld(({ tenant, agent, feishu }) => {
   const lark = () => feishu.app({ streaming: false, pace: false });
   return {
-    plugins: [KARMA, resolve("examples/plugins/redact/index.mjs")],
+    plugins: [KARMA, NAMESAKE, resolve("examples/plugins/redact/index.mjs")],
     tenants: {
       acme: tenant("acme", {
         plugins: { karma: { unit: "<stars>" } },
@@ -41,15 +40,17 @@ it("adds a tool, prompt sections, wrappers, a command and a route, with each ten
   expect((await world.api("GET", "/karma")).body).toEqual([]);
 });
 
-it("lets a job post in a chat and ask the agent there, once for each key", async () => {
-  await world.feishuAsk({ chat: "oc_digest", text: "/follow" });
-  for (const _ of [1, 2]) await world.runJob("karma: digest").then(world.idle);
-  expect(feishu.in("oc_digest").map(({ text }) => text)).toEqual([
-    "Following.",
-    "The digest.",
-    "echo: Comment on it.",
-    "The digest.",
-  ]);
+it("lets a job post in a chat and ask the agent there, once for each key in each chat", async () => {
+  const chats = ["oc_digest", "oc_second"];
+  for (const chat of chats) await world.feishuAsk({ chat, text: "/follow" });
+  for (const _ of [1, 2]) await world.runJob("plug-in karma: digest").then(world.idle);
+  for (const chat of chats)
+    expect(feishu.in(chat).map(({ text }) => text)).toEqual([
+      "Following.",
+      "The digest.",
+      "echo: Comment on it.",
+      "The digest.",
+    ]);
   const [{ id }] = await world.sql(
     "select id from talaria.conversations where session_key like '%oc_digest'",
   );
@@ -70,12 +71,36 @@ it("takes a tool that does not say otherwise to have outside effects", async () 
   expect(await tools({ tenant, agent: tenant.agents.get("main") })).toMatchObject([{ external: true }]);
 });
 
-it("does not let a plug-in's route hide one of Talaria's own", () => {
-  const plugins = [{ name: "shadow", routes: [{ method: "get", path: "/health" }] }];
-  const talaria = { kernel: { ...world.kernel, plugins, services: { metrics: createMetrics() } } };
-  expect(() => serverRoutes(talaria, "all", world.reload)).toThrow(
-    "GET /api/v1/health, which exists already",
-  );
+describe("a plug-in with the names of built-ins", () => {
+  it("takes their place, with one warning each, and leaves the rest of them working", async () => {
+    expect(await world.feishuAsk({ text: "/status" })).toBe("my command");
+    expect((await world.feishuAsk({ text: "/help" })).match(/`\/status`.*/g)).toEqual([
+      "`/status` my status",
+    ]);
+    expect(await world.feishuAsk({ text: "call schedule {}" })).toBe("result: my tool");
+    for (const path of ["/health", "/conversations/mine"])
+      expect((await world.api("GET", path)).body).toBe(`my ${path}`);
+    expect((await world.api("GET", "/memories")).status).toBe(200);
+    const replaced = JSON.stringify(world.logs).match(/(?<=memory takes the place of Talaria's own )[^.]+/g);
+    expect(replaced!.sort()).toEqual([
+      "command /status",
+      "form at /playground",
+      "route GET /api/v1/health",
+      "tool schedule",
+    ]);
+  });
+
+  it("brings its own type of channel, which doctor mentions", async () => {
+    writeFileSync(
+      resolve(world.dir, "zulip.mjs"),
+      "export default { name: 'mine', channels: [{ type: 'zulip', own: true, open() {} }] }",
+    );
+    const file = world.writeConfig({ plugins: ["./zulip.mjs"], tenants: {} });
+    const { plugins, warnings } = loadConfig(file, {}, await pluginsFor(file, {}));
+    const types = plugins.flatMap(({ channels = [] }) => channels);
+    expect(types.filter(({ type }) => type === "zulip")).toMatchObject([{ own: true }]);
+    expect(warnings).toEqual([expect.stringContaining("Talaria's own channel type zulip")]);
+  });
 });
 
 it("adds a console page, whose text stays text, and a line to doctor", async () => {
@@ -108,6 +133,7 @@ describe("a plug-in that misbehaves", () => {
     ["throw in wrapModel", "wrapModel: on purpose"],
     ['call thank {"points":1,"note":"hang in wrapTool"}', "wrapTool: it did not finish within 1 s"],
     ["throw in onTurnEnd", "onTurnEnd: on purpose"],
+    ["reject in onTurnEnd", "onTurnEnd: it must not be async"],
     ["/karma hang in command", "/karma: it did not finish within 1 s"],
   ])("fails its own turn, and is named: %s", async (text, error) => {
     const chat = `oc_${Buffer.from(text).toString("hex")}`;
@@ -143,16 +169,20 @@ describe("a plug-in that misbehaves", () => {
     ["throw new Error('broken')", "broken"],
     ["export default 5", "its default export must be a plug-in"],
     ["export default { name: 'typo', tool() {} }", 'Unrecognized key: "tool"'],
-    ["export default { name: 'memory' }", "the name memory is taken"],
+    ["export default { name: 'karma' }", "the name karma is taken by the plug-in karma"],
     [
-      "export default { name: 'twin', commands: [{ name: 'new', help: '', run() {} }] }",
-      "the command /new is taken by the plug-in commands",
+      "export default { name: 'twin', commands: [{ name: 'now', help: '', run() {} }] }",
+      "the command /now is taken by the plug-in karma",
+    ],
+    [
+      "export default { name: 'twin', commands: [{ name: 'stop', help: '', run() {} }] }",
+      "the command /stop is reserved",
     ],
   ])("stops start-up, by its line in the file: %s", async (source, problem) => {
     const name = `./bad-${source.length}.mjs`;
     writeFileSync(resolve(world.dir, name), source);
-    const loading = pluginsFor(world.writeConfig({ plugins: [name], tenants: {} }), {});
-    await expect(loading).rejects.toThrow(`talaria.yaml:2: plugins.0: ${name}: ${problem}`);
+    const loading = pluginsFor(world.writeConfig({ plugins: [KARMA, name], tenants: {} }), {});
+    await expect(loading).rejects.toThrow(`talaria.yaml:3: plugins.1: ${name}: ${problem}`);
   });
 });
 

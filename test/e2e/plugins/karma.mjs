@@ -47,7 +47,10 @@ export default definePlugin({
   },
   hooks: {
     onToolCall: ({ input }) => (input.points > 100 ? "That is too much." : undefined),
-    onTurnEnd: (turn) => misbehave(said(turn), "onTurnEnd"),
+    onTurnEnd: (turn) =>
+      said(turn) === "reject in onTurnEnd"
+        ? Promise.reject(new Error("late"))
+        : misbehave(said(turn), "onTurnEnd"),
   },
   commands: [
     {
@@ -79,7 +82,7 @@ export default definePlugin({
         for (const tenant of tenants) {
           for (const { value } of await tenant.storage.list({ prefix: "followers/" })) {
             await tenant.send(value, "The digest.");
-            await tenant.ask(value, "Comment on it.", { key: `digest ${value}` });
+            await tenant.ask(value, "Comment on it.", { key: "digest" });
           }
         }
       },
