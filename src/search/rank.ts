@@ -46,7 +46,8 @@ export function partOf(parents: SQL): SQL {
 
 /**
  * As `planSearch`, but counts only the entries that pass `filter`, so that no score or order hints at the others.
- * Counting stops at a bound, which makes all common terms weigh the same.
+ * Counting stops at a bound, which makes all common terms weigh the same. A sample of the entries puts those in
+ * order, and spares the index the commonest, whose lists are the longest.
  */
 export async function planFilteredSearch(
   db: Db,
@@ -55,21 +56,26 @@ export async function planFilteredSearch(
   terms: string[],
   filter: SQL,
 ): Promise<QueryPlan | undefined> {
+  const bound = sql.raw(String(COUNTED_HOLDERS));
   const found = await rows<{ id: string; total: number; mean: number; term: string; entries: number }>(
     db,
     sql`with scope as materialized (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
-      seen as materialized (
-        select count(*)::int as total, avg(length)::float8 as mean from (
-          select length from talaria.search_entries e where scope_id = (select id from scope) and ${filter}
-          limit ${sql.raw(String(COUNTED_ENTRIES))}) sample)
-      select scope.id, total, mean, term, entries
-      from scope, seen, unnest(${textArray(terms)}) as wanted(term), lateral (
-        select count(*)::int as entries from (
-          select from (select e.parent from talaria.search_entries e
-            where exists (select from talaria.search_terms t where t.scope_id = scope.id and t.term = wanted.term)
-              and e.scope_id = scope.id and e.vector @@ ('''' || term || '''')::tsquery offset 0) e
-          where ${filter} limit ${sql.raw(String(COUNTED_HOLDERS))}) holders) counted
-      where entries > 0 order by entries, term limit ${sql.raw(String(MAX_TERMS))}`,
+      wanted as materialized (
+        select term, ('''' || term || '''')::tsquery as query, t.entries >= ${bound} as may_be_common
+        from unnest(${textArray(terms)}) as asked(term),
+          lateral (select entries from talaria.search_terms where scope_id = (select id from scope) and term = asked.term limit 1) t),
+      sample as materialized (
+        select length, tsvector_to_array(ts_filter(setweight(vector, 'A', array(select term from wanted where may_be_common)), '{a}')) as held
+        from talaria.search_entries e where scope_id = (select id from scope) and ${filter} limit ${sql.raw(String(COUNTED_ENTRIES))}),
+      seen as (select count(*)::int as total, avg(length)::float8 as mean from sample),
+      counted as materialized (
+        select term, sampled, case when sampled >= ${bound} then ${bound} else (
+          select count(*)::int from (
+            select from (select e.parent from talaria.search_entries e where e.scope_id = (select id from scope) and e.vector @@ query offset 0) e
+            where ${filter} limit ${bound}) holders) end as entries
+        from wanted left join (select term, count(*) as sampled from sample, unnest(held) as term group by term) held using (term))
+      select scope.id, total, mean, term, entries from scope, seen, counted where entries > 0
+      order by entries, case when entries = ${bound} then sampled end nulls first, term limit ${sql.raw(String(MAX_TERMS))}`,
   );
   const [first] = found;
   if (!first) return undefined;
