@@ -187,6 +187,7 @@ describe("a folder", () => {
     // A broken link cannot be listed, which must not keep a deleted file whose name starts the same.
     symlinkSync(join(world.dir, "nowhere"), join(world.dir, "notes/old"));
     await notes.poll();
+    expect(await notes.found("canteen")).toEqual([]);
     rmSync(join(world.dir, "notes/old"));
     const before = await notes.settled(2);
     expect(await notes.found("shed canteen")).toEqual(["notes/new.md"]);
