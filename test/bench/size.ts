@@ -169,10 +169,10 @@ const parts: Record<string, () => Promise<unknown>> = {
     const applied = async () => (await sql`select from talaria_migrations`).length > 1 || sleep(100, false);
     let tables = 0;
     const result = await whileTalking(old, async () => {
-      const migrating = runCli(["migrate", "-c", join(rig.dir, "talaria.yaml")]);
-      tables = await timed(() => until(applied, PATIENCE_MS));
-      const { code, stderr } = await migrating;
-      if (code) throw new Error(stderr);
+      const { spawnargs } = old.child;
+      const migrating = runCli(["migrate", "-c", spawnargs[spawnargs.indexOf("-c") + 1]!]);
+      const succeeded = migrating.then(({ code, stderr }) => code && Promise.reject(new Error(stderr)));
+      [tables] = await Promise.all([timed(() => until(applied, PATIENCE_MS)), succeeded]);
     });
     await old.exchange("oc_after1", "Do you still answer?");
     await old.stop("SIGTERM");

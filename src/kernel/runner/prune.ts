@@ -26,9 +26,14 @@ async function whileMore(signal: AbortSignal, batch: () => Promise<boolean>): Pr
 /** Brings the totals of usage and the list of speakers up to date. */
 export async function rollUp({ tenants, signal }: JobContext): Promise<void> {
   // Tenants take turns, a batch each.
-  const waiting = tenants.flatMap((tenant) => [() => sumUsage(tenant), () => noteSpeakers(tenant)]);
-  for (let next = waiting.shift(); next && !signal.aborted; next = waiting.shift())
-    if (await next()) waiting.push(next);
+  const waiting = tenants.flatMap((tenant) => [sumUsage, noteSpeakers].map((batch) => ({ tenant, batch })));
+  for (let next = waiting.shift(); next && !signal.aborted; next = waiting.shift()) {
+    try {
+      if (await next.batch(next.tenant)) waiting.push(next);
+    } catch (error) {
+      next.tenant.log.error({ error }, "rolling up failed; it is tried again in five minutes");
+    }
+  }
 }
 
 /** Applies each tenant's retention period, and removes finished rows. */

@@ -87,7 +87,12 @@ export const summingJob: Job = {
   everyMs: 3600_000,
   exclusive: true,
   async run({ tenants, signal }) {
-    for (const tenant of tenants) if (!signal.aborted) await sumDays(tenant, signal);
+    for (const tenant of tenants) {
+      if (signal.aborted) return;
+      await sumDays(tenant, signal).catch((error: unknown) =>
+        tenant.log.error({ error }, "summing turns failed; it is tried again in an hour"),
+      );
+    }
   },
 };
 
