@@ -23,6 +23,8 @@ const retryDelay = (times: number): number => Math.min(times * 100, 1000);
 const OPTIONS = {
   maxRetriesPerRequest: null,
   retryStrategy: retryDelay,
+  // Commands that are ready at the same moment share one write.
+  enableAutoPipelining: true,
   // After a failover the old primary is a replica, and only a new connection reaches the new one.
   reconnectOnError: ({ message }: Error) => /\b(READONLY|MASTERDOWN|UNBLOCKED)\b/.test(message),
 } satisfies RedisOptions;

@@ -1,13 +1,7 @@
-import { readFileSync } from "node:fs";
-import { DrizzleQueryError, getTableColumns, type Query, SQL, StringChunk, sql } from "drizzle-orm";
+import { DrizzleQueryError, getTableColumns, type Query, type SQL, sql } from "drizzle-orm";
 import { toSnakeCase } from "drizzle-orm/casing";
-import {
-  type PgColumn,
-  type PgDatabase,
-  PgDialect,
-  type PgQueryResultHKT,
-  type PgTable,
-} from "drizzle-orm/pg-core";
+import type { PgColumn, PgDatabase, PgQueryResultHKT, PgTable } from "drizzle-orm/pg-core";
+import { compile } from "./compile.ts";
 
 /** The pool or a transaction. Code inside a transaction must use only that transaction's handle. */
 export interface Db extends PgDatabase<PgQueryResultHKT> {
@@ -16,16 +10,6 @@ export interface Db extends PgDatabase<PgQueryResultHKT> {
 }
 
 export type RawRow = Record<string, unknown>;
-
-const journal = readFileSync(new URL("../../migrations/meta/_journal.json", import.meta.url), "utf8");
-/**
- * Ends every prepared statement. A pooler keeps statements by their text, and one that was prepared before
- * a migration added a column fails for ever after it.
- */
-const SCHEMA_TAG = `\n/* schema ${JSON.parse(journal).entries.length} */`;
-
-const PLAIN = ["string", "number", "boolean"];
-const dialect = new PgDialect({ casing: "snake_case" });
 
 /**
  * Runs SQL as a prepared statement, with the same result on both drivers: columns keep their SQL
@@ -49,21 +33,6 @@ function run<Row>(db: Db, query: SQL, name: string | undefined): Promise<Row[]> 
 /** As `rows`, for a statement that takes no time to run. Under load it shares a commit with others like it. */
 export function quickRows<Row = RawRow>(db: Db, query: SQL): Promise<Row[]> {
   return (db.groupCommit?.(compile(query)) as Promise<Row[]> | undefined) ?? rows(db, query);
-}
-
-/** A turn's statements are only text and plain values, and drizzle's general compiler is slow at those. */
-function compile(query: SQL): Query {
-  const params: unknown[] = [];
-  const pieces: string[] = [];
-  const add = (chunk: unknown): boolean => {
-    if (chunk instanceof SQL) return chunk.queryChunks.every(add);
-    if (chunk instanceof StringChunk) pieces.push(...chunk.value);
-    else if (chunk === null || PLAIN.includes(typeof chunk)) pieces.push(`$${params.push(chunk)}`);
-    else return false;
-    return true;
-  };
-  const compiled = add(query) ? { sql: pieces.join(""), params } : dialect.sqlToQuery(query);
-  return { ...compiled, sql: compiled.sql + SCHEMA_TAG };
 }
 
 export function json(value: unknown): SQL {

@@ -41,6 +41,8 @@ const LANGUAGES = Object.entries(SIGNS).map(([name, [words, letters]]) => ({
 }));
 type Language = (typeof LANGUAGES)[number];
 
+const COMMON_WORDS = new Set(LANGUAGES.flatMap(({ words }) => [...words]));
+
 const SAMPLE_WORDS = 200;
 /** Close relatives share most signs, so each language with this share of the best one's counts too. */
 const CLOSE_SHARE = 0.75;
@@ -50,9 +52,11 @@ const MAX_LANGUAGES = 4;
 export function languagesOf(words: string[]): Language[] {
   const sample = words.slice(0, SAMPLE_WORDS);
   const english = sample.filter((word) => STOP_WORDS.has(word)).length;
+  const telling = sample.filter((word) => COMMON_WORDS.has(word) || /[^a-z]/.test(word));
+  if (telling.length <= english) return [];
   const votes = LANGUAGES.map((language) => ({
     language,
-    count: sample.filter((word) => language.words.has(word) || language.letters?.test(word)).length,
+    count: telling.filter((word) => language.words.has(word) || language.letters?.test(word)).length,
   })).sort((a, b) => b.count - a.count);
   return votes
     .filter(({ count }) => count > english && count >= CLOSE_SHARE * (votes[0]?.count ?? 0))

@@ -1,7 +1,11 @@
 import type { Command, Tenant } from "../../sdk/plugin.ts";
 
+const listed = new WeakMap<Tenant["plugins"], Command[]>();
+
 export function commandsOf({ plugins }: Tenant): Command[] {
-  return plugins.flatMap((plugin) => plugin.commands ?? []);
+  const commands = listed.get(plugins) ?? plugins.flatMap((plugin) => plugin.commands ?? []);
+  listed.set(plugins, commands);
+  return commands;
 }
 
 /** An unknown `/word` is ordinary text. */

@@ -57,7 +57,9 @@ interface Additions {
 
 async function additionsTo(turn: Turn): Promise<Additions> {
   const added = await Promise.all(
-    turn.tenant.plugins.map(async ({ prompt }) => additionOf(await prompt?.after?.(turn))),
+    turn.tenant.plugins
+      .filter(({ prompt }) => prompt?.after)
+      .map(async ({ prompt }) => additionOf(await prompt?.after?.(turn))),
   );
   return {
     content: cleanDeep(added.flatMap(({ content }) => content)),
@@ -83,10 +85,12 @@ async function originOf(
 /** Returns what the plug-ins put before the messages: a step for each, with its name as the origin. */
 export async function buildNotes(turn: Turn): Promise<Opening> {
   const notes = await Promise.all(
-    turn.tenant.plugins.map(async (plugin) => ({
-      origin: qualifiedName(plugin),
-      ...additionOf(await plugin.prompt?.before?.(turn)),
-    })),
+    turn.tenant.plugins
+      .filter(({ prompt }) => prompt?.before)
+      .map(async (plugin) => ({
+        origin: qualifiedName(plugin),
+        ...additionOf(await plugin.prompt?.before?.(turn)),
+      })),
   );
   const steps = notes.flatMap(({ origin, content }): UserStep[] =>
     content.length ? [{ kind: "user", content, origin }] : [],
