@@ -2,7 +2,7 @@
 // the newest matches of each, and says from what time the next should go on.
 
 import { type SQL, sql } from "drizzle-orm";
-import { uuidArray } from "../../db/arrays.ts";
+import { stringArray, uuidArray } from "../../db/arrays.ts";
 import { plannedRows } from "../../db/database.ts";
 import { exactTime } from "../../db/marks.ts";
 import { IS_COMMAND } from "../../kernel/conversations/tables.ts";
@@ -16,8 +16,10 @@ const READ = 2000;
 /** A word with this many matches so far has enough for one search. */
 const ENOUGH = 100;
 const MOST_MATCHES = 500;
-/** The index is asked about this many of the newest messages, then about more, and then about all. */
-const WIDENING = [16_000, 128_000, undefined];
+/** The entries of this many of the newest messages are read in one pass, since a common word's list in the index is long. */
+const SCANNED = 16_000;
+/** The index is then asked about this many, and then about all. */
+const WIDENING = [128_000, undefined];
 
 export interface Hit {
   id: string;
@@ -136,11 +138,21 @@ async function searchMessages(
   );
   if (!read) return { places: recent };
 
-  const inIndex = async (query: string, mask: number): Promise<Matches> => {
-    const seen = recent.filter(({ words }) => (words & mask) === mask).length;
-    const found: Required<Matches> = { ids: [], before: read };
+  const asked = words.map((word, index) => ({ query: queryOf(word), mask: 1 << index }));
+  const queries = asked.flatMap(({ query }) => (query ? `(${query})` : []));
+  // Words that are each common may be rare together.
+  if (queries.length > 1) asked.push({ query: queries.join("&"), mask: 2 ** words.length - 1 });
+  const seenOf = (mask: number): number => recent.filter(({ words }) => (words & mask) === mask).length;
+  const wanting = asked.flatMap(({ query, mask }) => (query && seenOf(mask) < ENOUGH ? query : []));
+  const scannedFrom = wanting.length ? await startOf(SCANNED) : undefined;
+  const scanned = scannedFrom ? await scanEntries(tenant, wanting, read, scannedFrom) : undefined;
+
+  const inIndex = async ({ query, mask }: (typeof asked)[number]): Promise<Matches> => {
+    if (!wanting.includes(query)) return { ids: [], before: read };
+    const first = matchesOf(scanned?.filter((entry) => entry.query === query) ?? []);
+    const found = { ids: first.ids, before: first.before ?? scannedFrom ?? read };
     for (const count of WIDENING) {
-      if (!query || seen + found.ids.length >= ENOUGH) break;
+      if (seenOf(mask) + found.ids.length >= ENOUGH) break;
       const from = count === undefined ? undefined : await startOf(count);
       const { ids, before = from } = await newestEntries(tenant, query, found.before, from);
       found.ids.push(...ids);
@@ -149,15 +161,7 @@ async function searchMessages(
     }
     return found;
   };
-  const queries = words.map(queryOf).filter(Boolean);
-  const older = await Promise.all([
-    ...words.map((word, index) => inIndex(queryOf(word), 1 << index)),
-    // Words that are each common may be rare together.
-    ...(queries.length > 1
-      ? [inIndex(queries.map((query) => `(${query})`).join("&"), 2 ** words.length - 1)]
-      : []),
-    newestUnindexed(tenant, words, read),
-  ]);
+  const older = await Promise.all([...asked.map(inIndex), newestUnindexed(tenant, words, read)]);
   const ids = uuidArray([...new Set(older.flatMap(({ ids }) => ids))]);
   return {
     places: [...recent, ...(await placesIn(tenant, words, sql`m.id = any (${ids})`))],
@@ -181,6 +185,25 @@ function placesIn({ db, name }: Tenant, words: Word[], where: SQL): Promise<Plac
         from talaria.messages m left join lateral (select vector from talaria.search_entries where id = m.id and m.indexed limit 1) e on true
         where m.tenant = ${name} and ${where} and conversation_id is not null offset 0) places
       where said | named > 0`,
+  );
+}
+
+/** Returns the newest matches of each query in that time, newest first. */
+function scanEntries(
+  { db, name }: Tenant,
+  queries: string[],
+  before: string,
+  from: string,
+): Promise<{ query: string; id: string; at: string }[]> {
+  return plannedRows(
+    db,
+    sql`with entries as materialized (
+        select e.id, e.at, e.vector from talaria.search_entries e join talaria.search_scopes s on s.id = e.scope_id
+        where s.tenant = ${name} and e.at >= ${exactTime(from)} and e.at < ${exactTime(before)}),
+      asked as materialized (select query, query::tsquery as parsed from unnest(${stringArray(queries)}) as query)
+      select query, id, ${isoOf(sql`at`)} as at from asked, lateral (
+        select id, at from entries where vector @@ parsed order by at desc fetch first (${MOST_MATCHES}::int) rows with ties) newest
+      order by newest.at desc`,
   );
 }
 

@@ -133,11 +133,17 @@ it("finds what is older than the messages that it reads, and goes on where a com
     expect(await found(q), q).toContain("Adalind");
   expect(await found("quokka")).not.toContain("Search earlier");
 
-  const first = await page("/conversations?q=apple");
-  expect(first).not.toContain("Adalind");
-  const link = /href="([^"]+)">Search earlier/.exec(first)![1]!.replaceAll("&amp;", "&");
-  const second = await page(`/conversations${link}`);
-  expect([second.includes("Adalind"), second.includes("Search earlier")]).toEqual([true, false]);
+  // These put the rare words beyond the entries that are scanned too.
+  const crowd = await chat("crowd", 13_000, "70 days", "'ci:b', null, ''");
+  await world.sql(`update talaria.messages set indexed = true where conversation_id = '${crowd}'`);
+  for (const q of ["quokka", "apple pear"]) expect(await found(q), q).toContain("Adalind");
+  const shown: boolean[] = [];
+  for (let link: string | undefined = "?q=apple"; link && shown.length < 5; ) {
+    const results = await page(`/conversations${link}`);
+    shown.push(results.includes("Adalind"));
+    link = /href="([^"]+)">Search earlier/.exec(results)?.[1]?.replaceAll("&amp;", "&");
+  }
+  expect(shown).toEqual([false, false, true]);
 });
 
 it("counts a conversation's messages up to a bound, without the withdrawn ones", async () => {
