@@ -1,5 +1,7 @@
-// The queue of wake-ups, on either of BullMQ's backends.
+// The queue of wake-ups, on either of BullMQ's backends. A worker with room to spare takes its own at once.
+
 import type { JobsOptions } from "bullmq";
+import pLimit from "p-limit";
 import type { Queue, Wake } from "../kernel/services.ts";
 import type { Log } from "../telemetry/log.ts";
 import { messageOf } from "../text/clean.ts";
@@ -14,7 +16,10 @@ interface Closable {
 
 export interface QueueBackend {
   queue: Closable & { add(name: string, data: Wake, options: JobsOptions): Promise<unknown> };
-  worker(concurrency: number, process: (job: { data: Wake }) => Promise<void>): Closable;
+  worker(
+    concurrency: number,
+    process: (job: { data: Wake }) => Promise<void>,
+  ): Closable & { concurrency: number };
   available(): boolean;
 }
 
@@ -51,6 +56,7 @@ export function wakeQueue(
 ): Queue & { close(): Promise<void> } {
   let backend: QueueBackend | undefined;
   const closing: Promise<unknown>[] = [];
+  let takeHere: ((wake: Wake) => boolean) | undefined;
   const opened = opening.then((open) => {
     open.queue.on("error", failed);
     backend = open;
@@ -58,23 +64,37 @@ export function wakeQueue(
   });
   return {
     problem,
-    add({ tenant, conversationId, epoch }, priority, delay) {
-      if (!backend?.available()) return;
+    add(wake, priority, delay) {
+      if ((!delay && takeHere?.(wake)) || !backend?.available()) return;
+      const { tenant, conversationId, epoch } = wake;
       // A delayed job must not stand in for an immediate one.
       const jobId = delay ? undefined : `${conversationId}.${epoch}`;
       const options = { jobId, priority, delay, removeOnComplete: true, removeOnFail: true };
       backend.queue.add("wake", { tenant, conversationId, epoch }, options).then(succeeded, failed);
     },
     consume(concurrency, handle) {
-      let consumer: Closable | undefined;
-      let stopped = false;
+      const places = pLimit(concurrency);
+      let consumer: ReturnType<QueueBackend["worker"]> | undefined;
+      let takenHere = 0;
+      const count = (change: number): void => {
+        takenHere += change;
+        if (consumer) consumer.concurrency = Math.max(1, concurrency - takenHere);
+      };
+      takeHere = (wake) => {
+        // While half the places are free, the queue holds no job that this one would pass.
+        if (places.activeCount + places.pendingCount >= Math.floor(concurrency / 2)) return false;
+        count(1);
+        void places(handle, wake).finally(() => count(-1));
+        return true;
+      };
       void opened.then(({ worker }) => {
-        if (stopped) return;
-        consumer = worker(concurrency, (job) => handle(job.data));
+        if (!takeHere) return;
+        consumer = worker(concurrency, (job) => places(handle, job.data));
         consumer.on("error", failed);
+        count(0);
       });
       return () => {
-        stopped = true;
+        takeHere = undefined;
         if (consumer) closing.push(consumer.close().catch(failed));
       };
     },
