@@ -302,5 +302,5 @@ CREATE INDEX "steps_of_sub_agents" ON "talaria"."steps" USING btree ("created_at
 CREATE INDEX "outbox_position" ON "talaria"."outbox" USING btree ("tenant","position");--> statement-breakpoint
 CREATE INDEX "outbox_sources" ON "talaria"."outbox" USING gin ("sources") WHERE sources <> '{}';--> statement-breakpoint
 CREATE INDEX "memories_model" ON "talaria"."memories" USING btree ("tenant","agent","model");--> statement-breakpoint
-CREATE INDEX "search_entries_time" ON "talaria"."search_entries" USING brin ("at" timestamptz_minmax_multi_ops) WITH (autosummarize=on);--> statement-breakpoint
+CREATE INDEX "search_entries_time" ON "talaria"."search_entries" USING btree ("at") WHERE at is not null;--> statement-breakpoint
 CREATE INDEX "usage_erased" ON "talaria"."usage" USING btree ("tenant") WHERE erased_person is not null;

@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import { bigint, customType, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { bytea, instant, talaria, varbit } from "../db/columns.ts";
 
@@ -45,10 +46,7 @@ export const searchEntries = talaria.table(
     index("search_entries_terms")
       .using("gin", t.scopeId, t.vector)
       .with({ fastupdate: "on", gin_pending_list_limit: 64 }),
-    // New entries also fill the gaps in old pages, which would spoil a single range for each.
-    index("search_entries_time")
-      .using("brin", t.at.op("timestamptz_minmax_multi_ops"))
-      .with({ autosummarize: "on" }),
+    index("search_entries_time").on(t.at).where(sql`at is not null`),
   ],
 );
 

@@ -215,10 +215,11 @@ async function newestEntries(
 ): Promise<Matches> {
   const found = await plannedRows<{ id: string; at: string }>(
     db,
-    sql`select id, ${isoOf(sql`at`)} as at from (
-      select e.id, e.at from talaria.search_entries e join talaria.search_scopes s on s.id = e.scope_id
-      where s.tenant = ${name} and e.vector @@ ${query}::tsquery and e.at < ${exactTime(before)} ${from ? sql`and e.at >= ${exactTime(from)}` : sql``}
-      order by e.at desc fetch first (${MOST_MATCHES}::int) rows with ties) newest order by newest.at desc`,
+    // Left to order by its index of times, PostgreSQL would read every entry in search of a rare word.
+    sql`with matches as materialized (
+        select e.id, e.at from talaria.search_entries e join talaria.search_scopes s on s.id = e.scope_id
+        where s.tenant = ${name} and e.vector @@ ${query}::tsquery and e.at < ${exactTime(before)} ${from ? sql`and e.at >= ${exactTime(from)}` : sql``})
+      select id, ${isoOf(sql`at`)} as at from matches order by matches.at desc fetch first (${MOST_MATCHES}::int) rows with ties`,
   );
   return matchesOf(found);
 }
