@@ -8,7 +8,7 @@ export const audienceOf = (marker: string) => marker.replace(MARKER, "$1.$2").re
 
 export interface Records {
   /** Every acknowledged message, each place's in the order of acknowledgement. */
-  accepted: { place: string; marker: string }[];
+  accepted: { place: string; marker: string; inAnyOrder?: boolean }[];
   /** Every reply left standing, in the order that the platform took them. */
   replies: { place: string; text: string }[];
   /** Each model request: the tenant whose system prompt it had, and the audiences whose markers it held. */
@@ -48,7 +48,7 @@ export function check({
 }: Records): Violation[] {
   const violations: Violation[] = [];
   const report = (kind: Violation["kind"], detail: string) => violations.push({ kind, detail });
-  const expected = new Map(accepted.map(({ place, marker }, order) => [marker, { place, order }]));
+  const expected = new Map(accepted.map((message, order) => [message.marker, { ...message, order }]));
   const answered = new Set<string>();
   const latest = new Map<string, number>();
 
@@ -60,8 +60,10 @@ export function check({
       if (!message) continue;
       if (message.place !== place) report("misplaced", `${marker} was answered in ${place}`);
       else if (answered.has(marker)) report("doubled", marker);
-      else if (message.order < (latest.get(place) ?? -1)) report("out_of_order", marker);
-      else latest.set(place, message.order);
+      else if (!message.inAnyOrder) {
+        if (message.order < (latest.get(place) ?? -1)) report("out_of_order", marker);
+        else latest.set(place, message.order);
+      }
       answered.add(marker);
     }
   }

@@ -1,4 +1,4 @@
-// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--busy 0]
+// npm run faults -- [--seed 1] [--messages 5000] [--tenants 20] [--seconds 120] [--burst 1] [--busy 0]
 //   [--sabotage] [--upgrade-from MAIN_JS] [--logs FILE]
 
 import { writeFileSync } from "node:fs";
@@ -14,6 +14,7 @@ const { values } = parseArgs({
     tenants: text("20"),
     seconds: text("120"),
     busy: text("0"),
+    burst: text("1"),
     logs: text(""),
     "upgrade-from": { type: "string" },
     sabotage: { type: "boolean" },
@@ -26,6 +27,7 @@ const run = await runFaults({
   messages: +messages,
   tenants: +tenants,
   seconds: +seconds,
+  burst: +values.burst,
   sabotage,
   upgradeFrom: values["upgrade-from"],
   log: console.error,

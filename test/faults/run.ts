@@ -19,6 +19,8 @@ export interface Plan {
   messages: number;
   tenants: number;
   seconds: number;
+  /** How many messages a person writes at a time. */
+  burst?: number;
   /** Breaks the guarantees on purpose. The checker must notice. */
   sabotage?: boolean;
   /** Leaves the processes and services alone. */
@@ -47,7 +49,7 @@ function unanswered({ body: { messages } }: Seen): string[] {
 
 /** The seed fixes the traffic and the order of the faults. Where each one lands is up to the scheduler. */
 export async function runFaults(plan: Plan) {
-  const { seed, messages, tenants: count, seconds, calm, upgradeFrom, log } = plan;
+  const { seed, messages, tenants: count, seconds, burst = 1, calm, upgradeFrom, log } = plan;
   const [services, stage, cluster] = await Promise.all([
     startServices({ durable: true }),
     startStage(),
@@ -118,6 +120,7 @@ export async function runFaults(plan: Plan) {
     const traffic = playTraffic(stage, tenants, {
       messages,
       seconds,
+      burst,
       gateways,
       random: seeded(seed),
     }).finally(() => {
@@ -148,7 +151,7 @@ export async function runFaults(plan: Plan) {
       incidents.play(() => writing, deliver, seconds * 50),
       calm && secrets.eraseBystander(deliver).then((askAgain) => askAgain()),
     ]);
-    const accepted = [...played.accepted, ...incidents.accepted];
+    const accepted = [...played.accepted, ...incidents.accepted, ...secrets.asked];
 
     const verdict = () =>
       check({

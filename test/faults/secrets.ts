@@ -1,8 +1,10 @@
 // What must stay within one audience besides its messages: notes, files, a skill, a document, and a bystander's words.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Random } from "../support/random.ts";
 import type { Stage } from "../support/stage.ts";
 import { until } from "../support/wait.ts";
+import type { Records } from "./checker.ts";
 import { type Announce, feishuWriter } from "./traffic.ts";
 
 /** Each writes the marker somewhere, and then reads all that the audience can find there. */
@@ -43,9 +45,11 @@ export function secretsFor(
       return true;
     }, 120_000);
   const erasedAt = new Map<string, number>();
-  let [bystanders, questions] = [0, 0];
+  const asked: Records["accepted"] = [];
+  let bystanders = 0;
 
   return {
+    asked,
     /** Gives each tenant's Feishu group a skill and a document of its own. */
     async plant() {
       for (const tenant of Object.keys(tenants)) {
@@ -68,13 +72,16 @@ export function secretsFor(
     async eraseBystander(deliver: (announce: Announce) => Promise<unknown>) {
       const tenant = random.pick(Object.keys(tenants));
       const [user, marker] = [`ou_bystander${++bystanders}`, `[${tenant}.f1.${900_000 + bystanders}]`];
-      const write = feishuWriter(stage, tenant, tenants[tenant].channels.lark);
+      const app = tenants[tenant].channels.lark;
+      const write = feishuWriter(stage, tenant, app);
       const group = { chat: `oc_${tenant}_1`, group: true };
       const ask = async () => {
-        const text = `[${tenant}.f1.${800_000 + ++questions}]`;
+        const text = `[${tenant}.f1.${800_000 + asked.length}]`;
         await deliver(write({ ...group, text, mention: true }));
+        asked.push({ place: `feishu ${app.app_id} ${group.chat} undefined`, marker: text, inAnyOrder: true });
         const isAnswered = () => stage.feishu.in(group.chat).some((reply) => reply.text.includes(text));
-        await until(() => isAnswered() || sleep(200, false), 120_000);
+        // If no answer ever comes, the checker says so.
+        await until(() => isAnswered() || sleep(500, false), 60_000).catch(() => {});
       };
       await deliver(write({ ...group, text: `a tool? ${marker}`, user }));
       await ask();

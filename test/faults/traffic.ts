@@ -123,30 +123,40 @@ function chatsOf(stage: Stage, tenants: Record<string, any>): Chat[] {
   );
 }
 
-/** Each chat writes its share of `messages` over about `seconds`, repeating a request until it is acknowledged. */
+/**
+ * Each chat writes its share of `messages` over about `seconds`, repeating a request until it is acknowledged.
+ * People write `burst` messages at a time. A webhook's messages are a turn each, so it writes one for each burst.
+ */
 export async function playTraffic(
   stage: Stage,
   tenants: Record<string, any>,
   {
     messages,
     seconds,
+    burst,
     gateways,
     random,
-  }: { messages: number; seconds: number; gateways: string[]; random: Random },
+  }: { messages: number; seconds: number; burst: number; gateways: string[]; random: Random },
 ) {
   const chats = chatsOf(stage, tenants);
-  const each = Math.ceil(messages / chats.length);
+  const burstOf = ({ name }: Chat) => (name.startsWith("w") ? 1 : burst);
+  const bursts = Math.ceil(messages / chats.reduce((sum, chat) => sum + burstOf(chat), 0));
   const accepted: Records["accepted"] = [];
   const redeliveries: Promise<unknown>[] = [];
   const deliver = deliverer(gateways, random);
 
-  const plans = chats.map(() =>
-    Array.from({ length: each }, () => ({ wait: random(), tool: random() < 0.2, again: random() < 0.1 })),
+  const plans = chats.map((chat) =>
+    Array.from({ length: bursts * burstOf(chat) }, (_, n) => ({
+      wait: random(),
+      tool: random() < 0.2 / burstOf(chat),
+      again: random() < 0.1,
+      opensBurst: n % burstOf(chat) === 0,
+    })),
   );
   await Promise.all(
     chats.map(async ({ tenant, name, place, write }, index) => {
-      for (const [n, { wait, tool, again }] of plans[index]!.entries()) {
-        await sleep((wait * 2000 * seconds) / each);
+      for (const [n, { wait, tool, again, opensBurst }] of plans[index]!.entries()) {
+        if (opensBurst) await sleep((wait * 2000 * seconds) / bursts);
         const marker = `[${tenant}.${name}.${n}]`;
         const announce = write(tool ? `${marker} use a tool` : marker);
         if (announce) await deliver(announce);

@@ -6,17 +6,22 @@ export const blocksOf = (content): any[] =>
 
 const isThinking = (block) => block.type === "thinking" || block.type === "redacted_thinking";
 
-/** Binds a thinking block to the system prompt, the tools and the messages before it. */
-export function signatureFor(body, before: any[]): string {
-  const messages = before.map(({ role, content }) => [
-    role,
-    blocksOf(content).filter((block) => !isThinking(block)),
-  ]);
-  const text = JSON.stringify([blocksOf(body.system), body.tools ?? [], messages], (key, value) =>
-    key === "cache_control" ? undefined : value,
-  );
-  return createHash("sha256").update(text).digest("base64");
+const bound = (value) => JSON.stringify(value, (key, item) => (key === "cache_control" ? undefined : item));
+
+/** Binds a thinking block to the system prompt, the tools and the messages before it. It reads each message once. */
+function signer(body) {
+  const hash = createHash("sha256").update(`[${bound(blocksOf(body.system))},${bound(body.tools ?? [])},[`);
+  let read = 0;
+  return (before: any[]): string => {
+    for (const { role, content } of before.slice(read))
+      hash.update(
+        (read++ ? "," : "") + bound([role, blocksOf(content).filter((block) => !isThinking(block))]),
+      );
+    return hash.copy().update("]]").digest("base64");
+  };
 }
+
+export const signatureFor = (body, before: any[]): string => signer(body)(before);
 
 export function violation(body, raw: string): string | undefined {
   if (/(?<!\\)\\ud[89ab][0-9a-f]{2}(?!\\ud[c-f])/i.test(raw))
@@ -44,6 +49,7 @@ export function violation(body, raw: string): string | undefined {
 
 function messageViolation(body): string | undefined {
   const seen = new Set();
+  const sign = signer(body);
   let open: string[] = [];
   for (const [index, message] of body.messages.entries()) {
     const blocks = blocksOf(message.content);
@@ -66,7 +72,7 @@ function messageViolation(body): string | undefined {
     }
     for (const block of blocks.filter(isThinking)) {
       if (block.cache_control) return `${at}: thinking takes no cache_control`;
-      if ((block.signature ?? block.data) !== signatureFor(body, body.messages.slice(0, index))) {
+      if ((block.signature ?? block.data) !== sign(body.messages.slice(0, index))) {
         return `${at}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`;
       }
     }
