@@ -1,5 +1,5 @@
-// npm run bench -- [throughput] [flight] [live] [scale] [start] [space]. It reads memory from /proc, so it needs Linux.
-// With --against MAIN_JS, the throughput and start parts also run that build of Talaria, side by side.
+// npm run bench -- [throughput] [flight] [live] [scale] [start] [embedded] [space]. It reads memory from /proc, so it needs Linux.
+// With --against MAIN_JS, the throughput, start and embedded parts also run that build of Talaria, side by side.
 
 import { cpus } from "node:os";
 import { join } from "node:path";
@@ -15,6 +15,9 @@ const BUSY = { conversations: 50, turns: 2000 };
 const SINGLE = { conversations: 1, turns: 200 };
 const IN_FLIGHT = 5000;
 const RAMP_MS = 30_000;
+const STARTS = 5;
+/** V8 takes up to half a minute to give back what starting used. */
+const IDLE_MS = 45_000;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -102,10 +105,9 @@ async function inFlight(label: string, live: boolean) {
   const { answered, perSecond } = await talaria.run({ conversations: IN_FLIGHT, turns, rampMs: RAMP_MS });
   const [p99, slowest] = [0.99, 1].map((share) => percentile(talaria.acks, share).toFixed(0));
   const peak = talaria.megabytes("VmHWM").toFixed(0);
-  const warnings = talaria.output.stderr.match(/"level":("warn"|"error"|[45]0)/g)?.length ?? 0;
   show(
     `${rig.model.mostOpen} turns in flight, ${label}`,
-    `${answered} of ${turns} answered, ${perSecond.toFixed(0)} a second; worker's peak ${peak} MB; ack p99 ${p99} ms, slowest ${slowest} ms; ${warnings} warnings`,
+    `${answered} of ${turns} answered, ${perSecond.toFixed(0)} a second; worker's peak ${peak} MB; ack p99 ${p99} ms, slowest ${slowest} ms`,
   );
   Object.assign(rig.model, { delayMs: 0, holdUntil: 0 });
   await talaria.stop();
@@ -181,36 +183,53 @@ const parts: Record<string, () => Promise<unknown>> = {
   },
 
   async start() {
-    for (const [{ label, program }, form] of ["cluster", "embedded"].flatMap((form) =>
-      builds.map((build) => [build, form] as const),
-    )) {
-      const storage = form === "embedded" ? { data_dir: join(rig.dir, `data${label}`) } : undefined;
-      const first = await rig.talaria({ storage, program });
-      await first.stop("SIGTERM");
-      const talaria = await rig.talaria({ storage: first.storage, program });
-      await talaria.exchange("oc_start1", "hi");
-      await sleep(15_000);
-      const seconds = [talaria, first].map(({ startMs }) => (startMs / 1000).toFixed(1));
-      show(
-        `Start and idle memory, ${form}${label}`,
-        `${seconds[0]} s (first start ${seconds[1]} s); ${talaria.megabytes("VmRSS").toFixed(0)} MB`,
-      );
-      if (storage) {
-        const times: number[] = [];
-        const probe = setInterval(() => {
-          const began = performance.now();
-          fetch(`${talaria.url}/health`).then(
-            () => times.push(performance.now() - began),
-            () => {},
-          );
-        }, 100);
-        const { perSecond } = await talaria.run({ ...BUSY, turns: 1000 });
-        clearInterval(probe);
+    for (const form of ["cluster", "embedded"]) {
+      const runs = [];
+      for (const { label, program } of builds) {
+        const storage = form === "embedded" ? { data_dir: join(rig.dir, `data${label}`) } : undefined;
+        runs.push({ label, program, server: await rig.talaria({ storage, program }), times: [] as number[] });
+      }
+      for (let round = 0; round < STARTS; round++) {
+        for (const run of runs) {
+          await run.server.stop("SIGTERM");
+          run.server = await rig.talaria({ storage: run.server.storage, program: run.program });
+          run.times.push(run.server.startMs);
+          // Compiling goes on for a moment after the server is ready.
+          await sleep(1000);
+        }
+      }
+      for (const { server } of runs) await server.exchange("oc_start1", "hi");
+      await sleep(IDLE_MS);
+      for (const { label, server, times } of runs) {
+        const seconds = (percentile(times, 0.5) / 1000).toFixed(2);
         show(
-          `Turns per second, embedded${label}`,
-          `${perSecond.toFixed(0)}; /health p95 ${percentile(times, 0.95)?.toFixed(0)} ms`,
+          `Start and idle memory, ${form}${label}`,
+          `${seconds} s; ${server.megabytes("VmRSS").toFixed(0)} MB`,
         );
       }
+      await Promise.all(runs.map(({ server }) => server.stop()));
+    }
+  },
+
+  async embedded() {
+    for (const { label, program } of builds) {
+      const talaria = await rig.talaria({ storage: { data_dir: join(rig.dir, `busy${label}`) }, program });
+      await talaria.run({ ...BUSY, turns: 200 });
+      const times: number[] = [];
+      const probe = setInterval(() => {
+        const began = performance.now();
+        fetch(`${talaria.url}/health`).then(
+          () => times.push(performance.now() - began),
+          () => {},
+        );
+      }, 100);
+      const { perSecond } = await talaria.run({ ...BUSY, turns: 1000 });
+      clearInterval(probe);
+      const [p50, p95] = [0.5, 0.95].map((share) => percentile(times, share)?.toFixed(0));
+      show(
+        `Turns per second, embedded${label}`,
+        `${perSecond.toFixed(0)}; /health p50 ${p50} ms, p95 ${p95} ms`,
+      );
       await talaria.stop();
     }
   },
