@@ -35,7 +35,7 @@ function each<Key extends string, Value>(keys: readonly Key[], value: Value): Re
   return Object.fromEntries(keys.map((key) => [key, value])) as Record<Key, Value>;
 }
 
-export function agentSchema(dir: string) {
+function schemaFor(dir: string) {
   const path = trimmedString.transform((value) => resolve(dir, value));
   const values = z.record(z.string(), z.unknown()).default({});
   const block = z.union([prose, z.object({ content: prose }).transform(({ content }) => content)]);
@@ -108,4 +108,15 @@ export function agentSchema(dir: string) {
   });
 }
 
-export type AgentSettings = z.infer<ReturnType<typeof agentSchema>>;
+type AgentSchema = ReturnType<typeof schemaFor>;
+export type AgentSettings = z.infer<AgentSchema>;
+
+/** Building a schema takes far longer than using it, and a reload reads every tenant's agents while turns wait. */
+const schemas = new Map<string, AgentSchema>();
+
+/** The schema of an agent whose paths start from `dir`. */
+export function agentSchema(dir: string): AgentSchema {
+  const schema = schemas.get(dir) ?? schemaFor(dir);
+  schemas.set(dir, schema);
+  return schema;
+}

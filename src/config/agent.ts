@@ -25,6 +25,7 @@ import { loadTool, type ToolEntry } from "./tools.ts";
 export type { LlmConfig };
 
 const MAX_DEPTH = 6;
+const fileAndRest = z.looseObject({ file: trimmedString.optional() });
 
 export type AgentConfig = Omit<
   AgentSettings,
@@ -78,12 +79,7 @@ export function loadAgent(
   env: Environment,
   model?: LlmSettings,
 ): AgentConfig {
-  const { file, ...inline } = parseSource(
-    z.looseObject({ file: trimmedString.optional() }),
-    source,
-    value ?? {},
-    path,
-  );
+  const { file, ...inline } = parseSource(fileAndRest, source, value ?? {}, path);
   const settings = parseSource(agentSchema(source.dir), source, inline, path);
   const here = {
     dir: source.dir,

@@ -32,6 +32,8 @@ function compaction(dir: string) {
   });
 }
 
+const DEFAULT_COMPACTION = compaction(".").parse({});
+
 const logging = z.object({
   model_logger: trimmedString.optional(),
   tool_logger: trimmedString.optional(),
@@ -113,7 +115,7 @@ export interface CompactionSettings {
 }
 
 export function compactionFrom(imports: Import[], maxContextTokens: number): CompactionSettings {
-  const given = imports.find((entry) => entry.kind === "compaction")?.params ?? compaction(".").parse({});
+  const given = imports.find((entry) => entry.kind === "compaction")?.params ?? DEFAULT_COMPACTION;
   const window = given.max_context_tokens ?? maxContextTokens;
   return {
     auto: given.auto_compact,
