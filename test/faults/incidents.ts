@@ -4,7 +4,7 @@ import type { Move, Seen } from "../stand-ins/script.ts";
 import type { Stage } from "../support/stage.ts";
 import { gate, until } from "../support/wait.ts";
 import { MARKER, type Records } from "./checker.ts";
-import { type Announce, feishuWriter, repliesFromNow, zulipWriter } from "./traffic.ts";
+import { type Announce, feishuWriter, repliesOn, zulipWriter } from "./traffic.ts";
 
 const PATIENCE_MS = 120_000;
 const [ASKER, COLLEAGUE, ADMIN] = [1, 2, 9];
@@ -15,6 +15,7 @@ export const isNotice = (text: string) =>
   /^(\*\*Approval needed|Approve: |Approved |Nothing is waiting|The model is down|⬇️|⏳)/.test(text);
 
 export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
+  const replies = repliesOn(stage);
   const accepted: Records["accepted"] = [];
   const orders: NonNullable<Records["orders"]> = [];
   const corrected = new Map<
@@ -70,7 +71,6 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
   ) {
     const inRoom = async ({ name, place, asker, acks, write }: (typeof rooms)[number]) => {
       let count = 0;
-      let replies = repliesFromNow(stage);
       const next = () => `[${name}.${count++}]`;
       const say = async (user: number, text: string) => {
         const announce = write(user, text);
@@ -79,10 +79,8 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
       const posted = (marker: string, notice: boolean) =>
         until(
           async () =>
-            replies().find(
-              (reply) =>
-                reply.place === place && reply.text.includes(marker) && isNotice(reply.text) === notice,
-            ) || sleep(200, false),
+            replies.in(place).find((text) => text.includes(marker) && isNotice(text) === notice) ||
+            sleep(200, false),
           PATIENCE_MS,
         );
 
@@ -107,7 +105,7 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
         orders.push(order);
         accepted.push({ place, marker: question }, { place, marker });
         await say(ASKER, `${marker} delete_pod`);
-        const [command] = /\/approve \w+/.exec((await posted(marker, true)).text)!;
+        const [command] = /\/approve \w+/.exec(await posted(marker, true))!;
         await say(COLLEAGUE, question);
         await posted(question, false);
         order.allowedAt = Date.now();
@@ -116,7 +114,6 @@ export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
         await say(ADMIN, `${command} again`);
       };
       do {
-        replies = repliesFromNow(stage);
         // Without an acknowledgement, nothing shows when a correction was stored.
         if (acks) await correction();
         await approval();

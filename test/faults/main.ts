@@ -43,12 +43,13 @@ const problems = [
   ...run.refusals.map((refusal) => `the model refused a request: ${refusal}`),
   ...run.crashes.map((log) => `a process crashed: ${log}`),
 ];
-for (const problem of problems.slice(0, 30)) console.log(problem);
+const kindOf = (problem: string) => problem.split(":")[0];
+const counts = [...new Set(problems.map(kindOf))].map((kind) => {
+  const found = problems.filter((problem) => kindOf(problem) === kind);
+  console.log(found.slice(0, 20).join("\n"));
+  return `${kind} (${found.length})`;
+});
 // A failure notice counts as a stray reply, and only the server's log has its cause.
 for (const line of run.logs.match(/^.*"msg":"turn failed".*$/gm)?.slice(0, 10) ?? []) console.log(line);
-const kinds = problems.map((problem) => problem.split(":")[0]);
-const counts = [...new Set(kinds)].map(
-  (kind) => `${kind} (${kinds.filter((other) => other === kind).length})`,
-);
 console.log(problems.length ? `Violations: ${counts.join(", ")}.` : "No violations.");
 process.exit(problems.length ? 1 : 0);

@@ -12,7 +12,7 @@ import { audienceOf, check, MARKER, type Records } from "./checker.ts";
 import { ADMINS, incidentsFor, isNotice } from "./incidents.ts";
 import { sabotage } from "./sabotage.ts";
 import { secretsFor, toolsFor } from "./secrets.ts";
-import { deliverer, playTraffic, standingReplies, tenantsFor } from "./traffic.ts";
+import { deliverer, playTraffic, repliesOn, tenantsFor } from "./traffic.ts";
 
 export interface Plan {
   seed: number;
@@ -153,10 +153,11 @@ export async function runFaults(plan: Plan) {
     ]);
     const accepted = [...played.accepted, ...incidents.accepted, ...secrets.asked];
 
+    const replies = repliesOn(stage);
     const verdict = () =>
       check({
         accepted,
-        replies: standingReplies(stage).filter(({ text }) => !isNotice(text)),
+        replies: replies.all().filter(({ text }) => !isNotice(text)),
         requests,
         remembered,
         orders: incidents.orders,
@@ -175,7 +176,7 @@ export async function runFaults(plan: Plan) {
       redelivered: played.redelivered,
       corrections: incidents.orders.filter(({ allowedAt }) => allowedAt === undefined).length,
       approvals: cluster.calls.filter(({ name }) => name === "delete_pod").length,
-      replies: standingReplies(stage).length,
+      replies: replies.all().length,
       requests: requests.length,
     };
     return {

@@ -90,6 +90,9 @@ export function secretsFor(
       return ask;
     },
     overdue: (markers: string[]) =>
-      markers.filter((marker) => Date.now() > (erasedAt.get(marker) ?? Number.POSITIVE_INFINITY) + graceMs),
+      markers.flatMap((marker) => {
+        const sinceMs = Date.now() - (erasedAt.get(marker) ?? Number.POSITIVE_INFINITY);
+        return sinceMs > graceMs ? `${marker}, ${sinceMs} ms after its erasure` : [];
+      }),
   };
 }

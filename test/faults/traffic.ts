@@ -169,31 +169,42 @@ export async function playTraffic(
   return { accepted, redelivered: redeliveries.length };
 }
 
-/** Returns a function that lists the replies that are posted in chats from now on. */
-export function repliesFromNow(stage: Stage): () => Records["replies"] {
-  const skip = [stage.feishu.sent.length, stage.zulip.messages.length];
-  return () => standingReplies(stage, skip);
-}
+/** Reads the replies that are left standing. A long run asks often, so each post is filed by its place once. */
+export function repliesOn({ feishu, zulip, callback }: Stage) {
+  // A post may still be edited or deleted, so its text is read when it is asked for.
+  const posts = new Map<string, (() => string | undefined)[]>();
+  const filed = { feishu: 0, zulip: 0, callback: 0 };
+  const file = (place: string, read: () => string | undefined) => {
+    if (!posts.has(place)) posts.set(place, []);
+    posts.get(place)!.push(read);
+  };
+  const fileNew = () => {
+    for (const post of feishu.sent.slice(filed.feishu))
+      file(`feishu ${post.app} ${post.chat} ${post.thread}`, () => {
+        if (post.deleted) return undefined;
+        return post.card?.streaming ? "a card that still spins" : post.text;
+      });
+    for (const post of zulip.messages.slice(filed.zulip)) {
+      if (!post.sender_email.includes("-bot@")) continue;
+      const where = post.stream_id ? `${post.stream_id} ${post.subject}` : "dm";
+      file(`zulip ${post.sender_email} ${where}`, () => (post.deleted ? undefined : post.content));
+    }
+    for (const { data } of callback.replies.slice(filed.callback))
+      file(`webhook ${data.session}`, () => data.text);
+    filed.feishu = feishu.sent.length;
+    filed.zulip = zulip.messages.length;
+    filed.callback = callback.replies.length;
+  };
+  const textsIn = (place: string) => (posts.get(place) ?? []).flatMap((read) => read() ?? []);
 
-export function standingReplies({ feishu, zulip, callback }: Stage, skip?: number[]): Records["replies"] {
-  return [
-    ...feishu.sent
-      .slice(skip?.[0])
-      .filter(({ deleted }) => !deleted)
-      .map(({ app, chat, thread, text, card }) => ({
-        place: `feishu ${app} ${chat} ${thread}`,
-        text: card?.streaming ? "a card that still spins" : text,
-      })),
-    ...zulip.messages
-      .slice(skip?.[1])
-      .filter(({ sender_email, deleted }) => sender_email.includes("-bot@") && !deleted)
-      .map(({ sender_email, stream_id, subject, content }) => ({
-        place: `zulip ${sender_email} ${stream_id ? `${stream_id} ${subject}` : "dm"}`,
-        text: content,
-      })),
-    ...(skip ? [] : callback.replies).map(({ data }) => ({
-      place: `webhook ${data.session}`,
-      text: data.text,
-    })),
-  ];
+  return {
+    in(place: string): string[] {
+      fileNew();
+      return textsIn(place);
+    },
+    all(): Records["replies"] {
+      fileNew();
+      return [...posts.keys()].flatMap((place) => textsIn(place).map((text) => ({ place, text })));
+    },
+  };
 }
