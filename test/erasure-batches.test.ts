@@ -8,7 +8,7 @@ const chat = (conversationId: string, unit: string, messages: number, history: n
 
 it("bounds a batch by its messages and by the history that it holds, and says where a rest is due", () => {
   const batches = batchesOf([
-    chat("a", "x", 700, 40_000),
+    chat("a", "x", 450, 40_000),
     chat("b", "x", 1, 40_000),
     chat("c", "y", 2, 10),
     chat("d", "z", 3, 10),
@@ -21,7 +21,7 @@ it("bounds a batch by its messages and by the history that it holds, and says wh
       heldAgain,
     ]),
   ).toEqual([
-    ["a", 500, false, true],
+    ["a", 250, false, true],
     ["ab", 201, true, false],
     ["cd", 5, true, true],
   ]);

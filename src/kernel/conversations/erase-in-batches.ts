@@ -10,10 +10,11 @@ import { type Batch, type Erased, removeConversations, removePerson, removeSome 
 import { sourceOfPerson } from "./forget.ts";
 import { erasures } from "./tables.ts";
 
-const BATCH_MESSAGES = 500;
+const BATCH_MESSAGES = 250;
 const BATCH_CONVERSATIONS = 10;
 /** A batch may have to read all the history of the conversations that it holds. Together they have this many messages, unless one has more. */
 const BATCH_HISTORY = 30_000;
+const MAX_PASSES = 3;
 const LONGEST_REST_MS = 1600;
 /** An erasure that has made no progress for this long has lost its process. */
 const STALLED = sql.raw("interval '20 seconds'");
@@ -36,11 +37,14 @@ type Said = ToErase & { own: boolean };
 export async function eraseConversation(tenant: Tenant, caller: string, id: string): Promise<boolean> {
   if (!z.guid().safeParse(id).success) return false;
   return recorded(tenant, { kind: "conversation", target: id, caller }, async (progress) => {
-    const said = await rows<{ id: string }>(
-      tenant.db,
-      sql`select id from talaria.messages where tenant = ${tenant.name} and conversation_id = ${id} and kind <> 'reply' order by seq`,
-    );
-    await thinOut(tenant, [{ id, ids: said.map((message) => message.id) }], progress);
+    // People go on writing during a long pass, and the last transaction would have to take all of that.
+    for (let pass = 0; pass < MAX_PASSES; pass++) {
+      const said = await rows<{ id: string }>(
+        tenant.db,
+        sql`select id from talaria.messages where tenant = ${tenant.name} and conversation_id = ${id} and kind <> 'reply' order by seq`,
+      );
+      if (!(await thinOut(tenant, [{ id, ids: said.map((message) => message.id) }], progress))) break;
+    }
     return tenant.transaction(async (tx) => {
       const found = await removeConversations(tx, [id]);
       if (found) await recordAudit(tx, caller, "conversation.erase", id);

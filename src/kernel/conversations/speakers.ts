@@ -50,15 +50,18 @@ export function noteSpeakers(tenant: Tenant): Promise<boolean> {
   });
 }
 
-/** Call it after erasing these messages. A name that came from one gives way to the person's latest that is left. */
+/**
+ * Call it after erasing these messages. A name that came from one stays if another message has it, and otherwise
+ * gives way to the person's latest. Only finding the latest reads all of their messages.
+ */
 export async function forgetSpeakers({ db, name }: Tenant, messageIds: string[]): Promise<void> {
+  const theirs = sql`select id, speaker from (select id, speaker, created_at from talaria.messages
+    where tenant = ${name} and person = s.person and speaker is not null offset 0) theirs`;
   await plannedRows(
     db,
     sql`with outdated as (
         select s.person, m.id, m.speaker from talaria.speakers s left join lateral (
-          select id, speaker from (select id, speaker, created_at from talaria.messages
-            where tenant = ${name} and person = s.person and speaker is not null offset 0) theirs
-          order by created_at desc limit 1) m on true
+          (${theirs} where speaker = s.name limit 1) union all (${theirs} order by created_at desc limit 1) limit 1) m on true
         where s.tenant = ${name} and s.message_id = any (${uuidArray(messageIds)})),
       renamed as (
         update talaria.speakers s set name = o.speaker, message_id = o.id from outdated o

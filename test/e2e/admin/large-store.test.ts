@@ -37,6 +37,7 @@ async function chat(
 it("knows people by their latest name that has not been erased", async () => {
   await chat("first", 2, "9 days", "'ci:mo', 'Mo Maiden', 'hello'", "dm");
   const later = await chat("later", 2, "8 days", "'ci:mo', 'Mo Married', 'hello'");
+  const last = await chat("last", 2, "7 days", "'ci:mo', 'Mo Married', 'hello'");
   await world.sql(`insert into talaria.usage (tenant, agent, person, purpose, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)
     values ('acme', 'main', 'ci:mo', 'turn', 'm', 1, 1, 0, 0)`);
   await world.api("POST", "/memories", {
@@ -50,6 +51,8 @@ it("knows people by their latest name that has not been erased", async () => {
     expect(await page("/memory?q=married")).toContain("Likes tea");
     await world.runJob("rolling up");
   }
+  await world.api("DELETE", `/conversations/${last}`);
+  expect([await name(), await holding("speakers", "Married")]).toEqual(["Mo Married", 1]);
   await world.api("DELETE", `/conversations/${later}`);
   expect([await name(), await holding("speakers", "Married")]).toEqual(["Mo Maiden", 0]);
   await world.api("DELETE", "/people/ci:mo");
