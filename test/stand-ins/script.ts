@@ -62,8 +62,11 @@ export function scriptedModel() {
     requests: [] as Seen[],
     /** Why it refused each request that broke a rule. */
     refusals: [] as string[],
-    /** The requests whose user turn holds this text. */
-    about: (text: string) => model.requests.filter((seen) => seen.opening.includes(text)),
+    /** The requests whose user turn holds this text from the start of a word: "hang" is not in "Shanghai". */
+    about(text: string): Seen[] {
+      const pattern = new RegExp(`(?<![A-Za-z])${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}`);
+      return model.requests.filter((seen) => pattern.test(seen.opening));
+    },
   };
   return model;
 }
