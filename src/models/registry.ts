@@ -1,4 +1,5 @@
 import type { LlmConfig } from "../config/agent.ts";
+import { withoutEnvelope } from "./envelope.ts";
 import { textOnly } from "./media.ts";
 import { type Model, textOf } from "./model.ts";
 import { withoutThinkTags } from "./think-tags.ts";
@@ -25,6 +26,7 @@ async function create(config: LlmConfig): Promise<Model> {
   if (!config.stream) model = inOnePiece(model);
   if (config.api_type !== "anthropic_chat_completion") model = withoutThinkTags(model);
   if (config.xml) model = withXmlTools(model);
+  model = withoutEnvelope(model);
   return config.media ? model : textOnly(model);
 }
 

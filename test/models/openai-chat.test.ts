@@ -235,6 +235,33 @@ describe("reasoning in the text", () => {
   });
 });
 
+describe("a copy of the element that the question came in", () => {
+  const opening = '<message id="ou_1" time="2026-03-02 09:00 UTC" weekday="Monday">';
+  const cases: [text: string, answer: string][] = [
+    [`${opening}\nParis.\n</message>\n`, "Paris."],
+    [`\n${opening}1 < 2, and <b>so</b>\n\non`, "1 < 2, and <b>so</b>\n\non"],
+    [`${opening}Cut off</mes`, "Cut off"],
+    [`<think>secret</think>${opening}hello</message>`, "hello"],
+    ...[
+      '<message id="1">asked for</message>',
+      `It looks like ${opening}hi</message>`,
+      "<message ",
+      "<mes",
+    ].map((text): [string, string] => [text, text]),
+  ];
+
+  it.each(cases)(
+    "is taken off, and other XML stays, wherever the stream is split: %j",
+    async (text, answer) => {
+      const call = await client();
+      for (const size of [1, 2, 5, 11, text.length]) {
+        const pieces = text.match(new RegExp(`.{1,${size}}`, "gs"))!;
+        expect(await call([says(...pieces)])).toMatchObject({ text: answer, shown: answer, restarts: 0 });
+      }
+    },
+  );
+});
+
 describe("a parameter", () => {
   const settings = { temperature: 0.2, stop: ["x"] };
 

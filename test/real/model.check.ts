@@ -51,6 +51,7 @@ test("a Feishu DM is answered, on a streaming card", async () => {
   await world.idle();
   const messages = world.feishu.in("oc_real");
   expect(messages.map(({ text }) => text)).toEqual([expect.stringContaining("Paris")]);
+  expect(messages[0]!.text).not.toContain("<");
   expect(messages[0]!.card!.frames.length).toBeGreaterThan(0);
 });
 
