@@ -77,7 +77,8 @@ export function secretsFor(
       const group = { chat: `oc_${tenant}_1`, group: true };
       const ask = async () => {
         const text = `[${tenant}.f1.${800_000 + asked.length}]`;
-        await deliver(write({ ...group, text, mention: true }));
+        // Someone new gets a turn of their own. A question that joined a running turn would not show it what was overheard.
+        await deliver(write({ ...group, text, mention: true, user: `ou_asker${asked.length}` }));
         asked.push({ place: `feishu ${app.app_id} ${group.chat} undefined`, marker: text, inAnyOrder: true });
         const isAnswered = () => stage.feishu.in(group.chat).some((reply) => reply.text.includes(text));
         // If no answer ever comes, the checker says so.

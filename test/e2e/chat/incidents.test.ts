@@ -296,6 +296,23 @@ describe("what the actor says during a turn", () => {
     expect([cluster.on("live").length, cluster.on("staging").length]).toEqual([0, 1]);
   });
 
+  it("leaves what a colleague said before it, without a mention, to the next turn", async () => {
+    const thinking = gate();
+    model.script = async ({ text }) => {
+      if (text === "drain it") return thinking.opened.then(() => ({ calls: [calling("restart", "node-1")] }));
+    };
+    const { say, ask } = inGroup("oc_aside");
+    await say("ou_ann", "drain it");
+    await until(() => model.about("drain it").length);
+    await say("ou_bob", "the disk is full", false);
+    await say("ou_ann", "no, the other node");
+    thinking.open();
+    await world.idle();
+    await ask("ou_ann", "what did I miss?");
+    const shownTo = (text: string) => model.about(text)[0]!.raw.includes("the disk is full");
+    expect([shownTo("no, the other node"), shownTo("what did I miss?")]).toEqual([false, true]);
+  });
+
   it("needs no mention, is not overheard again, and survives a restart", async () => {
     const [running, stalled] = [gate(), gate()];
     cluster.answer = (name, target) =>
