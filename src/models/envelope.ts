@@ -1,5 +1,5 @@
 // Small models copy the `<message>` element that a question arrives in. This takes their answer out of it.
-import { type Model, type ReplyBlock, textOf } from "./model.ts";
+import { type Model, textOf, withText } from "./model.ts";
 
 /** `weekday` tells a copy of Talaria's element from XML that someone asked for. */
 const OPENING = /^\s*<message [^<>]*\bweekday="[^<>]*>/;
@@ -48,10 +48,7 @@ export function withoutEnvelope(model: Model): Model {
       showUpTo(unwrap(received));
       const text = textOf(reply.content);
       const answer = unwrap(text);
-      if (answer === text) return reply;
-      const content: ReplyBlock[] = reply.content.filter((block) => block.type === "opaque");
-      if (answer) content.push({ type: "text", text: answer });
-      return { ...reply, content: [...content, ...reply.content.filter((block) => block.type === "call")] };
+      return answer === text ? reply : { ...reply, content: withText(reply.content, answer) };
     },
   };
 }

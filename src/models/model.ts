@@ -151,6 +151,15 @@ export function textOf(content: readonly (Part | ReplyBlock)[]): string {
     .join("");
 }
 
+/** Puts `text` in place of the reply's own, between its reasoning and its calls. */
+export function withText(content: readonly ReplyBlock[], text: string): ReplyBlock[] {
+  return [
+    ...content.filter((block) => block.type === "opaque"),
+    ...(text ? [{ type: "text" as const, text }] : []),
+    ...content.filter((block) => block.type === "call"),
+  ];
+}
+
 export function totalTokens(usage: Usage): number {
   return usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
 }

@@ -1,5 +1,5 @@
 // Keeps reasoning out of the answer when a server leaves it in the text, as `<think>…</think>`.
-import { type Model, type ModelMessage, type ReplyBlock, textOf } from "./model.ts";
+import { type Model, type ModelMessage, type ReplyBlock, textOf, withText } from "./model.ts";
 import { dialectOf } from "./providers.ts";
 
 const TAGS: [open: string, close: string][] = [
@@ -95,11 +95,10 @@ export function withoutThinkTags(model: Model): Model {
       if (start === 0) return reply;
       // A model that is in the middle of its work needs its reasoning back.
       const needed = keepsThinkTags || reply.stop === "calls";
-      const content: ReplyBlock[] = reply.content.filter((block) => block.type === "opaque");
+      const content: ReplyBlock[] = [...reply.content];
       if (needed && tagged)
         content.push({ type: "opaque", provider: mark, block: text.slice(0, start), unbound: true });
-      if (answer) content.push({ type: "text", text: answer });
-      return { ...reply, content: [...content, ...reply.content.filter((block) => block.type === "call")] };
+      return { ...reply, content: withText(content, answer) };
     },
   };
 }
