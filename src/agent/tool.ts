@@ -49,7 +49,7 @@ export function toolTemplate<Input>(
   const spec = { name, description, inputSchema: jsonSchemaOf(input) };
   return {
     spec,
-    bind: (run) => ({ spec, run: (raw, context) => run(expectShape(input, withoutNulls(raw)), context) }),
+    bind: (run) => ({ spec, run: (raw, context) => run(checkedInput(input, raw), context) }),
   };
 }
 
@@ -65,6 +65,6 @@ function jsonSchemaOf(input: z.ZodType): JsonObject {
 }
 
 /** Many models write null for an argument that they mean to leave out. */
-function withoutNulls(input: JsonObject): JsonObject {
-  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
+export function checkedInput<Input>(schema: z.ZodType<Input>, raw: JsonObject): Input {
+  return expectShape(schema, Object.fromEntries(Object.entries(raw).filter(([, value]) => value !== null)));
 }

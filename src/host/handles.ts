@@ -66,6 +66,7 @@ export function handlesFor(plugin: api.Plugin, container: Container): Handles {
     turn: (turn) => keptWith(turn, handles, () => turnHandle(turn, plugin, handles)),
     call: ({ turn, caller, repeats: _, ...facts }) => ({
       ...facts,
+      tool: { confirm: facts.tool.confirm },
       offered: facts.offered.map(({ spec, aliases, listedWith }) => ({ spec, aliases, listedWith })),
       turn: handles.turn(turn),
       caller: agentView(turn.tenant, caller),

@@ -122,10 +122,14 @@ function hostTool(host: Host, { agent }: Turn, tool: api.Tool): Tool {
   const asResult = (error: unknown): never => {
     throw error instanceof PluginFailed ? new Error(error.message) : error;
   };
-  const hosted: Pick<Tool, "listedBy" | "external" | "run"> = {
+  const hosted: Pick<Tool, "listedBy" | "external" | "confirm" | "run"> = {
     listedBy: host.listedBy,
     // A tool that does not say otherwise must never run twice.
     external: tool.external ?? true,
+    confirm:
+      tool.confirm &&
+      ((input, signal) =>
+        host.run(member, agent.timeout, () => tool.confirm?.(input, signal)).catch(asResult)),
     async run(input, context) {
       const output = await host
         .run(member, agent.timeout, async () => checkOutput(await tool.run(input, context)))

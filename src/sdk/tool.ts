@@ -1,18 +1,21 @@
 import type { z } from "zod";
-import { type CallContext, type ToolOutput, toolTemplate } from "../agent/tool.ts";
+import { type CallContext, checkedInput, type ToolOutput, toolTemplate } from "../agent/tool.ts";
 import type { Agent } from "./agent.ts";
 import { defineExtensionPoint } from "./extension.ts";
 import type { Awaitable } from "./plugin.ts";
 import type { InTransaction, Tenant } from "./tenant.ts";
-import type { Tool } from "./turn.ts";
+import type { Confirmation, Tool } from "./turn.ts";
 
-export interface ToolDefinition<Input, Settings = unknown> extends Omit<Tool, "spec" | "run" | "external"> {
+export interface ToolDefinition<Input, Settings = unknown>
+  extends Omit<Tool, "spec" | "run" | "external" | "confirm"> {
   name: string;
   description: string;
   /** Make it once, outside `tools`, so that its JSON Schema is made once too. */
   input: z.ZodType<Input>;
   /** It changes nothing outside Talaria, so it may run again after a crash. */
   repeatable?: boolean;
+  /** As a `Tool`'s, but with checked arguments. */
+  confirm?(input: Input, signal: AbortSignal): Awaitable<Confirmation | undefined>;
   /** Returns the result, or writes that return it. Those commit together with the result. */
   run(input: Input, context: CallContext): Awaitable<ToolOutput | InTransaction<ToolOutput, Settings>>;
 }
@@ -27,12 +30,13 @@ export interface ToolDefinition<Input, Settings = unknown> extends Omit<Tool, "s
  * });
  */
 export function defineTool<Input, Settings = unknown>(definition: ToolDefinition<Input, Settings>): Tool {
-  const { name, description, input, repeatable, run } = definition as ToolDefinition<Input>;
+  const { name, description, input, repeatable, confirm, run } = definition as ToolDefinition<Input>;
   const tool = toolTemplate(name, input, description).bind<Tenant>(async (given, context) =>
     run(given, context),
   );
+  const checked: Tool["confirm"] = confirm && ((raw, signal) => confirm(checkedInput(input, raw), signal));
   // Every turn makes some thirty tools, and a spread with more keys after it is many times slower.
-  return Object.assign({}, definition, tool, { external: !repeatable });
+  return Object.assign({}, definition, tool, { external: !repeatable, confirm: checked });
 }
 
 /** A plug-in whose tools follow from an agent's settings names them here, so that rules about them can be checked. */

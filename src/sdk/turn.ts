@@ -7,6 +7,7 @@ import type { Model, ModelFault } from "../models/model.ts";
 import type { JsonObject } from "../text/json.ts";
 import type { Agent } from "./agent.ts";
 import type { Attachment } from "./channel.ts";
+import type { Awaitable } from "./plugin.ts";
 import type { InTransaction, Tenant } from "./tenant.ts";
 import type { Wait, WaitRequest } from "./waits.ts";
 
@@ -190,6 +191,22 @@ export interface ToolTraits {
   inert?: boolean;
   /** The names of all the tools that its server has, so that a rule for one that is not offered is no typo. */
   listedWith?: readonly string[];
+  /**
+   * Use it for a change that is made in the asker's name. The call waits until they have confirmed what this returns,
+   * and then runs once. Return nothing for a call that needs no asking, or throw to refuse it.
+   *
+   * @example
+   * confirm: ({ to, text }) => ({ action: "Send an e-mail", details: [["To", to], ["Text", text]] }),
+   */
+  confirm?(input: JsonObject, signal: AbortSignal): Awaitable<Confirmation | undefined>;
+}
+
+/** What a call will do, in the tenant's language. */
+export interface Confirmation {
+  /** Your own Markdown, such as "Book a meeting". */
+  action: string;
+  /** Each value is shown as text, so a model's words belong here. A row with no value is left out. */
+  details?: [label: string, value: string | undefined][];
 }
 
 export interface Tool extends AgentTool<Tenant>, ToolTraits {}
@@ -203,6 +220,8 @@ export interface CallFacts {
   /** The tool's other names. */
   aliases: string[];
   destructive: boolean;
+  /** What its tool asks for before it runs. */
+  tool: Pick<Tool, "confirm">;
   /** What the model wrote beside the call. */
   remark: string;
   /** It takes up a call that waited in an earlier turn. */

@@ -61,7 +61,13 @@ export interface Decision {
 /** Talaria ends a wait by itself on `/stop`, at its deadline, and when its person leaves or is erased. */
 export interface Waits {
   /** Returns the waits of a kind that are pending, oldest first, or with `settled` the latest 20 that are not. */
-  list(filter: { kind: string; code?: string; conversationId?: string; settled?: boolean }): Promise<Wait[]>;
+  list(filter: {
+    kind: string;
+    code?: string;
+    person?: string;
+    conversationId?: string;
+    settled?: boolean;
+  }): Promise<Wait[]>;
   /** Ends a wait and takes its call up again. Only the first decision counts, and any other returns false. */
   settle(id: string, decision: Decision): Promise<boolean>;
 }

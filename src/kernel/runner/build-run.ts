@@ -40,14 +40,15 @@ export async function buildRun(
   const { turn, root, path, emit, answerCall } = context;
   const { agent, tenant } = turn;
   const tools = await toolsFor(turn);
-  const toolCall = ({ id, name, input }: Call, { aliases = [], destructive = false }: Tool): ToolCall => ({
+  const toolCall = ({ id, name, input }: Call, tool: Tool): ToolCall => ({
     turn: root,
     caller: agent,
     id: path + id,
     name,
     input,
-    aliases,
-    destructive,
+    aliases: tool.aliases ?? [],
+    destructive: tool.destructive ?? false,
+    tool,
     offered: tools,
     repeats: repeatedBy(turn, turn.steps, id),
     resumed: !!repeatedBy(turn, turn.steps, id),

@@ -47,6 +47,7 @@ function applyToolOverrides(tool: Tool, entry: ToolEntry, aliases: string[]): To
     spec: { name, description, inputSchema: schema ?? tool.spec.inputSchema },
     aliases,
     cue: undefined,
+    confirm: tool.confirm && ((input, signal) => tool.confirm?.({ ...input, ...fixed }, signal)),
     parallel: tool.parallel && !entry.disableParallel,
     async run(input, context) {
       if (schema) await checkArguments(schema, input);

@@ -43,12 +43,13 @@ export async function selectWaits(
 
 export function listWaits(
   tenant: Tenant,
-  { kind, code, conversationId, settled }: Parameters<Waits["list"]>[0],
+  { kind, code, person, conversationId, settled }: Parameters<Waits["list"]>[0],
 ): Promise<Wait[]> {
   const where = and(
     eq(waits.kind, kind),
     settled ? ne(waits.status, "pending") : and(PENDING, gt(waits.expiresAt, sql`now()`)),
     code === undefined ? undefined : eq(waits.code, code),
+    person === undefined ? undefined : eq(waits.person, person),
     conversationId === undefined ? undefined : eq(waits.conversationId, conversationId),
   );
   return selectWaits(tenant, where, settled ? SETTLED_LISTED : undefined);

@@ -7,7 +7,7 @@ import {
 } from "../../sdk/index.ts";
 import { cut, isCode, readCode } from "../../sdk/text.ts";
 import { approversOf, includes } from "./approvers.ts";
-import { KIND, MAX_REASON_CHARS, rulesOf } from "./rules.ts";
+import { CONFIRMATION, KIND, MAX_REASON_CHARS, rulesOf } from "./rules.ts";
 import { type TextKey, t } from "./words.ts";
 
 export const verdictCommands: Command[] = [
@@ -37,9 +37,7 @@ async function answer(context: CommandContext, approve: boolean): Promise<string
   const say = (key: TextKey, what: string = ""): string => t(tenant.locale, key, { what });
   const verdict = (what: string): string => say(approve ? "approvals.approved" : "approvals.denied", what);
   let { code, reason } = parse(args, approve);
-  let found = code
-    ? (await tenant.waits.list({ kind: KIND, code })).filter((call) => reaches(context, call))
-    : [];
+  let found = code ? (await pending(context, code)).filter((call) => reaches(context, call)) : [];
   if (code && found.length === 0) {
     const { channel } = conversation;
     const paired =
@@ -47,14 +45,12 @@ async function answer(context: CommandContext, approve: boolean): Promise<string
     if (paired) return verdict(`\`${paired}\``);
     // The first word of a reason, such as "whatever", may have the shape of a code.
     const isWord = !approve && /^[A-Z]?[a-z]+\b/.test(args.trim()) && !/\d/.test(code);
-    if (!isWord)
-      return say(actor.admin || isApprover(context) ? "approvals.unknown_code" : "approvals.admins_only");
+    if (!isWord) return say((await hasASay(context)) ? "approvals.unknown_code" : "approvals.admins_only");
     [code, reason] = [undefined, args.trim()];
   }
   if (!code) found = await shownTo(context);
   const [first] = found;
-  if (!first)
-    return say(actor.admin || isApprover(context) ? "approvals.none_here" : "approvals.admins_only");
+  if (!first) return say((await hasASay(context)) ? "approvals.none_here" : "approvals.admins_only");
 
   const [call, another] = found.filter((call) => outcomeBy(context, call, approve));
   if (!call) return say(whyNot(context, first));
@@ -72,6 +68,13 @@ async function answer(context: CommandContext, approve: boolean): Promise<string
   return outcome === "withdrawn" ? say("approvals.withdrawn", what) : verdict(what);
 }
 
+async function pending({ tenant }: Pick<CommandContext, "tenant">, code?: string): Promise<Wait[]> {
+  return [
+    ...(await tenant.waits.list({ kind: KIND, code })),
+    ...(await tenant.waits.list({ kind: CONFIRMATION, code })),
+  ];
+}
+
 /** The requests made in this conversation, posted in it, or sent to the person whose DM it is. */
 async function shownTo({ tenant, conversation, actor }: CommandContext): Promise<Wait[]> {
   const ids = [splitPerson(actor.person ?? "").id, ...actor.aliases];
@@ -85,11 +88,23 @@ async function shownTo({ tenant, conversation, actor }: CommandContext): Promise
     );
   };
   const shown: Wait[] = [];
-  for (const wait of await tenant.waits.list({ kind: KIND })) {
-    const isHere = [wait.conversationId, ...wait.postedIn].includes(conversation.id);
-    if (isHere || (await Promise.all(wait.postedIn.map(isTheirDm))).includes(true)) shown.push(wait);
+  for (const wait of await pending({ tenant })) {
+    const places = [wait.conversationId, ...wait.postedIn];
+    if (places.includes(conversation.id) || (await Promise.all(places.map(isTheirDm))).includes(true))
+      shown.push(wait);
   }
   return shown;
+}
+
+/** Whether the actor answers requests at all, as someone does who presses their own button twice. */
+async function hasASay(context: CommandContext): Promise<boolean> {
+  const { tenant, actor } = context;
+  if (actor.admin || isApprover(context)) return true;
+  const theirs = { kind: CONFIRMATION, person: actor.person ?? "" };
+  return (
+    [...(await tenant.waits.list(theirs)), ...(await tenant.waits.list({ ...theirs, settled: true }))]
+      .length > 0
+  );
 }
 
 type AskedIn = Pick<Wait, "agent" | "channel">;
@@ -111,12 +126,14 @@ function reaches(context: CommandContext, call: Wait): boolean {
 /** What the actor's answer makes of the call, if they have a say in it. */
 function outcomeBy(context: CommandContext, call: Wait, approve: boolean): WaitOutcome | undefined {
   const own = call.person === context.actor.person;
+  if (call.kind === CONFIRMATION) return own ? (approve ? "approved" : "withdrawn") : undefined;
   if (!isApprover(context, call)) return own && !approve ? "withdrawn" : undefined;
   if (!approve) return "denied";
   return own && !rulesOf(context.tenant, call.agent)?.allow_self ? undefined : "approved";
 }
 
 function whyNot(context: CommandContext, call: Wait): TextKey {
+  if (call.kind === CONFIRMATION) return "confirm.asker_only";
   if (isApprover(context, call)) return "approvals.not_own";
   return rulesOf(context.tenant, call.agent)?.approvers
     ? "approvals.approvers_only"

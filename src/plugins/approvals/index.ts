@@ -1,7 +1,9 @@
-// Holds the calls of guarded tools until an approver has answered, in chat or in the console.
+// Holds the calls of guarded tools until an approver has answered, in chat or in the console, and those that act in
+// the asker's name until the asker has.
 
 import { attendedTools, definePlugin, SetupError, splitPerson, type Tenant } from "../../sdk/index.ts";
 import { verdictCommands } from "./commands.ts";
+import { confirm } from "./confirm.ts";
 import { guardProblems, isAttended, isGuarded } from "./guarded.ts";
 import { approvalPages } from "./pages.tsx";
 import { permit } from "./permit.ts";
@@ -22,7 +24,10 @@ export default definePlugin({
     return count ? [{ kind: "wait", text: t(locale, "waiting", { count }), path: "/pending" }] : [];
   },
   extensions: [attendedTools.add(isAttended)],
-  hooks: { onToolCall: permit, mayWait: isGuarded },
+  hooks: {
+    onToolCall: async (call) => (await permit(call)) ?? confirm(call),
+    mayWait: (call) => !!call.tool.confirm || isGuarded(call),
+  },
 });
 
 /** A request that could reach nobody would wait in vain, so such settings are refused. */

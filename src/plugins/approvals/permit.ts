@@ -27,7 +27,7 @@ export async function permit(call: PendingCall): Promise<string | undefined> {
       { agent: agent.id, entry, tool: call.name },
       "an entry of approval.tools matches no tool, so each that it could mean needs approval",
     );
-  if (await isAlreadyWaiting(call)) return prompt("already-waiting");
+  if (await isAlreadyWaiting(call, KIND)) return prompt("already-waiting");
   const rules = approval.of(agent);
   const approvers: Approver[] = [];
   for (const approver of approversOf(tenant, rules, turn.conversation.channel)) {
@@ -46,8 +46,8 @@ export async function permit(call: PendingCall): Promise<string | undefined> {
 }
 
 /** Whether an earlier turn asked for this very call for the same person. Two requests could have it run twice. */
-async function isAlreadyWaiting({ turn, name, input }: ToolCall): Promise<boolean> {
-  const pending = await turn.tenant.waits.list({ kind: KIND, conversationId: turn.conversation.id });
+export async function isAlreadyWaiting({ turn, name, input }: ToolCall, kind: string): Promise<boolean> {
+  const pending = await turn.tenant.waits.list({ kind, conversationId: turn.conversation.id });
   return pending.some(
     (other) =>
       other.turnId !== turn.id &&
@@ -57,9 +57,9 @@ async function isAlreadyWaiting({ turn, name, input }: ToolCall): Promise<boolea
   );
 }
 
-function refusal(
+export function refusal(
   { cite }: PendingCall,
-  outcome: "denied" | "withdrawn" | "expired",
+  outcome: "denied" | "withdrawn" | "expired" | "unconfirmed",
   { reason, decidedBy }: Wait,
 ): string {
   if (!reason) return prompt(outcome);

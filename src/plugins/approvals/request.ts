@@ -1,13 +1,6 @@
 // Posts a request for approval: who asked, why, and the exact arguments.
 
-import {
-  type Conversation,
-  isChat,
-  type JsonObject,
-  type NewWait,
-  type Place,
-  type ToolCall,
-} from "../../sdk/index.ts";
+import { type Conversation, isChat, type NewWait, type Place, type ToolCall } from "../../sdk/index.ts";
 import { isBlank, localTime, withoutMiddle } from "../../sdk/text.ts";
 import { approval } from "./rules.ts";
 import { t } from "./words.ts";
@@ -46,7 +39,10 @@ function textOf({ turn, name, input, remark }: ToolCall, { asked, code }: NewWai
   const deadline = `${localTime(ends, timezone)} ${timezone}`;
   const answerer = t(locale, rules.approvers ? "approvals.an_approver" : "approvals.an_admin");
   return [
-    t(locale, "approvals.request", { name, shown: `\`\`\`json\n${exactly(input)}\n\`\`\`` }),
+    t(locale, "approvals.request", {
+      name,
+      shown: `\`\`\`json\n${visible(JSON.stringify(input, null, 2))}\n\`\`\``,
+    }),
     t(locale, "approvals.asked_by", { who, asked: oneLine(asked) }),
     ...(isBlank(remark) ? [] : [t(locale, "approvals.remark", { remark: oneLine(remark) })]),
     t(locale, inGroup ? "approvals.how_in_group" : "approvals.how", { answerer, code, deadline }),
@@ -65,14 +61,12 @@ function oneLine(text: string): string {
     : plain || "…";
 }
 
-/** JSON that parses to the same value, with an escape for whatever a chat would hide, reorder or rewrite. */
-function exactly(input: JsonObject): string {
-  return JSON.stringify(input, null, 2).replace(
-    /[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]|<(?=\s*(?:\/\s*)?at\b)|@(?=\*)|`(?=``)/giu,
-    (found) =>
-      found
-        .split("")
-        .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-        .join(""),
+/** Escapes whatever a chat would hide, reorder or rewrite. JSON still parses to the same value. */
+export function visible(text: string): string {
+  return text.replace(/[\p{Cf}\p{Zl}\p{Zp}\x7f-\x9f]|<(?=\s*(?:\/\s*)?at\b)|@(?=\*)|`(?=``)/giu, (found) =>
+    found
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join(""),
   );
 }

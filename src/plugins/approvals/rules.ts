@@ -15,6 +15,7 @@ import {
 import { t } from "./words.ts";
 
 export const KIND = "approval";
+export const CONFIRMATION = "confirmation";
 export const MAX_REASON_CHARS = 2000;
 
 const words = t.inEveryLocale;
