@@ -44,7 +44,8 @@ function untimed(intake: Intake, { excluding }: Clock): Intake {
     kept: (which) => excluding(() => intake.kept(which)),
     deactivate: (userId) => excluding(() => intake.deactivate(userId)),
     activate: (userId) => excluding(() => intake.activate(userId)),
-    carry: (from, to) => excluding(() => intake.carry(from, to)),
+    carry: (...move) => excluding(() => intake.carry(...move)),
+    revise: (ids, text) => excluding(() => intake.revise(ids, text)),
   };
 }
 

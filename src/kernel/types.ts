@@ -123,7 +123,7 @@ export interface Hooks {
     tx: Tenant,
     from: api.ConversationKey,
     to: api.ConversationKey,
-    chat: api.ChatTarget,
+    chat: api.ChatTarget & api.Move,
   ): Promise<unknown>;
   onDeactivate?(tx: Tenant, person: string, by: string): Promise<unknown>;
   onErase?(tx: Tenant, erasure: api.Erasure): Promise<api.ErasureResult | undefined> | Promise<void>;

@@ -13,7 +13,7 @@ import type { ChannelDefinition, Finding } from "./channel.ts";
 import type { Extension } from "./extension.ts";
 import type { Attention, DraftAction, Page, Route } from "./http.ts";
 import type { Operation } from "./operation.ts";
-import type { ChatTarget } from "./receiving.ts";
+import type { ChatTarget, Move } from "./receiving.ts";
 import type { SourceDefinition } from "./source.ts";
 import type { InTransaction, Tenant, TenantSettings } from "./tenant.ts";
 import type {
@@ -144,7 +144,7 @@ export interface Hooks<Settings = unknown> {
     tx: Tenant<Settings>,
     from: ConversationKey,
     to: ConversationKey,
-    chat: ChatTarget,
+    chat: ChatTarget & Move,
   ): Promise<unknown>;
   /** Runs in the transaction in which `by` takes a person's access away. End whatever would go on for them. */
   onDeactivate?(tx: Tenant<Settings>, person: string, by: string): Promise<unknown>;

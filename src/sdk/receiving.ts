@@ -71,6 +71,11 @@ export interface KeptMessage {
   address: JsonObject;
 }
 
+export interface Move {
+  /** Some of the new audience may not read what was said before, so nothing that was learned from it goes along. */
+  unseen?: boolean;
+}
+
 export interface Intake {
   /** Resolves once the message is stored, or with nothing if it is ignored. */
   accept(incoming: Incoming): Promise<Accepted | undefined>;
@@ -79,12 +84,14 @@ export interface Intake {
    * Each id is a `sourceId`, or one that `send` returned.
    */
   withdraw(ids: string | string[]): Promise<void>;
+  /** Replaces the text of an edited message, by any of its `sourceId`s, wherever Talaria quotes it. */
+  revise(ids: string | string[], text: string): Promise<void>;
   /** Erases the conversation of a thread that is gone as a whole. */
   withdrawThread(thread: ChatTarget): Promise<void>;
-  /** Lists the messages that Talaria holds, a page at a time, for finding those that were removed unnoticed. */
+  /** Lists the messages that Talaria holds, a page at a time, for finding those that were removed unnoticed. A chat includes its threads. */
   kept(which: { chat?: ChatTarget; after?: string }): Promise<KeptMessage[]>;
   /** Tells Talaria that a thread has moved to another audience, so that its notes and schedules go there. */
-  carry(from: ChatTarget, to: ChatTarget): Promise<void>;
+  carry(from: ChatTarget, to: ChatTarget, how?: Move): Promise<void>;
   /** Call it when the platform says that a person has left. They get no answers, and their work ends. */
   deactivate(userId: string): Promise<void>;
   /** Undoes `deactivate`. It does not undo an admin's deactivation. */

@@ -42,7 +42,8 @@ export async function startZulip() {
   const outgoing = new Set<number>();
   const paced = new Set<number>();
   const over = rateWindows();
-  const isPrivate = (stream: number) => zulip.privateStreams.has(stream);
+  const isPrivate = (stream: number) =>
+    zulip.privateStreams.has(stream) || zulip.protectedStreams.has(stream);
   /** Whether the user can find the message in Zulip, even without having received it. */
   const canSee = (message, user: number) =>
     !message.deleted &&
@@ -128,6 +129,8 @@ export async function startZulip() {
     guests: new Set<number>(),
     webPublic: new Set<number>(),
     privateStreams: new Set<number>(),
+    /** The private streams whose history a newcomer cannot read. */
+    protectedStreams: new Set<number>(),
     deactivated: new Set<number>(),
     streamNames: new Map<number, string>(),
     topicPolicies: new Map<number, "empty_topic_only" | "disable_empty_topic">(),
@@ -187,6 +190,16 @@ export async function startZulip() {
         subscriptions: [{ stream_id, name: `stream ${stream_id}` }],
       };
       announce({ type: "private", content: "", display_recipient: [{ id: zulip.idOf(bot) }] }, event);
+    },
+    /** A person is added to a stream, or with `peer_remove` taken out. */
+    join(user: number, stream_id: number, op = "peer_add") {
+      const members = subscribers.get(stream_id) ?? new Set();
+      subscribers.set(stream_id, members);
+      members[op === "peer_add" ? "add" : "delete"](user);
+      announce(
+        { type: "stream", stream_id },
+        { type: "subscription", op, stream_ids: [stream_id], user_ids: [user] },
+      );
     },
     /** The request that an outgoing-webhook bot gets for a message. */
     webhook(token: string, message, bot?: { email: string }) {
@@ -308,6 +321,13 @@ export async function startZulip() {
 
   function fetchMessages(exchange: Exchange, bot: number, params) {
     if (Number(params.num_after) > 5000) return fail(exchange, "Too many messages requested");
+    if (params.message_ids) {
+      if (params.anchor) return fail(exchange, "Unsupported parameter combination");
+      const found = JSON.parse(params.message_ids)
+        .map((id) => messages[id - 1])
+        .filter((m) => m && canSee(m, bot));
+      return ok(exchange, { messages: found.map((message) => shownTo(bot, message, params)) });
+    }
     const matches = (message, { operator, operand }) => {
       if (operator === "topic") return message.subject.toLowerCase() === operand.toLowerCase();
       if (operator === "id") return message.id === operand;
@@ -414,6 +434,17 @@ export async function startZulip() {
       const streams = [...subscribers].filter(([, members]) => members.has(bot));
       return ok(exchange, {
         subscriptions: streams.map(([stream_id]) => ({ stream_id, invite_only: isPrivate(stream_id) })),
+      });
+    }
+    if (route === "GET /streams") {
+      const all = new Set([...subscribers.keys(), ...messages.flatMap(({ stream_id }) => stream_id ?? [])]);
+      const streams = [...all].filter((one) => !isPrivate(one) || subscribers.get(one)?.has(bot));
+      return ok(exchange, {
+        streams: streams.map((stream_id) => ({
+          stream_id,
+          invite_only: isPrivate(stream_id),
+          history_public_to_subscribers: !zulip.protectedStreams.has(stream_id),
+        })),
       });
     }
     if (route === `GET /streams/${id}`)

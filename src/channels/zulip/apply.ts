@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { greet, thumb } from "../../sdk/chat.ts";
 import type { Intake } from "../../sdk/index.ts";
+import { noteReaders } from "./eras.ts";
 import { setActive } from "./leavers.ts";
 import {
   asMentioned,
@@ -32,6 +33,7 @@ export const EVENT_TYPES = [
   "delete_message",
   "reaction",
   "subscription",
+  "stream",
   "realm_user",
 ];
 
@@ -69,8 +71,10 @@ export const knownEvent = z.discriminatedUnion("type", [
   }),
   z.object({
     type: z.literal("subscription"),
-    op: z.literal("add"),
-    subscriptions: z.array(z.object({ stream_id: z.number() })),
+    op: z.enum(["add", "peer_add", "peer_remove"]),
+    subscriptions: z.array(z.object({ stream_id: z.number() })).default([]),
+    stream_ids: z.array(z.number()).default([]),
+    user_ids: z.array(z.number()).default([]),
   }),
   z.object({
     type: z.literal("realm_user"),
@@ -119,7 +123,9 @@ export async function applyEvent(
     // Zulip posts its notice of a move under the old name too, which must not start a conversation there.
     if (isNotice(message) && message.type === "stream" && !(await threadAt(intake.store, at))) return;
     const bot = asMentioned(self, message.content, flags);
-    const thread = message.type === "stream" ? await threadOf(intake, at, String(message.id)) : undefined;
+    const present = humans.has(message.sender_id) ? [message.sender_id] : [];
+    const thread =
+      message.type === "stream" ? await threadOf(intake, at, String(message.id), present) : undefined;
     const incoming = toIncoming(site, { ...message, flags }, bot, humans.has(message.sender_id), thread);
     incoming.mentions = othersIn(message.content, bot).flatMap(({ name, id = idOf(name) }) =>
       id ? { id: String(id), name } : [],
@@ -147,6 +153,10 @@ export async function applyEvent(
     const active = event.person.is_active ?? { add: true, remove: false, update: undefined }[event.op];
     if (active !== undefined) await setActive(intake, [event.person.user_id], active);
   } else if (event.type === "subscription") {
+    for (const streamId of event.stream_ids)
+      await noteReaders(intake.store, streamId, {
+        [event.op === "peer_add" ? "present" : "gone"]: event.user_ids,
+      });
     for (const { stream_id: streamId } of event.subscriptions) {
       const at = { streamId, topic: topicNamed(self.full_name) };
       const thread = await threadOf(intake, at, randomUUID());

@@ -9,16 +9,18 @@ import {
   Refusal,
 } from "../../sdk/index.ts";
 import { parseJson } from "../../sdk/text.ts";
-import { type ZulipApi, zulipApi } from "./api.ts";
+import { ZulipError, zulipApi } from "./api.ts";
 import { applyEvent } from "./apply.ts";
 import { zulipChat } from "./chat.ts";
 import { check } from "./check.ts";
+import { zulipStreams } from "./eras.ts";
 import { listen } from "./events.ts";
 import { zulipIsInternal, zulipMemberships } from "./memberships.ts";
+import { recheck } from "./missed.ts";
 import { type ZulipUser, zulipMessage } from "./parse.ts";
-import { learnMentioned, type People, zulipPeople } from "./people.ts";
+import { learnMentioned, zulipPeople } from "./people.ts";
 import { defuse, renderParts, zform } from "./render.ts";
-import { copies, send } from "./send.ts";
+import { copies, send, type Zulip } from "./send.ts";
 import type { ZulipConfig } from "./settings.ts";
 import { inferResolve } from "./topics.ts";
 import { noteUploads } from "./upload-rights.ts";
@@ -36,11 +38,11 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
   const { store, locale } = context;
   const api = zulipApi(config, store, context.guard);
   const people = zulipPeople(api, context.now);
-  const zulip = { ...context, api, people };
+  const zulip = { ...context, api, people, streams: zulipStreams(api, store, context.now) };
   const inbound: Pick<Channel, "handle" | "listen"> =
     config.mode === "events"
-      ? { listen: (lease) => listen(config, api, people, store, lease) }
-      : { handle: (request, intake) => handle(config, api, people, request, intake) };
+      ? { listen: (lease) => listen(config, zulip, lease) }
+      : { handle: (request, intake) => handle(config, zulip, request, intake) };
   return {
     ...inbound,
     render({ markdown, buttons, mentions }) {
@@ -64,11 +66,11 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
 
 async function handle(
   config: ZulipConfig,
-  api: ZulipApi,
-  people: People,
+  zulip: Zulip,
   request: HookRequest,
   intake: Intake,
 ): Promise<Response> {
+  const { api, people } = zulip;
   if (request.id) throw new Refusal(404, "not_found", "This channel has no such hook.");
   const body = parseJson(request.body);
   if (!sameSecret(authenticated.safeParse(body).data?.token, config.token ?? "")) {
@@ -79,8 +81,14 @@ async function handle(
   // Zulip does not send a refused call again, so an outage of its API must not refuse this one.
   const me = await people.me().catch((error: unknown) => botNamedIn(call) ?? Promise.reject(error));
   const bot = { ...me, full_name: call.bot_full_name ?? me.full_name };
-  if (message.stream_id)
+  if (message.stream_id) {
+    await catchUp(zulip, intake, message.stream_id).catch((error: unknown) =>
+      error instanceof ZulipError
+        ? zulip.log.warn({ error }, "a stream was not checked")
+        : Promise.reject(error),
+    );
     await inferResolve(intake.store, { streamId: message.stream_id, topic: message.subject });
+  }
   // Zulip calls no outgoing webhook for a bot's message.
   const humans = new Set([message.sender_id]);
   const scene = { site: config.site, bot, humans, emailOf: people.emailOf, idOf: people.idOf, intake };
@@ -89,6 +97,13 @@ async function handle(
   await applyEvent(scene, { type: "message", message, flags: trigger === "mention" ? ["mentioned"] : [] });
   // Zulip posts "Failure!" for an empty body.
   return Response.json({ response_not_required: true });
+}
+
+/** Asks Zulip for what its event queue would have told of the stream. */
+async function catchUp(zulip: Zulip, intake: Intake, streamId: number): Promise<void> {
+  await zulip.streams.learn(streamId);
+  await zulip.streams.recount(streamId);
+  await recheck(zulip, (work) => work(intake), streamId);
 }
 
 /** Only a DM gives the bot's id, and only a DM's key needs it. */

@@ -4,6 +4,7 @@ import { lookups } from "../../sdk/chat.ts";
 import type { ChatCapabilities, JsonObject, Preview } from "../../sdk/index.ts";
 import { sha256 } from "../../sdk/text.ts";
 import type { ZulipApi } from "./api.ts";
+import { eraOf } from "./eras.ts";
 import { zulipNamed } from "./named.ts";
 import { isNotice, messagePage, RAW, targetOf, zulipAddress, zulipRefs } from "./parse.ts";
 import type { People } from "./people.ts";
@@ -87,6 +88,8 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
       const to = zulipAddress.parse(address);
       // A group DM is a new chat for each set of people, so the bot has seen all of it.
       if (!("streamId" in to) || !to.messageId) return [];
+      // The bot may have been in a stream with protected history for longer than the person who asks.
+      if ((await eraOf(store, to.streamId)).readers) return [];
       const at = (to.thread && (await topicOf(store, to.thread))) || to;
       const params = {
         anchor: "newest",

@@ -1,13 +1,15 @@
 // The event queue. The cursor commits with the messages, and catching up ends before live events start.
 import { z } from "zod";
-import type { ChannelStore, ConnectionLease } from "../../sdk/index.ts";
+import type { ConnectionLease } from "../../sdk/index.ts";
 import { type ZulipApi, ZulipError } from "./api.ts";
 import { applyEvent, EVENT_TYPES, knownEvent, removes, type ZulipEvent } from "./apply.ts";
 import { addedMention, contentEdit, missedMentions } from "./edits.ts";
 import { applyMissedLeavers } from "./leavers.ts";
-import { applyMissed } from "./missed.ts";
-import { messagePage, RAW } from "./parse.ts";
-import { learnMentioned, type People } from "./people.ts";
+import { applyMissed, recheck, subscribedStreams } from "./missed.ts";
+import { messagePage, RAW, textOf } from "./parse.ts";
+import { learnMentioned } from "./people.ts";
+import { revise } from "./removals.ts";
+import type { Zulip } from "./send.ts";
 import type { ZulipConfig } from "./settings.ts";
 import { noteUploads } from "./upload-rights.ts";
 
@@ -40,11 +42,10 @@ const events = z.object({ events: z.array(z.looseObject({ id: z.number() })) });
 
 export async function listen(
   { site, max_message_length }: ZulipConfig,
-  api: ZulipApi,
-  people: People,
-  store: ChannelStore,
+  zulip: Zulip,
   lease: ConnectionLease,
 ): Promise<void> {
+  const { api, people, streams, store } = zulip;
   let bot = await people.me();
   const stored = cursorShape.safeParse(await store.get("cursor")).data;
   let cursor: Cursor = stored ?? { lastMessageId: await newestMessageId(api) };
@@ -54,12 +55,17 @@ export async function listen(
   const owner =
     cursor.owner?.name === name ? cursor.owner : { name, since: upgraded ? 0 : cursor.lastMessageId };
 
+  let subscribed = await subscribedStreams(api);
+
   const save = async (batch: ZulipEvent[], queue: Cursor["queue"]): Promise<void> => {
     // All that needs Zulip is asked first, since the commit may make no call.
     const humans = new Set<number>();
     for (const event of batch) {
       if (event.type === "message") {
-        const { sender_id } = event.message;
+        const { sender_id, stream_id } = event.message;
+        if (stream_id) await streams.learn(stream_id);
+        if (stream_id && !subscribed.has(stream_id))
+          await recheck(zulip, lease.commit, stream_id, owner.since);
         if (await people.isHuman(sender_id, event.message)) humans.add(sender_id);
         await learnMentioned(people, event.message.content, bot);
         await noteUploads(api, store, event.message);
@@ -84,7 +90,9 @@ export async function listen(
   // Register first and catch up second, so that no message falls between them.
   const register = async (): Promise<void> => {
     const queue = await openQueue(api);
-    await applyMissed(api, lease, owner.since);
+    subscribed = await subscribedStreams(api);
+    streams.expire();
+    await applyMissed(zulip, lease, owner.since, subscribed);
     await applyMissedLeavers(api, store, lease);
     if (cursor.heardAt)
       await save(await missedMentions(api, cursor.lastMessageId, cursor.heardAt), undefined);
@@ -94,9 +102,12 @@ export async function listen(
       done = page.found_newest || page.messages.length === 0;
       await save(
         page.messages.map((message) => ({ type: "message", message, flags: message.flags })),
-        done ? queue : undefined,
+        undefined,
       );
     }
+    // What was missed belongs to the old era, since nothing says when a newcomer joined.
+    for (const streamId of subscribed) await streams.recount(streamId);
+    await save([], queue);
   };
 
   if (!stored) await save([], undefined);
@@ -124,7 +135,13 @@ export async function listen(
       // A removal or a deactivation locks before any conversation does, and an edit's links are noted after earlier ones.
       if (known.length && (edit || (event && (removes(event) || event.type === "realm_user"))))
         await commit();
-      if (edit) await noteUploads(api, store, { id: edit.message_id, content: edit.content });
+      if (edit) {
+        await noteUploads(api, store, { id: edit.message_id, content: edit.content });
+        await lease.commit((intake) => revise(intake, edit.message_id, textOf(edit.content, bot)));
+      }
+      if (raw.type === "stream") streams.expire();
+      if (raw.type === "subscription" && (raw.op === "add" || raw.op === "remove"))
+        subscribed = await subscribedStreams(api);
       // One edit may both move a topic and add a mention.
       known.push(...[event, await addedMention(api, bot, raw)].filter((one) => one !== undefined));
       lastEventId = raw.id;

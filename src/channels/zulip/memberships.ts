@@ -23,7 +23,7 @@ export function zulipIsInternal(api: ZulipApi, { now }: ChannelContext): Channel
     return new Map(members.map((member) => [member.user_id, isMember(member)]));
   });
   const readersOf = cached(now, RIGHTS_MS, async (id) => {
-    const path = `/streams/${Number(id)}`;
+    const path = `/streams/${Number.parseInt(id, 10)}`;
     if (streamInfo.parse(await api.call("GET", path)).stream.is_web_public) return undefined;
     return subscribers.parse(await api.call("GET", `${path}/members`)).subscribers;
   });

@@ -84,11 +84,15 @@ export type UploadRef = z.infer<typeof uploadRef>;
 
 export const zulipRefs = z.array(uploadRef);
 
+/** The id of a thread or an audience ends in its stream's era, after the first. See eras.ts. */
+export const inEra = (id: string, era: number): string => (era ? `${id}~${era}` : id);
+export const eraIn = (id: string = ""): number => Number(id.split("~")[1] ?? 0);
+
 export function targetOf(address: ZulipAddress): ChatTarget {
   if ("streamId" in address) {
     const { streamId, thread } = address;
     return {
-      scope: { kind: "group", audience: ["stream", String(streamId)], thread },
+      scope: { kind: "group", audience: ["stream", inEra(String(streamId), eraIn(thread))], thread },
       chatIds: [`stream:${streamId}`],
       address,
     };
@@ -108,6 +112,12 @@ const UPLOAD =
 const QUOTE =
   /^@_\*\*([^*|\n]*)(?:\|\d+)?\*\* \[[^\]\n]*\]\([^)\n]*\)[^\n]*\n(`{3,}) ?quote\n([\s\S]*?)\n\2$/gm;
 
+export function textOf(content: string, bot: ZulipUser): string {
+  const quoted = (_: string, name: string, __: string, said: string): string =>
+    `${name} said:\n${said.replace(/^/gm, "> ")}`;
+  return withoutLeadingMention(content.replaceAll("\r\n", "\n").replace(QUOTE, quoted), bot);
+}
+
 export function toIncoming(
   site: string,
   message: ZulipMessage,
@@ -116,14 +126,7 @@ export function toIncoming(
   thread?: string,
 ): Incoming {
   const { id: messageId, display_recipient: recipients } = message;
-  const content = message.content.replaceAll("\r\n", "\n");
-  const text = withoutLeadingMention(
-    content.replace(
-      QUOTE,
-      (_, name: string, __, said: string) => `${name} said:\n${said.replace(/^/gm, "> ")}`,
-    ),
-    bot,
-  );
+  const text = textOf(message.content, bot);
   const direct = typeof recipients !== "string";
   const place = direct
     ? { userIds: recipients.map(({ id }) => id).sort((a, b) => a - b) }
@@ -159,7 +162,7 @@ export function toIncoming(
     addressed: direct || message.flags.includes("mentioned"),
     mentionsOthers: /(?<!\S)@\*/.test(text),
     // Zulip has no threads under a message. A topic starts from one by quoting it.
-    threadRootId: /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(content)?.[1],
+    threadRootId: /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(message.content)?.[1],
     attachmentOnly: refs.length > 0 && isBlank(text.replace(UPLOAD, "")),
     extra: refs.length ? { refs } : undefined,
   };

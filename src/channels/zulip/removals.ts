@@ -9,6 +9,10 @@ export function editId(messageId: number): string {
   return `${messageId}:edited`;
 }
 
+export function revise(intake: Intake, messageId: number, text: string): Promise<void> {
+  return intake.revise([String(messageId), editId(messageId)], text);
+}
+
 export interface Kept {
   id: number;
   address: ZulipAddress;

@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { type ChannelContext, type Delivery, type JsonObject, SendError } from "../../sdk/index.ts";
 import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
+import type { Streams } from "./eras.ts";
 import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";
 import type { People } from "./people.ts";
 import { movedKey } from "./renames.ts";
@@ -14,6 +15,7 @@ import { t } from "./words.ts";
 export interface Zulip extends ChannelContext {
   api: ZulipApi;
   people: People;
+  streams: Streams;
 }
 
 const sent = z.object({ id: z.number() });

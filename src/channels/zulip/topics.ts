@@ -2,7 +2,8 @@
 import { z } from "zod";
 import type { ChannelStore, Intake } from "../../sdk/index.ts";
 import { sha256 } from "../../sdk/text.ts";
-import { targetOf } from "./parse.ts";
+import { noteReaders } from "./eras.ts";
+import { eraIn, inEra, targetOf } from "./parse.ts";
 
 const RESOLVED = "✔ ";
 const MAX_TOPIC = 60;
@@ -37,18 +38,24 @@ export async function forgetTopic(store: ChannelStore, thread: string): Promise<
   await store.delete(`thread:${thread}`);
 }
 
-/** The topic's thread. A topic that has none gets `newId`. */
+/** The topic's thread in its stream's present era. One that has none gets `firstId`. `present` are known to be there. */
 export async function threadOf(
   intake: Pick<Intake, "store" | "carry">,
   at: Topic,
-  newId: string,
+  firstId: string,
+  present?: number[],
 ): Promise<string> {
   const { store } = intake;
+  const era = await noteReaders(store, at.streamId, { present });
+  const newId = inEra(firstId, era);
   const known = named.parse(await store.claim(keyOf(at), newId));
-  if (typeof known === "string" && known !== newId) return known;
+  if (typeof known === "string" && known !== newId && eraIn(known) === era) return known;
   await store.set(`thread:${newId}`, { ...at });
-  if (typeof known === "string") return newId;
-  await intake.carry(targetOf({ ...known, messageId: 0 }), targetOf({ ...at, thread: newId, messageId: 0 }));
+  if (known === newId) return newId;
+  const outgrown = typeof known === "string";
+  const from = targetOf({ ...(outgrown ? { ...at, thread: known } : known), messageId: 0 });
+  await intake.carry(from, targetOf({ ...at, thread: newId, messageId: 0 }), { unseen: outgrown });
+  if (outgrown) await store.set(`thread:${known}`, { ...at, into: newId });
   await store.set(keyOf(at), newId);
   return newId;
 }

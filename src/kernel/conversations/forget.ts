@@ -92,7 +92,7 @@ export async function outdate(db: Db, tenant: string, where: SQL): Promise<void>
 }
 
 /** A result stays, without its text, because its call still needs one. */
-function without(step: Step, erased: Set<string>): Step | undefined {
+export function without(step: Step, erased: Set<string>): Step | undefined {
   if (step.kind === "summary") return undefined;
   const content = [{ type: "text" as const, text: prompt("erased") }];
   if (step.kind === "user")
@@ -105,7 +105,11 @@ function without(step: Step, erased: Set<string>): Step | undefined {
 }
 
 /** Returns the places of the steps that `change` replaced. It reads a page at a time, as a step may be large. */
-async function rewriteSteps(db: Db, where: SQL, change: (step: Step) => Step | undefined): Promise<Cut[]> {
+export async function rewriteSteps(
+  db: Db,
+  where: SQL,
+  change: (step: Step) => Step | undefined,
+): Promise<Cut[]> {
   const found = await plannedRows<Cut>(
     db,
     sql`select conversation_id as "conversationId", session, id as "stepId" from talaria.steps where ${where}`,

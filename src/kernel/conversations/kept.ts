@@ -14,7 +14,7 @@ export function keptMessages(
   after: string = "",
 ): Promise<KeptMessage[]> {
   const chat = sessionKey
-    ? sql`conversation_id = (select id from talaria.conversations where tenant = ${name} and session_key = ${sessionKey})`
+    ? sql`conversation_id in (select id from talaria.conversations where tenant = ${name} and (session_key = ${sessionKey} or audience = ${sessionKey}))`
     : sql`true`;
   const ours = sql`tenant = ${name} and channel = ${channel} and ${chat}`;
   return plannedRows<KeptMessage>(

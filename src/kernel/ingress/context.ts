@@ -4,7 +4,7 @@ import type { AgentConfig } from "../../config/agent.ts";
 import type { ChannelConfig } from "../../config/channels.ts";
 import { findAgent } from "../../config/schema.ts";
 import type { ChatRules } from "../../sdk/channel.ts";
-import type { ChatTarget } from "../../sdk/receiving.ts";
+import type { ChatTarget, Move } from "../../sdk/receiving.ts";
 import type { ConversationKey } from "../../sdk/turn.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { lockAcrossConversations } from "../conversations/control.ts";
@@ -36,13 +36,18 @@ export function chatAt({ tenant, channel }: IngressContext, { chatIds, scope }: 
 }
 
 /** Has the plug-ins start a conversation with what they know of one in another audience. */
-export async function carry(context: IngressContext, from: ChatTarget, to: ChatTarget): Promise<void> {
+export async function carry(
+  context: IngressContext,
+  from: ChatTarget,
+  to: ChatTarget,
+  how?: Move,
+): Promise<void> {
   // The old conversation is usually erased next, and that lock comes first.
-  await lockAcrossConversations(context.tenant.db, context.tenant.name);
+  if (!how?.unseen) await lockAcrossConversations(context.tenant.db, context.tenant.name);
   for (const { hooks: { onThreadMoved } = {} } of context.tenant.plugins) {
     if (onThreadMoved)
       await survive(context.tenant, (tx) =>
-        onThreadMoved(tx, chatAt(context, from).key, chatAt(context, to).key, to),
+        onThreadMoved(tx, chatAt(context, from).key, chatAt(context, to).key, { ...to, ...how }),
       );
   }
 }

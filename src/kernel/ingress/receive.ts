@@ -8,6 +8,7 @@ import { actorOf, replyTarget } from "../chat.ts";
 import type { NewMessage, StoredMessage } from "../conversations/inbox.ts";
 import { Deactivated, readStored, storeMessage } from "../conversations/inbox.ts";
 import { keptMessages } from "../conversations/kept.ts";
+import { revise } from "../conversations/revise.ts";
 import { type MessageDetail, type MessageKind, WANTED } from "../conversations/tables.ts";
 import { withdraw, withdrawThread } from "../conversations/withdraw.ts";
 import { keepText, queueText } from "../delivery/outbox.ts";
@@ -47,11 +48,12 @@ export function intakeOf(context: IngressContext): Intake {
     deactivate: (userId) => tenant.transaction((tx) => deactivate(tx, personOf(channel, userId), platform)),
     activate: (userId) => tenant.transaction((tx) => activate(tx, personOf(channel, userId), platform)),
     withdraw: (ids) => tenant.transaction((tx) => withdraw(tx, channel, [ids].flat())),
+    revise: (ids, text) => revise(tenant, channel, [ids].flat(), text),
     withdrawThread: (thread) =>
       tenant.transaction((tx) => withdrawThread(tx, channel, chatAt(context, thread).key.sessionKey)),
     kept: ({ chat, after }) =>
       keptMessages(tenant, channel, chat && chatAt(context, chat).key.sessionKey, after),
-    carry: (from, to) => carry(context, from, to),
+    carry: (...move) => carry(context, ...move),
   };
 }
 

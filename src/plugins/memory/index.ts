@@ -61,7 +61,7 @@ export default definePlugin({
       erasure.kind === "sources"
         ? void (await eraseLearned(tx, idsOf("turn", erasure.sources)))
         : eraseMemory(tx, erasure),
-    onThreadMoved: copyThreadMemory,
+    onThreadMoved: async (tx, from, to, { unseen }) => unseen || copyThreadMemory(tx, from, to),
     onTurnEnd: reviewAfter,
   },
 });

@@ -6,10 +6,18 @@ import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 const world = await startWorld(({ tenant, zulip, feishu }) => ({
-  tenants: { acme: tenant("acme", { channels: { chat: zulip.bot(), lark: feishu.app() } }) },
+  tenants: {
+    acme: tenant("acme", {
+      channels: {
+        chat: zulip.bot(),
+        hooked: zulip.bot({ mode: "webhook", token: "t".repeat(32) }),
+        lark: feishu.app(),
+      },
+    }),
+  },
 }));
 const { zulip, feishu, model } = world;
-const { chat, lark } = world.settings.tenants.acme.channels;
+const { chat, hooked, lark } = world.settings.tenants.acme.channels;
 await until(() => zulip.listening(chat));
 
 const replyAfter = (id: number) => until(() => zulip.sentBy(chat).find((message) => message.id > id));
@@ -114,6 +122,44 @@ describe.each([
     },
   );
 
+  it("words that are edited out go, and the new ones take their place", async () => {
+    const at = { stream: ++streams, topic: "deal" };
+    model.script = () => "noted";
+    const overheard = zulip.say(chat, { ...at, user: 2, text: "the merger is with Zebra1" }).id;
+    const asked = (await ask({ ...at, text: "merger price Zebra2" })).id - 1;
+    model.script = () => undefined;
+    const search = { stream: at.stream, topic: "other", text: call("session_search", { query: "merger" }) };
+    model.script = ({ raw }) => (raw.includes("Zebra") ? "found" : undefined);
+    await ask(search);
+    model.script = () => undefined;
+    await happen(() => {
+      zulip.edit(overheard, "the merger is with someone");
+      zulip.edit(asked, `@**Bot ${zulip.idOf(chat)}** merger price withheld`);
+    });
+    await ask({ ...at, text: "so?" });
+    expect(model.requests.at(-1)!.raw).toMatch(/with someone.*price withheld.*noted/s);
+    expect((await servedAt(at)) + (await servedAt(search))).not.toContain("Zebra");
+  });
+
+  it.each([
+    ["joins", (stream: number) => zulip.join(7, stream)],
+    ["comes back", (stream: number) => zulip.join(2, stream)],
+  ])("someone who %s learns nothing of a protected history, but reminders go on", async (_, join) => {
+    const at = { stream: ++streams, topic: "deal" };
+    zulip.protectedStreams.add(at.stream);
+    zulip.subscribers.set(at.stream, new Set([1, 2, zulip.idOf(chat)]));
+    await ask({ ...at, text: call("schedule", { action: "create", prompt: "sign", in_seconds: 999 }) });
+    await happen(() => zulip.join(2, at.stream, "peer_remove"));
+    await ask({ ...at, text: `merger terms [f](${zulip.uploads.add("Zebra1.txt", Buffer.from("Zebra2"))})` });
+    await ask({ ...at, text: note("The merger closes on Zebra3 day.") });
+    await ask({ ...at, text: note("The merger is code-named Zebra4.", "audience") });
+    expect(await servedAt(at)).toContain("Zebra3");
+    await happen(() => join(at.stream));
+    await until(() => zulip.listening(chat));
+    expect((await servedAt(at)) + (await servedAt({ ...at, topic: "new" }))).not.toContain("Zebra");
+    expect((await ask({ ...at, text: call("schedule", { action: "list" }) })).content).toContain("sign");
+  });
+
   it("a message that is deleted from a DM goes", async () => {
     const { id } = await ask({ user: 3, text: "the merger is with Zebra" });
     await happen(() => zulip.remove(id - 1));
@@ -128,6 +174,44 @@ describe.each([
     await until(async () => !(await reminders()).includes("leaver"));
     await happen(() => zulip.setActive(2, true));
     expect((await ask({ user: 2, text: "back" })).content).toBe("echo: back");
+  });
+});
+
+describe.each([
+  ["is not subscribed", (say: ZulipSay) => ask({ ...say, unsubscribed: true })],
+  [
+    "takes webhooks",
+    async (say: ZulipSay) => {
+      const message = zulip.say(hooked, { ...say, mention: true, unsubscribed: true });
+      await world.request("/hooks/acme/hooked", zulip.webhook(hooked.token, message, hooked));
+      const reply = await until(() => zulip.sentBy(hooked).find(({ id }) => id > message.id));
+      await world.idle();
+      return reply;
+    },
+  ],
+])("where the bot %s", (_, ask) => {
+  it("what was deleted or edited goes before the next answer", async () => {
+    const at = { stream: ++streams, topic: "deal" };
+    model.script = () => "noted";
+    const [deleted, edited] = [
+      await ask({ ...at, text: "merger Zebra1" }),
+      await ask({ ...at, text: "merger Zebra2" }),
+      await ask({ ...at, text: "merger soup" }),
+    ];
+    model.script = () => undefined;
+    zulip.remove(deleted.id - 1);
+    zulip.edit(edited.id - 1, "merger bread");
+    const left = await served((text) => ask({ ...at, text }));
+    expect(left).not.toContain("Zebra");
+    expect(left).toMatch(/bread.*soup/s);
+  });
+
+  it("a new asker in a private stream learns nothing of what others asked", async () => {
+    const at = { stream: ++streams, topic: "deal" };
+    zulip.protectedStreams.add(at.stream);
+    await ask({ ...at, text: "merger Zebra" });
+    expect(await served((text) => ask({ ...at, text }))).toContain("Zebra");
+    expect(await served((text) => ask({ ...at, user: 2, text }))).not.toContain("Zebra");
   });
 });
 

@@ -69,15 +69,18 @@ it("answers a mention in a private stream that it is not in", async () => {
 it("answers an edit that added a mention while its queue was gone, and only that", async () => {
   const answered = zulip.say(chat, { stream: 5, topic: "a", mention: true, text: "asked" });
   const forgot = zulip.say(chat, { stream: 5, topic: "b", text: "forgot" });
-  await ask({ stream: 5, topic: "c", text: "last" });
-  await world.idle();
+  const echoed = async (text: string) => {
+    zulip.say(chat, { stream: 5, topic: "c", mention: true, text });
+    await until(() => zulip.sentBy(chat).some(({ content }) => content === `echo: ${text}`));
+    await world.idle();
+  };
+  await echoed("last");
   await world.restart(() => {
     zulip.expireQueues();
     zulip.edit(answered.id, "@**|100** asked!");
     zulip.edit(forgot.id, "@**|100** forgot");
   });
-  await ask({ stream: 5, topic: "c", text: "after" });
-  await world.idle();
+  await echoed("after");
   expect(
     zulip
       .sentBy(chat)
