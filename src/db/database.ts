@@ -5,8 +5,8 @@ import { compile } from "./compile.ts";
 
 /** The pool or a transaction. Code inside a transaction must use only that transaction's handle. */
 export interface Db extends PgDatabase<PgQueryResultHKT> {
-  /** Only PostgreSQL's pool has it. */
-  groupCommit?(query: Query): Promise<RawRow[]>;
+  /** Only PostgreSQL's pool has it. `mayRetry` comes before each later try, and may refuse it. */
+  groupCommit?(query: Query, mayRetry?: () => Promise<void> | undefined): Promise<RawRow[]>;
 }
 
 export type RawRow = Record<string, unknown>;

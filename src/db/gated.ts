@@ -1,10 +1,13 @@
+import type { Query } from "drizzle-orm";
 import { PgDatabase, PgDialect } from "drizzle-orm/pg-core";
 import type { Db } from "./database.ts";
 
+type Transaction = Parameters<Parameters<Db["transaction"]>[0]>[0];
+
 const dialect = new PgDialect({ casing: "snake_case" });
 
-/** The same pool, but `gate` comes before each statement and transaction, and may refuse it or make it wait. */
-export function gated(db: Db, gate: () => Promise<void> | undefined): Db {
+/** The same pool, but `gate` comes before each statement, each transaction and its commit, and may refuse it or make it wait. */
+export function gated(db: Db, gate: (inside?: Db) => Promise<void> | undefined): Db {
   const behind =
     <Args extends unknown[], Result>(work: (...args: Args) => Promise<Result>) =>
     async (...args: Args): Promise<Result> => {
@@ -12,9 +15,16 @@ export function gated(db: Db, gate: () => Promise<void> | undefined): Db {
       if (wait) await wait;
       return work(...args);
     };
+  const { groupCommit } = db;
   const inner = db._.session;
   const session: typeof inner = Object.assign(Object.create(inner), {
-    transaction: behind(inner.transaction.bind(inner)),
+    transaction: behind(<Result>(work: (tx: Transaction) => Promise<Result>) =>
+      inner.transaction(async (tx) => {
+        const result = await work(tx);
+        await gate(tx);
+        return result;
+      }),
+    ),
     prepareQuery(...args: Parameters<typeof inner.prepareQuery>) {
       const prepared = inner.prepareQuery(...args);
       // Both drivers have `all`; drizzle leaves it out of their common type.
@@ -26,6 +36,6 @@ export function gated(db: Db, gate: () => Promise<void> | undefined): Db {
     },
   });
   return Object.assign(new PgDatabase(dialect, session, undefined), {
-    groupCommit: db.groupCommit && behind(db.groupCommit),
+    groupCommit: groupCommit && behind((query: Query) => groupCommit(query, gate)),
   });
 }

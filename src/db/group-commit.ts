@@ -4,7 +4,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DrizzleQueryError, type Query } from "drizzle-orm";
 import type postgres from "postgres";
-import type { RawRow } from "./database.ts";
+import type { Db, RawRow } from "./database.ts";
 
 /** A group runs on one connection, and holds its members' locks until the last is done. */
 const LARGEST_GROUP = 24;
@@ -16,6 +16,7 @@ const LONGEST_PAUSE_MS = 1000;
 
 interface Member {
   query: Query;
+  mayRetry?(): Promise<void> | undefined;
   resolve(rows: Promise<RawRow[]>): void;
 }
 
@@ -23,13 +24,13 @@ interface Member {
 export function groupCommit(
   client: postgres.Sql,
   lockWaitMs: number = 60_000,
-): (query: Query) => Promise<RawRow[]> {
+): NonNullable<Db["groupCommit"]> {
   const prepared = ({ sql, params }: Query): postgres.PendingQuery<RawRow[]> =>
     client.unsafe<RawRow[]>(sql, params as postgres.ParameterOrJSON<never>[], { prepare: true });
   const together = async (queries: Query[]): Promise<RawRow[][]> =>
     (await client.batch([IMPATIENCE, ...queries].map(prepared))).slice(1);
 
-  const alone = async (query: Query): Promise<RawRow[]> => {
+  const alone = async ({ query, mayRetry }: Member): Promise<RawRow[]> => {
     const deadline = performance.now() + lockWaitMs;
     for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
       try {
@@ -38,21 +39,23 @@ export function groupCommit(
         if ((error as postgres.PostgresError).code !== LOCK_NOT_AVAILABLE || performance.now() > deadline)
           throw error;
         await sleep(pauseMs * (0.5 + Math.random()));
+        await mayRetry?.();
       }
     }
   };
 
   const send = (group: Member[]): void => {
     const results = group.length > 1 ? together(group.map(({ query }) => query)) : undefined;
-    for (const [index, { query, resolve }] of group.entries()) {
+    for (const [index, member] of group.entries()) {
+      const { query, resolve } = member;
       const shared = results?.then(
         (all) => all[index] ?? [],
         // After any other failure, such as a lost connection, the group may have committed.
         (error: postgres.PostgresError) =>
-          error.severity === "ERROR" ? alone(query) : Promise.reject(error),
+          error.severity === "ERROR" ? alone(member) : Promise.reject(error),
       );
       resolve(
-        (shared ?? alone(query)).catch((error: Error) => {
+        (shared ?? alone(member)).catch((error: Error) => {
           throw new DrizzleQueryError(query.sql, query.params, error);
         }),
       );
@@ -61,9 +64,9 @@ export function groupCommit(
 
   const waiting: Member[] = [];
   const flush = (): void => send(waiting.splice(0));
-  return (query) =>
+  return (query, mayRetry) =>
     new Promise((resolve) => {
-      const count = waiting.push({ query, resolve });
+      const count = waiting.push({ query, mayRetry, resolve });
       if (count === LARGEST_GROUP) flush();
       else if (count === 1) setImmediate(flush);
     });

@@ -40,7 +40,9 @@ export async function readSpeech(
   if (!config)
     throw new UnreadableDocument("It is a recording, and the agent has no transcription service to hear it.");
   const audio = { name: `${parse(name).name}.${extension}`, mediaType, bytes };
-  const words = await meteredCall(spender, "transcription", config, () => transcribe(config, audio, signal));
+  const words = await meteredCall(spender, "transcription", config, signal, () =>
+    transcribe(config, audio, signal),
+  );
   if (!words) throw new UnreadableDocument("It is a recording in which no speech was heard.");
   return { format: "audio", parts: [{ markdown: clean(words) }], scannedPages: [] };
 }

@@ -40,6 +40,7 @@ async function post<Reply>(
   shape: z.ZodType<Reply>,
   signal: AbortSignal,
 ): Promise<Reply> {
+  signal.throwIfAborted();
   const endpoint = endpointOf(config.base_url);
   const url = new URL(path.startsWith("/") ? endpoint.root + path : path);
   url.search = String(new URLSearchParams(endpoint.query));
@@ -59,8 +60,12 @@ async function post<Reply>(
   })
     .then(async (response) => ({ response, text: await response.text() }))
     .catch((error: unknown) => {
-      signal.throwIfAborted();
-      throw brokenCall(deadline.aborted ? `No answer within ${config.timeout} s.` : error, noUsage());
+      // A server charges for what it was sent, though nobody waits for its answer.
+      const sent = (signal.aborted || deadline.aborted) && !isForm ? [JSON.stringify(body)] : [];
+      throw brokenCall(
+        deadline.aborted ? `No answer within ${config.timeout} s.` : error,
+        usageOf(undefined, sent),
+      );
     });
   const answer = jsonOrText(text);
   if (!response.ok)

@@ -18,7 +18,7 @@ export async function embedTexts(
 ): Promise<number[][]> {
   const patient = { ...config, timeout: Math.max(config.timeout, BACKGROUND_SECONDS) };
   const call = (batch: string[]): Promise<number[][]> =>
-    meteredCall(spender, "embedding", config, () =>
+    meteredCall(spender, "embedding", config, signal, () =>
       embed(
         patient,
         batch.map((text) => config.document_prefix + text),

@@ -39,7 +39,7 @@ export function meaningOf(
     };
   const embedQuery = async (): Promise<QueryVector | undefined> => {
     if (!embeddings || isBlank(query)) return undefined;
-    const vectors = await meteredCall(spender, "embedding", embeddings, () =>
+    const vectors = await meteredCall(spender, "embedding", embeddings, signal, () =>
       embed(
         { ...embeddings, timeout: Math.min(embeddings.timeout, seconds) },
         [embeddings.query_prefix + query],
@@ -56,7 +56,7 @@ export function meaningOf(
       if (!reranker || ranked.length === 0 || failed.has("reranker")) return ranked.slice(0, limit);
       const best = ranked.slice(0, Math.max(limit, reranker.candidates));
       const documents = best.map((hit) => head(textOf(hit), MAX_RERANKED_CHARS));
-      const scores = await meteredCall(spender, "rerank", reranker, () =>
+      const scores = await meteredCall(spender, "rerank", reranker, signal, () =>
         rerank(reranker, query, documents, signal),
       ).catch(fallBack("reranker"));
       return (scores ? blend(best, scores, reranker.min_score, follows) : best).slice(0, limit);

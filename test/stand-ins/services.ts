@@ -28,6 +28,8 @@ export async function startModelServices() {
     reranked: [] as { query: string; documents: string[] }[],
     recordings: [] as { name: string; bytes: Buffer }[],
     transcript: "",
+    /** Runs in place of an answer, which then never comes. */
+    stall: undefined as (() => void) | undefined,
     relevance(query: string, document: string): number {
       return TOPICS.some((topic) => topic.test(query) && topic.test(document)) ? 0.9 : 0.1;
     },
@@ -36,6 +38,7 @@ export async function startModelServices() {
     const refuse = (status: number, message: string) => json({ error: { message } }, status);
     const path = url.pathname.replace(/^\/v1/, "");
     if (headers.authorization !== `Bearer ${SERVICES_KEY}`) return refuse(401, "Incorrect API key provided.");
+    if (state.stall) return state.stall();
     if (state.down[path]) return refuse(state.down[path], "The service is unavailable.");
     if (path === "/audio/transcriptions") {
       const form = await new Response(body, {

@@ -2,7 +2,7 @@
 //
 // Rows know their tenant only by name. So a tenant's handle reaches the database through a gate that shuts for
 // good once this process sees the deletion. A process that has not looked for `TRUST_MS` looks before it goes on,
-// and a name is given out again only after that long, and after its rows have been erased once more.
+// and a name is given out again only after that long, once the statements that were under way have ended, and after its rows have been erased once more.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { and, eq, isNotNull, type SQL, sql } from "drizzle-orm";
@@ -10,14 +10,17 @@ import type { Deployment } from "../../config/schema.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { gated } from "../../db/gated.ts";
 import { eraseTenantRows } from "../../db/tenant-rows.ts";
-import { notFound } from "../../text/refusal.ts";
+import { conflict, notFound } from "../../text/refusal.ts";
 import type { SettingsOrigin } from "./compose.ts";
 import { storedTenants } from "./tables.ts";
 
 /** It is longer than the time between two polls for changed tenants, so a healthy process never waits. */
 const TRUST_MS = 3000;
-/** A statement that has just passed its gate needs a moment to end. */
+/** A statement that has just passed its gate needs a moment to reach the database. */
 const MARGIN_MS = 500;
+/** No statement outlasts this, and a transaction meets its gate again before it commits. */
+const LONGEST_STATEMENT_MS = 3600_000;
+const PATIENCE_MS = 20_000;
 
 export interface Fence {
   /** The database for this tenant. It stays the same object for as long as the tenant is not deleted. */
@@ -44,10 +47,10 @@ export function createFence(db: Db, isPolling: () => boolean): Fence {
   const confirm = (at: number): void => {
     confirmedAt = Math.max(confirmedAt, at);
   };
-  const review = async (): Promise<void> => {
+  const review = async (inside: Db = db): Promise<void> => {
     const [began, known] = [performance.now(), [...gates]];
     const { tenant, template, createdAt, deletedAt } = storedTenants;
-    const found = await db.select({ tenant, template, createdAt, deletedAt }).from(storedTenants);
+    const found = await inside.select({ tenant, template, createdAt, deletedAt }).from(storedTenants);
     const byName = new Map(found.map((row) => [row.tenant, row]));
     for (const [name, gate] of known) {
       const row = byName.get(name);
@@ -57,24 +60,28 @@ export function createFence(db: Db, isPolling: () => boolean): Fence {
     }
     confirm(began);
   };
-  const pass = (gate: Gate): Promise<void> | undefined => {
+  const pass = (gate: Gate, inside?: Db): Promise<void> | undefined => {
     if (gate.shut) throw notFound("tenant");
     if (performance.now() - confirmedAt < TRUST_MS || !isPolling()) return undefined;
+    const verdict = (): Promise<void> | undefined =>
+      gate.shut ? Promise.reject(notFound("tenant")) : undefined;
+    // A transaction that waited for another connection could use up the pool.
+    if (inside) return review(inside).then(verdict);
     reviewing ??= review().finally(() => {
       reviewing = undefined;
     });
-    return reviewing.then(() => (gate.shut ? Promise.reject(notFound("tenant")) : undefined));
+    return reviewing.then(verdict);
   };
 
   return {
-    review,
+    review: () => review(),
     confirm,
     dbFor({ base, stored }) {
       const madeAt = base.template ? stored?.createdAt.getTime() : undefined;
       const known = gates.get(base.name);
       if (known && known.madeAt === madeAt) return known.db;
       if (known) known.shut = true;
-      const gate: Gate = { madeAt, shut: false, db: gated(db, () => pass(gate)) };
+      const gate: Gate = { madeAt, shut: false, db: gated(db, (inside) => pass(gate, inside)) };
       gates.set(base.name, gate);
       return gate.db;
     },
@@ -89,6 +96,17 @@ export function eraseDeleted(db: Db, name: string): Promise<void> {
   return eraseTenantRows(db, name, sql`exists (select from ${storedTenants} where ${deleted(name)})`);
 }
 
+/** Returns once no statement that may have passed the deleted tenant's gate is still running. */
+async function outwaitStatements(db: Db, name: string, ageMs: number): Promise<void> {
+  await sleep(Math.max(0, TRUST_MS + MARGIN_MS - ageMs));
+  const older = sql`select from pg_stat_activity where datname = current_database() and usename = current_user
+    and state = 'active' and pid <> pg_backend_pid() and query_start < (
+      select deleted_at from ${storedTenants} where ${deleted(name)}) + make_interval(secs => ${(TRUST_MS + MARGIN_MS) / 1000}::float8)`;
+  for (const deadline = performance.now() + PATIENCE_MS; (await rows(db, older)).length; await sleep(100))
+    if (performance.now() > deadline)
+      throw conflict("The earlier tenant of this name is still being deleted. Try again in a minute.");
+}
+
 /** Finishes the deletion of each of `names` that is marked as deleted, so that a new tenant may have the name. */
 export async function freeNames(db: Db, { storage }: Deployment, names: readonly string[]): Promise<void> {
   const marked = await rows<{ tenant: string; revision: string; ageMs: number }>(
@@ -98,7 +116,7 @@ export async function freeNames(db: Db, { storage }: Deployment, names: readonly
   );
   for (const { tenant, revision, ageMs } of marked.filter(({ tenant }) => names.includes(tenant))) {
     // An embedded store has one process, whose gate shut with the deletion.
-    if (storage.database_url) await sleep(Math.max(0, TRUST_MS + MARGIN_MS - ageMs));
+    if (storage.database_url && ageMs < LONGEST_STATEMENT_MS) await outwaitStatements(db, tenant, ageMs);
     await eraseDeleted(db, tenant);
     await db.delete(storedTenants).where(and(deleted(tenant), eq(storedTenants.revision, revision)));
   }

@@ -84,10 +84,14 @@ export async function meteredCall<Value>(
   spender: Spender,
   purpose: string,
   provider: ServiceConfig,
+  signal: AbortSignal,
   call: () => Promise<Served<Value>>,
 ): Promise<Value> {
   await checkBudget(spender.tenant, spender.person);
-  return (await measured({ ...spender, purpose }, provider, provider.model, call)).value;
+  const served = await measured({ ...spender, purpose }, provider, provider.model, call, { signal }).catch(
+    (error: unknown) => Promise.reject(signal.aborted ? signal.reason : error),
+  );
+  return served.value;
 }
 
 export function meteredModel(

@@ -1,4 +1,6 @@
+import { sql } from "drizzle-orm";
 import { describe, expect, it } from "vitest";
+import { rows } from "../../../src/db/database.ts";
 import { recordAudit } from "../../../src/kernel/tenants/audit.ts";
 import { createFence } from "../../../src/kernel/tenants/fence.ts";
 import { gate, until } from "../../support/wait.ts";
@@ -131,6 +133,27 @@ describe("a deleted tenant's name", () => {
     const read = async (path: string) => (await world.api("GET", path, undefined, key)).body.items;
     expect([await read("/usage"), await read("/conversations")]).toEqual([[], []]);
     expect((await read("/audit")).map(({ action }) => action)).toEqual(["tenant.create"]);
+  });
+
+  it("takes no write that was under way, however long it lasts", async ({ skip }) => {
+    skip(!world.settings.storage.database_url, "an embedded store runs one transaction at a time");
+    await create("slow");
+    const [old, held] = [world.handle("slow"), gate()];
+    const transaction = old.transaction(async (tx) => {
+      await recordAudit(tx, "ann", "late.transaction", "x");
+      await held.opened;
+    });
+    const statement = rows(
+      old.db,
+      sql`insert into talaria.audit (tenant, actor, action, target) select 'slow', 'ann', 'late.statement', 'x' from pg_sleep(5)`,
+    );
+    await remove("slow");
+    const key = await create("slow");
+    held.open();
+    await expect(transaction).rejects.toThrow("No such tenant");
+    await statement;
+    const { items } = (await world.api("GET", "/audit", undefined, key)).body;
+    expect(items.map(({ action }) => action)).toEqual(["tenant.create"]);
   });
 
   it("takes no write from a process that missed the deletion", async ({ skip }) => {

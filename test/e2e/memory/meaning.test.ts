@@ -21,7 +21,7 @@ const world = await startWorld(({ tenant, agent, feishu }) => {
 });
 const { say, call, save, seen } = memoryKit(world);
 const { relevance } = services;
-beforeEach(() => void Object.assign(services, { down: {}, relevance }));
+beforeEach(() => void Object.assign(services, { down: {}, stall: undefined, relevance }));
 
 let imported = 0;
 /** Each line goes to a thread of its own. */
@@ -162,4 +162,14 @@ it.each([
 ])("finds %s by another form of a word", async (text, query) => {
   await history("oc_languages", [text]);
   expect(await texts("oc_languages", query)).toEqual([text]);
+});
+
+it("meters an embedding call that its caller stopped", async () => {
+  const stop = new AbortController();
+  services.stall = () => stop.abort(new Error("stopped"));
+  const tenant = world.pluginHandle();
+  const payer = { agent: tenant.agents.get("main")!, actor: { person: "api:stopper" } } as any;
+  await expect(tenant.search.embed(payer, ["word ".repeat(400)], stop.signal)).rejects.toThrow("stopped");
+  const { items } = (await world.api("GET", "/usage?group_by=person")).body;
+  expect(items.find(({ person }) => person === "api:stopper").input_tokens).toBeGreaterThanOrEqual(500);
 });
