@@ -170,6 +170,6 @@ it("meters an embedding call that its caller stopped", async () => {
   const tenant = world.pluginHandle();
   const payer = { agent: tenant.agents.get("main")!, actor: { person: "api:stopper" } } as any;
   await expect(tenant.search.embed(payer, ["word ".repeat(400)], stop.signal)).rejects.toThrow("stopped");
-  const { items } = (await world.api("GET", "/usage?group_by=person")).body;
-  expect(items.find(({ person }) => person === "api:stopper").input_tokens).toBeGreaterThanOrEqual(500);
+  const { groups } = (await world.api("GET", "/usage?by=person")).body;
+  expect(groups.find(({ key }) => key === "api:stopper").input_tokens).toBeGreaterThanOrEqual(500);
 });
