@@ -16,7 +16,7 @@ const MAX_SPLITS = 4;
 
 /** Throws a `ModelError` unless the model writes a summary, which must be whole unless `mayBeCutOff`. */
 export function summarise(
-  compaction: Compaction,
+  compaction: Pick<Compaction, "model" | "limit" | "instructions">,
   { summary, steps }: HistoryView,
   signal: AbortSignal,
   mayBeCutOff: boolean,

@@ -47,6 +47,12 @@ function schemaFor(dir: string) {
     llm_config: llmSchema.prefault({}),
     tool_call_mode: z.enum(["structured", "openai", "anthropic", "xml"]).default("structured"),
     max_context_tokens: integer(1).default(128_000),
+    history: z
+      .strictObject({
+        idle_seconds: integer(0, 31_622_400).default(3600),
+        keep_tokens: integer(0, 10_000_000).default(4000),
+      })
+      .prefault({}),
     max_iterations: integer(1).default(100),
     max_running_subagents: integer(1).default(5),
     retry_attempts: integer(0).optional(),

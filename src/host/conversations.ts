@@ -22,11 +22,11 @@ import { callsCiting, findConversation, lastAddress } from "../kernel/conversati
 import { queueParts, queueText, type SendTarget } from "../kernel/delivery/outbox.ts";
 import { awaitAnswer } from "../kernel/ingress/answers.ts";
 import { ask as askAgent } from "../kernel/ingress/ask.ts";
-import { destinationNamed, sendTargetAt } from "../kernel/ingress/destinations.ts";
+import { destinationNamed, findDestination, sendTargetAt } from "../kernel/ingress/destinations.ts";
 import { isInternal } from "../kernel/ingress/organisation.ts";
 import { settlePairing } from "../kernel/ingress/pairing.ts";
 import { parseAudience, parseSessionKey } from "../kernel/ingress/parse-keys.ts";
-import { isPersonOn, standingOf } from "../kernel/ingress/people.ts";
+import { admitted, isPersonOn, standingOf } from "../kernel/ingress/people.ts";
 import { rehearse } from "../kernel/runner/rehearsal.ts";
 import { tenantHalted } from "../kernel/tenants/registry.ts";
 import type { Conversation, Tenant } from "../kernel/types.ts";
@@ -125,6 +125,16 @@ export function conversationsOf(tenant: Tenant): api.Conversations {
       const { conversation, address } = await sendTargetAt(tenant, destination);
       return { conversationId: conversation.id, kind: conversation.kind, address };
     },
+    async enter(destination, { person, speaker, detail }) {
+      const { key, address, chatIds, settings } = await findDestination(tenant, destination);
+      // The chat in which they were let in still counts.
+      const admittedIn = z.array(z.string()).catch([]).parse(detail.chatIds);
+      const rights = { chatIds: [...chatIds, ...admittedIn], observe: settings.observe, mayTeach: false };
+      return {
+        place: { conversationId: await openConversation(tenant, key), address },
+        as: { person, speaker, detail: { ...detail, ...rights, address } },
+      };
+    },
     check: (destination) => destinationProblems(destination, Object.fromEntries(tenant.channels)),
     async startChild({ parent, in: place = parent, ...work }) {
       const [from, to] = [await targetOf(tenant, parent), await targetOf(tenant, place)];
@@ -170,6 +180,10 @@ export function peopleOf(tenant: Tenant): api.People {
         (people.length ? await findPersonNames(tenant, people) : []).map(({ key, name }) => [key, name]),
       ),
     isActive: async (person) => !(await standingOf(tenant, person)).deactivated,
+    isAdmitted: async ({ person, detail }, { channel }) =>
+      !!person &&
+      !(await standingOf(tenant, person)).deactivated &&
+      !!(await admitted(tenant, channel, person, detail)),
     async haveSpoken(people, audience) {
       const said = sql`select from talaria.messages m join talaria.conversations c on c.id = m.conversation_id
         where m.tenant = ${tenant.name} and m.person = any (${stringArray(people)}) and c.audience = ${audience} limit 1`;

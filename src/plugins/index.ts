@@ -15,6 +15,7 @@ import history from "./history/index.ts";
 import knowledge from "./knowledge/index.ts";
 import mcp from "./mcp/index.ts";
 import memory from "./memory/index.ts";
+import messaging from "./messaging/index.ts";
 import openapi from "./openapi/index.ts";
 import recall from "./recall/index.ts";
 import schedules from "./schedules/index.ts";
@@ -22,6 +23,7 @@ import site from "./site/index.ts";
 import skills from "./skills/index.ts";
 import tables from "./tables/index.ts";
 import taskTools from "./task-tools/index.ts";
+import tasks from "./tasks/index.ts";
 import toolModules from "./tool-modules/index.ts";
 import tracing from "./tracing/index.ts";
 import usage from "./usage/index.ts";
@@ -34,6 +36,8 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   hostPlugin(commands, "built-in"),
   hostPlugin(approvals, "built-in"),
   hostPlugin(schedules, "built-in"),
+  hostPlugin(tasks, "built-in"),
+  hostPlugin(messaging, "built-in"),
   hostPlugin(attachments, "built-in"),
   hostPlugin(workspace, "built-in"),
   hostPlugin(web, "built-in"),

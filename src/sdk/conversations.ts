@@ -35,6 +35,12 @@ export interface ChildRequest {
   text: string;
   /** Where it runs and answers, such as the actor's DM. In another audience it reports nothing to its parent. */
   in?: Place;
+  /** One line of Markdown that heads its card and its answer. With it, `text` is shown as an event and not as the actor's words. */
+  title?: string;
+  /** Nobody waits for it, so it shows no progress and may post nothing. */
+  maySkip?: boolean;
+  /** Stored as the message's `extra`. */
+  extra?: JsonObject;
 }
 
 export interface Question {
@@ -91,6 +97,11 @@ export interface Conversations {
   parse(key: string, as: "sessionKey" | "audience"): ConversationKey;
   /** Returns where to post in a chat that the settings name. It may call the platform, so it belongs in no transaction. */
   locate(destination: Destination): Promise<Place & Pick<Conversation, "kind">>;
+  /**
+   * As `locate`, with a mandate for work there: it follows that chat's settings, and teaches nothing. Check first that
+   * its person belongs to the chat.
+   */
+  enter(destination: Destination, as: Mandate): Promise<{ place: Place; as: Mandate }>;
   /** Returns why a destination could never be reached, as a path within it and a problem. Use it in `setup`. */
   check(destination: Destination): [path: string[], problem: string][];
   /**
@@ -170,6 +181,8 @@ export interface People {
   namesOf(people: string[]): Promise<Map<string, string>>;
   /** Whether the tenant still serves them. */
   isActive(person: string): Promise<boolean>;
+  /** Whether a mandate that was given in this conversation would still be admitted. It may ask the platform. */
+  isAdmitted(as: Mandate, conversation: ConversationKey): Promise<boolean>;
   /** Whether any of them has spoken to an audience, which shows that they could read it. */
   haveSpoken(people: string[], audience: string): Promise<boolean>;
   /** Returns those of `ids` that cover a person on their platform, such as their departments and chats. */

@@ -6,7 +6,7 @@ export { escapeReferences } from "../config/interpolate.ts";
 export { compileTemplate, jinjaTemplate } from "../config/jinja.ts";
 export { markdownTable } from "../documents/document.ts";
 export { listed as isListed } from "../kernel/ingress/admit.ts";
-export { isCode, readCode } from "../kernel/ingress/codes.ts";
+export { isCode, newCode, readCode } from "../kernel/ingress/codes.ts";
 export {
   clean,
   cleanDeep,

@@ -44,6 +44,19 @@ export function isOneOff({ kind, audience, sessionKey }: ConversationKey): boole
   return kind === "api" && sessionKey.startsWith(`${audience}:thread:${ONE_OFF}`);
 }
 
+/** A child's session key ends in this, and then in the thread that it runs in, if there is one. */
+const CHILD = /:thread:child-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?:-(.+))?$/;
+
+/** Whether `startChild` made the conversation. */
+export function isChild({ sessionKey }: Pick<ConversationKey, "sessionKey">): boolean {
+  return CHILD.test(sessionKey);
+}
+
+/** Returns the session key under which to keep things: for a child, that of the conversation where it answers. */
+export function homeOf({ sessionKey }: Pick<ConversationKey, "sessionKey">): string {
+  return sessionKey.replace(CHILD, (_, thread) => (thread ? `:thread:${thread}` : ""));
+}
+
 /** A person is `<channel>:<user id>`, and the id may have colons of its own. */
 export function splitPerson(person: string): { channel: string; id: string } {
   const at = person.indexOf(":");

@@ -44,6 +44,8 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
         middlewares: "agents",
         tracers: "agents",
         memory: "memory",
+        history: "memory",
+        tasks: "tools",
         knowledge: "knowledge",
         approval: "approvals",
         skills: "skills",

@@ -6,8 +6,8 @@ import type { Sourced } from "../../agent/steps.ts";
 import { rows } from "../../db/database.ts";
 import type { Part } from "../../models/model.ts";
 import type * as api from "../../sdk/index.ts";
-import { sourceOf } from "../../sdk/turn.ts";
-import { cut } from "../../text/clean.ts";
+import { homeOf, sourceOf } from "../../sdk/turn.ts";
+import { clean, cut } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import type { Conversation, Tenant } from "../types.ts";
@@ -15,16 +15,20 @@ import { storeMessage } from "./inbox.ts";
 import { conversations } from "./tables.ts";
 
 const MAX_REPORTS = 10;
-const REPORT_CHARS = 4000;
+const REPORT_CHARS = 16_000;
+const TITLE_CHARS = 100;
 
 export function startChild(
   tenant: Tenant,
   parent: Conversation,
   place: { conversation: Conversation; address: JsonObject },
-  { as, text }: Pick<api.ChildRequest, "as" | "text">,
+  { as, text, title, maySkip, extra }: Omit<api.ChildRequest, "parent" | "in">,
 ): Promise<api.Conversation> {
-  const { agent, channel, kind, audience } = place.conversation;
-  const key = { agent, channel, kind, audience, sessionKey: `${audience}:thread:child-${randomUUID()}` };
+  const { agent, channel, kind, audience, chatName } = place.conversation;
+  const thread = homeOf(place.conversation).slice(`${audience}:thread:`.length);
+  const sessionKey = `${audience}:thread:child-${randomUUID()}${thread && `-${thread}`}`;
+  const key = { agent, channel, kind, audience, sessionKey };
+  const topic = title && clean(cut(title.replace(/[\s*]+/g, " ").trim(), TITLE_CHARS));
   return tenant.transaction(async (tx) => {
     const { conversationId: id } = await storeMessage(tx, {
       key,
@@ -32,12 +36,36 @@ export function startChild(
       person: as.person ?? undefined,
       speaker: as.speaker ?? undefined,
       text,
-      detail: { ...as.detail, address: { ...place.address, detached: true } },
+      detail: {
+        ...as.detail,
+        address: { ...place.address, detached: true },
+        event: !!topic || undefined,
+        maySkip,
+        extra,
+      },
     });
-    await tx.db.update(conversations).set({ parentId: parent.id }).where(eq(conversations.id, id));
+    await tx.db
+      .update(conversations)
+      .set({ parentId: parent.id, chatName, topic })
+      .where(eq(conversations.id, id));
     await tx.db.update(conversations).set({ hasChildren: true }).where(eq(conversations.id, parent.id));
     return { ...key, id };
   });
+}
+
+/** Puts a child's title over what it shows, since its parent's replies come in between. */
+export function underTitle({ parentId, topic }: Conversation, text: string, note?: string): string {
+  if (!parentId || !topic) return text;
+  return `**${topic}**${note ? ` · ${note}` : ""}\n\n${text}`.trimEnd();
+}
+
+/** Returns the ids of the children that answer in this conversation. */
+export async function childrenIn({ db, name }: Tenant, home: Conversation): Promise<string[]> {
+  const found = await db
+    .select({ id: conversations.id, sessionKey: conversations.sessionKey })
+    .from(conversations)
+    .where(sql`tenant = ${name} and audience = ${home.audience} and parent_id is not null`);
+  return found.filter((child) => homeOf(child) === home.sessionKey).map(({ id }) => id);
 }
 
 /**
@@ -46,17 +74,18 @@ export function startChild(
  */
 export async function unreadReports({ db }: Tenant, parent: Conversation): Promise<(Part & Sourced)[]> {
   if (!parent.hasChildren) return [];
-  const reports = await rows<{ id: string; reply: string }>(
+  const reports = await rows<{ id: string; title: string | null; status: string; reply: string | null }>(
     db,
-    sql`select t.id, t.reply from talaria.conversations child
-      join talaria.turns t on t.conversation_id = child.id and t.reply is not null and t.ended_at > now() - interval '30 days'
+    sql`select t.id, child.topic as title, t.status, t.reply from talaria.conversations child
+      join talaria.turns t on t.conversation_id = child.id and (t.reply is not null or t.status = 'cancelled')
+        and t.ended_at > now() - interval '30 days'
       where child.parent_id = ${parent.id} and child.audience = ${parent.audience} and not exists (
         select from talaria.steps where conversation_id = ${parent.id} and sources <> '{}' and sources && array['message:' || t.id])
       order by t.ended_at limit ${MAX_REPORTS}::int`,
   );
-  return reports.map(({ id, reply }) => ({
+  return reports.map(({ id, title, status, reply }) => ({
     type: "text",
-    text: element("finished-task", {}, cut(reply, REPORT_CHARS)),
+    text: element("finished-task", { title: title ?? undefined, status }, cut(reply ?? "", REPORT_CHARS)),
     sources: [sourceOf.message(id)],
   }));
 }

@@ -33,6 +33,7 @@ export interface TurnCommit {
   /** Where the reply's text came from, besides the turn. */
   sources: string[];
   provenance: Pick<TurnRow, "settingsVersion" | "model"> & { used: string[] };
+  firstWordsMs: number;
   /** How long to lease the first part to this worker. Without it, the part waits for the delivery lane. */
   leaseSeconds: number | undefined;
 }
@@ -68,13 +69,14 @@ export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedT
       returning id, last_seq, wanted_seq > answered_seq as more),
     ended as (
       insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status, reason, reply, error,
-        iterations, stop_tool, settings_version, model, used, ended_at)
+        iterations, stop_tool, settings_version, model, used, first_words_ms, ended_at)
       select ${id}::uuid, ${tenant}, id, ${conversation.session}::int, ${fromSeq}::int, ${toSeq}::int, ${ending.status}, ${ending.reason},
         ${ending.text || null}::text, ${ending.error ?? null}::text, ${ending.iterations}::int, ${ending.stopTool ?? null}::text,
-        ${settingsVersion}::text, ${model}::text, ${stringArray(used)}, now() from held
+        ${settingsVersion}::text, ${model}::text, ${stringArray(used)}, ${spoke ? commit.firstWordsMs : null}::int, now() from held
       on conflict (id) do update set status = excluded.status, reason = excluded.reason, reply = excluded.reply,
         error = excluded.error, iterations = excluded.iterations, stop_tool = excluded.stop_tool,
-        settings_version = excluded.settings_version, model = excluded.model, used = excluded.used, ended_at = now()),
+        settings_version = excluded.settings_version, model = excluded.model, used = excluded.used,
+        first_words_ms = excluded.first_words_ms, ended_at = now()),
     ${stepTable(key, steps)},
     ${chargeTables(charges)},
     spoken as (

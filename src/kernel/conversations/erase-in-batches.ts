@@ -58,11 +58,11 @@ function saidIn(
     db,
     sql`with said as (
         select conversation_id as id, json_agg(id order by seq) as ids from talaria.messages where tenant = ${name} and ${which} group by 1),
-      chats as (select id, audience, kind, ids from said join talaria.conversations using (id)),
+      chats as (select id, audience, kind, parent_id, ids from said join talaria.conversations using (id)),
       audiences as materialized (
         select audience, (select sum(last_seq) from talaria.conversations where tenant = ${name} and audience = a.audience) as history
         from (select distinct audience from chats) a)
-      select id as "conversationId", ids, audience as unit, history, kind <> 'group' and (
+      select id as "conversationId", ids, audience as unit, history, (kind <> 'group' or parent_id is not null) and (
           select true from talaria.messages where conversation_id = chats.id and person <> ${person} order by seq limit 1) is null as own
       from chats join audiences using (audience) order by audience, id`,
   );

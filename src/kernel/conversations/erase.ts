@@ -15,6 +15,7 @@ import { keepInTotals } from "../tenants/health.ts";
 import { anonymiseUsage } from "../tenants/usage-totals.ts";
 import type { Conversation, Tenant } from "../types.ts";
 import { eraseWaits } from "../waits/settle.ts";
+import { childrenIn } from "./children.ts";
 import { lockAcrossConversations } from "./control.ts";
 import type { Cut } from "./forget.ts";
 import { dropSummaries, forget } from "./forget.ts";
@@ -26,6 +27,10 @@ import { conversations } from "./tables.ts";
 export async function removeConversations(tx: Tenant, ids: string[]): Promise<boolean> {
   const found = await lockForErasure(tx, sql`id = any (${uuidArray(ids)})`);
   for (const conversation of found) {
+    if (!conversation.parentId) {
+      const children = await childrenIn(tx, conversation);
+      if (children.length) await removeConversations(tx, children);
+    }
     await eraseFromPlugins(tx, { kind: "conversation", conversation });
     await keepInTotals(tx.db, sql`conversation_id = ${conversation.id}`);
     const gone = await removeMessages(tx, sql`conversation_id = ${conversation.id}`);
@@ -74,7 +79,10 @@ export function removePerson(
     const shared: Conversation[] = [];
     for (const conversation of spokenIn) {
       const others = sql`select from talaria.messages where conversation_id = ${conversation.id} and person <> ${person} limit 1`;
-      if (conversation.kind !== "group" && (await rows(tx.db, others)).length === 0)
+      if (
+        (conversation.kind !== "group" || conversation.parentId) &&
+        (await rows(tx.db, others)).length === 0
+      )
         own.push(conversation.id);
       else shared.push(conversation);
     }

@@ -163,7 +163,7 @@ async function rewind(db: Db, id: string, session: number): Promise<void> {
     db,
     sql`with summary as (select id, (body->>'keep')::int as keep ${history} and body->>'kind' = 'summary' order by id desc limit 1),
       rewound as (
-        update talaria.conversations set history_from = greatest(0,
+        update talaria.conversations set folded_seq = 0, history_from = greatest(0,
           (select min(id) from (select id ${history} and id <= (select id from summary) order by id desc limit (select keep + 1 from summary)) kept),
           (select id ${history} order by id desc offset ${MAX_REWIND}::int limit 1))
         where id = ${id})

@@ -19,7 +19,8 @@ export async function saveNames(
 ): Promise<void> {
   const tidy = (name: string | undefined): string | undefined =>
     name ? clean(cut(name, MAX_NAME_CHARS)) : undefined;
-  const [chatName, topic] = [tidy(given.chat) ?? known.chatName, tidy(given.topic) ?? known.topic];
+  const chatName = tidy(given.chat) ?? known.chatName;
+  const topic = (known.parentId ? undefined : tidy(given.topic)) ?? known.topic;
   if (chatName !== known.chatName || topic !== known.topic)
     await db.update(conversations).set({ chatName, topic }).where(eq(conversations.id, known.id));
 }

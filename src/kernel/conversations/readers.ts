@@ -14,15 +14,16 @@ import { lockAcrossConversations } from "./control.ts";
  */
 export const readable = {
   conversations: sql.raw(
-    "(select id, tenant, agent, channel, kind, session_key, audience, chat_name, topic, answered_seq, turn_id, greatest(last_turn_at, waiting_since, created_at) as active_at from talaria.conversations)",
+    "(select id, tenant, agent, channel, kind, session_key, audience, chat_name, topic, answered_seq, pending, turn_id, greatest(last_turn_at, waiting_since, created_at) as active_at from talaria.conversations)",
   ),
   messages: sql.raw(
     "(select id, tenant, channel, source_id, conversation_id, seq, kind, person, speaker, text, detail, indexed, created_at from talaria.messages)",
   ),
   usage: sql.raw("(select id, tenant, created_at from talaria.usage)"),
   turns: sql.raw(
-    "(select id, tenant, conversation_id, from_seq, to_seq, status, reason, reply, settings_version, used, created_at, ended_at from talaria.turns)",
+    "(select id, tenant, conversation_id, from_seq, to_seq, status, reason, reply, settings_version, used, iterations, first_words_ms, created_at, ended_at from talaria.turns)",
   ),
+  waits: sql.raw("(select id, tenant, conversation_id, kind, status from talaria.waits)"),
 };
 
 function matching(

@@ -38,7 +38,7 @@ export const conversations = talaria.table(
     audience: text().notNull(),
 
     kind: text().$type<ConversationKey["kind"]>().notNull(),
-    /** What the platform calls the group and the thread, as last heard. */
+    /** What the platform calls the group and the thread, as last heard. A child has its title for a topic. */
     chatName: text(),
     topic: text(),
     /** The conversation that this one works for. */
@@ -75,6 +75,10 @@ export const conversations = talaria.table(
     erasures: counter(),
     /** The first step that a request still needs. */
     historyFrom: bigint({ mode: "number" }).notNull().default(0),
+    /** The `answered_seq` at which its history was last folded, or found short enough. */
+    foldedSeq: counter(),
+    /** The end of the lease on a fold, or of the pause after one that failed. */
+    foldingUntil: instant(),
     lastTurnAt: instant(),
     createdAt: createdAt(),
   },
@@ -84,6 +88,10 @@ export const conversations = talaria.table(
     index("conversations_due").on(t.tenant, t.wakeDue).where(sql`wake_due is not null`),
     index("conversations_blocked").on(t.tenant, t.waitingSince).where(sql`blocked`),
     index("conversations_children").on(t.parentId).where(sql`parent_id is not null`),
+    // A row enters this only as its turn ends, so the other writes of a turn add no entry.
+    index("conversations_unfolded")
+      .on(t.tenant, t.agent, t.lastTurnAt)
+      .where(sql`wake_due is null and folded_seq < answered_seq`),
     index("conversations_audience").on(t.tenant, t.audience),
   ],
 );
@@ -150,6 +158,8 @@ export interface MessageDetail {
   files?: string[];
   /** Its sender is on the line, so it does not wait out an outage. */
   callerWaits?: boolean;
+  /** Talaria or a model wrote it on its person's behalf. */
+  event?: true;
   /** Nobody asked, so the agent may post nothing. */
   maySkip?: boolean;
   /** It was answered or cancelled ahead of its turn, and is no longer in the inbox. */
@@ -232,6 +242,8 @@ export const turns = talaria.table(
     model: text(),
     /** The sources of the skills, notes and documents that the model was given. */
     used: text().array(),
+    /** How long after its last message the model began to write. Only a turn that answered has it. */
+    firstWordsMs: integer(),
     /** When the turn first found its model down, in the outage that it is waiting out. */
     outageSince: instant(),
     createdAt: createdAt(),

@@ -62,10 +62,11 @@ export function listConversations(
 
 /** A message is an event if a schedule, a plug-in or a decision wrote it in a person's name. */
 export function isEvent({ kind, detail }: Message): boolean {
-  return kind === "request" && !!(detail.resume ?? (detail.maySkip && !detail.relayed));
+  return kind === "request" && !!(detail.resume ?? detail.event ?? (detail.maySkip && !detail.relayed));
 }
 
-const IS_EVENT = sql`(kind = 'request' and (detail->'resume' is not null or detail->'maySkip' is not null and detail->'relayed' is null))`;
+const IS_EVENT = sql`(kind = 'request' and (detail->'resume' is not null or detail->'event' is not null
+  or detail->'maySkip' is not null and detail->'relayed' is null))`;
 
 /** A preview counts no more messages than this. */
 export const MOST_COUNTED = 5000;

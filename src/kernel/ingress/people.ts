@@ -26,6 +26,22 @@ export async function standingOf({ db, name }: Tenant, person: string): Promise<
   return standing;
 }
 
+/** Returns the sender of an earlier message as today's settings know them, or nothing if those would not admit them. */
+export async function admitted(
+  tenant: Tenant,
+  channel: string,
+  person: string,
+  { aliases, chatIds = [] }: Message["detail"],
+): Promise<Asker | undefined> {
+  const config = tenant.channels.get(channel);
+  if (!config) return undefined;
+  const { id } = splitPerson(person);
+  const asker: Asker = { sender: { id, aliases }, chatIds };
+  if (isAllowed(config, asker) || (await standingOf(tenant, person)).paired) return asker;
+  asker.sender.aliases = await tenant.open.get(channel)?.chat?.aliasesOf?.(id);
+  return isAllowed(config, asker) ? asker : undefined;
+}
+
 /**
  * Returns a turn's messages with no more rights than today's settings give their sender, or nothing if those
  * would not admit them. The usual case needs no query.
@@ -39,12 +55,8 @@ export async function readmit(
   const last = messages.at(-1);
   const person = last && actorOf(last).person;
   if (!config || !person || !isChat(conversation)) return messages;
-  const { id } = splitPerson(person);
-  const asker: Asker = { sender: { id, aliases: last.detail.aliases }, chatIds: last.detail.chatIds ?? [] };
-  if (!isAllowed(config, asker) && !(await standingOf(tenant, person)).paired) {
-    asker.sender.aliases = await tenant.open.get(conversation.channel)?.chat?.aliasesOf?.(id);
-    if (!isAllowed(config, asker)) return undefined;
-  }
+  const asker = await admitted(tenant, conversation.channel, person, last.detail);
+  if (!asker) return undefined;
   const now = rightsOf(config, asker, conversation.kind);
   return messages.map((message) => {
     const { admin, mayTeach } = message.detail;

@@ -7,8 +7,9 @@ import { type Ending, isChat } from "../../sdk/turn.ts";
 import { clean } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { sha256 } from "../../text/secrets.ts";
-import { localDay } from "../../text/time.ts";
+import { DAY_MS, localDay } from "../../text/time.ts";
 import { isUnasked, lastMessage, mayStaySilent, replyTarget } from "../chat.ts";
+import { underTitle } from "../conversations/children.ts";
 import { commitTurn, type TurnCommit } from "../conversations/commit-turn.ts";
 import { lockAcrossConversations } from "../conversations/control.ts";
 import type { PluginFailed } from "../conversations/interruptions.ts";
@@ -33,6 +34,8 @@ export interface Attempt {
   members?: string[];
   /** The text of the model's latest call, as far as it has streamed. */
   streamed?: { iteration: number; text: string };
+  /** When the model first wrote anything, in milliseconds since 1970. */
+  firstWordsAt?: number;
 }
 
 export async function completeTurn(attempt: Attempt, ending: Ending, steps: Step[]): Promise<void> {
@@ -99,8 +102,9 @@ export function renderEnding(
 ): JsonObject[] {
   // A chat must hear of an alert even when the model cannot comment on it.
   const unanswered = message.detail.relayed && (ending.status !== "completed" || ending.reason === "refused");
+  const text = [unanswered ? message.text : "", ending.text].filter(Boolean).join("\n\n");
   const payloads = tenant.open.get(conversation.channel)?.render({
-    markdown: [unanswered ? message.text : "", ending.text].filter(Boolean).join("\n\n"),
+    markdown: text && underTitle(conversation, text),
     address: message.detail.address ?? {},
     sessionKey: conversation.sessionKey,
     answers: { turnId, messageId: message.id, status: ending.status },
@@ -133,7 +137,7 @@ function provenanceOf(turn: Turn, journal: TurnJournal, unsaved: Step[]): TurnCo
 
 async function finish(
   tenant: Tenant,
-  { turn, key, journal, members }: Attempt,
+  { turn, key, journal, members, firstWordsAt = Date.now() }: Attempt,
   result: Result,
 ): Promise<void> {
   const { services } = tenant;
@@ -163,6 +167,7 @@ async function finish(
     address: message.detail.address ?? {},
     answered: turn.messages.length,
     charges: journal.charges,
+    firstWordsMs: Math.min(Math.max(0, firstWordsAt - message.createdAt.getTime()), DAY_MS),
     leaseSeconds: services.lane.hasRoom(tenant.name, conversation.channel)
       ? tenant.deployment.worker.lease_seconds
       : undefined,

@@ -13,6 +13,7 @@ import { qualifiedName } from "../plugins/precedence.ts";
 import { finishDeletions } from "../tenants/lifecycle.ts";
 import type { Job } from "../types.ts";
 import { expireWaits } from "../waits/settle.ts";
+import { startFolds } from "./folding.ts";
 import { prune, rollUp } from "./prune.ts";
 
 /** Node runs a longer timer at once. */
@@ -31,6 +32,7 @@ const HOUSEKEEPING: Job[] = [
   { name: "expiring waits", everyMs: 1000, run: expireWaits },
   { name: "resuming erasures", everyMs: 10_000, run: resumeErasures },
   { name: "erasing withdrawn turns", everyMs: 2000, run: eraseWithdrawn },
+  { name: "folding", everyMs: 2000, run: startFolds },
   { name: "rolling up", everyMs: 300_000, exclusive: true, run: rollUp },
   { name: "pruning", everyMs: DAY_MS, exclusive: true, run: prune },
 ];

@@ -3,7 +3,9 @@
 import type { PreviewContext } from "../../sdk/channel.ts";
 import type { Watcher } from "../../sdk/plugin.ts";
 import type { Json } from "../../text/json.ts";
+import { t } from "../../text/locale.ts";
 import { chatCapabilities, lastMessage, mayStaySilent } from "../chat.ts";
+import { underTitle } from "../conversations/children.ts";
 import type { TurnKey } from "../conversations/journal.ts";
 import { eventTopic, requestOf } from "../conversations/request.ts";
 import { hasUnsent } from "../delivery/outbox.ts";
@@ -26,13 +28,20 @@ export function watchProgress(turn: Turn, key: TurnKey): Watcher | undefined {
   if (mayStaySilent(turn)) return undefined;
   const preview = chatCapabilities(turn)?.preview?.(previewContext(turn, key));
   if (!preview) return undefined;
+  const { conversation, tenant } = turn;
   let text = "";
+  let step: string | undefined;
   return {
     event({ type, payload }) {
       if (type === "llm.requested" || type === "llm.restarted") text = "";
+      if (type === "llm.requested" && conversation.parentId)
+        step = t(tenant.locale, "child.step", { step: payload.iteration });
       if (type === "llm.delta") text += payload.text;
       if (type === "llm.delta" || type === "tool.called")
-        preview.show?.(text, type === "tool.called" ? payload.tool_name : undefined);
+        preview.show?.(
+          underTitle(conversation, text, step),
+          type === "tool.called" ? payload.tool_name : undefined,
+        );
     },
     end(ending, paused) {
       // The model's call broke off, so what it had written is void.

@@ -185,7 +185,10 @@ async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[]
       const { type, payload } = event;
       if (type === "llm.requested" || type === "llm.restarted")
         attempt.streamed = { iteration: payload.iteration, text: "" };
-      if (type === "llm.delta" && attempt.streamed) attempt.streamed.text += payload.text;
+      if (type === "llm.delta" && attempt.streamed) {
+        attempt.streamed.text += payload.text;
+        attempt.firstWordsAt ??= Date.now();
+      }
       for (const watcher of watchers) watcher?.event?.(event);
     });
     ending = endingOf(outcome, turn);

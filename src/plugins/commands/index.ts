@@ -1,11 +1,19 @@
 // The chat commands that every deployment has.
 
-import { type Command, definePlugin } from "../../sdk/index.ts";
+import { type Command, type CommandContext, defineExtensionPoint, definePlugin } from "../../sdk/index.ts";
 import { cut, defineWords, inLocale } from "../../sdk/text.ts";
 import en from "./locales/en.json" with { type: "json" };
 import zh from "./locales/zh.json" with { type: "json" };
 
 const t = defineWords({ en, zh });
+
+/** Adds work that goes on beside a conversation, and that `/stop NAME` ends. */
+export const stoppable = defineExtensionPoint<{
+  /** Returns the reply, or nothing if the command's words are not meant for this plug-in. */
+  stop(context: CommandContext): Promise<string | undefined>;
+  /** Returns a sentence about what a plain `/stop` leaves running, if anything. */
+  leftRunning(context: CommandContext): Promise<string | undefined>;
+}>("commands.stoppable");
 
 const help: Command = {
   name: "help",
@@ -34,11 +42,22 @@ const stop: Command = {
   name: "stop",
   help: t.inEveryLocale("help.stop"),
   immediate: true,
-  async run({ tenant: { conversations, locale }, conversation: { id }, actor }) {
+  async run(context) {
+    const { tenant, conversation, actor, args } = context;
+    const { conversations, locale } = tenant;
+    const { id } = conversation;
+    const others = tenant.extensions(stoppable);
+    for (const other of args ? others : []) {
+      const reply = await other.stop(context);
+      if (reply) return reply;
+    }
+    const notes = await Promise.all(others.map((other) => other.leftRunning(context)));
+    const say = (key: Parameters<typeof t>[1]): string =>
+      [t(locale, key), ...notes].filter(Boolean).join(" ");
     if (await conversations.stop(id, actor.mayControl ? undefined : (actor.person ?? "")))
-      return t(locale, "commands.stopped");
+      return say("commands.stopped");
     const othersWait = !actor.mayControl && (await conversations.find(id))?.pending;
-    return t(locale, othersWait ? "commands.stop_asker_only" : "commands.nothing_to_stop");
+    return say(othersWait ? "commands.stop_asker_only" : "commands.nothing_to_stop");
   },
 };
 
@@ -78,4 +97,9 @@ const status: Command = {
   },
 };
 
-export default definePlugin({ name: "commands", commands: [help, hello, fresh, stop, status] });
+export default definePlugin({
+  name: "commands",
+  // What is added to `stoppable` reads its tables through this plug-in's handle.
+  migrations: [],
+  commands: [help, hello, fresh, stop, status],
+});

@@ -7,6 +7,7 @@ import {
   BadInput,
   type ChatContext,
   type ConversationFilter,
+  homeOf,
   isOneOff,
   isPrivate,
   type Message,
@@ -70,7 +71,7 @@ export function provenanceOf({ people, alone, conversation, turnId }: MemoryScop
 /** The owner of the notes whose target is `memory`. */
 export function threadOwner({ agent, conversation }: MemoryScope): string {
   if (!memoryKey.of(agent).thread_scoped) return "";
-  return isOneOff(conversation) ? conversation.audience : conversation.sessionKey;
+  return isOneOff(conversation) ? conversation.audience : homeOf(conversation);
 }
 
 /** The rows of `memories` that may be shown here. */

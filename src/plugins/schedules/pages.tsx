@@ -21,10 +21,14 @@ async function list(visit: Visit): Promise<View> {
           head={[t(locale, "conversation"), t(locale, "prompt"), t(locale, "repeats"), t(locale, "next"), ""]}
           empty={t(locale, "none")}
           rows={schedules.map(
-            ({ id, conversationId, sessionKey, speaker, person, prompt, cron, timezone, nextAt }, index) => [
+            (
+              { id, conversationId, sessionKey, speaker, person, prompt, cron, timezone, nextAt, recipient },
+              index,
+            ) => [
               <>
                 <ConversationLink visit={visit} id={conversationId} name={nameOf(sessionKey)} />
                 {person && <div class="quiet">{t(locale, "setBy", { name: speaker ?? person })}</div>}
+                {recipient && <div class="quiet">{t(locale, "postsTo", { to: recipient.label })}</div>}
               </>,
               <LongText text={prompt} />,
               cron ? (

@@ -12,6 +12,7 @@ const schedule = z.object({
   cron: z.string().nullable(),
   timezone: z.string(),
   person: z.string().nullable(),
+  to: z.string().nullable().describe("The other chat or the person that it posts to."),
 });
 
 export const listRoute = defineRoute({
@@ -39,7 +40,7 @@ export const listRoute = defineRoute({
       found,
       limit,
       ({ nextAt, id }) => `${nextAt.getTime()}_${id}`,
-      ({ id, sessionKey, prompt, nextAt, cron, timezone, person }) => ({
+      ({ id, sessionKey, prompt, nextAt, cron, timezone, person, recipient }) => ({
         id,
         session_key: sessionKey,
         prompt,
@@ -47,6 +48,7 @@ export const listRoute = defineRoute({
         cron,
         timezone,
         person,
+        to: recipient && `${recipient.destination.channel}:${recipient.id}`,
       }),
     );
   },

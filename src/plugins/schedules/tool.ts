@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { and, eq, type SQL, sql } from "drizzle-orm";
 import {
+  type Confirmation,
   defineTool,
+  homeOf,
   type InTransaction,
+  isChild,
   sourceOf,
   type Tool,
   type ToolOutput,
@@ -11,9 +14,12 @@ import {
 } from "../../sdk/index.ts";
 import { readable } from "../../sdk/tables.ts";
 import { clean, DAY_MS, isBlank, localTime } from "../../sdk/text.ts";
+import { confirmedRecipient, proposeRecipient } from "../messaging/index.ts";
+import { describeRepeat } from "./describe.ts";
 import { prompt as promptOf } from "./prompts.ts";
 import { type Schedule, schedules } from "./tables.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
+import { t } from "./words.ts";
 
 const MAX_PER_CONVERSATION = 20;
 const MAX_PROMPT_CHARS = 2000;
@@ -25,7 +31,8 @@ const input = z.object({
   in_seconds: z.number().optional().describe("Run once, this long from now."),
   at: z.string().optional().describe("Run once, at this local time, such as 2030-01-31T09:00."),
   cron: z.string().optional().describe("Repeat: five fields in local time, 5 minutes apart or more."),
-  id: z.string().optional().describe("The schedule to cancel, from `list`."),
+  to: z.string().max(300).optional().describe("Another chat to run in, or a person to send `prompt` to."),
+  id: z.string().optional().describe("To cancel, from `list`."),
 });
 type Input = z.infer<typeof input>;
 
@@ -36,6 +43,8 @@ export function scheduleTool(turn: Turn): Tool {
     input,
     offer: "standard",
     repeatable: true,
+    confirm: (given) =>
+      given.action === "create" && given.to?.trim() ? confirmation(turn, given, given.to) : undefined,
     async run(given, { cite }) {
       const here = inReach(turn);
       if (given.action === "create") return create(turn, given);
@@ -62,31 +71,60 @@ export function scheduleTool(turn: Turn): Tool {
  * Under `reply_in_thread` every question opens a conversation, so those conversations see the schedules of their
  * whole chat. So does a user of the API, whose requests may each be a conversation.
  */
-function inReach({ tenant, conversation: { id, audience, kind } }: Turn): SQL {
+function inReach({ tenant, conversation }: Turn): SQL {
+  const { audience, kind } = conversation;
+  const home = sql`(select id from ${readable.conversations} h where tenant = ${tenant.name} and session_key = ${homeOf(conversation)})`;
   return sql`${schedules.conversationId} in (
-    select c.id from ${readable.conversations} c where c.tenant = ${tenant.name} and c.audience = ${audience} and (c.id = ${id} or ${kind === "api"} or exists (
-      select from ${readable.messages} m where m.conversation_id = ${id} and m.detail->>'opensThread' is not null)))`;
+    select c.id from ${readable.conversations} c where c.tenant = ${tenant.name} and c.audience = ${audience} and (c.id = ${home} or ${kind === "api"} or exists (
+      select from ${readable.messages} m where m.conversation_id = ${home} and m.detail->>'opensThread' is not null)))`;
+}
+
+function promptIn(given: Input): string {
+  const prompt = clean(given.prompt ?? "");
+  if (isBlank(prompt) || prompt.length > MAX_PROMPT_CHARS)
+    throw new Error(`prompt is required, with at most ${MAX_PROMPT_CHARS} characters.`);
+  return prompt;
+}
+
+/** Nobody is asked to confirm what would then be refused. */
+async function confirmation(turn: Turn, given: Input, to: string): Promise<Confirmation> {
+  const { locale, timezone } = turn.tenant;
+  const [prompt, cron] = [promptIn(given), given.cron?.trim()];
+  const first = await firstTime(turn, "", { ...given, cron });
+  const { kind, label } = await proposeRecipient(turn, to);
+  return {
+    action: t(locale, `to.${kind}`),
+    details: [
+      [t(locale, "to"), label],
+      [t(locale, "repeats"), cron && ((await describeRepeat({ id: "", cron, timezone }, locale)) ?? cron)],
+      [t(locale, "next"), `${localTime(first, timezone)} ${timezone}`],
+      [t(locale, kind === "chat" ? "prompt" : "text"), prompt],
+    ],
+  };
 }
 
 async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutput>> {
   const { tenant, conversation } = turn;
-  const prompt = clean(given.prompt ?? "");
-  if (isBlank(prompt) || prompt.length > MAX_PROMPT_CHARS)
-    throw new Error(`prompt is required, with at most ${MAX_PROMPT_CHARS} characters.`);
+  const prompt = promptIn(given);
   const id = randomUUID();
   const cron = given.cron?.trim() || null;
   const nextAt = await firstTime(turn, id, { ...given, cron: cron ?? undefined });
   const mandate = turn.mandate();
   if (conversation.kind === "api" && !mandate.person)
     throw new Error("This request names no user, so nobody could list or cancel a schedule.");
-  const counted = conversation.kind === "api" ? inReach(turn) : eq(schedules.conversationId, conversation.id);
+  const recipient = given.to?.trim() ? await confirmedRecipient(turn, given.to) : null;
+  const conversationId = isChild(conversation)
+    ? await tenant.conversations.open({ ...conversation, sessionKey: homeOf(conversation) })
+    : conversation.id;
+  const counted = conversation.kind === "api" ? inReach(turn) : eq(schedules.conversationId, conversationId);
   return async ({ db: tx }) => {
     if ((await tx.$count(schedules, counted)) >= MAX_PER_CONVERSATION)
       throw new Error(`A conversation may have ${MAX_PER_CONVERSATION} schedules. Cancel one first.`);
     const row = {
       id,
       tenant: tenant.name,
-      conversationId: conversation.id,
+      conversationId,
+      recipient,
       ...mandate,
       prompt,
       cron,
@@ -117,6 +155,13 @@ async function firstTime(turn: Turn, id: string, { in_seconds, at, cron }: Input
   return new Date(now.getTime() + aheadMs);
 }
 
-function describe({ id, nextAt, timezone, cron, prompt }: Omit<Schedule, "createdAt" | "lastRunAt">): string {
-  return `${id}: next at ${localTime(nextAt, timezone)} ${timezone}, ${cron ? `repeating "${cron}"` : "once"}: ${JSON.stringify(prompt)}`;
+function describe({
+  id,
+  nextAt,
+  timezone,
+  cron,
+  prompt,
+  recipient,
+}: Omit<Schedule, "createdAt" | "lastRunAt">): string {
+  return `${id}: next at ${localTime(nextAt, timezone)} ${timezone}, ${cron ? `repeating "${cron}"` : "once"}${recipient ? `, to ${recipient.label}` : ""}: ${JSON.stringify(prompt)}`;
 }

@@ -1,0 +1,43 @@
+// Decides how a quiet conversation's history is cut down to a summary and its newest turns.
+import type { Step, TrimStep } from "./steps.ts";
+import { estimate, type HistoryView, viewOf } from "./view.ts";
+
+/** A fold keeps this share of what it may, so that a few more turns do not cost another summary. */
+const SLACK = 0.75;
+
+export interface FoldPlan {
+  /** What the new summary must stand for. It has no steps if the trims are enough. */
+  folded: HistoryView;
+  /** How many of the history's last steps stay. */
+  keep: number;
+  trims: TrimStep[];
+}
+
+/** Returns nothing if the history is short enough, or is one turn. Turns go or stay whole. */
+export function planFold(
+  stored: readonly { turnId: string; body: Step }[],
+  keepTokens: number,
+): FoldPlan | undefined {
+  const { summary, steps } = viewOf(stored.map(({ body }) => body));
+  if (estimate(steps) <= keepTokens) return undefined;
+  const turnIds = stored.slice(stored.length - steps.length).map(({ turnId }) => turnId);
+  const starts = [...steps.keys()].filter(
+    (at) => steps[at]?.kind === "user" && turnIds[at] !== turnIds[at - 1],
+  );
+  if (!summary && starts.length < 2) return undefined;
+  const from = (cut: number, trims: TrimStep[] = []): FoldPlan => ({
+    folded: { summary, steps: steps.slice(0, cut) },
+    keep: steps.length - cut,
+    trims,
+  });
+
+  const newest = starts.at(-1) ?? steps.length;
+  if (estimate(steps.slice(newest)) <= keepTokens) {
+    const tooOld = starts.findLastIndex((at) => estimate(steps.slice(at)) > keepTokens * SLACK);
+    return from(starts[tooOld + 1] ?? newest);
+  }
+  // People come back to the last answer, so it stays if it fits without what its tools returned.
+  const trims = (["results", "media"] as const).map((what): TrimStep => ({ kind: "trim", what, keep: 0 }));
+  const shrunk = viewOf([...steps.slice(newest).filter(({ kind }) => kind !== "summary"), ...trims]).steps;
+  return estimate(shrunk) <= keepTokens ? from(newest, trims) : from(steps.length);
+}

@@ -1,0 +1,122 @@
+// Each occurrence becomes an ordinary message, in the commit that moves its schedule on.
+
+import { and, eq, lte, sql } from "drizzle-orm";
+import { type InTransaction, type JobContext, sourceOf, type Tenant } from "../../sdk/index.ts";
+import { isDatabaseError, json, readable } from "../../sdk/tables.ts";
+import { localTime } from "../../sdk/text.ts";
+import { mayPostTo, onBehalfOf, type Recipient } from "../messaging/index.ts";
+import { prompt } from "./prompts.ts";
+import { type Schedule, schedules } from "./tables.ts";
+import { nextOccurrence } from "./times.ts";
+import { t } from "./words.ts";
+
+const BATCH = 200;
+
+/** The ids of the schedules that this process is firing. */
+const asking = new Set<string>();
+
+export async function fireDue({ db, now, tenants }: JobContext): Promise<void> {
+  if (
+    (await db.select({ id: schedules.id }).from(schedules).where(lte(schedules.nextAt, now())).limit(1))
+      .length === 0
+  )
+    return;
+  // A schedule rests while its agent or channel is not in the settings.
+  const known = tenants.map(({ name, agents, channels }) => ({
+    name,
+    agents: [...agents.keys()],
+    channels: ["api", ...channels.keys()],
+  }));
+  const runnable = sql`${schedules.conversationId} in (
+    select c.id from json_to_recordset(${json(known)}) as t(name text, agents text[], channels text[])
+    join ${readable.conversations} c on c.tenant = t.name and c.agent = any (t.agents) and c.channel = any (t.channels))`;
+  const due = await db
+    .select()
+    .from(schedules)
+    .where(and(lte(schedules.nextAt, now()), runnable))
+    // Tenants take turns, so that one with many reminders delays no other.
+    .orderBy(sql`row_number() over (partition by ${schedules.tenant} order by ${schedules.nextAt})`)
+    .limit(BATCH);
+  for (const schedule of due) {
+    const tenant = tenants.find(({ name }) => name === schedule.tenant);
+    if (!tenant || asking.has(schedule.id)) continue;
+    asking.add(schedule.id);
+    const firing = tenant.background("a reminder", () =>
+      fire(tenant, schedule).finally(() => asking.delete(schedule.id)),
+    );
+    // One with a recipient asks the platform first, which must hold up no other.
+    if (!schedule.recipient) await firing;
+  }
+}
+
+async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
+  const { id, cron, timezone, nextAt, lastRunAt } = schedule;
+  const now = tenant.now();
+  // It is counted from now, so that any number of missed occurrences fire as one.
+  const next = cron ? await nextOccurrence({ id, cron, timezone }, now) : undefined;
+  const when = (at: Date): string => `${localTime(at, timezone)} ${timezone}`;
+  const history = lastRunAt
+    ? prompt("last-run", { at: when(lastRunAt) })
+    : prompt("set", { at: when(schedule.createdAt) });
+  const { conversationId, person, speaker, detail, recipient } = schedule;
+  const values = { prompt: schedule.prompt, history };
+  const act: InTransaction = recipient
+    ? await postElsewhere(tenant, schedule, recipient, prompt("reminder-elsewhere", values))
+    : (tx) =>
+        tx.ask(conversationId, prompt("reminder", values), {
+          key: `${id}:${nextAt.toISOString()}`,
+          as: { person, speaker, detail },
+          extra: { scheduleId: id },
+        });
+  await tenant.transaction(async (tx) => {
+    // A post elsewhere holds a second conversation.
+    if (recipient) await tx.conversations.lock();
+    await tx.conversations.lock(conversationId);
+    const unfired = and(eq(schedules.id, id), lte(schedules.nextAt, now));
+    const taken = next
+      ? await tx.db.update(schedules).set({ nextAt: next, lastRunAt: now }).where(unfired).returning()
+      : await tx.db.delete(schedules).where(unfired).returning();
+    if (taken.length) await act(tx);
+  });
+}
+
+/**
+ * In a chat, the work runs with that chat's history, notes and documents, so nothing of the first one leaks into it.
+ * A person gets the confirmed words themselves, since a turn in their DM could read what is theirs.
+ */
+async function postElsewhere(
+  tenant: Tenant,
+  schedule: Schedule,
+  recipient: Recipient,
+  text: string,
+): Promise<InTransaction> {
+  const { id, conversationId, person, speaker, detail } = schedule;
+  const { conversations, people, locale } = tenant;
+  const mandate = { person, speaker, detail };
+  const origin = await conversations.find(conversationId);
+  if (!origin || !person) return async () => undefined;
+  const sources = [sourceOf.person(person), sourceOf.conversation(conversationId)];
+  try {
+    if (!(await people.isAdmitted(mandate, origin))) return async () => undefined;
+    if (await mayPostTo(tenant, person, recipient)) {
+      const { place, as } = await conversations.enter(recipient.destination, mandate);
+      const title = onBehalfOf(locale, mandate);
+      if (recipient.kind === "person")
+        return (tx) => tx.send(place, `**${title}**\n\n${schedule.prompt}`, { sources });
+      return (tx) =>
+        tx.conversations.startChild({
+          parent: place,
+          as,
+          title,
+          text,
+          maySkip: true,
+          extra: { scheduleId: id },
+        });
+    }
+  } catch (error) {
+    if (isDatabaseError(error)) throw error;
+    tenant.log.warn({ schedule: id, error }, "a schedule's recipient was not found");
+  }
+  const notice = t(locale, "notPosted", { to: recipient.label.replaceAll("`", "'") });
+  return (tx) => tx.send(conversationId, notice, { sources });
+}
