@@ -112,6 +112,7 @@ function conclusion({
   wins,
   losses,
   ties,
+  unjudged,
   p_value,
   could_be_chance,
   baseline,
@@ -127,7 +128,8 @@ function conclusion({
     `Candidate against baseline: ${wins} ${wins === 1 ? "win" : "wins"}, ${losses} ${losses === 1 ? "loss" : "losses"}, ${ties} ${ties === 1 ? "tie" : "ties"}.`,
     `Baseline:  ${spent(baseline)}.`,
     `Candidate: ${spent(candidate)}.`,
-    verdict,
+    ...(unjudged ? [`Not scored, because a model did not answer: ${unjudged}.`] : []),
+    ...(wins + losses + ties ? [verdict] : []),
   ];
 }
 

@@ -132,10 +132,15 @@ it.each([
   ['```json\n{"pass": true, "reason": "Good."}\n```', true],
   ['{"pass": false}', false],
   ["FAIL: it does not pass.", false],
-  ["Passable, but wrong.", false],
-  ["I think it may pass.", false],
 ])("reads the verdict %j as %s", async (text, passed) => {
   const judge: any = { name: "m", complete: async () => ({ content: [{ type: "text", text }] }) };
   const verdict = await askJudge(judge, "c", { asked: "q", reply: "r" }, new AbortController().signal);
   expect(verdict).toMatchObject({ passed, judged_by: "m" });
+});
+
+it.each(["Passable, but wrong.", "I think it may pass.", ""])("takes %j for no verdict", async (text) => {
+  const judge: any = { name: "m", complete: async () => ({ content: [{ type: "text", text }] }) };
+  await expect(
+    askJudge(judge, "c", { asked: "q", reply: "r" }, new AbortController().signal),
+  ).rejects.toThrow("no verdict");
 });

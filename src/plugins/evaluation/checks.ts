@@ -1,6 +1,6 @@
 // Compares what a turn did with what its case expects.
 
-import { type Model, textOf } from "../../sdk/index.ts";
+import { type Model, ModelError, textOf } from "../../sdk/index.ts";
 import { cut, element } from "../../sdk/text.ts";
 import type { Expectation, TextCheck } from "./case.ts";
 import { prompt } from "./prompts.ts";
@@ -68,6 +68,7 @@ export interface Verdict {
 const VERDICT =
   /^\W*(?:json\W*)?(?:(?:verdict|answer|result|pass(?:ed)?(?="))\W*)?(pass|fail|yes|no|true|false)(?:e?[sd])?\b[\s*_:.,"-]*(.*)$/is;
 
+/** Throws a `ModelError` if the model fails, or gives no verdict. */
 export async function askJudge(
   model: Model,
   criterion: string,
@@ -88,11 +89,12 @@ export async function askJudge(
     { signal },
   );
   const answer = textOf(content).trim();
-  const [, word, reason = `it gave no verdict, and said ${JSON.stringify(answer)}`] =
-    VERDICT.exec(answer) ?? [];
+  const [, word, reason = ""] = VERDICT.exec(answer) ?? [];
+  if (!word)
+    throw new ModelError("invalid", `it gave no verdict, and said ${JSON.stringify(cut(answer, 200))}`);
   return {
     criterion,
-    passed: /^(pass|yes|true)$/i.test(word ?? ""),
+    passed: /^(pass|yes|true)$/i.test(word),
     reason: cut(reason.replace(/\s+/g, " "), 300),
     judged_by: model.name,
   };

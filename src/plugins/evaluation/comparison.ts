@@ -15,6 +15,8 @@ export interface Comparison {
   wins: number;
   losses: number;
   ties: number;
+  /** These cases count for neither side. */
+  unjudged: number;
   p_value: number;
   could_be_chance: boolean;
   baseline: Spent;
@@ -52,6 +54,7 @@ export function compare(pairs: Pair[]): Comparison {
     wins: count("win"),
     losses: count("loss"),
     ties: count("tie"),
+    unjudged: count("unjudged"),
     p_value,
     could_be_chance: p_value >= SIGNIFICANCE,
     baseline: sumSpent(pairs.flatMap(({ baseline }) => baseline)),

@@ -87,7 +87,7 @@ async function show(visit: Visit): Promise<View> {
   if (!running) await tenant.audit(visit.caller, "evaluation.read", id);
   const done = finished(evaluation);
   const comparison = compare(done);
-  const { wins, losses, ties } = comparison;
+  const { wins, losses, ties, unjudged } = comparison;
   const spent = (side: Spent): string =>
     [t(locale, "tokens", { tokens: compact(side.input_tokens + side.output_tokens) }), formatCost(side)]
       .filter(Boolean)
@@ -129,6 +129,7 @@ async function show(visit: Visit): Promise<View> {
           {error && (
             <p class="problem text">{known ? t(locale, `error.${known}`) : translate(locale, error)}</p>
           )}
+          {!error && unjudged > 0 && <p class="problem">{t(locale, "someUnjudged", { count: unjudged })}</p>}
           {!running && wins + losses + ties > 0 && <p>{conclusionOf(comparison, locale)}</p>}
           <details class="folded">
             <summary>{t(locale, "draft")}</summary>

@@ -62,7 +62,7 @@ const evaluationShape = z.object({
     }),
   ),
   comparison: z.object({
-    ...{ wins: z.number(), losses: z.number(), ties: z.number(), p_value: z.number() },
+    ...{ wins: z.number(), losses: z.number(), ties: z.number(), unjudged: z.number(), p_value: z.number() },
     ...{ could_be_chance: z.boolean(), baseline: spent, candidate: spent },
   }),
 });

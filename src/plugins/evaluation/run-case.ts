@@ -25,7 +25,7 @@ export interface Spent {
 /** One run of one case. Its tokens and cost are the agent's, without the judge's. */
 export interface CaseRun extends Spent {
   passed: boolean;
-  /** The judge could not be asked, and nothing else failed, so the run says nothing of the agent. */
+  /** The agent's provider failed, or else nothing but the judge did, so the run says nothing of the agent. */
   unjudged?: boolean;
   steps: number;
   failures: string[];
@@ -127,6 +127,7 @@ export async function runCase(
   const run = { steps: 0, failures: [] as string[], verdicts: [] as Verdict[], reply: "" };
   const spent: Spent[] = [];
   let unanswered = 0;
+  let interrupted = false;
   const judging = randomUUID();
   const model = judge.tenant.model("judge", judge.agent, { turnId: judging });
   for (const [index, turn] of turns.entries()) {
@@ -139,6 +140,7 @@ export async function runCase(
     const { turnId, error, ...seen } = await take(turn, count);
     const failures = unmet(turn.expect, { ...seen, ...did });
     if (failures.length && error) failures.push(error);
+    interrupted ||= failures.length > 0 && !!error;
     // The notice of a failed turn is not the agent's reply, so it is not worth judging.
     for (const criterion of failures.length && error ? [] : (turn.expect.judge ?? [])) {
       try {
@@ -161,6 +163,6 @@ export async function runCase(
   }
   const judged = sumSpent(run.verdicts.length ? [await spentOn(judge.tenant, judging)] : []);
   const judge_tokens = judged.input_tokens + judged.output_tokens;
-  const unjudged = (unanswered > 0 && unanswered === run.failures.length) || undefined;
+  const unjudged = interrupted || (unanswered > 0 && unanswered === run.failures.length) || undefined;
   return { passed: run.failures.length === 0, unjudged, ...run, ...sumSpent(spent), judge_tokens };
 }

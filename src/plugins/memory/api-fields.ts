@@ -54,7 +54,12 @@ export const noteShape = z.object({
   strength: z.number(),
   archived: z.boolean(),
   removed: z.boolean(),
+  superseded_by: z
+    .string()
+    .nullable()
+    .describe("The note that took its place. Restoring this one undoes that."),
   author: z.string().nullable(),
+  written_at: z.string(),
   created_at: z.string(),
 });
 
@@ -67,6 +72,8 @@ export function showNote(note: Note): z.infer<typeof noteShape> {
     user: target === "user" ? owner : null,
     recall_count: note.recallCount,
     decay_rate: note.decayRate,
+    superseded_by: note.supersededBy,
+    written_at: new Date(note.writtenMs).toISOString(),
     created_at: note.createdAt.toISOString(),
   });
 }

@@ -16,12 +16,13 @@ export type WholeErasure = Exclude<Erasure, { kind: "sources" }>;
 export const beforeNotesErased =
   defineExtensionPoint<(tx: Tenant, erasure: WholeErasure) => Promise<ErasureResult>>("memory.before-erase");
 
-export function eraseNotes(tx: Tenant, ids: string[]): Promise<boolean> {
-  return eraseWhere(tx, sql`id = any (${uuidArray(ids)})`);
+/** A note that is erased for what it says leaves its repeats removed. With `forSource`, they come back. */
+export function eraseNotes(tx: Tenant, ids: string[], forSource: boolean = false): Promise<boolean> {
+  return eraseWhere(tx, sql`id = any (${uuidArray(ids)})`, forSource);
 }
 
 /** Returns whether there were any. Conversations are locked first, then reviews, then notes, as turns and reviews lock them. */
-async function eraseWhere(tx: Tenant, where: SQL): Promise<boolean> {
+async function eraseWhere(tx: Tenant, where: SQL, forSource: boolean = true): Promise<boolean> {
   const { db } = tx;
   await tx.conversations.lock();
   const notes = await selectNotes(tx, where, Number.MAX_SAFE_INTEGER);
@@ -40,6 +41,13 @@ async function eraseWhere(tx: Tenant, where: SQL): Promise<boolean> {
     tx,
     sql`id in (select conversation_id from talaria.memory_versions where memory_id = any (${ids}))`,
   );
+  // Others said the same, and their words are not being erased.
+  if (forSource)
+    await rows(
+      db,
+      sql`update talaria.memories set removed = false, archived = false, tidied = false, superseded_by = null, superseded_as = null
+        where superseded_as = 'repeat' and superseded_by in (select id from talaria.memories where id = any (${ids}) and not removed)`,
+    );
   await rows(
     db,
     sql`delete from talaria.memories where id in (select id from talaria.memories where id = any (${ids}) order by id for update)`,

@@ -13,15 +13,30 @@ import {
 import { rows, textArray, timestamp, uuidArray } from "../../sdk/tables.ts";
 import { head } from "../../sdk/text.ts";
 import { memoryKey } from "./key.ts";
-import { type MemoryScope, visibleIn } from "./scope.ts";
+import { belongingTo, type MemoryScope, visibleIn } from "./scope.ts";
 import { threatIn } from "./screen.ts";
 import { PINNED, strengthAt } from "./strength.ts";
-import type { Memory } from "./tables.ts";
+import { type Memory, WRITTEN_MS } from "./tables.ts";
 
 const MAX_MATCHES = 100;
 const MAX_STEMMED_CHARS = 2000;
 
-export type NoteSummary = Pick<Memory, "id" | "target" | "owner" | "content">;
+/** A match is no sign of a note's use if more notes than this share the same words with the query. */
+const MOST_ALIKE = 3;
+
+export type NoteSummary = Pick<Memory, "id" | "target" | "owner" | "content" | "writer"> & {
+  writtenMs: number;
+};
+
+/** The columns of a `NoteSummary`. */
+export const SUMMARY = sql`id, target, owner, content, writer, ${WRITTEN_MS} as "writtenMs"`;
+
+export interface FoundNote extends NoteSummary, Scored {
+  /** How much of the query it holds, or the query of it, from 0 to 1. */
+  overlap: number;
+  /** The query is about this note, and does not merely share a word with it. */
+  matched: boolean;
+}
 
 /** A candidate for the prompt. One that is `pinned` is shown whatever else fits. */
 export interface RankedNote extends NoteSummary {
@@ -31,13 +46,14 @@ export interface RankedNote extends NoteSummary {
 export interface Match extends NoteSummary {
   /** The query's terms that it holds. */
   shared: string[];
+  supersededBy: string | null;
 }
 
 /** Selects each location's notes, strongest first. It takes three times what fits, so that long ones can be skipped. */
 export function strongestQuery(scope: MemoryScope): SQL {
   const { char_limit, user_char_limit } = memoryKey.of(scope.agent);
-  return sql`select id, target, owner, content, pinned from (
-      select id, target, owner, content, ${PINNED} as pinned, row_number() over location as place, sum(length(content)) over location as filled
+  return sql`select id, target, owner, content, writer, "writtenMs", pinned from (
+      select ${SUMMARY}, ${PINNED} as pinned, row_number() over location as place, sum(length(content)) over location as filled
       from talaria.memories where ${visibleIn(scope)} and not archived
       window location as (partition by target, owner order by tier = 'core' desc, ${strengthAt(scope.tenant.now())} desc, created_at desc, id)) ranked
     where pinned or filled <= ${3 * Math.max(char_limit, user_char_limit)}::bigint order by place`;
@@ -50,8 +66,10 @@ export function matchesQuery(
   stems: string[] = otherStems(head(text, MAX_STEMMED_CHARS)),
 ): SQL {
   return sql`select * from (
-      select id, target, owner, content, archived, touched_at, array(select unnest(terms) intersect select unnest(wanted)) as shared
-      from talaria.memories, ${textArray([...keyTerms(text), ...stems])} as wanted where ${visibleIn(scope)} and terms && wanted) matching
+      select ${SUMMARY}, superseded_by as "supersededBy", archived, touched_at,
+        array(select unnest(terms) intersect select unnest(wanted)) as shared
+      from talaria.memories, ${textArray([...keyTerms(text), ...stems])} as wanted
+      where ${belongingTo(scope)} and (not removed or superseded_by is not null) and terms && wanted) matching
     order by cardinality(shared) desc, archived, touched_at desc limit ${sql.raw(String(MAX_MATCHES))}`;
 }
 
@@ -64,30 +82,71 @@ function wordScores(matches: Match[]): Map<string, number> {
   return new Map(matches.map((match) => [match.id, score(match)]));
 }
 
-/** The best of the matches by words and, if `meaning` has a vector, of the notes that are near it. */
+/** Weighs one match against the query and against the other matches. */
+function evidenceOf(
+  match: Match,
+  queryTerms: number,
+  matches: Match[],
+): Pick<FoundNote, "overlap" | "matched"> {
+  const { shared, content } = match;
+  const ofQuery = shared.length / Math.max(1, queryTerms);
+  const ofNote = shared.length / Math.max(1, keyTerms(content).length);
+  const enough = shared.length > 1 ? ofQuery >= 1 / 3 || ofNote >= 1 / 2 : ofQuery >= 1 / 2;
+  const alike = matches.filter((other) => shared.every((term) => other.shared.includes(term)));
+  return {
+    overlap: Math.min(1, Math.max(ofQuery, ofNote)),
+    matched: enough && new Set(alike.map(currentId)).size <= MOST_ALIKE,
+  };
+}
+
+const currentId = ({ id, supersededBy }: Match): string => supersededBy ?? id;
+
+/**
+ * The best of the matches by words and, if `meaning` has a vector, of the notes that are near it. A superseded note
+ * stands for its successor, which may say the same thing in other words.
+ */
 export async function bestMatches(
   scope: MemoryScope,
+  text: string,
   matches: Match[],
   limit: number,
   meaning: Meaning,
-): Promise<(NoteSummary & Scored)[]> {
+): Promise<FoundNote[]> {
   const { db } = scope.tenant;
   const query = await meaning.vector();
   const near = query && (await nearestRows(db, sql`talaria.memories`, visibleIn(scope), query));
-  const words = wordScores(matches);
+  const own = wordScores(matches);
+  const scoreOf = ({ id }: Match): number => own.get(id) ?? 0;
+  const byWords = new Map<string, Match>();
+  for (const match of matches.toSorted((a, b) => scoreOf(b) - scoreOf(a)))
+    if (!byWords.has(currentId(match))) byWords.set(currentId(match), match);
+  const words = new Map([...byWords].map(([id, match]) => [id, scoreOf(match)]));
   const scores = near?.size && query ? fuse(words, near, query.minSimilarity) : words;
-  const missing = [...scores.keys()].slice(0, MAX_MATCHES).filter((id) => !words.has(id));
+  const live = matches.filter(({ supersededBy }) => !supersededBy);
+  const missing = [...scores.keys()]
+    .slice(0, MAX_MATCHES)
+    .filter((id) => !live.some((match) => match.id === id));
   const others = missing.length
     ? await rows<NoteSummary>(
         db,
-        sql`select id, target, owner, content from talaria.memories where id = any (${uuidArray(missing)}) and ${visibleIn(scope)}`,
+        sql`select ${SUMMARY} from talaria.memories where id = any (${uuidArray(missing)}) and ${visibleIn(scope)}`,
       )
     : [];
-  const ranked = [...matches, ...others]
+  const ranked = [...live, ...others]
     .map((note) => ({ ...note, score: scores.get(note.id) ?? 0 }))
     .sort((a, b) => b.score - a.score);
-  const best: (NoteSummary & Scored)[] = [];
-  for (const note of ranked) if (best.length < limit && !threatIn(note.content)) best.push(note);
+  const queryTerms = ranked.length && keyTerms(text).length;
+  // Some models find everything a little similar, so only what is half-way from their threshold to 1 is a match.
+  const close = (1 + (query?.minSimilarity ?? 1)) / 2;
+  const best: FoundNote[] = [];
+  for (const note of ranked) {
+    if (best.length === limit) break;
+    if (threatIn(note.content)) continue;
+    const match = byWords.get(note.id);
+    const { overlap = 0, matched = false } = match ? evidenceOf(match, queryTerms, matches) : {};
+    const similarity = near?.get(note.id) ?? 0;
+    best.push({ ...note, overlap: Math.max(overlap, similarity), matched: matched || similarity >= close });
+  }
   return best;
 }
 
@@ -97,12 +156,12 @@ export async function findNotes(
   text: string,
   limit: number,
   meaning: Meaning,
-): Promise<NoteSummary[]> {
+): Promise<FoundNote[]> {
   const matches = await rows<Match>(
     scope.tenant.db,
     matchesQuery(scope, text, [...possibleStems(text).keys()]),
   );
-  const best = await bestMatches(scope, matches, MAX_MATCHES, meaning);
+  const best = await bestMatches(scope, text, matches, MAX_MATCHES, meaning);
   return meaning.rerank(best, limit, ({ content }) => content);
 }
 
@@ -113,17 +172,18 @@ export function holding<Held extends { content: string }>(notes: Held[], text: s
   return notes.filter(({ content }) => content.toLowerCase().includes(text.toLowerCase()));
 }
 
-/** Counts a recall of each note, at most once in a turn. */
+/** Records that the turn was given these notes, and counts a recall, once in a turn, of all but those that hardly matched. */
 export async function markRecalled(
   { db, now }: Tenant,
   turnId: string,
-  notes: { id: string }[],
+  notes: { id: string; matched?: boolean }[],
 ): Promise<void> {
+  const counted = uuidArray(notes.flatMap(({ id, matched = true }) => (matched ? id : [])));
   await rows(
     db,
     sql`with held as (select id from talaria.memories where id = any (${uuidArray(notes.map(({ id }) => id))}) order by id for no key update),
       used as (insert into talaria.memory_uses (turn_id, memory_id) select ${turnId}::uuid, id from held on conflict do nothing returning memory_id)
       update talaria.memories set recall_count = recall_count + 1, touched_at = ${timestamp(now())}
-      where id in (select memory_id from used)`,
+      where id in (select memory_id from used) and id = any (${counted})`,
   );
 }

@@ -9,6 +9,7 @@ import { copyThreadMemory } from "./move.ts";
 import { noteOperations } from "./operations.ts";
 import { memoryPages } from "./pages.tsx";
 import { memoryRoutes } from "./routes.ts";
+import { tidyingJob } from "./tidy.ts";
 import { memoryPrompt, memoryTools, reviewAfter } from "./turn.ts";
 import { upkeepJobs } from "./upkeep.ts";
 import { eraseLearned } from "./withdrawn.ts";
@@ -24,11 +25,11 @@ export {
   versionNumber,
 } from "./api-fields.ts";
 export { beforeNotesErased, versionsErased, type WholeErasure } from "./erase.ts";
-export { findNotes, markRecalled } from "./find.ts";
+export { findNotes, markRecalled, type NoteSummary, SUMMARY } from "./find.ts";
 export { memoryKey } from "./key.ts";
 export { notesElement } from "./render.ts";
 export { type ModelFor, reviewTools } from "./review.ts";
-export { skipReviews } from "./review-queue.ts";
+export { reviewUpTo, skipReviews } from "./review-queue.ts";
 export {
   expectTeacher,
   type MemoryScope,
@@ -52,7 +53,7 @@ export default definePlugin({
   tools: memoryTools,
   prompt: memoryPrompt,
   commands: memoryCommands,
-  jobs: [...upkeepJobs, embedNotes],
+  jobs: [...upkeepJobs, tidyingJob, embedNotes],
   operations: noteOperations,
   routes: memoryRoutes,
   pages: memoryPages,

@@ -39,6 +39,7 @@ export const memoryKey = defineAgentKey({
         char_limit: integer(1).default(2200),
         user_char_limit: integer(1).default(1375),
         review_every: integer(0).default(10),
+        tidy: flag.default(true),
         prompt_path: trimmedString.transform((path) => resolve(dir, path)).optional(),
       })
       .prefault({}),
@@ -55,6 +56,7 @@ export const memoryKey = defineAgentKey({
       ...{ label: words("form.review"), hint: words("form.review.hint") },
     },
     { key: "thread_scoped", schema: flag, kind: "flag", label: words("form.threadScoped") },
+    { key: "tidy", schema: flag, editors: true },
     { key: "char_limit", schema: integer(1, 20_000), editors: true },
     { key: "user_char_limit", schema: integer(1, 20_000), editors: true },
   ],

@@ -1,6 +1,7 @@
 // The console's page of one note: its editor and its history.
 
 import type { Locale, View, Visit } from "../../sdk/index.ts";
+import { cut } from "../../sdk/text.ts";
 import {
   Action,
   Badge,
@@ -29,6 +30,8 @@ export function scopeLabel(
 }
 
 export function Strength({ locale, note }: { locale: Locale; note: Note }): Html {
+  if (note.supersededAs)
+    return <Badge label="archived" text={t(locale, `superseded.${note.supersededAs}`)} />;
   const label = note.removed ? "removed" : note.archived ? "archived" : note.tier === "core" && "core";
   return label ? (
     <Badge label={label} text={t(locale, label)} />
@@ -61,6 +64,7 @@ export function NoteFields({
 export async function showNotePage(visit: Visit): Promise<View> {
   const { tenant, locale } = visit;
   const note = await getNoteInSight(tenant, idIn(visit, "memory"));
+  const successor = note.supersededBy ? await getNoteInSight(tenant, note.supersededBy) : undefined;
   const history = await noteHistory(tenant.db, note);
   const nameOf = await tenant.people.names([note.owner, ...history.map(({ author }) => author)]);
   await tenant.audit(visit.caller, "memory.read", note.id);
@@ -97,6 +101,11 @@ export async function showNotePage(visit: Visit): Promise<View> {
               [t(locale, "quality")]: note.quality,
               [t(locale, "recalled")]: note.recallCount,
               [t(locale, "version")]: note.version,
+              ...(successor && {
+                [t(locale, "supersededBy")]: (
+                  <a href={`${visit.base}/memory/${successor.id}`}>{cut(successor.content, 200)}</a>
+                ),
+              }),
             }}
           />
           <form.Form>

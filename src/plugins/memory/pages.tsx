@@ -12,7 +12,7 @@ import type { NoteLocation } from "./scope.ts";
 import { notesInSight } from "./sight.ts";
 import { addNote } from "./store.ts";
 import { strengthAt } from "./strength.ts";
-import { memories } from "./tables.ts";
+import { memories, WRITTEN_MS } from "./tables.ts";
 import { t } from "./words.ts";
 
 type Offered = NoteOwner & { detail: string };
@@ -49,7 +49,7 @@ async function list(visit: Visit): Promise<View> {
   });
   const { found: notes, pager } = await paged(visit, ({ limit, offset }) =>
     tenant.db
-      .select({ ...getTableColumns(memories), strength: strengthAt(tenant.now()) })
+      .select({ ...getTableColumns(memories), strength: strengthAt(tenant.now()), writtenMs: WRITTEN_MS })
       .from(memories)
       .where(and(eq(memories.tenant, tenant.name), notesInSight(tenant), match?.where))
       .orderBy(...(match ? [desc(match.score)] : []), desc(memories.touchedAt), memories.id)

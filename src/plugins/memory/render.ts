@@ -1,28 +1,50 @@
 // How notes are shown to the model.
-import { type Step, textOf } from "../../sdk/index.ts";
-import { codePoints, element, withoutTags } from "../../sdk/text.ts";
+import { type Conversation, isPrivate, type Step, type Tenant, textOf } from "../../sdk/index.ts";
+import { codePoints, element, localTime, withoutTags } from "../../sdk/text.ts";
 import type { NoteSummary, RankedNote } from "./find.ts";
 import { prompt } from "./prompts.ts";
 import { limitOf, type MemoryScope, threadOwner } from "./scope.ts";
 import { withheld } from "./screen.ts";
 import type { NoteTarget } from "./tables.ts";
 
-type NoteText = Pick<NoteSummary, "content">;
+type NoteText = Pick<NoteSummary, "content" | "target" | "writer" | "writtenMs">;
 
-/**
- * Writes a note as a list item that cannot pose as a heading or a message. One that holds an injection gets a
- * placeholder.
- */
-export function lineOf({ content }: NoteText): string {
+/** Where notes are shown. With no conversation, they have no authors. */
+export interface NoteReader {
+  tenant: Pick<Tenant, "timezone">;
+  conversation?: Pick<Conversation, "kind">;
+}
+
+/** A note's text cannot pose as a heading or a message. One that holds an injection gets a placeholder. */
+function itemOf({ content }: NoteText): string {
   return `- ${withheld(content) ?? withoutTags(content, ["message", "notes"]).replaceAll("\n", "\n  ")}`;
 }
 
-export function linesOf(notes: NoteText[]): string {
-  return notes.map(lineOf).join("\n");
+/** Writes a note as a list item, with its date and, where several people may have written it, its author. */
+export function lineOf({ tenant, conversation }: NoteReader, note: NoteText): string {
+  const shared = conversation && !isPrivate(conversation) && note.target !== "user";
+  // Anyone may choose their name.
+  const name =
+    shared && note.writer && !withheld(note.writer) && note.writer.replace(/[\p{C}\s<>()]+/gu, " ").trim();
+  return `${itemOf(note)} (${localTime(new Date(note.writtenMs), tenant.timezone)}${name ? `, ${name}` : ""})`;
 }
 
-export function notesElement(attributes: Record<string, string | undefined>, notes: NoteText[]): string {
-  return element("notes", attributes, linesOf(notes));
+/** A model may quote a note's whole line. */
+export function withoutStamp(quoted: string): string {
+  const text = quoted.trim();
+  return text.replace(/ \(\d{4}-\d\d-\d\d \d\d:\d\d(, [^()]{1,100})?\)$/, "") || text;
+}
+
+export function linesOf(reader: NoteReader, notes: NoteText[]): string {
+  return notes.map((note) => lineOf(reader, note)).join("\n");
+}
+
+export function notesElement(
+  reader: NoteReader,
+  attributes: Record<string, string | undefined>,
+  notes: NoteText[],
+): string {
+  return element("notes", attributes, linesOf(reader, notes));
 }
 
 /** All that the server has put before the model: the prefix, injected notes and tool results. */
@@ -45,8 +67,14 @@ export function profileShown(history: readonly Step[], id: string): string {
     .join("\n");
 }
 
-export function isShown(note: NoteText, shown: string): boolean {
-  return shown.includes(`\n${lineOf(note)}\n`);
+/** Most notes are not shown, and are ruled out before their date is worded. */
+export function isShown(reader: NoteReader, note: NoteText, shown: string): boolean {
+  return shown.includes(`\n${itemOf(note)} (`) && shown.includes(`\n${lineOf(reader, note)}\n`);
+}
+
+/** Whether the model has seen this text, under any date. */
+export function isTextShown(note: NoteText, shown: string): boolean {
+  return shown.split(`\n${itemOf(note)}`).some((after, index) => index > 0 && /^( \(\d{4}-|\n)/.test(after));
 }
 
 /** One location's pinned notes, and the strongest of the others that fit its limit. */
@@ -75,9 +103,9 @@ export function snapshot(
   { empty, profile }: { empty: boolean; profile: boolean },
 ): string[] {
   const key = threadOwner(scope);
-  const own = linesOf(fitting(scope, strongest, "memory"));
-  const house = linesOf(fitting(scope, strongest, "audience"));
-  const person = profile && linesOf(fitting(scope, strongest, "user"));
+  const own = linesOf(scope, fitting(scope, strongest, "memory"));
+  const house = linesOf(scope, fitting(scope, strongest, "audience"));
+  const person = profile && linesOf(scope, fitting(scope, strongest, "user"));
   return [
     (own || empty) && prompt(key ? "thread" : "global", { key, notes: own || prompt("none") }),
     house && prompt("audience", { notes: house }),

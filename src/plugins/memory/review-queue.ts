@@ -32,6 +32,19 @@ export async function requestReview({ db, name }: Tenant, turn: Turn): Promise<v
   );
 }
 
+/** Has the conversations of these turns reviewed up to them, unless that has been asked for already. */
+export async function reviewUpTo(db: Db, turnIds: SQL): Promise<void> {
+  await rows(
+    db,
+    sql`insert into talaria.reviews as r (conversation_id, tenant, due_seq, turn_id, due_at)
+      select distinct on (conversation_id) conversation_id, tenant, to_seq, id, now() from ${readable.turns} t
+      where id in (${turnIds}) and ${ANSWERED} order by conversation_id, to_seq desc
+      on conflict (conversation_id) do update
+        set due_seq = excluded.due_seq, turn_id = excluded.turn_id, due_at = coalesce(r.due_at, now())
+        where r.due_seq < excluded.due_seq`,
+  );
+}
+
 /** Leases each tenant's oldest due reviews, as many as it has room for. */
 export async function claimReviews(db: Db, tenants: { name: string; room: number }[]): Promise<Review[]> {
   const claimed = await rows(

@@ -12,7 +12,7 @@ import {
   type Tool,
 } from "../../sdk/index.ts";
 import { type Db, readable, rows } from "../../sdk/tables.ts";
-import { cut, element } from "../../sdk/text.ts";
+import { clean, cut, element } from "../../sdk/text.ts";
 import { type RankedNote, strongestQuery } from "./find.ts";
 import { memoryKey } from "./key.ts";
 import { prompt } from "./prompts.ts";
@@ -20,7 +20,7 @@ import { shownText, snapshot } from "./render.ts";
 import { ANSWERED, holdsReview } from "./review-queue.ts";
 import { type MemoryScope, scopeOf, speakersOf } from "./scope.ts";
 import type { Review } from "./tables.ts";
-import { memoryTool } from "./tool.ts";
+import { memoryTool, searchNotesTool, type Writer } from "./tool.ts";
 
 const MAX_STEPS = 8;
 const MAX_TURNS = 100;
@@ -30,11 +30,17 @@ const TRANSCRIPT_CHARS = 60_000;
 /** Makes a model that is metered to the conversation under `purpose`. */
 export type ModelFor = (purpose: string) => Model;
 
-/** Adds tools to each review. They must write through the function that they return, which a lost review never runs. */
+/**
+ * Adds tools to each review. They must write through the function that they return, which a lost review never runs.
+ * The transcript numbers the replies of `turnIds` from 1.
+ */
 export const reviewTools =
-  defineExtensionPoint<(scope: MemoryScope, model: ModelFor) => Promise<Tool[]>>("memory.review-tools");
+  defineExtensionPoint<(scope: MemoryScope, model: ModelFor, turnIds: string[]) => Promise<Tool[]>>(
+    "memory.review-tools",
+  );
 
 interface ReviewedTurn {
+  id: string;
   said: (Pick<Message, "person" | "speaker" | "text" | "relayed"> & { mayTeach: boolean; admin: boolean })[];
   reply: string | null;
 }
@@ -43,7 +49,7 @@ interface ReviewedTurn {
 async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review): Promise<ReviewedTurn[]> {
   const newest = await rows<ReviewedTurn>(
     db,
-    sql`select said, reply from ${readable.turns} t, lateral (
+    sql`select t.id, said, reply from ${readable.turns} t, lateral (
         select json_agg(json_build_object('person', person, 'speaker', speaker, 'text', text, 'relayed', detail->>'relayed' is not null,
           'mayTeach', detail->>'mayTeach' is distinct from 'false', 'admin', detail->>'admin' is not distinct from 'true') order by seq) as said
         from ${readable.messages} said
@@ -61,19 +67,23 @@ function teachable(exchanges: ReviewedTurn[]): ReviewedTurn[] {
   return speakersOf(exchanges.flatMap(({ said }) => said)).alone ? exchanges : [];
 }
 
-function transcriptOf(exchanges: ReviewedTurn[]): string {
+function linesOf({ said, reply }: ReviewedTurn, index: number): string {
   const line = (attributes: Record<string, string | undefined>, text: string): string =>
     element("message", attributes, cut(text, MESSAGE_CHARS));
-  const lines = exchanges.flatMap(({ said, reply }) => [
+  return [
     ...said.map(({ speaker, person, text }) => line({ from: speaker ?? person ?? undefined }, text)),
-    line({ role: "assistant" }, reply ?? ""),
-  ]);
+    line({ role: "assistant", turn: String(index + 1) }, reply ?? ""),
+  ].join("\n");
+}
+
+/** Returns the newest turns that fit a transcript. */
+function newest(exchanges: ReviewedTurn[]): ReviewedTurn[] {
   let size = 0;
-  const tooOld = lines.findLastIndex(({ length }) => {
-    size += length;
+  const tooOld = exchanges.findLastIndex((turn, index) => {
+    size += linesOf(turn, index).length;
     return size > TRANSCRIPT_CHARS;
   });
-  return element("transcript", {}, lines.slice(tooOld + 1).join("\n"));
+  return exchanges.slice(Math.min(tooOld + 1, exchanges.length - 1));
 }
 
 /** Only the tools' writes are stored. A review that is run again finds them among the notes. */
@@ -81,7 +91,7 @@ export async function runReview(tenant: Tenant, review: Review, signal: AbortSig
   const conversation = await tenant.conversations.find(review.conversationId);
   const agent = conversation && tenant.agents.get(conversation.agent);
   if (!conversation || !agent || !memoryKey.of(agent).review_every) return;
-  const exchanges = teachable(await loadExchanges(tenant.db, review));
+  const exchanges = newest(teachable(await loadExchanges(tenant.db, review)));
   if (exchanges.length === 0) return;
 
   const messages = exchanges.flatMap(({ said }) => said);
@@ -96,11 +106,15 @@ export async function runReview(tenant: Tenant, review: Review, signal: AbortSig
   const system = [prompt("review"), ...snapshot(scope, notes, { empty: true, profile: scope.alone })].join(
     "\n\n",
   );
-  const steps: Step[] = [{ kind: "user", content: [{ type: "text", text: transcriptOf(exchanges) }] }];
+  const text = element("transcript", {}, exchanges.map(linesOf).join("\n").slice(-TRANSCRIPT_CHARS));
+  const steps: Step[] = [{ kind: "user", content: [{ type: "text", text: clean(text) }] }];
+  const payer = { agent, conversation, actor: { person: scope.people.at(-1) } };
+  const writer: Writer = { payer, scope: () => scope, shown: () => shownText(system, steps) };
+  const turnIds = exchanges.map(({ id }) => id);
   const tools = [
-    memoryTool({ scope: () => scope, shown: () => shownText(system, steps) }),
-    ...(await Promise.all(tenant.extensions(reviewTools).map((make) => make(scope, model)))).flat(),
-  ].filter(({ spec }) => mayRunUnattended(tenant, agent, spec.name));
+    ...(mayRunUnattended(tenant, agent, "memory") ? [memoryTool(writer), searchNotesTool(writer)] : []),
+    ...(await Promise.all(tenant.extensions(reviewTools).map((make) => make(scope, model, turnIds)))).flat(),
+  ];
   if (tools.length === 0) return;
 
   await runLoop({

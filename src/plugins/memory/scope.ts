@@ -11,6 +11,7 @@ import {
   isOneOff,
   isPrivate,
   type Message,
+  splitPerson,
 } from "../../sdk/index.ts";
 import { memoryKey } from "./key.ts";
 import { prompt } from "./prompts.ts";
@@ -19,6 +20,8 @@ import type { Memory, NoteTarget } from "./tables.ts";
 export interface MemoryScope extends Pick<ChatContext, "tenant" | "agent" | "conversation"> {
   /** These are the people who are being answered. */
   people: string[];
+  /** What they are called. */
+  names: string[];
   /** Nobody but `people[0]` spoke. */
   alone: boolean;
   mayTeach: boolean;
@@ -35,17 +38,23 @@ export interface Provenance {
   author: string | null;
   /** The change may come from the words of any of these. */
   people?: string[];
+  /** What to show the model in place of `author`. */
+  names?: string[];
   conversationId?: string;
   turnId?: string | null;
 }
 
-export type Spoken = Pick<Message, "person" | "relayed">;
+export type Spoken = Pick<Message, "person" | "speaker" | "relayed">;
 
-export function speakersOf(messages: Spoken[]): Pick<MemoryScope, "people" | "alone"> {
+export function speakersOf(messages: Spoken[]): Pick<MemoryScope, "people" | "names" | "alone"> {
   // A webhook's payload may name anyone, so a relayed message speaks for nobody.
   const senders = messages.map(({ person, relayed }) => (relayed ? null : person));
   const people = [...new Set(senders.flatMap((person) => person ?? []))];
-  return { people, alone: people.length === 1 && senders.every(Boolean) };
+  const names = people.map(
+    (one) =>
+      messages.findLast(({ person, speaker }) => person === one && speaker)?.speaker ?? splitPerson(one).id,
+  );
+  return { people, names, alone: people.length === 1 && senders.every(Boolean) };
 }
 
 /** A turn, or as much of one as a command or a review has. */
@@ -64,8 +73,14 @@ export function scopeOf({ id = null, tenant, agent, conversation, actor, message
   return { tenant, agent, conversation, mayTeach, mayTeachAll, turnId: id, ...speakersOf(messages) };
 }
 
-export function provenanceOf({ people, alone, conversation, turnId }: MemoryScope): Provenance {
-  return { author: alone ? (people[0] ?? null) : null, people, conversationId: conversation.id, turnId };
+export function provenanceOf({ people, names, alone, conversation, turnId }: MemoryScope): Provenance {
+  return {
+    author: alone ? (people[0] ?? null) : null,
+    people,
+    names,
+    conversationId: conversation.id,
+    turnId,
+  };
 }
 
 /** The owner of the notes whose target is `memory`. */

@@ -4,13 +4,20 @@ import { and, desc, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
 import { type Agent, agentOf, BadInput, conflict, notFound, type Tenant } from "../../sdk/index.ts";
 import { otherStems, termsOf } from "../../sdk/search.ts";
 import { type Db, rows } from "../../sdk/tables.ts";
-import { clean, codePoints } from "../../sdk/text.ts";
+import { clean, codePoints, cut } from "../../sdk/text.ts";
 import { limitOf, type NoteLocation, type Provenance, readersOf } from "./scope.ts";
 import { expectHarmless } from "./screen.ts";
 import { PINNED, strengthAt } from "./strength.ts";
-import { type Memory, type MemoryVersion, memories, memoryUses, memoryVersions } from "./tables.ts";
+import {
+  type Memory,
+  type MemoryVersion,
+  memories,
+  memoryUses,
+  memoryVersions,
+  WRITTEN_MS,
+} from "./tables.ts";
 
-export type Note = Memory & { strength: number };
+export type Note = Memory & { strength: number; writtenMs: number };
 
 export type NoteSettings = Partial<Pick<Memory, "quality" | "tier" | "archived">>;
 
@@ -19,12 +26,15 @@ export interface NoteEdit extends NoteSettings {
   version: number;
   content?: string;
   removed?: true;
+  supersededBy?: string;
+  supersededAs?: Memory["supersededAs"];
   /** Binds a profile entry to another audience. */
   audience?: string | null;
 }
 
 /** Pinned notes may fill this many times the limit of one note. */
 const PINNED_TIMES = 5;
+const WRITER_CHARS = 60;
 
 function tagsIn(content: string): string[] {
   const tags = content.matchAll(/(?<![\w&#/+])[#＃]([\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*)/gu);
@@ -45,10 +55,15 @@ function checkContent(agent: Agent, { target }: Pick<NoteLocation, "target">, gi
 }
 
 /** A new text has no vector until it is embedded. */
-function derived(content: string): Pick<Memory, "content" | "tags" | "terms"> & Partial<Memory> {
+function derived(
+  content: string,
+  writtenAt: Date,
+  { author, names = author ? [author] : [] }: Provenance,
+): Pick<Memory, "content" | "tags" | "terms"> & Partial<Memory> {
+  const writer = cut(clean(names.join(", ")), WRITER_CHARS) || null;
   const terms = [...new Set([...termsOf(content), ...otherStems(content)])];
   const unembedded = { model: "", signs: null, packed: null, embeddingUntil: null };
-  return { content, terms, tags: tagsIn(content), ...unembedded };
+  return { content, terms, tags: tagsIn(content), writtenAt, writer, tidied: false, ...unembedded };
 }
 
 /** Returns the tenant's notes that match, oldest first. */
@@ -58,7 +73,7 @@ export function selectNotes(
   limit: number = 1_000_000,
 ): Promise<Note[]> {
   return db
-    .select({ ...getTableColumns(memories), strength: strengthAt(now()) })
+    .select({ ...getTableColumns(memories), strength: strengthAt(now()), writtenMs: WRITTEN_MS })
     .from(memories)
     .where(and(eq(memories.tenant, name), where))
     .orderBy(memories.createdAt, memories.id)
@@ -119,7 +134,16 @@ async function keepVersion(
     await tx.insert(memoryUses).values({ turnId: provenance.turnId, memoryId: id }).onConflictDoNothing();
 }
 
-/** An exact duplicate changes nothing, unless it had been archived. */
+/** What is said again after other notes were written is current again, so it takes today's date. */
+async function saidAgain(tx: Tenant, note: Note, { conversationId }: Provenance): Promise<Note> {
+  const later = sql`${atLocation(note)} and not removed and ${WRITTEN_MS} > ${note.writtenMs}::float8`;
+  if ((await selectNotes(tx, later, 1)).length === 0) return note;
+  await announceChange(tx, note, conversationId);
+  await tx.db.update(memories).set({ writtenAt: tx.now(), tidied: false }).where(eq(memories.id, note.id));
+  return getNote(tx, note.id);
+}
+
+/** An exact duplicate makes no new note, and brings back one that was archived. */
 export async function addNote(
   tx: Tenant,
   location: NoteLocation,
@@ -132,30 +156,31 @@ export async function addNote(
   const [known] = await selectNotes(tx, same);
   if (known?.archived)
     return {
-      note: await editNote(tx, known, { version: known.version, archived: false }, provenance),
+      note: await editNote(tx, known, { version: known.version, content }, provenance),
       added: known.removed,
     };
-  if (known) return { note: known, added: false };
+  if (known) return { note: await saidAgain(tx, known, provenance), added: false };
   await announceChange(tx, location, provenance.conversationId);
   await lockLocation(tx.db, location);
   const [raced] = await selectNotes(tx, same);
   if (raced) return { note: raced, added: false };
   const { quality, tier } = given;
+  const now = tx.now();
   const [row] = await tx.db
     .insert(memories)
     .values({
       ...location,
-      ...derived(content),
+      ...derived(content, now, provenance),
       quality,
       tier,
       author: provenance.author,
-      touchedAt: tx.now(),
+      touchedAt: now,
     })
     .returning();
   if (!row) throw new Error("The note was not stored.");
   await expectRoom(tx.db, agent, row);
   await keepVersion(tx.db, row, provenance);
-  return { note: { ...row, strength: row.quality }, added: true };
+  return { note: { ...row, strength: row.quality, writtenMs: now.getTime() }, added: true };
 }
 
 /** Every edit makes a version. One that is based on an older version is refused with the current text. */
@@ -174,7 +199,10 @@ export async function editNote(
     .update(memories)
     .set({
       ...settings,
-      ...(content === undefined ? {} : derived(content)),
+      ...(content === undefined || (content === note.content && !note.archived)
+        ? {}
+        : derived(content, tx.now(), provenance)),
+      ...(revived && note.removed ? { restoredAt: tx.now(), supersededBy: null, supersededAs: null } : {}),
       ...(revived ? { archived: edit.archived ?? false, removed: false, touchedAt: tx.now() } : {}),
       version: version + 1,
     })
@@ -206,6 +234,6 @@ export async function restoreNote(
 ): Promise<Note> {
   const old = (await noteHistory(tx.db, note)).find((kept) => kept.version === version);
   if (version !== undefined && !old) throw notFound("version");
-  const text = old && { content: old.content, audience: old.audience };
+  const text = old && old.version !== note.version && { content: old.content, audience: old.audience };
   return editNote(tx, note, { version: note.version, archived: false, ...text }, provenance);
 }

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import {
+  type AnyPgColumn,
   boolean,
   doublePrecision,
   index,
@@ -48,6 +49,16 @@ export const memories = talaria.table(
     archived: boolean().notNull().default(false),
     /** The agent took it out. It is archived too, and is found only to be restored or erased. */
     removed: boolean().notNull().default(false),
+    /** The note that took its place when it was removed, and why. A search that matches this one gives that one. */
+    supersededBy: uuid().references((): AnyPgColumn => memories.id, { onDelete: "set null" }),
+    supersededAs: text().$type<"repeat" | "outdated">(),
+    /** Tidying has compared its text with the other notes of its location. */
+    tidied: boolean().notNull().default(false),
+    /** When its text was last said, and the names of those who wrote it. A note from an old export has neither. */
+    writtenAt: instant(),
+    writer: text(),
+    /** When someone last brought it back. Only what is written after that may supersede it. */
+    restoredAt: instant(),
     /** The version that failed to become a skill. */
     triedVersion: integer(),
     /** When it was last written or recalled. */
@@ -58,8 +69,12 @@ export const memories = talaria.table(
   (t) => [
     index("memories_owner").on(t.tenant, t.agent, t.owner),
     index("memories_model").on(t.tenant, t.agent, t.model),
+    index("memories_superseded").on(t.supersededBy).where(sql`superseded_by is not null`),
   ],
 );
+
+/** When a row of `memories` was written, in milliseconds since 1970. */
+export const WRITTEN_MS = sql<number>`round(extract(epoch from coalesce(written_at, created_at)) * 1000)::float8`;
 
 export const memoryId = () =>
   uuid()

@@ -1,12 +1,22 @@
 // The tools that write notes, for a turn or for the background review.
 
 import { sql } from "drizzle-orm";
-import { BadInput, type CallContext, defineTool, type Tenant, type Tool, z } from "../../sdk/index.ts";
-import { rows } from "../../sdk/tables.ts";
-import { cut } from "../../sdk/text.ts";
-import { holding } from "./find.ts";
+import {
+  BadInput,
+  type CallContext,
+  defineTool,
+  type InTransaction,
+  type Payer,
+  type Tenant,
+  type Tool,
+  z,
+} from "../../sdk/index.ts";
+import { BY_WORDS_ONLY } from "../../sdk/search.ts";
+import { rows, uuidArray } from "../../sdk/tables.ts";
+import { clean, cut } from "../../sdk/text.ts";
+import { findNotes, holding, type NoteSummary } from "./find.ts";
 import { prompt } from "./prompts.ts";
-import { isShown, lineOf } from "./render.ts";
+import { isTextShown, lineOf, withoutStamp } from "./render.ts";
 import {
   locationFor,
   type MemoryScope,
@@ -18,6 +28,10 @@ import {
 import { addNote, atLocation, editNote, type Note, type NoteEdit, selectNotes } from "./store.ts";
 
 const MAX_CANDIDATES = 20;
+const MAX_SIMILAR = 3;
+/** Two notes resemble each other from this overlap on. */
+const SIMILAR_FROM = 0.3;
+const SIMILAR_SECONDS = 2;
 
 const memoryInput = z.object({
   action: z.enum(["add", "replace", "remove"]),
@@ -29,8 +43,10 @@ const memoryInput = z.object({
   old_text: z.string().optional().describe("A part of the one entry to replace or remove."),
 });
 const factInput = z.object({ fact: z.string().describe("One short statement.") });
+const searchInput = z.object({ query: z.string().describe("Words that a note would hold.") });
 
 export interface Writer {
+  payer: Payer;
   scope(): MemoryScope;
   /** Returns what the model has been shown. It may not change a note whose newest version is not in there. */
   shown(): string;
@@ -43,10 +59,7 @@ export function memoryTool(writer: Writer): Tool {
     input: memoryInput,
     offer: "standard",
     repeatable: true,
-    run:
-      (input, { cite }) =>
-      (tx) =>
-        write(tx, writer, input, cite),
+    run: (input, context) => prepare(writer, input, context),
   });
 }
 
@@ -57,34 +70,82 @@ export function saveMemoryTool(writer: Writer): Tool {
     input: factInput,
     offer: "listed",
     repeatable: true,
-    run:
-      ({ fact }, { cite }) =>
-      (tx) =>
-        write(tx, writer, { action: "add", target: "memory", content: fact }, cite),
+    run: ({ fact }, context) => prepare(writer, { action: "add", target: "memory", content: fact }, context),
   });
+}
+
+/** The review is shown only the strongest notes, and finds the others with this. */
+export function searchNotesTool({ payer, scope }: Writer): Tool {
+  return defineTool({
+    name: "search_notes",
+    description: prompt("tools/search_notes"),
+    input: searchInput,
+    repeatable: true,
+    async run({ query }, { signal }) {
+      const here = scope();
+      const found = await findNotes(
+        here,
+        query,
+        MAX_CANDIDATES,
+        here.tenant.search.meaning(payer, query, { signal }),
+      );
+      // One person's profile is not for a review of several people's words.
+      const notes = found.filter(({ target }) => target !== "user" || here.alone);
+      return byTarget(notes, (note) => lineOf(here, note)) || prompt("none");
+    },
+  });
+}
+
+/** Lists notes under the targets by which the tool takes them. */
+function byTarget(notes: NoteSummary[], quote: Quote): string {
+  const targets = [...new Set(notes.map(({ target }) => target))];
+  return targets
+    .flatMap((target) => [`target ${target}:`, ...notes.filter((note) => note.target === target).map(quote)])
+    .join("\n");
+}
+
+/** Looking for similar notes may call a model, so it comes before the transaction. */
+async function prepare(
+  writer: Writer,
+  input: z.infer<typeof memoryInput>,
+  { cite, signal }: CallContext,
+): Promise<InTransaction<string>> {
+  const scope = writer.scope();
+  const text = input.action === "add" ? clean(input.content ?? "").trim() : "";
+  const meaning = scope.tenant.search.meaning(writer.payer, text, { signal, seconds: SIMILAR_SECONDS });
+  const found = text
+    ? await findNotes(scope, text, MAX_SIMILAR + 1, { ...BY_WORDS_ONLY, vector: meaning.vector })
+    : [];
+  const similar = found.filter(({ content, overlap }) => content !== text && overlap >= SIMILAR_FROM);
+  return (tx) => write(tx, writer, input, similar.slice(0, MAX_SIMILAR), cite);
 }
 
 async function write(
   tx: Tenant,
   writer: Writer,
   { action, target, content, old_text }: z.infer<typeof memoryInput>,
+  similar: NoteSummary[],
   cite: CallContext["cite"],
 ): Promise<string> {
+  const scope = writer.scope();
   const quote: Quote = (note) => {
     cite(sourceOfNote(note));
-    return lineOf(note);
+    return lineOf(scope, note);
   };
-  const scope = writer.scope();
   const location = locationFor(scope, target);
   const provenance = provenanceOf(scope);
   if (action !== "remove" && content === undefined) throw new BadInput(`${action} needs content.`);
   if (action === "add") {
     const { note, added } = await addNote(tx, location, { content: content ?? "" }, provenance);
-    return prompt(added ? "saved" : "duplicate", { note: quote(note) });
+    const told = prompt(added ? "saved" : "duplicate", { note: quote(note) });
+    // They were found before this transaction, and one may have been erased since.
+    const ids = uuidArray(similar.map(({ id }) => id));
+    const left = similar.length ? await selectNotes(tx, sql`id = any (${ids}) and ${visibleIn(scope)}`) : [];
+    return left.length ? `${told}\n${prompt("similar", { notes: byTarget(left, quote) })}` : told;
   }
   if (!old_text?.trim()) throw new BadInput(`${action} needs old_text, a part of the entry.`);
-  const [note, ...duplicates] = await pick(tx, scope, location, old_text.trim(), quote);
-  if (note.version > 1 && !isShown(note, writer.shown())) throw drift([note], quote);
+  const [note, ...duplicates] = await pick(tx, scope, location, withoutStamp(old_text), quote);
+  if (note.version > 1 && !isTextShown(note, writer.shown())) throw drift([note], quote);
   const change = (which: Note, edit: Omit<NoteEdit, "version">): Promise<Note> =>
     editNote(tx, which, { ...edit, version: which.version }, provenance);
   for (const gone of action === "remove" ? [note, ...duplicates] : duplicates)
@@ -97,7 +158,7 @@ async function write(
 }
 
 /** Returns a note's line for a result, and cites the note. */
-type Quote = (note: Note) => string;
+type Quote = (note: NoteSummary) => string;
 
 function drift(notes: Note[], quote: Quote): Error {
   return new BadInput(prompt("drift", { notes: notes.map(quote).join("\n") }));

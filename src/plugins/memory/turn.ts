@@ -15,6 +15,7 @@ import {
 import { meaningOfTurn } from "./embedding.ts";
 import {
   bestMatches,
+  type FoundNote,
   type Match,
   markRecalled,
   matchesQuery,
@@ -24,7 +25,7 @@ import {
 } from "./find.ts";
 import { memoryKey } from "./key.ts";
 import { prompt } from "./prompts.ts";
-import { fitting, isShown, notesElement, profileShown, shownText, snapshot } from "./render.ts";
+import { fitting, isShown, isTextShown, notesElement, profileShown, shownText, snapshot } from "./render.ts";
 import { requestReview, unreviewedTurns } from "./review-queue.ts";
 import { scopeOf, sourceOfNote, threadOwner } from "./scope.ts";
 import { memoryTool, saveMemoryTool, type Writer } from "./tool.ts";
@@ -53,7 +54,7 @@ const found = perStep(async (turn) => {
 });
 
 export function memoryTools(turn: Turn): Tool[] {
-  const writer: Writer = { scope: () => scopeOf(turn), shown: () => shownTo(turn) };
+  const writer: Writer = { payer: turn, scope: () => scopeOf(turn), shown: () => shownTo(turn) };
   return [memoryTool(writer), saveMemoryTool(writer)];
 }
 
@@ -68,7 +69,7 @@ export const memoryPrompt: Prompt = {
     });
     turn.once(newState).snapshot = sections.join("\n");
     const shown = `${sections.join("\n")}\n`;
-    cite(...strongest.filter((note) => isShown(note, shown)).map(sourceOfNote));
+    cite(...strongest.filter((note) => isTextShown(note, shown)).map(sourceOfNote));
     const [text, key] = [memoryKey.of(turn.agent).instructions, threadOwner(scope)];
     if (text) sections.push(prompt(key ? "thread-instruction" : "global-instruction", { key, text }));
     return sections;
@@ -82,9 +83,9 @@ export const memoryPrompt: Prompt = {
     const meaning = await meaningOfTurn(
       turn,
       scope,
-      strongest.filter((note) => isShown(note, shown)),
+      strongest.filter((note) => isTextShown(note, shown)),
     );
-    const recalled = await bestMatches(scope, matches, RECALLED, meaning);
+    const recalled = await bestMatches(scope, incomingText(turn), matches, RECALLED, meaning);
     return notesFor(turn, strongest, recalled, shown);
   },
 };
@@ -100,7 +101,7 @@ function shownTo(turn: Turn): string {
 }
 
 /** Nothing that the model has already been shown is repeated. */
-function notesFor(turn: Turn, strongest: RankedNote[], recalled: NoteSummary[], shown: string): Addition {
+function notesFor(turn: Turn, strongest: RankedNote[], recalled: FoundNote[], shown: string): Addition {
   const scope = scopeOf(turn);
   const { person, name } = turn.actor;
   const block = (
@@ -108,7 +109,7 @@ function notesFor(turn: Turn, strongest: RankedNote[], recalled: NoteSummary[], 
     notes: NoteSummary[],
   ): Addition["content"] =>
     notes.length
-      ? [{ type: "text", text: notesElement(attributes, notes), sources: notes.map(sourceOfNote) }]
+      ? [{ type: "text", text: notesElement(scope, attributes, notes), sources: notes.map(sourceOfNote) }]
       : [];
   const { id } = splitPerson(person ?? "");
   const shared = !isPrivate(turn.conversation);
@@ -123,11 +124,11 @@ function notesFor(turn: Turn, strongest: RankedNote[], recalled: NoteSummary[], 
     content: [
       ...block(
         { kind: "profile", id, about: name },
-        [...profile, ...more].filter((note) => !isShown(note, known)),
+        [...profile, ...more].filter((note) => !isShown(scope, note, known)),
       ),
       ...block(
         { kind: "recalled" },
-        recalled.filter((note) => note.target !== "user" && !isShown(note, shown)),
+        recalled.filter((note) => note.target !== "user" && !isShown(scope, note, shown)),
       ),
     ],
     commit: recalled.length ? (tx) => markRecalled(tx, turn.id, recalled) : undefined,

@@ -35,5 +35,6 @@ async function eraseLearnedIn(tx: Tenant, id: string, agent: string, turnIds: st
   await eraseNotes(
     tx,
     learned.map((note) => note.id),
+    true,
   );
 }

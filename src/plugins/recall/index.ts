@@ -76,7 +76,7 @@ async function searchSessions(
   cite(...lines.map(({ id }) => sourceOf.message(id)), ...notes.map(sourceOfNote));
   const terms = keyTerms(query);
   const found = hits.map((hit) => showHit(hit, terms, tenant.timezone));
-  if (notes.length) found.push(notesElement({ kind: "saved" }, notes));
+  if (notes.length) found.push(notesElement(turn, { kind: "saved" }, notes));
   return [found.join("\n") || prompt("nothing-found"), meaning.notice() ?? []].flat().join("\n");
 }
 

@@ -7,6 +7,7 @@ import type { Rated } from "../feedback/index.ts";
 import { provenanceOf, scopeOf, skipReviews } from "../memory/index.ts";
 import { changeSkill, type Verb } from "./change.ts";
 import { folderSkills } from "./folders.ts";
+import { shareHere } from "./personal.ts";
 import { scoreOf } from "./score.ts";
 import {
   chosenFrom,
@@ -107,12 +108,18 @@ export const skillsCommand: Command = {
         ? t(locale, "skills.is_read_only")
         : shown(name, t(locale, "skills.read_only"), inFolder.markdown);
     const [skill] = await skillsNamed(tenant.db, locationOf(context), name.toLowerCase());
+    const brought = verb === "share" && !version && (await shareHere(context, name.toLowerCase(), skill));
+    if (brought) return brought;
     if (!skill) return t(locale, name && name !== args ? "skills.unknown" : "skills.usage");
     context.cite(sourceOfSkill(skill.current.id));
     if (version && verb !== "rollback") return t(locale, "skills.usage");
     if (verb === "show") return shown(skill.name, describeSkill(skill, locale), skill.current.markdown);
     const everyones = skill.audience === SHARED || /share/i.test(word);
-    if (!(everyones ? actor.admin : actor.mayTeach)) return t(locale, "skills.admins_only");
+    if (!(everyones ? actor.admin : actor.mayTeach)) {
+      const theirs = verb === "share" && context.conversation.kind === "dm" && skill.audience !== SHARED;
+      const refusal = t(locale, "skills.admins_only");
+      return theirs ? `${refusal} ${t(locale, "skills.share_in_group", { name: skill.name })}` : refusal;
+    }
     try {
       return await change(context, skill, verb, version ? Number(version) : undefined);
     } catch (error) {
@@ -129,7 +136,7 @@ export async function scoreRating(context: CommandContext, { turn, good }: Rated
   const { locale } = tenant;
   if (!actor.mayTeach) return t(locale, "skills.admins_score");
   const skills =
-    turn && turn.reason in ANSWERS ? await judgeTurn(tenant, turn.id, good, scopeOf(context)) : [];
+    turn && turn.reason in ANSWERS ? await judgeTurn(tenant, turn.id, good, "rating", scopeOf(context)) : [];
   for (const { id } of skills)
     await tenant.audit(actor.person ?? "unknown", good ? "skill.good" : "skill.bad", id);
   const lines = skills.map((skill) => `- \`${skill.name}\`: ${describeSkill(skill, locale)}`);

@@ -12,7 +12,14 @@ import {
 } from "../../sdk/index.ts";
 import { rows, uuidArray } from "../../sdk/tables.ts";
 import { element, isBlank } from "../../sdk/text.ts";
-import { hiddenNotes, markRecalled, notesElement, sourceOfNote } from "../memory/index.ts";
+import {
+  hiddenNotes,
+  markRecalled,
+  type NoteSummary,
+  notesElement,
+  SUMMARY,
+  sourceOfNote,
+} from "../memory/index.ts";
 import type { Skill } from "./store.ts";
 import { fillTemplate } from "./template.ts";
 import { beginTrial } from "./trials.ts";
@@ -58,14 +65,20 @@ export function executionContext(turn: Turn): string | undefined {
 }
 
 export async function executionNotes(turn: Turn, { versionId, memoryIds }: Execution): Promise<Addition> {
-  const notes = await rows<{ id: string; content: string }>(
+  const notes = await rows<NoteSummary>(
     turn.tenant.db,
-    sql`select id, content from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)}) and not removed
+    sql`select ${SUMMARY} from talaria.memories where tenant = ${turn.tenant.name} and id = any (${uuidArray(memoryIds)}) and not removed
       order by touched_at desc, id limit ${MAX_NOTES}`,
   );
   return {
     content: notes.length
-      ? [{ type: "text", text: notesElement({ kind: "linked" }, notes), sources: notes.map(sourceOfNote) }]
+      ? [
+          {
+            type: "text",
+            text: notesElement(turn, { kind: "linked" }, notes),
+            sources: notes.map(sourceOfNote),
+          },
+        ]
       : [],
     async commit(tx) {
       await beginTrial(tx.db, turn, versionId);

@@ -5,6 +5,7 @@ import {
   type Ending,
   type InTransaction,
   incomingText,
+  mayRunUnattended,
   perStep,
   type Tool,
   type Turn,
@@ -22,21 +23,27 @@ import { skillsKey } from "./folders.ts";
 import { entriesQuery, hintFor, type SkillSummary, skillList } from "./listing.ts";
 import { canLoad, loadTool, STORED_RESULT } from "./load.ts";
 import { skillPages } from "./pages.tsx";
+import { type OwnSkill, offerToShare, ownSkillsQuery } from "./personal.ts";
 import { prompt } from "./prompts.ts";
 import { linkLateNotes, proposeTool } from "./propose.ts";
 import { skillRoutes } from "./routes.ts";
 import { locationOf } from "./store.ts";
 import { beginTrial, carryTrials, judgeTurn, outcomeOf } from "./trials.ts";
 import { skillUseRoutes } from "./use-routes.ts";
+import { verdictJob, verdictTools } from "./verdicts.ts";
 
 export { type FolderSkill, folderSkills } from "./folders.ts";
 export { folderSkillElement, readSupportFile, supportPaths } from "./support-files.ts";
 
-const summaries = perStep((turn) =>
-  canLoad(turn.agent)
-    ? turn.query<SkillSummary>(entriesQuery(locationOf(turn), incomingText(turn)))
-    : undefined,
-);
+/** The skills on offer, and in a group the actor's own. Both join the statement that reads the notes. */
+const summaries = perStep((turn) => {
+  if (!canLoad(turn.agent)) return undefined;
+  const own = ownSkillsQuery(turn);
+  return Promise.all([
+    turn.query<SkillSummary>(entriesQuery(locationOf(turn), incomingText(turn))),
+    own ? turn.query<OwnSkill>(own) : [],
+  ]);
+});
 
 export default definePlugin({
   name: "skills",
@@ -44,11 +51,16 @@ export default definePlugin({
   toolNames: { LoadSkill: ["load_skill"], propose_skill: [] },
   agentKeys: [skillsKey],
   commands: [skillsCommand],
-  jobs: [{ name: "crystallising", everyMs: DAY_MS, exclusive: true, run: crystalliseAll }],
+  jobs: [{ name: "crystallising", everyMs: DAY_MS, exclusive: true, run: crystalliseAll }, verdictJob],
   routes: [...skillUseRoutes, ...skillRoutes],
   pages: skillPages,
   hooks: { onErase: eraseSkills, onTurnEnd: endTrials },
-  extensions: [reviewTools.add(toolsForReview), beforeNotesErased.add(eraseSkills), onRated.add(scoreRating)],
+  extensions: [
+    reviewTools.add(toolsForReview),
+    reviewTools.add((scope, _, turnIds) => verdictTools(scope, turnIds)),
+    beforeNotesErased.add(eraseSkills),
+    onRated.add(scoreRating),
+  ],
   tools(turn) {
     const scope = scopeOf(turn);
     return [
@@ -59,15 +71,19 @@ export default definePlugin({
   prompt: {
     recorded: ["skill"],
     async system(turn) {
-      const stored = await summaries(turn);
+      const [stored] = (await summaries(turn)) ?? [];
       const skills = stored && skillList(turn.agent, stored);
       return skills && prompt("index", { skills });
     },
     async before(turn) {
       const execution = executionOf(turn);
       if (execution) return executionNotes(turn, execution);
-      const stored = await summaries(turn);
-      return stored && hintFor(turn.agent, stored, incomingText(turn));
+      const found = await summaries(turn);
+      if (!found) return undefined;
+      const [stored, own] = found;
+      const hint = hintFor(turn.agent, stored, incomingText(turn));
+      const commit = offerToShare(turn, own, stored);
+      return commit ? { content: hint?.content ?? [], commit } : hint;
     },
     after: executionContext,
   },
@@ -94,7 +110,7 @@ function endTrials(turn: Turn, ending: Ending): InTransaction | undefined {
   if (outcome === undefined && !proposed && !earlier) return undefined;
   return async (tx) => {
     if (earlier) await carryTrials(tx.db, earlier, turn.id);
-    if (outcome !== undefined) await judgeTurn(tx, turn.id, outcome, scope);
+    if (outcome !== undefined) await judgeTurn(tx, turn.id, outcome, "turn", scope);
     if (proposed || unseen) await linkLateNotes(tx.db, scope);
   };
 }
@@ -105,7 +121,9 @@ async function toolsForReview(scope: MemoryScope, model: ModelFor): Promise<Tool
     scope.agent,
     await rows<SkillSummary>(scope.tenant.db, entriesQuery(locationOf(scope))),
   );
-  if (!skills) return [proposeTool(scope, model)];
   const description = `${prompt("tools/propose_skill")}\n\n${prompt("known", { skills })}`;
-  return [loadTool(scope), proposeTool(scope, model, description)];
+  const tools = skills
+    ? [loadTool(scope), proposeTool(scope, model, description)]
+    : [proposeTool(scope, model)];
+  return tools.filter(({ spec }) => mayRunUnattended(scope.tenant, scope.agent, spec.name));
 }

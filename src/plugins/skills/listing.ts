@@ -17,7 +17,7 @@ const LINE_CHARS = 1200;
 const MAX_LISTED = 100;
 const MAX_HINTS = 3;
 /** How much of a message is searched for keywords. */
-const SEARCHED_CHARS = 4000;
+export const SEARCHED_CHARS = 4000;
 
 export interface SkillSummary extends Pick<SkillFile, "name" | "description" | "keywords"> {
   eta: number;

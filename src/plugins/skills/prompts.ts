@@ -23,6 +23,13 @@ Otherwise crystallise it into a skill, in the note's language, and answer with o
 {{ skills }}`,
   index: `SKILLS, best first. When one fits the request, read it with LoadSkill before you act.
 {{ skills }}`,
+  judged: "Noted.",
+  "no-trial": `That turn used no skill. These did:
+{{ turns }}`,
+  private:
+    "It works only in this DM. Offer to bring it to a group: they send `/skills share {{ name }}` there, and everyone in that group can then use it.",
+  "tools/judge_skill_use": `Scores a turn that followed a skill. Call it for each of these turns where the transcript shows how it went. A turn failed if the assistant gave up, only apologised, or was corrected or asked again. Where you cannot tell, leave it.
+{{ turns }}`,
   known: `These skills exist already. Replace one only if the transcript changes how it is done, since a new version starts a new score.
 {{ skills }}`,
   more: "- and {{ count }} more, which LoadSkill lists when given an unknown name",

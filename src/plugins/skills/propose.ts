@@ -48,7 +48,8 @@ export function proposeTool(
         await beginChange(tx, key, provenance);
         const skill = await saveDraft(tx, key, draft, provenance);
         await linkNotesOfTurn(tx.db, skill, scope.turnId);
-        return prompt("saved", { name, version: skill.version });
+        const saved = prompt("saved", { name, version: skill.version });
+        return scope.conversation.kind === "dm" ? `${saved} ${prompt("private", { name })}` : saved;
       };
     },
   });

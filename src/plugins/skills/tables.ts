@@ -55,6 +55,7 @@ export const skillVersions = talaria.table(
   (t) => [
     uniqueIndex("skill_versions_order").on(t.skillId, t.version),
     index("skill_versions_copies").on(t.copyOf),
+    index("skill_versions_author").on(t.author),
   ],
 );
 
@@ -62,6 +63,9 @@ export const skillLinks = talaria.table("skill_links", { skillId: skillId(), mem
   primaryKey({ columns: [t.skillId, t.memoryId] }),
   index("skill_links_memory").on(t.memoryId),
 ]);
+
+export const EVIDENCE = ["turn", "review", "rating"] as const;
+export type Evidence = (typeof EVIDENCE)[number];
 
 /** One row for each turn that used a version, so that the turn counts once. */
 export const skillTrials = talaria.table(
@@ -74,12 +78,15 @@ export const skillTrials = talaria.table(
       .references(() => skillVersions.id, { onDelete: "cascade" }),
     /** It is null until the turn ends, and for a turn that does not count. */
     success: boolean(),
+    /** Where `success` came from. A later kind of evidence overrules an earlier one, and never the other way. */
+    evidence: text().$type<Evidence>().notNull().default("turn"),
     createdAt: createdAt(),
   },
   (t) => [
     primaryKey({ columns: [t.turnId, t.versionId] }),
     index("skill_trials_version").on(t.versionId),
     index("skill_trials_conversation").on(t.conversationId),
+    index("skill_trials_time").on(t.createdAt),
   ],
 );
 

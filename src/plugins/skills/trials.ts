@@ -2,10 +2,12 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import type { Ending, Step, Tenant, Turn } from "../../sdk/index.ts";
-import { type Db, rows, timestamp, uuidArray } from "../../sdk/tables.ts";
+import { type Db, rows, stringArray, timestamp, uuidArray } from "../../sdk/tables.ts";
 import type { MemoryScope } from "../memory/index.ts";
+import { gaveUp } from "./gave-up.ts";
 import { followStatus } from "./links.ts";
 import { getSkill, lockNames, readersOf, type Skill, type SkillKey, skillsHolding } from "./store.ts";
+import { EVIDENCE, type Evidence } from "./tables.ts";
 
 /** Whether each ending is an answer. Those left out say nothing about a skill. */
 export const ANSWERS: Partial<Record<Ending["reason"], boolean>> = {
@@ -18,8 +20,8 @@ export const ANSWERS: Partial<Record<Ending["reason"], boolean>> = {
 };
 
 /** Returns whether the trial succeeded, or nothing if the turn does not count as one. */
-export function outcomeOf({ reason }: Ending, steps: readonly Step[]): boolean | undefined {
-  return ANSWERS[reason] && !steps.findLast((step) => step.kind === "result")?.isError;
+export function outcomeOf({ reason, text }: Ending, steps: readonly Step[]): boolean | undefined {
+  return ANSWERS[reason] && !steps.findLast((step) => step.kind === "result")?.isError && !gaveUp(text);
 }
 
 /** Notes that the turn uses this version, however often it loads it or its shared copy. */
@@ -85,6 +87,7 @@ export async function judgeTurn(
   { db: tx, now, conversations }: Tenant,
   turnId: string,
   success: boolean,
+  evidence: Evidence,
   scope: MemoryScope,
 ): Promise<Skill[]> {
   const used = sql`v.id in (select version_id from talaria.skill_trials where turn_id = ${turnId})
@@ -93,12 +96,13 @@ export async function judgeTurn(
   await lockNames(tx, await skillsHolding(tx, used));
   const trials = await rows<{ version_id: string; earlier: boolean | null }>(
     tx,
-    sql`update talaria.skill_trials t set success = ${success} from talaria.skill_trials was
-      where t.turn_id = ${turnId} and (was.turn_id, was.version_id) = (t.turn_id, t.version_id) and was.success is distinct from ${success}
+    sql`update talaria.skill_trials t set success = ${success}, evidence = ${evidence} from talaria.skill_trials was
+      where t.turn_id = ${turnId} and (was.turn_id, was.version_id) = (t.turn_id, t.version_id)
+        and was.evidence = any (${stringArray(EVIDENCE.slice(0, EVIDENCE.indexOf(evidence) + 1))})
         and t.version_id in (select id from talaria.skill_versions v where ${used})
       returning t.version_id, was.success as earlier`,
   );
-  for (const { version_id, earlier } of trials) {
+  for (const { version_id, earlier } of trials.filter(({ earlier }) => earlier !== success)) {
     const changed = await count(tx, version_id, success, earlier, now());
     for (const skill of changed) await conversations.refreshPrompts(readersOf(skill), true);
   }

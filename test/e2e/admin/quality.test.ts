@@ -294,9 +294,13 @@ describe("a replay", () => {
     admin = await signIn("acme-admin-key");
   });
 
-  it("scores no case that the judge did not answer about", async () => {
-    const answers = [{ status: 400 }, "PASS"];
-    model.script = (seen) => (isJudge(seen) ? answers.shift() : "Fine.");
+  it.each([
+    ["the judge failed", [{ status: 400 }, "PASS"], ["Fine.", "Fine."]],
+    ["the judge gave no verdict", ["I would rather not say.", "PASS"], ["Fine.", "Fine."]],
+    ["one side's model failed", ["PASS"], [{ status: 401 }, "Fine."]],
+    ["every call was refused", [], [{ status: 401 }, { status: 401 }]],
+  ])("scores no case in which %s", async (_, verdicts: any[], replies: any[]) => {
+    model.script = (seen) => (isJudge(seen) ? verdicts : replies).shift();
     expect(await ended((await api("POST", "/evaluations", { settings: {} })).body.id)).toMatchObject({
       status: "failed",
       error: "unjudged",

@@ -153,7 +153,10 @@ describe("the memory tool", () => {
     );
     expect(await write({ action: "remove" })).toEqual(failure("needs old_text"));
     for (const old_text of ["Tea", "%"])
-      expect(await write({ action: "remove", old_text })).toEqual(failure("- Tea at four\n- Tea at five"));
+      expect(await write({ action: "remove", old_text })).toEqual({
+        isError: true,
+        text: expect.stringMatching(/- Tea at four .*\n- Tea at five/),
+      });
     expect(await notes()).toMatchObject([{ version: 1 }, { version: 1 }]);
   });
 
@@ -175,7 +178,7 @@ describe("the memory tool", () => {
       const { results } = await seen(spot);
       expect(results).toEqual([
         failure("current text:\n- Rent is 950"),
-        { isError: false, text: "Saved:\n- Rent is 951" },
+        { isError: false, text: expect.stringMatching(/^Saved:\n- Rent is 951 \(.*\)$/) },
       ]);
       expect(await notes()).toMatchObject([{ content: "Rent is 951", version: 3 }]);
     },

@@ -63,7 +63,7 @@ it("reviews each stretch of turns once, with only the learning tools, in the sam
     ["stretch three", "echo: stretch three", "stretch four", "echo: stretch four"],
     [],
   ]);
-  expect(first!.tools.filter((name) => !/skill/i.test(name))).toEqual(["memory"]);
+  expect(first!.tools.filter((name) => !/skill/i.test(name))).toEqual(["memory", "search_notes"]);
   expect(second!.system).toContain("- Reports go out on Mondays");
   expect(await list({ session_key: `${groupKey("oc_learn")}:thread:omt_1` })).toMatchObject([
     { author: "lark:ou_alice" },

@@ -88,8 +88,8 @@ it("takes a person's file out of a colleague's results, and their commands' repl
 
 it("leaves a result that only has the same words as an erased note", async () => {
   model.script = ({ results }) => (results.length ? "Done." : undefined);
-  const { id } = await post({ session_key: groupKey("oc_words"), content: "Parking is free" });
   await say(group("oc_words"), 'call memory {"action":"add","content":"Parking is free on Sundays"}');
+  const { id } = await post({ session_key: groupKey("oc_words"), content: "Parking is free" });
   await world.api("DELETE", `/memories/${id}`);
   await say(group("oc_words"), "And now?");
   expect(model.requests.at(-1)!.raw).toContain("Saved:\\n- Parking is free on Sundays");
