@@ -105,8 +105,8 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
         () => stopping.signal.aborted || void tasks.run("taking on a tenant's change", tenants.sync),
       );
       tasks.repeat("looking for changed tenants", SYNC_MS, stopping.signal, async () => {
-        if (tenants.templates().size || tenants.all().some(({ self_service }) => self_service))
-          await tenants.sync();
+        const mayChange = tenants.templates().size || tenants.deployment().shared.size;
+        if (mayChange || tenants.all().some(({ self_service }) => self_service)) await tenants.sync();
       });
       tasks.repeat("counting the backlog", 1000, stopping.signal, () =>
         countBacklog(services, tenants.all()),

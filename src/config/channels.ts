@@ -10,6 +10,7 @@ import { sayRequired } from "./source.ts";
 // These keys are symbols, so that definitions stay out of JSON and out of the search for secrets.
 const DEFINITION = Symbol("definition");
 const EVERY_DEFINITION = Symbol("every definition");
+const APP = Symbol("shared app");
 
 /** A channel for programs admits whoever passes its authentication, so its chat settings are fixed. */
 export interface ChannelConfig extends ChatSettings {
@@ -18,6 +19,32 @@ export interface ChannelConfig extends ChatSettings {
   deliver_to?: Destination & { thread_template?: string };
   [DEFINITION]: ChannelDefinition;
   [EVERY_DEFINITION]: readonly ChannelDefinition[];
+  [APP]?: ChannelConfig;
+}
+
+/** If a tenant's channel is a shared one, returns the operator's settings for it. Only those hold its credentials. */
+export function sharedApp(channel: ChannelConfig | undefined): ChannelConfig | undefined {
+  return channel?.[APP];
+}
+
+/** Makes a tenant's channel of a shared app from the keys that every chat channel has. */
+export function sharedAs(
+  app: ChannelConfig,
+  parse: <T>(schema: z.ZodType<T>, value: unknown) => T,
+  keys: unknown,
+): ChannelConfig {
+  const chatKey = z.string().transform((key, context) => {
+    const { data = key, error } = chatKeyOf(app[DEFINITION]).safeParse(key);
+    for (const { message } of error?.issues ?? []) context.addIssue({ code: "custom", message });
+    return data;
+  });
+  return {
+    ...parse(chatKeys.extend({ chats: z.record(chatKey, perChat) }).strict(), keys),
+    type: app.type,
+    [DEFINITION]: app[DEFINITION],
+    [EVERY_DEFINITION]: app[EVERY_DEFINITION],
+    [APP]: app,
+  };
 }
 
 export function definitionOf(channel: ChannelConfig): ChannelDefinition {
@@ -121,11 +148,11 @@ export function channelSchema(
 
 /** Returns the platform account behind a channel. Two channels on one account would both answer. */
 export function accountOf(channel: ChannelConfig): string | undefined {
-  return definitionOf(channel).account?.(channel);
+  return channel[APP] ? undefined : definitionOf(channel).account?.(channel);
 }
 
 export function channelWarnings(channel: ChannelConfig): string[] {
-  return definitionOf(channel).warnings?.(channel) ?? [];
+  return (!channel[APP] && definitionOf(channel).warnings?.(channel)) || [];
 }
 
 /** Returns the kind of conversation that an audience in a session key stands for. Its channel may have been removed since. */

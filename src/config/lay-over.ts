@@ -4,7 +4,7 @@ import type { z } from "zod";
 import type { ChannelDefinition } from "../sdk/channel.ts";
 import { sha256 } from "../text/secrets.ts";
 import type { AgentConfig } from "./agent.ts";
-import { type ChannelConfig, channelSchema, chatKeyOf, definitionOf } from "./channels.ts";
+import { type ChannelConfig, channelSchema, chatKeyOf, definitionOf, sharedApp } from "./channels.ts";
 import { declaredFields, type Field } from "./own-fields.ts";
 import { expectNoProblems, type OwnConfig } from "./own-settings.ts";
 import type { TenantConfig } from "./schema.ts";
@@ -125,7 +125,9 @@ function channelsOf(
   const channels = new Map(base.channels);
   for (const [name, written] of Object.entries(withSecrets)) {
     const path = ["channels", name];
-    const operators = base.channels.get(name);
+    // A tenant keeps a channel of its own when the operator adds a shared one of that name.
+    const operators =
+      written.type && sharedApp(base.channels.get(name)) ? undefined : base.channels.get(name);
     if (operators && written.type) problems.push([path, "the operator has a channel of this name"]);
     else if (operators) channels.set(name, withChatKeys(operators, written, path, problems));
     else {

@@ -3,12 +3,14 @@ import { parse as parseDotenv } from "dotenv";
 import type { Plugin } from "../kernel/types.ts";
 import { isRecord } from "../text/json.ts";
 import type { LlmConfig } from "./agent.ts";
+import { channelWarnings } from "./channels.ts";
 import { SetupError } from "./error.ts";
 import { noteRead } from "./files-read.ts";
 import type { Environment } from "./interpolate.ts";
 import { inCloud } from "./llm.ts";
 import { type Config, configSchema, type Rejection, type TenantConfig } from "./schema.ts";
-import { parseSource, readTextFile, type Source } from "./source.ts";
+import { loadShared, tenantsNamed } from "./shared.ts";
+import { type KeyPath, parseSource, readTextFile, type Source } from "./source.ts";
 import { claimsOf, tenantLoader } from "./tenant.ts";
 
 /** Returns the process's variables over those of `.env`, which each reload reads anew. */
@@ -27,6 +29,7 @@ export function configFrom(source: Source, env: Environment, plugins: readonly P
   const {
     variables: _,
     defaults,
+    shared_channels = {},
     templates = {},
     tenants = {},
     ...parsed
@@ -36,6 +39,7 @@ export function configFrom(source: Source, env: Environment, plugins: readonly P
   const config: Config = {
     ...parsed,
     plugins,
+    shared: loadShared(source, shared_channels, plugins, defaults),
     tenants: new Map(),
     templates: new Map(),
     rejected: [],
@@ -46,8 +50,8 @@ export function configFrom(source: Source, env: Environment, plugins: readonly P
   config.server.admin_token ??= env.TALARIA_ADMIN_TOKEN || undefined;
   config.server.secret_key ??= env.TALARIA_SECRET_KEY?.trim() || undefined;
   checkStorage(config, source);
-  const load = tenantLoader(source, env, plugins, defaults, config.prices);
-  const owners = new Map<string, string>();
+  const load = tenantLoader(source, env, plugins, defaults, config);
+  const owners = checkShared(config, source, tenants, Object.keys(templates).length > 0);
   for (const [section, entries] of [
     ["tenants", tenants],
     ["templates", templates],
@@ -67,6 +71,41 @@ export function configFrom(source: Source, env: Environment, plugins: readonly P
   }
   config.warnings = [...new Set(config.warnings)];
   return config;
+}
+
+/** Returns where each shared app's account is claimed. A route may name a tenant that is yet to be made from a template. */
+function checkShared(
+  { shared, warnings }: Config,
+  source: Source,
+  tenants: Record<string, unknown>,
+  hasTemplates: boolean,
+): Map<string, string> {
+  const owners = new Map<string, string>();
+  const problems: string[] = [];
+  for (const [name, settings] of shared) {
+    const { channel, routes, default: usual } = settings;
+    const describe = (path: KeyPath, text: string): string =>
+      source.describe(["shared_channels", name, ...path], text);
+    for (const { digest, shown } of claimsOf({ api_keys: [], channels: new Map([[name, channel]]) })) {
+      if (owners.has(digest))
+        problems.push(describe([], `${shown} is already used by ${owners.get(digest)}`));
+      owners.set(digest, `shared_channels.${name}`);
+    }
+    warnings.push(...channelWarnings(channel).map((warning) => describe([], warning)));
+    for (const [tenant, path] of tenantsNamed(settings)) {
+      if (Object.hasOwn(tenants, tenant)) continue;
+      if (hasTemplates)
+        warnings.push(describe(path, `${tenant} is not in this file, so it must be made from a template`));
+      else problems.push(describe(path, `there is no tenant named ${tenant}`));
+    }
+    const isOpen = routes.some((route) => route.tenant === usual && (route.people ?? route.departments));
+    if (usual && !isOpen)
+      warnings.push(
+        describe(["default"], `${usual} answers no DM until a route gives it people or departments`),
+      );
+  }
+  if (problems.length) throw new SetupError(problems.join("\n"));
+  return owners;
 }
 
 /** At start-up, a problem in any tenant stops the server. */

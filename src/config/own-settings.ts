@@ -4,7 +4,7 @@ import { cleanDeep } from "../text/clean.ts";
 import { isRecord } from "../text/json.ts";
 import { BadFields } from "../text/refusal.ts";
 import { sha256 } from "../text/secrets.ts";
-import { definitionOf } from "./channels.ts";
+import { definitionOf, sharedApp } from "./channels.ts";
 import {
   agentFields,
   channelFields,
@@ -73,7 +73,7 @@ export function readOwn(
   const settings: OwnSettings = data;
   const channels = settings.channels ?? {};
   for (const [name, channel] of Object.entries(channels))
-    channels[name] = readChannel(base, definitions, name, channel, problems);
+    channels[name] = readChannel(base, definitions, name, channel, before, problems);
   if (Object.values(channels).filter(({ type }) => type).length > MAX_CHANNELS)
     problems.push([["channels"], `a tenant may add at most ${MAX_CHANNELS} channels`]);
   expectNoProblems(problems);
@@ -90,10 +90,13 @@ function readChannel(
   definitions: readonly ChannelDefinition[],
   name: string,
   written: Record<string, unknown>,
+  before: OwnConfig,
   problems: Problem[],
 ): Record<string, unknown> {
   const path = ["channels", name];
-  const operators = base.channels.get(name);
+  const staysOwn =
+    written.type && valueAt(before.settings, [...path, "type"]) && sharedApp(base.channels.get(name));
+  const operators = staysOwn ? undefined : base.channels.get(name);
   const offered = definitions.filter(({ form }) => form);
   const definition = operators ? definitionOf(operators) : offered.find(({ type }) => type === written.type);
   if (!definition) {

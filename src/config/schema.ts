@@ -6,6 +6,7 @@ import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema, destinationSchema } from "./channels.ts";
 import { baseUrl, flag, httpUrl, integer, name, nonNegative, trimmedString } from "./fields.ts";
 import { llmSchema } from "./llm.ts";
+import type { SharedChannel } from "./shared.ts";
 
 export const locale = z.enum(["en", "zh"]);
 export const keyRole = z.enum(["admin", "editor", "viewer", "chat"]);
@@ -138,6 +139,7 @@ export function configSchema(dir: string) {
     prices: z.record(z.string(), price).default({}),
     plugins: pluginList,
     defaults: z.record(z.string(), z.unknown()).default({}),
+    shared_channels: z.record(name, z.unknown()).optional(),
     templates: z.record(name, z.unknown()).optional(),
     tenants: z.record(name, z.unknown()).optional(),
   });
@@ -188,8 +190,9 @@ export interface TenantConfig
 export interface Deployment
   extends Omit<
     z.infer<ReturnType<typeof configSchema>>,
-    "tenants" | "defaults" | "templates" | "variables" | "plugins"
+    "tenants" | "defaults" | "templates" | "variables" | "plugins" | "shared_channels"
   > {
+  shared: Map<string, SharedChannel>;
   /** One agent runs for one user, and not as a server. */
   local?: boolean;
   /** The local commands set this, so that agents work in this directory and not in the database. */

@@ -5,15 +5,16 @@ import { isRecord } from "../text/json.ts";
 import { sha256 } from "../text/secrets.ts";
 import { type AgentConfig, agentReader, loadAgent } from "./agent.ts";
 import { keyProblems } from "./agent-keys.ts";
-import { accountOf, channelProblems, channelWarnings, destinationProblems } from "./channels.ts";
+import { accountOf, channelProblems, channelWarnings, destinationProblems, sharedApp } from "./channels.ts";
 import { SetupError } from "./error.ts";
 import type { Environment } from "./interpolate.ts";
 import type { LlmSettings } from "./llm.ts";
 import { priceProblems } from "./prices.ts";
-import { findAgent, type Price, type TenantConfig, tenantSchema } from "./schema.ts";
+import { type Deployment, findAgent, type TenantConfig, tenantSchema } from "./schema.ts";
 import { SECRET_NAME } from "./secrets.ts";
+import { channelOfTenant, tenantsNamed } from "./shared.ts";
 import { type KeyPath, type Problem, parseSource, type Source } from "./source.ts";
-import { merge } from "./values.ts";
+import { merge, valueAt, withValue } from "./values.ts";
 
 type Loader = (
   section: "tenants" | "templates",
@@ -26,10 +27,11 @@ export function tenantLoader(
   env: Environment,
   plugins: readonly Plugin[],
   defaults: Record<string, unknown>,
-  prices: Record<string, Price>,
+  { prices, shared }: Pick<Deployment, "prices" | "shared">,
 ): Loader {
   const schema = tenantSchema(file.dir, plugins);
   const reader = agentReader(plugins, env);
+  const routed = new Map([...shared].map(([id, settings]) => [id, tenantsNamed(settings)]));
   return (section, name, given) => {
     const unfilled = file.unfilled?.get(`${section}.${name}`);
     if (unfilled) throw new SetupError(unfilled);
@@ -40,13 +42,31 @@ export function tenantLoader(
         return file.describe([...(inherited ? ["defaults"] : [section, name]), ...path], problem);
       },
     };
-    const {
-      agents,
-      models,
-      channels,
-      plugins: written,
-      ...rest
-    } = parseSource(schema, source, merge(defaults, given));
+    const whole = merge(defaults, given);
+    // Under a shared channel's name, a tenant has either its own rules for that one, or a channel with a type.
+    const sharing = [...shared].filter(([id]) => valueAt(whole, ["channels", id, "type"]) === undefined);
+    const own = sharing.reduce((value, [id]) => withValue(value, ["channels", id], undefined), whole);
+    const { agents, models, channels, plugins: written, ...rest } = parseSource(schema, source, own);
+    for (const [id, settings] of sharing) {
+      const at = ["channels", id];
+      const rules = valueAt(whole, at);
+      const channel = channelOfTenant(settings, name, rules, (keys, value) =>
+        parseSource(keys, source, value, at),
+      );
+      // A tenant that has no agent for the channel is wrong only if it is meant to use it.
+      const hasAgent = findAgent({ agents: new Map(Object.entries(agents)) }, channel.agent) !== undefined;
+      if (hasAgent || rules !== undefined || routed.get(id)?.has(name)) channels[id] = channel;
+    }
+    const clash = [...routed].find(
+      ([id, named]) => named.has(name) && section === "tenants" && !sharedApp(channels[id]),
+    );
+    if (clash)
+      throw new SetupError(
+        source.describe(
+          ["channels", clash[0]],
+          "has the name of a shared channel that is routed to this tenant",
+        ),
+      );
     const agentsWith = (model?: LlmSettings): Map<string, AgentConfig> =>
       new Map(
         Object.entries(agents).map(([id, agent]) => [
@@ -110,7 +130,7 @@ export interface Claim {
   path: KeyPath;
 }
 
-export function claimsOf({ api_keys, channels }: TenantConfig): Claim[] {
+export function claimsOf({ api_keys, channels }: Pick<TenantConfig, "api_keys" | "channels">): Claim[] {
   return [
     ...api_keys.map(({ digest }, index) => ({ digest, shown: "this key", path: ["api_keys", index] })),
     ...[...channels].flatMap(([name, channel]) => {

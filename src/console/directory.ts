@@ -7,7 +7,7 @@ import { plannedRows } from "../db/database.ts";
 import { currentSpeakers } from "../kernel/conversations/speakers.ts";
 import { listConversations } from "../kernel/conversations/transcripts.ts";
 import { pause } from "../kernel/tasks.ts";
-import type { Page, Tenant } from "../kernel/types.ts";
+import type { Page, Tenant, Visit } from "../kernel/types.ts";
 import type { Conversations, Named, NamedChat, People } from "../sdk/conversations.ts";
 import { splitPerson } from "../sdk/turn.ts";
 import type { Locale } from "../text/locale.ts";
@@ -131,29 +131,30 @@ export function chatDetail(locale: Locale, { kind, channel, audience }: NamedCha
 }
 
 /** Answers the picker's script. */
-export const directoryPage: Page = {
-  path: "/directory",
-  role: "editor",
-  async get({ tenant, locale, query: { of = "", channel, q = "", ids } }) {
-    const prefix = channel ? `${channel}:` : "";
-    const given = ids?.split("\n");
-    const kinds = KINDS.filter((kind) => of.includes(kind));
-    const found = await findNamed(tenant, {
-      q: q.trim(),
-      kinds,
-      channel,
-      ids: given?.map((id) => prefix + id),
-    });
-    const everyone = { id: "*", name: t(locale, "named.everyone") };
-    const offersEveryone =
-      given?.includes("*") ?? `* ${everyone.name}`.toLowerCase().includes(q.toLowerCase());
-    return Response.json([
-      ...(of.includes("everyone") && offersEveryone ? [everyone] : []),
-      ...found.map(({ id, kind, name, detail }) => ({
-        name,
-        id: id.slice(prefix.length),
-        detail: [t(locale, `named.${kind}`), detail, id.slice(prefix.length)].filter(Boolean).join(" · "),
-      })),
-    ]);
-  },
-};
+export const directoryPage: Page = { path: "/directory", role: "editor", get: directoryOf };
+
+export async function directoryOf({
+  tenant,
+  locale,
+  query: { of = "", channel, q = "", ids },
+}: Pick<Visit, "tenant" | "locale" | "query">): Promise<Response> {
+  const prefix = channel ? `${channel}:` : "";
+  const given = ids?.split("\n");
+  const kinds = KINDS.filter((kind) => of.includes(kind));
+  const found = await findNamed(tenant, {
+    q: q.trim(),
+    kinds,
+    channel,
+    ids: given?.map((id) => prefix + id),
+  });
+  const everyone = { id: "*", name: t(locale, "named.everyone") };
+  const offersEveryone = given?.includes("*") ?? `* ${everyone.name}`.toLowerCase().includes(q.toLowerCase());
+  return Response.json([
+    ...(of.includes("everyone") && offersEveryone ? [everyone] : []),
+    ...found.map(({ id, kind, name, detail }) => ({
+      name,
+      id: id.slice(prefix.length),
+      detail: [t(locale, `named.${kind}`), detail, id.slice(prefix.length)].filter(Boolean).join(" · "),
+    })),
+  ]);
+}

@@ -32,6 +32,7 @@ import { tenantHalted } from "../kernel/tenants/registry.ts";
 import type { Conversation, Tenant } from "../kernel/types.ts";
 import type * as api from "../sdk/index.ts";
 import { splitPerson } from "../sdk/turn.ts";
+import { isRecord } from "../text/json.ts";
 import { notFound } from "../text/refusal.ts";
 
 export function conversationView({
@@ -183,6 +184,9 @@ export function peopleOf(tenant: Tenant): api.People {
     isAdmitted: async ({ person, detail }, { channel }) =>
       !!person &&
       !(await standingOf(tenant, person)).deactivated &&
+      (await tenant.open
+        .get(channel)
+        ?.confinement?.reaches(isRecord(detail.address) ? detail.address : {})) !== false &&
       !!(await admitted(tenant, channel, person, detail)),
     async haveSpoken(people, audience) {
       const said = sql`select from talaria.messages m join talaria.conversations c on c.id = m.conversation_id

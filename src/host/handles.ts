@@ -2,7 +2,7 @@
 // own, which reach every tenant, stay inside closures.
 
 import { Deferred } from "../agent/calls.ts";
-import { definitionOf } from "../config/channels.ts";
+import { accountOf, definitionOf, sharedApp } from "../config/channels.ts";
 import { everyProvider } from "../config/prices.ts";
 import { findAgent } from "../config/schema.ts";
 import { toolNamesOf } from "../config/tools.ts";
@@ -111,8 +111,13 @@ function settingsView(config: Configured, plugin: string, live?: Tenant): api.Te
       const facts = [...config.channels].map(([name, channel]): [string, api.ChannelFacts] => {
         const { type, admins, teach } = channel;
         const { ids, forPrograms } = definitionOf(channel);
-        const { chat, api } = config.open?.get(name) ?? {};
-        return [name, { type, admins, teach, ids, forPrograms, chat, api }];
+        const { chat, api, confinement } = config.open?.get(name) ?? {};
+        const app = sharedApp(channel);
+        const shared = app && {
+          app: accountOf(app) ?? name,
+          routes: confinement?.routes ?? (async () => false),
+        };
+        return [name, { type, admins, teach, ids, forPrograms, chat, api, shared }];
       });
       return new Map(facts);
     },

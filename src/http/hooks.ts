@@ -6,7 +6,8 @@ import { tenantHalted } from "../kernel/tenants/registry.ts";
 import { readBody } from "./body.ts";
 import { errorResponse, respondTo } from "./errors.ts";
 
-export function hookRoutes({ services, tenants }: Kernel): Hono {
+export function hookRoutes(kernel: Kernel): Hono {
+  const { services, tenants } = kernel;
   const handle = async (c: Context, tenantName: string, name: string, id?: string): Promise<Response> => {
     const tenant = tenants.get(tenantName);
     if (!tenant && tenants.problems().has(tenantName)) return respondTo(tenantHalted(), services.log);
@@ -17,7 +18,7 @@ export function hookRoutes({ services, tenants }: Kernel): Hono {
       const request = { method: c.req.method, id, headers, body: await readBody(c) };
       return await channel.handle(
         request,
-        hookIntake(tenant, name, () => c.req.raw.signal),
+        hookIntake(kernel, tenant, name, () => c.req.raw.signal),
       );
     } catch (error) {
       services.metrics.messages.inc({ tenant: tenantName, channel: name, outcome: "refused" });

@@ -15,16 +15,20 @@ import type { Sight } from "../sdk/tables.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { ConversationRow, DeferredCall, MessageRow } from "./conversations/tables.ts";
 import type { Services } from "./services.ts";
+import type { Confinement } from "./shared/confine.ts";
 
 export type Conversation = ConversationRow;
 export type Message = MessageRow;
 export type Actor = Pick<api.Actor, "person" | "name" | "admin">;
 
+/** A shared channel comes with its confinement to what is routed to the tenant. */
+export type OpenChannel = Channel & { confinement?: Confinement };
+
 /** A tenant's settings, with those of the server. */
 export interface Configured extends TenantConfig {
   deployment: Deployment;
   plugins: readonly Plugin[];
-  open?: ReadonlyMap<string, Channel>;
+  open?: ReadonlyMap<string, OpenChannel>;
 }
 
 /** A tenant's settings and opened channels, and the connection to work on. */
@@ -35,7 +39,7 @@ export interface Tenant extends Configured {
   /** Its holder is shown nothing that is read through it, so the audit log gets no entry. */
   unaudited?: boolean;
   log: Log;
-  open: ReadonlyMap<string, Channel>;
+  open: ReadonlyMap<string, OpenChannel>;
   services: Services;
   now(): Date;
   transaction<T>(work: InTransaction<T>): Promise<T>;

@@ -34,6 +34,11 @@ export interface ChannelDefinition<Settings extends object = object> {
   open(settings: Settings & ChatSettings, context: ChannelContext): Channel | Promise<Channel>;
   /** Its callers are programs that it authenticates itself. It takes `agent` and `deliver_to`, and no other `ChatSettings`. */
   forPrograms?: boolean;
+  /**
+   * The operator may list it under `shared_channels`. It must then set `Incoming.replyTo`, keep its state and its rates
+   * in `store`, and let an address have keys that it does not know.
+   */
+  shareable?: boolean;
   /** Reads the audience in a session key that an admin typed. By default, `dm` and `group` are the kinds so named. */
   kindOf?(audience: ChatScope["audience"]): ChatScope["kind"] | undefined;
   /** Names the platform account. Two channels may not share one, since both would answer. */
@@ -241,6 +246,8 @@ export interface PreviewContext {
   address: JsonObject;
   /** Whether the conversation's earlier replies have been sent. Until then, a preview must post nothing. */
   mayPost(): Promise<boolean>;
+  /** Call it with the id of a message that the preview has posted, so that a reply to it finds its tenant. */
+  posted?(id: string): Promise<void>;
   /** Its `set` and `delete` throw once this worker has lost the turn. */
   store: ChannelStore;
 }

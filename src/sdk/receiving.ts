@@ -33,6 +33,8 @@ export interface Incoming extends ChatTarget {
   mentions?: { id: string; name: string }[];
   /** The id of the message that its thread starts under. */
   threadRootId?: string;
+  /** The id of the message that it quotes, or whose button or reaction it is. A shared channel routes by it. */
+  replyTo?: string;
   /** A new thread under this very message, for `reply_in_thread`. */
   newThread?: ChatTarget;
   /** The name of its thread in the chat that `deliver_to` names. */

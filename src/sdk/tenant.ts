@@ -61,6 +61,15 @@ export interface ChannelFacts
   chat?: ChatCapabilities;
   /** Calls its platform as the bot. Feishu's channels have it. */
   api?: PlatformApi;
+  /** Set if the operator's one app serves many tenants. `api` then reaches what is not this tenant's too. */
+  shared?: SharedFacts;
+}
+
+export interface SharedFacts {
+  /** Names the app, and is the same for each of its tenants. */
+  app: string;
+  /** Whether this chat, person or department, such as `oc_1`, is routed to the tenant. It may ask the platform. */
+  routes(id: string): Promise<boolean>;
 }
 
 /** What the operator set for the whole server, as far as a plug-in needs it. */

@@ -5,6 +5,7 @@ import { agentSchema, IMPORT_KEYS, UNUSED_KEYS } from "../../src/config/agent-sc
 import { chatKeys, programKeys } from "../../src/config/channels.ts";
 import { llmSchema } from "../../src/config/llm.ts";
 import { configSchema, tenantSchema } from "../../src/config/schema.ts";
+import { sharingKeys } from "../../src/config/shared.ts";
 import { BUILT_IN_PLUGINS } from "../../src/plugins/index.ts";
 
 /** For each part of the file: its heading, and the page that explains each key, or else `*`. */
@@ -16,6 +17,7 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
       oidc: "sign-in",
       defaults: "tenants",
       templates: "tenants",
+      shared_channels: "tenants",
       network: "tenants",
       plugins: "plugins",
       cors_origins: "openai",
@@ -64,6 +66,7 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
   ],
   llm: ["A model", { "*": "agents" }],
   chat: ["Every chat channel", { "*": "chat" }],
+  shared: ["A shared channel, beside a Feishu or Zulip channel's keys", { "*": "tenants" }],
   feishu: ["A channel of `type: feishu`", { "*": "feishu" }],
   zulip: ["A channel of `type: zulip`", { "*": "zulip" }],
   webhook: ["A channel of `type: webhook`", { "*": "webhooks" }],
@@ -103,6 +106,7 @@ function defaultOf({ def }: any): unknown {
 function parts() {
   const [root, tenant] = [convert(configSchema(".")), convert(tenantSchema(".", BUILT_IN_PLUGINS))];
   Object.assign(root.properties, {
+    shared_channels: { type: "object", additionalProperties: ref("shared") },
     defaults: ref("tenant"),
     templates: { type: "object", additionalProperties: ref("tenant") },
     tenants: { type: "object", additionalProperties: ref("tenant") },
@@ -144,6 +148,7 @@ function parts() {
     agent,
     llm: convert(llmSchema),
     chat: convert(chatKeys),
+    shared: convert(sharingKeys),
     ...Object.fromEntries(channels),
   };
 }

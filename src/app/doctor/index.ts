@@ -1,9 +1,11 @@
 // Checks each thing that a deployment depends on. It migrates nothing and posts to no chat.
 
+import { sharedApp } from "../../config/channels.ts";
 import { keylessAgents } from "../../config/load.ts";
 import type { Config, TenantConfig } from "../../config/schema.ts";
 import { everyAgent } from "../../config/schema.ts";
 import { FULL_SIGHT } from "../../kernel/conversations/sight.ts";
+import { lobbyConfig } from "../../kernel/shared/lobby.ts";
 import { checkChannel, checkChannelIds, openForCheck } from "../../kernel/tenants/channel-check.ts";
 import { tenantHandle } from "../../kernel/tenants/handle.ts";
 import type { Configured, Tenant } from "../../kernel/types.ts";
@@ -57,8 +59,11 @@ export async function* diagnose(config: Config, offline: boolean): AsyncGenerato
         yield* checkServices(tenant, name, agent);
       }
       yield* checkPlugins(configured(config, tenant), db && storage);
-      for (const [name, channel] of tenant.channels) yield* checkChannel(tenant, name, channel, db);
+      for (const [name, channel] of tenant.channels)
+        if (!sharedApp(channel)) yield* checkChannel(tenant, name, channel, db);
     }
+    const lobby = lobbyConfig(config);
+    for (const [name, channel] of lobby.channels) yield* checkChannel(lobby, name, channel, db);
     for (const template of config.templates.values()) {
       // The calls are metered under a name that no tenant can have.
       const tenant = { ...template, name: `templates.${template.name}` };

@@ -30,8 +30,8 @@ export function feishuChat(
   return {
     acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
     preview: config.streaming
-      ? ({ turnId, address, mayPost, store }) =>
-          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), mayPost)
+      ? ({ turnId, address, store, ...turn }) =>
+          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), turn)
       : undefined,
     read: (refs, first) => read(feishu, names, refs, first),
     nameOf: names.find,

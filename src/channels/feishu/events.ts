@@ -145,6 +145,7 @@ async function onClick(
       text,
       addressed: true,
       gesture: "click",
+      replyTo: context.open_message_id,
     })) ?? {};
   if (!command) return undefined;
   const toast = { type: "info", content: command.reply.replaceAll("`", "") };

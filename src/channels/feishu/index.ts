@@ -40,6 +40,7 @@ export const feishu = defineChannel({
   type: "feishu",
   settings,
   form,
+  shareable: true,
   open: async (config, context) => (await import("./channel.ts")).feishuChannel(config, context),
   account: ({ app_id, domain }) => `the Feishu app ${app_id} at ${domain}`,
   warnings: ({ mode, encrypt_key }) =>

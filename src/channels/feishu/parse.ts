@@ -139,6 +139,7 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
     mentions: listed.flatMap(({ id: { open_id }, name }) =>
       open_id && open_id !== botId ? { id: open_id, name } : [],
     ),
+    replyTo: parent,
     threadRootId: (thread && (message.root_id || parent)) || undefined,
     newThread: direct || thread ? undefined : targetOf({ ...address, thread: message.message_id }),
     attachmentOnly:

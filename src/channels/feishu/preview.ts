@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { replaceMentions } from "../../sdk/chat.ts";
-import { type Preview, SendError } from "../../sdk/index.ts";
+import { type Preview, type PreviewContext, SendError } from "../../sdk/index.ts";
 import { head, isBlank } from "../../sdk/text.ts";
 import { type CardWriter, createCard, takeCard } from "./card.ts";
 import { isRefusal } from "./errors.ts";
@@ -19,7 +19,7 @@ export function cardPreview(
   feishu: Feishu,
   turnId: string,
   to: FeishuAddress,
-  mayPost: () => Promise<boolean>,
+  { mayPost, posted }: Pick<PreviewContext, "mayPost" | "posted">,
 ): Preview {
   const ending = new AbortController();
   let writer: CardWriter | undefined;
@@ -36,7 +36,8 @@ export function cardPreview(
       await writer?.resume();
       writer ??= await createCard(feishu, turnId, to);
     }
-    await writer.show();
+    const messageId = await writer.show();
+    if (!shown) await posted?.(messageId);
     if (ending.signal.aborted || !wanted) return;
     await feishu.pace("stream", APP_RATE, 0);
     const current = wanted;

@@ -28,6 +28,7 @@ export const zulip = defineChannel({
   type: "zulip",
   settings,
   form,
+  shareable: true,
   open: async (config, context) => (await import("./channel.ts")).zulipChannel(config, context),
   kindOf([sort, id]) {
     if (sort === "dm") return id.includes(",") ? "group" : "dm";

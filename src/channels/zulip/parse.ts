@@ -127,6 +127,7 @@ export function toIncoming(
 ): Incoming {
   const { id: messageId, display_recipient: recipients } = message;
   const text = textOf(message.content, bot);
+  const quoted = /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(message.content)?.[1];
   const direct = typeof recipients !== "string";
   const place = direct
     ? { userIds: recipients.map(({ id }) => id).sort((a, b) => a - b) }
@@ -162,7 +163,8 @@ export function toIncoming(
     addressed: direct || message.flags.includes("mentioned"),
     mentionsOthers: /(?<!\S)@\*/.test(text),
     // Zulip has no threads under a message. A topic starts from one by quoting it.
-    threadRootId: /^@_\*\*[^\n]*?\/near\/(\d+)\)/m.exec(message.content)?.[1],
+    threadRootId: quoted,
+    replyTo: quoted,
     attachmentOnly: refs.length > 0 && isBlank(text.replace(UPLOAD, "")),
     extra: refs.length ? { refs } : undefined,
   };

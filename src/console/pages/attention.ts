@@ -6,7 +6,7 @@ import { rows } from "../../db/database.ts";
 import { countUndelivered } from "../../kernel/delivery/deliveries.ts";
 import { listPairings } from "../../kernel/ingress/pairing.ts";
 import { budgetsOf } from "../../kernel/tenants/budget.ts";
-import { type Backlog, channelHealth, type RestingWork } from "../../kernel/tenants/health.ts";
+import { type Backlog, channelHealth, channelsInUse, type RestingWork } from "../../kernel/tenants/health.ts";
 import { sumsSince } from "../../kernel/tenants/running-sums.ts";
 import type { Tenant } from "../../kernel/types.ts";
 import { totalTokens } from "../../models/model.ts";
@@ -157,9 +157,10 @@ export async function checklistOf(tenant: Tenant, locale: Locale, added: Attenti
     tenant.db,
     sql`select from talaria.turns where tenant = ${tenant.name} and status = 'completed' and reason <> 'command' limit 1`,
   );
-  const hasChat = [...tenant.open.values()].some(({ chat }) => chat);
+  const inUse = channelsInUse(tenant);
+  const hasChat = inUse.some(([name]) => tenant.open.get(name)?.chat);
   // Someone who tried the playground first still has a chat to connect.
-  if (answered.length && (tenant.channels.size > 0 || !tenant.self_service)) return [];
+  if (answered.length && (inUse.length > 0 || !tenant.self_service)) return [];
   const step = (name: "model" | "chat" | "hello", done: boolean, path: string): Attention => ({
     kind: done ? "done" : "todo",
     text: t(locale, `step.${name}`),

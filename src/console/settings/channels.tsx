@@ -1,7 +1,7 @@
 // Lists a tenant's channels, and connects, edits, tests and removes them. It knows no type of channel by name.
 
 import { z } from "zod";
-import { definitionOf } from "../../config/channels.ts";
+import { definitionOf, sharedApp } from "../../config/channels.ts";
 import { channelFields, shortName } from "../../config/own-fields.ts";
 import type { OwnConfig } from "../../config/own-settings.ts";
 import { valueAt, withValue } from "../../config/values.ts";
@@ -62,7 +62,14 @@ export function channelPages(kernel: Kernel): Page[] {
             rows={[...names].map((name) => [
               <Headline href={`${base}/settings/channels/${name}`} title={name} />,
               titleOf(definitionFor(current, name), visit),
-              t(locale, operators.has(name) ? "operator" : "admins"),
+              t(
+                locale,
+                sharedApp(tenant.channels.get(name))
+                  ? "routes.shared"
+                  : operators.has(name)
+                    ? "operator"
+                    : "admins",
+              ),
             ])}
           />
         </Card>
@@ -168,7 +175,13 @@ export function channelPages(kernel: Kernel): Page[] {
               {t(locale, "hook")} <code>{hook}</code>
             </p>
           )}
-          {operators && <p class="quiet">{t(locale, "channel.operators")}</p>}
+          {operators && (
+            <p class="quiet">
+              {t(locale, sharedApp(operators) ? "channel.shared" : "channel.operators", {
+                name: tenant.name,
+              })}
+            </p>
+          )}
           {fields.length > 0 && (
             <SettingsForm {...{ to, version, fields, own }} channel={name} visit={here}>
               {visit.refused && !operators && !definition.forPrograms && <Despite visit={visit} to={to} />}

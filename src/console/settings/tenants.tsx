@@ -1,63 +1,26 @@
 // The pages outside any tenant: the list of those that a person may open, and what only the operator does.
 
 import { Hono } from "hono";
-import type { Child } from "hono/jsx";
 import pLimit from "p-limit";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { DEPLOYMENT } from "../../kernel/tenants/audit.ts";
-import { backlogs, restingWork } from "../../kernel/tenants/health.ts";
+import { backlogs, channelsInUse, restingWork } from "../../kernel/tenants/health.ts";
 import { createTenant, deleteTenant, listTenants, replaceTenantKey } from "../../kernel/tenants/lifecycle.ts";
 import { cleanDeep } from "../../text/clean.ts";
-import { BadFields, forbidden, notFound, Refusal } from "../../text/refusal.ts";
+import { BadFields, notFound, Refusal } from "../../text/refusal.ts";
 import { translate } from "../../text/translate.ts";
-import { type ConsoleContext, type ConsoleEnv, frameOf, goTo } from "../context.ts";
+import { type ConsoleContext, type ConsoleEnv, goTo } from "../context.ts";
 import { type FormVisit, formFor } from "../form.tsx";
-import { Plain, SignOut } from "../layout.tsx";
 import { attentionOf } from "../pages/attention.ts";
 import { Action, Badge, Card, Headline, type Html, Search, Table } from "../parts.tsx";
 import { AuditLog } from "./audit.tsx";
 import { ShownOnce } from "./keys.tsx";
+import { expectOperator, page, visitOf } from "./operator.tsx";
+import { RouteLinks, sharedRoutePages } from "./shared-routes.tsx";
 import { t, translateProblem } from "./words.ts";
 
 const LISTED = 200;
 const CHECKED_AT_ONCE = 4;
-
-function visitOf(c: ConsoleContext, path: string): FormVisit {
-  const { frame, session } = c.var;
-  return { base: frame.root, path, csrf: session.csrf, locale: frame.locale, refused: c.var.refused };
-}
-
-function page(c: ConsoleContext, title: string, actions: Child, body: Child): Response | Promise<Response> {
-  const { session } = c.var;
-  const frame = frameOf(c);
-  const tabs = (["tenants", "audit"] as const).map((name) => (
-    <a
-      href={`${frame.root}/${name}`}
-      aria-current={frame.here.startsWith("/audit") === (name === "audit") ? "page" : undefined}
-    >
-      {t(frame.locale, name)}
-    </a>
-  ));
-  return c.html(
-    <Plain frame={frame} title={title} wide account={<SignOut frame={frame} session={session} />}>
-      <header class="title">
-        <h1>{title}</h1>
-        <div class="actions">{actions}</div>
-      </header>
-      {session.operator && (
-        <nav class="tabs" aria-label={t(frame.locale, "operator")}>
-          {tabs}
-        </nav>
-      )}
-      {body}
-    </Plain>,
-    c.var.refused?.status,
-  );
-}
-
-function expectOperator({ var: { session, frame } }: ConsoleContext): void {
-  if (!session.operator) throw forbidden(t(frame.locale, "operatorOnly"));
-}
 
 export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
   const {
@@ -75,6 +38,7 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
       ({ name }) => session.roleIn(name) && name.includes(search),
     );
     const shown = found.slice(0, LISTED);
+    const { shared } = tenants.deployment();
     const running = shown.flatMap(({ name }) => tenants.get(name) ?? []);
     const [waiting, resting] = await Promise.all([backlogs(db, running), restingWork(db, running)]);
     const deployed = { problems: tenants.problems(), resting, backlogs: waiting };
@@ -101,7 +65,13 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
         ) : (
           <span class="quiet">{t(locale, "noStops")}</span>
         ),
-        tenant?.channels.size ?? 0,
+        session.operator && shared.size && tenant ? (
+          <RouteLinks {...{ kernel, root, locale }} tenant={tenant} />
+        ) : tenant ? (
+          channelsInUse(tenant).length
+        ) : (
+          0
+        ),
         waiting.find((backlog) => backlog.tenant === name)?.waiting ?? 0,
         session.operator && template && (
           <a class="name" href={`${root}/tenants/${name}`}>
@@ -143,11 +113,11 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
     const { locale, root } = c.var.frame;
     const visit = visitOf(c, `/tenants/${name}`);
     const { Form, Input } = formFor(visit, `/tenants/${name}/delete`);
-    const problem = tenants.problems().get(name);
+    const [problem, tenant] = [tenants.problems().get(name), tenants.manageable().get(name)];
     return page(
       c,
       name,
-      tenants.manageable().has(name) && (
+      tenant && (
         <a class="button" href={`${root}/t/${name}`}>
           {t(locale, "open")}
         </a>
@@ -157,6 +127,12 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
           <p class="outcome bad text">{t(locale, "notInForce", { problem: translate(locale, problem) })}</p>
         )}
         {key && <ShownOnce locale={locale} title={t(locale, "tenant.key", { name })} secret={key} />}
+        {tenant && tenants.deployment().shared.size > 0 && (
+          <Card title={t(locale, "routes")}>
+            <p class="quiet">{t(locale, "routes.next", { name })}</p>
+            <RouteLinks {...{ kernel, root, locale, tenant }} />
+          </Card>
+        )}
         <Card title={t(locale, "tenant.newKey")}>
           <p class="quiet">{t(locale, "tenant.newKey.lead")}</p>
           <Action
@@ -180,13 +156,18 @@ export function tenantListRoutes(kernel: Kernel): Hono<ConsoleEnv> {
   }
 
   return new Hono<ConsoleEnv>()
+    .route("/", sharedRoutePages(kernel))
     .on("GET", ["/", "/tenants"], (c) => {
       const { session, frame } = c.var;
       const names = [...tenants.manageable().keys()].filter((name) => session.roleIn(name));
       const [first] = names;
       if (first && c.req.query("next") === "playground" && session.roleIn(first) === "admin")
         return goTo(c, `/t/${first}/playground`);
-      const manages = session.operator && (tenants.templates().size > 0 || frame.here.startsWith("/tenants"));
+      const manages =
+        session.operator &&
+        (tenants.templates().size > 0 ||
+          tenants.deployment().shared.size > 0 ||
+          frame.here.startsWith("/tenants"));
       return names.length === 1 && !manages ? goTo(c, `/t/${first}`) : list(c);
     })
     .post("/tenants", async (c) => {

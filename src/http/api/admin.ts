@@ -3,8 +3,10 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { SetupError } from "../../config/error.ts";
 import { trimmedString } from "../../config/fields.ts";
+import { routeSchema } from "../../config/shared.ts";
 import { countAttempt } from "../../kernel/ingress/limits.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
+import { currentRoutes, replaceRoutes } from "../../kernel/shared/edit-routes.ts";
 import { createTenant, deleteTenant, listTenants, replaceTenantKey } from "../../kernel/tenants/lifecycle.ts";
 import type { Applied } from "../../kernel/tenants/registry.ts";
 import { parseJson } from "../../text/json.ts";
@@ -14,6 +16,11 @@ import { ADMIN_TOKEN, adminTokenNeeded, clientOf, hasAdminToken } from "../auth.
 import { readBody } from "../body.ts";
 
 export const newTenant = z.strictObject({ name: trimmedString, template: trimmedString });
+
+export const sharedRoutes = z.strictObject({
+  version: z.int().min(0),
+  routes: z.array(routeSchema).max(20_000),
+});
 
 export function adminRoutes(kernel: Kernel, reload: () => Promise<Applied>): Hono {
   return new Hono()
@@ -40,6 +47,13 @@ export function adminRoutes(kernel: Kernel, reload: () => Promise<Applied>): Hon
     .delete("/tenants/:name", async (c) => {
       await deleteTenant(kernel, c.req.param("name"), ADMIN_TOKEN);
       return c.json({ deleted: true });
+    })
+    .get("/shared-channels/:name/routes", async (c) =>
+      c.json((await currentRoutes(kernel, c.req.param("name"))).stored),
+    )
+    .put("/shared-channels/:name/routes", async (c) => {
+      const next = expectShape(sharedRoutes, parseJson(await readBody(c)));
+      return c.json(await replaceRoutes(kernel, c.req.param("name"), ADMIN_TOKEN, next));
     })
     .post("/reload", async (c) => {
       const result = await reload().catch((error: unknown) => {

@@ -5,7 +5,7 @@ import type { Applied } from "../../kernel/tenants/registry.ts";
 import type { Route } from "../../kernel/types.ts";
 import { completion, completionRequest, model, modelList } from "../openai/schemas.ts";
 import { infoResponse, queryRequest, queryResponse } from "../runtime/schemas.ts";
-import { newTenant } from "./admin.ts";
+import { newTenant, sharedRoutes } from "./admin.ts";
 import { listOf } from "./fields.ts";
 
 const error = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).meta({ id: "Error" });
@@ -124,6 +124,20 @@ const admin: RouteConfig[] = [
     summary: "Delete a tenant and erase its data",
     request: { params: byName },
     responses: { 200: jsonOf(z.object({ deleted: z.literal(true) }), "Done") },
+  },
+  {
+    method: "get",
+    path: "/admin/v1/shared-channels/{name}/routes",
+    summary: "Read a shared channel's routes, other than the file's",
+    request: { params: byName },
+    responses: { 200: jsonOf(sharedRoutes, "Done") },
+  },
+  {
+    method: "put",
+    path: "/admin/v1/shared-channels/{name}/routes",
+    summary: "Replace them. version is the one that was read",
+    request: { params: byName, body: jsonOf(sharedRoutes, "The request") },
+    responses: { 200: jsonOf(sharedRoutes, "Done") },
   },
   {
     method: "post",

@@ -9,6 +9,7 @@ import type { Erasure, ErasureResult } from "../../sdk/plugin.ts";
 import { sourceOf } from "../../sdk/turn.ts";
 import { erasePartners } from "../ingress/follow-ups.ts";
 import { erasePairings } from "../ingress/pairing.ts";
+import { erasePick } from "../shared/owners.ts";
 import { recordAudit } from "../tenants/audit.ts";
 import { erasedPerson } from "../tenants/budget.ts";
 import { keepInTotals } from "../tenants/health.ts";
@@ -135,6 +136,7 @@ async function lockForErasure(tx: Tenant, where: SQL): Promise<Conversation[]> {
 
 export async function eraseFromPlugins(tx: Tenant, erasure: Erasure): Promise<ErasureResult[]> {
   await erasePartners(tx, erasure);
+  await erasePick(tx, erasure);
   const results = [await erasePairings(tx, erasure), await eraseWaits(tx, erasure)];
   for (const { hooks } of tx.plugins) results.push((await hooks?.onErase?.(tx, erasure)) ?? {});
   return results;

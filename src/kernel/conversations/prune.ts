@@ -1,6 +1,6 @@
 // Removes the rows of conversations that no request needs any more.
 
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { uuidArray } from "../../db/arrays.ts";
 import { type Db, rows, timestamp } from "../../db/database.ts";
 import { removeSelected } from "../../db/pages.ts";
@@ -37,4 +37,13 @@ export async function pruneSteps(db: Db, before: Date, signal: AbortSignal): Pro
         where c.id = any (${uuidArray(renewed.splice(0, PAGE).map(({ id }) => id))})`,
       signal,
     );
+}
+
+/** Removes the conversations of a tenant that only ever posts, once their last post was sent and is older than `before`. */
+export async function pruneNotices(db: Db, tenant: string, before: SQL): Promise<void> {
+  await rows(
+    db,
+    sql`delete from talaria.conversations c where tenant = ${tenant} and not exists (
+      select from talaria.outbox where conversation_id = c.id and (status = 'pending' or created_at > ${before}))`,
+  );
 }

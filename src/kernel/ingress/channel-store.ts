@@ -1,10 +1,13 @@
 // What a channel remembers between events, such as a live card's id or the time of its next free call.
 
 import { type SQL, sql } from "drizzle-orm";
+import { sharedApp } from "../../config/channels.ts";
+import { SHARED } from "../../config/shared.ts";
 import { type Db, json, quickRows, rows, secondsFromNow } from "../../db/database.ts";
 import type { ChannelStore, SentMessage } from "../../sdk/channel.ts";
 import type { Json } from "../../text/json.ts";
 import { type TurnKey, writeIfAllowed } from "../conversations/journal.ts";
+import type { Tenant } from "../types.ts";
 
 type Row = { entry: { value: Json } };
 
@@ -28,9 +31,15 @@ function upsert(
     on conflict (tenant, channel, key) do update set entry = ${kept}, expires_at = excluded.expires_at returning entry`;
 }
 
+/** Names the tenant under which a channel keeps its values. Those of a shared app are the same for all its tenants. */
+export function storeOwner({ name, channels }: Tenant, channel: string): string {
+  return sharedApp(channels.get(channel)) ? SHARED : name;
+}
+
 /** The store as a turn's preview has it. A write throws once the turn has lost its lease or been stopped. */
-export function storeOfTurn(db: Db, turn: TurnKey): ChannelStore {
-  const { tenant, channel } = turn.conversation;
+export function storeOfTurn(owner: Tenant, turn: TurnKey): ChannelStore {
+  const [{ db }, { channel }] = [owner, turn.conversation];
+  const tenant = storeOwner(owner, channel);
   const from = sql`from allowed`;
   return {
     ...channelStore(db, tenant, channel),

@@ -1,12 +1,15 @@
 // Each long-lived connection has one owner across all gateways, under a lease with an epoch.
 
 import { type SQL, sql } from "drizzle-orm";
+import { SHARED } from "../../config/shared.ts";
 import { rows, secondsFromNow } from "../../db/database.ts";
 import type { Channel } from "../../sdk/channel.ts";
 import type { ConnectionLease } from "../../sdk/receiving.ts";
 import { clean, messageOf } from "../../text/clean.ts";
 import type { Kernel } from "../kernel.ts";
+import { sharedIntake, whileLacking } from "../shared/intake.ts";
 import { pause, whileRenewing } from "../tasks.ts";
+import type { Tenant } from "../types.ts";
 import { intakeOf } from "./receive.ts";
 
 const LONGEST_WAIT_MS = 30_000;
@@ -22,8 +25,8 @@ export function holdConnections(kernel: Kernel, signal: AbortSignal): void {
   const { services, tenants } = kernel;
   const owned = new Map<Channel, AbortController>();
   const sync = (): void => {
-    const targets = tenants
-      .all()
+    const targets = [...tenants.all(), tenants.get(SHARED) ?? []]
+      .flat()
       .flatMap((tenant) =>
         [...tenant.open].map(([name, channel]) => ({ tenant: tenant.name, name, channel })),
       );
@@ -115,15 +118,19 @@ function leaseFor(kernel: Kernel, target: Target, ours: SQL, lost: AbortControll
       );
     },
     async commit(work) {
-      const held = await kernel.tenants.get(target.tenant)?.transaction(async (tx) => {
+      const channel = target.name;
+      const take = async (tx: Tenant): Promise<boolean> => {
         const locked = await rows(
           tx.db,
           sql`select from talaria.channel_state where ${ours} for no key update`,
         );
-        if (locked.length) await work(intakeOf({ tenant: tx, channel: target.name }));
+        if (locked.length)
+          await work(
+            tx.name === SHARED ? sharedIntake({ kernel, tx, channel }) : intakeOf({ tenant: tx, channel }),
+          );
         return locked.length > 0;
-      });
-      if (held) return;
+      };
+      if (await whileLacking(async () => kernel.tenants.get(target.tenant)?.transaction(take))) return;
       lost.abort();
       throw new Error("This process no longer owns the channel.");
     },

@@ -8,7 +8,7 @@ import { openConversation } from "../conversations/inbox.ts";
 import { listConversations } from "../conversations/transcripts.ts";
 import type { SendTarget } from "../delivery/outbox.ts";
 import type { Tenant } from "../types.ts";
-import { channelStore } from "./channel-store.ts";
+import { channelStore, storeOwner } from "./channel-store.ts";
 import type { Chat, IngressContext } from "./context.ts";
 import { carry, chatAt } from "./context.ts";
 
@@ -20,7 +20,7 @@ export async function findDestination(tenant: Tenant, destination: Destination):
   const target = await knownTarget(
     there,
     await chat.locate(destination, {
-      store: channelStore(tenant.db, tenant.name, there.channel),
+      store: channelStore(tenant.db, storeOwner(tenant, there.channel), there.channel),
       carry: (from, to) => carry(there, from, to),
     }),
   );

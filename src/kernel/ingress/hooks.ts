@@ -1,5 +1,8 @@
+import { SHARED } from "../../config/shared.ts";
 import type { HookIntake, Incoming } from "../../sdk/receiving.ts";
+import type { Kernel } from "../kernel.ts";
 import type { Services } from "../services.ts";
+import { sharedHookIntake } from "../shared/intake.ts";
 import type { Tenant } from "../types.ts";
 import { awaitAnswer } from "./answers.ts";
 import { checkRate } from "./limits.ts";
@@ -9,13 +12,19 @@ import { intakeOf } from "./receive.ts";
 const arriving = new WeakMap<Services, Map<string, Promise<unknown>>>();
 
 /** What a channel may do while it answers one request. `signal` aborts when the caller has gone. */
-export function hookIntake(tenant: Tenant, channel: string, signal: () => AbortSignal): HookIntake {
-  const intake = intakeOf({ tenant, channel });
+export function hookIntake(
+  kernel: Kernel,
+  tenant: Tenant,
+  channel: string,
+  signal: () => AbortSignal,
+): HookIntake {
+  const isShared = tenant.name === SHARED;
+  const intake = isShared ? sharedHookIntake(kernel, tenant, channel) : intakeOf({ tenant, channel });
   return {
     ...intake,
     accept: (incoming) =>
       inArrivalOrder(tenant.services, `${tenant.name}/${channel}`, incoming, async () => {
-        await checkRate(tenant);
+        if (!isShared) await checkRate(tenant);
         return intake.accept(incoming);
       }),
     answer: (id, waitMs) => awaitAnswer(tenant, { channel, id }, waitMs, signal()),

@@ -54,6 +54,8 @@ export async function readmit(
   const config = tenant.channels.get(conversation.channel);
   const last = messages.at(-1);
   const person = last && actorOf(last).person;
+  const confinement = tenant.open.get(conversation.channel)?.confinement;
+  if (confinement && !(await confinement.reaches(last?.detail.address ?? {}))) return undefined;
   if (!config || !person || !isChat(conversation)) return messages;
   const asker = await admitted(tenant, conversation.channel, person, last.detail);
   if (!asker) return undefined;

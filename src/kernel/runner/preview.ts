@@ -18,7 +18,7 @@ function previewContext(turn: Turn, key: TurnKey): PreviewContext {
     turnId: turn.id,
     address: lastMessage(turn).detail.address ?? {},
     mayPost: async () => !(await hasUnsent(db, turn.conversation.id)),
-    store: storeOfTurn(db, key),
+    store: storeOfTurn(turn.tenant, key),
   };
 }
 

@@ -1,7 +1,7 @@
 // The checks that `doctor` and the console give every channel. What is particular to a platform comes from the channel itself.
 
 import { drizzle } from "drizzle-orm/postgres-js";
-import { type ChannelConfig, definitionOf } from "../../config/channels.ts";
+import { type ChannelConfig, definitionOf, sharedApp } from "../../config/channels.ts";
 import type { Deployment, TenantConfig } from "../../config/schema.ts";
 import type { Db } from "../../db/database.ts";
 import type { AddressGuard, Channel, Finding } from "../../sdk/channel.ts";
@@ -93,7 +93,7 @@ export async function testChannel(
   name: string,
 ): Promise<Finding[]> {
   const config = tenant.channels.get(name);
-  if (!config) return [];
+  if (!config || sharedApp(config)) return [];
   const ids = [...checkChannelIds(tenant)].filter(
     ({ subject }) => subject === `channel ${tenant.name}/${name}`,
   );
@@ -112,13 +112,16 @@ export async function openForCheck(
 ): Promise<Channel> {
   // The database may be out of reach, so a check's calls are not paced through it.
   const store = { ...channelStore(db ?? drizzle.mock(), tenant.name, name), reserve: async () => 0 };
-  return definitionOf(config).open(config, {
-    log,
-    store,
-    guard,
-    locale: tenant.locale,
-    now: () => new Date(),
-  });
+  return definitionOf(config).open(
+    { ...sharedApp(config), ...config },
+    {
+      log,
+      store,
+      guard,
+      locale: tenant.locale,
+      now: () => new Date(),
+    },
+  );
 }
 
 /** A channel that throws or hangs fails its own check, and keeps what it found before that. */

@@ -2,12 +2,14 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import { PgTransaction } from "drizzle-orm/pg-core";
+import { type ChannelConfig, sharedApp } from "../../config/channels.ts";
 import type { TenantConfig } from "../../config/schema.ts";
+import { SHARED } from "../../config/shared.ts";
 import { type Db, plannedRows, rows } from "../../db/database.ts";
 import type { Channel } from "../../sdk/channel.ts";
 import { canRun } from "../chat.ts";
 import { RUNNABLE, tenantTable, waitingWork } from "../conversations/backlog.ts";
-import type { Tenant } from "../types.ts";
+import type { Configured, OpenChannel, Tenant } from "../types.ts";
 
 export interface ChannelHealth {
   tenant: string;
@@ -28,9 +30,17 @@ export interface Backlog {
   oldestSeconds: number;
 }
 
+/** Leaves out the shared channels that have no route to the tenant. */
+export function channelsInUse({
+  channels,
+  open,
+}: Pick<Configured, "channels" | "open">): [string, ChannelConfig][] {
+  return [...channels].filter(([name]) => open?.get(name)?.confinement?.isRouted() ?? true);
+}
+
 export async function channelHealth(
   db: Db,
-  tenants: readonly (TenantConfig & { open?: ReadonlyMap<string, Channel> })[],
+  tenants: readonly (TenantConfig & { open?: ReadonlyMap<string, OpenChannel> })[],
 ): Promise<ChannelHealth[]> {
   const stored = await rows<{
     key: string;
@@ -43,15 +53,18 @@ export async function channelHealth(
     db,
     sql`select tenant || '/' || channel as key, problem, send_problem, lease_until > now() as owned,
         connected_at is not null as connected, last_message_at
-      from talaria.channel_state where tenant = any (${sql.param(tenants.map(({ name }) => name))}::text[])`,
+      from talaria.channel_state where tenant = any (${sql.param([SHARED, ...tenants.map(({ name }) => name)])}::text[])`,
   );
   const states = new Map(stored.map((state) => [state.key, state]));
   return tenants.flatMap((tenant) =>
-    [...tenant.channels].map(([channel, config]) => {
+    channelsInUse(tenant).map(([channel, config]) => {
       const state = states.get(`${tenant.name}/${channel}`);
-      const listens = !!tenant.open?.get(channel)?.listen;
-      const mode = "mode" in config ? String(config.mode) : listens ? "connection" : "webhook";
-      const connection = state?.owned ? state.problem : "No gateway holds the connection.";
+      const { listen, confinement } = tenant.open?.get(channel) ?? {};
+      const listens = confinement?.listens ?? !!listen;
+      const app = sharedApp(config) ?? config;
+      const mode = "mode" in app ? String(app.mode) : listens ? "connection" : "webhook";
+      const held = confinement ? states.get(`${SHARED}/${channel}`) : state;
+      const connection = held?.owned ? held.problem : "No gateway holds the connection.";
       const sending = state?.send_problem ? `The last send failed: ${state.send_problem}` : null;
       const lastMessageAt = state?.last_message_at ? new Date(state.last_message_at) : null;
       return {
@@ -60,7 +73,7 @@ export async function channelHealth(
         type: config.type,
         mode,
         problem: (listens ? connection : null) ?? sending,
-        connected: listens && !connection && !!state?.connected,
+        connected: listens && !connection && !!held?.connected,
         lastMessageAt,
       };
     }),
@@ -179,7 +192,7 @@ export async function restingWork(db: Db, tenants: readonly TenantConfig[]): Pro
     waitingWork(db),
     rows<Omit<RestingWork, "messages">>(
       db,
-      sql`select tenant, channel, count(*) as sends from talaria.outbox where status = 'pending' group by 1, 2`,
+      sql`select tenant, channel, count(*) as sends from talaria.outbox where status = 'pending' and tenant <> ${SHARED} group by 1, 2`,
     ),
   ]);
   const byName = new Map(tenants.map((tenant) => [tenant.name, tenant]));

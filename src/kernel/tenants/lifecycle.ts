@@ -11,6 +11,7 @@ import { messageOf } from "../../text/clean.ts";
 import { BadFields, conflict, notFound } from "../../text/refusal.ts";
 import { newToken, sha256 } from "../../text/secrets.ts";
 import type { Kernel } from "../kernel.ts";
+import { dropRoutesOf } from "../shared/edit-routes.ts";
 import type { JobContext } from "../types.ts";
 import { DEPLOYMENT, recordAudit } from "./audit.ts";
 import { expectFree, ownersOf } from "./claims.ts";
@@ -136,6 +137,7 @@ export async function deleteTenant(kernel: Kernel, name: string, actor: string):
       .insert(storedTenants)
       .values({ tenant: name, ...set })
       .onConflictDoUpdate({ target: storedTenants.tenant, set });
+    await dropRoutesOf(db, name);
     await recordAudit({ db, name: DEPLOYMENT }, actor, "tenant.delete", name);
   });
   await announce(kernel);

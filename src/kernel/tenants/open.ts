@@ -2,16 +2,18 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { renderPrompt } from "../../agent/template.ts";
-import { definitionOf } from "../../config/channels.ts";
+import { definitionOf, sharedApp } from "../../config/channels.ts";
 import { SetupError } from "../../config/error.ts";
 import { type Deployment, everyAgent, type TenantConfig } from "../../config/schema.ts";
-import type { AddressGuard, Channel, ChannelDefinition } from "../../sdk/channel.ts";
+import type { AddressGuard, ChannelDefinition } from "../../sdk/channel.ts";
 import type { Cleanup } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { FULL_SIGHT } from "../conversations/sight.ts";
 import { channelStore } from "../ingress/channel-store.ts";
 import type { Services } from "../services.ts";
-import type { Plugin, Tenant } from "../types.ts";
+import { type Confining, confine } from "../shared/confine.ts";
+import { fairStore } from "../shared/fair-store.ts";
+import type { OpenChannel, Plugin, Tenant } from "../types.ts";
 import { tenantHandle } from "./handle.ts";
 
 export interface OpenedTenant {
@@ -25,6 +27,7 @@ export interface OpenContext
   /** The tenant as it runs now. Its channels are kept where their settings are the same. */
   before: Tenant | undefined;
   newest(): Tenant | undefined;
+  sharing: Pick<Confining, "routing" | "sync"> & { lobby(): Tenant | undefined };
 }
 
 const definitions = new WeakMap<readonly Plugin[], ChannelDefinition[]>();
@@ -37,7 +40,7 @@ export function channelDefinitions(plugins: readonly Plugin[]): readonly Channel
 
 export async function openTenant(
   config: TenantConfig,
-  { before, newest, ...shared }: OpenContext,
+  { before, newest, sharing, ...shared }: OpenContext,
 ): Promise<OpenedTenant> {
   const { services, db, plugins, deployment } = shared;
   const tenant: Tenant = tenantHandle({
@@ -46,7 +49,12 @@ export async function openTenant(
     now: services.now,
     sight: FULL_SIGHT,
     log: services.log.child({ tenant: config.name }),
-    open: await openChannels({ ...services, db }, config, deployment, before?.db === db ? before : undefined),
+    open: await openChannels(
+      { ...services, db, ...sharing },
+      config,
+      deployment,
+      before?.db === db ? before : undefined,
+    ),
     afterCommit: (action) => action(),
     latest: () => newest() ?? tenant,
   });
@@ -91,13 +99,13 @@ export async function guardFor(
 
 /** A channel whose settings have not changed stays open, with its connection. */
 async function openChannels(
-  { db, log, now }: Services,
+  { db, log, now, routing, sync, lobby }: Services & OpenContext["sharing"],
   config: TenantConfig,
   deployment: Deployment,
   before: Tenant | undefined,
-): Promise<Map<string, Channel>> {
+): Promise<Map<string, OpenChannel>> {
   const { name: tenant, locale } = config;
-  const open = new Map<string, Channel>();
+  const open = new Map<string, OpenChannel>();
   for (const [channel, settings] of config.channels) {
     const same =
       before?.locale === locale &&
@@ -106,17 +114,28 @@ async function openChannels(
         allowedFor(before, before.deployment, channel),
         allowedFor(config, deployment, channel),
       );
+    const app = sharedApp(settings);
     const context = {
       log: log.child({ tenant, channel }),
-      store: channelStore(db, tenant, channel),
+      store: (app ? fairStore : channelStore)(db, tenant, channel),
       guard: await guardFor(config, deployment, channel),
       locale,
       now,
     };
-    open.set(
-      channel,
-      (same && before.open.get(channel)) || (await definitionOf(settings).open(settings, context)),
-    );
+    const opening = async (): Promise<OpenChannel> => {
+      const opened = await definitionOf(settings).open({ ...app, ...settings }, context);
+      if (!app) return opened;
+      return confine(opened, {
+        tenant,
+        name: channel,
+        db,
+        routing,
+        sync,
+        now,
+        app: () => lobby()?.open.get(channel),
+      });
+    };
+    open.set(channel, (same && before.open.get(channel)) || (await opening()));
   }
   return open;
 }

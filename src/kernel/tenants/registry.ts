@@ -5,10 +5,13 @@ import { setImmediate as yieldTurn } from "node:timers/promises";
 import pLimit from "p-limit";
 import { type OwnConfig, readOwn } from "../../config/own-settings.ts";
 import type { ApiKey, Config, Deployment, Rejection, TenantConfig } from "../../config/schema.ts";
+import { SHARED } from "../../config/shared.ts";
 import { type Db, isDatabaseError } from "../../db/database.ts";
 import { messageOf } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";
 import type { Services } from "../services.ts";
+import { lobbyConfig } from "../shared/lobby.ts";
+import { createRouting, type Routing } from "../shared/routing.ts";
 import type { Plugin, Tenant } from "../types.ts";
 import { ownersOf, takeClaims, withdrawClashing } from "./claims.ts";
 import {
@@ -27,13 +30,14 @@ import { overallRevision, readStored, revisions, type StoredTenant } from "./sto
 const SHORTEST_HIDDEN = 16;
 
 export interface Tenants {
-  /** A halted tenant is neither here nor in `all`, so no turn, job or channel works for it. */
+  /** A halted tenant is neither here nor in `all`, so no turn, job or channel works for it. `SHARED` names the lobby. */
   get(name: string): Tenant | undefined;
   /** The same array until settings change. */
   all(): readonly Tenant[];
   /** The tenants that can be signed in to, halted ones included. It is the same map until settings change. */
   manageable(): ReadonlyMap<string, Tenant>;
   deployment(): Deployment;
+  routing: Routing;
   templates(): ReadonlyMap<string, TenantConfig>;
   originOf(name: string): SettingsOrigin | undefined;
   /** Why what is stored for a tenant is not in force, by its name. */
@@ -71,7 +75,14 @@ export function createTenants(
   let all: Tenant[] = [];
   let seen = { overall: "", revisions: new Map<string, string>() };
   let manageable = new Map<string, Tenant>();
+  let lobby: Tenant | undefined;
+  const routing = createRouting(services.db, () => lobby);
+  const oneAtATime = pLimit(1);
+  // A route never gets ahead of its tenant, which was stored before it.
+  const sync = (): Promise<void> => oneAtATime(() => routing.sync(syncTenants));
+  const sharing = { routing, sync, lobby: () => lobby };
   const get: Tenants["get"] = (name) => {
+    if (name === SHARED) return lobby;
     const tenant = manageable.get(name);
     return tenant?.halted ? undefined : tenant;
   };
@@ -85,12 +96,29 @@ export function createTenants(
   ): Promise<OpenedTenant> => {
     const db = draftDb ?? fence.dbFor(origin);
     return openTenant(config, {
-      ...{ services, db, plugins, deployment: next, before: get(config.name) },
+      ...{ services, sharing, db, plugins, deployment: next, before: get(config.name) },
       // A later tenant of the same name has another database handle.
       newest: () => (draftDb || get(config.name)?.db !== db ? undefined : get(config.name)),
       withDraft: async (written, work) =>
         tryOut(origin, readOwn(origin.base, definitions, written, currentOwn(origin, next)), work, db),
     });
+  };
+
+  const openLobby = async (next: Deployment): Promise<Tenant | undefined> => {
+    if (next.shared.size === 0) return undefined;
+    const opened = await openTenant(lobbyConfig(next), {
+      ...{
+        services,
+        sharing,
+        db: services.db,
+        plugins: [],
+        deployment: next,
+        before: lobby,
+        newest: () => lobby,
+      },
+      withDraft: () => Promise.reject(new Error("The lobby has no settings of its own.")),
+    });
+    return opened.tenant;
   };
 
   const tryOut = async <T>(
@@ -138,7 +166,11 @@ export function createTenants(
     rejected: Rejection[],
   ): Promise<Map<string, Running>> => {
     // A key or account in the file wins over the same one in stored settings.
-    const owners = ownersOf([...staying, ...origins.flatMap(({ base }) => (base.template ? [] : base))]);
+    const owners = ownersOf([
+      lobbyConfig(next),
+      ...staying,
+      ...origins.flatMap(({ base }) => (base.template ? [] : base)),
+    ]);
     const candidates = new Map<string, Running>();
     for (const origin of origins) {
       const { name, self_service } = origin.base;
@@ -206,6 +238,7 @@ export function createTenants(
       const origin = follows && originOf(row, known);
       if (origin) origins.push(origin);
     }
+    const nextLobby = await openLobby(next);
     const candidates = await openAll(origins, [], next, rejected);
     const named = new Set([...origins.map(({ base }) => base.name), ...rejected.map(({ tenant }) => tenant)]);
     const missing = [...manageable.values()].filter(({ name }) => !named.has(name));
@@ -218,7 +251,8 @@ export function createTenants(
       });
     for (const [tenant, message] of problems) rejected.push({ tenant, message });
     await closeAll(withdrawClashing(candidates, rejected, (name) => manageable.get(name)));
-    [deployment, templates] = [next, known];
+    await routing.apply(next.shared);
+    [deployment, templates, lobby] = [next, known, nextLobby];
     seen = { overall: "", revisions: new Map([...stored].map(([name, row]) => [name, row.revision])) };
     for (const warning of warnings) services.log.warn(warning);
     await swap(
@@ -229,7 +263,7 @@ export function createTenants(
     return { applied: [...candidates.keys()].filter((name) => !failed.has(name)), rejected };
   };
 
-  const sync = async (): Promise<void> => {
+  const syncTenants = async (): Promise<void> => {
     const began = performance.now();
     const overall = await overallRevision(services.db);
     if (overall === seen.overall) return fence.confirm(began);
@@ -257,9 +291,9 @@ export function createTenants(
     seen = { overall, revisions: now };
   };
 
-  const oneAtATime = pLimit(1);
   return {
     get,
+    routing,
     tryOut,
     all: () => all,
     manageable: () => manageable,
@@ -268,7 +302,7 @@ export function createTenants(
     originOf: (name) => inForce.get(name)?.origin,
     problems: () => problems,
     apply: (config) => oneAtATime(() => apply(config)),
-    sync: () => oneAtATime(sync),
+    sync,
     onChange: (listener) => void listeners.push(listener),
     close: () => oneAtATime(() => closeAll(inForce.values())),
   };

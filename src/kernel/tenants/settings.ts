@@ -11,12 +11,12 @@ import {
   readOwn,
   withoutWithdrawn,
 } from "../../config/own-settings.ts";
-import type { TenantConfig } from "../../config/schema.ts";
 import { claimsOf } from "../../config/tenant.ts";
 import { isDatabaseError } from "../../db/database.ts";
 import { cut, messageOf } from "../../text/clean.ts";
 import { BadInput, conflict, forbidden, notFound, type Refusal } from "../../text/refusal.ts";
 import type { Kernel } from "../kernel.ts";
+import { lobbyConfig } from "../shared/lobby.ts";
 import type { Tenant } from "../types.ts";
 import { recordAudit } from "./audit.ts";
 import { expectFree, ownersOf, takeClaims } from "./claims.ts";
@@ -75,6 +75,7 @@ export async function saveSettings(
     expectNoProblems(Object.keys(next.secrets).map((path) => [["channels", path], problem]));
   }
   const config = await checkWhole(kernel, current.origin, next);
+  await expectRouted(config, changedPaths(current.own, next));
   const claims = claimsOf(config).map(({ digest }) => digest);
   const version = current.version + 1;
   const changed = changedPaths(current.own, next);
@@ -118,6 +119,23 @@ export async function saveSettings(
   return { ...current, version, own: next };
 }
 
+/** A post to a chat that is not routed to the tenant would be refused, so a setting that newly names one is too. */
+async function expectRouted({ alerts, channels, open }: Tenant, changed: string[]): Promise<void> {
+  const named = [
+    ["alerts", alerts] as const,
+    ...[...channels].map(([name, { deliver_to }]) => [`channels.${name}.deliver_to`, deliver_to] as const),
+  ];
+  for (const [key, to] of named) {
+    const isNew = changed.some((path) => `${path}.`.startsWith(`${key}.`) || key.startsWith(`${path}.`));
+    if (
+      to &&
+      isNew &&
+      (await open.get(to.channel)?.confinement?.routes(to.chat ?? `stream:${to.stream}`)) === false
+    )
+      expectNoProblems([[[key], "is not a chat that the operator has routed to this tenant"]]);
+  }
+}
+
 /** Names the API keys that came, as `+name`, and those that went, as `-name`. */
 function changedKeys(before: OwnConfig, after: OwnConfig): string[] {
   const onlyIn = (own: OwnConfig, other: OwnConfig, sign: string): string[] =>
@@ -134,13 +152,9 @@ export function announce({ services, tenants }: Kernel): Promise<void> {
 }
 
 /** Opens the tenant with these settings, as each process will, so that what would fail there fails now. */
-async function checkWhole(
-  { tenants }: Kernel,
-  origin: SettingsOrigin,
-  own: OwnConfig,
-): Promise<TenantConfig> {
-  const check = async (draft: Tenant): Promise<TenantConfig> => {
-    takeClaims(draft, ownersOf([...tenants.manageable().values()]));
+async function checkWhole({ tenants }: Kernel, origin: SettingsOrigin, own: OwnConfig): Promise<Tenant> {
+  const check = async (draft: Tenant): Promise<Tenant> => {
+    takeClaims(draft, ownersOf([lobbyConfig(tenants.deployment()), ...tenants.manageable().values()]));
     return draft;
   };
   return tenants.tryOut(origin, own, check).catch((error: unknown) => {

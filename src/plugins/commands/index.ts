@@ -19,8 +19,13 @@ const help: Command = {
   name: "help",
   help: t.inEveryLocale("help.help"),
   immediate: true,
-  run({ tenant }) {
-    return tenant.server.commands
+  run({ tenant, conversation }) {
+    // A shared channel answers this command before any tenant sees it.
+    const team = tenant.channels.get(conversation.channel)?.shared && {
+      name: "team",
+      help: t.inEveryLocale("help.team"),
+    };
+    return [...tenant.server.commands, ...(team ? [team] : [])]
       .map(({ name, help }) => `- \`/${name}\` ${inLocale(help, tenant.locale)}`)
       .join("\n");
   },

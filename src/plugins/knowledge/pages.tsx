@@ -13,7 +13,7 @@ import {
 import { MIB, sha256, translate } from "../../sdk/text.ts";
 import { Action, Card, chatDetail, formFor, type Html, idIn, paged, Table, When } from "../../sdk/ui.ts";
 import { knowledgeKey } from "./key.ts";
-import { EVERYONE } from "./reader-ids.ts";
+import { EVERYONE, parseReaders } from "./reader-ids.ts";
 import { pathOf, READER_KINDS, readerNames, readersPath } from "./readers-page.tsx";
 import { searchAs } from "./routes.ts";
 import { placeOf } from "./search.ts";
@@ -25,7 +25,6 @@ import {
   listDocuments,
   listSources,
   missingIn,
-  parseReaders,
   type SourceSummary,
   STATUSES,
   upload,
@@ -269,7 +268,7 @@ export const knowledgePages: Page[] = [
     role: "editor",
     async post({ tenant, caller, locale, form, files }) {
       const owner = ownerNamed(tenant, form.agent);
-      const readers = form.readers?.trim() ? parseReaders(tenant, [form.readers], locale) : undefined;
+      const readers = form.readers?.trim() ? await parseReaders(tenant, [form.readers], locale) : undefined;
       if (files.length === 0) throw new BadFields({ file: t(locale, "upload.noFile") });
       const empty = files.find(({ bytes }) => bytes.length === 0);
       if (empty) throw new BadFields({ file: t(locale, "upload.empty", { name: empty.name }) });

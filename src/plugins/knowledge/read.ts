@@ -17,7 +17,8 @@ import { prompt } from "./prompts.ts";
 import { CONFIRMABLE, type Confirmable, readersPresent, withdrawn } from "./readers.ts";
 import { readFile } from "./revisions.ts";
 import { type DocumentRequest, settledAccess } from "./search.ts";
-import { linkKindOn, sourcesOf } from "./sources.ts";
+import { configured, linkKindOn, sourcesOf } from "./sources.ts";
+import { DOCUMENTS } from "./store.ts";
 
 export const PAGE_CHARS = 16_000;
 
@@ -109,7 +110,7 @@ async function openLink(
   const ofSources = knowledgeKey.of(owner).flatMap(({ channel }) => channel ?? []);
   for (const channel of new Set([conversation?.channel ?? "", ...ofSources])) {
     const kind = linkKindOn(tenant, channel);
-    if (!kind) continue;
+    if (!kind || (tenant.channels.get(channel)?.shared && !ofSources.includes(channel))) continue;
     const entry = { [kind.type]: channel, readers: [] };
     const call = { entry, siblings: [entry], agent: owner, signal };
     const findAllowed = async (): Promise<ListedDocument | undefined> => {
@@ -123,11 +124,13 @@ async function openLink(
     });
     if (!document) continue;
     const { key, name, url = link } = document;
-    const [stored] = await rows<{ id: string }>(
+    const [stored] = await rows<{ id: string; given: boolean }>(
       tenant.db,
-      sql`select d.id from talaria.knowledge_documents d join talaria.knowledge_sources s on s.id = d.source_id
-        where s.tenant = ${tenant.name} and s.agent = ${owner.path} and d.key = ${key} limit 1`,
+      sql`select d.id, not missing and ${configured(tenant, owner)} as given from ${DOCUMENTS}
+        where s.tenant = ${tenant.name} and s.agent = ${owner.path} and d.key = ${key} order by given desc limit 1`,
     );
+    // A shared app can open other teams' documents too, so a link must be among the sources that the operator gave.
+    if (tenant.channels.get(channel)?.shared && !stored?.given) continue;
     let reading: Promise<DocumentContent> | undefined;
     const content = (): Promise<DocumentContent> => {
       reading ??= kind.read(document, call);

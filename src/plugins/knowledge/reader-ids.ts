@@ -1,6 +1,6 @@
 // How readers are written, in the settings and by people.
 
-import type { ChannelDefinition, Locale } from "../../sdk/index.ts";
+import { BadFields, type ChannelDefinition, type Locale, splitPerson, type Tenant } from "../../sdk/index.ts";
 import { t } from "./words.ts";
 
 /** The reader that stands for all who can talk to the agent. */
@@ -51,4 +51,29 @@ export function readerProblem(
   if (forPrograms) return t(locale, "reader.program", { reader });
   if (!ids || [ids.person, ids.chat, ids.group].some((shape) => shape?.test(id))) return undefined;
   return t(locale, "reader.id", { reader });
+}
+
+export function checkReaders({ channels }: Tenant, typed: string[], locale: Locale = "en"): string[] {
+  const readers = splitReaders(typed);
+  if (readers.length === 0) throw new BadFields({ readers: t(locale, "readers.none") });
+  for (const reader of readers) {
+    const problem = readerProblem(channels, reader, locale);
+    if (problem) throw new BadFields({ readers: problem });
+  }
+  return readers;
+}
+
+/** Reads the lists that a person typed. It may ask a shared channel's platform, so it belongs in no transaction. */
+export async function parseReaders(
+  tenant: Tenant,
+  typed: string[],
+  locale: Locale = "en",
+): Promise<string[]> {
+  const readers = checkReaders(tenant, typed, locale);
+  for (const reader of readers) {
+    const { channel, id } = splitPerson(reader);
+    if ((await tenant.channels.get(channel)?.shared?.routes(id)) === false)
+      throw new BadFields({ readers: t(locale, "reader.unrouted", { reader }) });
+  }
+  return readers;
 }

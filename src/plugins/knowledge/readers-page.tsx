@@ -12,9 +12,9 @@ import {
 } from "../../sdk/index.ts";
 import { rows, stringArray } from "../../sdk/tables.ts";
 import { Card, formFor, idIn, mergeForm, Table } from "../../sdk/ui.ts";
-import { EVERYONE } from "./reader-ids.ts";
+import { checkReaders, EVERYONE, parseReaders } from "./reader-ids.ts";
 import { ownerNamed, UPLOADS } from "./sources.ts";
-import { type DocumentSummary, listDocuments, parseReaders } from "./store.ts";
+import { type DocumentSummary, listDocuments } from "./store.ts";
 import { t } from "./words.ts";
 
 export const READER_KINDS = ["everyone", "person", "chat", "department"] as const;
@@ -92,15 +92,16 @@ export const readersPage: Page = {
   path: "/knowledge/:id/readers",
   role: "editor",
   get: show,
-  post: (visit) =>
-    visit.tenant.transaction(async (tx) => {
+  async post(visit) {
+    if (visit.form.readers?.trim()) await parseReaders(visit.tenant, [visit.form.readers], visit.locale);
+    return visit.tenant.transaction(async (tx) => {
       const id = idIn(visit, "document");
       await rows(tx.db, sql`select from talaria.knowledge_documents where id = ${id} for no key update`);
       const [owner, document] = await documentIn(visit, tx);
       if (document.source !== UPLOADS) throw notFound("upload");
       const { readers } = mergeForm(visit, { readers: document.readers.join("\n") });
       if (readers !== undefined) {
-        const parsed = stringArray(parseReaders(tx, [readers], visit.locale));
+        const parsed = stringArray(checkReaders(tx, [readers], visit.locale));
         await rows(
           tx.db,
           sql`update talaria.knowledge_documents set readers = ${parsed}, updated_at = now() where id = ${id}`,
@@ -108,5 +109,6 @@ export const readersPage: Page = {
         await tx.audit(visit.caller, "document.edit", id);
       }
       return { to: readersPath(owner, id), notice: t(visit.locale, "readers.saved") };
-    }),
+    });
+  },
 };

@@ -14,6 +14,7 @@ import {
   z,
 } from "../../sdk/index.ts";
 import { prompt } from "./prompts.ts";
+import { parseReaders } from "./reader-ids.ts";
 import { type DocumentResults, placeOf, searchDocuments } from "./search.ts";
 import { ownerNamed, sourceOfDocument } from "./sources.ts";
 import {
@@ -22,7 +23,6 @@ import {
   deleteDocuments,
   listDocuments,
   listSources,
-  parseReaders,
   SOURCE_STATES,
   STATUSES,
   upload,
@@ -75,7 +75,8 @@ const put = defineRoute({
   reply: documentShape,
   async handle({ tenant, caller, params, query, bytes, setStatus }) {
     const owner = ownerNamed(tenant, query.agent);
-    const readers = query.readers === undefined ? undefined : parseReaders(tenant, [query.readers].flat());
+    const readers =
+      query.readers === undefined ? undefined : await parseReaders(tenant, [query.readers].flat());
     const { id, created } = await upload(tenant, caller, owner, { name: params.document, bytes, readers });
     const [document] = await listDocuments(tenant, owner, { where: sql`d.id = ${id}`, limit: 1 });
     if (!document) throw notFound("document");

@@ -100,7 +100,15 @@ export function everConfigured(tenant: TenantSettings, owner: Agent): SQL {
 }
 
 /** Returns the kind of source that opens links to this channel's platform, if there is one. */
-export function linkKindOn({ channels, sources }: TenantSettings, channel: string): SourceKind | undefined {
+export function linkKindOn(
+  { channels, sources }: Pick<TenantSettings, "channels" | "sources">,
+  channel: string,
+): SourceKind | undefined {
   const kind = sources.get(channels.get(channel)?.type ?? "");
   return kind?.onChannel && kind.find ? kind : undefined;
+}
+
+/** Whether an agent with no documents can open links to this channel's platform. */
+export function opensAnyLink({ channels, sources }: TenantSettings, channel: string): boolean {
+  return !!linkKindOn({ channels, sources }, channel) && !channels.get(channel)?.shared;
 }

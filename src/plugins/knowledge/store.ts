@@ -8,17 +8,15 @@ import {
   conflict,
   type Erasure,
   type ErasureResult,
-  type Locale,
   notFound,
   type Tenant,
 } from "../../sdk/index.ts";
 import { rows, stringArray, uuidArray } from "../../sdk/tables.ts";
-import { EVERYONE, readerProblem, splitReaders } from "./reader-ids.ts";
+import { EVERYONE } from "./reader-ids.ts";
 import { discard, sweep, writeFile } from "./revisions.ts";
 import { PATIENCE_MS, slice } from "./slices.ts";
 import { configured, everConfigured, ownersIn, sourceOfDocument, sourcesOf, UPLOADS } from "./sources.ts";
 import type { knowledgeDocuments } from "./tables.ts";
-import { t } from "./words.ts";
 
 /** Tells every process that there is something to index. */
 export const CHANGED = "changed";
@@ -95,17 +93,6 @@ export function listSources(tenant: Tenant, owner: Agent): Promise<SourceSummary
       from talaria.knowledge_sources s left join ${documentsOf(tenant, owner)} on d.source_id = s.id
       where ${configured(tenant, owner)} or d.id is not null group by s.id order by s.key`,
   );
-}
-
-/** Reads the lists that a person typed. */
-export function parseReaders(tenant: Tenant, typed: string[], locale: Locale = "en"): string[] {
-  const readers = splitReaders(typed);
-  if (readers.length === 0) throw new BadFields({ readers: t(locale, "readers.none") });
-  for (const reader of readers) {
-    const problem = readerProblem(tenant.channels, reader, locale);
-    if (problem) throw new BadFields({ readers: problem });
-  }
-  return readers;
 }
 
 export interface Upload {

@@ -15,7 +15,7 @@ import { knowledgeKey } from "./key.ts";
 import { prompt } from "./prompts.ts";
 import { findDocument, PAGE_CHARS } from "./read.ts";
 import { type DocumentRequest, searchDocuments } from "./search.ts";
-import { linkKindOn, sourceOfDocument } from "./sources.ts";
+import { opensAnyLink, sourceOfDocument } from "./sources.ts";
 
 const HITS = 5;
 
@@ -47,7 +47,7 @@ export async function knowledgeTools(turn: Turn, hasUploads: Indexing["hasUpload
       name: "read_document",
       description: prompt("tools/read_document"),
       input: readInput,
-      offer: !hasDocuments && linkKindOn(tenant, conversation.channel) ? "standard" : offer,
+      offer: !hasDocuments && opensAnyLink(tenant, conversation.channel) ? "standard" : offer,
       parallel: true,
       repeatable: true,
       run: ({ document, offset }, call) => read(turn, document, Math.floor(Math.min(offset, 2 ** 40)), call),

@@ -29,6 +29,7 @@ export async function thumb(
     text: up ? "/good" : "/bad",
     addressed: true,
     gesture: "reaction",
+    replyTo: receipt,
     extra: { turnId: sent.turnId, removed },
   });
 }
