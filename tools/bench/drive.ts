@@ -1,12 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { seeded } from "../../test/support/random.ts";
 
 /** A conversation is replaced after this many turns, so that history is the same size in every run. */
 const TURNS_PER_CHAT = 20;
-const WORDS =
-  "release deploy budget review Friday ticket customer latency invoice roadmap 发布 预算 评审 客户".split(
-    " ",
-  );
+const WORDS_PER_MESSAGE = 30;
+const SYLLABLES = "ba ce di fo gu ha je ki lo mu na pe ri so tu va we xi yo zu".split(" ");
+const COMMON = "the of to and a in is for on what we it that with this 发布 预算 评审 客户".split(" ");
+
+/** As in real talk, a few words are common and most are rare: the chance of a word falls with its rank, of 8,000. */
+function sentence(random: () => number): string {
+  const word = (rank: number) =>
+    COMMON[rank] ?? [1, 20, 400].map((place) => SYLLABLES[Math.floor(rank / place) % 20]).join("");
+  return `${Array.from({ length: WORDS_PER_MESSAGE }, () => word(Math.floor(8000 ** random()) - 1)).join(" ")}?`;
+}
 
 export interface Load {
   conversations: number;
@@ -27,6 +34,7 @@ export async function drive(
   exchange: (chat: string, text: string) => Promise<unknown>,
 ) {
   const run = randomBytes(4).toString("hex");
+  const random = seeded(turns);
   const times: number[] = [];
   const began = performance.now();
   let sent = 0;
@@ -34,7 +42,7 @@ export async function drive(
     Array.from({ length: conversations }, async (_, lane) => {
       if (rampMs) await sleep((rampMs * lane) / conversations);
       for (let n = 0; sent++ < turns; n++) {
-        const text = `What about the ${[3, 5, 11].map((step) => WORDS[(sent * step) % WORDS.length]).join(" ")} for item ${sent}?`;
+        const text = sentence(random);
         const start = performance.now();
         await exchange(chatId(run, lane, Math.floor(n / TURNS_PER_CHAT)), text);
         times.push(performance.now() - start);
