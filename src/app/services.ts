@@ -1,3 +1,4 @@
+import { recentConversations } from "../kernel/conversations/recent.ts";
 import { createDeliveryLane } from "../kernel/delivery/lane.ts";
 import type { Services } from "../kernel/services.ts";
 import { createTasks } from "../kernel/tasks.ts";
@@ -18,5 +19,6 @@ export function createServices(
     metrics: createMetrics(),
     resources: new Map(),
     backlog: new Map(),
+    recent: recentConversations(),
   };
 }

@@ -5,6 +5,7 @@ import type { Closable } from "../sdk/tenant.ts";
 import type { Log } from "../telemetry/log.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import type { Json } from "../text/json.ts";
+import type { RecentConversations } from "./conversations/recent.ts";
 import type { DeliveryLane } from "./delivery/lane.ts";
 import type { Tasks } from "./tasks.ts";
 
@@ -19,6 +20,7 @@ export interface Services {
   readonly metrics: Metrics;
   /** Each tenant's waiting messages, as last counted plus those accepted here since. */
   readonly backlog: Map<string, number>;
+  readonly recent: RecentConversations;
   /** What plug-ins keep open, with the number of loaded settings that need each. */
   readonly resources: Map<string, { users: number; resource?: Awaitable<Closable> }>;
   now(): Date;

@@ -244,6 +244,8 @@ export interface PastMessage {
 export interface PreviewContext {
   turnId: string;
   address: JsonObject;
+  /** An earlier attempt at this turn may have shown something. */
+  resumed: boolean;
   /** Whether the conversation's earlier replies have been sent. Until then, a preview must post nothing. */
   mayPost(): Promise<boolean>;
   /** Call it with the id of a message that the preview has posted, so that a reply to it finds its tenant. */

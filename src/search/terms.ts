@@ -33,7 +33,7 @@ export const UNCOUNTED = /^[a-z_]*[0-9]{3}/;
 const PILED_MARKS = /[\p{M}\p{Grapheme_Extend}]{31,}/gu;
 
 /** A footnote's mark or a power is no part of the word or number before it, as the end of m² is. */
-const RAISED = /(?<=\p{L}{3}|\d)[⁰¹²³⁴-⁹]+/gu;
+const RAISED = /[⁰¹²³⁴-⁹](?<=(?:\p{L}{3}|\d).)[⁰¹²³⁴-⁹]*/gu;
 
 /** One spelling for each letter. */
 export function fold(text: string): string {

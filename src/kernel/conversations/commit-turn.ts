@@ -16,7 +16,7 @@ import type { Charge } from "../tenants/metering.ts";
 import { chargeTables } from "../tenants/metering.ts";
 import type { Conversation, Message, Tenant } from "../types.ts";
 import { uncount } from "./inbox.ts";
-import { stepTable, type TurnKey } from "./journal.ts";
+import { type Opening, prefixOrSame, stepTable, type TurnKey, timeOf } from "./journal.ts";
 import { explainRefusal, holds, holdsCurrent, WAKE_GRACE } from "./lease.ts";
 import { inboxOf } from "./plan.ts";
 import { messages, type TurnRow, turns } from "./tables.ts";
@@ -26,6 +26,8 @@ export interface TurnCommit {
   ending: Ending;
   /** How many messages it answers. */
   answered: number;
+  /** It is set if nothing of the turn has been stored. */
+  opening: Opening | undefined;
   steps: Step[];
   charges: Charge[];
   address: JsonObject;
@@ -47,7 +49,7 @@ export interface CommittedTurn {
 
 /** Throws `Stopped` if a `/stop` came first, `Outdated` or `LeaseLost`. Then nothing is stored. */
 export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedTurn> {
-  const { key, ending, answered, steps, charges, address, payloads, sources, leaseSeconds } = commit;
+  const { key, ending, answered, opening, steps, charges, address, payloads, sources, leaseSeconds } = commit;
   const { id, conversation, fromSeq, toSeq } = key;
   const { settingsVersion, model, used } = commit.provenance;
   const { tenant, channel } = conversation;
@@ -58,7 +60,7 @@ export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedT
     db,
     sql`with held as (
       update talaria.conversations set
-        answered_seq = ${toSeq}, turn_id = null, attempts = 0, lease_until = null, slot = null,
+        answered_seq = ${toSeq}, turn_id = null, attempts = 0, lease_until = null, slot = null, prefix = ${prefixOrSame(opening?.prefix)},
         last_seq = last_seq + ${spoke ? 1 : 0}::int,
         observed_seq = case when ${stoppable} then greatest(observed_seq, ${toSeq}) else observed_seq end,
         last_turn_at = case when ${stoppable} then now() else last_turn_at end,
@@ -69,15 +71,16 @@ export async function commitTurn(db: Db, commit: TurnCommit): Promise<CommittedT
       returning id, last_seq, wanted_seq > answered_seq as more),
     ended as (
       insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status, reason, reply, error,
-        iterations, stop_tool, settings_version, model, used, first_words_ms, ended_at)
+        iterations, stop_tool, settings_version, model, used, first_words_ms, created_at, ended_at)
       select ${id}::uuid, ${tenant}, id, ${conversation.session}::int, ${fromSeq}::int, ${toSeq}::int, ${ending.status}, ${ending.reason},
         ${ending.text || null}::text, ${ending.error ?? null}::text, ${ending.iterations}::int, ${ending.stopTool ?? null}::text,
-        ${settingsVersion}::text, ${model}::text, ${stringArray(used)}, ${spoke ? commit.firstWordsMs : null}::int, now() from held
+        ${settingsVersion}::text, ${model}::text, ${stringArray(used)}, ${spoke ? commit.firstWordsMs : null}::int,
+        ${timeOf(opening?.began ?? performance.now())}, now() from held
       on conflict (id) do update set status = excluded.status, reason = excluded.reason, reply = excluded.reply,
         error = excluded.error, iterations = excluded.iterations, stop_tool = excluded.stop_tool,
         settings_version = excluded.settings_version, model = excluded.model, used = excluded.used,
         first_words_ms = excluded.first_words_ms, ended_at = now()),
-    ${stepTable(key, steps)},
+    ${stepTable(key, opening ? [...opening.steps, ...steps] : steps)},
     ${chargeTables(charges)},
     spoken as (
       insert into talaria.messages (id, tenant, channel, conversation_id, seq, kind, text)

@@ -11,12 +11,15 @@ import { turns } from "./tables.ts";
 export function failedTries(
   { db, services }: Tenant,
   turnId: string | undefined,
+  stored?: () => Promise<void>,
 ): (attempt: Promise<Reply>) => Promise<Reply> {
   if (!turnId) return (attempt) => attempt;
   let noted: Promise<void> | undefined;
   const note = (error: string | null, earlier: typeof noted): Promise<void> =>
     services.tasks.run("noting a failed try", async () => {
       await earlier;
+      // The turn itself deals with a failure to store it.
+      await stored?.().catch(() => undefined);
       await db
         .update(turns)
         .set({ error })

@@ -4,13 +4,13 @@
 import { type SQL, sql } from "drizzle-orm";
 import { Interruption, type Journal, type Step, sourcesOf } from "../../agent/steps.ts";
 import { contentOf, viewOf } from "../../agent/view.ts";
-import { type Db, isDatabaseError, json, quickRows, rows } from "../../db/database.ts";
+import { type Db, isDatabaseError, json, quickRows, rows, secondsFromNow } from "../../db/database.ts";
 import { textOf } from "../../models/model.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Charge } from "../tenants/metering.ts";
 import { chargeTables } from "../tenants/metering.ts";
 import type { Conversation, InTransaction, Tenant } from "../types.ts";
-import { Outdated, StoreFault } from "./interruptions.ts";
+import { Outdated, Stopped, StoreFault } from "./interruptions.ts";
 import { expectHeld, explainRefusal, holds, holdsCurrent, lockHeld } from "./lease.ts";
 import { isSupplied } from "./request.ts";
 import type { StoredPrefix } from "./tables.ts";
@@ -29,13 +29,31 @@ export interface StoredStep {
   body: Step;
 }
 
+export interface Opening {
+  steps: Step[];
+  prefix: StoredPrefix | undefined;
+  /** When the turn began, by `performance.now()`. */
+  began: number;
+}
+
+/** After this long, a turn that has written nothing is stored, so that the console shows it and a crash resumes it. */
+const OPEN_WITHIN_MS = 1000;
+
 export interface TurnJournal extends Journal<Tenant> {
   /** Model calls not yet stored. They go with the next write. */
   readonly charges: Charge[];
-  /** Where the text of the prefix came from. */
-  prefixSources(): string[];
+  /** The prefix in use. */
+  prefix(): StoredPrefix | null;
   /** Stores the turn's row and first steps, and a new prefix if there is one. */
   open(steps: Step[], prefix: StoredPrefix | undefined, work: InTransaction[]): Promise<void>;
+  /** As `open`, but a turn that ends within a moment, with no other write, stores its opening with its end. */
+  openLater(steps: Step[], prefix: StoredPrefix | undefined): void;
+  /** Stores an opening that was put off. Each of the journal's own writes does so first. */
+  stored(): Promise<void>;
+  /** As `stored`, for a turn that is about to end as cancelled. */
+  stopped(): Promise<void>;
+  /** Runs the turn's last statement, which is given the opening if that is still put off. */
+  end(commit: (opening: Opening | undefined) => Promise<void>): Promise<void>;
   /** Runs a transaction that commits only while the lease is held. */
   guarded<T>(work: InTransaction<T>): Promise<T>;
   /** Starts a new session, with nothing of the old one. Pass the work to `open`. */
@@ -55,6 +73,16 @@ export function stepTable(
     select ${conversation.id}::uuid, ${conversation.session}::int, ${id}::uuid, ${parentCall}::text, step.body,
       array(select json_array_elements_text(${json(steps.map(sourcesOf))}->(step.position::int - 1)))
     from held, json_array_elements(${json(steps)}) with ordinality as step(body, position) order by step.position)`;
+}
+
+/** The value of the conversation's `prefix` after a turn that has built this one, or none. */
+export function prefixOrSame(prefix: StoredPrefix | undefined): SQL {
+  return sql`coalesce(${prefix ? JSON.stringify(prefix) : null}::json, prefix)`;
+}
+
+/** The database's time for a reading of `performance.now()`. */
+export function timeOf(began: number): SQL {
+  return secondsFromNow((began - performance.now()) / 1000);
 }
 
 type Held = { stop_seq: number; erasures: number; last_seq: number } | undefined;
@@ -110,6 +138,7 @@ function writer(
   parentCall: string | null,
   current: readonly Step[],
   record: (steps: Step[]) => void,
+  opened?: () => Promise<void>,
 ): Pick<Journal<Tenant>, "append" | "commit"> {
   const { db } = tenant;
   const { conversation } = key;
@@ -117,6 +146,7 @@ function writer(
     step.kind === "result" && current.some((mark) => mark.kind === "started" && mark.callId === step.callId);
   return {
     async append(...steps) {
+      await opened?.();
       const summary = parentCall === null ? steps.find((step) => step.kind === "summary") : undefined;
       const held = summary
         ? skipSummarised(conversation, summary.keep - steps.indexOf(summary))
@@ -129,6 +159,7 @@ function writer(
       await settle(db, key, row);
     },
     async commit(effect) {
+      await opened?.();
       const { step, row } = await guard(tenant, key, async (tx) => {
         const step = await effect(tx);
         const tables = sql`held as (${lockHeld(conversation)}), ${stepTable(key, [step], parentCall)}`;
@@ -169,15 +200,63 @@ export function openJournal(
     history.push(...steps);
     current.push(...steps.filter((step) => !isSupplied(step)));
   };
-  const guarded = <T>(work: InTransaction<T>): Promise<T> => guard(tenant, key, work);
+  const open = async ({ steps, prefix, began }: Opening, work: InTransaction[]): Promise<Held> => {
+    const tables = sql`held as (
+        update talaria.conversations set turn_id = ${id}, prefix = ${prefixOrSame(prefix)}
+        where ${holdsCurrent(conversation)} returning stop_seq, erasures, last_seq),
+      opened as (
+        insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status, created_at)
+        select ${id}::uuid, ${conversation.tenant}, ${conversation.id}::uuid, ${conversation.session}::int,
+          ${fromSeq}::int, ${toSeq}::int, 'running', ${timeOf(began)} from held
+        on conflict (id) do update set status = 'running', session = excluded.session),
+      ${stepTable(key, steps)}`;
+    const withWork = async (tx: Tenant): Promise<Held> => {
+      for (const item of work) await item(tx);
+      return write(tx.db, tables);
+    };
+    return work.length ? guard(tenant, key, withWork, holdsCurrent) : write(db, tables);
+  };
+  let putOff: { opening: Opening; timer: NodeJS.Timeout } | undefined;
+  let storing = Promise.resolve();
+  const opened = (): Promise<void> => {
+    if (putOff) storing = open(putOff.opening, []).then((row) => settle(db, key, row));
+    clearTimeout(putOff?.timer);
+    putOff = undefined;
+    return storing;
+  };
 
   return {
     history,
     current,
     charges,
-    guarded,
-    prefixSources: () => inUse?.sources ?? [],
-    ...writer(tenant, key, charges, null, current, record),
+    guarded: (work) => opened().then(() => guard(tenant, key, work)),
+    prefix: () => inUse,
+    stored: opened,
+    async stopped() {
+      // A turn that was stopped ends whether or not its opening could be stored.
+      storing = opened().catch((error: unknown) =>
+        error instanceof Stopped ? undefined : Promise.reject(error),
+      );
+      await storing;
+    },
+    async end(commit) {
+      const taken = putOff;
+      if (!taken) return storing.then(() => commit(undefined));
+      clearTimeout(taken.timer);
+      putOff = undefined;
+      await commit(taken.opening).catch((error: unknown) => {
+        putOff = taken;
+        throw error;
+      });
+    },
+    openLater(steps, prefix) {
+      inUse = prefix ?? inUse;
+      record(steps);
+      // If that fails, so does the turn's next write.
+      const timer = setTimeout(() => opened().catch(() => undefined), OPEN_WITHIN_MS);
+      putOff = { opening: { steps, prefix, began: performance.now() }, timer };
+    },
+    ...writer(tenant, key, charges, null, current, record, opened),
     newSession() {
       history.length = 0;
       conversation.session++;
@@ -196,21 +275,9 @@ export function openJournal(
       };
     },
     async open(steps, prefix, work) {
+      await opened();
       inUse = prefix ?? inUse;
-      const tables = sql`held as (
-          update talaria.conversations set turn_id = ${id}, prefix = coalesce(${prefix ? JSON.stringify(prefix) : null}::json, prefix)
-          where ${holdsCurrent(conversation)} returning stop_seq, erasures, last_seq),
-        opened as (
-          insert into talaria.turns (id, tenant, conversation_id, session, from_seq, to_seq, status)
-          select ${id}::uuid, ${conversation.tenant}, ${conversation.id}::uuid, ${conversation.session}::int,
-            ${fromSeq}::int, ${toSeq}::int, 'running' from held
-          on conflict (id) do update set status = 'running', session = excluded.session),
-        ${stepTable(key, steps)}`;
-      const withWork = async (tx: Tenant): Promise<Held> => {
-        for (const item of work) await item(tx);
-        return write(tx.db, tables);
-      };
-      const row = await (work.length ? guard(tenant, key, withWork, holdsCurrent) : write(db, tables));
+      const row = await open({ steps, prefix, began: performance.now() }, work);
       if (row) record(steps);
       await settle(db, key, row);
     },

@@ -1,6 +1,7 @@
 // One turn at a time in each conversation. Every write of a worker checks its lease's epoch.
 
-import { type SQL, sql } from "drizzle-orm";
+import { getTableColumns, type SQL, sql } from "drizzle-orm";
+import { toSnakeCase } from "drizzle-orm/casing";
 import { type Db, isUniqueViolation, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
 import { wake } from "../services.ts";
 import type { Conversation, Tenant } from "../types.ts";
@@ -8,6 +9,12 @@ import { LeaseLost, Outdated, Stopped } from "./interruptions.ts";
 import { conversations } from "./tables.ts";
 
 const readConversation = rowReader(conversations);
+/** The prefix is large, and comes with the history if this worker lacks it. */
+const CLAIMED = sql.raw(
+  Object.keys(getTableColumns(conversations))
+    .map((name) => (name === "prefix" ? "null as prefix" : toSnakeCase(name)))
+    .join(),
+);
 
 /** How long a queued wake-up is trusted before the sweeper makes another. */
 export const WAKE_GRACE = sql.raw("interval '2 seconds'");
@@ -26,7 +33,7 @@ export function holdsCurrent(conversation: Conversation): SQL {
 }
 
 /**
- * Takes the lease and one of the tenant's slots, and counts the attempt. The unique index on slots is
+ * Returns the conversation without its prefix. Takes the lease and one of the tenant's slots, and counts the attempt. The unique index on slots is
  * what makes `concurrent_turns` exact across workers. Both lookups are written so that the only plan is
  * one probe: a plan cached while the table was small would otherwise read all of the tenant's rows.
  */
@@ -46,7 +53,7 @@ export async function claim(tenant: Tenant, id: string, seconds: number): Promis
           lease_epoch = lease_epoch + 1, lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)},
           slot = coalesce(slot, (select slot from free)), attempts = attempts + 1, blocked = false, not_before = null
         where id = ${id} and (tenant = ${tenant.name}) is true and ${runnable} and (slot is not null or exists (select from free))
-        returning *`,
+        returning ${CLAIMED}`,
       );
       if (row) return readConversation(row);
       break;

@@ -73,6 +73,6 @@ export const deactivations = talaria.table(
 );
 
 /** A condition that a statement about `person` can carry, so that the check costs no round trip. */
-export function isDeactivated(tenant: string, person: string | null | SQL): SQL {
+export function isDeactivated(tenant: string | SQL, person: string | null | SQL): SQL {
   return sql`exists (select from talaria.deactivations d where d.tenant = ${tenant} and d.person = ${person}::text)`;
 }

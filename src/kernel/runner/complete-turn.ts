@@ -13,8 +13,9 @@ import { underTitle } from "../conversations/children.ts";
 import { commitTurn, type TurnCommit } from "../conversations/commit-turn.ts";
 import { lockAcrossConversations } from "../conversations/control.ts";
 import type { PluginFailed } from "../conversations/interruptions.ts";
-import type { TurnJournal, TurnKey } from "../conversations/journal.ts";
+import type { Opening, TurnJournal, TurnKey } from "../conversations/journal.ts";
 import { expectLease } from "../conversations/lease.ts";
+import { keepPrefix } from "../conversations/load.ts";
 import { allowedMentions } from "../conversations/mentions.ts";
 import { forgetWithdrawn } from "../conversations/withdraw.ts";
 import { countSends, keepText } from "../delivery/outbox.ts";
@@ -44,7 +45,8 @@ export async function completeTurn(attempt: Attempt, ending: Ending, steps: Step
   const work = tenant.plugins.flatMap(({ hooks }) => hooks?.onTurnEnd?.(turn, ending) ?? []);
   if (ending.status === "cancelled") work.push((tx) => forgetWithdrawn(tx.db, turn.id));
   const result = { ending, steps, ...(ending.reason === "budget" && (await budgetNotice(turn, ending))) };
-  if (work.length === 0) return finish(tenant, attempt, result);
+  if (work.length === 0) return journal.end((opening) => finish(tenant, attempt, result, opening));
+  await journal.stored();
   // They are stored first, or a rollback would lose them.
   await saveCharges(tenant.db, journal.charges.splice(0));
   await tenant.transaction(async (tx) => {
@@ -64,8 +66,9 @@ async function budgetNotice(turn: Turn, { text }: Ending): Promise<Pick<Result, 
 }
 
 /** Ends a turn whose command or `onTurnEnd` failed. No hook runs, as it might fail again. */
-export function failWithoutPlugins(attempt: Attempt, error: PluginFailed): Promise<void> {
+export async function failWithoutPlugins(attempt: Attempt, error: PluginFailed): Promise<void> {
   const { tenant } = attempt.turn;
+  await attempt.journal.stored();
   return finish(tenant, attempt, { ending: failure("crashed", tenant.locale, error.message), steps: [] });
 }
 
@@ -127,7 +130,7 @@ function provenanceOf(turn: Turn, journal: TurnJournal, unsaved: Step[]): TurnCo
   if (steps.length === 0) return { settingsVersion, model: null, used: [] };
   const recorded = turn.tenant.plugins.flatMap(({ prompt }) => prompt?.recorded ?? []);
   const replies = steps.filter((step) => step.kind === "reply");
-  const sources = new Set([...journal.prefixSources(), ...steps.flatMap(sourcesOf)]);
+  const sources = new Set([...(journal.prefix()?.sources ?? []), ...steps.flatMap(sourcesOf)]);
   return {
     settingsVersion,
     model: replies.findLast(({ model }) => model)?.model ?? turn.agent.llm_config.model ?? null,
@@ -139,6 +142,7 @@ async function finish(
   tenant: Tenant,
   { turn, key, journal, members, firstWordsAt = Date.now() }: Attempt,
   result: Result,
+  opening?: Opening,
 ): Promise<void> {
   const { services } = tenant;
   const { conversation } = turn;
@@ -161,6 +165,7 @@ async function finish(
     key,
     ending,
     payloads,
+    opening,
     steps: result.steps,
     sources: result.sources ?? [],
     provenance: provenanceOf(turn, journal, result.steps),
@@ -173,6 +178,8 @@ async function finish(
       : undefined,
   });
   tenant.afterCommit(() => {
+    // A turn that failed may have built a prefix that it never stored.
+    if (ending.status === "completed") keepPrefix(tenant, conversation, journal.prefix());
     for (const job of wakes) wake(services, job);
     if (message.kind === "request") services.signals.publish(`ended:${message.id}`);
     if (payloads.length) services.lane.add(tenant, conversation, leased);

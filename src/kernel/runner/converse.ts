@@ -29,11 +29,12 @@ export async function converse(attempt: Attempt, emit: (event: AgentEvent) => vo
   const build = lostNotes ? buildNotes : turn.resumed ? undefined : buildOpening;
   const opening = (await build?.(turn)) ?? { steps: [], work: [] };
   const repeated = turn.resumed ? [] : await resumingSteps(turn);
-  await journal.open([...supplied, ...opening.steps, ...repeated], frozen ? undefined : prefix, [
-    ...restart,
-    ...naming,
-    ...opening.work,
-  ]);
+  const steps = [...supplied, ...opening.steps, ...repeated];
+  const work = [...restart, ...naming, ...opening.work];
+  // A program may ask for its turn by id as soon as it runs, and a repeated call must find its own step.
+  const mayWait = !turn.resumed && work.length + repeated.length === 0 && turn.messages[0]?.kind === "chat";
+  if (mayWait) journal.openLater(steps, frozen ? undefined : prefix);
+  else await journal.open(steps, frozen ? undefined : prefix, work);
 
   const outcome = await runAgent({
     ...run,

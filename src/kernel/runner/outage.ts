@@ -12,7 +12,7 @@ import { isUnasked, replyTarget } from "../chat.ts";
 import { failOutOfTurn, noteOutage, requestsBehind } from "../conversations/commit-turn.ts";
 import { Paused } from "../conversations/interruptions.ts";
 import { countSends, queueParts, queueText } from "../delivery/outbox.ts";
-import type { Charge, Payer } from "../tenants/metering.ts";
+import type { Metering, Payer } from "../tenants/metering.ts";
 import { meteredModel } from "../tenants/metering.ts";
 import type { Message, Tenant, Turn } from "../types.ts";
 import { renderEnding } from "./complete-turn.ts";
@@ -40,7 +40,12 @@ function needsPromptResult({ detail, channel }: Message): boolean {
 export function turnModel(
   payer: Payer,
   config: LlmConfig | undefined,
-  { messages, unsaved, since }: { messages: Message[]; unsaved: Charge[]; since: Date | undefined },
+  {
+    messages,
+    unsaved,
+    stored,
+    since,
+  }: Omit<Metering, "retry"> & { messages: Message[]; since: Date | undefined },
 ): Model {
   const answering = payer.purpose === "turn" || payer.purpose === "sub_agent";
   const waits =
@@ -49,7 +54,7 @@ export function turnModel(
     !isUnasked({ messages }) &&
     (answering || payer.purpose === "summary");
   const retry = waits ? { ...QUICK_RETRIES, ...(since && { retries: 0 }) } : undefined;
-  const model = meteredModel(payer, config, { unsaved, retry });
+  const model = meteredModel(payer, config, { unsaved, stored, retry });
   if (!waits || !answering) return model;
   return {
     name: model.name,

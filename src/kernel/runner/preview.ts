@@ -6,27 +6,30 @@ import type { Json } from "../../text/json.ts";
 import { t } from "../../text/locale.ts";
 import { chatCapabilities, lastMessage, mayStaySilent } from "../chat.ts";
 import { underTitle } from "../conversations/children.ts";
-import type { TurnKey } from "../conversations/journal.ts";
 import { eventTopic, requestOf } from "../conversations/request.ts";
 import { hasUnsent } from "../delivery/outbox.ts";
 import { storeOfTurn } from "../ingress/channel-store.ts";
 import type { Turn } from "../types.ts";
+import type { Attempt } from "./complete-turn.ts";
 
-function previewContext(turn: Turn, key: TurnKey): PreviewContext {
+function previewContext({ turn, key, journal }: Attempt): PreviewContext {
   const { db } = turn.tenant;
   return {
     turnId: turn.id,
     address: lastMessage(turn).detail.address ?? {},
-    mayPost: async () => !(await hasUnsent(db, turn.conversation.id)),
+    resumed: turn.resumed,
+    // What it posts is known by the turn's id, which a later attempt must find.
+    mayPost: () => journal.stored().then(async () => !(await hasUnsent(db, turn.conversation.id))),
     store: storeOfTurn(turn.tenant, key),
   };
 }
 
 /** Feeds the chat's preview with the text being written and the tool in use. */
-export function watchProgress(turn: Turn, key: TurnKey): Watcher | undefined {
+export function watchProgress(attempt: Attempt): Watcher | undefined {
+  const { turn } = attempt;
   // A turn that may end in silence must leave no trace.
   if (mayStaySilent(turn)) return undefined;
-  const preview = chatCapabilities(turn)?.preview?.(previewContext(turn, key));
+  const preview = chatCapabilities(turn)?.preview?.(previewContext(attempt));
   if (!preview) return undefined;
   const { conversation, tenant } = turn;
   let text = "";

@@ -22,10 +22,11 @@ import {
 } from "../conversations/interruptions.ts";
 import { loadAsked } from "../conversations/join.ts";
 import { openJournal, saveTrimmed } from "../conversations/journal.ts";
-import { claim, expectHeld, release, renew, skip } from "../conversations/lease.ts";
+import { expectHeld, release, renew, skip } from "../conversations/lease.ts";
+import { claimAndLoad, loadWaiting } from "../conversations/load.ts";
 import { foldChatter } from "../conversations/overheard.ts";
 import type { Waiting } from "../conversations/plan.ts";
-import { loadWaiting, planTurn } from "../conversations/plan.ts";
+import { planTurn } from "../conversations/plan.ts";
 import { readmit } from "../ingress/people.ts";
 import { whileRenewing } from "../tasks.ts";
 import { saveCharges } from "../tenants/metering.ts";
@@ -50,8 +51,10 @@ export async function runTurn(
 ): Promise<void> {
   const { db, services } = tenant;
   const seconds = tenant.deployment.worker.lease_seconds;
-  const conversation = await claim(tenant, conversationId, seconds);
-  if (!conversation) return;
+  const room = Object.fromEntries([...tenant.agents].map(([id, agent]) => [id, bytesForMessages(agent)]));
+  const claimed = await claimAndLoad(tenant, conversationId, seconds, room);
+  if (!claimed) return;
+  const { conversation, loaded } = claimed;
 
   let toSeq = Number.POSITIVE_INFINITY;
   const check = async (): Promise<void> => {
@@ -69,7 +72,9 @@ export async function runTurn(
     const agent = tenant.agents.get(conversation.agent);
     if (!agent || !canRun(tenant, conversation))
       return release(db, conversation, { seconds: LEAVE_SECONDS, counted: false });
-    const waiting = await loadInbox(tenant, conversation, bytesForMessages(agent));
+    const waiting = isOvertaken(conversation, loaded)
+      ? await foldChatter(tenant, conversation).then(() => loadWaiting(tenant, conversation.id, room))
+      : loaded;
     const plan = planTurn(conversation, waiting);
     if (plan.action === "skip")
       return skip(tenant, conversation, waiting.open?.toSeq ?? conversation.wantedSeq);
@@ -96,13 +101,8 @@ export async function runTurn(
 }
 
 /** Chatter gets no turn of its own once a later message waits. */
-async function loadInbox(tenant: Tenant, conversation: Conversation, maxBytes: number): Promise<Waiting> {
-  const waiting = await loadWaiting(tenant.db, conversation, maxBytes);
-  const [first] = waiting.messages;
-  const overtaken = first?.detail.unasked && !first.detail.retry && first.seq < conversation.wantedSeq;
-  if (waiting.open || !overtaken) return waiting;
-  await foldChatter(tenant, conversation);
-  return loadWaiting(tenant.db, conversation, maxBytes);
+function isOvertaken({ wantedSeq }: Conversation, { messages: [first], open }: Waiting): boolean {
+  return !open && !!first?.detail.unasked && !first.detail.retry && first.seq < wantedSeq;
 }
 
 function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signal: AbortSignal): Attempt {
@@ -135,7 +135,12 @@ function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signa
     steps: journal.current,
     resumed: conversation.turnId !== null || journal.current.length > 0,
     model: (purpose: string, config?: LlmConfig) =>
-      turnModel({ ...payer, purpose }, config, { messages, unsaved: journal.charges, since }),
+      turnModel({ ...payer, purpose }, config, {
+        messages,
+        unsaved: journal.charges,
+        stored: journal.stored,
+        since,
+      }),
     commit: journal.guarded,
     query: batchedQueries(tenant.db),
   };
@@ -156,7 +161,8 @@ async function act(attempt: Attempt, action: "cancel" | "give_up" | "command" | 
 }
 
 async function cancel(attempt: Attempt): Promise<void> {
-  const { turn } = attempt;
+  const { turn, journal } = attempt;
+  await journal.stopped();
   const steps = turn.steps.length
     ? [...(await unfinishedReply(attempt)), userStep(prompt("loop/stopped"))]
     : [];
@@ -176,7 +182,7 @@ async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[]
   const { locale, plugins } = turn.tenant;
   const iterations = (): number => turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0;
   const iterationsBefore = iterations();
-  const watchers = [watchProgress(turn, attempt.key), publishEvents(turn)];
+  const watchers = [watchProgress(attempt), publishEvents(turn)];
   let ending: Ending | undefined;
   let paused = false;
   try {

@@ -12,11 +12,14 @@ export async function toolsFor(turn: Turn): Promise<Tool[]> {
   const { plugins, services } = turn.tenant;
   const gathered = await Promise.all(plugins.map((plugin) => plugin.tools?.(turn) ?? []));
   const offered = withoutReplaced(gathered.flat(), ({ spec }) => `tool ${spec.name}`, services.log);
-  const namesOf = ({ spec: { name }, aliases = [] }: Tool): string[] => {
-    const { toolNames } =
-      plugins.findLast(({ toolNames }) => toolNames && Object.hasOwn(toolNames, name)) ?? {};
-    return [name, ...aliases, ...(toolNames?.[name] ?? [])];
-  };
+  const otherNames = new Map(
+    plugins.flatMap(({ toolNames }) => (toolNames ? Object.entries(toolNames) : [])),
+  );
+  const namesOf = ({ spec: { name }, aliases = [] }: Tool): string[] => [
+    name,
+    ...aliases,
+    ...(otherNames.get(name) ?? []),
+  ];
   const listed = (entries ?? []).flatMap((entry) => {
     const tool = offered.find(({ spec }) => spec.name === (entry.builtIn ?? `module:${entry.name}`));
     return tool ? applyToolOverrides(tool, entry, entry.builtIn ? namesOf(tool) : []) : [];
@@ -27,9 +30,8 @@ export async function toolsFor(turn: Turn): Promise<Tool[]> {
     if (offer === "always" || (offer === "standard" && !entries))
       tools.push(reportingStoreFaults(tool, namesOf(tool)));
   }
-  return tools.filter(
-    ({ spec }, index) => tools.findIndex((other) => other.spec.name === spec.name) === index,
-  );
+  const taken = new Set<string>();
+  return tools.filter(({ spec: { name } }) => !taken.has(name) && taken.add(name));
 }
 
 function reportingStoreFaults(tool: Tool, aliases: Tool["aliases"]): Tool {

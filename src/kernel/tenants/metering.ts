@@ -36,6 +36,8 @@ export interface Charge extends Usage, Omit<Payer, "tenant" | "agent"> {
 export interface Metering {
   /** Charges are left here for the caller's next commit. Without it, each is stored at once. */
   unsaved?: Charge[];
+  /** Resolves once the row of the payer's turn is stored. */
+  stored?(): Promise<void>;
   /** Bounds the retries, for a caller that can wait without holding a worker. */
   retry?: { retries: number; longestWaitMs: number };
 }
@@ -97,11 +99,11 @@ export async function meteredCall<Value>(
 export function meteredModel(
   payer: Payer,
   config: LlmConfig = payer.agent.llm_config,
-  { unsaved, retry }: Metering = {},
+  { unsaved, stored, retry }: Metering = {},
 ): Model {
   const { tenant, agent, purpose } = payer;
   const onWarning = (message: string): void => tenant.log.warn({ agent: agent.id }, message);
-  const noting = failedTries(tenant, purpose === "turn" ? payer.turnId : undefined);
+  const noting = failedTries(tenant, purpose === "turn" ? payer.turnId : undefined, stored);
   const metered = (provider: LlmConfig): Model => ({
     name: provider.model ?? "",
     async complete(request, options) {
