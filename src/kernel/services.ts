@@ -1,5 +1,6 @@
 // What one process has, whatever its tenants. `app/` builds it, and nothing in it is replaced afterwards.
 import type { Db } from "../db/database.ts";
+import type { ChannelStore } from "../sdk/channel.ts";
 import type { Awaitable } from "../sdk/plugin.ts";
 import type { Closable } from "../sdk/tenant.ts";
 import type { Log } from "../telemetry/log.ts";
@@ -50,10 +51,11 @@ export interface Signals {
   subscribe(topic: string, listener: (data: Json | undefined) => void): () => void;
 }
 
-/** Counts by the minute over all processes. While Redis is down, each process counts by itself. */
+/** Counts by the minute, and paces calls, over all processes. While Redis is down, each process counts by itself. */
 export interface Counters {
   /** Returns the key's count with `points` added, and the time until it starts again. `points` may be negative. */
   add(key: string, points: number): Promise<{ count: number; msLeft: number }>;
+  reserve: ChannelStore["reserve"];
 }
 
 /** BullMQ alone is first in, first out. A priority by backlog lets a quiet tenant pass a busy one. */

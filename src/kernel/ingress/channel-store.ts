@@ -7,6 +7,7 @@ import { type Db, json, quickRows, rows, secondsFromNow } from "../../db/databas
 import type { ChannelStore, SentMessage } from "../../sdk/channel.ts";
 import type { Json } from "../../text/json.ts";
 import { type TurnKey, writeIfAllowed } from "../conversations/journal.ts";
+import type { Services } from "../services.ts";
 import type { Tenant } from "../types.ts";
 
 type Row = { entry: { value: Json } };
@@ -51,6 +52,18 @@ export function storeOfTurn(owner: Tenant, turn: TurnKey): ChannelStore {
         turn,
         sql`delete from talaria.channel_data using allowed where ${at({ tenant, channel, key })}`,
       ),
+  };
+}
+
+/** A channel paces each call to its platform, which is too often to write to the database. */
+export function pacedStore(
+  { db, counters }: Pick<Services, "db" | "counters">,
+  tenant: string,
+  channel: string,
+): ChannelStore {
+  return {
+    ...channelStore(db, tenant, channel),
+    reserve: (key, ...rate) => counters.reserve(`${tenant}/${channel}/${key}`, ...rate),
   };
 }
 

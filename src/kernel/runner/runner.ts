@@ -220,6 +220,8 @@ async function abandon(attempt: Attempt, error: unknown): Promise<void> {
   const again = (next: unknown): Promise<void> => abandon(attempt, next);
   if (error instanceof Stopped) return cancel(attempt).catch(again);
   if (error instanceof PluginFailed) return failWithoutPlugins(attempt, error).catch(again);
+  // The next attempt then takes up the same turn. If this fails, it starts a new one.
+  await attempt.journal.stored().catch(() => undefined);
   await saveCharges(tenant.db, attempt.journal.charges.splice(0));
   if (error instanceof LeaseLost) return;
   if (error instanceof Paused) return park(attempt, error).catch(again);

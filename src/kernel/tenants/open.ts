@@ -9,7 +9,7 @@ import type { AddressGuard, ChannelDefinition } from "../../sdk/channel.ts";
 import type { Cleanup } from "../../sdk/plugin.ts";
 import { messageOf } from "../../text/clean.ts";
 import { FULL_SIGHT } from "../conversations/sight.ts";
-import { channelStore } from "../ingress/channel-store.ts";
+import { pacedStore } from "../ingress/channel-store.ts";
 import type { Services } from "../services.ts";
 import { type Confining, confine } from "../shared/confine.ts";
 import { fairStore } from "../shared/fair-store.ts";
@@ -99,7 +99,7 @@ export async function guardFor(
 
 /** A channel whose settings have not changed stays open, with its connection. */
 async function openChannels(
-  { db, log, now, routing, sync, lobby }: Services & OpenContext["sharing"],
+  { db, counters, log, now, routing, sync, lobby }: Services & OpenContext["sharing"],
   config: TenantConfig,
   deployment: Deployment,
   before: Tenant | undefined,
@@ -117,7 +117,7 @@ async function openChannels(
     const app = sharedApp(settings);
     const context = {
       log: log.child({ tenant, channel }),
-      store: (app ? fairStore : channelStore)(db, tenant, channel),
+      store: (app ? fairStore : pacedStore)({ db, counters }, tenant, channel),
       guard: await guardFor(config, deployment, channel),
       locale,
       now,

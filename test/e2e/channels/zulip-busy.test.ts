@@ -1,6 +1,6 @@
 // What a real Zulip server does that a tidy one would not: renames, notices, crowds and policies.
-import { expect, it } from "vitest";
-import { channelStore } from "../../../src/kernel/ingress/channel-store.ts";
+import { expect, it, vi } from "vitest";
+import { pacedStore } from "../../../src/kernel/ingress/channel-store.ts";
 import type { ZulipSay } from "../../stand-ins/zulip.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
@@ -117,14 +117,18 @@ it("answers a crowd in order, spends the rate on replies, and follows a rename m
     zulip.say(busy, { stream: 7, topic: `t${user}`, user, mention: true, text: `q${user}` }),
   );
   await until(() => users.every((user) => model.about(`q${user}`).length));
-  const store = channelStore(world.kernel.services.db, "acme", "busy");
-  const booked = async () => Number(await store.get("rate:bot"));
+  const { services } = world.kernel;
   // The rate is spent for longer than a send used to wait.
-  await store.set("rate:bot", Date.now() + 21 * 340 + 3000);
+  const book = (everyMs: number) =>
+    pacedStore(services, "acme", "busy").reserve("bot", { everyMs, burst: 0 }, 60_000);
+  await book(Math.max(1, 21 * 340 + 3000 - (await book(1))!));
+  const reserve = vi.spyOn(services.counters, "reserve");
+  const booked = () =>
+    reserve.mock.calls.filter(([key, , patience]) => key.endsWith("/bot") && patience > 0).length;
   for (const { open } of gates.values()) {
-    const before = await booked();
+    const before = booked();
     open();
-    await until(async () => (await booked()) > before);
+    await until(() => booked() > before);
   }
   zulip.move(asked.at(-1).id, { topic: "renamed" });
   zulip.move(asked.at(-2).id, { topic: "split" }, "change_one");

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { channelStore } from "../../../src/kernel/ingress/channel-store.ts";
+import { pacedStore } from "../../../src/kernel/ingress/channel-store.ts";
 import { PNG } from "../../stand-ins/samples.ts";
 import { EMAIL_GATEWAY, type ZulipSay } from "../../stand-ins/zulip.ts";
 import { intercept } from "../../support/intercept.ts";
@@ -138,7 +138,8 @@ it("answers no mail, even where it needs no mention", async () => {
 it("answers a message that is edited to add the mention, and no message twice", async () => {
   const at = { stream: 31, topic: "edits" };
   const answers = async (text: string) => {
-    await ask({ ...at, text });
+    zulip.say(chat, { ...at, mention: true, text });
+    await until(() => zulip.sentBy(chat).some(({ content }) => content === `echo: ${text}`));
     await world.idle();
     return zulip.sentBy(chat).flatMap(({ stream_id, content }) => (stream_id === 31 ? content.slice(6) : []));
   };
@@ -304,7 +305,7 @@ it("books a rate's calls one after another, whichever process asks", async () =>
   const rate = { everyMs: 100_000, burst: 2 };
   const waits = await Promise.all(
     Array.from({ length: 8 }, () =>
-      channelStore(world.kernel.services.db, "acme", "chat").reserve("test", rate, 250_000),
+      pacedStore(world.kernel.services, "acme", "chat").reserve("test", rate, 250_000),
     ),
   );
   expect(waits.flatMap((wait) => (wait === undefined ? [] : Math.round(wait / 100_000))).sort()).toEqual([
@@ -316,7 +317,7 @@ it("holds a burst of answers while another process has spent the bot's rate", as
   await until(() => zulip.listening(paced));
   const start = Date.now();
   // The 20 calls that may go ahead of their time, and three seconds more.
-  await channelStore(world.kernel.services.db, "acme", "paced").reserve(
+  await pacedStore(world.kernel.services, "acme", "paced").reserve(
     "bot",
     { everyMs: 20 * 340 + 3000, burst: 0 },
     60_000,
