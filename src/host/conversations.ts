@@ -19,6 +19,7 @@ import { readRecording } from "../kernel/conversations/recording.ts";
 import { expectInSight } from "../kernel/conversations/sight.ts";
 import { stopConversation, stopPerson } from "../kernel/conversations/stop.ts";
 import { callsCiting, findConversation, lastAddress } from "../kernel/conversations/transcripts.ts";
+import { amendSends } from "../kernel/delivery/amend.ts";
 import { queueParts, queueText, type SendTarget } from "../kernel/delivery/outbox.ts";
 import { awaitAnswer } from "../kernel/ingress/answers.ts";
 import { ask as askAgent } from "../kernel/ingress/ask.ts";
@@ -142,6 +143,7 @@ export function conversationsOf(tenant: Tenant): api.Conversations {
       if (!from || !to) throw notFound("conversation");
       return startChild(tenant, from.conversation, to, work);
     },
+    amend: (source, note, { told, sources = [] } = {}) => amendSends(tenant, source, note, { told, sources }),
     stop: (id, person) =>
       tenant.transaction(async (tx) => {
         const found = await lockConversation(tx, id);

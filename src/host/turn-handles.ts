@@ -74,6 +74,7 @@ export function turnHandle(turn: Turn, plugin: api.Plugin, handles: Handles): ap
     history,
     steps,
     resumed,
+    seenSeq: turn.conversation.observedSeq,
     continues: turn.messages[0]?.detail.resume?.turnId,
     once<T>(make: () => T) {
       made ??= new Map();

@@ -11,6 +11,7 @@ import commands from "./commands/index.ts";
 import evaluation from "./evaluation/index.ts";
 import feedback from "./feedback/index.ts";
 import feishuDrive from "./feishu-drive/index.ts";
+import handoff from "./handoff/index.ts";
 import history from "./history/index.ts";
 import knowledge from "./knowledge/index.ts";
 import mcp from "./mcp/index.ts";
@@ -53,6 +54,7 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   hostPlugin(recall, "built-in"),
   hostPlugin(history, "built-in"),
   hostPlugin(knowledge, "built-in"),
+  hostPlugin(handoff, "built-in"),
   hostPlugin(feishuDrive, "built-in"),
   hostPlugin(site, "built-in"),
   hostPlugin(tables, "built-in"),

@@ -115,6 +115,11 @@ export interface Conversations {
    * }
    */
   startChild(request: ChildRequest): Promise<Conversation>;
+  /**
+   * Puts a note in place of the buttons of what was sent with this source. Where a platform cannot rewrite a message,
+   * the note is posted after it, except in the conversation that is `told` in another way.
+   */
+  amend(source: string, note: string, options?: { told?: string; sources?: string[] }): Promise<void>;
   /** Cancels what runs or waits there, or only one person's share. Returns whether there was any. */
   stop(id: string, person?: string): Promise<boolean>;
   /** Starts a session that knows nothing of what was said up to this message. */
@@ -135,8 +140,15 @@ export interface Conversations {
   query(question: Question): Promise<Asked>;
   /** Whether a channel or the operator vouches that all who can read the answer to `messages` are of the organisation. */
   isInternal(conversation: ConversationKey, messages?: Message[]): Promise<boolean>;
-  /** Returns the arguments of the newest tool calls, in the caller's sight, whose results cited this source. */
-  callsCiting(source: string, since: Date, limit: number): Promise<{ turnId: string; input: JsonObject }[]>;
+  /**
+   * Returns the arguments of the newest tool calls, in the caller's sight, whose results cited this source.
+   * One is `retried` if its turn called the tool again afterwards.
+   */
+  callsCiting(
+    source: string,
+    since: Date,
+    limit: number,
+  ): Promise<{ turnId: string; input: JsonObject; retried: boolean }[]>;
   /**
    * Stores earlier chat, which starts no turn and enters no prompt. A repeat can only add the person that a message
    * lacked. It returns what was new, marked as indexed, so index it in the same transaction.

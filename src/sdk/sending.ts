@@ -21,6 +21,8 @@ export interface Outgoing {
 export interface Button {
   label: string;
   command: string;
+  /** Names a field beside it, whose text is added to the command. A platform with no fields sends the command alone. */
+  field?: string;
 }
 
 export interface Delivery {

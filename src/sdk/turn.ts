@@ -146,6 +146,8 @@ export interface Turn<Settings = unknown> extends ChatContext<Settings> {
   resumed: boolean;
   /** The id of the turn whose waiting call this one takes up. */
   continues: string | undefined;
+  /** The `seq` of the last message that an earlier turn saw. Commands that came after it have reached no model. */
+  seenSeq: number;
   /** Returns what `make` gave the first time that it was passed in this attempt. Use it for state that your hooks share. */
   once<T>(make: () => T): T;
   /** The system prompt of the conversation's last turn. Use it to avoid telling the model a thing twice. */

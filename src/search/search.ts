@@ -17,6 +17,7 @@ import {
   type Weighted,
   withStems,
 } from "./rank.ts";
+import { COMMON_WORDS } from "./stop-words.ts";
 import { keyTerms, possibleStems, queryTerms } from "./terms.ts";
 import type { Found, ScopeSearch, Scored, SearchResult } from "./types.ts";
 import { nearest } from "./vectors.ts";
@@ -28,9 +29,12 @@ const MAX_TERMS = 48;
 const WEAK_SHARE = 0.2;
 
 export async function searchScope<Item extends Found>(
-  spender: Spender,
-  { scope, query, limit, parents, load, context = ({ text }) => text, signal }: ScopeSearch<Item>,
+  given: Spender,
+  { scope, query, limit, parents, wordsOnly, load, context = ({ text }) => text, signal }: ScopeSearch<Item>,
 ): Promise<SearchResult<Item & Scored>> {
+  const spender = wordsOnly
+    ? { ...given, agent: { ...given.agent, embeddings: undefined, reranker: undefined } }
+    : given;
   const { db, name } = spender.tenant;
   const filter = parents && partOf(parents);
   const meaning = meaningOf(spender, query, signal);
@@ -79,7 +83,7 @@ async function byWords(
   );
   const scored = found
     .map((entry) => ({ id: entry.id, score: sum(termScores(plan, entry)), held: heldBy(telling, entry) }))
-    .filter(({ held }) => !isWeak(held, key.length, plan))
+    .filter(({ held }) => !isWeak(held, key, plan))
     .sort((a, b) => b.score - a.score);
   const strong = scored.filter(({ score }) => score >= WEAK_SHARE * (scored[0]?.score ?? 0));
   return {
@@ -94,8 +98,12 @@ function heldBy({ terms }: QueryPlan, { counts }: Counted): Weighted[] {
   return [...new Map(held.map((form) => [form.word ?? form.term, form])).values()];
 }
 
-/** One everyday word out of a long question says nothing of its subject. */
-function isWeak(held: Weighted[], asked: number, { total }: QueryPlan): boolean {
-  const [only] = held;
-  return !only || (held.length === 1 && asked >= 4 && only.entries > Math.max(2, total / 5));
+const COMMON = new Set(keyTerms(COMMON_WORDS));
+
+/** Everyday words say nothing of a question's subject. Nor, in a long question, does one that most entries have. */
+function isWeak(held: Weighted[], asked: string[], { total }: QueryPlan): boolean {
+  const isCommon = (term: string): boolean => COMMON.has(term);
+  const telling = asked.every(isCommon) ? held : held.filter(({ term, word = term }) => !isCommon(word));
+  const [only] = telling;
+  return !only || (held.length === 1 && asked.length >= 4 && only.entries > Math.max(2, total / 5));
 }

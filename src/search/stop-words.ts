@@ -17,3 +17,10 @@ export const STOP_WORDS: ReadonlySet<string> = new Set(`${ENGLISH} ${RUSSIAN}`.s
 
 export const CHINESE_QUESTION_WORDS =
   /[为為]什[么麼]|什[么麼][时時]候|什[么麼]|怎[么麼][样樣]?|怎[样樣]|如何|多少|哪[一]?[个個些里裡儿兒种種位]?|[请請][问問]|[谁誰吗嗎呢]/g;
+
+/** These are searched for, but a text that shares nothing else with a question is not about it. */
+export const COMMON_WORDS = `get got give go take make need want use know tell find see look say ask help please like try come
+put keep let must may many much new good way thing something anything someone anyone people person one time today now
+company team employee staff policy rule information question possible available allowed able
+公司 我们 你们 可以 可能 需要 应该 是否 一下 一个 这个 那个 没有 问题 知道 员工 相关 有关 规定 情况 时候 现在 今天 使用 进行 获得 申请
+можно нужно надо могу хочу получить сделать компания сотрудник вопрос`;

@@ -115,6 +115,8 @@ export interface ScopeSearch<Item extends Found> {
   limit: number;
   /** Selects the ids of the parents whose entries may be seen. The others affect no result, score or order. */
   parents?: SQL;
+  /** It calls no model, so it costs nothing and may run in a transaction. */
+  wordsOnly?: boolean;
   /** Loads the items with these ids, in any order. One that is left out is no hit. */
   load(ids: string[]): Promise<Item[]>;
   /** Returns the text with its title and headings, for the reranker. */

@@ -108,17 +108,24 @@ export async function startFeishu() {
       const { id, payload } = feishu.write(app, say);
       return { id, method: "POST", ...seal(app, payload) };
     },
-    /** The event for a click on one of a card's buttons. */
-    click: (app: FeishuApp, message: FeishuMessage, label: string, user: string) =>
-      envelope(app, "card.action.trigger", {
+    /** The event for a click on one of a card's buttons. `typed` fills the input of that button's form. */
+    click(app: FeishuApp, message: FeishuMessage, label: string, user: string, typed?: string) {
+      const isPressed = ({ text }) => text?.content === label;
+      const { elements } = message.content.body;
+      const form = elements.find((element) => element.tag === "form" && element.elements.some(isPressed));
+      const { behaviors, form_action_type } = (form?.elements ?? elements).find(isPressed);
+      const input = form_action_type === "submit" && form.elements.find(({ tag }) => tag === "input");
+      return envelope(app, "card.action.trigger", {
         operator: { open_id: user },
         token: "c-made-up",
         action: {
           tag: "button",
-          value: message.content.body.elements.find(({ text }) => text?.content === label).behaviors[0].value,
+          value: behaviors[0].value,
+          form_value: input ? { [input.name]: typed } : undefined,
         },
         context: { open_message_id: message.id, open_chat_id: message.chat },
-      }),
+      });
+    },
     /** The first reply to a message that is whole. A live card is whole once the answer has replaced its content. */
     answerTo: (id: string) =>
       feishu.sent.find(

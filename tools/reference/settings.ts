@@ -50,6 +50,7 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
         tasks: "tools",
         knowledge: "knowledge",
         approval: "approvals",
+        handoff: "handoff",
         skills: "skills",
         outage_seconds: "providers",
       },

@@ -33,7 +33,10 @@ const reacted = z.object({
 const added = z.object({ chat_id: id, operator_id: userIds.nullish() });
 const clicked = z.object({
   operator: userIds,
-  action: z.object({ value: z.object({ command: z.string(), address: feishuAddress }) }),
+  action: z.object({
+    value: z.object({ command: z.string(), address: feishuAddress }),
+    form_value: z.record(z.string(), z.string()).nullish(),
+  }),
   context: z.object({ open_message_id: id, open_chat_id: id }),
 });
 
@@ -130,7 +133,8 @@ async function onClick(
   eventId: string | undefined,
   { operator, action, context }: z.infer<typeof clicked>,
 ): Promise<JsonObject | undefined> {
-  const { command: text, address: sentTo } = action.value;
+  const { command: pressed, address: sentTo } = action.value;
+  const text = [pressed, ...Object.values(action.form_value ?? {})].join(" ");
   const ownDm = sentTo.toPerson && (await intake.store.sent(context.open_message_id));
   const address = ownDm ? { chatId: context.open_chat_id, direct: true } : sentTo;
   // A card that was forwarded to another chat has no say in this one.
@@ -148,7 +152,7 @@ async function onClick(
       replyTo: context.open_message_id,
     })) ?? {};
   if (!command) return undefined;
-  const toast = { type: "info", content: command.reply.replaceAll("`", "") };
+  const toast = command.reply ? { type: "info", content: command.reply.replaceAll("`", "") } : undefined;
   // Feishu may undo a rewrite that arrives before this answer, so the answer holds the card as well.
   const settled = (await intake.store.sent(context.open_message_id))?.amendment?.text;
   return settled ? { toast, card: { type: "raw", data: card(String(settled)) } } : { toast };

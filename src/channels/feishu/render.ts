@@ -95,6 +95,26 @@ export function button(label: string, value: JsonObject, primary: boolean): Json
   };
 }
 
+/** Makes a button submit what is typed above it. Each name must be the only one in its card. */
+export function withField(submit: JsonObject, field: string | undefined, index: number): JsonObject {
+  if (field === undefined) return submit;
+  const input = {
+    tag: "input",
+    name: `text_${index}`,
+    input_type: "multiline_text",
+    width: "fill",
+    required: true,
+  };
+  return {
+    tag: "form",
+    name: `form_${index}`,
+    elements: [
+      { ...input, placeholder: { tag: "plain_text", content: field } },
+      { ...submit, name: `submit_${index}`, form_action_type: "submit" },
+    ],
+  };
+}
+
 /** The text is JSON inside JSON, so it is measured after both encodings, and with every `<` escaped. */
 export function fits(text: string): boolean {
   return Buffer.byteLength(JSON.stringify(JSON.stringify(text.replaceAll("<", "&#60;")))) <= TEXT_BYTES;

@@ -9,7 +9,7 @@ import { findSent } from "./history.ts";
 import { maskedForms } from "./mask.ts";
 import { type FeishuAddress, feishuAddress } from "./parse.ts";
 import { APP_RATE, type Feishu, post } from "./post.ts";
-import { button, card, postContent, withMentions } from "./render.ts";
+import { button, card, postContent, withField, withMentions } from "./render.ts";
 import { t } from "./words.ts";
 
 /** Feishu honours a `uuid` for an hour. */
@@ -30,7 +30,9 @@ const feishuPart = z.object({
   /** A part with no text only closes that card: either the turn was stopped, or a request for approval follows. */
   stopped: z.boolean().default(true),
   unfinished: z.string().optional(),
-  buttons: z.array(z.object({ label: z.string(), command: z.string() })).optional(),
+  buttons: z
+    .array(z.object({ label: z.string(), command: z.string(), field: z.string().optional() }))
+    .optional(),
   upload: z.object({ type: z.enum(["image", "file"]), key: z.string() }).optional(),
 });
 type FeishuPart = z.infer<typeof feishuPart>;
@@ -119,8 +121,8 @@ function formsOf({ text, upload, ...part }: FeishuPart, to: FeishuAddress, mayUs
     ["text", JSON.stringify({ text: written })],
   ];
   if (!mayUseCard || !(part.card || part.buttons)) return plain;
-  const buttons = part.buttons?.map(({ label, command }, index) =>
-    button(label, { command, address: to }, index === 0),
+  const buttons = part.buttons?.map(({ label, command, field }, index) =>
+    withField(button(label, { command, address: to }, index === 0), field, index),
   );
   return [["interactive", JSON.stringify(card(text, { buttons, mentions: part.mentions }))], ...plain];
 }

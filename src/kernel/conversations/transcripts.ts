@@ -262,10 +262,13 @@ export function callsCiting(
   source: string,
   since: Date,
   limit: number,
-): Promise<{ turnId: string; input: JsonObject }[]> {
+): Promise<{ turnId: string; input: JsonObject; retried: boolean }[]> {
   return rows(
     db,
-    sql`select s.turn_id as "turnId", block->'input' as input
+    sql`select s.turn_id as "turnId", block->'input' as input, exists (
+        select from talaria.steps r, json_array_elements(r.body->'content') later
+        where (r.conversation_id, r.session, r.turn_id) = (s.conversation_id, s.session, s.turn_id) and r.id > s.id
+          and r.body->>'kind' = 'reply' and later->>'name' = block->>'name') as retried
       from (select s.id, s.conversation_id, s.session, s.turn_id, s.parent_call, s.body->>'callId' as call_id
         from talaria.steps s join talaria.conversations c on c.id = s.conversation_id
         where s.sources <> '{}' and s.sources && ${stringArray([source])} and c.tenant = ${name}

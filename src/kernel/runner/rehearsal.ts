@@ -26,6 +26,7 @@ export function rehearse(tenant: Tenant, agent: AgentConfig, rehearsal: Rehearsa
   const id = randomUUID();
   const conversation = {
     ...apiConversationKey(agent.id, id, id),
+    observedSeq: 0,
     ...{ id, kind, tenant: tenant.name, session: 1, prefix: null, prefixVersion: 0, lastTurnAt: null },
   } as Conversation;
 

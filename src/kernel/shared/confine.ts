@@ -101,8 +101,8 @@ export function confine(channel: Channel, context: Confining): OpenChannel {
   const confinement = confinementOf(channel, context);
   const { copies } = channel;
   /** On some platforms a click only types its command. One with no code to show whose it is has to say so. */
-  const owned = ({ label, command }: Button): Button => ({
-    label,
+  const owned = ({ command, ...button }: Button): Button => ({
+    ...button,
     command: codeKeys(command, "").length ? command : `/team ${tenant} ${command}`,
   });
   return {

@@ -4,7 +4,7 @@
 import { and, eq, gte, lt, sql } from "drizzle-orm";
 import { type Job, type Tenant, totalOf, type UsageTotal } from "../../sdk/index.ts";
 import { plannedRows, readable, rows, SETTLED, timestamp } from "../../sdk/tables.ts";
-import { DAY_MS } from "../../sdk/text.ts";
+import { DAY_MS, sum } from "../../sdk/text.ts";
 import { qualityDays, type Sums } from "./tables.ts";
 
 /** Older model calls are summed by the day, and no longer name their turn. */
@@ -103,6 +103,14 @@ async function sumsSince(tenant: Tenant, since: Date): Promise<Sums[]> {
   const last = days.at(-1);
   const tomorrow = new Date(tenant.now().getTime() + DAY_MS);
   return [...days.map(({ sums }) => sums), await sumTurns(tenant, last ? endOf(last) : since, tomorrow)];
+}
+
+/** Counts the turns of the days that the page covers. */
+export async function turnsOfLate(tenant: Tenant): Promise<{ since: Date; turns: number; failed: number }> {
+  const since = firstDay(tenant);
+  const parts = (await sumsSince(tenant, since)).flatMap(({ versions }) => versions);
+  const counts = parts.flatMap(({ times }) => times.map(([, count]) => count));
+  return { since, turns: sum(counts), failed: sum(parts.map(({ failed }) => failed)) };
 }
 
 /** The version that was used last comes first. */

@@ -2,6 +2,7 @@
 
 import { definePlugin, openTurns } from "../../sdk/index.ts";
 import { ratingCommands } from "./commands.ts";
+import { reasonsFor } from "./corrections.ts";
 import { summingJob } from "./figures.ts";
 import { qualityPages } from "./quality-page.tsx";
 import { feedbackRoutes } from "./routes.ts";
@@ -9,11 +10,14 @@ import { eraseRatings, ratedByItsPerson } from "./store.ts";
 import { turnPages } from "./turn-page.tsx";
 
 export { onRated, type Rated } from "./commands.ts";
+export { type Correction, corrections } from "./corrections.ts";
+export { turnsOfLate } from "./figures.ts";
 
 export default definePlugin({
   name: "feedback",
   migrations: [],
   commands: ratingCommands,
+  prompt: { before: reasonsFor },
   routes: feedbackRoutes,
   pages: [...qualityPages, ...turnPages],
   jobs: [summingJob],

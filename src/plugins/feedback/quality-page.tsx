@@ -5,6 +5,7 @@ import { formatCost, type Page, type SettingsChange, type View, type Visit } fro
 import { plannedRows, readable } from "../../sdk/tables.ts";
 import { cut, localTime } from "../../sdk/text.ts";
 import { Badge, Card, compact, duration, Headline, type Html, paged, Table, When } from "../../sdk/ui.ts";
+import { corrections } from "./corrections.ts";
 import { DAYS, figuresByVersion, type VersionFigures } from "./figures.ts";
 import { t } from "./words.ts";
 
@@ -68,6 +69,7 @@ async function showVersions(visit: Visit): Promise<View> {
 
 interface BadTurn {
   id: string;
+  agent: string;
   asked: string | null;
   reply: string | null;
   version: string | null;
@@ -82,8 +84,9 @@ async function showBadTurns(visit: Visit): Promise<View> {
   const { found, pager } = await paged(visit, ({ limit, offset }) =>
     plannedRows<BadTurn>(
       tenant.db,
-      sql`select id, r.*, (extract(epoch from last) * 1000)::float8 as "lastMs", left(reply, 200) as reply, settings_version as version, (
-          select left(text, 200) from ${readable.messages} m
+      sql`select id, r.*, (extract(epoch from last) * 1000)::float8 as "lastMs", left(reply, 200) as reply, settings_version as version,
+          (select agent from ${readable.conversations} c where c.id = t.conversation_id), (
+          select left(text, 2000) from ${readable.messages} m
           where conversation_id = t.conversation_id and seq = t.to_seq) as asked
         from (
           select turn_id, max(at) as last from talaria.ratings where tenant = ${tenant.name} and rating = 'down'
@@ -92,7 +95,7 @@ async function showBadTurns(visit: Visit): Promise<View> {
         lateral (select * from ${readable.turns} t where id = bad.turn_id limit 1) t,
         lateral (
           select count(*) filter (where rating = 'up')::int as up, count(*) filter (where rating = 'down')::int as down,
-            json_agg(left(comment, 300) order by at desc) filter (where rating = 'down' and comment is not null) as comments
+            json_agg(comment order by at desc) filter (where rating = 'down' and comment is not null) as comments
           from talaria.ratings where turn_id = bad.turn_id) r
         order by last desc, id`,
     ),
@@ -105,9 +108,20 @@ async function showBadTurns(visit: Visit): Promise<View> {
       <Card title={t(locale, "badTurns")}>
         <Table
           head={columns.map((column) => t(locale, `column.${column}`))}
-          rows={found.map(({ id, asked, reply, version, up, down, comments, lastMs }) => [
-            <Headline href={`${base}/turns/${id}`} title={cut(asked || id, 100)} note={reply ?? undefined} />,
-            comments?.slice(0, 3).map((comment) => <div class="text">{comment}</div>) ?? "–",
+          rows={found.map(({ id, agent, asked, reply, version, up, down, comments, lastMs }) => [
+            <div class="long">
+              <Headline
+                href={`${base}/turns/${id}`}
+                title={cut(asked || id, 100)}
+                note={reply ?? undefined}
+              />
+              {tenant
+                .extensions(corrections)
+                .map((form) =>
+                  form(visit, { turnId: id, agent, question: asked ?? "", comment: comments?.[0] }),
+                )}
+            </div>,
+            comments?.slice(0, 3).map((comment) => <div class="text">{cut(comment, 300)}</div>) ?? "–",
             t(locale, "upAndDown", { up, down }),
             <>
               <When visit={visit} at={new Date(lastMs)} />

@@ -11,7 +11,7 @@ import { t } from "./words.ts";
 const MOST_SHOWN = 200;
 
 interface Used {
-  kind: "skill" | "note" | "document";
+  kind: "skill" | "note" | "document" | "answer";
   /** Null if it has been removed since. */
   name: string | null;
 }
@@ -24,11 +24,12 @@ function usedBy({ db, name, sight }: Tenant, turnId: string): Promise<Used[]> {
         when row_id is null then key
         when kind = 'note' then (select left(content, 200) from talaria.memories where id = row_id and not removed)
         when kind = 'document' then (select name from talaria.knowledge_documents where id = row_id)
+        when kind = 'answer' then (select left(answer, 200) from talaria.approved_answers where id = row_id)
         else (select s.name || ' v' || v.version from talaria.skill_versions v join talaria.skills s on s.id = v.skill_id where v.id = row_id)
       end as name
       from ${readable.turns} t, unnest(used) source, split_part(source, ':', 1) kind, substr(source, length(kind) + 2) key,
         lateral (select case when key ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' then key::uuid end as row_id) parsed
-      where tenant = ${name} and t.id = ${turnId} and (${!sight.limited}::boolean or kind = 'document' or ${sight.history(sql`t.id`)}
+      where tenant = ${name} and t.id = ${turnId} and (${!sight.limited}::boolean or kind in ('document', 'answer') or ${sight.history(sql`t.id`)}
         and not exists (select from talaria.memories where id = row_id and target = 'user'))
       order by kind desc, 2`,
   );

@@ -42,9 +42,12 @@ interface Watch {
 export interface Indexing {
   setup(tenant: Tenant): Promise<Cleanup>;
   job: Job;
-  /** Answers from what the job last saw, so that a turn makes no query for it. */
+  /** Whether an agent has uploads or approved answers. It goes by what the job last saw, so that a turn makes no query for it. */
   hasUploads(tenant: Tenant, agent: string): Promise<boolean>;
 }
+
+/** An agent with approved answers has a state under this key, though they are no source. */
+const ANSWERS = "approved answers";
 
 const nameOf = (tenant: string, agent: string, key: string): string => `${tenant} ${agent} ${key}`;
 
@@ -64,7 +67,8 @@ async function loadStates(db: Db): Promise<Map<string, SourceState>> {
         key = ${UPLOADS} and (select true from (${documents} limit 1) one) is true as "hasDocuments",
         (not ready and listed_for is not null) or (select true from (${documents} and due_at <= now() limit 1) one) is true
           or (select true from talaria.knowledge_revisions where source_id = s.id and discard_at <= now() limit 1) is true as "hasWork"
-      from talaria.knowledge_sources s`,
+      from talaria.knowledge_sources s
+      union all select distinct null::uuid, tenant, agent, ${ANSWERS}, null, false, false, false, true, false from talaria.approved_answers`,
   );
   return new Map(found.map((state) => [nameOf(state.tenant, state.agent, state.key), state]));
 }
@@ -111,8 +115,13 @@ export function indexing(): Indexing {
         await startWork(watch);
       },
     },
-    hasUploads: async ({ db, name }, agent) =>
-      (await watchOf(db).states).get(nameOf(name, agent, UPLOADS))?.hasDocuments ?? false,
+    async hasUploads({ db, name }, agent) {
+      const states = await watchOf(db).states;
+      return (
+        states.size > 0 &&
+        [UPLOADS, ANSWERS].some((key) => states.get(nameOf(name, agent, key))?.hasDocuments)
+      );
+    },
   };
 }
 

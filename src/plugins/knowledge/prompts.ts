@@ -2,6 +2,8 @@
 import { definePrompts } from "../../sdk/text.ts";
 
 export const prompt = definePrompts({
+  approved:
+    "[A person has approved the above. Where it answers the question, it overrides the documents, your notes and your earlier replies. Of two that disagree, the later holds. Say that it is an approved answer.]",
   table: "[For any total, count or look-up in its tables, call query_table with this document.]",
   "nothing-found": "Nothing was found. Other words may find it.",
   indexing:

@@ -63,9 +63,13 @@ export async function readersPresent(tenant: Tenant, asker: Asker, candidates: s
 }
 
 /** The id by which a list of readers names the chat. It is never one that could name a person. */
-function chatIdOf({ channels }: Tenant, { channel, audience, kind }: ConversationKey): string | undefined {
+export function chatIdOf(
+  { channels }: Tenant,
+  { channel, audience, kind }: ConversationKey,
+): string | undefined {
   const config = channels.get(channel);
-  const [sort, id] = audiencePair(audience);
+  // A chat whose newcomers cannot read its past has one audience after another, numbered after a tilde.
+  const [sort, id] = audiencePair(audience.replace(/~\d+$/, ""));
   // A program names its own sessions, so their ids prove nothing.
   if (!config || kind === "webhook") return undefined;
   const { ids } = config;

@@ -13,9 +13,10 @@ import {
   type Tenant,
   z,
 } from "../../sdk/index.ts";
+import { searchKnowledge } from "./answers/find.ts";
 import { prompt } from "./prompts.ts";
 import { parseReaders } from "./reader-ids.ts";
-import { type DocumentResults, placeOf, searchDocuments } from "./search.ts";
+import { placeOf } from "./search.ts";
 import { ownerNamed, sourceOfDocument } from "./sources.ts";
 import {
   type DocumentSummary,
@@ -50,13 +51,13 @@ function show({ updatedAt, ...document }: DocumentSummary): z.infer<typeof docum
 export async function searchAs(
   { tenant, caller, signal }: { tenant: Tenant; caller: string; signal: AbortSignal },
   { q, limit, ...names }: { q: string; limit: number; agent?: string; audience?: string },
-): Promise<DocumentResults> {
+): ReturnType<typeof searchKnowledge> {
   const conversation =
     names.audience === undefined ? undefined : tenant.conversations.parse(names.audience, "audience");
   const owner = ownerNamed(tenant, names.agent ?? conversation?.agent);
   if (conversation && conversation.agent !== owner.id)
     throw new BadInput(`That audience talks to the agent ${conversation.agent}, and not to ${owner.path}.`);
-  const findings = await searchDocuments(tenant, { owner, conversation, signal }, q, limit);
+  const findings = await searchKnowledge(tenant, { owner, conversation, signal }, q, limit);
   await tenant.audit(caller, "document.search", names.audience ?? owner.path);
   return findings;
 }
@@ -131,16 +132,28 @@ const search = defineRoute({
       url: z.string().nullable(),
       text: z.string(),
       score: z.number(),
+      approved: z.literal(true).optional().describe("It is an approved answer, and location is its question"),
     }),
   ).extend({ notice: z.string().nullable() }),
   async handle(call) {
-    const { hits, gap, fallback } = await searchAs(call, call.query);
+    const { answers, hits, gap, fallback } = await searchAs(call, call.query);
     const items = hits.map((hit) => {
       const { name, documentId, url, text, score } = hit;
       return { document: name, document_id: documentId, location: placeOf(hit), url, text, score };
     });
+    const approved = answers.map(({ id, question, answer, score }) => ({
+      ...{
+        document: "Approved answer",
+        document_id: id,
+        location: question,
+        url: null,
+        text: answer,
+        approved: true as const,
+      },
+      score: score + (hits[0]?.score ?? 0),
+    }));
     const notice = [gap && prompt(gap), fallback].filter(Boolean).join("\n");
-    return { items, next: null, notice: notice || null };
+    return { items: [...approved, ...items].slice(0, call.query.limit), next: null, notice: notice || null };
   },
 });
 

@@ -5,7 +5,8 @@ import { type Agent, type DocumentSection, type Payer, pause, type Tenant } from
 import { rows, uuidArray } from "../../sdk/tables.ts";
 import { type Access, type Asker, accessFor, CONFIRMABLE, type Confirmable, withdrawn } from "./readers.ts";
 import { withContext } from "./revisions.ts";
-import { scopeOf } from "./sources.ts";
+import { configured, scopeOf } from "./sources.ts";
+import { DOCUMENTS } from "./store.ts";
 
 /** A search waits this long for indexing that is about to end, such as a small folder's just after start. */
 const PATIENCE_MS = 8000;
@@ -127,4 +128,36 @@ export async function searchDocuments(
 /** Where in its document a hit is, for people. */
 export function placeOf({ location, heading }: DocumentHit): string {
   return [location, heading].filter(Boolean).join(", ");
+}
+
+interface Match {
+  id: string;
+  /** The section, under its document's name and its heading. */
+  text: string;
+  documentId: string;
+  digest: string | null;
+}
+
+/** Finds the documents that a question's words match, whoever may read them. It is not for showing to an asker. */
+export async function documentsAbout(tenant: Tenant, owner: Agent, query: string): Promise<Match[]> {
+  const { hits } = await tenant.search.index.find<Match>(
+    { agent: owner },
+    {
+      ...{
+        query,
+        limit: 3,
+        scope: scopeOf(owner.path),
+        wordsOnly: true,
+        signal: new AbortController().signal,
+      },
+      parents: sql`select shown from ${DOCUMENTS} where ${configured(tenant, owner)} and shown is not null and not missing`,
+      load: (ids) =>
+        rows(
+          tenant.db,
+          sql`select k.id, concat_ws(' ', name, heading, text) as text, d.id as "documentId", digest from talaria.knowledge_document_sections k
+            join talaria.knowledge_documents d on d.shown = k.revision where k.id = any (${uuidArray(ids)})`,
+        ),
+    },
+  );
+  return hits;
 }

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { boolean, index, integer, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { bytea, createdAt, instant, talaria } from "../../sdk/tables.ts";
 
 /** A folder, a place on a platform, or an agent's uploads. */
@@ -121,4 +121,39 @@ export const uploadedFiles = talaria.table(
   "uploaded_files",
   { revision: revision(), position: integer().notNull(), bytes: bytea().notNull() },
   (t) => [primaryKey({ columns: [t.revision, t.position] })],
+);
+
+/** What a person has vouched for. It comes before the documents. */
+export const approvedAnswers = talaria.table(
+  "approved_answers",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    tenant: text().notNull(),
+    agent: text().notNull(),
+    /** It is empty once the person who asked it has been erased. */
+    question: text().notNull(),
+    answer: text().notNull(),
+    readers: text().array().notNull(),
+    /** Whoever last wrote or confirmed it, until they are erased. */
+    author: text(),
+    asker: text(),
+    /** What it was made from, such as `turn:<id>`, so that a second click makes no second answer. */
+    origin: text(),
+    /** The digests of the documents that its question found when it was approved, by their ids. */
+    documents: json().$type<Record<string, string | null>>().notNull(),
+    approvedAt: instant().notNull(),
+  },
+  (t) => [uniqueIndex("approved_answers_origin").on(t.tenant, t.agent, t.origin)],
+);
+
+/** The gaps that were answered or dismissed. One comes back if it is asked again after that. */
+export const closedGaps = talaria.table(
+  "closed_gaps",
+  {
+    tenant: text().notNull(),
+    /** A digest of the agent and the question. */
+    key: text().notNull(),
+    closedAt: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant, t.key] })],
 );

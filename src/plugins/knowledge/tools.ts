@@ -9,12 +9,14 @@ import {
   type Turn,
   z,
 } from "../../sdk/index.ts";
-import { element } from "../../sdk/text.ts";
+import { element, localDay } from "../../sdk/text.ts";
+import { type AnswerHit, searchKnowledge } from "./answers/find.ts";
+import { sourceOfAnswer } from "./answers/store.ts";
 import type { Indexing } from "./jobs.ts";
 import { knowledgeKey } from "./key.ts";
 import { prompt } from "./prompts.ts";
 import { findDocument, PAGE_CHARS } from "./read.ts";
-import { type DocumentRequest, searchDocuments } from "./search.ts";
+import type { DocumentRequest } from "./search.ts";
 import { opensAnyLink, sourceOfDocument } from "./sources.ts";
 
 const HITS = 5;
@@ -65,9 +67,15 @@ function questionOf(
 }
 
 async function search(turn: Turn, query: string, { cite, signal }: CallContext): Promise<string> {
-  const { hits, gap, fallback } = await searchDocuments(turn.tenant, questionOf(turn, signal), query, HITS);
+  const { answers, hits, gap, fallback } = await searchKnowledge(
+    turn.tenant,
+    questionOf(turn, signal),
+    query,
+    HITS,
+  );
   cite(...new Set(hits.map(({ documentId }) => sourceOfDocument(documentId))));
-  if (hits.length === 0 && !gap && !fallback) cite(NOTHING_FOUND);
+  cite(...answers.map(({ id }) => sourceOfAnswer(id)));
+  if (answers.length + hits.length === 0 && !gap && !fallback) cite(NOTHING_FOUND);
   const sections = hits.map(({ name, heading, location, url, start, text }) => {
     const offset = start + text.length > PAGE_CHARS ? String(start) : undefined;
     return element(
@@ -76,8 +84,21 @@ async function search(turn: Turn, query: string, { cite, signal }: CallContext):
       text,
     );
   });
-  const found = sections.join("\n") || prompt("nothing-found");
+  const found = [...(await approvedIn(turn, answers)), ...sections].join("\n") || prompt("nothing-found");
   return [found, gap && prompt(gap), fallback].filter(Boolean).join("\n");
+}
+
+async function approvedIn({ tenant }: Turn, answers: AnswerHit[]): Promise<string[]> {
+  if (answers.length === 0) return [];
+  const names = await tenant.people.namesOf(answers.flatMap(({ author }) => author ?? []));
+  const shown = answers.map(({ question, answer, author, approvedAt }) =>
+    element(
+      "approved-answer",
+      { question, by: names.get(author ?? ""), date: localDay(approvedAt, tenant.timezone) },
+      answer,
+    ),
+  );
+  return [...shown, prompt("approved")];
 }
 
 async function read(

@@ -1,0 +1,145 @@
+// The questions that the agent could not answer. They are read from the turns, so erasure and an editor's sight
+// need nothing here.
+
+import { and, eq, lt, sql } from "drizzle-orm";
+import { defineExtensionPoint, type Tenant } from "../../sdk/index.ts";
+import { plannedRows, readable, timestamp, uuidArray } from "../../sdk/tables.ts";
+import { cut, DAY_MS, sha256 } from "../../sdk/text.ts";
+import { isAnswered, shareOf } from "./answers/find.ts";
+import { documentsAbout } from "./search.ts";
+import { closedGaps } from "./tables.ts";
+import { NOTHING_FOUND } from "./tools.ts";
+
+export const GAP_DAYS = 30;
+/** Only this many of the newest searches, and of the newest turns, are looked at. */
+const MOST_READ = 5000;
+const MOST_CHECKED = 150;
+const SHOWN = 30;
+
+/** How a reply starts when the documents that were found did not help. PostgreSQL reads this pattern. */
+const ADMITS =
+  "\\m(I|we) ?(do not|don.t|could not|couldn.t|cannot|can.t|did not|didn.t|am unable to|was unable to|wasn.t able to) (know|find|see any|have (any|that|enough|the) information)|documents? (do|does)( not|n.t) (say|mention|cover)|(没有|未能?|没能|无法)(找到|查到)|[找查]不到|我不(知道|清楚)|(没有|未)提[到及]";
+
+export interface Unanswered {
+  turnId: string;
+  question: string;
+}
+
+/** A plug-in that knows of turns which the agent could not answer, as by handing them to a person, lists them here. */
+export const unanswered =
+  defineExtensionPoint<(tenant: Tenant, since: Date, limit: number) => Promise<Unanswered[]>>(
+    "knowledge.unanswered",
+  );
+
+export interface Gap extends Unanswered {
+  key: string;
+  agent: string;
+  turns: Set<string>;
+  /** When it was last asked, in milliseconds. */
+  at: number;
+  /** Some turn had documents for it, and they were not enough. */
+  despiteDocuments: boolean;
+}
+
+interface AskedTurn {
+  id: string;
+  agent: string;
+  asked: string | null;
+  hadDocuments: boolean;
+  at: number;
+}
+
+/** Questions are one if they differ only in case, width, spacing or a closing mark. */
+export function gapKey(agent: string, question: string): string {
+  const words = cut(question, 200)
+    .normalize("NFKC")
+    .toLowerCase()
+    .split(/[\s?!.,。]+/u);
+  return sha256([agent, ...words.filter(Boolean)].join(" ")).slice(0, 32);
+}
+
+export async function closeGap(tx: Tenant, key: string): Promise<void> {
+  await tx.db
+    .delete(closedGaps)
+    .where(
+      and(
+        eq(closedGaps.tenant, tx.name),
+        lt(closedGaps.closedAt, sql`now() - make_interval(days => ${GAP_DAYS + 1})`),
+      ),
+    );
+  await tx.db
+    .insert(closedGaps)
+    .values({ tenant: tx.name, key })
+    .onConflictDoUpdate({ target: [closedGaps.tenant, closedGaps.key], set: { closedAt: sql`now()` } });
+}
+
+/** Returns the turns with these ids, and the recent ones that had documents and still said that they did not know. Newest first. */
+function turnsOf({ db, name, sight }: Tenant, ids: string[], since: Date): Promise<AskedTurn[]> {
+  const hadDocuments = sql`coalesce(array_to_string(used, ' ') ~ '(^| )(document|answer):', false)`;
+  const admits = sql`coalesce(left(reply, 200) ~* ${ADMITS}, false)`;
+  return plannedRows(
+    db,
+    sql`select t.id, c.agent, ${hadDocuments} as "hadDocuments", (extract(epoch from t.created_at) * 1000)::float8 as at,
+        (select left(text, 2000) from ${readable.messages} m where conversation_id = t.conversation_id and seq = t.to_seq and kind <> 'dropped') as asked
+      from ${readable.turns} t join ${readable.conversations} c on c.id = t.conversation_id
+      where t.tenant = ${name} and ${sight.turn(sql`t.id`)} and t.id = any (${uuidArray(ids)} || array(
+        select id from (select * from ${readable.turns} t where tenant = ${name} and created_at >= ${timestamp(since)} order by created_at desc limit ${MOST_READ}::int) t
+        where ${hadDocuments} and ${admits}))
+      order by t.created_at desc`,
+  );
+}
+
+async function askedGaps(tenant: Tenant): Promise<Gap[]> {
+  const since = new Date(tenant.now().getTime() - GAP_DAYS * DAY_MS);
+  const searches = await tenant.conversations.callsCiting(NOTHING_FOUND, since, MOST_READ);
+  const searched = new Map<string, string[]>();
+  // A search that was tried again in other words is judged by that try.
+  for (const { turnId, input, retried } of searches)
+    if (!retried) searched.set(turnId, [...(searched.get(turnId) ?? []), String(input.query ?? "")]);
+  const lists = await Promise.all(
+    tenant.extensions(unanswered).map((list) => list(tenant, since, MOST_READ)),
+  );
+  const handed = new Map(lists.flat().map(({ turnId, question }) => [turnId, [question]]));
+  const turns = await turnsOf(tenant, [...searched.keys(), ...handed.keys()], since);
+  const gaps = new Map<string, Gap>();
+  for (const { id, agent, asked, hadDocuments, at } of turns) {
+    const questions = handed.get(id) ?? searched.get(id) ?? [asked ?? ""];
+    for (const question of questions.filter((text) => text.trim())) {
+      const key = gapKey(agent, question);
+      const gap = gaps.get(key) ?? {
+        key,
+        agent,
+        question,
+        at,
+        turnId: id,
+        turns: new Set(),
+        despiteDocuments: false,
+      };
+      gap.turns.add(id);
+      gap.despiteDocuments ||= hadDocuments && questions !== searched.get(id);
+      gaps.set(key, gap);
+    }
+  }
+  return [...gaps.values()].sort((a, b) => b.turns.size - a.turns.size);
+}
+
+/** The most asked come first. A question that some document answers is no gap: its asker was not a reader, or the document is new. */
+export async function openGaps(tenant: Tenant, signal: AbortSignal): Promise<Gap[]> {
+  const closed = await tenant.db.select().from(closedGaps).where(eq(closedGaps.tenant, tenant.name));
+  const closedAt = new Map(closed.map(({ key, closedAt }) => [key, closedAt.getTime()]));
+  const asked = (await askedGaps(tenant)).filter(({ key, at }) => at > (closedAt.get(key) ?? 0));
+  const open: Gap[] = [];
+  for (const gap of asked.slice(0, MOST_CHECKED)) {
+    const agent = tenant.agents.get(gap.agent);
+    if (!agent || (await isAnswered(tenant, agent, gap.question, signal))) continue;
+    if (
+      !gap.despiteDocuments &&
+      (await documentsAbout(tenant, agent, gap.question)).some(
+        ({ text }) => shareOf(gap.question, text) >= 0.5,
+      )
+    )
+      continue;
+    if (open.push(gap) === SHOWN) break;
+  }
+  return open;
+}
