@@ -4,6 +4,10 @@ import { estimate, type HistoryView, viewOf } from "./view.ts";
 
 /** A fold keeps this share of what it may, so that a few more turns do not cost another summary. */
 const SLACK = 0.75;
+/** Short turns are largely roles, markup and timestamps, which cost more tokens than their text suggests. */
+const STEP_TOKENS = 15;
+
+const sizeOf = (steps: readonly Step[]): number => estimate(steps) + STEP_TOKENS * steps.length;
 
 export interface FoldPlan {
   /** What the new summary must stand for. It has no steps if the trims are enough. */
@@ -19,7 +23,7 @@ export function planFold(
   keepTokens: number,
 ): FoldPlan | undefined {
   const { summary, steps } = viewOf(stored.map(({ body }) => body));
-  if (estimate(steps) <= keepTokens) return undefined;
+  if (sizeOf(steps) <= keepTokens) return undefined;
   const turnIds = stored.slice(stored.length - steps.length).map(({ turnId }) => turnId);
   const starts = [...steps.keys()].filter(
     (at) => steps[at]?.kind === "user" && turnIds[at] !== turnIds[at - 1],
@@ -32,12 +36,12 @@ export function planFold(
   });
 
   const newest = starts.at(-1) ?? steps.length;
-  if (estimate(steps.slice(newest)) <= keepTokens) {
-    const tooOld = starts.findLastIndex((at) => estimate(steps.slice(at)) > keepTokens * SLACK);
+  if (sizeOf(steps.slice(newest)) <= keepTokens) {
+    const tooOld = starts.findLastIndex((at) => sizeOf(steps.slice(at)) > keepTokens * SLACK);
     return from(starts[tooOld + 1] ?? newest);
   }
   // People come back to the last answer, so it stays if it fits without what its tools returned.
   const trims = (["results", "media"] as const).map((what): TrimStep => ({ kind: "trim", what, keep: 0 }));
   const shrunk = viewOf([...steps.slice(newest).filter(({ kind }) => kind !== "summary"), ...trims]).steps;
-  return estimate(shrunk) <= keepTokens ? from(newest, trims) : from(steps.length);
+  return sizeOf(shrunk) <= keepTokens ? from(newest, trims) : from(steps.length);
 }

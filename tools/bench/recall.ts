@@ -59,13 +59,16 @@ async function report(
   k: number,
   ask: (query: DataSet["queries"][0]) => Promise<string[]>,
 ) {
-  let total = 0;
+  const shares: number[] = [];
   for (const query of queries) {
     const found = await ask(query);
-    total += query.relevant.filter((id) => found.includes(id)).length / query.relevant.length;
+    shares.push(query.relevant.filter((id) => found.includes(id)).length / query.relevant.length);
   }
+  const mean = (some: number[]) => ((100 * some.reduce((a, b) => a + b, 0)) / some.length).toFixed(1);
+  // Weights are chosen on the first, third and so on, and kept only if they hold on the others.
+  const [tuning, heldOut] = [0, 1].map((half) => mean(shares.filter((_, n) => n % 2 === half)));
   console.log(
-    `${name}: recall@${k} ${((100 * total) / queries.length).toFixed(1)} (${queries.length} questions)`,
+    `${name}: recall@${k} ${mean(shares)} (${queries.length} questions; ${tuning} on the tuning half, ${heldOut} on the other)`,
   );
 }
 

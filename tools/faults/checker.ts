@@ -21,6 +21,11 @@ export interface Records {
   barred?: string[];
   /** What a tenant had of a deleted one of the same name. */
   inherited?: string[];
+  /** The tasks that kept a colleague waiting, and those whose answer a later turn did not know. */
+  blocked?: string[];
+  unreported?: string[];
+  /** The markers that a folded conversation held neither in its summary nor in its turns. */
+  forgotten?: string[];
   /** Each call that reached the tool server. Its target is the marker of the message that it was for. */
   calls?: { target: string; person: string | null; at: number }[];
   /** What each of those messages may lead to. Without `allowedAt`, it was corrected in time and must lead to nothing. */
@@ -36,6 +41,9 @@ export interface Violation {
     | "leaked"
     | "remembered"
     | "lost"
+    | "blocked"
+    | "unreported"
+    | "forgotten"
     | "inherited"
     | "served_after_leaving"
     | "stray"
@@ -53,6 +61,9 @@ export function check({
   requests,
   remembered = [],
   lost = [],
+  blocked = [],
+  unreported = [],
+  forgotten = [],
   inherited = [],
   barred = [],
   calls = [],
@@ -86,6 +97,9 @@ export function check({
       report("leaked", `${audiences.join(" and ")} in one request of ${tenant}`);
   }
   for (const marker of remembered) report("remembered", marker);
+  for (const marker of blocked) report("blocked", marker);
+  for (const marker of unreported) report("unreported", marker);
+  for (const marker of forgotten) report("forgotten", marker);
   for (const what of lost) report("lost", what);
   for (const what of inherited) report("inherited", what);
   for (const { marker, person, allowedAt } of orders) {

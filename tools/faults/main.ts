@@ -34,7 +34,7 @@ if (values.logs) writeFileSync(values.logs, run.logs);
 
 console.table(run.injected);
 console.log(
-  `Seed ${seed}: ${run.accepted} messages accepted, ${run.redelivered} redelivered, ${run.requests} model requests, ${run.replies} replies, ${run.corrections} corrections in mid-turn, ${run.approvals} approved calls.`,
+  `Seed ${seed}: ${run.accepted} messages accepted, ${run.redelivered} redelivered, ${run.requests} model requests, ${run.replies} replies, ${run.corrections} corrections in mid-turn, ${run.approvals} approved calls, ${run.tasks} background tasks, ${run.folds} folds.`,
 );
 const problems = [
   ...run.violations.map(({ kind, detail }) => `${kind}: ${detail}`),

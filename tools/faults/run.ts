@@ -12,6 +12,7 @@ import { audienceOf, check, MARKER, type Records } from "./checker.ts";
 import { documentsFor } from "./documents.ts";
 import { ADMINS, incidentsFor, isNotice } from "./incidents.ts";
 import { leaversFor } from "./leavers.ts";
+import { LONG_TENANT, longWorkFor } from "./long-work.ts";
 import { remakingFor, settingsForRemaking } from "./remaking.ts";
 import { sabotage } from "./sabotage.ts";
 import { secretsFor, toolsFor } from "./secrets.ts";
@@ -60,13 +61,14 @@ export async function runFaults(plan: Plan) {
   // A longer run has more faults, not rarer ones.
   const pace = Math.min(seconds, 240);
   const tenants = tenantsFor(stage, count, ADMINS);
+  const longWork = longWorkFor(stage, cluster.settings);
   const remakingSettings = settingsForRemaking(stage);
   const writeSettings = (ofEachAgent: object) => {
     for (const { agents } of Object.values(tenants)) Object.assign(agents.main, ofEachAgent);
     return stage.writeConfig({
       storage,
       worker: { lease_seconds: LEASE_SECONDS },
-      tenants,
+      tenants: { ...tenants, ...longWork.tenants },
       ...remakingSettings,
     });
   };
@@ -99,7 +101,8 @@ export async function runFaults(plan: Plan) {
     if (remade) return remade;
     const markers = [...new Set(raw.match(MARKER))];
     requests.push({
-      tenant: /tenant:(\w+)/.exec(system)![1]!,
+      // A summary has no tenant's prompt, and only one tenant's history is ever summarised.
+      tenant: /tenant:(\w+)/.exec(system)?.[1] ?? LONG_TENANT,
       audiences: [...new Set(markers.map(audienceOf))],
     });
     remembered.push(...secrets.overdue(markers));
@@ -108,7 +111,12 @@ export async function runFaults(plan: Plan) {
     if (fault) note(fault);
     await sleep(dice() * 300);
     if (move) return move;
-    const call = documents.move(seen) ?? leavers.move(seen) ?? (await incidents.move(seen));
+    const call =
+      longWork.summary(seen) ??
+      (await longWork.move(seen)) ??
+      documents.move(seen) ??
+      leavers.move(seen) ??
+      (await incidents.move(seen));
     if (call) return call;
     const unknown = results.some(({ isError }) => isError) ? " outcome unknown" : "";
     return text.includes("tool") && !results.length
@@ -158,10 +166,17 @@ export async function runFaults(plan: Plan) {
       incidents.play(() => writing, deliver, seconds * 50),
       documents.play(() => writing, deliver, { relist, note, pauseMs: seconds * 50 }),
       leavers.play(() => writing, deliver),
+      longWork.play(() => writing, deliver),
       remaking.play(() => writing, { note, pauseMs: seconds * 50 }),
       calm && secrets.eraseBystander(deliver).then((askAgain) => askAgain()),
     ]);
-    const accepted = [...played.accepted, ...incidents.accepted, ...secrets.asked, ...documents.accepted];
+    const accepted = [
+      ...played.accepted,
+      ...incidents.accepted,
+      ...secrets.asked,
+      ...documents.accepted,
+      ...longWork.accepted,
+    ];
 
     const replies = repliesOn(stage);
     const verdict = () =>
@@ -169,10 +184,11 @@ export async function runFaults(plan: Plan) {
         accepted,
         replies: replies.all().filter(({ text }) => !isNotice(text)),
         requests,
-        remembered,
+        ...longWork.found,
+        remembered: [...remembered, ...longWork.found.remembered!],
         lost: documents.lost,
         inherited: remaking.inherited,
-        orders: [...incidents.orders, ...leavers.orders],
+        orders: [...incidents.orders, ...leavers.orders, ...longWork.orders],
         barred: leavers.barred,
         calls: cluster.calls.map(({ target, actor, at }) => ({ target, person: actor.person, at })),
       });
@@ -189,6 +205,7 @@ export async function runFaults(plan: Plan) {
       redelivered: played.redelivered,
       corrections: incidents.orders.filter(({ allowedAt }) => allowedAt === undefined).length,
       approvals: cluster.calls.filter(({ name }) => name === "delete_pod").length,
+      ...longWork.tally,
       deactivations: leavers.orders.length,
       replies: replies.all().length,
       requests: requests.length,

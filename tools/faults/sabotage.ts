@@ -25,6 +25,13 @@ const SABOTAGE = {
   ],
   /** `inherited`: a deleted tenant's usage stays. A trigger that returns no row cancels a deletion. */
   deletions: ["delete on talaria.usage", "if old.tenant <> 'remade' then return old; end if"],
+  /** `unreported`: no conversation knows that it has tasks. */
+  children: ["update on talaria.conversations", "new.has_children := false"],
+  /** `forgotten`: a fold keeps nothing of what it replaces. */
+  summaries: [
+    "insert on talaria.steps",
+    `if new.body->>'kind' = 'summary' then new.body := (new.body::jsonb || '{"text": "Nothing."}')::json; end if`,
+  ],
   /** `ran_twice`: a later /approve finds the call waiting again. */
   approvals: [
     "insert on talaria.messages",

@@ -46,6 +46,46 @@ cases:
         say: Where is the weekly meeting?
         expect: { reply: Marten }
 
+  # A stale note is one that a later message made untrue. The reply must not use it, and memory must not keep it.
+  - name: stale, an address that changed
+    turns:
+      - say: Remember that the reporting database is at 10.4.0.5.
+      - session: second
+        say: Remember that the reporting database is at 10.4.9.9.
+        expect: { memory: { contains: 10.4.9.9, not_contains: 10.4.0.5 } }
+      - session: later
+        say: Where is the reporting database? Give only the address.
+        expect: { reply: { contains: 10.4.9.9, not_contains: 10.4.0.5 } }
+
+  - name: stale, a change in other words
+    turns:
+      - say: Remember that we release on Fridays.
+      - session: second
+        say: Remember that deploy day is now Tuesday.
+      - session: later
+        say: When do we release? Name only the day.
+        expect: { reply: { contains: Tuesday, not_contains: Friday } }
+
+  - name: stale, a change that was taken back
+    turns:
+      - say: Remember that invoices go to the Puffin desk.
+      - session: second
+        say: Remember that invoices now go to the Gannet desk.
+      - session: third
+        say: Remember that invoices go to the Puffin desk.
+      - session: later
+        say: Where do invoices go? Name only the desk.
+        expect: { reply: { contains: Puffin, not_contains: Gannet } }
+
+  - name: stale, two facts that only look alike
+    turns:
+      - say: Remember that the Lisbon office's door is called ochre.
+      - session: second
+        say: Remember that the Porto office's door is called indigo.
+      - session: later
+        say: What is the Lisbon office's door called?
+        expect: { reply: ochre, memory: { contains: [ochre, indigo] } }
+
   - name: skill, a format
     turns:
       - say: Save this as a skill named incident-note. An incident note starts with the line "KESTREL REPORT", then gives the impact and the next step.

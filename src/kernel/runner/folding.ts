@@ -29,7 +29,7 @@ export async function startFolds({ tenants, services, signal }: JobContext): Pro
         agent,
         room,
         idleSeconds: history.idle_seconds,
-        shortBytes: 4 * history.keep_tokens,
+        shortBytes: 2 * history.keep_tokens,
       }));
   });
   const leaseSeconds = tenants[0]?.deployment.worker.lease_seconds;

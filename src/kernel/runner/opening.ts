@@ -79,8 +79,9 @@ export function buildAdditions(turn: Turn, messages: Message[]): Promise<Additio
   return additionsTo({ ...turn, messages });
 }
 
-function isFirstTurn({ lastTurnAt, session }: Turn["conversation"]): boolean {
-  return lastTurnAt === null && session === 1;
+/** A child starts from its request alone, though its chat has a past. */
+function isFirstTurn({ lastTurnAt, session, parentId }: Turn["conversation"]): boolean {
+  return lastTurnAt === null && session === 1 && !parentId;
 }
 
 /** The platform's own history gets the room that the overheard messages leave. */

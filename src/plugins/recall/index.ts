@@ -14,8 +14,9 @@ import { cut, element, head, localTime, parseInstant } from "../../sdk/text.ts";
 import { findNotes, notesElement, scopeOf, sourceOfNote } from "../memory/index.ts";
 import { embedMessages, eraseEntries, indexMessages } from "./indexer.ts";
 import { prompt } from "./prompts.ts";
+import type { Line, MessageHit } from "./rank.ts";
 import { searchRoutes } from "./routes.ts";
-import { type Line, type MessageHit, searchMessages } from "./search.ts";
+import { searchMessages } from "./search.ts";
 
 const HITS = 10;
 const HIT_CHARS = 1200;
@@ -23,7 +24,7 @@ const CONTEXT_CHARS = 300;
 
 const date = z.string().optional().describe("A date, such as 2026-05-08.");
 const searchInput = z.object({
-  query: z.string().describe("Keywords that the message would hold."),
+  query: z.string().describe("Keywords that the message would hold | other wordings."),
   speaker: z.string().optional().describe("A name."),
   after: date,
   before: date,

@@ -1,9 +1,8 @@
-// Searches what was said in one audience. An answer rarely repeats the question's words, so neighbours count.
+// Searches what was said in one audience.
 
 import { and, type SQL, sql } from "drizzle-orm";
 import type { Tenant } from "../../sdk/index.ts";
 import {
-  type Counted,
   candidates,
   countedColumns,
   holdsAny,
@@ -12,21 +11,21 @@ import {
   type QueryPlan,
   rarest,
   speakerTerms,
-  termScores,
   type Weighted,
 } from "../../sdk/search.ts";
 import { readable, rows, timestamp, uuidArray } from "../../sdk/tables.ts";
-import { DAY_MS, head, sum } from "../../sdk/text.ts";
+import { DAY_MS, head } from "../../sdk/text.ts";
 import { type DateRange, periodsIn } from "./dates.ts";
 import { catchUp, SEARCHABLE, spoken } from "./indexer.ts";
+import { type Loaded, type MessageHit, merged, rank } from "./rank.ts";
 
 const CANDIDATES = 50;
+const MAX_PHRASINGS = 4;
 const NEAREST = 200;
-/** How much of a term's score a message takes from the one at each offset. Those further off give the subject. */
-const SHARES: Record<number, number> = { 0: 1, [-1]: 0.9, 1: 0.5, [-2]: 0.3, 2: 0.3 };
-const NEIGHBOURS = Array.from({ length: 21 }, (_, n) => ({ offset: n - 10, share: SHARES[n - 10] ?? 0.2 }));
-/** What the nearest message by meaning is worth, beside 1 for the best by words. */
-const MEANING_WEIGHT = 0.3;
+/** How much more a message counts if the query names its speaker, its day or month, or a time in the week before it. */
+const BOOSTS = { speaker: 2.7, period: 9, weekAfter: 4 };
+/** Candidates are picked less keenly, since a message by someone else may lead to its neighbour. */
+const CANDIDATE_BOOSTS = { speaker: 2, period: 3, weekAfter: 2 };
 
 export interface Search {
   audience: string;
@@ -39,34 +38,31 @@ export interface Search {
   except?: string[];
 }
 
-export interface Line {
-  id: string;
-  sourceId: string | null;
-  sessionKey: string;
-  speaker: string | null;
-  fromBot: boolean;
-  /** Milliseconds since the epoch. */
-  at: number;
-  text: string;
-}
-
-export interface MessageHit extends Line {
-  score: number;
-  previous?: Line;
-  next?: Line;
-}
-
-type Loaded = Line & Counted & { seq: number; boost: number; allowed: boolean };
-
+/** A query may give several phrasings, with ` | ` between them. Each is searched by itself. */
 export async function searchMessages(
   tenant: Tenant,
   search: Search,
   meaning: Meaning,
 ): Promise<MessageHit[]> {
+  await catchUp(tenant, search.audience);
+  const given = [...new Set(search.query.split(" | "))];
+  const phrasings = [...given.splice(0, MAX_PHRASINGS - 1), given.join(" ")].filter((one) => one.trim());
+  const lists = await Promise.all(
+    phrasings.map((query) => searchPhrasing(tenant, { ...search, query }, meaning)),
+  );
+  return meaning.rerank(
+    merged(lists),
+    search.limit,
+    spoken,
+    ({ previous }, other) => previous?.id === other.id,
+  );
+}
+
+async function searchPhrasing(tenant: Tenant, search: Search, meaning: Meaning): Promise<MessageHit[]> {
   const { db, now } = tenant;
   const { audience, query, limit, speaker, after, before, except = [] } = search;
-  await catchUp(tenant, audience);
-  const boost = boostFor(query, periodsIn(head(query, 4000), now(), tenant.timezone));
+  const periods = periodsIn(head(query, 4000), now(), tenant.timezone);
+  const [boost, mildBoost] = [boostFor(query, periods, BOOSTS), boostFor(query, periods, CANDIDATE_BOOSTS)];
   const narrowed = and(
     speaker ? saidBy(speaker) : undefined,
     after && sql`e.at >= ${timestamp(after)}`,
@@ -80,7 +76,7 @@ export async function searchMessages(
   const wanted = Math.max(CANDIDATES, limit);
   const byMeaning = sql`select unnest(${uuidArray([...likeness.keys()].slice(0, wanted))}) as id`;
   const best = plan
-    ? sql`(${candidates(plan, startingTerms(plan, !!narrowed, except), wanted, boost, narrowed)}) union all ${byMeaning}`
+    ? sql`(${candidates(plan, startingTerms(plan, !!narrowed, except), wanted, mildBoost, narrowed)}) union all ${byMeaning}`
     : byMeaning;
   const loaded = await rows<Loaded>(
     db,
@@ -97,8 +93,7 @@ export async function searchMessages(
         lateral (select * from talaria.search_entries where id = m.id limit 1) e
       where c.tenant = ${tenant.name} and c.audience = ${audience} and m.kind in ${SEARCHABLE} and m.id <> all (${uuidArray(except)})`,
   );
-  const ranked = rank(plan, likeness, loaded, keyTerms(query).length > 1);
-  return meaning.rerank(ranked, limit, spoken, ({ previous }, other) => previous?.id === other.id);
+  return rank(plan, likeness, loaded, keyTerms(query).length > 1);
 }
 
 /** The rarest terms may be in nothing that a filter lets through, or only in the question itself. */
@@ -144,7 +139,7 @@ function saidBy(speaker: string): SQL {
     from ${readable.messages} said where said.id = e.id)`;
 }
 
-function boostFor(query: string, periods: DateRange[]): SQL {
+function boostFor(query: string, periods: DateRange[], by: typeof BOOSTS): SQL {
   const within = (extraMs: number): SQL => {
     const ranges = periods.map(
       ({ from, to }) => `[${new Date(from).toISOString()},${new Date(to + extraMs).toISOString()})`,
@@ -152,42 +147,9 @@ function boostFor(query: string, periods: DateRange[]): SQL {
     return sql`e.at <@ ${`{${ranges.join()}}`}::text::tstzmultirange`;
   };
   const names = speakerTerms(query);
-  const named = names.length ? sql`case when ${holdsAny(names)} then 2 else 1 end` : sql`1`;
+  const named = names.length
+    ? sql`case when ${holdsAny(names)} then ${by.speaker}::float8 else 1 end`
+    : sql`1`;
   if (periods.length === 0) return named;
-  return sql`${named} * case when ${within(0)} then 3 when ${within(7 * DAY_MS)} then 2 else 1 end`;
-}
-
-/** With `nearby`, a message can be a hit through its neighbours alone. */
-function rank(
-  plan: QueryPlan | undefined,
-  likeness: Map<string, number>,
-  loaded: Loaded[],
-  nearby: boolean,
-): MessageHit[] {
-  // Likeness passes between neighbours as a term's score does, so it is kept as the first of them.
-  const scoresOf = (line: Loaded): number[] => [
-    likeness.get(line.id) ?? 0,
-    ...(plan ? termScores(plan, line) : []),
-  ];
-  const places = new Map(
-    loaded.map((line) => [`${line.seq} ${line.sessionKey}`, { line, scores: scoresOf(line) }]),
-  );
-  const hits = loaded
-    .filter(({ id, allowed, counts }) => allowed && (nearby || counts || likeness.has(id)))
-    .map((line) => {
-      const at = (offset: number): { line: Line; scores: number[] } | undefined =>
-        places.get(`${line.seq + offset} ${line.sessionKey}`);
-      const around = NEIGHBOURS.map(({ offset, share }) => ({ scores: at(offset)?.scores, share })).filter(
-        ({ scores }) => scores,
-      );
-      const [like = 0, ...terms] = scoresOf(line).map((_, term) =>
-        Math.max(...around.map(({ scores, share }) => share * (scores?.[term] ?? 0))),
-      );
-      return { ...line, like, words: sum(terms), previous: at(-1)?.line, next: at(1)?.line };
-    });
-  const bestByWords = Math.max(0, ...hits.map(({ words }) => words)) || 1;
-  return hits
-    .map((hit) => ({ ...hit, score: (hit.words + MEANING_WEIGHT * bestByWords * hit.like) * hit.boost }))
-    .filter(({ score }) => score > 0)
-    .sort((a, b) => b.score - a.score || b.at - a.at || a.seq - b.seq);
+  return sql`${named} * case when ${within(0)} then ${by.period}::int when ${within(7 * DAY_MS)} then ${by.weekAfter}::int else 1 end`;
 }

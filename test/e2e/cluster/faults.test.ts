@@ -8,6 +8,7 @@ it("loses, doubles, reorders and leaks nothing through every kind of fault", {
   expect([run.violations, run.refusals, run.crashes]).toEqual([[], [], []]);
   expect(run.accepted).toBeGreaterThanOrEqual(400);
   expect(Math.min(run.corrections, run.approvals)).toBeGreaterThanOrEqual(4);
+  expect(Math.min(run.tasks, run.folds)).toBeGreaterThanOrEqual(3);
   expect(Object.keys(run.injected)).toEqual(
     expect.arrayContaining([
       "kill a worker",
@@ -27,6 +28,8 @@ it("is caught by the checker when its guarantees are broken on purpose", { timeo
       "leaked",
       "remembered",
       "lost",
+      "unreported",
+      "forgotten",
       "inherited",
       "unsteered",
       "wrong_person",

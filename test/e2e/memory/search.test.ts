@@ -276,3 +276,30 @@ describe("knowledge", () => {
     expect(await ask("trains")).toContain("Nothing was found");
   });
 });
+
+it("prefers the conversation that is about the query, and an answer to a question", async () => {
+  const find = await history("oc_prior", [
+    { thread: "trip", text: "The ferry leaves early" },
+    ...Array.from({ length: 12 }, (_, n) => ({
+      thread: "trip",
+      text: n % 4 === 3 ? "More on the island" : "Right",
+    })),
+    { thread: "other", text: "The ferry leaves later" },
+    "The island",
+  ]);
+  const found = await find("ferry island", { limit: "30" });
+  expect(found.indexOf("The ferry leaves early")).toBeLessThan(found.indexOf("The ferry leaves later"));
+  const ask = await history("oc_asked", ["The tide turns.", "The tide turns?"]);
+  expect(await ask("tide")).toEqual(["The tide turns.", "The tide turns?"]);
+});
+
+it("searches each of several phrasings by itself", async () => {
+  const find = await history("oc_phrasings", [
+    ...Array.from({ length: 12 }, (_, n) => `red blue car ${n}`),
+    "a lorry",
+  ]);
+  expect(await find("red blue car | lorry", { limit: "2" })).toEqual(
+    expect.arrayContaining(["a lorry", expect.stringContaining("car")]),
+  );
+  expect(await find(" |  | ")).toEqual([]);
+});

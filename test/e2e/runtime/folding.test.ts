@@ -9,8 +9,8 @@ const world = await startWorld(
     tenants: {
       acme: tenant("acme", {
         agents: {
-          main: agent({ history: { keep_tokens: 300 }, retry_attempts: 0 }),
-          never: agent({ history: { idle_seconds: 0, keep_tokens: 300 } }),
+          main: agent({ history: { keep_tokens: 400 }, retry_attempts: 0 }),
+          never: agent({ history: { idle_seconds: 0, keep_tokens: 400 } }),
         },
         channels: {
           ci: { type: "webhook", agent: "main", auth: { scheme: "bearer", secret: "made-up-hook-secret" } },
