@@ -8,6 +8,10 @@ export interface Bar {
   value: number;
   /** The part of `value` that went wrong. */
   bad?: number;
+  /** The counts behind `value`. A bar that has them is listed even at zero. */
+  note?: string;
+  /** Draws a line down it, for something that happened then. */
+  marked?: boolean;
 }
 
 const HEIGHT = 100;
@@ -25,13 +29,14 @@ export function Bars({
 }): Html {
   const top = Math.max(...bars.map(({ value }) => value));
   const height = (value: number): number => (value ? Math.max(2, (value / top) * HEIGHT) : 0);
-  const said = ({ value, bad }: Bar): string =>
-    format(value) + (bad ? t(locale, "chart.failed", { bad }) : "");
+  const said = ({ value, bad, note }: Bar): string =>
+    format(value) + (bad ? t(locale, "chart.failed", { bad }) : "") + (note ? ` (${note})` : "");
+  const listed = bars.filter(({ value, note }) => value || note);
   return (
     <>
       <figure class="chart">
         <span class="quiet">
-          {top ? t(locale, "chart.peak", { value: format(top) }) : t(locale, "chart.empty")}
+          {listed.length ? t(locale, "chart.peak", { value: format(top) }) : t(locale, "chart.empty")}
         </span>
         <svg
           viewBox={`0 0 ${bars.length * 10} ${HEIGHT}`}
@@ -39,29 +44,28 @@ export function Bars({
           role="img"
           aria-label={name}
         >
-          {bars.map(({ label, value, bad = 0 }, index) => (
+          {bars.map(({ label, value, bad = 0, note, marked }, index) => (
             <g transform={`translate(${index * 10 + 1})`}>
-              <title>{`${label}: ${said({ label, value, bad })}`}</title>
+              <title>{`${label}: ${said({ label, value, bad, note })}`}</title>
               <rect class="track" width="8" height={HEIGHT} />
               <rect class="bar" width="8" y={HEIGHT - height(value)} height={height(value)} />
               <rect class="bad" width="8" y={HEIGHT - height(bad)} height={height(bad)} />
+              {marked && <path class="rule" d={`M-1 0v${HEIGHT}`} />}
             </g>
           ))}
         </svg>
         <Axis labels={[bars[0], bars[bars.length >> 1], bars.at(-1)].map((bar) => bar?.label ?? "")} />
       </figure>
-      {top > 0 && (
+      {listed.length > 0 && (
         <details class="folded values">
           <summary>{t(locale, "chart.values")}</summary>
           <dl>
-            {bars
-              .filter(({ value }) => value)
-              .map((bar) => (
-                <div>
-                  <dt>{bar.label}</dt>
-                  <dd>{said(bar)}</dd>
-                </div>
-              ))}
+            {listed.map((bar) => (
+              <div>
+                <dt>{bar.label}</dt>
+                <dd>{said(bar)}</dd>
+              </div>
+            ))}
           </dl>
         </details>
       )}

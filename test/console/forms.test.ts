@@ -313,6 +313,15 @@ describe.runIf(chromiumPath)("in a browser", async () => {
       late: /No such/,
     },
     "a schedule": { path: "/pending", button: "Cancel", late: /No such/ },
+    "a task": {
+      async before() {
+        model.script = ({ text }) => (text === "never ends" ? gate().opened : undefined);
+        await world.ask('call start_task {"title":"Long","prompt":"never ends"}', { session: "tasks" });
+        return "/pending";
+      },
+      button: "Stop",
+      late: /already ended/,
+    },
     "an erasure": { path: "note-to-erase", button: "Erase", late: /No such/ },
     "a new tenant": {
       path: "/tenants",

@@ -7,6 +7,7 @@ import { summingJob } from "./figures.ts";
 import { qualityPages } from "./quality-page.tsx";
 import { feedbackRoutes } from "./routes.ts";
 import { eraseRatings, ratedByItsPerson } from "./store.ts";
+import { countingJob } from "./trend/days.ts";
 import { turnPages } from "./turn-page.tsx";
 
 export { onRated, type Rated } from "./commands.ts";
@@ -20,7 +21,7 @@ export default definePlugin({
   prompt: { before: reasonsFor },
   routes: feedbackRoutes,
   pages: [...qualityPages, ...turnPages],
-  jobs: [summingJob],
+  jobs: [summingJob, countingJob],
   extensions: [openTurns.add(ratedByItsPerson)],
   hooks: { onErase: eraseRatings },
 });

@@ -7,6 +7,7 @@ import { cut, localTime } from "../../sdk/text.ts";
 import { Badge, Card, compact, duration, Headline, type Html, paged, Table, When } from "../../sdk/ui.ts";
 import { corrections } from "./corrections.ts";
 import { DAYS, figuresByVersion, type VersionFigures } from "./figures.ts";
+import { showTrend } from "./trend/page.tsx";
 import { t } from "./words.ts";
 
 const ICON = "M12 3l2.7 5.6 6.1.9-4.4 4.3 1 6.1-5.4-2.9-5.4 2.9 1-6.1L3.2 9.5l6.1-.9z";
@@ -54,9 +55,9 @@ async function showVersions(visit: Visit): Promise<View> {
   const describe = await tenant.describeVersions(locale);
   const columns = ["version", "ratedGood", "failed", "tokens", "cost", "time"] as const;
   return {
-    lead: t(locale, "lead", { days: DAYS }),
     body: (
       <Card title={t(locale, "versions")}>
+        <p class="quiet">{t(locale, "lead", { days: DAYS })}</p>
         <Table
           head={columns.map((column) => t(locale, `column.${column}`))}
           rows={versions.map((figures) => versionRow(visit, figures, describe(figures.version)))}
@@ -141,7 +142,8 @@ export const qualityPages: Page[] = [
     path: "/quality",
     nav: { name: t.inEveryLocale("quality"), icon: ICON },
     role: "viewer",
-    get: showVersions,
+    get: showTrend,
   },
+  { path: "/quality", role: "viewer", get: showVersions },
   { path: "/quality", role: "editor", get: showBadTurns },
 ];
