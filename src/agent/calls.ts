@@ -22,6 +22,8 @@ export interface CallRunner<Tx> {
   steering?: Steering;
   /** Runs before each call. A plain error refuses the call; an `Interruption` ends the run. */
   permit?(call: Call, tool: Tool<Tx>, cite: CallContext["cite"]): Promise<void>;
+  /** Runs when the permit or the tool has thrown a plain error. It may defer the call. */
+  recover?(call: Call, tool: Tool<Tx>, cite: CallContext["cite"], error: unknown): Promise<void>;
   /** Whether the permit may defer the call. */
   mayDefer?(call: Call, tool: Tool<Tx>): boolean;
   /** Goes round the permit and the tool, and may change the arguments or the output. */
@@ -67,7 +69,7 @@ export async function runCalls<Tx>(runner: CallRunner<Tx>, reply: ReplyStep): Pr
   const undecided: Promise<void>[] = [];
   for (const call of callsOf(reply)) {
     if (runner.journal.current.some((step) => step.kind === "result" && step.callId === call.id)) continue;
-    const tool = runner.tools.find(({ spec }) => spec.name === call.name);
+    const tool = toolNamed(runner, call.name);
     const mayDefer = tool && runner.mayDefer?.(call, tool);
     // A call must not overtake one that may be deferred, even where the two could run side by side.
     if (!mayDefer && undecided.length) await Promise.all(undecided.splice(0));
@@ -143,9 +145,14 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
   const run = async (tool: Tool<Tx>, input: JsonObject): Promise<ToolOutput> => {
     if (mark?.output) return mark.output;
     if (mark) throw new Error(prompt("loop/outcome-unknown"));
-    await runner.permit?.({ ...call, input }, tool, cite);
+    const recover = async (error: unknown): Promise<never> => {
+      if (!(error instanceof Interruption) && !signal.aborted)
+        await runner.recover?.({ ...call, input }, tool, cite, error);
+      throw error;
+    };
+    await runner.permit?.({ ...call, input }, tool, cite).catch(recover);
     if (tool.external) await journal.append({ kind: "started", callId: call.id });
-    const output = await tool.run(input, { callId: call.id, signal, iteration, cite });
+    const output = await tool.run(input, { callId: call.id, signal, iteration, cite }).catch(recover);
     if (typeof output !== "function") return output;
     // A wrapper must not hold the transaction open, so the output commits with the effect and is wrapped afterwards.
     const step = await journal.commit(async (tx): Promise<ResultStep | StartedStep> => {
@@ -183,10 +190,17 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
   return result;
 }
 
-function toolFor<Tx>({ tools }: CallRunner<Tx>, call: Call): Tool<Tx> {
-  const tool = tools.find(({ spec }) => spec.name === call.name);
+function toolNamed<Tx>({ tools }: CallRunner<Tx>, name: string): Tool<Tx> | undefined {
+  return (
+    tools.find(({ spec }) => spec.name === name) ??
+    tools.find(({ standsFor }) => standsFor && name.startsWith(standsFor))
+  );
+}
+
+function toolFor<Tx>(runner: CallRunner<Tx>, call: Call): Tool<Tx> {
+  const tool = toolNamed(runner, call.name);
   if (!tool) {
-    const names = tools.map(({ spec }) => spec.name).join(", ");
+    const names = runner.tools.map(({ spec }) => spec.name).join(", ");
     throw new Error(prompt("loop/unknown-tool", { name: call.name, names }));
   }
   if (call.malformed) throw new Error(prompt("loop/malformed-arguments"));

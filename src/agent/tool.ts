@@ -22,6 +22,8 @@ export interface Tool<Tx> {
   spec: ToolSpec;
   /** Its other names: the built-in behind it and that one's aliases. */
   aliases?: string[];
+  /** It also takes the calls of unknown tools whose names start like this, as for a server whose list is not known yet. */
+  standsFor?: string;
   /** It acts outside the store, so a call whose outcome is unknown never runs again. */
   external?: boolean;
   /** It may destroy something, so `approval.destructive` covers it. */

@@ -11,6 +11,7 @@ import { peopleRoutes } from "../http/api/people.ts";
 import { apiRoutes } from "../http/api/routes.ts";
 import { settingsRoutes } from "../http/api/settings.ts";
 import { authenticate } from "../http/auth.ts";
+import { endpointRoutes } from "../http/endpoints.ts";
 import { fileRoutes } from "../http/openai/files.ts";
 import { agentRoutes } from "../http/runtime/routes.ts";
 import type { Kernel } from "../kernel/kernel.ts";
@@ -46,5 +47,6 @@ export function apiAndConsoleRoutes(kernel: Kernel, reload: () => Promise<Applie
     .get("/openapi.json", async (c) => {
       description ??= (await import("../http/api/openapi.ts")).describeApi(routes, VERSION);
       return c.json(description);
-    });
+    })
+    .route("/", endpointRoutes(kernel));
 }

@@ -82,7 +82,12 @@ export function settingsFor(blueprint: Blueprint): object {
     { ...settings, ...addressOf(type), admins },
   ]);
   return {
-    server: { host: "127.0.0.1", port: 8080, admin_token: variable("TALARIA_ADMIN_TOKEN") },
+    server: {
+      host: "127.0.0.1",
+      port: 8080,
+      admin_token: variable("TALARIA_ADMIN_TOKEN"),
+      secret_key: variable("TALARIA_SECRET_KEY"),
+    },
     // A model on one's own machine costs nothing per token.
     prices: keyVariable ? prices : { [model]: { input: 0, output: 0 } },
     tenants: {

@@ -1,4 +1,5 @@
 // Finds a Feishu channel in the settings file. They need not load, since its app may not exist yet.
+
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Uses } from "../channels/feishu/scopes.ts";
@@ -8,6 +9,7 @@ import { name as channelName } from "../config/fields.ts";
 import { readEnvironment } from "../config/load.ts";
 import { readSource } from "../config/source.ts";
 import { valueAt } from "../config/values.ts";
+import { userScopesFor } from "../plugins/office/index.ts";
 import { isRecord } from "../text/json.ts";
 import { expectShape } from "../text/shape.ts";
 import { DEFAULT_FILE } from "./settings.ts";
@@ -66,8 +68,9 @@ export function findChannel({ config: file = DEFAULT_FILE, ...choice }: ChannelC
     const path = valueAt(agent, ["file"]);
     return typeof path === "string" ? [readSource(resolve(dir, path), env).value] : [];
   });
-  const sources = sourcesOn(name, [written, valueAt(value, ["defaults"]), inFiles]);
-  return { file, tenant, name, isNew: !own, settings: { ...settings, sources } };
+  const all = [written, valueAt(value, ["defaults"]), inFiles];
+  const uses = { sources: sourcesOn(name, all), userScopes: userScopesFor(officesIn(all), name) };
+  return { file, tenant, name, isNew: !own, settings: { ...settings, ...uses } };
 }
 
 function only<Entry extends [string, unknown]>(
@@ -87,4 +90,12 @@ function sourcesOn(channel: string, value: unknown): string[] {
   return typeof value === "object" && value
     ? Object.values(value).flatMap((item) => sourcesOn(channel, item))
     : [];
+}
+
+function officesIn(value: unknown): unknown[] {
+  if (typeof value !== "object" || !value) return [];
+  return Object.entries(value).flatMap(([key, item]) => [
+    ...(key === "office" ? [item] : []),
+    ...officesIn(item),
+  ]);
 }

@@ -18,8 +18,9 @@ import { type ChannelChoice, type FoundChannel, findChannel } from "./feishu-cha
 
 /** Prints what Feishu's console takes under Permissions & Scopes, Batch import. The rest goes to standard error. */
 export function printScopes(choice: ChannelChoice): void {
-  const { scopes, events, callbacks } = wantedFor(findChannel(choice).settings);
-  console.log(JSON.stringify({ scopes: { tenant: scopes, user: [] } }, null, 2));
+  const { settings } = findChannel(choice);
+  const { scopes, events, callbacks } = wantedFor(settings);
+  console.log(JSON.stringify({ scopes: { tenant: scopes, user: settings.userScopes ?? [] } }, null, 2));
   console.error(`Events: ${events.join(", ")}\nCallbacks: ${callbacks.join(", ")}`);
 }
 

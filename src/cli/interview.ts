@@ -201,10 +201,9 @@ async function askAll(flags: Flags, ask: Ask): Promise<Answers> {
     const admins = given.filter((id) => channel.ownsId(id) || !chosen.some(({ ownsId }) => ownsId(id)));
     channels.push({ ...channel, admins });
   }
-  const made = ["TALARIA_ADMIN_TOKEN", "TALARIA_API_KEY", "TALARIA_WEBHOOK_SECRET"].map((variable) => [
-    variable,
-    `tal_${randomBytes(24).toString("base64url")}`,
-  ]);
+  const made = ["TALARIA_ADMIN_TOKEN", "TALARIA_SECRET_KEY", "TALARIA_API_KEY", "TALARIA_WEBHOOK_SECRET"].map(
+    (variable) => [variable, `tal_${randomBytes(24).toString("base64url")}`],
+  );
   return {
     blueprint: {
       provider,

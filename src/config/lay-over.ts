@@ -6,6 +6,7 @@ import { sha256 } from "../text/secrets.ts";
 import type { AgentConfig } from "./agent.ts";
 import { type ChannelConfig, channelSchema, chatKeyOf, definitionOf, sharedApp } from "./channels.ts";
 import { declaredFields, type Field } from "./own-fields.ts";
+import { isServiceSecret, withServiceSecrets } from "./own-services.ts";
 import { expectNoProblems, type OwnConfig } from "./own-settings.ts";
 import type { TenantConfig } from "./schema.ts";
 import { type Problem, tryParse } from "./source.ts";
@@ -56,7 +57,7 @@ export function layOver(
 }
 
 function agentsOf(base: TenantConfig, own: OwnConfig, problems: Problem[]): Map<string, AgentConfig> {
-  const written = new Map(Object.entries(own.settings.agents ?? {}));
+  const written = new Map(Object.entries(withServiceSecrets(base, own) ?? {}));
   for (const [id, { model }] of written) {
     if (!base.agents.has(id))
       problems.push([
@@ -73,11 +74,11 @@ function agentsOf(base: TenantConfig, own: OwnConfig, problems: Problem[]): Map<
   }
   return new Map(
     [...base.agents].map(([id, usual]) => {
-      const own = written.get(id) ?? {};
-      const { model = "", system_prompt, name = usual.name, description = usual.description } = own;
+      const mine = written.get(id) ?? {};
+      const { model = "", system_prompt, name = usual.name, description = usual.description } = mine;
       const values = declaredFields(base).flatMap((field): [Field, unknown][] => {
         const path = field.key.split(".");
-        const value = valueAt(own, path);
+        const value = valueAt(mine, path);
         if (value === undefined) return [];
         // The plug-in may have changed since this was saved.
         const { data, problems: found } = tryParse(field.schema, value, ["agents", id, ...path]);
@@ -89,7 +90,8 @@ function agentsOf(base: TenantConfig, own: OwnConfig, problems: Problem[]): Map<
         agent.plainPrompt = system_prompt.trim();
         agent.system_prompt = agent.system_prompt_suffix?.trim() ?? "";
       }
-      if (written.has(id)) agent.fingerprint = sha256(agent.fingerprint + JSON.stringify(written.get(id)));
+      if (written.has(id))
+        agent.fingerprint = sha256(agent.fingerprint + JSON.stringify(own.settings.agents?.[id]));
       return [id, agent];
     }),
   );
@@ -104,7 +106,13 @@ function withValues(agent: AgentConfig, values: [Field, unknown][]): AgentConfig
   return {
     ...agent,
     keys: keys as AgentConfig["keys"],
-    sub_agents: agent.sub_agents.map((sub) => ({ ...sub, agent: withValues(sub.agent, values) })),
+    sub_agents: agent.sub_agents.map((sub) => ({
+      ...sub,
+      agent: withValues(
+        sub.agent,
+        values.filter(([{ services }]) => !services),
+      ),
+    })),
   };
 }
 
@@ -118,10 +126,12 @@ function channelsOf(
 ): Map<string, ChannelConfig> {
   const schema = schemas.get(definitions) ?? channelSchema(definitions, "");
   schemas.set(definitions, schema);
-  const withSecrets = Object.entries(own.secrets).reduce<unknown>(
-    (value, [path, secret]) => withValue(value, path.split("."), secret),
-    own.settings.channels ?? {},
-  ) as Record<string, Record<string, unknown>>;
+  const withSecrets = Object.entries(own.secrets)
+    .filter(([key]) => !isServiceSecret(key))
+    .reduce<unknown>(
+      (value, [path, secret]) => withValue(value, path.split("."), secret),
+      own.settings.channels ?? {},
+    ) as Record<string, Record<string, unknown>>;
   const channels = new Map(base.channels);
   for (const [name, written] of Object.entries(withSecrets)) {
     const path = ["channels", name];

@@ -14,12 +14,10 @@ import {
   schemaOf,
   tenantFields,
 } from "./own-fields.ts";
+import { closedLists, HIDDEN, pathOfSecret, takeServiceSecrets } from "./own-services.ts";
 import type { TenantConfig } from "./schema.ts";
 import { type Problem, tryParse } from "./source.ts";
 import { valueAt, withValue } from "./values.ts";
-
-/** Stands for a secret wherever settings are shown. Written back, it keeps that secret. */
-export const HIDDEN = "********";
 
 const OUTSIDE_SUBSET = "is not a setting that a tenant's admin may write";
 const MAX_CHANNELS = 20;
@@ -27,7 +25,7 @@ const MAX_CHANNELS = 20;
 export interface OwnConfig {
   /** These settings have `HIDDEN` in place of each secret. */
   settings: OwnSettings;
-  /** The channels' secrets, by a path such as `lark.app_secret`. */
+  /** The channels' secrets, by a path such as `lark.app_secret`, and those of the agents' services. */
   secrets: Record<string, string>;
   /** The API keys' digests, in the order of `settings.api_keys`. */
   keyDigests: string[];
@@ -64,6 +62,7 @@ export function readOwn(
   written: unknown,
   before: OwnConfig,
 ): OwnConfig {
+  expectNoProblems(closedLists(base, written, before.settings));
   const { data = {}, problems } = tryParse(
     schemaOf(tenantFields(base)),
     cleanDeep(written),
@@ -79,7 +78,10 @@ export function readOwn(
   expectNoProblems(problems);
 
   const keyDigests = digestKeys(base, settings, before, problems);
-  const secrets = takeSecrets(settings, definitions, before, problems);
+  const secrets = {
+    ...takeSecrets(settings, definitions, before, problems),
+    ...takeServiceSecrets(base, settings, before, problems),
+  };
   expectNoProblems(problems);
   return { settings, secrets, keyDigests };
 }
@@ -195,7 +197,7 @@ export function expectGuardsKept(base: TenantConfig, settings: OwnSettings): voi
       if (base[part].has(name) || "type" in value || !others.length) return [];
       const fields = part === "agents" ? declaredFields(base) : commonFields(base);
       const guards = Object.keys(value).filter((saved) =>
-        fields.some(({ key, guard }) => guard && key.split(".")[0] === saved),
+        fields.some(({ key, guard, services }) => guard && !services && key.split(".")[0] === saved),
       );
       if (!guards.length) return [];
       const problem = `is no longer in the operator's settings, and what was saved for it (${guards.join(", ")}) does not apply to ${others.join(", ")}. Check the settings and save them again`;
@@ -216,7 +218,7 @@ export function changedPaths(before: OwnConfig, after: OwnConfig): string[] {
     return [...keys].flatMap((key) => walk(valueAt(old, [key]), valueAt(next, [key]), [...path, key]));
   };
   const replaced = Object.entries(after.secrets).flatMap(([path, secret]) =>
-    (before.secrets[path] ?? secret) === secret ? [] : `channels.${path}`,
+    (before.secrets[path] ?? secret) === secret ? [] : pathOfSecret(path),
   );
   const keys = before.keyDigests.join() === after.keyDigests.join() ? [] : ["api_keys"];
   return [...new Set([...walk(before.settings, after.settings, []), ...replaced, ...keys])];

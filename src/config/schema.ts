@@ -61,6 +61,18 @@ export function tenantSchema(dir: string, plugins: readonly Plugin[]) {
     locale: locale.default("en"),
     timezone: timezone.default("UTC"),
     self_service: flag.default(false),
+    tool_hosts: z
+      .array(
+        trimmedString.pipe(
+          z
+            .string()
+            .regex(
+              /^(\*|(\*\.)?[a-z\d][a-z\d.-]*|\[[\da-f:]+\])(:\d+)?$/i,
+              "must be a host, such as api.example.com or *.example.com",
+            ),
+        ),
+      )
+      .default([]),
     api_keys: z
       .array(
         z.strictObject({

@@ -11,6 +11,8 @@ const OPAQUE = /^(env|headers)$/;
 
 /** Returns every credential in the settings, for the log to hide. */
 export function secretsOf(value: unknown, key: string = "", opaque: boolean = false): string[] {
+  // `auth: person` names a way to sign in, and the word is in many of the log's lines.
+  if (key === "auth" && value === "person") return [];
   if (typeof value === "string") {
     // A header's value may have a scheme in front of the credential.
     const named = opaque || SECRET_NAME.test(key) ? [value, value.replace(/^\w+ /, "")] : [];

@@ -4,10 +4,13 @@ import { Hono } from "hono";
 import { expectPathInSight, handleFor, opens } from "../http/access.ts";
 import type { Kernel } from "../kernel/kernel.ts";
 import { literalFirst, withoutReplaced } from "../kernel/plugins/precedence.ts";
+import { shownSettings } from "../kernel/tenants/editable.ts";
 import { tenantHandle } from "../kernel/tenants/handle.ts";
+import { type CurrentSettings, draftFrom, readSettings } from "../kernel/tenants/settings.ts";
 import type { Page, Visit } from "../kernel/types.ts";
-import type { View } from "../sdk/http.ts";
+import type { OwnSettingsAccess, View } from "../sdk/http.ts";
 import { cleanDeep } from "../text/clean.ts";
+import type { JsonObject } from "../text/json.ts";
 import { AdminsOnly, notFound } from "../text/refusal.ts";
 import { type ConsoleContext, type ConsoleEnv, FOLLOWING, frameOf, goTo } from "./context.ts";
 import { directoryPage } from "./directory.ts";
@@ -21,6 +24,7 @@ import { turnPage } from "./pages/turn.tsx";
 import { agentPages } from "./settings/agents.tsx";
 import { auditPage } from "./settings/audit.tsx";
 import { channelPages } from "./settings/channels.tsx";
+import { saveForm } from "./settings/edit.tsx";
 import { historyPages } from "./settings/history.tsx";
 import { keyPages } from "./settings/keys.tsx";
 
@@ -103,10 +107,22 @@ function isOpen(page: Page, { role }: Visit): boolean {
   return opens(role, page.role);
 }
 
-async function visitOf({ tenants }: Kernel, c: ConsoleContext, path: string): Promise<Visit> {
+function ownSettingsFor(kernel: Kernel, visit: Visit): OwnSettingsAccess {
+  const shown = ({ own }: CurrentSettings): JsonObject =>
+    structuredClone(shownSettings(visit.tenant, own.settings)) as JsonObject;
+  return {
+    read: async () => shown(await readSettings(kernel, visit.tenant.name)),
+    save: (change, at = []) =>
+      saveForm(kernel, visit, at, (current) =>
+        draftFrom(kernel, current, { api_keys: current.own.settings.api_keys, ...change(shown(current)) }),
+      ),
+  };
+}
+
+async function visitOf(kernel: Kernel, c: ConsoleContext, path: string): Promise<Visit> {
   const { session, form, files, frame } = c.var;
   const params: Visit["params"] = cleanDeep(c.req.param());
-  const whole = tenants.manageable().get(params.tenant ?? "");
+  const whole = kernel.tenants.manageable().get(params.tenant ?? "");
   const role = whole && session.roleIn(whole.name);
   if (!whole || !role) throw notFound("tenant");
   const seen = handleFor(whole, role, session.actor);
@@ -115,7 +131,7 @@ async function visitOf({ tenants }: Kernel, c: ConsoleContext, path: string): Pr
   const { kept: _, ...query } = cleanDeep(c.req.query());
   await expectPathInSight(tenant, path, params);
   const under = `/t/${tenant.name}`;
-  return {
+  const visit: Visit = {
     ...{ tenant, role, params, form, files },
     caller: session.actor,
     person: session.person,
@@ -127,4 +143,5 @@ async function visitOf({ tenants }: Kernel, c: ConsoleContext, path: string): Pr
     query,
     signal: c.req.raw.signal,
   };
+  return tenant.self_service ? { ...visit, ownSettings: ownSettingsFor(kernel, visit) } : visit;
 }

@@ -4,6 +4,7 @@
 import { Interruption } from "../agent/steps.ts";
 import { isDatabaseError } from "../db/database.ts";
 import { PluginFailed } from "../kernel/conversations/interruptions.ts";
+import { SignInNeeded } from "../sdk/connections.ts";
 import { SendError } from "../sdk/sending.ts";
 import { messageOf } from "../text/clean.ts";
 import { BadInput, Refusal } from "../text/refusal.ts";
@@ -34,7 +35,7 @@ export const BUILT_IN: Container = {
 
 export function containerFor(name: string): Container {
   const blame = (member: string, error: unknown): unknown =>
-    [Interruption, Refusal, BadInput, SendError].some((kind) => error instanceof kind) ||
+    [Interruption, Refusal, BadInput, SendError, SignInNeeded].some((kind) => error instanceof kind) ||
     isDatabaseError(error)
       ? error
       : new PluginFailed(`The plug-in ${name} failed in ${member}: ${messageOf(error)}`);

@@ -123,8 +123,12 @@ export function conversationsOf(tenant: Tenant): api.Conversations {
     },
     open: (key) => openConversation(tenant, key),
     parse: (key, as) => (as === "audience" ? parseAudience : parseSessionKey)(tenant, key),
-    async locate(destination) {
-      const { conversation, address } = await sendTargetAt(tenant, destination);
+    async locate(destination, agent) {
+      const { conversation, address } = await sendTargetAt(
+        tenant,
+        destination,
+        agent && agentOf(tenant, agent).id,
+      );
       return { conversationId: conversation.id, kind: conversation.kind, address };
     },
     async enter(destination, { person, speaker, detail }) {

@@ -25,10 +25,12 @@ import type {
 } from "../kernel/types.ts";
 import { beginWait, waitOf } from "../kernel/waits/begin.ts";
 import { listWaits, settleWait } from "../kernel/waits/settle.ts";
+import { through } from "../sdk/chat/http.ts";
 import { extensionsOf } from "../sdk/extension.ts";
 import type * as api from "../sdk/index.ts";
 import { prompt } from "../text/prompts.ts";
 import { agentsOf, agentView, providerView } from "./agents.ts";
+import { connectorsOf } from "./connectors.ts";
 import type { Container } from "./container.ts";
 import { ask, conversationsOf, peopleOf, send, sendUploaded, targetOf } from "./conversations.ts";
 import { documentsOf, searchOf } from "./models.ts";
@@ -66,7 +68,7 @@ export function handlesFor(plugin: api.Plugin, container: Container): Handles {
     turn: (turn) => keptWith(turn, handles, () => turnHandle(turn, plugin, handles)),
     call: ({ turn, caller, repeats: _, ...facts }) => ({
       ...facts,
-      tool: { confirm: facts.tool.confirm },
+      tool: { confirm: facts.tool.confirm, connector: facts.tool.connector },
       offered: facts.offered.map(({ spec, aliases, listedWith }) => ({ spec, aliases, listedWith })),
       turn: handles.turn(turn),
       caller: agentView(turn.tenant, caller),
@@ -75,6 +77,9 @@ export function handlesFor(plugin: api.Plugin, container: Container): Handles {
       ...handles.call(call),
       cite,
       waited: (kind) => waitOf(call, kind),
+      leave(note, work) {
+        throw new Deferred<Tenant>(note, handles.writes("leaving a call", work));
+      },
       wait({ kind, seconds, note = prompt("loop/waiting"), announce }) {
         throw new Deferred<Tenant>(note, (tx) =>
           beginWait(tx, call, { kind, seconds, targetOf }, (wait) =>
@@ -90,6 +95,7 @@ export function handlesFor(plugin: api.Plugin, container: Container): Handles {
 
 function settingsView(config: Configured, plugin: string, live?: Tenant): api.TenantSettings {
   const { name, locale, timezone, settingsVersion } = config;
+  let connectors: api.TenantSettings["connectors"] | undefined;
   let sources: api.TenantSettings["sources"] | undefined;
   return {
     ...{ name, locale, timezone, settingsVersion },
@@ -101,6 +107,11 @@ function settingsView(config: Configured, plugin: string, live?: Tenant): api.Te
       sources ??= sourcesOf(config, live);
       return sources;
     },
+    get connectors() {
+      connectors ??= connectorsOf(config);
+      return connectors;
+    },
+    toolHosts: config.tool_hosts,
     extensions: (point) => extensionsOf(config.plugins, point),
     alerts: config.alerts,
     selfService: config.self_service,
@@ -131,6 +142,11 @@ function serverView(config: Configured): api.ServerFacts {
     ...{ workDir, local, publicUrl: server.public_url, leaseSeconds: worker.lease_seconds },
     publicDispatcher: async () =>
       (await import("../network/guard.ts")).guardedDispatcher(network.allow_private),
+    async publicFetch(url, init) {
+      const { addressGuard } = await import("../network/guard.ts");
+      return fetch(url, { ...init, ...through(addressGuard(network.allow_private)) });
+    },
+    keepsSecrets: !!server.secret_key,
     get commands() {
       return commandsOf(config).map(({ name, help }) => ({ name, help }));
     },

@@ -12,6 +12,7 @@ import type {
   Plugin,
   Prompt,
   Route,
+  Tenant,
   Tool,
   Turn,
   Visit,
@@ -42,6 +43,7 @@ export function hostPlugin(given: api.Plugin, origin: "built-in" | "listed" | "p
     extensions,
     validate,
     setup,
+    connectors,
     tools,
     wrapModel,
     wrapTool,
@@ -63,6 +65,9 @@ export function hostPlugin(given: api.Plugin, origin: "built-in" | "listed" | "p
     commands: plugin.commands?.map((command) => hostCommand(host, command)),
     jobs: plugin.jobs?.map((job) => hostJob(host, job, migrations !== undefined)),
     routes: plugin.routes?.map((route) => hostRoute(host, route)),
+    endpoints: plugin.endpoints?.map((endpoint) => hostEndpoint(host, endpoint, migrations !== undefined)),
+    connectors:
+      connectors && ((config) => host.runSync("connectors", () => connectors(host.settings(config)))),
     pages: plugin.pages?.map((page) => hostPage(host, page)),
     attention:
       attention &&
@@ -168,6 +173,8 @@ function hostHooks(host: Host, hooks: api.Hooks, hasTables: boolean): Hooks {
   const {
     onTurnStart,
     onToolCall,
+    onToolError,
+    connectionOf,
     mayWait,
     onTurnEnd,
     onProviderAnswer,
@@ -194,6 +201,13 @@ function hostHooks(host: Host, hooks: api.Hooks, hasTables: boolean): Hooks {
       onToolCall &&
       ((call, cite) =>
         host.run("onToolCall", secondsIn(call.turn), () => onToolCall(host.pendingCall(call, cite)))),
+    onToolError:
+      onToolError &&
+      ((call, cite, error) =>
+        host.run("onToolError", secondsIn(call.turn), () =>
+          onToolError(host.pendingCall(call, cite), error),
+        )),
+    connectionOf: connectionOf && ((turn, name) => connectionOf(host.turn(turn), name)),
     mayWait: mayWait && ((call) => host.runSync("mayWait", () => mayWait(host.call(call)))),
     onTurnEnd:
       onTurnEnd &&
@@ -283,6 +297,25 @@ function hostRoute(host: Host, { handle, csv, ...route }: api.Route): Route {
     (call: Parameters<Route["handle"]>[0]): Promise<T> =>
       host.run(route.path, HOOK_SECONDS, () => answer({ ...call, tenant: host.tenant(call.tenant) }));
   return { ...route, listedBy: host.listedBy, handle: handler(handle), csv: csv && handler(csv) };
+}
+
+function hostEndpoint(
+  host: Host,
+  { path, get }: api.Endpoint,
+  hasTables: boolean,
+): api.Endpoint<unknown, Tenant> {
+  return {
+    path,
+    get({ db, ...call }) {
+      const tenant = (name: string): api.Tenant | undefined => {
+        const found = call.tenant(name);
+        return found && host.tenant(found);
+      };
+      return host.run(path, HOOK_SECONDS, () =>
+        get({ ...call, tenant, ...(hasTables && { db }) } as api.EndpointCall),
+      );
+    },
+  };
 }
 
 function hostPage(host: Host, { get, post, ...page }: api.Page): Page {

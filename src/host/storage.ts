@@ -43,13 +43,18 @@ export function pluginStorage({ db, name: tenant }: Tenant, plugin: string): Plu
 }
 
 export function secretsOf({ name, deployment }: Tenant, plugin: string): Secrets {
-  const key = deployment.server.secret_key;
-  const bound = (owner: string): string => JSON.stringify([name, plugin, owner]);
+  const { secret_key: key, old_secret_keys } = deployment.server;
+  const bound = (owner: string, forAllTenants?: boolean): string =>
+    JSON.stringify([forAllTenants ? null : name, plugin, owner]);
   return {
-    seal(text, owner) {
+    seal(text, ...owner) {
       if (!key) throw new Error("A secret cannot be stored until the operator sets server.secret_key.");
-      return seal(text, key, bound(owner));
+      return seal(text, key, bound(...owner));
     },
-    open: (sealed, owner) => (key ? unseal(sealed, key, bound(owner)) : undefined),
+    open: (sealed, ...owner) =>
+      [key, ...old_secret_keys].reduce<string | undefined>(
+        (text, one) => text ?? (one ? unseal(sealed, one, bound(...owner)) : undefined),
+        undefined,
+      ),
   };
 }

@@ -83,6 +83,11 @@ export function turnHandle(turn: Turn, plugin: api.Plugin, handles: Handles): ap
     },
     lastSystemPrompt: turn.conversation.prefix?.system ?? "",
     model: (purpose) => turn.model(purpose, turn.agent.llm_config),
+    connection(name) {
+      const keeper = turn.tenant.plugins.find(({ hooks }) => hooks?.connectionOf)?.hooks?.connectionOf;
+      if (!keeper) throw new Error("No plug-in keeps people's connections.");
+      return keeper(turn, name);
+    },
     commit: (work) => turn.commit(handles.writes("a transaction", work)),
     attached: () => attachedTo(turn),
     attach: attacherFor(turn),

@@ -120,6 +120,8 @@ export interface Job extends Omit<api.Job, "run"> {
 export interface Hooks {
   onTurnStart?(turn: Turn): api.Watcher | undefined;
   onToolCall?(call: ToolCall, cite: Cite): api.Awaitable<string | undefined>;
+  onToolError?(call: ToolCall, cite: Cite, error: unknown): api.Awaitable<void>;
+  connectionOf?(turn: Turn, name: string): api.Connection;
   mayWait?(call: ToolCall): boolean;
   onTurnEnd?(turn: Turn, ending: api.Ending): InTransaction | undefined;
   onProviderAnswer?(tenant: Tenant, provider: ModelEndpoint, error?: ModelError): void;
@@ -164,6 +166,8 @@ export interface Plugin
   hooks?: Hooks;
   commands?: Command[];
   jobs?: Job[];
+  connectors?(config: Configured): api.Connector[];
+  endpoints?: api.Endpoint<unknown, Tenant>[];
   routes?: Route[];
   pages?: Page[];
   check?(config: Configured, live?: Tenant): api.Awaitable<Finding[]>;

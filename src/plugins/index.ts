@@ -8,6 +8,7 @@ import alerts from "./alerts/index.ts";
 import approvals from "./approvals/index.ts";
 import attachments from "./attachments/index.ts";
 import commands from "./commands/index.ts";
+import connections from "./connections/index.ts";
 import evaluation from "./evaluation/index.ts";
 import feedback from "./feedback/index.ts";
 import feishuDrive from "./feishu-drive/index.ts";
@@ -17,6 +18,7 @@ import knowledge from "./knowledge/index.ts";
 import mcp from "./mcp/index.ts";
 import memory from "./memory/index.ts";
 import messaging from "./messaging/index.ts";
+import office from "./office/index.ts";
 import openapi from "./openapi/index.ts";
 import recall from "./recall/index.ts";
 import schedules from "./schedules/index.ts";
@@ -26,6 +28,7 @@ import tables from "./tables/index.ts";
 import taskTools from "./task-tools/index.ts";
 import tasks from "./tasks/index.ts";
 import toolModules from "./tool-modules/index.ts";
+import toolSettings from "./tool-settings/index.ts";
 import tracing from "./tracing/index.ts";
 import usage from "./usage/index.ts";
 import web from "./web/index.ts";
@@ -35,6 +38,8 @@ import workspace from "./workspace/index.ts";
 export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   { name: "channels", channels: BUILT_IN_CHANNELS },
   hostPlugin(commands, "built-in"),
+  // A call moves to the DM, and its person signs in, before anyone is asked to approve it.
+  hostPlugin(connections, "built-in"),
   hostPlugin(approvals, "built-in"),
   hostPlugin(schedules, "built-in"),
   hostPlugin(tasks, "built-in"),
@@ -46,6 +51,7 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   hostPlugin(toolModules, "built-in"),
   hostPlugin(mcp, "built-in"),
   hostPlugin(openapi, "built-in"),
+  hostPlugin(office, "built-in"),
   hostPlugin(tracing, "built-in"),
   hostPlugin(skills, "built-in"),
   hostPlugin(memory, "built-in"),
@@ -59,6 +65,7 @@ export const BUILT_IN_PLUGINS: readonly Plugin[] = [
   hostPlugin(site, "built-in"),
   hostPlugin(tables, "built-in"),
   hostPlugin(evaluation, "built-in"),
+  hostPlugin(toolSettings, "built-in"),
   hostPlugin(usage, "built-in"),
   hostPlugin(alerts, "built-in"),
   consoleLinkPlugin,

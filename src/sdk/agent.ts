@@ -110,8 +110,8 @@ export interface KeyContext {
 
 /**
  * A setting that a tenant's own admin may write. It gives the check, the form's field and the way in which it is
- * applied. Offer nothing that names a program, a file, a variable or an address. Offer no secret either, since the
- * value is stored and shown as it is.
+ * applied. Offer nothing that names a program, a file or a variable. Offer an address or a secret only under
+ * `services`, since any other value is used, stored and shown as it is.
  */
 export interface OwnField<Value = unknown> {
   /** Its name within the key's value. Leave it out for the value as a whole. */
@@ -119,6 +119,11 @@ export interface OwnField<Value = unknown> {
   schema: z.ZodType<Value>;
   /** Joins the operator's value and the tenant's, for a guard that a tenant may only tighten. */
   tighten?(operators: Value, own: Value): Value;
+  /**
+   * The value is a list of remote services, each with a `name`, and sub-agents do not get it. The members in `urls` must
+   * be on the tenant's `tool_hosts`. An entry's `headers` and `oauth.client_secret` are encrypted, and never shown.
+   */
+  services?: { urls: string[] };
   /** An editor may change it too. */
   editors?: boolean;
   /** Without a label it is not in the form, and is set only through the API. */

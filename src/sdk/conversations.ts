@@ -95,8 +95,11 @@ export interface Conversations {
   open(key: ConversationKey): Promise<string>;
   /** Reads a session key or an audience that an admin typed. It throws a refusal that says what is wrong with it. */
   parse(key: string, as: "sessionKey" | "audience"): ConversationKey;
-  /** Returns where to post in a chat that the settings name. It may call the platform, so it belongs in no transaction. */
-  locate(destination: Destination): Promise<Place & Pick<Conversation, "kind">>;
+  /**
+   * Returns where to post in a chat that the settings name, under that chat's own agent unless you give one. It may call
+   * the platform, so it belongs in no transaction.
+   */
+  locate(destination: Destination, agent?: string): Promise<Place & Pick<Conversation, "kind">>;
   /**
    * As `locate`, with a mandate for work there: it follows that chat's settings, and teaches nothing. Check first that
    * its person belongs to the chat.

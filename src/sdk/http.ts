@@ -1,6 +1,8 @@
 // The routes and console pages that a plug-in may add.
 import type { HtmlEscapedString } from "hono/utils/html";
 import type { z } from "zod";
+import type { Db } from "../db/database.ts";
+import type { JsonObject } from "../text/json.ts";
 import type { Locale, Localized } from "../text/locale.ts";
 import type { Awaitable } from "./plugin.ts";
 import type { Tenant } from "./tenant.ts";
@@ -80,6 +82,25 @@ export function defineRoute<
   return route;
 }
 
+/** A `GET` that needs no key. The request names no tenant, so find it by something that only its sender could know. */
+export interface Endpoint<Settings = unknown, Handle = Tenant<Settings>> {
+  /** From the server's root, such as `/connect/:link`. Talaria's own paths come first. */
+  path: string;
+  get(call: EndpointCall<Settings, Handle>): Awaitable<Response>;
+}
+
+export interface EndpointCall<Settings = unknown, Handle = Tenant<Settings>> {
+  params: Record<string, string | undefined>;
+  query: Record<string, string | undefined>;
+  /** The browser's language. */
+  locale: Locale;
+  publicUrl: string | undefined;
+  now(): Date;
+  tenant(name: string): Handle | undefined;
+  /** For one statement over all tenants. It needs `migrations`. */
+  db: Db;
+}
+
 /** What the `html` tag or JSX makes. A plain string is shown as text. */
 export type Markup = string | HtmlEscapedString | Promise<HtmlEscapedString>;
 
@@ -108,6 +129,18 @@ export interface Visit<Settings = unknown, Handle = Tenant<Settings>> {
   /** The files of a POST. */
   files: { name: string; bytes: Buffer }[];
   signal: AbortSignal;
+  /** Set if the tenant's admins may change its settings. */
+  ownSettings?: OwnSettingsAccess;
+}
+
+/** A tenant's own settings, in the shape of `GET /settings`, for a page that edits an agent key's `own` fields. */
+export interface OwnSettingsAccess {
+  read(): Promise<JsonObject>;
+  /**
+   * Saves what `change` makes of the newest settings, checked as any other save is. A problem under the path `at`
+   * goes beside the form's field of that name. Returns the notice to show.
+   */
+  save(change: (settings: JsonObject) => JsonObject, at?: string[]): Promise<string>;
 }
 
 /** As much of a visit as the console's parts need. */

@@ -18,6 +18,7 @@ export {
   prose,
   trimmedString,
 } from "../config/fields.ts";
+export { isToolHost } from "../config/own-services.ts";
 export { readTextFile } from "../config/source.ts";
 export { VERSION } from "../config/version.ts";
 export { agentOf, byAgent, byId, keyField, listOf, pageOf, paging } from "../http/api/fields.ts";
@@ -35,6 +36,7 @@ export { threadPool } from "../threads/pool.ts";
 export * from "./agent.ts";
 export * from "./channel.ts";
 export { cached } from "./chat/cache.ts";
+export * from "./connections.ts";
 export * from "./conversations.ts";
 export * from "./documents.ts";
 export * from "./extension.ts";

@@ -2,6 +2,7 @@
 
 import type { z } from "zod";
 import type { Rate } from "./channel.ts";
+import type { DeviceFlow } from "./connections.ts";
 import { Unavailable } from "./source.ts";
 
 export interface PlatformCall {
@@ -11,6 +12,11 @@ export interface PlatformCall {
   query?: Record<string, string | undefined>;
   /** With one, the call is a POST. */
   body?: object;
+  method?: "PATCH" | "DELETE";
+  /** A person's token, in place of the bot's. If the platform refuses it, the call throws `SignInNeeded`. */
+  token?: string;
+  /** It is not safe to do twice, so it is repeated only if the platform asks to slow down. */
+  once?: boolean;
   /** All processes share it. The default is the platform's usual rate. */
   rate?: Rate;
   /** The platform's error codes that mean no, each with advice for the operator or `""`. Other errors are retried. */
@@ -20,10 +26,14 @@ export interface PlatformCall {
   signal?: AbortSignal;
 }
 
-/** It throws `Denied` for a refusal. A call may be repeated, so use it only for what is safe to do twice. */
+/** It throws `Denied` for a refusal. A call may be repeated, unless it says `once`. */
 export interface PlatformApi {
   /** The platform's address. */
   origin: string;
+  /** Names the app there, as a connector's `address`. */
+  app: string;
+  /** How a person lets the app act for them. */
+  signIn: DeviceFlow;
   /** Returns the answer's data. */
   get<T>(call: PlatformCall, shape: z.ZodType<T>): Promise<T>;
   /** Yields the items under `field` of every page. */

@@ -10,8 +10,9 @@ import type { ModelError, ModelRequest, Part, Reply } from "../models/model.ts";
 import type { Locale, Localized } from "../text/locale.ts";
 import type { AgentKey } from "./agent.ts";
 import type { ChannelDefinition, Finding } from "./channel.ts";
+import type { Connection, Connector } from "./connections.ts";
 import type { Extension } from "./extension.ts";
-import type { Attention, DraftAction, Page, Route } from "./http.ts";
+import type { Attention, DraftAction, Endpoint, Page, Route } from "./http.ts";
 import type { Operation } from "./operation.ts";
 import type { ChatTarget, Move } from "./receiving.ts";
 import type { SourceDefinition } from "./source.ts";
@@ -54,6 +55,13 @@ export interface Plugin<Settings = unknown> {
   toolNames?: Record<string, readonly string[]>;
   /** Kinds of knowledge source, each made with `defineSource`. */
   sources?: readonly SourceDefinition[];
+  /**
+   * The services at which its tools act as the person who asks.
+   *
+   * @example
+   * connectors: () => [{ name: "crm", address: "https://crm.example/api", oauth: { issuer: "https://id.example" } }],
+   */
+  connectors?(tenant: TenantSettings<Settings>): Connector[];
   /** The tools for a turn. The list must not vary with the speaker, or the provider's cache would miss. */
   tools?(turn: Turn<Settings>): Awaitable<Tool[]>;
   prompt?: Prompt<Settings>;
@@ -74,6 +82,8 @@ export interface Plugin<Settings = unknown> {
   operations?: Operation<Settings>[];
   /** Routes under `/api/v1`. */
   routes?: Route<Settings>[];
+  /** Addresses that anyone may open with no key, such as an OAuth callback. */
+  endpoints?: Endpoint<Settings>[];
   /** Pages of a tenant's console. */
   pages?: Page<Settings>[];
   /** Returns what stops its work or waits for someone, for the Overview. It runs every few seconds, so keep it quick. */
@@ -133,6 +143,10 @@ export interface Hooks<Settings = unknown> {
   onTurnStart?(turn: Turn<Settings>): Watcher | undefined;
   /** Runs just before a tool does, with its final arguments. Returning text refuses the call with that reason. */
   onToolCall?(call: PendingCall<Settings>): Awaitable<string | undefined>;
+  /** Runs when a call has thrown or been refused, and may have it wait. What it throws takes the error's place. */
+  onToolError?(call: PendingCall<Settings>, error: unknown): Awaitable<void>;
+  /** Answers `turn.connection`. Only the plug-in that keeps people's tokens has it. */
+  connectionOf?(turn: Turn<Settings>, name: string): Connection;
   /** Says whether `onToolCall` may make this call wait. The later calls of its reply then do not run beside it. */
   mayWait?(call: ToolCall<Settings>): boolean;
   /** Returns writes to commit, once, with the end of the turn. Returning nothing saves a transaction. */

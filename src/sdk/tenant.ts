@@ -10,6 +10,7 @@ import type { Json, JsonObject } from "../text/json.ts";
 import type { Locale, Localized } from "../text/locale.ts";
 import type { Agent } from "./agent.ts";
 import type { ChannelDefinition, ChatCapabilities, ChatSettings, Destination } from "./channel.ts";
+import type { Connector } from "./connections.ts";
 import type { Conversations, ForgetOptions, People } from "./conversations.ts";
 import type { Documents } from "./documents.ts";
 import type { ExtensionPoint } from "./extension.ts";
@@ -42,6 +43,10 @@ export interface TenantSettings<Settings = unknown> {
   limits: Readonly<TenantConfig["limits"]>;
   /** The kinds of knowledge source, of all plug-ins, by type. */
   sources: ReadonlyMap<string, SourceKind>;
+  /** The services at which people connect their own accounts, of all plug-ins, by name. */
+  connectors: ReadonlyMap<string, Connector>;
+  /** The hosts on which its own admin may add tools. Check an address with `isToolHost`. */
+  toolHosts: readonly string[];
   /** The chat in which its admins want to hear of trouble. */
   alerts: Destination | undefined;
   /** Every model that its agents may call. */
@@ -82,6 +87,10 @@ export interface ServerFacts {
   local: boolean;
   /** Returns a dispatcher for `fetch` that refuses private addresses. Use it for a URL that a model chose, and then destroy it. */
   publicDispatcher(): Promise<Dispatcher>;
+  /** A `fetch` that refuses private addresses. Use it for a URL that a tenant's admin chose. */
+  publicFetch: typeof fetch;
+  /** The operator has set `server.secret_key`, so `tenant.secrets` works. */
+  keepsSecrets: boolean;
   /** How long a lease on work should last, so that another process takes it over as soon as it does a turn. */
   leaseSeconds: number;
   /** The names of Talaria's own tools, and whether a listed plug-in may add others. */
@@ -187,10 +196,13 @@ export interface PluginStorage {
 
 /** Encrypts what must not be readable in the database or a backup, such as a token, under `server.secret_key`. */
 export interface Secrets {
-  /** The result opens only for this tenant, plug-in and `owner`. It throws if the operator has set no key. */
-  seal(text: string, owner: string): string;
-  /** Returns nothing if it was sealed under another key or for another owner. */
-  open(sealed: string, owner: string): string | undefined;
+  /**
+   * The result opens only for this plug-in and `owner`, and unless it is `forAllTenants` only for this tenant. It throws
+   * if the operator has set no key.
+   */
+  seal(text: string, owner: string, forAllTenants?: boolean): string;
+  /** Returns nothing if it was sealed under a key that the operator no longer lists, or for another owner. */
+  open(sealed: string, owner: string, forAllTenants?: boolean): string | undefined;
 }
 
 /**

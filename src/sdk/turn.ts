@@ -7,6 +7,7 @@ import type { Model, ModelFault } from "../models/model.ts";
 import type { JsonObject } from "../text/json.ts";
 import type { Agent } from "./agent.ts";
 import type { Attachment } from "./channel.ts";
+import type { Connection } from "./connections.ts";
 import type { Awaitable } from "./plugin.ts";
 import type { InTransaction, Tenant } from "./tenant.ts";
 import type { Wait, WaitRequest } from "./waits.ts";
@@ -154,6 +155,8 @@ export interface Turn<Settings = unknown> extends ChatContext<Settings> {
   lastSystemPrompt: string;
   /** The agent's model, metered to the actor under `purpose`. */
   model(purpose: string): Model;
+  /** The actor's own account at a connector. It gives a token only in their own DM. */
+  connection(name: string): Connection;
   /** Runs a transaction that commits only while this worker holds the turn. */
   commit<T>(work: InTransaction<T, Settings>): Promise<T>;
   /** The messages that the turn is given as context, which did not address the bot. */
@@ -214,6 +217,8 @@ export interface ToolTraits {
    * confirm: ({ to, text }) => ({ action: "Send an e-mail", details: [["To", to], ["Text", text]] }),
    */
   confirm?(input: JsonObject, signal: AbortSignal): Awaitable<Confirmation | undefined>;
+  /** Names the connector whose account it uses. A call then moves to the asker's DM, and waits until they have signed in. */
+  connector?: string;
 }
 
 /** What a call will do, in the tenant's language. */
@@ -236,7 +241,7 @@ export interface CallFacts {
   aliases: string[];
   destructive: boolean;
   /** What its tool asks for before it runs. */
-  tool: Pick<Tool, "confirm">;
+  tool: Pick<Tool, "confirm" | "connector">;
   /** What the model wrote beside the call. */
   remark: string;
   /** It takes up a call that waited in an earlier turn. */
@@ -270,6 +275,8 @@ export interface PendingCall<Settings = unknown> extends ToolCall<Settings> {
    * }
    */
   wait(request: WaitRequest<Settings>): never;
+  /** Ends the turn without the call, for work that goes on elsewhere. `note` is its result, and `work` commits with that. */
+  leave(note: string, work: InTransaction<unknown, Settings>): never;
 }
 
 export interface Ending {

@@ -54,6 +54,8 @@ export interface Decision {
   /** Their name, for the chat. */
   name?: string;
   reason?: string;
+  /** What its requests then show, in place of who decided. */
+  note?: string;
   /** The id of a conversation that gets a reply of its own, and so needs no notice. */
   told?: string;
 }

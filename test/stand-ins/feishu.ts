@@ -9,8 +9,10 @@ import {
   PLACEHOLDER,
   seal,
 } from "./feishu-events.ts";
+import { feishuOffice } from "./feishu-office.ts";
 import { registrations } from "./feishu-registration.ts";
 import { SCOPES, scopeFor } from "./feishu-scopes.ts";
+import { feishuSignIn } from "./feishu-sign-in.ts";
 import { longConnections } from "./feishu-socket.ts";
 import { feishuWorkspace } from "./feishu-workspace.ts";
 import { type Exchange, type SendFault, serve } from "./http.ts";
@@ -44,6 +46,7 @@ export async function startFeishu() {
   const byUuid = new Map<string, FeishuMessage>();
   const cards = new Map<string, Card>();
   const over = rateWindows();
+  const signIn = feishuSignIn(apps);
 
   const feishu = {
     /** What the bots have posted, in order. */
@@ -76,6 +79,8 @@ export async function startFeishu() {
     /** One in this many new cards is refused as invalid when it is first sent. */
     lateCardEvery: 4,
     workspace: feishuWorkspace(),
+    signIn,
+    office: feishuOffice(signIn),
     revokeTokens: () => tokens.clear(),
     /** As after an hour. */
     forgetUuids: () => byUuid.clear(),
@@ -348,6 +353,7 @@ export async function startFeishu() {
       exchange.body.length && headers["content-type"]?.includes("json")
         ? JSON.parse(exchange.body.toString())
         : {};
+    if (signIn.serve(exchange, server.url) || feishu.office.serve(exchange, route, body)) return;
     if (route === "POST /oauth/v1/app/registration") return scans.serve(exchange, server.url);
     if (route === "POST /callback/ws/endpoint") {
       if (!body.AppSecret || apps.get(body.AppID)?.app_secret !== body.AppSecret)

@@ -8,6 +8,7 @@ import { APPROVAL, ON_CALL, playIncident } from "../../test/support/incident.ts"
 import { serveProcess } from "../../test/support/processes.ts";
 import { HOOK_SECRET, startStage } from "../../test/support/stage.ts";
 import { until } from "../../test/support/wait.ts";
+import { playMeeting } from "./meeting.ts";
 
 const [stage, cluster] = await Promise.all([startStage(), startClusterTools()]);
 const { model, feishu, zulip } = stage;
@@ -18,8 +19,11 @@ const example = parse(
 );
 const alerts = { ...example.tenants.acme.channels.alerts, ...stage.webhook() };
 alerts.deliver_to.chat = ON_CALL;
-const agents = { main: stage.agent({ approval: APPROVAL, mcp_servers: [cluster.settings] }) };
+const agents = {
+  main: stage.agent({ approval: APPROVAL, mcp_servers: [cluster.settings], office: { channel: "lark" } }),
+};
 const file = stage.writeConfig({
+  server: { secret_key: "made-up-secret-key-of-32-characters-or-more" },
   storage: { data_dir: join(stage.dir, "data") },
   tenants: { acme: stage.tenant("acme", { agents, channels: { lark, chat, alerts } }) },
 });
@@ -74,6 +78,9 @@ try {
   console.log(
     `\nThe tool server got: ${cluster.calls.map(({ name, target, actor }) => `${name} ${target} (for ${actor.name})`).join(", ")}`,
   );
+
+  console.log("\nA meeting, booked with Alice's own Feishu account");
+  await playMeeting(stage, server.url, lark, show);
 } finally {
   await server.stop("SIGTERM");
   await Promise.all([stage.close(), cluster.close()]);

@@ -1,5 +1,5 @@
 // Needs: conformance
-// The official suite's client scenarios. Those for OAuth and elicitation are left out, as Talaria offers neither.
+// The official suite's client scenarios. Those for OAuth have a check of their own, and Talaria offers no elicitation.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";

@@ -13,6 +13,7 @@ const UNSHOWN = [
   /^(agent|cli(?!\/doctor)|db|http\/(openai|runtime|api|auth|hooks|probes|metrics)|sdk\/testing|telemetry)[/.]/,
   /^plugins\/(attachments|tables|history|recall|task-tools|web|tool-modules)\//,
   /^plugins\/workspace\/(?!shell)/,
+  /^plugins\/office\/(?!check|key)/,
   /^plugins\/(?!knowledge)[^/]+\/(tool|tools|propose|load|times|result|schema|crystallise|execute|template|use-routes)\.js/,
   /\/(prompts|tables|for-model|tools)\.js$/,
 ];

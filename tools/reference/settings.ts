@@ -28,6 +28,7 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
     {
       "*": "configuration",
       self_service: "tenants",
+      tool_hosts: "connections",
       models: "tenants",
       plugins: "plugins",
       retention_days: "erasure",
@@ -58,6 +59,7 @@ const PARTS: Record<string, [string, Record<string, string>]> = {
         tools: "tools",
         mcp_servers: "tools",
         openapi: "tools",
+        office: "connections",
         shell: "tools",
         shell_timeout: "tools",
         web_search: "tools",

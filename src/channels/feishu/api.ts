@@ -17,6 +17,8 @@ const granted = z.object({ tenant_access_token: z.string(), expire: z.number() }
 export interface FeishuApi {
   /** The body of a successful call. `path` is under `/open-apis`, with its ids already encoded. */
   call(method: string, path: string, data?: object): Promise<Record<string, unknown>>;
+  /** As `call`, but with a person's token. */
+  callAs(token: string, method: string, path: string, data?: object): Promise<Record<string, unknown>>;
   download(path: string, maxBytes: number): Promise<Buffer>;
   /** Where to open a long connection. */
   discover(): Promise<Record<string, unknown>>;
@@ -79,6 +81,7 @@ export function feishuApi(
 
   return {
     call: (method, path, data) => authorised((bearer) => request(method, path, data, bearer)),
+    callAs: (bearer, method, path, data) => request(method, path, data, bearer),
     download: (path, maxBytes) =>
       authorised(async (bearer) => {
         const file = await openFile(`${config.domain}/open-apis${path}`, bearer, dispatcher).catch(

@@ -25,7 +25,7 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
   const api = feishuApi(config, context.guard?.dispatcher);
   const feishu = { ...context, api, pace: pacer(config.pace, context.store) };
   const directory = feishuDirectory(feishu);
-  const platform = feishuPlatform(config.domain, feishu);
+  const platform = feishuPlatform(config, feishu);
   const withFix = (error: unknown): never => {
     if (!(error instanceof FeishuError)) throw error;
     throw new Error(followedBy(error.message, fixFor(error, config.domain)));

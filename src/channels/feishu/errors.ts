@@ -2,6 +2,9 @@
 import { followedBy } from "../../sdk/text.ts";
 
 export const BAD_TOKEN = [99991661, 99991663, 99991664, 99991665, 99991671];
+export const BAD_USER_TOKEN = [...BAD_TOKEN, 99991668, 99991669, 99991677];
+/** The person has not granted a scope. */
+export const MISSING_GRANT = 99991679;
 export const MISSING_SCOPE = [99991672, 230027];
 /** The organisation's data-loss filter found a detail such as an e-mail address. */
 export const DATA_LOSS = 230028;
@@ -9,7 +12,7 @@ export const SENSITIVE = 230022;
 /** It comes as HTTP 429, but lasts until the month ends. */
 export const QUOTA_SPENT = 99991403;
 
-const RATE_LIMITS = [99991400, 230020, 11232, 11233, 11247];
+export const RATE_LIMITS = [99991400, 230020, 11232, 11233, 11247];
 const PASSING_FAULTS = [2200, 1500, 5000, 10101, 55001, 230049, 200810, 300120];
 /** Another writer's call to the card came first. The next attempt numbers its calls higher. */
 const STALE_SEQUENCE = 300317;

@@ -4,7 +4,7 @@ import { request } from "undici";
 import { type Scanned, type Scanning, SetupError } from "../../sdk/index.ts";
 import { jsonOrNull, messageOf } from "../../sdk/text.ts";
 import { type Uses, wantedFor } from "./scopes.ts";
-import { DOMAINS } from "./settings.ts";
+import { accountsOf, DOMAINS } from "./settings.ts";
 
 const QUIET_MS = 15_000;
 
@@ -21,14 +21,12 @@ export async function scanApp(
 ): Promise<Scanned> {
   const { default: lark } = await import("@larksuiteoapi/node-sdk");
   const isPublic = Object.values(DOMAINS).includes(uses.domain);
-  const accountsOf = (domain: string): string =>
-    isPublic ? domain.replace("//open.", "//accounts.") : uses.domain;
   // The SDK knows only HTTPS, no proxy, guard or time-out, and has one client for all. So this scan's requests go to
   // made-up hosts, by which they are told from others and sent on.
   const [own, larks] = [`${randomUUID()}.invalid`, `${randomUUID()}.invalid`];
   const origins = new Map([
     [own, accountsOf(uses.domain)],
-    [larks, accountsOf(DOMAINS.lark)],
+    [larks, accountsOf(isPublic ? DOMAINS.lark : uses.domain)],
   ]);
   const post = async (url: string, body: string): Promise<object> => {
     const headers = { "content-type": "application/x-www-form-urlencoded" };
@@ -75,7 +73,7 @@ export async function scanApp(
       appPreset: uses.app_id ? undefined : { name: "Talaria" },
       addons: {
         preset: false,
-        scopes: { tenant: scopes },
+        scopes: { tenant: scopes, ...(uses.userScopes?.length && { user: uses.userScopes }) },
         events: { items: { tenant: events } },
         callbacks: { items: callbacks },
       },

@@ -7,6 +7,8 @@ export type Uses = Pick<
   "streaming" | "reactions" | "respond" | "chats" | "allow" | "admins"
 > & {
   sources?: string[];
+  /** What the tools that act as a person need of that person. */
+  userScopes?: string[];
 };
 
 export interface Need {

@@ -6,6 +6,11 @@ export const DOMAINS = {
   lark: "https://open.larksuite.com",
 };
 
+/** Returns the address at which people sign in. A domain of the organisation's own serves that too. */
+export function accountsOf(domain: string): string {
+  return Object.values(DOMAINS).includes(domain) ? domain.replace("//open.", "//accounts.") : domain;
+}
+
 export const domain = trimmedString
   .default("feishu")
   .transform((given): unknown => new Map(Object.entries(DOMAINS)).get(given) ?? given)

@@ -11,6 +11,7 @@ import type { Tenant } from "../types.ts";
 import { channelStore, storeOwner } from "./channel-store.ts";
 import type { Chat, IngressContext } from "./context.ts";
 import { carry, chatAt } from "./context.ts";
+import { channelConversationKey } from "./keys.ts";
 
 /** It may call the platform, so it belongs in no transaction. */
 export async function findDestination(tenant: Tenant, destination: Destination): Promise<Chat & ChatTarget> {
@@ -40,8 +41,13 @@ async function knownTarget(
 }
 
 /** Where to post in a destination. Every send belongs to a conversation, so this starts one if need be. */
-export async function sendTargetAt(tenant: Tenant, destination: Destination): Promise<SendTarget> {
-  const { key, address } = await findDestination(tenant, destination);
+export async function sendTargetAt(
+  tenant: Tenant,
+  destination: Destination,
+  agent?: string,
+): Promise<SendTarget> {
+  const { key: usual, address, config, scope } = await findDestination(tenant, destination);
+  const key = agent ? channelConversationKey(agent, config.type, usual.channel, scope) : usual;
   return { conversation: { ...key, id: await openConversation(tenant, key) }, address };
 }
 

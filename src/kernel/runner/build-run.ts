@@ -69,6 +69,10 @@ export async function buildRun(
       if (typeof refusal === "string") throw new Error(refusal);
     }
   };
+  const recover: Run<Tenant>["recover"] = async (call, tool, cite, error) => {
+    for (const { hooks } of tenant.plugins)
+      await Promise.resolve(hooks?.onToolError?.(toolCall(call, tool), cite, error)).catch(asStoreFault);
+  };
   const mayDefer: Run<Tenant>["mayDefer"] = (call, tool) =>
     tenant.plugins.some(({ hooks }) => hooks?.mayWait?.(toolCall(call, tool)));
   return {
@@ -88,7 +92,7 @@ export async function buildRun(
     },
     ...(answerCall
       ? { wrap: (call, tool, run) => answerCall(call, tool, () => run(call.input)) }
-      : { wrap: wrappers.length ? wrap : undefined, permit, mayDefer }),
+      : { wrap: wrappers.length ? wrap : undefined, permit, recover, mayDefer }),
   };
 }
 

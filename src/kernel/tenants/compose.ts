@@ -1,5 +1,6 @@
 // Joins the operator's settings for a tenant with what is stored for it, or with a draft.
 import { layOver } from "../../config/lay-over.ts";
+import { isToolHost, serviceUrls } from "../../config/own-services.ts";
 import {
   expectGuardsKept,
   expectNoProblems,
@@ -77,12 +78,18 @@ export async function composeDraft(
   own: OwnConfig,
 ): Promise<TenantConfig> {
   const config = layOver(base, definitions, own, `draft-${versionOf(own.settings)}`);
-  const urls = fieldsOfKind(own.settings, definitions, "url").filter(({ value }) => URL.canParse(value));
+  const urls = [
+    ...fieldsOfKind(own.settings, definitions, "url").map(({ path, value }) => ({
+      path: ["channels", ...path],
+      value,
+    })),
+    ...serviceUrls(base, own.settings).filter(({ value }) => isToolHost(base.tool_hosts, value)),
+  ].filter(({ value }) => URL.canParse(value));
   const problems = await Promise.all(
     urls.map(async ({ path, value }): Promise<Problem[]> => {
       const { whyPrivate } = await import("../../network/guard.ts");
       const problem = await whyPrivate(new URL(value), network.allow_private);
-      return problem ? [[["channels", ...path], problem]] : [];
+      return problem ? [[path, problem]] : [];
     }),
   );
   expectNoProblems(problems.flat());

@@ -4,6 +4,7 @@
 import { randomUUID } from "node:crypto";
 import { and, desc, eq, lt, lte } from "drizzle-orm";
 import type { OwnSettings } from "../../config/own-fields.ts";
+import { pathOfSecret } from "../../config/own-services.ts";
 import {
   changedPaths,
   expectNoProblems,
@@ -72,7 +73,7 @@ export async function saveSettings(
   const { secret_key } = kernel.tenants.deployment().server;
   if (!secret_key) {
     const problem = "cannot be stored until the operator sets server.secret_key";
-    expectNoProblems(Object.keys(next.secrets).map((path) => [["channels", path], problem]));
+    expectNoProblems(Object.keys(next.secrets).map((path) => [[pathOfSecret(path)], problem]));
   }
   const config = await checkWhole(kernel, current.origin, next);
   await expectRouted(config, changedPaths(current.own, next));

@@ -74,10 +74,12 @@ export async function settleWait(
   if (!settled) return false;
   const { kind, tool, code, person, speaker, detail } = settled;
   await recordAudit(tx, by, `${kind}.${AUDITED_AS[outcome]}`, id);
-  const note = t(tx.locale, `waits.${outcome}`, {
-    what: `\`${tool}\` (${code})`,
-    name: name.replaceAll("`", "'"),
-  });
+  const note =
+    decision.note ??
+    t(tx.locale, `waits.${outcome}`, {
+      what: `\`${tool}\` (${code})`,
+      name: name.replaceAll("`", "'"),
+    });
   await amendSends(tx, sourceOfWait(settled), note, { told, sources: [sourceOf.person(by)] });
   if (detail?.resume && !final)
     await storeMessage(tx, {

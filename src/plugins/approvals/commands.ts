@@ -1,6 +1,7 @@
 import {
   type Command,
   type CommandContext,
+  homeOf,
   splitPerson,
   type Wait,
   type WaitOutcome,
@@ -90,7 +91,11 @@ async function shownTo({ tenant, conversation, actor }: CommandContext): Promise
   const shown: Wait[] = [];
   for (const wait of await pending({ tenant })) {
     const places = [wait.conversationId, ...wait.postedIn];
-    if (places.includes(conversation.id) || (await Promise.all(places.map(isTheirDm))).includes(true))
+    if (
+      places.includes(conversation.id) ||
+      homeOf(wait) === conversation.sessionKey ||
+      (await Promise.all(places.map(isTheirDm))).includes(true)
+    )
       shown.push(wait);
   }
   return shown;

@@ -29,7 +29,10 @@ function fixedNames({ server, extensions }: TenantSettings, agent: Agent): strin
 /** The entries of the agent and its sub-agents that no tool could ever match. */
 function hopelessEntries(tenant: TenantSettings, agent: Agent): string[] {
   const family = withSubAgents([agent]);
-  const prefixes = family.flatMap((one) => (mcpServers.of(one) ?? []).map(({ name }) => `mcp__${name}__`));
+  const prefixes = [
+    ...family.flatMap((one) => (mcpServers.of(one) ?? []).map(({ name }) => `mcp__${name}__`)),
+    ...fixedNames(tenant, agent).flatMap((name) => (name.endsWith("*") ? name.slice(0, -1) : [])),
+  ];
   const hasOutsideTools = tenant.server.tools.more;
   const mayMatch = (entry: string): boolean => {
     const [start = ""] = entry.toLowerCase().split(/[*?]/);

@@ -10,6 +10,7 @@ import { permit } from "./permit.ts";
 import { approval, KIND } from "./rules.ts";
 import { t } from "./words.ts";
 
+export { isAlreadyWaiting } from "./permit.ts";
 export { approval } from "./rules.ts";
 
 export default definePlugin({

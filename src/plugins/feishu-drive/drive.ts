@@ -41,7 +41,7 @@ export function linkTo({ origin }: PlatformApi, { type, token }: { type: string;
 export function driveOf(api: PlatformApi, meter: PlatformCall["meter"]): PlatformApi {
   const known = (call: PlatformCall): PlatformCall => ({ ...call, refusals, meter });
   return {
-    origin: api.origin,
+    ...api,
     get: (call, shape) => api.get(known(call), shape),
     pages: (call, field, item) => api.pages(known(call), field, item),
     all: (call, field, item) => api.all(known(call), field, item),

@@ -14,6 +14,9 @@ import { driveOf } from "./drive.ts";
 import { type DocumentFinder, documentFinder } from "./list.ts";
 import { documentReaders } from "./readers.ts";
 
+export { cellText } from "./cells.ts";
+export { linkTo } from "./drive.ts";
+
 const settings = z
   .strictObject({
     feishu: trimmedString,

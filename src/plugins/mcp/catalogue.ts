@@ -16,6 +16,10 @@ export interface McpTool {
   spec: ToolSpec;
   /** The server does not say that it is harmless. */
   destructive: boolean;
+  /** The server says that it changes nothing. */
+  readOnly: boolean;
+  /** What it does, in a line for people. */
+  title: string;
   /** The tool as the server lists it, if it wants some arguments in HTTP headers too. */
   withHeaders?: object;
   /** Gives arguments that had to be renamed their own names back. */
@@ -82,6 +86,8 @@ function adapt(server: string, listed: z.infer<typeof listedTool>): McpTool {
     name,
     spec,
     destructive,
+    readOnly: listed.annotations.readOnlyHint === true,
+    title: cut(`${name}: ${(title || listed.description).trim().split("\n", 1)[0]}`.replace(/: $/, ""), 120),
     withHeaders: JSON.stringify(listed.inputSchema ?? {}).includes('"x-mcp-header"')
       ? { name, inputSchema: listed.inputSchema }
       : undefined,

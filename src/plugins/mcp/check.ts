@@ -1,9 +1,11 @@
 // Connects to each MCP server as a turn would, and calls no tool.
 
-import { type Finding, type TenantSettings, withSubAgents } from "../../sdk/index.ts";
+import { type Finding, SignInNeeded, type TenantSettings, withSubAgents } from "../../sdk/index.ts";
 import { matchesInAnyCase, messageOf } from "../../sdk/text.ts";
 import { approval } from "../approvals/index.ts";
-import { type McpServer, mcpServers } from "./key.ts";
+import { fetchFor } from "./access.ts";
+import type { Catalogue } from "./catalogue.ts";
+import { type McpServer, mcpServers, serversIn } from "./key.ts";
 
 /** OpenAI and DeepSeek refuse a request with over 128 tools, and an agent has about 20 of its own. */
 const MANY_TOOLS = 108;
@@ -22,9 +24,9 @@ export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
     const name = `${tenant.name}/${agent.path}`;
     let offered = 0;
     const listed: string[] = [];
-    for (const server of mcpServers.of(agent)) {
+    for (const server of serversIn(tenant, agent)) {
       const same = JSON.stringify(server);
-      const outcome = outcomes.get(same) ?? (await checkServer(server));
+      const outcome = outcomes.get(same) ?? (await checkServer(tenant, server));
       outcomes.set(same, outcome);
       offered += outcome.offered;
       listed.push(...outcome.listed);
@@ -34,7 +36,7 @@ export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
     for (const pattern of approval.of(agent).tools) {
       const meantForThese = mcpServers
         .of(agent)
-        .some((server) => pattern.startsWith(`mcp__${server.name}__`));
+        .some((server) => !server.auth && pattern.startsWith(`mcp__${server.name}__`));
       if (!meantForThese || matchesInAnyCase([pattern], listed)) continue;
       findings.push({
         level: "warn",
@@ -54,12 +56,18 @@ export async function checkServers(tenant: TenantSettings): Promise<Finding[]> {
   return findings;
 }
 
-async function checkServer(server: McpServer): Promise<ServerCheck> {
-  const { mcpConnection } = await import("./connection.ts");
+/** Asks a server for its tools over a connection of its own. It throws `SignInNeeded` if they are only for those who sign in. */
+export async function tryServer(tenant: TenantSettings, server: McpServer): Promise<Catalogue> {
+  const connection = (await import("./connection.ts")).mcpConnection(server, {
+    fetch: fetchFor(tenant, server),
+  });
+  return connection.check().finally(connection.close);
+}
+
+async function checkServer(tenant: TenantSettings, server: McpServer): Promise<ServerCheck> {
   const { ServerDown } = await import("./session.ts");
-  const connection = mcpConnection(server);
   try {
-    const { tools, leftOut, listed, refusal } = await connection.check();
+    const { tools, leftOut, listed, refusal } = await tryServer(tenant, server);
     if (refusal) return { offered: 0, listed, findings: [{ level: "fail", text: refusal }] };
     const findings: ServerCheck["findings"] = [
       {
@@ -73,6 +81,12 @@ async function checkServer(server: McpServer): Promise<ServerCheck> {
     ];
     return { offered: tools.length, listed, findings };
   } catch (error) {
+    if (error instanceof SignInNeeded)
+      return {
+        offered: 0,
+        listed: [],
+        findings: [{ level: "ok", text: "it answers, and lists its tools to those who have signed in" }],
+      };
     const printed = error instanceof ServerDown && error.stderr ? `\nIt printed: ${error.stderr}` : "";
     const text = messageOf(error);
     return {
@@ -80,8 +94,6 @@ async function checkServer(server: McpServer): Promise<ServerCheck> {
       listed: [],
       findings: [{ level: "fail", text: text + printed, fix: fixFor(server, text) }],
     };
-  } finally {
-    await connection.close();
   }
 }
 
@@ -92,7 +104,8 @@ function fixFor(server: McpServer, problem: string): string {
     return problem.includes("ENOENT")
       ? `Install ${server.command} or give its full path, and check that ${server.cwd} exists.`
       : "Check its command, args and env. It gets no other variables than those, and a few such as PATH.";
-  if (/HTTP 40[13]/.test(problem)) return "Check the key in its headers. OAuth sign-in is not supported.";
+  if (/HTTP 40[13]/.test(problem))
+    return "Check the key in its headers, or set auth: person to have each person sign in.";
   return /HTTP 40[45]/.test(problem)
     ? "Give its Streamable HTTP url, which often ends in /mcp. The older /sse transport is not supported."
     : "Check its url, and that this machine can reach it.";

@@ -1,17 +1,19 @@
 // One MCP server, connected on first use and again whenever the connection has died.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Tool } from "@modelcontextprotocol/client";
-import type { JsonObject, Log, Part } from "../../sdk/index.ts";
+import { type JsonObject, type Part, SignInNeeded } from "../../sdk/index.ts";
 import { conform, messageOf } from "../../sdk/text.ts";
 import { type Catalogue, catalogueOf } from "./catalogue.ts";
 import type { McpServer } from "./key.ts";
 import { partsOf, toolResult } from "./result.ts";
 import { explain, giveUp, isAlive, listTools, type McpSession, openSession, ServerDown } from "./session.ts";
-import { rawNumber } from "./transport.ts";
+import { type Route, rawNumber } from "./transport.ts";
 
 /** A turn that has an older list waits this long for a new one. */
 const PATIENCE_MS = 2000;
 const PROBE_EVERY_MS = 15_000;
+/** A server that lists its tools only to those who have signed in is not asked again for this long. */
+const LOCKED_MS = 5 * 60_000;
 const NO_TOOLS: Catalogue = { tools: [], leftOut: [], listed: [] };
 
 export interface McpConnection {
@@ -19,7 +21,7 @@ export interface McpConnection {
   known(): Catalogue;
   /** The last attempt to reach the server failed. */
   isDown(): boolean;
-  /** Asks again if the list may be out of date. It never fails. */
+  /** Asks again if the list may be out of date. It fails only if a person's token is refused. */
   refresh(): Promise<void>;
   /** Asks for the sake of `onHealth`, unless it has just done so. It never fails. */
   probe(): Promise<void>;
@@ -31,9 +33,10 @@ export interface McpConnection {
 
 export function mcpConnection(
   server: McpServer,
-  log?: Log,
+  route: Route = {},
   onHealth?: (problem: string | null) => void,
 ): McpConnection {
+  const { log, token } = route;
   let current: Promise<McpSession> | undefined;
   let known: { catalogue: Catalogue; source: string } | undefined;
   let [freshUntil, nextProbe] = [0, 0];
@@ -58,7 +61,7 @@ export function mcpConnection(
     const began = performance.now();
     try {
       if (closed) throw new ServerDown(`The connection to the MCP server ${server.name} was closed.`);
-      const session = await openSession(server, log);
+      const session = await openSession(server, route);
       session.client.setNotificationHandler("notifications/tools/list_changed", () =>
         list(session).catch(() => undefined),
       );
@@ -68,6 +71,12 @@ export function mcpConnection(
       });
       return session;
     } catch (error) {
+      if (error instanceof SignInNeeded) {
+        [current, known, isDown, hangs] = [undefined, undefined, false, false];
+        freshUntil = token ? 0 : performance.now() + LOCKED_MS;
+        onHealth?.(null);
+        throw error;
+      }
       [current, freshUntil, isDown, hangs] = [undefined, 0, true, performance.now() - began > PATIENCE_MS];
       const { reason, stderr } = error as ServerDown;
       log?.warn(
@@ -116,7 +125,10 @@ export function mcpConnection(
     },
     async refresh() {
       if (performance.now() < freshUntil) return;
-      const attempt = check().catch(() => undefined);
+      const attempt = check().catch((error: unknown) => {
+        if (token && error instanceof SignInNeeded) throw error;
+      });
+      attempt.catch(() => undefined);
       if (!hangs)
         await (known ? Promise.race([attempt, sleep(PATIENCE_MS, undefined, { ref: false })]) : attempt);
     },
@@ -135,7 +147,9 @@ export function mcpConnection(
       const result = await sent.catch((error: unknown) => {
         // The tool may have gone, or changed.
         freshUntil = 0;
-        throw new Error(explain(session, error));
+        // This call's own request was turned away, so it did not run.
+        const refusal = [error, (error as Error).cause].find((one) => one instanceof SignInNeeded);
+        throw refusal ?? new Error(explain(session, error));
       });
       return partsOf(toolResult.parse(result));
     },

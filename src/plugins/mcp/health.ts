@@ -3,7 +3,7 @@
 import { type Attention, type Locale, type Tenant, withSubAgents, z } from "../../sdk/index.ts";
 import { clean, sha256 } from "../../sdk/text.ts";
 import type { McpConnection } from "./connection.ts";
-import { type McpServer, mcpServers } from "./key.ts";
+import { type McpServer, serversIn } from "./key.ts";
 import { t } from "./words.ts";
 
 const health = z.object({ problem: z.string().nullable() });
@@ -31,7 +31,7 @@ export async function serversDown(
   locale: Locale,
   connectionTo: (tenant: Tenant, server: McpServer) => Promise<McpConnection>,
 ): Promise<Attention[]> {
-  const all = withSubAgents(tenant.agents.values()).flatMap((agent) => mcpServers.of(agent));
+  const all = withSubAgents(tenant.agents.values()).flatMap((agent) => serversIn(tenant, agent));
   const found: Attention[] = [];
   for (const [key, server] of new Map(all.map((one) => [healthKey(one), one]))) {
     const { problem } = health.safeParse(await tenant.storage.get(key)).data ?? {};
@@ -45,7 +45,7 @@ export async function serversDown(
         kind: "stop",
         text: t(locale, "down", { name: server.name }),
         detail: problem,
-        path: "/settings",
+        path: "/tools",
       });
   }
   return found;

@@ -1,87 +1,80 @@
-// Offers the tools of an agent's MCP servers. Connections are never shared between tenants.
+// Offers the tools of an agent's MCP servers.
 
 import {
   definePlugin,
   type JsonObject,
-  type Tenant,
+  type TenantSettings,
   type Tool,
   type Turn,
   unlessAborted,
   withSubAgents,
 } from "../../sdk/index.ts";
 import { element } from "../../sdk/text.ts";
-import type { Catalogue } from "./catalogue.ts";
+import { confirmationOf, namesTakenTwice } from "./access.ts";
 import { checkServers } from "./check.ts";
-import type { McpConnection } from "./connection.ts";
-import { healthRecorder, serversDown } from "./health.ts";
-import { type McpServer, mcpServers } from "./key.ts";
+import { serversDown } from "./health.ts";
+import { type McpServer, mcpServers, serversIn } from "./key.ts";
+import { connectorOf, gatewayTo } from "./personal.ts";
 import { prompt } from "./prompts.ts";
+import { type ConnectedServer, connectionTo, keysOf, serversOf } from "./servers.ts";
 
+export * from "./access.ts";
 export { argumentName, plainToolName } from "./catalogue.ts";
+export { tryServer } from "./check.ts";
+export { mcpServers } from "./key.ts";
 export { portableSchema } from "./schema.ts";
 
-interface ConnectedServer extends Catalogue {
-  server: McpServer;
-  connection: McpConnection;
-}
-
-const keyOf = ({ name }: Tenant, server: McpServer): string => JSON.stringify([name, server]);
+const allServers = (tenant: TenantSettings): McpServer[] =>
+  withSubAgents(tenant.agents.values()).flatMap((agent) => serversIn(tenant, agent));
 
 export default definePlugin({
   name: "mcp",
   agentKeys: [mcpServers],
-  setup: (tenant) =>
-    tenant.shared.retain(
-      withSubAgents(tenant.agents.values()).flatMap((agent) =>
-        mcpServers.of(agent).map((server) => keyOf(tenant, server)),
+  validate: ({ agents }) =>
+    [...agents].flatMap(([id, agent]) =>
+      namesTakenTwice(mcpServers.of(agent)).map(
+        (name) => `agents.${id}.mcp_servers: the name ${name} is used twice`,
       ),
     ),
-  tools: async (turn) => (await serversOf(turn, true)).flatMap((server) => toolsOf(turn, server)),
+  setup: (tenant) => tenant.shared.retain(allServers(tenant).flatMap((server) => keysOf(tenant, server))),
+  connectors: (tenant) =>
+    allServers(tenant).flatMap((server) =>
+      server.type === "http" && server.auth ? connectorOf(tenant, server) : [],
+    ),
+  tools: async (turn) => (await serversOf(turn)).flatMap((server) => toolsOf(turn, server)),
   check: checkServers,
   attention: (tenant, locale) => serversDown(tenant, locale, connectionTo),
   prompt: {
     system: async (turn) => instructionsOf(await serversOf(turn)),
     // It goes in the user turn, because an outage must not change the prefix.
     async after(turn) {
-      const down = (await serversOf(turn)).filter(({ connection }) => connection.isDown());
+      const down = (await serversOf(turn)).filter(({ isDown }) => isDown);
       return down.map(({ server }) => prompt("down", { name: server.name })).join("\n") || undefined;
     },
   },
 });
 
-function connectionTo(tenant: Tenant, server: McpServer): Promise<McpConnection> {
-  return tenant.shared.get(keyOf(tenant, server), async () => {
-    const { mcpConnection } = await import("./connection.ts");
-    return mcpConnection(
-      server,
-      tenant.log.child({ mcp_server: server.name }),
-      healthRecorder(tenant, server),
-    );
-  });
-}
-
-/** A turn asks for its tools first, and only that brings the lists up to date. */
-function serversOf({ tenant, agent, signal }: Turn, refresh = false): Promise<ConnectedServer[]> {
-  return Promise.all(
-    mcpServers.of(agent).map(async (server) => {
-      const connection = await connectionTo(tenant, server);
-      if (refresh) await unlessAborted(connection.refresh, signal);
-      return { server, connection, ...connection.known() };
+function toolsOf(turn: Turn, connected: ConnectedServer): Tool[] {
+  const { server, use, listed } = connected;
+  const meta = server.identity ? { "talaria/actor": identityOf(turn) } : undefined;
+  const tools = connected.tools.map(
+    ({ name, title, spec, destructive, readOnly }): Tool => ({
+      spec,
+      aliases: [`mcp__${server.name}__${name}`],
+      listedWith: listed,
+      external: true,
+      destructive,
+      parallel: !server.disable_parallel && !server.auth,
+      connector: server.auth && server.name,
+      confirm:
+        server.auth && !readOnly
+          ? (input) => confirmationOf(turn.tenant, server.name, title, input)
+          : undefined,
+      run: (input, { signal }) =>
+        unlessAborted(() => use((connection) => connection.call(name, input, signal, meta)), signal),
     }),
   );
-}
-
-function toolsOf(turn: Turn, { server, connection, tools, listed }: ConnectedServer): Tool[] {
-  const meta = server.identity ? { "talaria/actor": identityOf(turn) } : undefined;
-  return tools.map(({ name, spec, destructive }) => ({
-    spec,
-    aliases: [`mcp__${server.name}__${name}`],
-    listedWith: listed,
-    external: true,
-    destructive,
-    parallel: !server.disable_parallel,
-    run: (input, { signal }) => unlessAborted(() => connection.call(name, input, signal, meta), signal),
-  }));
+  return server.auth ? [...tools, gatewayTo(connected)] : tools;
 }
 
 function identityOf({ tenant, actor, conversation }: Turn): JsonObject {

@@ -1,8 +1,28 @@
 // An agent's `mcp_servers`.
 
 import { resolve } from "node:path";
-import { defineAgentKey, flag, httpUrl, nonNegative, prose, trimmedString, z } from "../../sdk/index.ts";
+import {
+  type Agent,
+  defineAgentKey,
+  flag,
+  httpUrl,
+  nonNegative,
+  type OwnField,
+  prose,
+  type TenantSettings,
+  trimmedString,
+  z,
+} from "../../sdk/index.ts";
 import { isRecord } from "../../sdk/text.ts";
+import {
+  type Access,
+  checkSignIn,
+  isPermitted,
+  ownHeaders,
+  ownPatterns,
+  serviceName,
+  signInKeys,
+} from "./access.ts";
 
 /** These are NexAU's rules for when a call needs no asking. Talaria asks for every call of a tool that has any. */
 const permissions = z
@@ -35,14 +55,44 @@ function mcpServerSchema(dir: string) {
         env: texts,
         cwd: trimmedString.prefault(".").transform((path) => resolve(dir, path)),
       }),
-      z.strictObject({ ...common, type: z.literal("http"), url: httpUrl, headers: texts }),
+      z
+        .strictObject({ ...common, ...signInKeys, type: z.literal("http"), url: httpUrl, headers: texts })
+        .superRefine(checkSignIn),
     ]),
   );
 }
 
-export type McpServer = z.infer<ReturnType<typeof mcpServerSchema>>;
+export type McpServer = z.infer<ReturnType<typeof mcpServerSchema>> & Access;
+export type HttpServer = Extract<McpServer, { type: "http" }>;
 
-export const mcpServers = defineAgentKey({
+const ownServer = z
+  .strictObject({
+    name: serviceName,
+    url: httpUrl,
+    headers: ownHeaders,
+    include: ownPatterns.optional(),
+    ...signInKeys,
+  })
+  .superRefine(checkSignIn);
+
+const own: OwnField = {
+  schema: z.array(ownServer).max(20),
+  services: { urls: ["url"] },
+  tighten: (operators, added) => [
+    ...(operators as McpServer[]),
+    ...(added as unknown[]).map((entry) => ({ ...mcpServerSchema("").parse(entry), own: true })),
+  ],
+};
+
+export const mcpServers = defineAgentKey<McpServer[]>({
   name: "mcp_servers",
   schema: (dir) => z.array(mcpServerSchema(dir)).default([]),
+  own: [own],
 });
+
+/** Returns the agent's servers that the tenant may use. */
+export function serversIn(tenant: TenantSettings, agent: Agent): McpServer[] {
+  return mcpServers
+    .of(agent)
+    .filter((server) => server.type !== "http" || isPermitted(tenant, server, server.url));
+}

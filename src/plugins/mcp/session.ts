@@ -1,10 +1,10 @@
 // One connection to an MCP server, in whichever revision of the protocol the server speaks.
 import { Client, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { type Log, VERSION } from "../../sdk/index.ts";
+import { type SignInNeeded, VERSION } from "../../sdk/index.ts";
 import { cut, messageOf } from "../../sdk/text.ts";
 import type { McpServer } from "./key.ts";
-import { MAX_MESSAGE_MIB, openPipe, type Pipe } from "./transport.ts";
+import { MAX_MESSAGE_MIB, openPipe, type Pipe, type Route } from "./transport.ts";
 
 const MAX_PAGES = 50;
 const PING_MS = 2000;
@@ -42,27 +42,29 @@ export interface McpSession {
 const timedOut = (error: unknown): boolean =>
   error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
 
-export async function openSession(server: McpServer, log?: Log): Promise<McpSession> {
-  let down: ServerDown | undefined;
+export async function openSession(server: McpServer, route: Route): Promise<McpSession> {
+  let down: ServerDown | SignInNeeded | undefined;
   for (const mode of HANDSHAKES[server.type]) {
     const client = new Client(
       { name: "talaria", version: VERSION },
       { versionNegotiation: { mode }, logger: {} },
     );
-    const session = { server, client, pipe: openPipe(server, log) };
+    const session = { server, client, pipe: openPipe(server, route) };
     try {
       await client.connect(session.pipe.transport, { timeout: server.timeout * 1000 });
       return session;
     } catch (error) {
       down ??= giveUp(session, error);
       client.close().catch(() => undefined);
+      if (session.pipe.refusal) throw session.pipe.refusal;
       if (timedOut(error)) break;
     }
   }
   throw down;
 }
 
-export function giveUp(session: McpSession, error: unknown): ServerDown {
+export function giveUp(session: McpSession, error: unknown): ServerDown | SignInNeeded {
+  if (session.pipe.refusal) return session.pipe.refusal;
   const reason = cut(explain(session, error), 500);
   const down = new ServerDown(`The MCP server ${session.server.name} is down: ${reason}`);
   return Object.assign(down, { reason, stderr: session.pipe.stderr.trim() });

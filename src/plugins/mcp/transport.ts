@@ -3,7 +3,7 @@ import type { ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import type { Log } from "../../sdk/index.ts";
+import { type Log, SignInNeeded } from "../../sdk/index.ts";
 import { MIB } from "../../sdk/text.ts";
 import type { McpServer } from "./key.ts";
 
@@ -24,20 +24,42 @@ export interface Pipe {
   overflowed: boolean;
   /** The end of what a child process wrote to its standard error. */
   stderr: string;
+  /** The server has asked for a sign-in. */
+  refusal?: SignInNeeded;
 }
 
-export function openPipe(server: McpServer, log?: Log): Pipe {
+/** How one connection reaches its server. */
+export interface Route {
+  log?: Log;
+  fetch?: typeof fetch;
+  /** A person's token. */
+  token?: string;
+}
+
+export function openPipe(server: McpServer, { log, fetch: send = fetch, token }: Route): Pipe {
   const limit = MAX_MESSAGE_MIB[server.type] * MIB;
   if (server.type === "http") {
     const transport = new StreamableHTTPClientTransport(new URL(server.url), {
-      requestInit: { headers: server.headers },
-      fetch: (url, init) =>
-        // A GET is the server's stream of notifications, which has no end.
-        init?.method === "POST"
-          ? fetch(url, { ...init, body: String(init.body).replace(MARKED, "$1") }).then(limited)
-          : fetch(url, init),
+      requestInit: { headers: { ...server.headers, ...(token && { authorization: `Bearer ${token}` }) } },
+      async fetch(url, init) {
+        if (init?.method === "POST")
+          return limited(
+            checked(await send(url, { ...init, body: String(init.body).replace(MARKED, "$1") })),
+          );
+        // A GET is the server's stream of notifications, which has no end. A person's token serves only their turns.
+        const listens = server.auth && !new Headers(init?.headers).has("last-event-id");
+        return listens ? new Response(null, { status: 405 }) : send(url, init);
+      },
     });
-    const pipe = { transport, overflowed: false, stderr: "" };
+    const pipe: Pipe = { transport, overflowed: false, stderr: "" };
+    const checked = (response: Response): Response => {
+      try {
+        return server.auth ? SignInNeeded.check(response) : response;
+      } catch (error) {
+        pipe.refusal = error as SignInNeeded;
+        throw error;
+      }
+    };
     const limited = (response: Response): Response => {
       let bytes = 0;
       const counter = new TransformStream<Uint8Array, Uint8Array>({
@@ -65,13 +87,13 @@ export function openPipe(server: McpServer, log?: Log): Pipe {
     maxBufferSize: limit,
   });
   const pipe = { transport, overflowed: false, stderr: "" };
-  const send = transport.send.bind(transport);
+  const write = transport.send.bind(transport);
   transport.send = async (message) => {
     const json = JSON.stringify(message);
     // The SDK offers no way to write a message's text.
     const { stdin } = (Reflect.get(transport, "_process") as ChildProcess | undefined) ?? {};
     if (stdin && json.includes(MARK)) stdin.write(`${json.replace(MARKED, "$1")}\n`);
-    else await send(message);
+    else await write(message);
   };
   transport.onerror = ({ message }) => {
     pipe.overflowed ||= message.includes("exceeded maximum size");

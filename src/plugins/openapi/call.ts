@@ -1,7 +1,7 @@
 // Makes one operation's request. Each argument is encoded for its place, so it can reach no other.
 
 import { readUpTo } from "../../sdk/chat.ts";
-import { documentText, type JsonObject, readDocument } from "../../sdk/index.ts";
+import { documentText, type JsonObject, readDocument, SignInNeeded } from "../../sdk/index.ts";
 import { cut, isRecord, MIB, messageOf } from "../../sdk/text.ts";
 import type { Api } from "./key.ts";
 import type { Operation, Parameter } from "./operations.ts";
@@ -28,11 +28,11 @@ function queryOf(parameter: Parameter, value: unknown, taken: string[]): [string
   return explode ? parts.map((part) => [name, part]) : [[name, parts.join(SEPARATORS[style] ?? ",")]];
 }
 
-function requestOf(
+export function requestOf(
   api: Api,
   { method, path, spec, parameters, bodyType }: Operation,
   input: JsonObject,
-): Request {
+): RequestInit & { url: URL; headers: Headers } {
   const known = Object.keys(spec.inputSchema.properties ?? {});
   // A filter that is dropped in silence would widen what the call reads or changes.
   const stray = Object.keys(input).find((name) => !known.includes(name));
@@ -64,7 +64,7 @@ function requestOf(
   const body = bodyType && (input.body ?? null) !== null ? bodyOf(bodyType, input.body) : undefined;
   if (bodyType && body !== undefined) headers.set("content-type", bodyType);
   // A redirect would take the operator's key along.
-  return new Request(url, { method: method.toUpperCase(), headers, body, redirect: "manual" });
+  return { url, method: method.toUpperCase(), headers, body, redirect: "manual" };
 }
 
 function bodyOf(type: string, body: unknown): string {
@@ -78,12 +78,15 @@ export async function callOperation(
   api: Api,
   operation: Operation,
   input: JsonObject,
-  signal: AbortSignal,
+  { signal, token, fetch: send }: { signal: AbortSignal; token?: string; fetch: typeof fetch },
 ): Promise<string> {
-  const response = await fetch(requestOf(api, operation, input), { signal }).catch((error: unknown) => {
+  const { url, ...request } = requestOf(api, operation, input);
+  if (token) request.headers.set("authorization", `Bearer ${token}`);
+  const response = await send(url, { ...request, signal }).catch((error: unknown) => {
     // `fetch` says only that it failed.
     throw error instanceof TypeError && error.cause ? new Error(messageOf(error.cause)) : error;
   });
+  if (token) SignInNeeded.check(response);
   const bytes = await readUpTo(response.body ?? [], MAX_ANSWER_BYTES);
   const options = {
     name: "answer",

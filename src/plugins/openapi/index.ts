@@ -1,83 +1,146 @@
-// Any HTTP API as tools, from its OpenAPI file. Of many tools, the model is told only of those that it has searched for.
+// Any HTTP API as tools, from its OpenAPI file, with a shared key or as each person.
 
-import { declaredTools, definePlugin, defineTool, type Tool, z } from "../../sdk/index.ts";
-import { termsOf } from "../../sdk/search.ts";
-import { cut } from "../../sdk/text.ts";
-import { callOperation } from "./call.ts";
-import { type Api, openapiKey } from "./key.ts";
+import {
+  type Connector,
+  declaredTools,
+  definePlugin,
+  type TenantSettings,
+  type Tool,
+  type Turn,
+  withSubAgents,
+} from "../../sdk/index.ts";
+import { definePrompts } from "../../sdk/text.ts";
+import { confirmationOf, fetchFor, namesTakenTwice } from "../mcp/index.ts";
+import { callOperation, requestOf } from "./call.ts";
+import { type Api, apisIn, openapiKey } from "./key.ts";
 import type { Operation } from "./operations.ts";
+import { fetchSpec, keyOf, problemWith, specOf } from "./remote.ts";
+import { searchTool } from "./search.ts";
+import type { Spec } from "./spec.ts";
+import { t } from "./words.ts";
+
+export { openapiKey } from "./key.ts";
+export { fetchSpec } from "./remote.ts";
 
 const MOST_SHOWN = 30;
-const FOUND = 6;
 
-const searchInput = z.object({
-  query: z.string().describe("A few English words for what to do, such as: list orders."),
+const prompt = definePrompts({
+  unread: "[The tools of {{ name }} are missing just now. If the request needs them, say so.]",
 });
 
-/** The tools need nothing of a turn, so they are made once for each agent's settings. */
-const made = new WeakMap<Api[], Tool[]>();
+const allApis = (tenant: TenantSettings): Api[] =>
+  withSubAgents(tenant.agents.values()).flatMap((agent) => apisIn(tenant, agent));
 
 export default definePlugin({
   name: "openapi",
   agentKeys: [openapiKey],
-  extensions: [declaredTools.add((agent) => openapiKey.of(agent).flatMap(({ names }) => names))],
-  tools({ agent }) {
-    const apis = openapiKey.of(agent);
-    if (apis.length && !made.has(apis)) made.set(apis, toolsOf(apis));
-    return made.get(apis) ?? [];
+  extensions: [
+    declaredTools.add((agent) =>
+      openapiKey
+        .of(agent)
+        .flatMap(({ name, spec }) => (typeof spec === "string" ? `api__${name}__*` : spec.names)),
+    ),
+  ],
+  validate: ({ agents }) =>
+    [...agents].flatMap(([id, agent]) =>
+      namesTakenTwice(openapiKey.of(agent)).map(
+        (name) => `agents.${id}.openapi: the name ${name} is used twice`,
+      ),
+    ),
+  setup: (tenant) =>
+    tenant.shared.retain(
+      allApis(tenant).flatMap((api) => (typeof api.spec === "string" ? keyOf(tenant, api) : [])),
+    ),
+  connectors: (tenant) => allApis(tenant).flatMap((api) => (api.auth ? connectorOf(tenant, api) : [])),
+  tools: (turn) => (openapiKey.of(turn.agent).length ? toolsOf(turn) : []),
+  prompt: { after: (turn) => (openapiKey.of(turn.agent).length ? unreadIn(turn) : undefined) },
+  async attention(tenant, locale) {
+    const problems = allApis(tenant).flatMap((api) => {
+      // Fetching may take longer than a page should, so it shows what an earlier visit or turn found.
+      void specOf(tenant, api);
+      const problem = typeof api.spec === "string" && problemWith(tenant, api);
+      return problem ? { name: api.name, problem } : [];
+    });
+    return problems.map(({ name, problem }) => ({
+      kind: "stop",
+      text: t(locale, "unread", { name }),
+      detail: problem,
+      path: "/tools",
+    }));
   },
 });
 
-function toolsOf(apis: Api[]): Tool[] {
-  const tools = apis.flatMap((api) =>
-    (JSON.parse(api.operations) as Operation[]).map((operation): Tool => {
-      const reads = operation.method === "get" || operation.method === "head";
-      return {
-        spec: operation.spec,
-        aliases: [`api__${api.name}__${operation.id}`],
-        ...{ external: !reads, destructive: !reads, parallel: reads },
-        run: (input, { signal }) => callOperation(api, operation, input, signal),
-      };
-    }),
-  );
-  if (tools.length <= MOST_SHOWN) return tools;
-  // They stay ordinary tools, so approval and the other guards see each by its own name.
-  const hidden = tools.map((tool) => ({ ...tool, cue: new RegExp(`${tool.spec.name}(?![\\w-])`) }));
-  return [searchTool(apis, tools), ...hidden];
+async function unreadIn({ tenant, agent }: Turn): Promise<string | undefined> {
+  const notes: string[] = [];
+  for (const api of apisIn(tenant, agent))
+    if (!(await specOf(tenant, api)).spec) notes.push(prompt("unread", { name: api.name }));
+  return notes.join("\n") || undefined;
 }
 
-function searchTool(apis: Api[], tools: Tool[]): Tool {
-  const wordsIn = (text: string): Set<string> =>
-    new Set(termsOf(text.replace(/(?<=[a-z])(?=[A-Z])|[_/-]/g, " ")));
-  const entries = tools.map(({ spec: { name, description } }) => {
-    const heading = description.split("\n", 2).join(" ");
-    // An API may call its reading of a collection "get", where a model says "list".
-    const known = `${name} ${/^GET \S*[^}\s](\s|$)/.test(heading) ? "list" : ""}`;
-    return { name, heading, title: wordsIn(`${known} ${heading}`), text: wordsIn(`${known} ${description}`) };
-  });
-  return defineTool({
-    name: "find_tools",
-    description: `Searches the ${tools.length} tools of these APIs: ${apis.map(({ name }) => name).join(", ")}. Those that it finds join your tools.`,
-    input: searchInput,
-    ...{ repeatable: true, inert: true },
-    run({ query }) {
-      const weights = [...wordsIn(query)].map((word) => {
-        const count = entries.filter(({ text }) => text.has(word)).length;
-        return { word, weight: Math.log(1 + entries.length / (count || 1)) };
-      });
-      const scored = entries.map(({ name, heading, title, text }) => ({
-        line: `${name}: ${cut(heading, 150)}`,
-        score: weights.reduce(
-          (sum, { word, weight }) =>
-            sum + weight * (title.has(word) ? 3 - title.size / 100 : Number(text.has(word))),
-          0,
-        ),
-      }));
-      const best = scored
-        .filter(({ score }) => score > 0)
-        .sort((a, b) => b.score - a.score)
-        .slice(0, FOUND);
-      return best.map(({ line }) => line).join("\n") || "No tool matches. Try other words.";
+function connectorOf(tenant: TenantSettings, api: Api): Connector {
+  const { name, base_url, oauth, own } = api;
+  return {
+    ...{ name, oauth, address: base_url, publicOnly: own },
+    async discover(signal) {
+      const { scopes, ...urls } = (await fetchSpec(tenant, api, signal)).signIn;
+      if (oauth?.issuer || oauth?.token_url) return { scopes };
+      const absolute = Object.entries(urls).flatMap(([key, url]) =>
+        url ? [[key, URL.canParse(url) ? url : new URL(url, `${base_url}/`).href]] : [],
+      );
+      return { scopes, ...Object.fromEntries(absolute) };
     },
-  });
+  };
+}
+
+/** A large file's operations are parsed once, and not for each turn. */
+const parsed = new WeakMap<Spec, (Operation & { cue: RegExp })[]>();
+
+async function toolsOf(turn: Turn): Promise<Tool[]> {
+  const apis = apisIn(turn.tenant, turn.agent);
+  const found = await Promise.all(
+    apis.map(async (api) => {
+      const { spec } = await specOf(turn.tenant, api);
+      if (!spec) return [];
+      const operations =
+        parsed.get(spec) ??
+        (JSON.parse(spec.operations) as Operation[]).map((one) => ({
+          ...one,
+          cue: new RegExp(`${one.spec.name}(?![\\w-])`),
+        }));
+      parsed.set(spec, operations);
+      return operations.map((operation) => toolOf(turn, api, spec, operation));
+    }),
+  );
+  const tools = found.flat();
+  // Those that are found by searching stay ordinary tools, so approval and the other guards see each by its own name.
+  return tools.length > MOST_SHOWN
+    ? [searchTool(apis, tools), ...tools]
+    : tools.map((tool) => Object.assign(tool, { cue: undefined }));
+}
+
+function toolOf(turn: Turn, api: Api, { names }: Spec, operation: Operation & { cue: RegExp }): Tool {
+  const { name, auth } = api;
+  const { id, method, spec, cue } = operation;
+  const reads = method === "get" || method === "head";
+  const confirm: Tool["confirm"] = (input) => {
+    // Nobody is asked about a call that could not be made.
+    requestOf(api, operation, input);
+    return confirmationOf(turn.tenant, name, spec.description.split("\n", 2).reverse().join(" · "), input);
+  };
+  return {
+    spec,
+    cue,
+    aliases: [`api__${name}__${id}`],
+    listedWith: names,
+    external: !reads,
+    destructive: !reads,
+    parallel: reads && !auth,
+    connector: auth && name,
+    confirm: auth && !reads ? confirm : undefined,
+    run(input, { signal }) {
+      const call = (token?: string): Promise<string> =>
+        callOperation(api, operation, input, { signal, token, fetch: fetchFor(turn.tenant, api) });
+      return auth ? turn.connection(name).use(call) : call();
+    },
+  };
 }

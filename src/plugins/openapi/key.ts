@@ -1,35 +1,78 @@
-// An agent's `openapi`. Each file is read and checked with the settings, so a turn finds its tools ready.
+// An agent's `openapi`. A file on disk is read and checked with the settings, so a turn finds its tools ready.
 
 import { resolve } from "node:path";
-import { parse } from "yaml";
-import { baseUrl, defineAgentKey, type KeyContext, trimmedString, z } from "../../sdk/index.ts";
-import { isRecord, matchesAny, messageOf } from "../../sdk/text.ts";
-import { operationsIn, toolNameOf } from "./operations.ts";
+import {
+  type Agent,
+  baseUrl,
+  defineAgentKey,
+  httpUrl,
+  type KeyContext,
+  type OwnField,
+  type TenantSettings,
+  trimmedString,
+  z,
+} from "../../sdk/index.ts";
+import { messageOf } from "../../sdk/text.ts";
+import {
+  type Access,
+  checkSignIn,
+  isPermitted,
+  ownHeaders,
+  ownPatterns,
+  serviceName,
+  signInKeys,
+} from "../mcp/index.ts";
+import { readSpec, type Spec } from "./spec.ts";
 
-export interface Api {
-  name: string;
+export interface Api extends Access {
   base_url: string;
   headers: Record<string, string>;
-  /** The names of all its tools, included or not, so that a rule for one that is left out is no typo. */
-  names: string[];
-  /** The included operations, as JSON. As text, their descriptions are never taken for settings or secrets. */
-  operations: string;
+  include: string[];
+  /** The file's address, or what was read from the disk. */
+  spec: string | Spec;
 }
 
+const isAddress = (spec: string): boolean => /^https?:\/\//i.test(spec);
+
 const entrySchema = (dir: string) =>
-  z.strictObject({
-    name: trimmedString.pipe(
-      z.string().regex(/^[a-z\d-]+(_[a-z\d-]+)*$/i, "must be letters, digits, - and _"),
+  z
+    .strictObject({
+      name: serviceName,
+      spec: trimmedString.transform((path) => (isAddress(path) ? path : resolve(dir, path))),
+      base_url: baseUrl.optional(),
+      headers: z.record(z.string(), z.preprocess(String, z.string())).default({}),
+      include: z.array(trimmedString).default(["*"]),
+      ...signInKeys,
+    })
+    .superRefine(checkSignIn);
+
+/** It must name `base_url`, since a file that can change must not decide where keys go. */
+const ownApi = z
+  .strictObject({
+    name: serviceName,
+    spec: httpUrl,
+    base_url: baseUrl,
+    headers: ownHeaders,
+    include: ownPatterns.optional(),
+    ...signInKeys,
+  })
+  .superRefine(checkSignIn);
+
+const own: OwnField = {
+  schema: z.array(ownApi).max(20),
+  services: { urls: ["spec", "base_url"] },
+  tighten: (operators, added) => [
+    ...(operators as Api[]),
+    ...(added as z.infer<typeof ownApi>[]).map(
+      ({ headers = {}, include = ["*"], ...entry }): Api => ({ ...entry, headers, include, own: true }),
     ),
-    spec: trimmedString.transform((path) => resolve(dir, path)),
-    base_url: baseUrl.optional(),
-    headers: z.record(z.string(), z.preprocess(String, z.string())).default({}),
-    include: z.array(trimmedString).default(["*"]),
-  });
+  ],
+};
 
 export const openapiKey = defineAgentKey({
   name: "openapi",
   schema: (dir) => z.array(entrySchema(dir)).default([]),
+  own: [own],
   load: (entries, context): Api[] =>
     entries.map((entry, index) => {
       if (entries.findIndex(({ name }) => name === entry.name) < index)
@@ -38,57 +81,37 @@ export const openapiKey = defineAgentKey({
     }),
 });
 
-function apiOf(
-  { name, spec, base_url, headers, include }: z.infer<ReturnType<typeof entrySchema>>,
-  at: PropertyKey[],
-  context: KeyContext,
-): Api {
-  const text = context.readFile(spec);
-  const read = (): { file: Record<string, unknown>; all: ReturnType<typeof operationsIn> } => {
+/** Returns the agent's APIs that the tenant may use. */
+export function apisIn(tenant: TenantSettings, agent: Agent): Api[] {
+  return openapiKey
+    .of(agent)
+    .filter((api) =>
+      isPermitted(tenant, api, api.base_url, typeof api.spec === "string" ? api.spec : api.base_url),
+    );
+}
+
+function apiOf(entry: z.infer<ReturnType<typeof entrySchema>>, at: PropertyKey[], context: KeyContext): Api {
+  const { name, base_url, headers, include } = entry;
+  if (isAddress(entry.spec))
+    return {
+      ...entry,
+      base_url: base_url ?? context.refuse(at, "needs base_url, since its file comes from an address"),
+    };
+  const text = context.readFile(entry.spec);
+  const read = (): Spec => {
     try {
-      // The YAML parser takes seconds over a large file that is plain JSON.
-      const file: unknown = /\.json$/i.test(spec)
-        ? JSON.parse(text)
-        : parse(text, { merge: true, maxAliasCount: 10_000 });
-      if (!isRecord(file) || !String(file.openapi).startsWith("3")) throw new Error("it is not OpenAPI 3");
-      return {
-        file,
-        all: operationsIn(
-          file,
-          name,
-          Object.keys(headers).map((header) => header.toLowerCase()),
-        ),
-      };
+      return readSpec({ text, name, include, fixed: Object.keys(headers) });
     } catch (error) {
       return context.refuse([...at, "spec"], `cannot be used: ${messageOf(error)}`);
     }
   };
-  const { file, all } = read();
-  const [server] =
-    z
-      .array(z.object({ url: baseUrl.refine((url) => !url.includes("{")) }))
-      .length(1)
-      .safeParse(file.servers).data ?? [];
+  const spec = read();
   const base =
     base_url ??
-    server?.url ??
+    spec.server ??
     context.refuse(at, "needs base_url, since its file does not name exactly one server");
-  for (const pattern of include.filter((each) => !matchesAny([each], [...all.keys()])))
+  for (const pattern of spec.unmatched)
     context.refuse([...at, "include"], `has ${pattern}, which matches no operationId`);
-  const operations = [...all].flatMap(([id, make]) => {
-    try {
-      return matchesAny(include, [id]) ? make() : [];
-    } catch (error) {
-      context.warn([...at, "spec"], `${id} is left out: ${messageOf(error)}`);
-      return [];
-    }
-  });
-  const names = [...all.keys()].flatMap((id) => [toolNameOf(name, id), `api__${name}__${id}`]);
-  return {
-    name,
-    headers,
-    base_url: base,
-    names: [...new Set(names)],
-    operations: JSON.stringify(operations),
-  };
+  for (const { id, reason } of spec.leftOut) context.warn([...at, "spec"], `${id} is left out: ${reason}`);
+  return { ...entry, spec, base_url: base };
 }

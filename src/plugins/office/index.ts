@@ -1,0 +1,52 @@
+// Feishu's directory, search, calendar, tasks, documents and Bases, each as the person who asks.
+
+import {
+  type Connector,
+  declaredTools,
+  definePlugin,
+  isChat,
+  type TenantSettings,
+  withSubAgents,
+} from "../../sdk/index.ts";
+import { baseRecords } from "./bases.ts";
+import { calendar } from "./calendar.ts";
+import { checkScopes } from "./check.ts";
+import { writeDocument } from "./documents.ts";
+import { toolFor } from "./feishu.ts";
+import { officeKey, userScopesFor } from "./key.ts";
+import { findPeople } from "./people.ts";
+import { searchOffice } from "./search.ts";
+import { createTask, listTasks } from "./tasks.ts";
+
+export { userScopesFor } from "./key.ts";
+
+const TOOLS = [findPeople, searchOffice, calendar, createTask, listTasks, writeDocument, baseRecords];
+
+export default definePlugin({
+  name: "office",
+  agentKeys: [officeKey],
+  extensions: [declaredTools.add((agent) => (officeKey.of(agent) ? TOOLS.map(({ name }) => name) : []))],
+  connectors,
+  check: (_, live) => (live ? checkScopes(live, connectors(live)) : []),
+  tools(turn) {
+    const office = officeKey.of(turn.agent);
+    const api = office && turn.tenant.channels.get(office.channel)?.api;
+    // Only the channel's own people can sign in. A rehearsal has no channel, and must see what a chat would.
+    if (!api || (isChat(turn.conversation) && ![office.channel, "api"].includes(turn.conversation.channel)))
+      return [];
+    return TOOLS.filter(({ name }) => office.tools.includes(name)).map((tool) =>
+      toolFor(turn, office.channel, api, tool),
+    );
+  },
+});
+
+/** One sign-in covers the office tools of all the agents on a channel. */
+function connectors(tenant: TenantSettings): Connector[] {
+  const offices = withSubAgents(tenant.agents.values()).flatMap((agent) => officeKey.of(agent) ?? []);
+  return [...new Set(offices.map(({ channel }) => channel))].flatMap((name) => {
+    const { api, shared } = tenant.channels.get(name) ?? {};
+    if (!api) return [];
+    const scopes = userScopesFor(offices, name);
+    return { name, channel: name, address: api.app, shared: !!shared, device: { ...api.signIn, scopes } };
+  });
+}

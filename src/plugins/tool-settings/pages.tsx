@@ -1,0 +1,130 @@
+import { isToolHost, SignInNeeded, type View, type Visit } from "../../sdk/index.ts";
+import { messageOf, translate } from "../../sdk/text.ts";
+import { Action, Badge, Card, Headline, Table } from "../../sdk/ui.ts";
+import { Choices } from "./choices.tsx";
+import { ServiceForm } from "./form.tsx";
+import { type Entry, entryIn, KINDS, type Kind, type ListedTool, savedIn, targetOf } from "./services.ts";
+import { t } from "./words.ts";
+
+const isOnHosts = ({ tenant }: Visit, { urls }: Kind, entry: Entry): boolean =>
+  urls.every((key) => isToolHost(tenant.toolHosts, entry[key] ?? ""));
+
+export async function listPage(visit: Visit): Promise<View> {
+  const { tenant, locale, base, role, ownSettings } = visit;
+  const own = (await ownSettings?.read()) ?? {};
+  const closed = !ownSettings
+    ? "inFile"
+    : tenant.toolHosts.length === 0
+      ? "noHosts"
+      : role !== "admin"
+        ? "adminsOnly"
+        : undefined;
+  const cards = [...tenant.agents.values()].map((agent) => {
+    const under = (kind: Kind): string => `${base}/tools/${agent.id}/${kind.key}`;
+    const rows = KINDS.flatMap((kind) =>
+      kind.of(agent).map(({ name, auth, own: isOwn }) => {
+        // The operator's addresses may hold keys, so only the tenant's own are shown.
+        const entry = isOwn ? savedIn(own, agent, kind).entries.find((one) => one.name === name) : undefined;
+        return [
+          entry && role === "admin" ? (
+            <Headline href={`${under(kind)}/${name}`} title={name} note={entry.url ?? entry.base_url} />
+          ) : (
+            name
+          ),
+          t(locale, kind.key),
+          t(locale, auth ? "account.person" : "account.shared"),
+          entry && !isOnHosts(visit, kind, entry) ? (
+            <Badge label="down" text={t(locale, "offHost")} />
+          ) : (
+            t(locale, isOwn ? "by.team" : "by.operator")
+          ),
+        ];
+      }),
+    );
+    const buttons = KINDS.map((kind) => (
+      <a class="button" href={under(kind)}>
+        {t(locale, `add.${kind.key}`)}
+      </a>
+    ));
+    return (
+      <Card
+        title={t(locale, "agent", { id: agent.id })}
+        aside={!closed && <div class="actions">{buttons}</div>}
+      >
+        <Table
+          head={[t(locale, "name"), t(locale, "kind"), t(locale, "account"), t(locale, "by")]}
+          rows={rows}
+          empty={t(locale, "none")}
+        />
+      </Card>
+    );
+  });
+  return { lead: t(locale, closed ?? "lead"), priority: 1, body: <>{cards}</> };
+}
+
+export function addPage(visit: Visit): View {
+  const { kind, path } = targetOf(visit);
+  return {
+    title: t(visit.locale, `add.${kind.key}`),
+    body: (
+      <Card>
+        <ServiceForm visit={visit} kind={kind} to={path} />
+      </Card>
+    ),
+  };
+}
+
+async function test(
+  visit: Visit,
+  entry: Entry,
+): Promise<{ tone: string; text: string; tools?: ListedTool[] }> {
+  const { tenant, locale, signal } = visit;
+  const { agent, kind } = targetOf(visit);
+  const { name } = entry;
+  if (!isOnHosts(visit, kind, entry)) return { tone: "bad", text: t(locale, "offHost") };
+  try {
+    const tools = await kind.list(tenant, agent, name, signal);
+    return { tone: "good", text: t(locale, `tested.${kind.key}`, { count: tools.length }), tools };
+  } catch (error) {
+    if (error instanceof SignInNeeded) return { tone: "", text: t(locale, "tested.signIn", { name }) };
+    return { tone: "bad", text: translate(locale, messageOf(error)) };
+  }
+}
+
+/** Showing the page tests the service. */
+export async function servicePage(visit: Visit): Promise<View> {
+  const { locale, base, params } = visit;
+  const { kind, path, saved: read } = targetOf(visit);
+  const saved = await read();
+  const entry = entryIn(saved, params.name);
+  const here = `${path}/${entry.name}`;
+  const { tone, text, tools } = await test(visit, entry);
+  return {
+    title: entry.name,
+    lead: t(locale, kind.key),
+    actions: (
+      <>
+        <a class="button" href={base + here}>
+          {t(locale, "test")}
+        </a>
+        <Action
+          visit={visit}
+          to={`${here}/remove`}
+          label={t(locale, "remove")}
+          confirm={t(locale, "remove.confirm", { name: entry.name })}
+        />
+      </>
+    ),
+    body: (
+      <>
+        <p class={`outcome text ${tone}`}>{text}</p>
+        <Card title={t(locale, "connection")}>
+          <ServiceForm visit={visit} kind={kind} to={here} entry={entry} />
+        </Card>
+        <Card title={t(locale, "tools")}>
+          <Choices visit={visit} saved={saved} tools={tools} />
+        </Card>
+      </>
+    ),
+  };
+}
