@@ -15,7 +15,9 @@ import { storeMessage } from "./inbox.ts";
 import { conversations } from "./tables.ts";
 
 const MAX_REPORTS = 10;
-const REPORT_CHARS = 16_000;
+/** Only this many of the newest children are looked at, since a schedule may start one every few minutes. */
+const RECENT_CHILDREN = 20;
+const REPORTS_CHARS = 20_000;
 const TITLE_CHARS = 100;
 
 export function startChild(
@@ -72,20 +74,27 @@ export async function childrenIn({ db, name }: Tenant, home: Conversation): Prom
  * Returns the answers of a conversation's children that none of its steps cites yet. They are read in place, so
  * erasing one leaves no copy. A child in another audience reports nothing, since the parent's readers are not its own.
  */
-export async function unreadReports({ db }: Tenant, parent: Conversation): Promise<(Part & Sourced)[]> {
+export async function unreadReports(
+  { db }: Tenant,
+  parent: Conversation,
+  maxChars: number,
+): Promise<(Part & Sourced)[]> {
   if (!parent.hasChildren) return [];
   const reports = await rows<{ id: string; title: string | null; status: string; reply: string | null }>(
     db,
-    sql`select t.id, child.topic as title, t.status, t.reply from talaria.conversations child
+    sql`select t.id, child.topic as title, t.status, t.reply from (
+        select id, topic from talaria.conversations where parent_id = ${parent.id} and audience = ${parent.audience}
+        order by coalesce(last_turn_at, created_at) desc limit ${RECENT_CHILDREN}::int) child
       join talaria.turns t on t.conversation_id = child.id and (t.reply is not null or t.status = 'cancelled')
         and t.ended_at > now() - interval '30 days'
-      where child.parent_id = ${parent.id} and child.audience = ${parent.audience} and not exists (
+      where not exists (
         select from talaria.steps where conversation_id = ${parent.id} and sources <> '{}' and sources && array['message:' || t.id])
       order by t.ended_at limit ${MAX_REPORTS}::int`,
   );
+  const charsEach = Math.floor(Math.min(REPORTS_CHARS, maxChars) / reports.length);
   return reports.map(({ id, title, status, reply }) => ({
     type: "text",
-    text: element("finished-task", { title: title ?? undefined, status }, cut(reply ?? "", REPORT_CHARS)),
+    text: element("finished-task", { title: title ?? undefined, status }, cut(reply ?? "", charsEach)),
     sources: [sourceOf.message(id)],
   }));
 }

@@ -34,7 +34,7 @@ export async function buildOpening(turn: Turn): Promise<Opening> {
     buildNotes(turn),
     originOf(turn, shown),
     earlierFor(turn, shown),
-    unreadReports(turn.tenant, turn.conversation),
+    unreadReports(turn.tenant, turn.conversation, bytesForMessages(turn.agent)),
     additionsTo(turn),
   ]);
   const gap = leftOut ? [prompt("overheard-cut", { count: leftOut, shown: shown.length })] : [];

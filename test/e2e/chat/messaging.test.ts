@@ -6,20 +6,32 @@ import { startWorld } from "../../support/world.ts";
 const DAY_MS = 86_400_000;
 let skew = 0;
 const world = await startWorld(
-  ({ tenant, feishu }) => ({
-    tenants: { acme: tenant("acme", { channels: { lark: feishu.app({ admins: ["ou_admin"] }) } }) },
+  ({ tenant, feishu, zulip }) => ({
+    tenants: {
+      acme: tenant("acme", { channels: { lark: feishu.app({ admins: ["ou_admin"] }), chat: zulip.bot() } }),
+    },
   }),
   { now: () => new Date(Date.now() + skew) },
 );
-const { feishu, model } = world;
+const { feishu, zulip, model } = world;
 const { save } = memoryKit(world);
 const call = (tool: string, input: object) => `call ${tool} ${JSON.stringify(input)}`;
 const texts = (chat: string) => feishu.in(chat).map(({ text }) => text);
 const codeIn = (text: string) => /\/approve (\w+)/.exec(text)![1]!;
+/** A call that is slow to be checked shows its progress first. */
+async function askedToConfirm(user: string, text: string) {
+  const before = texts(`oc_dm_${user}`).length;
+  await world.feishuSay({ user, text });
+  return until(() =>
+    texts(`oc_dm_${user}`)
+      .slice(before)
+      .find((one) => one.includes("/approve")),
+  );
+}
 /** Returns the card that asked, and what the tool then returned. */
 async function confirmed(user: string, tool: string, input: object, meanwhile = () => {}) {
   const chat = `oc_dm_${user}`;
-  const card = await world.feishuAsk({ user, text: call(tool, input) });
+  const card = await askedToConfirm(user, call(tool, input));
   const before = texts(chat).length;
   meanwhile();
   await world.feishuAsk({ user, text: `/approve ${codeIn(card)}` });
@@ -53,7 +65,10 @@ it("posts nothing that is denied, or for a chat that the asker is not in or that
   for (const to of ["oc_board", "oc_nowhere", "Nobody Atall", "#", "other:oc_board"])
     refusals.push(await ask("ou_eve", to));
   expect(new Set(refusals)).toEqual(new Set([expect.stringMatching(/^error: .*nothing was done/)]));
-  await world.feishuAsk({ user: "ou_boss", text: `/deny ${codeIn(await ask("ou_boss", "oc_board"))}` });
+  await world.feishuAsk({
+    user: "ou_boss",
+    text: `/deny ${codeIn(await askedToConfirm("ou_boss", call("send_message", { to: "oc_board", text: "Hi" })))}`,
+  });
   await world.idle();
   expect(texts("oc_board")).toEqual([]);
   expect(await world.ask(call("send_message", { to: "oc_board", text: "Hi" }), { user: "u" })).toMatch(
@@ -83,6 +98,17 @@ it("finds a chat or a person by name, and asks which when two have it", async ()
   expect([...texts("ou_lee"), ...texts("oc_dm_ou_lee")]).toContainEqual(
     expect.stringMatching(/`Kim`\*\*\s+Lunch\?/),
   );
+});
+
+it("posts in a topic of a Zulip stream that the asker follows, and notifies nobody", async () => {
+  const bot = world.settings.tenants.acme.channels.chat;
+  await until(() => zulip.listening(bot));
+  zulip.subscribers.set(7, new Set([1, zulip.idOf(bot)]));
+  const posted = (text: RegExp) => until(() => zulip.messages.find(({ content }) => text.test(content)));
+  zulip.say(bot, { text: call("send_message", { to: "stream:7>news", text: "Hello @**all**" }) });
+  zulip.say(bot, { text: `/approve ${codeIn((await posted(/Please confirm/)).content)}` });
+  const { stream_id, subject, content } = await posted(/On behalf of/);
+  expect([stream_id, subject, content.includes("@**all**")]).toEqual([7, "news", false]);
 });
 
 it("posts a weekly digest to another group, from what that group knows, until its asker leaves it", async () => {

@@ -45,9 +45,9 @@ function Chart({ locale, weeks, measure }: { locale: Locale; weeks: Week[]; meas
     <Card title={name}>
       <p>
         <strong>{latest ? format(latest.value) : "–"}</strong>{" "}
-        {latest?.note && (
-          <span class="quiet">{t(locale, "latest", { note: latest.note, monday: latest.label })}</span>
-        )}
+        {latest && <span class="quiet">({latest.note})</span>}
+        <br />
+        <span class="quiet">{t(locale, "latest", { monday: (latest ?? bars.at(-1))?.label ?? "" })}</span>
       </p>
       <Bars {...{ locale, name, bars, format }} />
     </Card>
