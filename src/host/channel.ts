@@ -93,6 +93,7 @@ function contained(container: Container, channel: Channel): Channel {
     retract: timed(container, channel, channel.retract),
     isInternal: timed(container, channel, channel.isInternal),
     memberships: timed(container, channel, channel.memberships),
+    calls: timed(container, channel, channel.calls),
     api: channel.api,
     check: channel.check?.bind(channel),
     chat: chat && containedChat(container, chat),

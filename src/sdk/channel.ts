@@ -183,10 +183,19 @@ export interface Channel {
   isInternal?(audience: ChatScope["audience"]): Promise<boolean>;
   /** Returns those of `ids` that cover this person, such as their departments and chats. One that is unresolved is left out. */
   memberships?(userId: string, ids: string[]): Promise<string[]>;
+  /** Returns how many calls the account has made this month, on a platform that rations them. Overview shows it. */
+  calls?(): Promise<MonthlyCalls>;
   /** Lets the tenant's plug-ins call the platform's other APIs. */
   api?: PlatformApi;
   /** What people can see and share in a chat. A channel for programs has none. */
   chat?: ChatCapabilities;
+}
+
+export interface MonthlyCalls {
+  used: number;
+  quota?: number;
+  /** The channel is leaving out what replies can do without. */
+  saving: boolean;
 }
 
 export interface ChatCapabilities {
@@ -284,6 +293,8 @@ export interface ChannelStore {
   /** Stores `value` unless the key has one, and returns what the key then holds. */
   claim(key: string, value: Json): Promise<Json>;
   delete(key: string): Promise<void>;
+  /** Adds to the number under a key, whichever process asks, and returns the sum. */
+  add(key: string, amount: number, keepSeconds?: number): Promise<number>;
   /** Books the next call at this rate and returns the wait for it. If that is over `patienceMs`, it books nothing. */
   reserve(key: string, rate: Rate, patienceMs: number): Promise<number | undefined>;
   /** Returns one of the bot's own messages, by the id that `send` returned. */

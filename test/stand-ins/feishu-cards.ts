@@ -44,7 +44,13 @@ export function cardKit(cards: Map<string, Card>, app: string, route: string, bo
     const card_id = String(7_000_000 + cards.size);
     const refused = checkCard(json);
     if (!refused)
-      cards.set(card_id, { app, json, sequence: 0, streaming: !!json.config?.streaming_mode, frames: [] });
+      cards.set(card_id, {
+        app,
+        json,
+        sequence: 0,
+        streaming: !!json.config?.streaming_mode,
+        frames: [textOfCard(json)],
+      });
     return refused ?? { card_id };
   }
   const [, method, id, rest] = /^(\w+) \/cardkit\/v1\/cards\/(\d+)(.*)$/.exec(route) ?? [];

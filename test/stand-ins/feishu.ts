@@ -134,7 +134,8 @@ export async function startFeishu() {
     /** The first reply to a message that is whole. A live card is whole once the answer has replaced its content. */
     answerTo: (id: string) =>
       feishu.sent.find(
-        ({ replyTo, card, deleted }) => replyTo === id && !deleted && (!card || card.replaced),
+        ({ replyTo, card, deleted }) =>
+          replyTo === id && !deleted && (!card || (card.replaced && card.message?.text !== "⬇️")),
       ),
     in: (chat: string) => feishu.sent.filter((message) => message.chat === chat && !message.deleted),
   };
@@ -268,7 +269,11 @@ export async function startFeishu() {
     if (route.includes(" /cardkit/v1/cards")) {
       const card = route.split("/")[4];
       if (card && tooFast(app, card, 10)) return [99991400, "request trigger frequency limit"];
-      if (feishu.dataLossRules.get(app.app_id)?.test(`${body.content} ${body.settings} ${body.card?.data}`))
+      if (
+        feishu.dataLossRules
+          .get(app.app_id)
+          ?.test(`${body.content} ${body.settings} ${body.card?.data} ${body.data}`)
+      )
         return AUDIT;
       const data = cardKit(cards, app.app_id, route, body);
       if ("card_id" in data)

@@ -15,7 +15,8 @@ import { drive, type Load } from "./drive.ts";
 /** One call for each reply, so that the figures measure Talaria and not the limits of a chat. */
 const PLAIN = { streaming: false, reactions: false, pace: false };
 
-const LIVE = { streaming: true, reactions: true, pace: false };
+/** The default settings, less Feishu's rates. */
+const LIVE = { pace: false };
 
 const sse = (...events: any[]) =>
   events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
@@ -52,7 +53,8 @@ async function startModel() {
     state.mostOpen = Math.max(state.mostOpen, ++state.open);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (state.delayMs) {
-      const words = ANSWER.split(/(?= )/);
+      const sentences = Math.max(1, Math.floor(state.delayMs / 1500));
+      const words = Array(sentences).fill(ANSWER).join(" ").split(/(?= )/);
       response.write(OPENING);
       for (const word of words) {
         await sleep(state.delayMs / words.length);
@@ -82,8 +84,12 @@ export async function startRig(keep?: string) {
     return Array.prototype.push.call(sent, message);
   };
   // A live card is answered when its whole content is replaced.
-  stage.feishu.intercept = (route) =>
-    void waiting.get(chatOfCard.get(route.replace("PUT /cardkit/v1/cards/", "")) ?? "")?.();
+  const calls: { route: string; at: number }[] = [];
+  stage.feishu.intercept = (route) => {
+    calls.push({ route, at: performance.now() });
+    if (calls.length > 20_000) calls.length = 0;
+    return void waiting.get(chatOfCard.get(route.replace("PUT /cardkit/v1/cards/", "")) ?? "")?.();
+  };
   const running: (() => unknown)[] = [];
 
   /** Sends signed events to a server. The clock stops when the stand-in receives the reply. */
@@ -113,11 +119,13 @@ export async function startRig(keep?: string) {
     tenant = {},
     program = undefined as string | undefined,
     live = false,
+    /** With `live`, both Talaria and the stand-in keep to Feishu's rates. */
+    paced = false,
     /** The process that is returned is then a worker, and another takes the events. */
     separateGateway = false,
   } = {}) {
     storage ??= await clusterStorage(services.urls);
-    const apps = Array.from({ length: tenants }, () => stage.feishu.app(live ? LIVE : PLAIN));
+    const apps = Array.from({ length: tenants }, () => stage.feishu.app(live ? (paced ? {} : LIVE) : PLAIN));
     const limits = { concurrent_turns: 100_000, requests_per_minute: 100_000_000 };
     const agents = { main: stage.agent({ llm_config: { base_url: model.url } }) };
     const entries = apps.map((lark, n) => [`t${n}`, { limits, agents, channels: { lark }, ...tenant }]);
@@ -168,5 +176,5 @@ export async function startRig(keep?: string) {
     await Promise.all([services.close(), stage.close(), model.close()]);
     rmSync(stage.dir, { recursive: true });
   }
-  return { dir: stage.dir, urls: services.urls, feishu: stage.feishu, model, talaria, bare, close };
+  return { dir: stage.dir, urls: services.urls, feishu: stage.feishu, calls, model, talaria, bare, close };
 }

@@ -1,5 +1,5 @@
-// npm run bench -- [throughput] [gateway] [flight] [live] [scale] [start] [embedded] [space]. It reads memory from /proc, so it needs Linux.
-// With --against MAIN_JS, the throughput, gateway, start and embedded parts also run that build of Talaria, side by side.
+// npm run bench -- [throughput] [gateway] [defaults] [calls] [flight] [live] [scale] [start] [embedded] [space]. It reads memory from /proc, so it needs Linux.
+// With --against MAIN_JS, the throughput, gateway, defaults, calls, start and embedded parts also run that build of Talaria, side by side.
 
 import { cpus } from "node:os";
 import { join } from "node:path";
@@ -139,9 +139,49 @@ async function throughput(separateGateway: boolean) {
   await Promise.all([bare, ...servers].map((server) => server.stop()));
 }
 
+/** Counts the calls that answers cost with the default settings, once the people and the bot have been looked up. */
+async function countCalls({ label, program }: (typeof builds)[number]) {
+  const talaria = await rig.talaria({ program, live: true, paced: true, concurrency: 300 });
+  const cases = [
+    ["an instant answer", 1, 0],
+    ["an answer that streams for 20 s", 1, 20_000],
+    ["300 answers of 3 s at once", 300, 3000],
+  ] as const;
+  await talaria.exchange("oc_first", "hi");
+  for (const [name, people, delayMs] of cases) {
+    await sleep(2000);
+    rig.calls.length = 0;
+    rig.model.delayMs = delayMs;
+    const began = performance.now();
+    await talaria.run({ conversations: people, turns: people });
+    const seconds = (at: number) => `${((at - began) / 1000).toFixed(1)} s`;
+    const ended = performance.now();
+    await sleep(1000);
+    const calls = rig.calls.filter(({ route }) => !route.includes("/contact/"));
+    const first = calls.find(({ route }) => route.endsWith("/reply"))!.at;
+    show(
+      `Feishu calls, ${name}${label}`,
+      `${calls.length}; first message after ${seconds(first)}, last after ${seconds(ended)}`,
+    );
+  }
+  rig.model.delayMs = 0;
+  await talaria.stop();
+}
+
 const parts: Record<string, () => Promise<unknown>> = {
   throughput: () => throughput(false),
   gateway: () => throughput(true),
+  async defaults() {
+    const servers = [];
+    for (const { program } of builds) servers.push(await rig.talaria({ program, live: true }));
+    const rates = await compare(BUSY, "perSecond", ...servers);
+    for (const [index, { label }] of builds.entries())
+      show(`Turns per second, default Feishu settings${label}`, rates[index]!.toFixed(0));
+    await Promise.all(servers.map((server) => server.stop()));
+  },
+  async calls() {
+    for (const build of builds) await countCalls(build);
+  },
   flight: () => inFlight("plain replies", false),
   live: () => inFlight("live cards and reactions", true),
 

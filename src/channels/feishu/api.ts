@@ -31,6 +31,7 @@ function unanswered(error: unknown): never {
 export function feishuApi(
   config: Pick<FeishuConfig, "domain" | "app_id" | "app_secret">,
   dispatcher?: Dispatcher,
+  onCall?: () => void,
 ): FeishuApi {
   const request = async (
     method: string,
@@ -40,6 +41,8 @@ export function feishuApi(
   ): Promise<Record<string, unknown>> => {
     const url = `${config.domain}/open-apis${path}`;
     const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
+    // Signing in is free of the quota.
+    if (token) onCall?.();
     const sent =
       data instanceof FormData
         ? postForm(url, token ?? "", data, dispatcher)
@@ -84,6 +87,7 @@ export function feishuApi(
     callAs: (bearer, method, path, data) => request(method, path, data, bearer),
     download: (path, maxBytes) =>
       authorised(async (bearer) => {
+        onCall?.();
         const file = await openFile(`${config.domain}/open-apis${path}`, bearer, dispatcher).catch(
           unanswered,
         );

@@ -48,9 +48,14 @@ export interface CardWriter {
   abandon(delivery: Delivery): Promise<void>;
 }
 
-export async function createCard(feishu: Feishu, turnId: string, to: FeishuAddress): Promise<CardWriter> {
-  await feishu.pace("card", APP_RATE, 0);
-  const data = JSON.stringify(card("…", { streaming: true }));
+export async function createCard(
+  feishu: Feishu,
+  turnId: string,
+  to: FeishuAddress,
+  safe: string,
+  charsPerSecond: number,
+): Promise<CardWriter> {
+  const data = JSON.stringify(card(safe, { charsPerSecond }));
   const { card_id } = created.parse(
     await feishu.api.call("POST", "/cardkit/v1/cards", { type: "card_json", data }),
   ).data;

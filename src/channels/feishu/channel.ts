@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { pacer } from "../../sdk/chat.ts";
 import {
   type Channel,
@@ -16,14 +17,18 @@ import { handlerFor } from "./events.ts";
 import { feishuMemberships } from "./memberships.ts";
 import { feishuNamed } from "./named.ts";
 import { feishuPlatform } from "./platform.ts";
+import { feishuQuota } from "./quota.ts";
 import { renderParts, withMentions } from "./render.ts";
 import { send } from "./send.ts";
 import type { FeishuConfig } from "./settings.ts";
 import { verify } from "./verify.ts";
 
 export function feishuChannel(config: FeishuConfig, context: ChannelContext): Channel {
-  const api = feishuApi(config, context.guard?.dispatcher);
-  const feishu = { ...context, api, pace: pacer(config.pace, context.store) };
+  const quota = feishuQuota(context, config.monthly_calls);
+  const api = feishuApi(config, context.guard?.dispatcher, quota.count);
+  // An answer is rendered just after its preview ends. If that opened no card, the send need not look for one.
+  const cardless = new LRUCache<string, true>({ max: 5000 });
+  const feishu = { ...context, api, quota, pace: pacer(config.pace, context.store) };
   const directory = feishuDirectory(feishu);
   const platform = feishuPlatform(config, feishu);
   const withFix = (error: unknown): never => {
@@ -49,9 +54,13 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
             );
           }
         : undefined,
-    render: (outgoing) => render(config, outgoing),
+    render: (outgoing) => render(config, outgoing, cardless.delete(outgoing.answers?.turnId ?? "")),
+    calls: quota.read,
     send: (delivery) => send(feishu, delivery),
-    chat: { ...feishuChat(config, feishu, directory, platform), directory: feishuNamed(platform, context) },
+    chat: {
+      ...feishuChat(config, feishu, directory, platform, (turnId) => cardless.set(turnId, true)),
+      directory: feishuNamed(platform, context),
+    },
     api: platform,
     ...feishuMemberships(platform, context),
     check: () => check(config, api, directory),
@@ -61,10 +70,12 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
 function render(
   { streaming }: FeishuConfig,
   { markdown, answers, buttons, unfinished = "", mentions = [] }: Outgoing,
+  cardless: boolean,
 ): JsonObject[] {
-  const turnId = streaming ? answers?.turnId : undefined;
+  const asCard = streaming && !!answers;
+  const turnId = asCard && !cardless ? answers.turnId : undefined;
   const people = mentions.filter((id) => /^ou_[\w-]+$/.test(id));
-  const texts = renderParts(markdown, !!turnId, people);
+  const texts = renderParts(markdown, asCard, people);
   // A turn that ends in silence may still have a card to close.
   if (turnId && texts.length === 0)
     return [
@@ -77,7 +88,7 @@ function render(
     ];
   return texts.map((text, index) => ({
     text,
-    card: turnId ? true : undefined,
+    card: asCard || undefined,
     mentions: people.length ? people.filter((id) => withMentions(text, [id]) !== text) : undefined,
     turnId: index === 0 ? turnId : undefined,
     buttons: index === texts.length - 1 ? buttons?.map((item) => ({ ...item })) : undefined,

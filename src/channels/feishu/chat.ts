@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ChatCapabilities, JsonObject, PlatformApi } from "../../sdk/index.ts";
+import { type ChatCapabilities, type JsonObject, type PlatformApi, SendError } from "../../sdk/index.ts";
 import { mediaTypeOf, sha256 } from "../../sdk/text.ts";
 import type { Directory } from "./directory.ts";
 import { ifRefused } from "./errors.ts";
@@ -26,12 +26,15 @@ export function feishuChat(
   feishu: Feishu,
   { names, chats, botName }: Directory,
   platform: PlatformApi,
+  cardless: (turnId: string) => void,
 ): ChatCapabilities {
   return {
     acknowledge: config.reactions ? (address) => react(feishu, address) : undefined,
     preview: config.streaming
       ? ({ turnId, address, store, ...turn }) =>
-          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), turn)
+          cardPreview({ ...feishu, store }, turnId, feishuAddress.parse(address), turn, () =>
+            cardless(turnId),
+          )
       : undefined,
     read: (refs, first) => read(feishu, names, refs, first),
     nameOf: names.find,
@@ -74,15 +77,17 @@ export function feishuChat(
   };
 }
 
-async function react({ api, pace, log }: Feishu, address: JsonObject): Promise<void> {
+async function react({ api, pace, quota, log }: Feishu, address: JsonObject): Promise<void> {
   try {
+    if (!(await quota.hasSpare())) return;
     await pace("reaction", APP_RATE, 1000);
     const { messageId } = feishuAddress.parse(address);
     await api.call("POST", `/im/v1/messages/${messageId}/reactions`, {
       reaction_type: { emoji_type: "OnIt" },
     });
   } catch (error) {
-    log.warn({ error }, "a reaction was not added");
+    if (!(error instanceof SendError && error.advice.deferred))
+      log.warn({ error }, "a reaction was not added");
   }
 }
 

@@ -33,7 +33,7 @@ const APP_FIXES: FixByCode = [
   [[99991401], "Add this server's address to the app's IP allowlist."],
   [
     [QUOTA_SPENT],
-    "The month's API quota is spent. With streaming: false and reactions: false it lasts longer.",
+    "The month's API quota is spent. Set monthly_calls, so that replies come before live cards and reactions.",
   ],
   [[1000040350], "The app has 50 long connections open. Stop the other programs that use it."],
 ];

@@ -28,6 +28,12 @@ const form: ChannelForm = {
     encrypt_key: { label: "Encrypt Key", hint: words("form.webhookOnly"), kind: "secret" },
     streaming: { label: words("form.streaming"), kind: "flag", initial: true, advanced: true },
     reactions: { label: words("form.reactions"), kind: "flag", initial: true, advanced: true },
+    monthly_calls: {
+      label: words("form.monthlyCalls"),
+      hint: words("form.monthlyCallsHint"),
+      kind: "number",
+      advanced: true,
+    },
     pace: { kind: "flag" },
   },
   async scan(given, scanning) {

@@ -5,11 +5,13 @@ import type { ChannelContext, ChannelStore } from "../../sdk/index.ts";
 import type { FeishuApi } from "./api.ts";
 import { FeishuError } from "./errors.ts";
 import type { FeishuAddress } from "./parse.ts";
+import type { Quota } from "./quota.ts";
 
 /** What the parts of a Feishu channel work with. */
 export interface Feishu extends ChannelContext {
   api: FeishuApi;
   pace: Pace;
+  quota: Quota;
 }
 
 /** Feishu allows an app 1,000 calls a minute to each API, and 5 messages a second to each chat. */

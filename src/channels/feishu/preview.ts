@@ -1,6 +1,5 @@
-// Streams a turn into its card: one call at a time, always with the newest text.
+// Streams a slow turn into its card: one call at a time, always with the newest text. A quick one gets no card.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { replaceMentions } from "../../sdk/chat.ts";
 import { type Preview, type PreviewContext, SendError } from "../../sdk/index.ts";
 import { head, isBlank } from "../../sdk/text.ts";
@@ -11,17 +10,26 @@ import { APP_RATE, type Feishu } from "./post.ts";
 import { fits, safeMarkdown } from "./render.ts";
 import { t } from "./words.ts";
 
-/** A card takes 10 calls a second, but each one counts against the tenant's monthly quota. */
-const EVERY_MS = 400;
+/** A card opens once the turn has run this long, and has had something to show for this long. */
+const OPEN_AFTER_MS = { turn: 900, words: 400 };
+/** Each update is a call from the month's quota. The pause is a fifth of the turn's age, and Feishu types meanwhile. */
+const PAUSE = { share: 0.2, shortestMs: 600, longestMs: 5000 };
 const MAX_FAILURES = 3;
 
 export function cardPreview(
   feishu: Feishu,
   turnId: string,
   to: FeishuAddress,
-  { mayPost, posted }: Pick<PreviewContext, "mayPost" | "posted">,
+  { mayPost, posted, resumed }: Pick<PreviewContext, "mayPost" | "posted" | "resumed">,
+  endedWithoutCard: () => void,
 ): Preview {
-  const ending = new AbortController();
+  const began = performance.now();
+  let firstWords: number | undefined;
+  let ended = false;
+  let wake: (() => void) | undefined;
+  /** A card may have been recorded for this turn. */
+  let recorded = resumed;
+  let announced = false;
   let writer: CardWriter | undefined;
   let wanted: { text: string; tool: string | undefined } | undefined;
   let shown = "";
@@ -29,35 +37,47 @@ export function cardPreview(
   let failures = 0;
   let running: Promise<void> | undefined;
 
-  const update = async (): Promise<void> => {
-    if (!writer) {
-      if (!(await mayPost())) return;
-      writer = await takeCard(feishu, turnId, to);
-      await writer?.resume();
-      writer ??= await createCard(feishu, turnId, to);
-    }
-    const messageId = await writer.show();
-    if (!shown) await posted?.(messageId);
-    if (ending.signal.aborted || !wanted) return;
-    await feishu.pace("stream", APP_RATE, 0);
-    const current = wanted;
+  const open = async (content: string): Promise<CardWriter | undefined> => {
+    const left = recorded ? await takeCard(feishu, turnId, to) : undefined;
+    await left?.resume();
+    if (left || !(await feishu.quota.hasSpare())) return left;
+    await feishu.pace("card", APP_RATE, 0);
+    recorded = true;
+    const charsPerSecond = (1000 * said.length) / (performance.now() - (firstWords ?? began));
+    const created = await createCard(feishu, turnId, to, content, charsPerSecond);
+    shown = content;
+    return created;
+  };
+  const update = async (current: NonNullable<typeof wanted>): Promise<void> => {
     const content = contentOf(feishu, current.text, current.tool);
-    if (content !== shown) await writer.stream(content);
+    if (!writer && (await mayPost())) writer = await open(content);
+    if (!writer) return;
+    const messageId = await writer.show();
+    if (!announced) await posted?.(messageId);
+    announced = true;
+    if (ended) return;
+    if (content !== shown) {
+      await feishu.pace("stream", APP_RATE, 0);
+      await writer.stream(content);
+    }
     shown = content;
     if (wanted === current) wanted = undefined;
   };
-  const rest = (): Promise<void> =>
-    sleep(EVERY_MS, undefined, { signal: ending.signal }).catch(() => undefined);
+  const rest = (ms: number): Promise<void> =>
+    new Promise((resolve) => {
+      const timer = setTimeout(resolve, ended ? 0 : ms);
+      wake = () => resolve(clearTimeout(timer));
+    });
   const run = async (): Promise<void> => {
-    // A first call with no words may be about to wait for approval, which needs no card.
-    if (!writer && isBlank(said)) await rest();
-    while (wanted && failures < MAX_FAILURES && !ending.signal.aborted) {
-      await update().catch((error: unknown) => {
+    if (!writer) await rest(Math.max(OPEN_AFTER_MS.words, began + OPEN_AFTER_MS.turn - performance.now()));
+    while (wanted && failures < MAX_FAILURES && !ended) {
+      await update(wanted).catch((error: unknown) => {
         if (error instanceof SendError && error.advice.deferred) return;
         failures += isRefusal(error) ? MAX_FAILURES : 1;
         feishu.log.warn({ turn: turnId, error }, "the live card could not be updated");
       });
-      await rest();
+      const pauseMs = (performance.now() - began) * PAUSE.share;
+      await rest(Math.min(Math.max(pauseMs, PAUSE.shortestMs), PAUSE.longestMs));
     }
     running = undefined;
   };
@@ -65,7 +85,7 @@ export function cardPreview(
   /** The request for approval goes below this card, and the answer must go below that. */
   const close = async (): Promise<void> => {
     // An earlier attempt may have left one.
-    const card = writer ?? (await takeCard(feishu, turnId, to));
+    const card = writer ?? (recorded ? await takeCard(feishu, turnId, to) : undefined);
     if (!card) return;
     const content = contentOf(feishu, said, undefined) || "⬇️";
     await card.settle(content);
@@ -78,12 +98,14 @@ export function cardPreview(
       said = text;
       if ((isBlank(text) && !tool) || failures >= MAX_FAILURES) return;
       wanted = { text, tool };
+      firstWords ??= performance.now();
       running ??= run();
     },
     async end(turn) {
-      ending.abort();
+      ended = true;
+      wake?.();
       await running;
-      if (turn === "ended") return;
+      if (turn === "ended") return recorded ? undefined : endedWithoutCard();
       await (turn === "paused" ? close() : writer?.settle(shown || "…"))?.catch((error: unknown) =>
         feishu.log.warn({ turn: turnId, error }, "the live card could not be closed"),
       );

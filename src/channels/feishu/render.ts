@@ -5,6 +5,7 @@ import { cut, isBlank } from "../../sdk/text.ts";
 /** The request for a post or a card may be 30 KB. The rest is room for the envelope and for markup that counts extra. */
 const TEXT_BYTES = 26_000;
 const TABLES_PER_CARD = 3;
+const TYPING_MS = 40;
 
 const IMAGE_KEY = /(?:\][(:]\s{0,9}<?|_key\s{0,9}=\s{0,9}["']?)img(?=_)/gi;
 
@@ -62,20 +63,35 @@ export function summaryOf(safe: string): JsonObject {
   };
 }
 
+/** Feishu types each update out. At the model's own speed, it ends at about the time that the next one comes. */
+function typing(charsPerSecond: number): JsonObject {
+  const step = Math.min(Math.max(Math.round((charsPerSecond * TYPING_MS) / 1000), 1), 30);
+  return {
+    streaming_mode: true,
+    streaming_config: {
+      print_frequency_ms: { default: TYPING_MS },
+      print_step: { default: step },
+      print_strategy: "fast",
+    },
+  };
+}
+
+/** With `charsPerSecond`, it is a live card. */
 export function card(
   safe: string,
   {
-    streaming = false,
+    charsPerSecond,
     buttons = [],
     mentions,
-  }: { streaming?: boolean; buttons?: JsonObject[]; mentions?: string[] } = {},
+  }: { charsPerSecond?: number; buttons?: JsonObject[]; mentions?: string[] } = {},
 ): JsonObject {
   return {
     schema: "2.0",
     config: {
       update_multi: true,
-      streaming_mode: streaming,
-      summary: streaming ? undefined : summaryOf(safe),
+      ...(charsPerSecond === undefined
+        ? { streaming_mode: false, summary: summaryOf(safe) }
+        : typing(charsPerSecond)),
     },
     body: {
       elements: [

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { baseUrl, type ChatSettings, flag, trimmedString } from "../../sdk/index.ts";
+import { baseUrl, type ChatSettings, flag, integer, trimmedString } from "../../sdk/index.ts";
 
 export const DOMAINS = {
   feishu: "https://open.feishu.cn",
@@ -27,6 +27,7 @@ export const settings = z
     streaming: flag.default(true),
     reactions: flag.default(true),
     pace: flag.default(true),
+    monthly_calls: integer(1).optional(),
   })
   .refine((channel) => channel.mode !== "webhook" || channel.verification_token, {
     path: ["verification_token"],

@@ -82,6 +82,20 @@ async function ofChannels(tenant: Tenant, locale: Locale): Promise<Attention[]> 
   });
 }
 
+async function ofQuotas({ open }: Tenant, locale: Locale): Promise<Attention[]> {
+  const entries: Attention[] = [];
+  for (const [channel, { calls }] of open) {
+    const { used = 0, quota } = (await calls?.()) ?? {};
+    if (quota && used >= 0.9 * quota)
+      entries.push({
+        kind: used < quota ? "wait" : "stop",
+        text: t(locale, "stop.quota", { channel, used, quota }),
+        path: "#channels",
+      });
+  }
+  return entries;
+}
+
 interface LastTurn {
   id: string;
   agent: string;
@@ -132,6 +146,7 @@ export async function attentionOf(tenant: Tenant, locale: Locale, deployed: Depl
     ofPeople,
     ofModels,
     ofChannels,
+    ofQuotas,
     ofPending,
     ...tenant.plugins.flatMap(({ attention }) => attention ?? []),
   ];

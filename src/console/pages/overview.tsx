@@ -10,6 +10,7 @@ import {
 } from "../../kernel/tenants/health.ts";
 import { usageOf } from "../../kernel/tenants/usage.ts";
 import type { Page, Visit } from "../../kernel/types.ts";
+import type { MonthlyCalls } from "../../sdk/channel.ts";
 import type { Attention, View } from "../../sdk/http.ts";
 import { formatCost } from "../../sdk/usage.ts";
 import { cut } from "../../text/clean.ts";
@@ -67,6 +68,7 @@ async function overview({ tenants }: Kernel, visit: Visit): Promise<View> {
     entries.filter(({ kind }) => kinds.includes(kind));
   const [stops, waits] = [ofKind("stop"), ofKind("wait")];
   const steps = await checklistOf(tenant, locale, ofKind("todo", "done"));
+  const calls = await Promise.all(channels.map(({ channel }) => tenant.open.get(channel)?.calls?.()));
   const backlog = waiting.find((entry) => entry.tenant === tenant.name);
   const sum = (key: "turns" | "failed" | "tokens"): number =>
     hours.reduce((total, hour) => total + hour[key], 0);
@@ -186,9 +188,10 @@ async function overview({ tenants }: Kernel, visit: Visit): Promise<View> {
                 t(locale, "overview.platform"),
                 t(locale, "overview.health"),
                 t(locale, "overview.lastMessage"),
+                ...(calls.some(Boolean) ? [t(locale, "overview.calls")] : []),
               ]}
               empty={t(locale, "overview.noChannels")}
-              rows={channels.map((channel) => [
+              rows={channels.map((channel, index) => [
                 <strong class="name">{channel.channel}</strong>,
                 [
                   ...new Set([
@@ -198,6 +201,7 @@ async function overview({ tenants }: Kernel, visit: Visit): Promise<View> {
                 ].join(", "),
                 <Health locale={locale} channel={channel} />,
                 <When visit={visit} at={channel.lastMessageAt} />,
+                ...(calls.some(Boolean) ? [<Calls locale={locale} calls={calls[index]} />] : []),
               ])}
             />
           </Card>
@@ -205,6 +209,16 @@ async function overview({ tenants }: Kernel, visit: Visit): Promise<View> {
       </>
     ),
   };
+}
+
+function Calls({ locale, calls }: { locale: Locale; calls: MonthlyCalls | undefined }): Html {
+  const counts = [calls?.used, calls?.quota].flatMap((count) => count?.toLocaleString("en") ?? []);
+  return (
+    <>
+      {counts.join(" / ")}
+      {calls?.saving && <div class="quiet">{t(locale, "overview.saving")}</div>}
+    </>
+  );
 }
 
 /** Nothing shows green that was not seen to work. */

@@ -82,6 +82,10 @@ export function channelStore(db: Db, tenant: string, channel: string): ChannelSt
       value,
     delete: async (key) =>
       void (await quickRows(db, sql`delete from talaria.channel_data where ${at({ tenant, channel, key })}`)),
+    async add(key, amount, keepSeconds) {
+      const kept = sql`json_build_object('value', (d.entry->>'value')::float8 + ${amount}::float8)`;
+      return Number(await valueFrom(upsert({ tenant, channel, key }, amount, { keepSeconds, kept })));
+    },
     // The key holds the time of the next free call, by the database's clock.
     async reserve(key, { everyMs, burst }, patienceMs) {
       const now = sql.raw("extract(epoch from now())::float8 * 1000");

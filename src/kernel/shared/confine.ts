@@ -141,6 +141,7 @@ export function confine(channel: Channel, context: Confining): OpenChannel {
     retract: channel.retract,
     isInternal: channel.isInternal,
     memberships: channel.memberships,
+    calls: channel.calls,
     api: channel.api,
     chat: channel.chat && confinedChat(channel.chat, confinement, context),
   };

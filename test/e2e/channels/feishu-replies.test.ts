@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { typed } from "../../stand-ins/feishu-events.ts";
 import { PNG } from "../../stand-ins/samples.ts";
 import { intercept } from "../../support/intercept.ts";
+import { visitor } from "../../support/visitor.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -9,6 +10,7 @@ const world = await startWorld(({ tenant, feishu }) => {
   const channels = {
     lark: feishu.app({ streaming: false, reactions: false }),
     live: feishu.app(),
+    rationed: feishu.app({ monthly_calls: 20 }),
   };
   return { worker: { drain_seconds: 0 }, tenants: { acme: tenant("acme", { channels }) } };
 });
@@ -17,6 +19,10 @@ const shown = async (chat: string) => world.idle().then(() => feishu.in(chat).ma
 
 describe("the live card", () => {
   const say = (chat: string, text = chat) => world.feishuSay({ chat, text }, "acme/live");
+  /** The answer outlasts the wait before a card opens. */
+  const slowly = (text: string) => {
+    model.script = () => ({ text, pace: 1600 / text.split(" ").length + 300 });
+  };
   /** The model starts on a card and gives `answer` once the returned gate is opened. */
   async function streaming(chat: string, answer = "The whole answer.") {
     const held = gate();
@@ -37,6 +43,39 @@ describe("the live card", () => {
     open();
     expect(await shown("oc_stream")).toEqual(["The whole answer."]);
     expect([card.streaming, card.json.config.summary.content]).toEqual([false, "The whole answer."]);
+  });
+
+  it("sends an answer that is ready at once as one message", async () => {
+    const routes: string[] = [];
+    intercept(feishu, (route) => void routes.push(route));
+    model.script = () => "At once.";
+    await say("oc_quick");
+    await until(() => feishu.in("oc_quick").length && routes.some((route) => route.endsWith("/reactions")));
+    expect(await shown("oc_quick")).toEqual(["At once."]);
+    expect(
+      routes
+        .filter((route) => /cardkit|messages/.test(route))
+        .map((route) => route.split("/").at(-1))
+        .sort(),
+    ).toEqual(["reactions", "reply"]);
+  });
+
+  it("counts the month's calls, and gives up decoration before replies", async () => {
+    const { calls } = world.handle().open.get("rationed")!;
+    for (let n = 0; (await calls!()).used < 18; n++) {
+      await world.feishuAsk({ chat: `oc_ration${n}`, text: "hello" }, "acme/rationed");
+      await world.idle();
+    }
+    const routes: string[] = [];
+    intercept(feishu, (route) => void routes.push(route));
+    const { used } = await calls!();
+    slowly("A slow and plain answer.");
+    const id = await world.feishuSay({ chat: "oc_ration0", text: "slowly" }, "acme/rationed");
+    expect((await shown("oc_ration0")).at(-1)).toBe("A slow and plain answer.");
+    expect(routes).toEqual([`POST /im/v1/messages/${id}/reply`]);
+    const { body } = await visitor()(`${world.url}/console/login`, { key: "acme-admin-key" });
+    expect(body).toContain(`${used + 1} / 20`);
+    expect(body).toContain("Live cards and reactions are paused");
   });
 
   it("stops updating a stream that Feishu closed, and still shows the answer", async () => {
@@ -79,7 +118,7 @@ describe("the live card", () => {
     intercept(feishu, (route) =>
       route === "POST /cardkit/v1/cards" && created++ === 0 ? asleep.opened : undefined,
     );
-    model.script = () => ({ text: "The whole answer.", pace: 20 });
+    slowly("The whole answer.");
     await say("oc_late");
     await until(() => created);
     await world.sql(`update talaria.conversations set lease_until = null, slot = null, wake_due = now()
@@ -174,7 +213,7 @@ describe("the live card", () => {
       if (body.uuid?.startsWith("card-")) return lost++ ? 230099 : void feishu.faults.push("lose");
       return undefined;
     });
-    model.script = () => ({ text: "The whole answer.", pace: 20 });
+    slowly("The whole answer.");
     await say("oc_unseen");
     expect(await shown("oc_unseen")).toEqual(["⬇️", "The whole answer."]);
     expect(feishu.in("oc_unseen")[0]!.card!.streaming).toBe(false);
@@ -196,7 +235,7 @@ describe("the live card", () => {
   it("posts no card ahead of an earlier reply that waits for a retry", async () => {
     let blocked = true;
     intercept(feishu, (_, body) => (blocked && body.content?.includes("Nothing to stop") ? 500 : undefined));
-    model.script = () => ({ text: "The later answer.", pace: 100 });
+    slowly("The later answer.");
     await say("oc_line", "/stop");
     await say("oc_line");
     await until(
@@ -210,12 +249,14 @@ describe("the live card", () => {
     intercept(feishu, (route, body) =>
       !route.endsWith("/reply") ? 404 : body.msg_type === "interactive" ? 200740 : undefined,
     );
+    slowly("echo: oc_bare");
     await say("oc_bare");
     expect(await shown("oc_bare")).toEqual(["echo: oc_bare"]);
   });
 
   it("shows one card when the response to sending it is lost", async () => {
     feishu.faults.push("lose");
+    slowly("echo: oc_lost");
     await say("oc_lost");
     expect(await shown("oc_lost")).toEqual(["echo: oc_lost"]);
   });
@@ -228,6 +269,7 @@ describe("the live card", () => {
     intercept(feishu, (route, body) =>
       route.includes("cardkit") ? 99991672 : refused.includes(body.msg_type) ? 230099 : undefined,
     );
+    slowly(`echo: oc_${type}`);
     await say(`oc_${type}`);
     await world.idle();
     expect(feishu.in(`oc_${type}`)).toMatchObject([{ type, text: `echo: oc_${type}` }]);
