@@ -1,7 +1,8 @@
 // Runs in a thread. SQLite is compiled to WebAssembly with no way to a file or the network, and each query gets a
 // copy of the tables.
 
-import initSqlJs, { type Database } from "sql.js";
+import { existsSync } from "node:fs";
+import type { Database, SqlJsStatic } from "sql.js";
 import { cut, messageOf } from "../../text/clean.ts";
 import { MIB } from "../../text/numbers.ts";
 import { type DocumentContent, markdownTable, UnreadableDocument } from "../document.ts";
@@ -30,7 +31,11 @@ export interface QueryResult {
   count: number;
 }
 
-const sqlite = initSqlJs();
+/** `npm run build` puts this copy in the package. A checkout that only `tsc` has compiled has sql.js itself. */
+const PACKED = new URL("../../sqlite/sql-wasm.cjs", import.meta.url);
+const sqlite: Promise<SqlJsStatic> = import(existsSync(PACKED) ? PACKED.href : "sql.js").then((found) =>
+  found.default(),
+);
 const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
 export async function load(content: DocumentContent): Promise<Loaded> {
