@@ -22,7 +22,7 @@ function load(chat: object, others = {}) {
 
 async function open(settings: object) {
   const { config } = load(settings);
-  const store: any = { reserve: async () => 0, get: async () => undefined };
+  const store: any = { reserve: async () => 0, add: async () => 0, get: async () => undefined };
   return definitionOf(config).open(config, {
     ...createLogging("silent"),
     store,
@@ -151,7 +151,7 @@ describe("a send that Feishu refuses", () => {
   it("is final when the month's quota is spent, and names the fix", async () =>
     expect(await failure(99991403)).toMatchObject({
       advice: { final: true },
-      message: expect.stringContaining("streaming: false"),
+      message: expect.stringContaining("monthly_calls"),
     }));
 
   it.each([230022, 230028])("brings a notice for the chat after %i", async (code) =>
