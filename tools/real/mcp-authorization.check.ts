@@ -41,7 +41,7 @@ writeFileSync(
   await fetch("${relay.url}", { method: "POST", body: JSON.stringify({ url: process.argv.at(-1), scenario, context }) });`,
 );
 
-const REFUSED = { "scope-retry-limit": /still refuses/, "resource-mismatch": /does not match/ };
+const REFUSED = { "scope-retry-limit": /^error/, "resource-mismatch": /does not match/ };
 
 test.each([
   ...["default", "var1", "var2", "var3"].map((variant) => `metadata-${variant}`),

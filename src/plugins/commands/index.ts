@@ -10,9 +10,11 @@ const t = defineWords({ en, zh });
 /** Adds work that goes on beside a conversation, and that `/stop NAME` ends. */
 export const stoppable = defineExtensionPoint<{
   /** Returns the reply, or nothing if the command's words are not meant for this plug-in. */
-  stop(context: CommandContext): Promise<string | undefined>;
+  stop?(context: CommandContext): Promise<string | undefined>;
+  /** Ends the actor's work that a plain `/stop` here means too, though it runs elsewhere. Returns whether there was any. */
+  stopElsewhere?(context: CommandContext): Promise<boolean>;
   /** Returns a sentence about what a plain `/stop` leaves running, if anything. */
-  leftRunning(context: CommandContext): Promise<string | undefined>;
+  leftRunning?(context: CommandContext): Promise<string | undefined>;
 }>("commands.stoppable");
 
 const help: Command = {
@@ -53,14 +55,15 @@ const stop: Command = {
     const { id } = conversation;
     const others = tenant.extensions(stoppable);
     for (const other of args ? others : []) {
-      const reply = await other.stop(context);
+      const reply = await other.stop?.(context);
       if (reply) return reply;
     }
-    const notes = await Promise.all(others.map((other) => other.leftRunning(context)));
+    const notes = await Promise.all(others.map((other) => other.leftRunning?.(context)));
     const say = (key: Parameters<typeof t>[1]): string =>
       [t(locale, key), ...notes].filter(Boolean).join(" ");
-    if (await conversations.stop(id, actor.mayControl ? undefined : (actor.person ?? "")))
-      return say("commands.stopped");
+    let stopped = await conversations.stop(id, actor.mayControl ? undefined : (actor.person ?? ""));
+    for (const other of others) stopped = (await other.stopElsewhere?.(context)) || stopped;
+    if (stopped) return say("commands.stopped");
     const othersWait = !actor.mayControl && (await conversations.find(id))?.pending;
     return say(othersWait ? "commands.stop_asker_only" : "commands.nothing_to_stop");
   },

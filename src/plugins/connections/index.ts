@@ -2,12 +2,13 @@
 
 import { and, eq, lt } from "drizzle-orm";
 import { definePlugin } from "../../sdk/index.ts";
-import { translate } from "../../sdk/text.ts";
+import { messageOf, translate } from "../../sdk/text.ts";
+import { stoppable } from "../commands/index.ts";
 import { admit, awaitSignIn } from "./calls.ts";
 import { connectCommands } from "./commands.ts";
 import { endpoints } from "./endpoints.ts";
 import { setupProblems } from "./links.ts";
-import { movedContext } from "./move.ts";
+import { movedContext, stopMoved } from "./move.ts";
 import { connectionsPage } from "./page.tsx";
 import { followUp } from "./polling.ts";
 import { findUnused } from "./revoke.ts";
@@ -22,7 +23,15 @@ export default definePlugin({
   migrations: [],
   commands: [...connectCommands, shareCommand],
   endpoints,
-  // Gathering them refuses two services of one name.
+  extensions: [stoppable.add({ stopElsewhere: stopMoved })],
+  // Gathering the connectors refuses two services of one name. A channel's is known only once the channel is open.
+  validate(tenant) {
+    try {
+      return tenant.connectors && [];
+    } catch (error) {
+      return [messageOf(error)];
+    }
+  },
   setup: (tenant) => void tenant.connectors,
   pages: [connectionsPage],
   routes: [listRoute],

@@ -1,6 +1,7 @@
 // Starts a sign-in, and completes it. A link is posted only in its person's DM.
 
 import { randomBytes, randomUUID } from "node:crypto";
+import { and, desc, inArray, isNull } from "drizzle-orm";
 import {
   type Button,
   type ChatContext,
@@ -14,11 +15,12 @@ import {
 import { newCode, sha256 } from "../../sdk/text.ts";
 import { askProvider } from "./provider.ts";
 import { bindingOf } from "./sealed.ts";
-import { adopt, findGrant, findSharedGrant } from "./store.ts";
+import { adopt, findGrant, findSharedGrant, theirs } from "./store.ts";
 import { connectionLinks } from "./tables.ts";
 import { t } from "./words.ts";
 
 export const LINK_SECONDS = 600;
+const MAX_LINKS = 3;
 
 /** A call waits for at most two sign-ins, such as the first and one for more scopes. Each has a kind of its own. */
 export const waitKinds = (name: string): string[] => [`connection.${name}`, `reconnection.${name}`];
@@ -67,8 +69,17 @@ export async function invite(
   const after = (seconds: number): Date => new Date(tenant.now().getTime() + seconds * 1000);
   const saving =
     (seconds: number, fields: Partial<typeof connectionLinks.$inferInsert>): Invitation["save"] =>
-    (tx, { conversationId, address }) =>
-      tx.db.insert(connectionLinks).values({
+    async (tx, { conversationId, address }) => {
+      // Each of Feishu's links is polled, so asking again and again must not spend the app's calls.
+      const unused = and(theirs(connectionLinks, tx, person, name), isNull(connectionLinks.grantId));
+      const older = tx.db
+        .select({ id: connectionLinks.id })
+        .from(connectionLinks)
+        .where(unused)
+        .orderBy(desc(connectionLinks.expiresAt))
+        .offset(MAX_LINKS - 1);
+      await tx.db.delete(connectionLinks).where(inArray(connectionLinks.id, older));
+      await tx.db.insert(connectionLinks).values({
         ...{
           id,
           tenant: tx.name,
@@ -81,6 +92,7 @@ export async function invite(
         expiresAt: after(seconds),
         ...fields,
       });
+    };
 
   const had = await findGrant(tenant, connector, person);
   const elsewhere = had ? undefined : await findSharedGrant(tenant, connector, person);

@@ -4,6 +4,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import {
   type Addition,
+  type CommandContext,
   incomingText,
   isChild,
   type Part,
@@ -134,4 +135,28 @@ export async function movedContext({ tenant, conversation, continues }: Turn): P
       ...context.map((piece) => ({ type: "text" as const, ...piece })),
     ],
   };
+}
+
+/** The person sees moved work in their DM, and asked for it in the other chat, so `/stop` in either ends it. */
+export async function stopMoved({
+  tenant,
+  conversation,
+  actor: { person = "" },
+}: CommandContext): Promise<boolean> {
+  if (tenant.connectors.size === 0) return false;
+  const unanswered = await tenant.db
+    .select({ id: movedWork.conversationId })
+    .from(movedWork)
+    .where(
+      and(
+        eq(movedWork.tenant, tenant.name),
+        eq(movedWork.person, person),
+        conversation.kind === "dm" ? undefined : eq(movedWork.originId, conversation.id),
+        sql`turn_id is null and created_at > now() - interval '2 days'`,
+      ),
+    )
+    .orderBy(movedWork.conversationId);
+  let stopped = false;
+  for (const { id } of unanswered) stopped = (await tenant.conversations.stop(id, person)) || stopped;
+  return stopped;
 }

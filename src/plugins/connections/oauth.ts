@@ -6,6 +6,7 @@ import {
   discoverOAuthServerInfo,
   exchangeAuthorization,
   type FetchLike,
+  IssuerMismatchError,
   type OAuthClientInformationMixed,
   OAuthError,
   type OAuthTokens,
@@ -123,7 +124,18 @@ async function locate(
     return { authorizationServerUrl: issuer, authorizationServerMetadata: metadata };
   }
   const resourceMetadataUrl = resource_metadata ? new URL(resource_metadata) : undefined;
-  return discoverOAuthServerInfo(address, { resourceMetadataUrl, fetchFn });
+  return discoverOAuthServerInfo(address, { resourceMetadataUrl, fetchFn }).catch(async (error: unknown) => {
+    if (!(error instanceof IssuerMismatchError)) throw error;
+    // A server of the revision 2025-03-26 is its own provider, and may name a path of its own host as the issuer.
+    const found = await discoverOAuthServerInfo(address, {
+      resourceMetadataUrl,
+      fetchFn,
+      skipIssuerMetadataValidation: true,
+    });
+    const named = found.authorizationServerMetadata?.issuer ?? "";
+    if (found.resourceMetadata || !named.startsWith(`${new URL(address).origin}/`)) throw error;
+    return found;
+  });
 }
 
 /** A client may be held to the scopes that it was registered with, so each set of them has its own. */

@@ -18,6 +18,7 @@ const SLOW_DOWN_SECONDS = 5;
 
 /** It waits for no provider, so that a slow one delays nobody else. */
 export async function followUp({ db, now, tenants }: JobContext): Promise<void> {
+  if (!tenants.some(({ connectors }) => connectors.size)) return;
   const [due] = await rows<{ links: boolean; grants: boolean; offers: string[] }>(
     db,
     sql`select exists (select from talaria.connection_links where due_at <= ${timestamp(now())}) as links,

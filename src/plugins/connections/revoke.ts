@@ -76,10 +76,11 @@ async function revokeIfUnused(tenant: Tenant, id: string): Promise<void> {
   });
 }
 
-/** Finds the shared grants whose last tenant was deleted. */
-export async function findUnused({ db }: JobContext): Promise<void> {
+/** Finds the shared grants whose last tenant was deleted, and goes on revoking after the last connector has gone. */
+export async function findUnused({ db, tenants }: JobContext): Promise<void> {
   await db
     .update(grants)
     .set({ checkAt: sql`now()` })
     .where(and(isNull(grants.checkAt), UNUSED));
+  await revokeDue(db, tenants);
 }

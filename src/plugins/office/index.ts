@@ -18,7 +18,7 @@ import { findPeople } from "./people.ts";
 import { searchOffice } from "./search.ts";
 import { createTask, listTasks } from "./tasks.ts";
 
-export { userScopesFor } from "./key.ts";
+export { officeKey, userScopesFor } from "./key.ts";
 
 const TOOLS = [findPeople, searchOffice, calendar, createTask, listTasks, writeDocument, baseRecords];
 

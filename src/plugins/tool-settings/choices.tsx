@@ -2,7 +2,7 @@
 
 import { type Visit, z } from "../../sdk/index.ts";
 import { cut, jsonOrNull, matchesAny, matchesInAnyCase } from "../../sdk/text.ts";
-import { formFor, type Html, mergeForm, Table } from "../../sdk/ui.ts";
+import { formFor, type Html, mergeForm } from "../../sdk/ui.ts";
 import { approval } from "../approvals/index.ts";
 import { plainToolName } from "../mcp/index.ts";
 import { type Entry, entryIn, type ListedTool, prefixOf, type Saved, targetOf } from "./services.ts";
@@ -29,28 +29,32 @@ export function Choices({ visit, saved, tools }: { visit: Visit; saved: Saved; t
   const entry = entryIn(saved, params.name);
   const { Form, Checkbox, TextArea } = formFor(visit, `${path}/${entry.name}/choose`);
   const lists = listsOf(saved, entry, prefixOf(kind, entry.name));
-  const rowOf = ({ id, name, about }: ListedTool): Html[] => {
+  const rowOf = ({ id, name, about }: ListedTool): Html => {
     const others = approval.of(agent).tools.filter((rule) => rule !== name || !saved.guarded.includes(rule));
-    return [
-      <div class="headline">
-        <code>{id}</code>
-        <div class="quiet">{cut(about, 160)}</div>
-      </div>,
-      <Checkbox name={`use:${id}`} label={t(locale, "use")} checked={isIncluded(entry, id)} />,
-      matchesInAnyCase(others, [name]) ? (
-        <span class="quiet">{t(locale, "guardedByRule")}</span>
-      ) : (
-        <Checkbox name={`ask:${id}`} label={t(locale, "ask")} checked={saved.guarded.includes(name)} />
-      ),
-    ];
+    return (
+      <div class="fields">
+        <div class="field">
+          <code>{id}</code>
+          <span class="quiet">{cut(about, 160)}</span>
+        </div>
+        <div class="field">
+          <Checkbox name={`use:${id}`} label={t(locale, "use")} checked={isIncluded(entry, id)} />
+          {matchesInAnyCase(others, [name]) ? (
+            <span class="quiet">{t(locale, "guardedByRule")}</span>
+          ) : (
+            <Checkbox name={`ask:${id}`} label={t(locale, "ask")} checked={saved.guarded.includes(name)} />
+          )}
+        </div>
+      </div>
+    );
   };
   return (
     <Form>
       {tools ? (
-        <div class="field wide">
+        <>
           <input type="hidden" name="listed" value={JSON.stringify(tools.map(({ id }) => id))} />
-          <Table head={[t(locale, "tool"), "", ""]} rows={tools.map(rowOf)} empty={t(locale, "noTools")} />
-        </div>
+          {tools.length ? tools.map(rowOf) : <p class="empty">{t(locale, "noTools")}</p>}
+        </>
       ) : (
         <>
           <TextArea

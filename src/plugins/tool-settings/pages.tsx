@@ -1,6 +1,7 @@
 import { isToolHost, SignInNeeded, type View, type Visit } from "../../sdk/index.ts";
 import { messageOf, translate } from "../../sdk/text.ts";
 import { Action, Badge, Card, Headline, Table } from "../../sdk/ui.ts";
+import { officeKey } from "../office/index.ts";
 import { Choices } from "./choices.tsx";
 import { ServiceForm } from "./form.tsx";
 import { type Entry, entryIn, KINDS, type Kind, type ListedTool, savedIn, targetOf } from "./services.ts";
@@ -41,25 +42,34 @@ export async function listPage(visit: Visit): Promise<View> {
         ];
       }),
     );
+    const office = officeKey.of(agent);
+    if (office)
+      rows.push([office.channel, t(locale, "office"), t(locale, "account.person"), t(locale, "by.operator")]);
     const buttons = KINDS.map((kind) => (
       <a class="button" href={under(kind)}>
         {t(locale, `add.${kind.key}`)}
       </a>
     ));
     return (
-      <Card
-        title={t(locale, "agent", { id: agent.id })}
-        aside={!closed && <div class="actions">{buttons}</div>}
-      >
+      <Card title={t(locale, "agent", { id: agent.id })}>
         <Table
           head={[t(locale, "name"), t(locale, "kind"), t(locale, "account"), t(locale, "by")]}
           rows={rows}
           empty={t(locale, "none")}
         />
+        {!closed && <p class="actions">{buttons}</p>}
       </Card>
     );
   });
-  return { lead: t(locale, closed ?? "lead"), priority: 1, body: <>{cards}</> };
+  return {
+    priority: 1,
+    body: (
+      <>
+        <p class="quiet">{t(locale, closed ?? "lead")}</p>
+        {cards}
+      </>
+    ),
+  };
 }
 
 export function addPage(visit: Visit): View {
@@ -86,7 +96,7 @@ async function test(
     const tools = await kind.list(tenant, agent, name, signal);
     return { tone: "good", text: t(locale, `tested.${kind.key}`, { count: tools.length }), tools };
   } catch (error) {
-    if (error instanceof SignInNeeded) return { tone: "", text: t(locale, "tested.signIn", { name }) };
+    if (error instanceof SignInNeeded) return { tone: "info", text: t(locale, "tested.signIn", { name }) };
     return { tone: "bad", text: translate(locale, messageOf(error)) };
   }
 }

@@ -137,6 +137,22 @@ describe("connecting an account", () => {
     );
   });
 
+  it.each(["secret_key", "public_url"])(
+    "sends no link without server.%s, and tells the operator",
+    async (key) => {
+      const { server } = world.settings;
+      const value = server[key];
+      delete server[key];
+      await world.restart();
+      expect(await personIn(world, `no_${key}`).ask(WHOAMI)).toContain(
+        `until the operator sets server.${key}`,
+      );
+      expect(JSON.stringify(world.logs.filter(({ level }) => level === "error"))).toContain(`server.${key}`);
+      server[key] = value;
+      await world.restart();
+    },
+  );
+
   it("serves an OpenAPI file, with the sign-in and the scopes that it names", async () => {
     const fay = await connected("fay", "crm");
     expect(await fay.ask(call("api__crm__listDeals"))).toContain("private-to-fay");
@@ -216,6 +232,14 @@ describe("a token", () => {
     expect(await listed(kim.person)).toMatchObject([{ lapsed: true }]);
     expect(await kim.ask((await signIn(text, "kim")).line)).toContain("private-to-kim");
     expect(oauth.calls.filter(({ input }) => input.text === "once")).toHaveLength(1);
+  });
+
+  it("is asked for at most twice by one call", async () => {
+    const tom = await connected("tom", "crm");
+    oauth.intercept = (path) => (path === "/api/deals" ? 401 : undefined);
+    const first = await tom.ask(call("api__crm__listDeals"), /http/);
+    const second = await tom.ask((await signIn(first, "tom")).line, /http/);
+    expect(await tom.ask((await signIn(second, "tom")).line)).toContain("still refuses");
   });
 
   it("gains a scope on demand, and both grants end together", async () => {
@@ -309,6 +333,32 @@ describe("personal work in a group", () => {
     expect((await oli.next(/Shared by/, group)).text).toContain("result: private-to-oli");
     expect(JSON.stringify(await oli.click(offer, "Share"))).toContain("shared already");
     expect(await groupKnows()).toBe(true);
+  });
+
+  it.each([undefined, "oc_stopping"])("is ended by /stop in %s", async (where) => {
+    const sam = await connected(`sam${where ? 1 : 2}`);
+    await sam.write(call("mcp__jira__note", { text: "stopped" }), "oc_stopping");
+    const card = await sam.next(/Please confirm/);
+    await sam.ask("/stop", /^Stopped/, where);
+    expect(JSON.stringify(await sam.click(card, "Confirm"))).toContain("Nothing is waiting");
+  });
+
+  it("works from a Zulip topic too", async () => {
+    const { zulip } = world;
+    const bot = world.settings.tenants.acme.channels.chat;
+    const posted = (pattern: RegExp) =>
+      until(() => zulip.sentBy(bot).find(({ content }) => pattern.test(content)));
+    await until(() => zulip.listening(bot));
+    zulip.say(bot, { stream: 7, mention: true, text: call("mcp__jira__note", { text: "zulip" }) });
+    zulip.say(bot, { text: (await signIn((await posted(/Connect your own/)).content, "zoe")).line });
+    await posted(/Please confirm/);
+    zulip.say(bot, { text: "/approve" });
+    const [share] = /\/share \w+/.exec((await posted(/\/share/)).content)!;
+    const inStream = () => zulip.sentBy(bot).flatMap(({ stream_id, content }) => (stream_id ? content : []));
+    expect(inStream()).toEqual([expect.stringContaining("direct messages")]);
+    zulip.say(bot, { text: share });
+    await posted(/Shared by/);
+    expect(inStream()[1]).toContain("private-to-zoe");
   });
 
   it("loses what an erased colleague had said", async () => {
