@@ -156,7 +156,7 @@ async function runningLive(
       written.set(path, (await workspaceOf(chat(scope)).read(path))?.toString());
     const notes = await rows<{ content: string }>(
       target.tenant.db,
-      sql`select content from talaria.memories`,
+      sql`select content from talaria.memories where not removed`,
     );
     const memory = notes.map(({ content }) => content).join("\n") || undefined;
     const { status = "failed", output: reply = "" } = ended?.result ?? {};

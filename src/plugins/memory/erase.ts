@@ -48,6 +48,7 @@ async function eraseWhere(tx: Tenant, where: SQL, forSource: boolean = true): Pr
       sql`update talaria.memories set removed = false, archived = false, tidied = false, superseded_by = null, superseded_as = null
         where superseded_as = 'repeat' and superseded_by in (select id from talaria.memories where id = any (${ids}) and not removed)`,
     );
+  await rows(db, sql`update talaria.memories set superseded_by = null where superseded_by = any (${ids})`);
   await rows(
     db,
     sql`delete from talaria.memories where id in (select id from talaria.memories where id = any (${ids}) order by id for update)`,

@@ -1,6 +1,5 @@
 import { sql } from "drizzle-orm";
 import {
-  type AnyPgColumn,
   boolean,
   doublePrecision,
   index,
@@ -49,8 +48,11 @@ export const memories = talaria.table(
     archived: boolean().notNull().default(false),
     /** The agent took it out. It is archived too, and is found only to be restored or erased. */
     removed: boolean().notNull().default(false),
-    /** The note that took its place when it was removed, and why. A search that matches this one gives that one. */
-    supersededBy: uuid().references((): AnyPgColumn => memories.id, { onDelete: "set null" }),
+    /**
+     * The note that took its place when it was removed. A search that matches this one gives that one. It is no
+     * foreign key, since an import may store the two in either order.
+     */
+    supersededBy: uuid(),
     supersededAs: text().$type<"repeat" | "outdated">(),
     /** Tidying has compared its text with the other notes of its location. */
     tidied: boolean().notNull().default(false),

@@ -132,6 +132,16 @@ it("merges repeats, and brings one back when the other's author is erased", asyn
   ]);
 });
 
+it("does not bring a stale note back when its successor is erased", async () => {
+  const session_key = groupKey("oc_orphan");
+  const stale = await post({ session_key, content: "Gate code one" });
+  daysPass(1);
+  const current = await post({ session_key, content: "Gate code two" });
+  await tidy(["Gate code one", "Gate code two", "outdated"]);
+  await world.api("DELETE", `/memories/${current.id}`);
+  expect(await note(stale.id)).toMatchObject({ removed: true, superseded_by: null });
+});
+
 it("counts a recall only where the message is about that note", async () => {
   const session_key = dmKey("ou_fay");
   for (const thing of ["printer", "router", "badge", "kettle", "server"])
