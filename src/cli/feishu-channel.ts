@@ -7,6 +7,7 @@ import { draftSettings } from "../channels/feishu/settings.ts";
 import { SetupError } from "../config/error.ts";
 import { name as channelName } from "../config/fields.ts";
 import { readEnvironment } from "../config/load.ts";
+import { SHARED } from "../config/shared.ts";
 import { readSource } from "../config/source.ts";
 import { valueAt } from "../config/values.ts";
 import { userScopesFor } from "../plugins/office/index.ts";
@@ -18,12 +19,15 @@ export interface ChannelChoice {
   config?: string;
   tenant?: string;
   channel?: string;
+  shared?: boolean;
 }
 
 export interface FoundChannel {
   file: string;
   tenant: string;
   name: string;
+  /** Where the file has it. */
+  path: string[];
   /** The file does not have it yet. */
   isNew: boolean;
   settings: Uses & { domain: string; mode: string; app_id?: string; app_secret?: string };
@@ -36,12 +40,20 @@ export function findChannel({ config: file = DEFAULT_FILE, ...choice }: ChannelC
   const env = readEnvironment();
   const { value, dir } = readSource(file, env);
   const tenants = entriesOf(valueAt(value, ["tenants"]));
-  const [tenant, written] =
-    only(
-      tenants.filter(([name]) => name === (choice.tenant ?? name)),
-      "--tenant",
-      tenants,
-    ) ?? [];
+  const sharedChannels = valueAt(value, ["shared_channels"]);
+  const isShared =
+    choice.shared ||
+    (!choice.tenant &&
+      entriesOf(sharedChannels).some(
+        ([name, channel]) => name === (choice.channel ?? name) && valueAt(channel, ["type"]) === "feishu",
+      ));
+  const [tenant, written] = isShared
+    ? [SHARED, { channels: sharedChannels }]
+    : (only(
+        tenants.filter(([name]) => name === (choice.tenant ?? name)),
+        "--tenant",
+        tenants,
+      ) ?? []);
   if (!tenant)
     throw new SetupError(`${file} has no such tenant. It has: ${tenants.map(([name]) => name).join(", ")}.`);
   const channels = entriesOf(valueAt(written, ["channels"]));
@@ -61,16 +73,19 @@ export function findChannel({ config: file = DEFAULT_FILE, ...choice }: ChannelC
     own ?? { mode: "websocket", domain: env.FEISHU_DOMAIN || undefined },
   );
 
-  const agents = [valueAt(value, ["defaults"]), written].flatMap((owner) =>
-    entriesOf(valueAt(owner, ["agents"])),
-  );
+  const users = isShared
+    ? [...tenants, ...entriesOf(valueAt(value, ["templates"]))].map(([, one]) => one)
+    : [written];
+  const owners = [valueAt(value, ["defaults"]), ...users];
+  const agents = owners.flatMap((owner) => entriesOf(valueAt(owner, ["agents"])));
   const inFiles = agents.flatMap(([, agent]) => {
     const path = valueAt(agent, ["file"]);
     return typeof path === "string" ? [readSource(resolve(dir, path), env).value] : [];
   });
-  const all = [written, valueAt(value, ["defaults"]), inFiles];
+  const all = [owners, inFiles];
   const uses = { sources: sourcesOn(name, all), userScopes: userScopesFor(officesIn(all), name) };
-  return { file, tenant, name, isNew: !own, settings: { ...settings, ...uses } };
+  const path = isShared ? ["shared_channels", name] : ["tenants", tenant, "channels", name];
+  return { file, tenant, name, path, isNew: !own, settings: { ...settings, ...uses } };
 }
 
 function only<Entry extends [string, unknown]>(

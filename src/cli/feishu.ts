@@ -64,13 +64,15 @@ export async function setUpFeishu(choice: ChannelChoice): Promise<void> {
 }
 
 /** Returns what the operator should know. Without `scanned` it writes nothing, and only throws if it could not. */
-function save({ file, tenant, name, isNew, settings }: FoundChannel, scanned: Scanned | undefined): string[] {
+function save(
+  { file, tenant, name, path, isNew, settings }: FoundChannel,
+  scanned: Scanned | undefined,
+): string[] {
   const document = parseDocument(readTextFile(file));
-  const path = ["tenants", tenant, "channels", name];
-  const owner = [2, 3, 4]
-    .map((depth) => document.getIn(path.slice(0, depth)))
+  const owner = path
+    .map((_, index) => document.getIn(path.slice(0, index + 1)))
     .filter((node) => node !== undefined);
-  if (!owner.every(isMap) || (!isNew && owner.length < 3))
+  if (!owner.every(isMap) || (!isNew && owner.length < path.length))
     throw new SetupError(`${path.join(".")} is not written out in ${file}, so it cannot be changed there.`);
   accessSync(file, constants.W_OK);
   accessSync(existsSync(".env") ? ".env" : ".", constants.W_OK);
@@ -117,7 +119,12 @@ function variableFor(document: Document, path: string[], key: string): string {
   return (
     own ??
     (isTaken
-      ? `${path[1]}_${path[3]}_${usual}`.toUpperCase().replace(/\W/g, "_").replace(/^\d/, "_$&")
+      ? [path[1], path[3] ?? [], usual]
+          .flat()
+          .join("_")
+          .toUpperCase()
+          .replace(/\W/g, "_")
+          .replace(/^\d/, "_$&")
       : usual)
   );
 }

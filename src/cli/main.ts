@@ -66,6 +66,7 @@ const forChannel = (name: string, description: string): Command =>
     .description(description)
     .option("-c, --config <file>", "the settings (default: talaria.yaml)")
     .option("--tenant <name>", "the tenant, if there are several")
+    .option("--shared", "the app is one that many tenants share")
     .option("--channel <name>", "the channel, if there are several or to add one");
 forChannel("setup", "make the app from a QR code, or add what new settings need").action(async (options) =>
   (await import("./feishu.ts")).setUpFeishu(options),

@@ -245,9 +245,9 @@ function hostCommand(host: Host, command: api.Command): Command {
   const member = `/${command.name}`;
   return {
     ...command,
-    async run({ args, cite, ...context }) {
+    async run({ args, cite, turnId, ...context }) {
       const run = (): ReturnType<api.Command["run"]> =>
-        command.run(Object.assign(host.chat(context), { args, cite }));
+        command.run(Object.assign(host.chat(context), { args, cite, turnId }));
       const reply = await (command.immediate
         ? host.inTransaction(member, run)
         : host.run(member, secondsIn(context), run));

@@ -100,6 +100,7 @@ export interface Addition extends Pick<api.Addition, "content"> {
 
 export interface CommandContext extends ChatContext {
   args: string;
+  turnId?: string;
   cite: Cite;
 }
 

@@ -207,6 +207,8 @@ export interface Command<Settings = unknown> {
 export interface CommandContext<Settings = unknown> extends ChatContext<Settings> {
   /** What follows the command's name. */
   args: string;
+  /** A command that is not `immediate` has a turn of its own. */
+  turnId?: string;
   /** Records where the reply's text came from, so that erasure finds it. */
   cite(...sources: string[]): void;
 }

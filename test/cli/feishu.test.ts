@@ -100,3 +100,19 @@ it("has the manual list every scope, event and callback", () => {
   ).flat();
   expect(all.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
+
+it("makes an app for all tenants to share, and finds it again for a template's wiki", async () => {
+  const { cwd, read, edit, scan } = folder();
+  await runCli(INIT, { cwd });
+  const { code } = await scan(["feishu", "setup", "--shared", "--channel", "lark"], { user: "ou_ann" });
+  expect([code, parse(read("talaria.yaml")).shared_channels.lark]).toMatchObject([
+    0,
+    { type: "feishu", admins: ["ou_ann"] },
+  ]);
+  expect((await runCli(["doctor"], { cwd })).stdout).toContain("_shared/lark");
+  edit(
+    (text) =>
+      `${text}\ntemplates:\n  team: { agents: { main: { knowledge: [{ feishu: lark, wiki: "7" }] } } }\n`,
+  );
+  expect((await runCli(["feishu", "scopes"], { cwd })).stdout).toContain("wiki:");
+});

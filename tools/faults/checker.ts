@@ -21,6 +21,8 @@ export interface Records {
   barred?: string[];
   /** What a tenant had of a deleted one of the same name. */
   inherited?: string[];
+  /** The messages on a shared channel that reached another team than their own. */
+  misrouted?: string[];
   /** The tasks that kept a colleague waiting, and those whose answer a later turn did not know. */
   blocked?: string[];
   unreported?: string[];
@@ -45,6 +47,7 @@ export interface Violation {
     | "unreported"
     | "forgotten"
     | "inherited"
+    | "misrouted"
     | "served_after_leaving"
     | "stray"
     | "unsteered"
@@ -65,6 +68,7 @@ export function check({
   unreported = [],
   forgotten = [],
   inherited = [],
+  misrouted = [],
   barred = [],
   calls = [],
   orders = [],
@@ -102,6 +106,7 @@ export function check({
   for (const marker of forgotten) report("forgotten", marker);
   for (const what of lost) report("lost", what);
   for (const what of inherited) report("inherited", what);
+  for (const what of new Set(misrouted)) report("misrouted", what);
   for (const { marker, person, allowedAt } of orders) {
     const made = calls.filter(({ target }) => target === marker);
     const reply = replies.find(({ text }) => text.includes(marker))?.text;

@@ -5,7 +5,7 @@ import type { Random } from "../../test/support/random.ts";
 import { HOOK_SECRET, type Stage } from "../../test/support/stage.ts";
 import { until } from "../../test/support/wait.ts";
 
-const TOKEN = "made-up-admin-token";
+export const TOKEN = "made-up-admin-token";
 const NAME = "remade";
 const PROMPT = "This tenant is made again and again.";
 

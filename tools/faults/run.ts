@@ -16,6 +16,7 @@ import { LONG_TENANT, longWorkFor } from "./long-work.ts";
 import { remakingFor, settingsForRemaking } from "./remaking.ts";
 import { sabotage } from "./sabotage.ts";
 import { secretsFor, toolsFor } from "./secrets.ts";
+import { isSharingNotice, settingsForSharing, sharingFor } from "./sharing.ts";
 import { deliverer, playTraffic, repliesOn, tenantsFor } from "./traffic.ts";
 
 export interface Plan {
@@ -63,12 +64,14 @@ export async function runFaults(plan: Plan) {
   const tenants = tenantsFor(stage, count, ADMINS);
   const longWork = longWorkFor(stage, cluster.settings);
   const remakingSettings = settingsForRemaking(stage);
+  const { shared_channels, tenants: sharers } = settingsForSharing(stage);
   const writeSettings = (ofEachAgent: object) => {
     for (const { agents } of Object.values(tenants)) Object.assign(agents.main, ofEachAgent);
     return stage.writeConfig({
       storage,
       worker: { lease_seconds: LEASE_SECONDS },
-      tenants: { ...tenants, ...longWork.tenants },
+      tenants: { ...tenants, ...longWork.tenants, ...sharers },
+      shared_channels,
       ...remakingSettings,
     });
   };
@@ -85,6 +88,7 @@ export async function runFaults(plan: Plan) {
   const documents = documentsFor(stage, tenants, gateways);
   const leavers = leaversFor(stage, Object.entries(tenants)[0]!);
   const remaking = remakingFor(gateways, seeded(seed + 7));
+  const sharing = sharingFor(stage, shared_channels, gateways, seeded(seed + 20));
   const injected: Record<string, number> = {};
   const note = (fault: string) => {
     injected[fault] = (injected[fault] ?? 0) + 1;
@@ -99,6 +103,7 @@ export async function runFaults(plan: Plan) {
     stage.model.requests.length = 0;
     const remade = remaking.move(seen);
     if (remade) return remade;
+    sharing.see(seen);
     const markers = [...new Set(raw.match(MARKER))];
     requests.push({
       // A summary has no tenant's prompt, and only one tenant's history is ever summarised.
@@ -167,6 +172,7 @@ export async function runFaults(plan: Plan) {
       documents.play(() => writing, deliver, { relist, note, pauseMs: seconds * 50 }),
       leavers.play(() => writing, deliver),
       longWork.play(() => writing, deliver),
+      sharing.play(() => writing, deliver, { note, pauseMs: seconds * 20 }),
       remaking.play(() => writing, { note, pauseMs: seconds * 50 }),
       calm && secrets.eraseBystander(deliver).then((askAgain) => askAgain()),
     ]);
@@ -175,6 +181,7 @@ export async function runFaults(plan: Plan) {
       ...incidents.accepted,
       ...secrets.asked,
       ...documents.accepted,
+      ...sharing.accepted,
       ...longWork.accepted,
     ];
 
@@ -182,12 +189,13 @@ export async function runFaults(plan: Plan) {
     const verdict = () =>
       check({
         accepted,
-        replies: replies.all().filter(({ text }) => !isNotice(text)),
+        replies: replies.all().filter(({ text }) => !isNotice(text) && !isSharingNotice(text)),
         requests,
         ...longWork.found,
         remembered: [...remembered, ...longWork.found.remembered!],
         lost: documents.lost,
         inherited: remaking.inherited,
+        misrouted: sharing.misrouted,
         orders: [...incidents.orders, ...leavers.orders, ...longWork.orders],
         barred: leavers.barred,
         calls: cluster.calls.map(({ target, actor, at }) => ({ target, person: actor.person, at })),

@@ -32,6 +32,11 @@ const SABOTAGE = {
     "insert on talaria.steps",
     `if new.body->>'kind' = 'summary' then new.body := (new.body::jsonb || '{"text": "Nothing."}')::json; end if`,
   ],
+  /** `misrouted`: a shared channel forgets whose each question was. */
+  owners: [
+    "insert on talaria.shared_owners",
+    "if new.tenant <> '_shared' and new.key not like 'pick:%' then new.key := gen_random_uuid(); end if",
+  ],
   /** `ran_twice`: a later /approve finds the call waiting again. */
   approvals: [
     "insert on talaria.messages",

@@ -65,10 +65,10 @@ function byHook(tenant: string, channel: string, init: RequestInit): Announce {
   };
 }
 
-export function feishuWriter({ feishu }: Stage, tenant: string, app) {
+export function feishuWriter({ feishu }: Stage, tenant: string, app, channel = "lark") {
   return (say: FeishuSay): Announce => {
     const { payload } = feishu.write(app, say);
-    if (app.mode === "webhook") return byHook(tenant, "lark", { method: "POST", ...seal(app, payload) });
+    if (app.mode === "webhook") return byHook(tenant, channel, { method: "POST", ...seal(app, payload) });
     return async () => (await Promise.race([feishu.sockets.push(app, payload), sleep(ACK_MS)]))?.code === 200;
   };
 }

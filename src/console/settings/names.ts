@@ -42,7 +42,7 @@ function settingName(tenant: Tenant, locale: Locale, path: string): string {
 }
 
 export function settingNames(tenant: Tenant, locale: Locale, paths: string[]): string {
-  return paths.map((path) => settingName(tenant, locale, path)).join(t(locale, "comma"));
+  return [...new Set(paths.map((path) => settingName(tenant, locale, path)))].join(t(locale, "comma"));
 }
 
 /** A `settingsVersion` is a digest of the operator's settings, followed by the number of the tenant's own. */

@@ -7,6 +7,7 @@ import { BadInput, Refusal } from "../../text/refusal.ts";
 import { openConversation } from "../conversations/inbox.ts";
 import { listConversations } from "../conversations/transcripts.ts";
 import type { SendTarget } from "../delivery/outbox.ts";
+import { channelsInUse } from "../tenants/health.ts";
 import type { Tenant } from "../types.ts";
 import { channelStore, storeOwner } from "./channel-store.ts";
 import type { Chat, IngressContext } from "./context.ts";
@@ -55,8 +56,8 @@ export async function sendTargetAt(
  * Reads a chat's or a person's id on a platform, such as `oc_1`, `stream:7` or `lark:ou_1`. It throws if the id could
  * be that of several channels.
  */
-export function destinationNamed({ channels }: Tenant, given: string): Destination | undefined {
-  const found = [...channels].flatMap(([channel, config]): Destination[] => {
+export function destinationNamed(tenant: Tenant, given: string): Destination | undefined {
+  const found = channelsInUse(tenant).flatMap(([channel, config]): Destination[] => {
     const { chat, own } = definitionOf(config).ids ?? {};
     const id = given.startsWith(`${channel}:`) ? given.slice(channel.length + 1) : given;
     const stream = /^stream:(\d+)$/.exec(id)?.[1];

@@ -78,7 +78,7 @@ export async function runQueuedCommand(attempt: Attempt): Promise<void> {
   const parsed = parseCommand(lastMessage(turn).text, commandsOf(turn.tenant));
   const sources: string[] = [];
   const cite = (...cited: string[]): void => void sources.push(...cited);
-  const reply = (await parsed?.command.run({ ...turn, args: parsed.args, cite })) ?? "";
+  const reply = (await parsed?.command.run({ ...turn, args: parsed.args, cite, turnId: turn.id })) ?? "";
   await turn.tenant.transaction(async (tx) => {
     // The writes may erase, and so lock other conversations.
     if (typeof reply === "function") await lockAcrossConversations(tx.db, tx.name);

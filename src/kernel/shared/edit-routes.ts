@@ -3,6 +3,7 @@
 import { sql } from "drizzle-orm";
 import { definitionOf, sharedApp } from "../../config/channels.ts";
 import { expectNoProblems } from "../../config/own-settings.ts";
+import type { Deployment } from "../../config/schema.ts";
 import { checkRoutes, SHARED, type SharedRoute } from "../../config/shared.ts";
 import type { Problem } from "../../config/source.ts";
 import { type Db, rows } from "../../db/database.ts";
@@ -14,16 +15,20 @@ import { announce } from "../tenants/settings.ts";
 import { lockAndFindClaimed } from "../tenants/stored.ts";
 import { ROUTES, ROUTES_VERSION, type RouteTable, readRoutes, type StoredRoutes } from "./routing.ts";
 
-/** `tx` must be a transaction. Writers take turns, and `change` sees the newest routes. */
+/**
+ * `tx` must be a transaction. Writers take turns, and `change` sees the newest routes. The version rises only
+ * if they differ, or with `always`.
+ */
 export async function changeRoutes(
   tx: Db,
   channel: string,
   change: (stored: StoredRoutes) => SharedRoute[],
+  always: boolean = false,
 ): Promise<StoredRoutes> {
   await lockAndFindClaimed(tx, SHARED, []);
   const stored = await readRoutes(tx, channel);
   const routes = change(stored);
-  if (JSON.stringify(routes) === JSON.stringify(stored.routes)) return stored;
+  if (!always && JSON.stringify(routes) === JSON.stringify(stored.routes)) return stored;
   const [store, version] = [channelStore(tx, SHARED, channel), stored.version + 1];
   await store.set(ROUTES, { version, routes });
   await store.set(ROUTES_VERSION, version);
@@ -98,12 +103,19 @@ export function replaceRoutes(
   });
 }
 
-/** A later tenant of the same name must not inherit these chats. */
-export async function dropRoutesOf(tx: Db, tenant: string): Promise<void> {
+/** A later tenant of the same name must inherit neither these chats, nor a message from a gateway that is behind. */
+export async function dropRoutesOf(tx: Db, tenant: string, { shared }: Deployment): Promise<void> {
   const stored = await rows<{ channel: string }>(
     tx,
     sql`select channel from talaria.channel_data where tenant = ${SHARED} and key = ${ROUTES}`,
   );
-  for (const { channel } of stored)
-    await changeRoutes(tx, channel, ({ routes }) => routes.filter((route) => route.tenant !== tenant));
+  for (const channel of new Set([...stored.map(({ channel }) => channel), ...shared.keys()])) {
+    const isInFile = shared.get(channel)?.routes.some((route) => route.tenant === tenant);
+    await changeRoutes(
+      tx,
+      channel,
+      ({ routes }) => routes.filter((route) => route.tenant !== tenant),
+      isInFile,
+    );
+  }
 }

@@ -137,7 +137,7 @@ export async function deleteTenant(kernel: Kernel, name: string, actor: string):
       .insert(storedTenants)
       .values({ tenant: name, ...set })
       .onConflictDoUpdate({ target: storedTenants.tenant, set });
-    await dropRoutesOf(db, name);
+    await dropRoutesOf(db, name, tenants.deployment());
     await recordAudit({ db, name: DEPLOYMENT }, actor, "tenant.delete", name);
   });
   await announce(kernel);

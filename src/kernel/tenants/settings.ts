@@ -3,7 +3,7 @@
 
 import { randomUUID } from "node:crypto";
 import { and, desc, eq, lt, lte } from "drizzle-orm";
-import type { OwnSettings } from "../../config/own-fields.ts";
+import { declaredFields, type OwnSettings } from "../../config/own-fields.ts";
 import { pathOfSecret } from "../../config/own-services.ts";
 import {
   changedPaths,
@@ -13,7 +13,9 @@ import {
   withoutWithdrawn,
 } from "../../config/own-settings.ts";
 import { claimsOf } from "../../config/tenant.ts";
+import { valueAt } from "../../config/values.ts";
 import { isDatabaseError } from "../../db/database.ts";
+import type { Destination } from "../../sdk/channel.ts";
 import { cut, messageOf } from "../../text/clean.ts";
 import { BadInput, conflict, forbidden, notFound, type Refusal } from "../../text/refusal.ts";
 import type { Kernel } from "../kernel.ts";
@@ -121,8 +123,16 @@ export async function saveSettings(
 }
 
 /** A post to a chat that is not routed to the tenant would be refused, so a setting that newly names one is too. */
-async function expectRouted({ alerts, channels, open }: Tenant, changed: string[]): Promise<void> {
+async function expectRouted(draft: Tenant, changed: string[]): Promise<void> {
+  const { alerts, agents, channels, open } = draft;
+  const fields = declaredFields(draft).filter(({ kind }) => kind === "chat");
   const named = [
+    ...[...agents].flatMap(([id, { keys }]) =>
+      fields.map(
+        ({ key }) =>
+          [`agents.${id}.${key}`, valueAt(keys, key.split(".")) as Destination | undefined] as const,
+      ),
+    ),
     ["alerts", alerts] as const,
     ...[...channels].map(([name, { deliver_to }]) => [`channels.${name}.deliver_to`, deliver_to] as const),
   ];

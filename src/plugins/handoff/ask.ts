@@ -16,7 +16,7 @@ import { readable, rows } from "../../sdk/tables.ts";
 import { clean, cut, newCode } from "../../sdk/text.ts";
 import { MAX_QUESTION_CHARS } from "../knowledge/index.ts";
 import { dutyChatOf, handoffKey } from "./key.ts";
-import { sourceOfRequest, tellAsker, tellDuty } from "./posts.ts";
+import { nameOf, sourceOfRequest, tellAsker, tellDuty } from "./posts.ts";
 import { prompt } from "./prompts.ts";
 import { handoffs } from "./tables.ts";
 import { t } from "./words.ts";
@@ -48,7 +48,7 @@ async function ask(
     tenant.log.warn({ agent: agent.id, error }, "the duty chat was not found");
   });
   if (!duty) return async () => "unreachable";
-  const mandate = context.mandate();
+  const mandate = { ...context.mandate(), speaker: await nameOf(context) };
   return async (tx) => {
     const pending = and(eq(handoffs.tenant, tx.name), eq(handoffs.status, "pending"));
     const theirs = actor.person
@@ -127,14 +127,19 @@ export const humanCommand: Command = {
     if (!handoffKey.of(agent)) return t(tenant.locale, "human.nobody");
     const [last] = args
       ? []
-      : await rows<{ id: string; text: string }>(
+      : await rows<{ id: string; text: string; turnId: string | null }>(
           tenant.db,
-          sql`select id, text from ${readable.messages} m where conversation_id = ${conversation.id}
+          sql`select id, text, (select id from ${readable.turns} t where conversation_id = m.conversation_id and to_seq >= m.seq order by to_seq limit 1) as "turnId"
+            from ${readable.messages} m where conversation_id = ${conversation.id}
             and kind = 'chat' and person = ${actor.person ?? ""} and text <> '' order by seq desc limit 1`,
         );
     const question = cut(last?.text ?? args, MAX_QUESTION_CHARS);
     if (!question.trim()) return t(tenant.locale, "human.what");
-    const post = await ask(context, { question, sources: last ? [sourceOf.message(last.id)] : [] });
+    const post = await ask(context, {
+      question,
+      turnId: last?.turnId ?? context.turnId,
+      sources: last ? [sourceOf.message(last.id)] : [],
+    });
     return async (tx) => {
       const outcome = await post(tx);
       return outcome === "asked" ? "" : t(tx.locale, `human.${outcome}`, { most: MOST_WAITING });

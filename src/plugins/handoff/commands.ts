@@ -1,15 +1,9 @@
 // `/answer` and `/keep`, in the duty chat.
 
-import {
-  type Command,
-  type CommandContext,
-  type InTransaction,
-  Refusal,
-  splitPerson,
-} from "../../sdk/index.ts";
+import { type Command, type CommandContext, type InTransaction, Refusal } from "../../sdk/index.ts";
 import { readCode } from "../../sdk/text.ts";
 import { chatIdOf, MAX_ANSWER_CHARS } from "../knowledge/index.ts";
-import { sourceOfHandoff, tellDuty, wordsOf } from "./posts.ts";
+import { nameOf, sourceOfHandoff, tellDuty, wordsOf } from "./posts.ts";
 import {
   answerHandoff,
   expectPending,
@@ -51,8 +45,7 @@ async function answer(context: CommandContext): Promise<string | InTransaction<s
   if (text.length > MAX_ANSWER_CHARS) return t(locale, "answer.tooLong", { most: MAX_ANSWER_CHARS });
   await withdrawIfBarred(tenant, handoff);
   const by = actor.person;
-  const { channel, id } = splitPerson(by);
-  const name = actor.name ?? (await tenant.channels.get(channel)?.chat?.nameOf?.(id)) ?? id;
+  const name = (await nameOf(context)) ?? by;
   const given = { code, text, by, name, locale, messageId: messages.at(-1)?.id, told: conversation.id };
   return (tx) =>
     answerHandoff(tx, given).then(async (answered) => {

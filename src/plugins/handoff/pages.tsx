@@ -2,6 +2,7 @@
 
 import { and, desc, eq, gte, sql } from "drizzle-orm";
 import { type Page, prose, type View, type Visit, z } from "../../sdk/index.ts";
+import { readable } from "../../sdk/tables.ts";
 import { clean } from "../../sdk/text.ts";
 import {
   Action,
@@ -121,15 +122,18 @@ async function showShare(visit: Visit): Promise<View> {
   if (!isInUse(visit)) return { body: "" };
   const { since, turns, failed } = await turnsOfLate(tenant);
   const recent = and(eq(handoffs.tenant, tenant.name), gte(handoffs.createdAt, since));
-  const [{ handed = 0, answered = 0, all = 0 } = {}] = await tenant.db
+  const [{ handed = 0, direct = 0, answered = 0, all = 0 } = {}] = await tenant.db
     .select({
-      handed: sql<number>`count(distinct coalesce(turn_id, id))::int`,
+      handed: sql<number>`count(distinct turn_id)::int`,
+      // A question that came with `/human` is in no count of turns.
+      direct: sql<number>`count(*) filter (where exists (select from ${readable.turns} t where t.id = turn_id and reason = 'command'))::int`,
       answered: sql<number>`count(*) filter (where status = 'answered')::int`,
       all: sql<number>`count(*)::int`,
     })
     .from(handoffs)
     .where(recent);
-  const alone = Math.max(0, turns - failed - handed);
+  const asked = turns + direct;
+  const alone = Math.max(0, asked - failed - handed);
   const share = (part: number, whole: number): string =>
     whole ? `${Math.round((100 * part) / whole)}%` : "–";
   return {
@@ -138,8 +142,8 @@ async function showShare(visit: Visit): Promise<View> {
       <div class="tiles">
         <Tile
           name={t(locale, "share.alone")}
-          value={share(alone, turns)}
-          note={t(locale, "share.of", { part: alone, whole: turns })}
+          value={share(alone, asked)}
+          note={t(locale, "share.of", { part: alone, whole: asked })}
         />
         <Tile
           name={t(locale, "share.answered")}

@@ -1,6 +1,6 @@
 // What the duty chat and the asker are shown. People's and the model's words are always set apart as a quote.
 
-import { type Button, splitPerson, type Tenant } from "../../sdk/index.ts";
+import { type Button, type ChatContext, splitPerson, type Tenant } from "../../sdk/index.ts";
 import { cut, localTime } from "../../sdk/text.ts";
 import type { Handoff } from "./tables.ts";
 import { t } from "./words.ts";
@@ -14,8 +14,14 @@ export const quoted = (text: string): string => text.trim().replace(/^/gm, "> ")
 /** A name goes in a code span, so that it can pass for nothing else. */
 export const plain = (name: string): string => cut(name.replace(/[`\s\p{Cc}\p{Cf}]+/gu, " ").trim(), 100);
 
-export const askerOf = ({ mandate, person }: Handoff): string =>
-  plain(mandate.speaker ?? (person ? splitPerson(person).id : "?"));
+/** A command's message may carry no name, so the platform is asked. */
+export async function nameOf({ tenant, actor }: ChatContext): Promise<string | null> {
+  if (!actor.person) return null;
+  const { channel, id } = splitPerson(actor.person);
+  return actor.name ?? (await tenant.channels.get(channel)?.chat?.nameOf?.(id)) ?? id;
+}
+
+export const askerOf = ({ mandate }: Handoff): string => plain(mandate.speaker ?? "?");
 
 /** The values that the texts about a hand-over may use. */
 export function wordsOf({ timezone }: Tenant, handoff: Handoff): Record<string, string> {

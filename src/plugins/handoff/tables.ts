@@ -12,7 +12,7 @@ export const handoffs = talaria.table(
     agent: text().notNull(),
     code: text().notNull(),
     conversationId: conversationId(),
-    /** The turn that asked. `/human` has none. */
+    /** The turn in which the question was asked. */
     turnId: uuid(),
     person: text(),
     mandate: json().$type<Mandate>().notNull(),

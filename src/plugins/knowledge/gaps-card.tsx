@@ -13,7 +13,7 @@ async function show(visit: Visit): Promise<View> {
     body: (
       <Card title={t(locale, "gaps")} id="gaps">
         <Table
-          head={[t(locale, "search.query"), t(locale, "gaps.turns"), "", ""]}
+          head={[t(locale, "search.query"), t(locale, "gaps.turns"), t(locale, "answer"), ""]}
           rows={(await openGaps(tenant, signal)).map(({ key, agent, question, turnId, turns }) => [
             <Headline href={`${base}/turns/${turnId}`} title={cut(question, 200)} />,
             turns.size,

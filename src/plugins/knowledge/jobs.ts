@@ -108,6 +108,8 @@ export function indexing(): Indexing {
       async run(context) {
         const watch = watchOf(context.db);
         watch.context = context;
+        // Each tenant has a handle of its own on the same database.
+        for (const tenant of context.tenants) watches.set(tenant.db, watch);
         const last = watch.states;
         const loaded = last.then(() => loadStates(context.db));
         watch.states = loaded.catch(() => last);

@@ -38,6 +38,10 @@ const world = await startWorld(
           ...zulip.bot(),
           routes: both({ chats: ["7"] }, { chats: ["stream:8"], people: ["user1@zulip.test", "2"] }),
         },
+        socket: {
+          ...feishu.app({ pace: false, mode: "websocket" }),
+          routes: [{ tenant: "finance", departments: ["od-money"] }],
+        },
         paced: { ...zulip.bot({ pace: true }), routes: both({ chats: ["20"] }, { chats: ["21"] }) },
       },
       tenants: {
@@ -54,7 +58,7 @@ const world = await startWorld(
   { plugins: [{ name: "pay", tools: () => [pay] }], now: () => new Date(Date.now() + ahead) },
 );
 const { feishu, zulip, model } = world;
-const { lark, zulip: bot, paced } = world.settings.shared_channels;
+const { lark, zulip: bot, paced, socket } = world.settings.shared_channels;
 
 const post = (payload: object) =>
   world.request("/hooks/_shared/lark", { method: "POST", ...seal(lark, payload) });
@@ -206,6 +210,31 @@ describe("a DM", () => {
     expect(await ask({ user: "ou_eve", text: "hi" })).toContain("[finance]");
   });
 
+  it("asks for a person's departments on a long connection too", async () => {
+    await until(() => feishu.sockets.count(socket));
+    const replies: string[] = [];
+    for (const user of ["ou_eve", "ou_dee"]) {
+      const event = feishu.write(socket, { user, text: "hi" });
+      await feishu.sockets.push(socket, event.payload);
+      replies.push((await answer(event)).text);
+    }
+    expect(replies).toEqual(["**[finance]**\n\necho: hi", expect.stringContaining("No team is open")]);
+    const { channels } = (await api("finance", "GET", "/health")).body;
+    expect(channels.find(({ name }) => name === "socket")).toMatchObject({ problem: null });
+  });
+
+  it("sends a reply to a card that is still streaming to that card's team", async () => {
+    const user = "ou_ann";
+    model.script = ({ text }) =>
+      text === "stream it" ? { text: "a slow answer ".repeat(20), pace: 400 } : undefined;
+    const { id } = await say({ user, text: "/team hr stream it" });
+    const card = await until(() =>
+      feishu.sent.find(({ replyTo, text }) => replyTo === id && text.includes("slow")),
+    );
+    expect(card.text).toContain("[hr]");
+    expect(await ask({ user, text: "/stop", message: { parent_id: card.id } })).toContain("[hr]");
+  });
+
   it("never hands another team what was meant for one that has closed", async () => {
     const user = "ou_fay";
     await route([{ tenant: "finance", people: [user] }]);
@@ -280,10 +309,11 @@ describe("a DM", () => {
 describe("a tenant", () => {
   it("posts in, names and lists only what is routed to it", async () => {
     const finance = world.pluginHandle("finance");
-    for (const to of ["oc_hr", "lark:ou_dee", "zulip:stream:7"])
+    for (const to of ["lark:oc_hr", "lark:ou_dee", "zulip:stream:7"])
       await expect(finance.send(to, "intruder")).rejects.toThrow("not routed");
-    await finance.send("oc_finance", "our own");
+    await finance.send("lark:oc_finance", "our own");
     await until(() => feishu.in("oc_finance").some(({ text }) => text === "our own"));
+    expect(await world.pluginHandle("apart").send("oc_hr", "intruder")).toBe(false);
     const upload = async (readers: string) =>
       (await api("finance", "PUT", `/documents/a.txt?readers=${readers}`, "text")).status;
     expect([
@@ -295,6 +325,9 @@ describe("a tenant", () => {
     const save = async (settings: object) =>
       JSON.stringify((await api("finance", "PUT", "/settings", { version, settings })).body);
     expect(await save({ alerts: { channel: "lark", chat: "oc_hr" } })).toContain("routed");
+    expect(await save({ agents: { main: { handoff: { channel: "lark", chat: "oc_hr" } } } })).toContain(
+      "routed",
+    );
     expect(await save({ channels: { lark: { domain: "https://example.com" } } })).toContain("not a setting");
     const chats = await finance.people.find({ kinds: ["chat"], channel: "zulip" });
     expect(chats.map(({ id }) => id).sort()).toEqual(["zulip:stream:8", "zulip:stream:9"]);

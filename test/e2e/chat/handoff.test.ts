@@ -131,6 +131,8 @@ describe("a question for a person", () => {
     expect((await editor("/quality")).body).toMatch(/Answered with no human[\s\S]*Is the canteen/);
     await editor(`/handoffs/${code}/keep`, {});
     expect(await found("canteen")).toEqual(["Until nine."]);
+    for (const asked of [">question 2<", ">Who signs my visa"])
+      expect((await editor("/quality")).body).toContain(asked);
     expect((await editor("/quality")).body).not.toContain("Is the canteen");
   });
 
