@@ -1,5 +1,6 @@
 // An array as one parameter, so that a statement is the same whatever its length.
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
+import { sql } from "./sql.ts";
 
 /** No item may hold a space. */
 export function textArray(words: string[]): SQL {

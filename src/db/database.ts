@@ -1,7 +1,8 @@
-import { DrizzleQueryError, getTableColumns, type Query, type SQL, sql } from "drizzle-orm";
+import { DrizzleQueryError, getTableColumns, type Query, type SQL } from "drizzle-orm";
 import { toSnakeCase } from "drizzle-orm/casing";
 import type { PgColumn, PgDatabase, PgQueryResultHKT, PgTable } from "drizzle-orm/pg-core";
 import { compile } from "./compile.ts";
+import { sql } from "./sql.ts";
 
 /** The pool or a transaction. Code inside a transaction must use only that transaction's handle. */
 export interface Db extends PgDatabase<PgQueryResultHKT> {

@@ -96,6 +96,7 @@ export function handlesFor(plugin: api.Plugin, container: Container): Handles {
 function settingsView(config: Configured, plugin: string, live?: Tenant): api.TenantSettings {
   const { name, locale, timezone, settingsVersion } = config;
   let connectors: api.TenantSettings["connectors"] | undefined;
+  let channels: api.TenantSettings["channels"] | undefined;
   let sources: api.TenantSettings["sources"] | undefined;
   return {
     ...{ name, locale, timezone, settingsVersion },
@@ -119,6 +120,7 @@ function settingsView(config: Configured, plugin: string, live?: Tenant): api.Te
       return everyProvider(config).map(({ provider }) => providerView(provider));
     },
     get channels() {
+      if (channels) return channels;
       const facts = [...config.channels].map(([name, channel]): [string, api.ChannelFacts] => {
         const { type, admins, teach } = channel;
         const { ids, forPrograms } = definitionOf(channel);
@@ -130,7 +132,8 @@ function settingsView(config: Configured, plugin: string, live?: Tenant): api.Te
         };
         return [name, { type, admins, teach, ids, forPrograms, chat, api, shared }];
       });
-      return new Map(facts);
+      channels = new Map(facts);
+      return channels;
     },
   };
 }

@@ -19,6 +19,7 @@ export {
   timestamp,
 } from "../db/database.ts";
 export { SETTLED } from "../db/marks.ts";
+export { sql } from "../db/sql.ts";
 export { readable } from "../kernel/conversations/readers.ts";
 export { conversationId, turnId } from "../kernel/conversations/reference.ts";
 export { expectInSight, isHidden } from "../kernel/conversations/sight.ts";

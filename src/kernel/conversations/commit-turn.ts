@@ -2,10 +2,11 @@
 // The counters are on the row that it locks, so a late arrival is either seen here or wakes a worker itself.
 
 import { randomUUID } from "node:crypto";
-import { eq, sql } from "drizzle-orm";
+import { eq } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
 import { stringArray } from "../../db/arrays.ts";
 import { type Db, json, quickRows, type RawRow, secondsFromNow } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import type { Ending } from "../../sdk/turn.ts";
 import { cleanDeep } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";

@@ -1,9 +1,10 @@
 // Accepting a message is one statement, unique on (tenant, channel, source id). There is no other seen-list.
 
 import { randomUUID } from "node:crypto";
-import { and, eq, sql } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import type { Db } from "../../db/database.ts";
 import { json, quickRows, rows, secondsFromNow } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import type { ConversationKey } from "../../sdk/turn.ts";
 import { clean, cleanDeep } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";

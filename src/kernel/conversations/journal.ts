@@ -1,10 +1,11 @@
 // A turn's writes. Each checks the lease, and reports a `/stop` whose signal was lost.
 // After an erasure they are refused, as they may hold the erased text. Only a tool's effect keeps its result.
 
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import { Interruption, type Journal, type Step, sourcesOf } from "../../agent/steps.ts";
 import { contentOf, viewOf } from "../../agent/view.ts";
 import { type Db, isDatabaseError, json, quickRows, rows, secondsFromNow } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import { textOf } from "../../models/model.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { Charge } from "../tenants/metering.ts";

@@ -1,8 +1,9 @@
 // One turn at a time in each conversation. Every write of a worker checks its lease's epoch.
 
-import { getTableColumns, type SQL, sql } from "drizzle-orm";
+import { getTableColumns, type SQL } from "drizzle-orm";
 import { toSnakeCase } from "drizzle-orm/casing";
 import { type Db, isUniqueViolation, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import { wake } from "../services.ts";
 import type { Conversation, Tenant } from "../types.ts";
 import { LeaseLost, Outdated, Stopped } from "./interruptions.ts";

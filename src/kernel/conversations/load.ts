@@ -1,7 +1,7 @@
 // Reads what a claimed conversation's turn needs, in the same round trip as the claim.
 
-import { sql } from "drizzle-orm";
 import { json, quickRows, type RawRow } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import { isDeactivated } from "../ingress/tables.ts";
 import type { Conversation, Tenant } from "../types.ts";
 import type { StoredStep } from "./journal.ts";

@@ -1,9 +1,10 @@
 // Every send is a row: claimed under a lease, sent in order, and delivered only on the platform's receipt.
 
-import { and, eq, type SQL, sql } from "drizzle-orm";
+import { and, eq, type SQL } from "drizzle-orm";
 import type { Sourced } from "../../agent/steps.ts";
 import { definitionOf } from "../../config/channels.ts";
 import { type Db, quickRows, rowReader, rows, secondsFromNow } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import { type Button, type Delivery, SendError } from "../../sdk/sending.ts";
 import { clean, cut, messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";

@@ -1,6 +1,7 @@
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import { boolean, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import { createdAt, instant, talaria } from "../../db/columns.ts";
+import { sql } from "../../db/sql.ts";
 import type { Json, JsonObject } from "../../text/json.ts";
 import { conversations } from "../conversations/tables.ts";
 

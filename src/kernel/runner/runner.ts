@@ -2,12 +2,12 @@
 
 import { randomUUID } from "node:crypto";
 import type { SQL } from "drizzle-orm";
-import { sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
 import { replyStep, userStep } from "../../agent/steps.ts";
 import type { LlmConfig } from "../../config/llm.ts";
 import type { Db } from "../../db/database.ts";
 import { quickRows } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import type { Ending } from "../../sdk/turn.ts";
 import { clean, isBlank } from "../../text/clean.ts";
 import { prompt } from "../../text/prompts.ts";

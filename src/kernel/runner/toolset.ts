@@ -5,16 +5,24 @@ import type { ToolEntry } from "../../sdk/agent.ts";
 import { prompt } from "../../text/prompts.ts";
 import { asStoreFault } from "../conversations/journal.ts";
 import { withoutReplaced } from "../plugins/precedence.ts";
-import type { Tool, Turn } from "../types.ts";
+import type { Tenant, Tool, Turn } from "../types.ts";
+
+/** A tenant's list of plug-ins lasts as long as its settings. */
+const namesByList = new WeakMap<Tenant["plugins"], Map<string, readonly string[]>>();
+
+function otherNamesIn(plugins: Tenant["plugins"]): Map<string, readonly string[]> {
+  const names =
+    namesByList.get(plugins) ?? new Map(plugins.flatMap(({ toolNames = {} }) => Object.entries(toolNames)));
+  namesByList.set(plugins, names);
+  return names;
+}
 
 export async function toolsFor(turn: Turn): Promise<Tool[]> {
   const { tools: entries } = turn.agent;
   const { plugins, services } = turn.tenant;
   const gathered = await Promise.all(plugins.map((plugin) => plugin.tools?.(turn) ?? []));
   const offered = withoutReplaced(gathered.flat(), ({ spec }) => `tool ${spec.name}`, services.log);
-  const otherNames = new Map(
-    plugins.flatMap(({ toolNames }) => (toolNames ? Object.entries(toolNames) : [])),
-  );
+  const otherNames = otherNamesIn(plugins);
   const namesOf = ({ spec: { name }, aliases = [] }: Tool): string[] => [
     name,
     ...aliases,

@@ -1,10 +1,11 @@
 // Every model call goes through here: checked against the budget, bounded, retried and metered.
 
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import type { AgentConfig, LlmConfig } from "../../config/agent.ts";
 import type { ServiceConfig } from "../../config/agent-services.ts";
 import type { ModelEndpoint } from "../../config/prices.ts";
 import { type Db, json, rows } from "../../db/database.ts";
+import { sql } from "../../db/sql.ts";
 import { withFailover } from "../../models/failover.ts";
 import { type Model, ModelError, type Reply, totalTokens, type Usage } from "../../models/model.ts";
 import { openModel } from "../../models/registry.ts";

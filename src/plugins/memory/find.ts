@@ -1,5 +1,5 @@
 // Finds the notes for a snapshot, and those that match a text.
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import type { Tenant } from "../../sdk/index.ts";
 import {
   fuse,
@@ -10,7 +10,7 @@ import {
   possibleStems,
   type Scored,
 } from "../../sdk/search.ts";
-import { rows, textArray, timestamp, uuidArray } from "../../sdk/tables.ts";
+import { rows, sql, textArray, timestamp, uuidArray } from "../../sdk/tables.ts";
 import { head } from "../../sdk/text.ts";
 import { memoryKey } from "./key.ts";
 import { belongingTo, type MemoryScope, visibleIn } from "./scope.ts";

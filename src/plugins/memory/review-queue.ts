@@ -1,8 +1,8 @@
 // The background reviews that wait or run. PostgreSQL is their queue, so a restart loses none.
 
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import type { Tenant, Turn } from "../../sdk/index.ts";
-import { type Db, json, readable, rowReader, rows, secondsFromNow } from "../../sdk/tables.ts";
+import { type Db, json, readable, rowReader, rows, secondsFromNow, sql } from "../../sdk/tables.ts";
 import { memoryKey } from "./key.ts";
 import { type Review, reviews } from "./tables.ts";
 

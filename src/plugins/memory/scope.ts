@@ -1,6 +1,6 @@
 // Who may read and write which notes. Every rule about scope is here.
 
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import {
   type Actor,
   type Agent,
@@ -13,6 +13,7 @@ import {
   type Message,
   splitPerson,
 } from "../../sdk/index.ts";
+import { sql } from "../../sdk/tables.ts";
 import { memoryKey } from "./key.ts";
 import { prompt } from "./prompts.ts";
 import type { Memory, NoteTarget } from "./tables.ts";

@@ -1,7 +1,7 @@
 // Forgetting: strength = quality × exp(−decay_rate × days since written or recalled / (1 + degree / 5)).
 
-import { type SQL, sql } from "drizzle-orm";
-import { timestamp } from "../../sdk/tables.ts";
+import type { SQL } from "drizzle-orm";
+import { sql, timestamp } from "../../sdk/tables.ts";
 
 /** House rules and core notes are always in the prompt, and never fade. A rule is obeyed without being recalled. */
 export const PINNED = sql`(tier = 'core' or target = 'audience')`;

@@ -1,9 +1,9 @@
 // How skills are put before the model: the list in the prefix, and hints in the user turn.
 
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import type { Addition, Agent } from "../../sdk/index.ts";
 import { phraseFinder, termsOf } from "../../sdk/search.ts";
-import { textArray } from "../../sdk/tables.ts";
+import { sql, textArray } from "../../sdk/tables.ts";
 import { cut, element, head, withoutTags } from "../../sdk/text.ts";
 import { withheld } from "../memory/index.ts";
 import { fixedNames, folderSkills } from "./folders.ts";

@@ -1,9 +1,9 @@
 // Reads stored skills, each as its version in use.
 
-import { and, desc, eq, getTableColumns, inArray, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, getTableColumns, inArray, type SQL } from "drizzle-orm";
 import type { ChatContext } from "../../sdk/index.ts";
 import { type ConversationFilter, notFound } from "../../sdk/index.ts";
-import { type Db, rows } from "../../sdk/tables.ts";
+import { type Db, rows, sql } from "../../sdk/tables.ts";
 import { STATUS, type Status } from "./score.ts";
 import { type SkillVersion, skills, skillVersions } from "./tables.ts";
 
