@@ -46,8 +46,8 @@ export default definePlugin({
     { name: "following up", everyMs: 1000, run: followUp },
     { name: "sweeping", everyMs: 3_600_000, exclusive: true, run: findUnused },
   ],
-  check: (tenant, live) =>
-    setupProblems(live ?? tenant).map((text) => ({
+  check: (tenant) =>
+    setupProblems(tenant).map((text) => ({
       level: "fail",
       subject: `Connections of ${tenant.name}`,
       text,

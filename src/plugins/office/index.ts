@@ -27,7 +27,7 @@ export default definePlugin({
   agentKeys: [officeKey],
   extensions: [declaredTools.add((agent) => (officeKey.of(agent) ? TOOLS.map(({ name }) => name) : []))],
   connectors,
-  check: (_, live) => (live ? checkScopes(live, connectors(live)) : []),
+  check: (tenant) => checkScopes(tenant, connectors(tenant)),
   tools(turn) {
     const office = officeKey.of(turn.agent);
     const api = office && turn.tenant.channels.get(office.channel)?.api;

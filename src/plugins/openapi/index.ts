@@ -12,6 +12,7 @@ import {
 import { definePrompts } from "../../sdk/text.ts";
 import { confirmationOf, fetchFor, namesTakenTwice } from "../mcp/index.ts";
 import { callOperation, requestOf } from "./call.ts";
+import { checkFiles } from "./check.ts";
 import { type Api, apisIn, openapiKey } from "./key.ts";
 import type { Operation } from "./operations.ts";
 import { fetchSpec, keyOf, problemWith, specOf } from "./remote.ts";
@@ -54,6 +55,7 @@ export default definePlugin({
   connectors: (tenant) => allApis(tenant).flatMap((api) => (api.auth ? connectorOf(tenant, api) : [])),
   tools: (turn) => (openapiKey.of(turn.agent).length ? toolsOf(turn) : []),
   prompt: { after: (turn) => (openapiKey.of(turn.agent).length ? unreadIn(turn) : undefined) },
+  check: (tenant) => checkFiles(tenant, allApis(tenant)),
   async attention(tenant, locale) {
     const problems = allApis(tenant).flatMap((api) => {
       // Fetching may take longer than a page should, so it shows what an earlier visit or turn found.
