@@ -12,7 +12,7 @@ const [TENANT, GROUP, PUBLIC] = ["personal", "oc_personal", "https://talaria.exa
 const PROMPT = "This tenant's people use their own accounts.";
 const PATIENCE_MS = 240_000;
 
-export async function accountsFor(stage: Stage) {
+export async function accountsFor(stage: Stage, calm = false) {
   const oauth = await startOAuth();
   const lark = stage.feishu.app({ mode: "webhook", streaming: false, pace: false });
   const agent = stage.agent({
@@ -107,7 +107,10 @@ export async function accountsFor(stage: Stage) {
     do await Promise.all([0, 1, 2].map(() => live(next++)));
     while (going());
     // A process that was killed as it revoked holds the grant until its lease ends.
-    await until(async () => records().unrevoked.length === 0 || sleep(300, false), 60_000).catch(() => {});
+    await until(
+      async () => records().unrevoked.length === 0 || sleep(300, false),
+      calm ? 3000 : 60_000,
+    ).catch(() => {});
   }
 
   const records = (): Accounts => ({

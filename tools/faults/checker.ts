@@ -6,7 +6,19 @@ export const MARKER = /\[(\w+)\.(\w+)\.(\d+)\]/g;
 /** The two threads of a tenant's group, or of its stream, have one audience. */
 export const audienceOf = (marker: string) => marker.replace(MARKER, "$1.$2").replace(/(?<=\.[fz])2$/, "1");
 
+/** What was done with people's own accounts. A result that was fetched for `ann` holds `private-to-ann`. */
+export interface Accounts {
+  /** Each call that the service took: who asked for it, and whose token it had. */
+  calls: { asker: string; account: string }[];
+  /** Each post in the shared chat, and each model request for it. */
+  inGroup: { text: string; at: number }[];
+  sharedAt: Record<string, number>;
+  /** Those who have left, and whose grant still works. */
+  unrevoked: string[];
+}
+
 export interface Records {
+  accounts?: Accounts;
   /** Every acknowledged message, each place's in the order of acknowledgement. */
   accepted: { place: string; marker: string; inAnyOrder?: boolean }[];
   /** Every reply left standing, in the order that the platform took them. */
@@ -50,6 +62,9 @@ export interface Violation {
     | "misrouted"
     | "served_after_leaving"
     | "stray"
+    | "wrong_account"
+    | "exposed"
+    | "unrevoked"
     | "unsteered"
     | "unapproved"
     | "ran_twice"
@@ -70,6 +85,7 @@ export function check({
   inherited = [],
   misrouted = [],
   barred = [],
+  accounts,
   calls = [],
   orders = [],
 }: Records): Violation[] {
@@ -107,6 +123,12 @@ export function check({
   for (const what of lost) report("lost", what);
   for (const what of inherited) report("inherited", what);
   for (const what of new Set(misrouted)) report("misrouted", what);
+  for (const { asker, account } of accounts?.calls ?? [])
+    if (asker !== account) report("wrong_account", `${asker} acted as ${account}`);
+  for (const { text, at } of accounts?.inGroup ?? [])
+    for (const [, owner = ""] of text.matchAll(/private-to-(\w+)/g))
+      if (!(at >= accounts!.sharedAt[owner]!)) report("exposed", `the result of ${owner} was in the group`);
+  for (const name of accounts?.unrevoked ?? []) report("unrevoked", name);
   for (const { marker, person, allowedAt } of orders) {
     const made = calls.filter(({ target }) => target === marker);
     const reply = replies.find(({ text }) => text.includes(marker))?.text;

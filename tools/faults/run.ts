@@ -7,6 +7,7 @@ import { startServices } from "../../test/support/services.ts";
 import { startStage } from "../../test/support/stage.ts";
 import { clusterStorage } from "../../test/support/storage.ts";
 import { until } from "../../test/support/wait.ts";
+import { accountsFor } from "./accounts.ts";
 import { faultsOf, LEASE_SECONDS, MODEL_FAULTS, startFleet } from "./chaos.ts";
 import { audienceOf, check, MARKER, type Records } from "./checker.ts";
 import { documentsFor } from "./documents.ts";
@@ -63,6 +64,7 @@ export async function runFaults(plan: Plan) {
   const pace = Math.min(seconds, 240);
   const tenants = tenantsFor(stage, count, ADMINS);
   const longWork = longWorkFor(stage, cluster.settings);
+  const accounts = await accountsFor(stage, calm);
   const remakingSettings = settingsForRemaking(stage);
   const { shared_channels, tenants: sharers } = settingsForSharing(stage);
   const writeSettings = (ofEachAgent: object) => {
@@ -70,9 +72,10 @@ export async function runFaults(plan: Plan) {
     return stage.writeConfig({
       storage,
       worker: { lease_seconds: LEASE_SECONDS },
-      tenants: { ...tenants, ...longWork.tenants, ...sharers },
+      tenants: { ...tenants, ...accounts.tenants, ...longWork.tenants, ...sharers },
       shared_channels,
       ...remakingSettings,
+      server: { ...remakingSettings.server, ...accounts.server },
     });
   };
   const current = {
@@ -101,8 +104,8 @@ export async function runFaults(plan: Plan) {
   stage.model.script = async (seen) => {
     const { raw, system, text, results } = seen;
     stage.model.requests.length = 0;
-    const remade = remaking.move(seen);
-    if (remade) return remade;
+    const apart = remaking.move(seen) ?? accounts.move(seen);
+    if (apart) return apart;
     sharing.see(seen);
     const markers = [...new Set(raw.match(MARKER))];
     requests.push({
@@ -173,6 +176,7 @@ export async function runFaults(plan: Plan) {
       leavers.play(() => writing, deliver),
       longWork.play(() => writing, deliver),
       sharing.play(() => writing, deliver, { note, pauseMs: seconds * 20 }),
+      accounts.play(() => writing, deliver, gateways, seeded(seed + 30)),
       remaking.play(() => writing, { note, pauseMs: seconds * 50 }),
       calm && secrets.eraseBystander(deliver).then((askAgain) => askAgain()),
     ]);
@@ -189,11 +193,16 @@ export async function runFaults(plan: Plan) {
     const verdict = () =>
       check({
         accepted,
-        replies: replies.all().filter(({ text }) => !isNotice(text) && !isSharingNotice(text)),
+        replies: replies
+          .all()
+          .filter(
+            ({ place, text }) => !place.includes(accounts.app) && !isNotice(text) && !isSharingNotice(text),
+          ),
         requests,
         ...longWork.found,
         remembered: [...remembered, ...longWork.found.remembered!],
         lost: documents.lost,
+        accounts: accounts.records(),
         inherited: remaking.inherited,
         misrouted: sharing.misrouted,
         orders: [...incidents.orders, ...leavers.orders, ...longWork.orders],
@@ -215,6 +224,7 @@ export async function runFaults(plan: Plan) {
       approvals: cluster.calls.filter(({ name }) => name === "delete_pod").length,
       ...longWork.tally,
       deactivations: leavers.orders.length,
+      connections: accounts.left.length,
       replies: replies.all().length,
       requests: requests.length,
     };
@@ -228,7 +238,7 @@ export async function runFaults(plan: Plan) {
     };
   } finally {
     await fleet.stop();
-    await Promise.all([services.close(), stage.close(), cluster.close()]);
+    await Promise.all([services.close(), stage.close(), cluster.close(), accounts.close()]);
     rmSync(stage.dir, { recursive: true });
   }
 }

@@ -37,6 +37,16 @@ const SABOTAGE = {
     "insert on talaria.shared_owners",
     "if new.tenant <> '_shared' and new.key not like 'pick:%' then new.key := gen_random_uuid(); end if",
   ],
+  /** `wrong_account`: whoever connects gets the token of someone who is connected already. */
+  tokens: [
+    "insert on talaria.connections",
+    `perform pg_advisory_xact_lock(1);
+      new.grant_id := coalesce((select grant_id from talaria.connections where tenant = new.tenant limit 1), new.grant_id)`,
+  ],
+  /** `exposed`: each personal answer counts as shared. */
+  shares: ["update on talaria.moved_work", "new.shared := true"],
+  /** `unrevoked`: a grant that nothing needs is never looked at again. */
+  revocations: ["update on talaria.grants", "new.check_at := null"],
   /** `ran_twice`: a later /approve finds the call waiting again. */
   approvals: [
     "insert on talaria.messages",

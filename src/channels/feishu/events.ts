@@ -1,7 +1,7 @@
 // What each event means, whether it came by webhook or over the long connection.
 import { z } from "zod";
 import { greet, thumb } from "../../sdk/chat.ts";
-import { expectShape, type Intake, type JsonObject, Refusal } from "../../sdk/index.ts";
+import { expectShape, type Intake, type JsonObject, pause, Refusal } from "../../sdk/index.ts";
 import type { Directory } from "./directory.ts";
 import { FeishuError } from "./errors.ts";
 import {
@@ -135,7 +135,7 @@ async function onClick(
 ): Promise<JsonObject | undefined> {
   const { command: pressed, address: sentTo } = action.value;
   const text = [pressed, ...Object.values(action.form_value ?? {})].join(" ");
-  const ownDm = sentTo.toPerson && (await intake.store.sent(context.open_message_id));
+  const ownDm = sentTo.toPerson && (await isOwn(intake, context.open_message_id));
   const address = ownDm ? { chatId: context.open_chat_id, direct: true } : sentTo;
   // A card that was forwarded to another chat has no say in this one.
   if (address.chatId !== context.open_chat_id) return undefined;
@@ -156,4 +156,13 @@ async function onClick(
   // Feishu may undo a rewrite that arrives before this answer, so the answer holds the card as well.
   const settled = (await intake.store.sent(context.open_message_id))?.amendment?.text;
   return settled ? { toast, card: { type: "raw", data: card(String(settled)) } } : { toast };
+}
+
+/** A click can arrive before its card's receipt is stored, and Feishu waits three seconds for the answer. */
+async function isOwn({ store }: Intake, messageId: string): Promise<boolean> {
+  for (let tries = 0; tries < 10; tries++) {
+    if (await store.sent(messageId)) return true;
+    await pause(150);
+  }
+  return false;
 }

@@ -13,7 +13,11 @@ export async function checkFiles(tenant: TenantSettings, apis: Api[]): Promise<F
       const { unmatched } = await fetchSpec(tenant, api, new AbortController().signal);
       findings.push(
         unmatched.length
-          ? { subject, level: "warn", text: `include has ${unmatched.join(", ")}, which matches no operationId` }
+          ? {
+              subject,
+              level: "warn",
+              text: `include has ${unmatched.join(", ")}, which matches no operationId`,
+            }
           : { subject, level: "ok", text: "it was read" },
       );
     } catch (error) {

@@ -1,15 +1,20 @@
 import { describe, expect, it } from "vitest";
 import { adminRoutes } from "../../../src/http/api/admin.ts";
 import { sha256 } from "../../../src/text/secrets.ts";
+import { linkIn, SECRET_KEY } from "../../support/personal.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 let daysAhead = 0;
 const world = await startWorld(
-  ({ tenant, feishu }) => ({
-    server: { admin_token: "made-up-token" },
+  ({ tenant, feishu, agent }) => ({
+    server: { admin_token: "made-up-token", secret_key: SECRET_KEY },
     tenants: {
-      acme: tenant("acme", { self_service: true, channels: { lark: feishu.app() } }),
+      acme: tenant("acme", {
+        self_service: true,
+        agents: { main: agent({ office: { channel: "lark", tools: ["list_tasks"] } }) },
+        channels: { lark: feishu.app() },
+      }),
       other: tenant("other"),
       brief: tenant("brief", { retention_days: 3 }),
     },
@@ -48,6 +53,11 @@ async function describedRoutes(word: string) {
   await api("POST", "/skills", { name: word, prompt_template: `${word}-only` });
   const [delivery] = (await api("GET", "/outbox?status=failed")).body.items;
   await world.ask(call("schedule", { action: "create", prompt: `${word}-only`, in_seconds: 9000 }));
+  const owner = { chat: `oc_own_${word}`, user: `ou_own_${word}` };
+  feishu.signIn.answer(linkIn(await world.feishuAsk({ ...owner, text: "/connect lark" })), owner.user);
+  const connection = await until(async () => (await api("GET", "/connections")).body.items[0]);
+  await world.feishuAsk({ ...owner, text: call("start_task", { title: `${word}-only`, prompt: "Count." }) });
+  await world.idle();
   // The case has a turn of its own, which outlasts the erasure of the conversation.
   await world.ask(`${word}-only`);
   const [{ turn_id }] = await world.sql("select id as turn_id from talaria.turns order by created_at desc");
@@ -61,6 +71,9 @@ async function describedRoutes(word: string) {
     memories: memory.id,
     skills: word,
     models: "main",
+    connections: connection.id,
+    tasks: (await api("GET", "/tasks")).body.items[0].id,
+    answers: (await api("POST", "/answers", { question: `${word}?`, answer: `${word}-only` })).body.id,
     documents: (await api("PUT", `/documents/${word}.txt`, `${word}-only`)).body.id,
     people: `lark:ou_${word}`,
   };
@@ -71,6 +84,8 @@ async function describedRoutes(word: string) {
     "POST /evaluations": { settings: {} },
     "PUT /settings": { version: 0, settings: {} },
     "POST /settings/restore": { version: 0 },
+    "POST /answers": { question: "When?", answer: "Now." },
+    "PATCH /answers/{id}": { answer: "Later." },
     "POST /memories": { content: "a note" },
     "PATCH /memories/{id}": { version: 1, content: "changed" },
     "POST /history": { messages: [{ session_key: "agent:main:api:u:thread:t", source_id: "1", text: "a" }] },

@@ -9,6 +9,7 @@ it("loses, doubles, reorders and leaks nothing through every kind of fault", {
   expect(run.accepted).toBeGreaterThanOrEqual(400);
   expect(Math.min(run.corrections, run.approvals)).toBeGreaterThanOrEqual(4);
   expect(Math.min(run.tasks, run.folds)).toBeGreaterThanOrEqual(3);
+  expect(run.connections).toBeGreaterThanOrEqual(3);
   expect(Object.keys(run.injected)).toEqual(
     expect.arrayContaining([
       "kill a worker",
@@ -36,6 +37,9 @@ it("is caught by the checker when its guarantees are broken on purpose", { timeo
       "unsteered",
       "wrong_person",
       "ran_twice",
+      "wrong_account",
+      "exposed",
+      "unrevoked",
     ]),
   );
 });
