@@ -1,54 +1,58 @@
-// Hands a shared channel's message to its tenant. Its id is claimed in the transaction that stores it, so it is
-// taken once, whatever has been chosen or routed by the time that it is delivered again.
+// Hands a shared channel's message to its tenant. Its id is claimed for that tenant first, so it goes to no other,
+// whatever has been chosen or routed by the time that it is delivered again.
 
-import { sql } from "drizzle-orm";
 import { sharedApp } from "../../config/channels.ts";
 import { SHARED } from "../../config/shared.ts";
-import { rows } from "../../db/database.ts";
 import type { Accepted, Incoming } from "../../sdk/receiving.ts";
 import { t } from "../../text/locale.ts";
 import { Refusal } from "../../text/refusal.ts";
 import { rightsOf } from "../ingress/admit.ts";
 import { personOf } from "../ingress/keys.ts";
+import { checkRate } from "../ingress/limits.ts";
 import { standingOf } from "../ingress/people.ts";
 import { intakeOf } from "../ingress/receive.ts";
-import { isDeactivated } from "../ingress/tables.ts";
 import type { Kernel } from "../kernel.ts";
 import { DEPLOYMENT, recordAudit } from "../tenants/audit.ts";
 import { tenantHandle } from "../tenants/handle.ts";
 import { noteArrival } from "../tenants/health.ts";
 import { announce } from "../tenants/settings.ts";
 import type { Tenant } from "../types.ts";
-import { type Choice, choose, type Facts } from "./choose.ts";
+import { type Choice, choose, type Facts, parseTeam } from "./choose.ts";
+import { type Claim, claim } from "./claim.ts";
 import { stamped } from "./confine.ts";
 import { changeRoutes } from "./edit-routes.ts";
 import { type Notice, teamList, tell } from "./lobby.ts";
-import { codeKeys, ownerOf, pickKey, replaceOwner } from "./owners.ts";
-import { chatIdOf, type RouteTable, tableOf, versionOf } from "./routing.ts";
+import { giveToLobby, savePick } from "./owners.ts";
+import { chatIdOf, type RouteTable, tableOf } from "./routing.ts";
 
 export interface Arrival {
   kernel: Kernel;
-  /** The lobby, in the transaction that takes the event. */
+  /** The lobby: in the transaction that takes a connection's events, or for a hook in none. */
   tx: Tenant;
   channel: string;
   /** The routes as this transaction has changed them. */
   table?: RouteTable;
-  /** Runs before a tenant is given a message, where the platform would deliver a refused one again. */
-  limit?(tenant: Tenant): Promise<void>;
 }
 
-/** Ends a transaction that lacks something which may not be fetched inside one. It runs again after `fetch`. */
+/** Ends a try that lacks something which may not be fetched inside a transaction. It runs again after `fetch`. */
 export class Lacking extends Error {
   constructor(readonly fetch: () => Promise<unknown>) {
     super("The routes kept changing while a message was taken.");
   }
 }
 
-/** Returns a running tenant of this shared channel, in the event's transaction. */
-export function tenantIn({ kernel, tx, channel }: Arrival, name: string): Tenant | undefined {
+/** Most messages reply to nothing, and come from someone who has chosen no team. */
+const USUAL: Facts = { owner: null, pick: null, deactivated: false };
+const MOST_CLAIMS = 5;
+
+const isAlone = ({ kernel, tx }: Arrival): boolean => tx.db === kernel.services.db;
+
+/** Returns a running tenant of this shared channel, in the event's transaction if it has one. */
+export function tenantIn(arrival: Arrival, name: string): Tenant | undefined {
+  const { kernel, tx, channel } = arrival;
   const tenant = kernel.tenants.get(name);
   if (!tenant || !sharedApp(tenant.channels.get(channel))) return undefined;
-  return tenantHandle({ ...tenant, db: tx.db, afterCommit: tx.afterCommit });
+  return isAlone(arrival) ? tenant : tenantHandle({ ...tenant, db: tx.db, afterCommit: tx.afterCommit });
 }
 
 export async function acceptShared(arrival: Arrival, incoming: Incoming): Promise<Accepted | undefined> {
@@ -56,79 +60,67 @@ export async function acceptShared(arrival: Arrival, incoming: Incoming): Promis
   const { routing, sync } = kernel.tenants;
   const table = arrival.table ?? routing.of(channel);
   if (!table) throw new Refusal(404, "not_found", "No such channel.");
-  const { version, claimed, ...facts } = await claim(tx, table, incoming);
-  if (version !== table.stored.version) throw new Lacking(sync);
-  if (claimed === null) return undefined;
   noteArrival(tx, channel);
-  const choice = choose(table, incoming, facts);
-  if (choice.action === "learn") throw new Lacking(() => routing.learn(table, incoming.sender.id));
-
-  const tenant = "tenant" in choice ? tenantIn(arrival, choice.tenant) : undefined;
-  const owner = choice.action === "pass" && tenant ? tenant.name : SHARED;
-  if (incoming.sourceId && claimed !== owner) await replaceOwner(tx.db, channel, incoming.sourceId, owner);
-  if (choice.action === "pass" && tenant)
-    return pass(arrival, table, tenant, { ...incoming, text: choice.text ?? incoming.text });
-  const notice = await act(arrival, table, incoming, choice, tenant);
-  return notice && tell(tx, table, incoming, notice);
-}
-
-/**
- * Claims the message for the tenant that it most likely is for. `claimed` is null if it has been taken before, or is
- * an edit of one that another tenant took.
- */
-async function claim(
-  { db }: Tenant,
-  { name, settings, tenantOfChat }: RouteTable,
-  incoming: Incoming,
-): Promise<Facts & { version: number; claimed: string | null }> {
-  const { sourceId = null, replyTo, editOf, sender, scope, text } = incoming;
-  const isDm = scope.kind === "dm";
-  const refers = [
-    ...(isDm && text.trimStart().startsWith("/") ? codeKeys(text.slice(0, 200), sender.id) : []),
-    replyTo ?? [],
-  ].flat();
-  const likely = (isDm ? settings.default : tenantOfChat.get(chatIdOf(incoming))) ?? SHARED;
-  const [row] = await rows<{
-    version: number;
-    owner: string | null;
-    pick: string | null;
-    claimed: string | null;
-    deactivated: boolean;
-  }>(
-    db,
-    sql`with facts as (
-        select nullif(${ownerOf(name, refers)}, ${SHARED}) as owner, ${ownerOf(name, isDm ? [pickKey(sender.id)] : [])} as pick),
-      claim as (
-        insert into talaria.shared_owners (channel, key, tenant)
-        select ${name}, ${sourceId}::text, coalesce(case when ${isDm} then owner end, pick, ${likely}) from facts
-        where ${sourceId}::text is not null and coalesce(nullif(${ownerOf(name, editOf ? [editOf] : [])}, ${SHARED}), ${likely}) = ${likely}
-        on conflict do nothing returning tenant)
-      select ${versionOf(name)} as version, owner, pick, ${isDeactivated(SHARED, personOf(name, sender.id))} as deactivated,
-        case when ${sourceId}::text is null then '' else (select tenant from claim) end as claimed from facts`,
-  );
-  if (!row) throw new Error("The claim gave no row.");
-  return { ...row, owner: row.owner ?? undefined, pick: row.pick ?? undefined };
+  let known: Claim | undefined;
+  for (let claims = 0; claims < MOST_CLAIMS; claims++) {
+    const assumed = known ?? USUAL;
+    const choice = choose(table, incoming, assumed);
+    if (known && choice.action === "learn") throw new Lacking(() => routing.learn(table, incoming.sender.id));
+    const tenant = choice.action === "pass" ? tenantIn(arrival, choice.tenant) : undefined;
+    const owner = tenant?.name ?? (known ? SHARED : null);
+    if (known?.edited && known.edited !== owner) return undefined;
+    if (owner === SHARED) {
+      const settle = (within: Arrival): Promise<[Claim, Accepted?]> =>
+        inLobby(within, table, incoming, choice, assumed);
+      const [claimed, told] = await (isAlone(arrival)
+        ? tx.transaction((own) => settle({ ...arrival, tx: own }))
+        : settle(arrival));
+      if (claimed.won) return told;
+      known = claimed;
+    } else known = await claim(tx.db, table, incoming, { owner, assumed, alone: isAlone(arrival) });
+    if (known.version !== table.stored.version) throw new Lacking(sync);
+    // A crash may have come between an earlier claim and its message. If not, the tenant knows the message again.
+    const taker = known.won ? tenant : known.taken ? tenantIn(arrival, known.taken) : undefined;
+    if (taker) return pass(arrival, table, taker, incoming);
+    if (known.taken) return undefined;
+  }
+  throw new Lacking(sync);
 }
 
 async function pass(
-  { tx, channel, limit }: Arrival,
+  arrival: Arrival,
   table: RouteTable,
   tenant: Tenant,
   incoming: Incoming,
 ): Promise<Accepted | undefined> {
-  const { sender, newThread } = incoming;
-  const routed = {
-    ...stamped(incoming, sender, tx.now()),
+  const { tx, channel } = arrival;
+  const { sender, newThread, scope, text } = incoming;
+  const routed = Object.assign(stamped(incoming, sender, tx.now()), {
     newThread: newThread && stamped(newThread, sender, tx.now()),
-  };
-  await limit?.(tenant);
+    text: (scope.kind === "dm" && parseTeam(text)?.rest) || text,
+  });
+  if (isAlone(arrival)) await checkRate(tenant);
   try {
     return await intakeOf({ tenant, channel }).accept(routed);
   } catch (error) {
-    // A connection would go no further than a refused message, and so hold up every other team.
-    if (limit || !(error instanceof Refusal)) throw error;
+    // A hook's platform delivers a refused message again. A connection would go no further, and hold up every team.
+    if (isAlone(arrival) || !(error instanceof Refusal)) throw error;
+    await giveToLobby(tx.db, channel, incoming.sourceId);
     return tell(tx, table, incoming, { text: t(tenant.locale, "team.unavailable", { team: tenant.name }) });
   }
+}
+
+/** The claim, what the message asks for and its answer are one transaction, so none of them is repeated. */
+async function inLobby(
+  arrival: Arrival,
+  table: RouteTable,
+  incoming: Incoming,
+  choice: Choice,
+  assumed: Facts,
+): Promise<[Claim, Accepted?]> {
+  const claimed = await claim(arrival.tx.db, table, incoming, { owner: SHARED, assumed, alone: false });
+  const notice = claimed.won && (await act(arrival, table, incoming, choice));
+  return notice ? [claimed, await tell(arrival.tx, table, incoming, notice)] : [claimed];
 }
 
 /** Does what a message that goes to no tenant asks for, and returns what its sender is told. */
@@ -137,8 +129,8 @@ async function act(
   table: RouteTable,
   incoming: Incoming,
   choice: Choice,
-  tenant: Tenant | undefined,
 ): Promise<Notice | undefined> {
+  const tenant = "tenant" in choice ? tenantIn(arrival, choice.tenant) : undefined;
   const { locale } = tenant ?? table.settings;
   const { sender, addressed } = incoming;
   const say = (key: Parameters<typeof t>[1]): Notice => ({
@@ -148,7 +140,7 @@ async function act(
     case "list":
       return teamList(locale, choice, sender.id);
     case "pick":
-      await replaceOwner(arrival.tx.db, table.name, pickKey(sender.id), choice.tenant);
+      await savePick(arrival.tx.db, table.name, sender.id, choice.tenant);
       return say("team.picked");
     case "bind":
       // The refusal is the same for a team that does not exist, so that nobody can list them by trying.

@@ -7,16 +7,14 @@ import { chatIdOf, idsOf, isOpenTo, type RouteTable } from "./routing.ts";
 /** What the database says of a message and its sender. */
 export interface Facts {
   /** The tenant of the message that it replies to, or of the code that it names. */
-  owner: string | undefined;
+  owner: string | null;
   /** The tenant that the sender last chose. */
-  pick: string | undefined;
+  pick: string | null;
   deactivated: boolean;
 }
 
 export type Choice =
-  /** `text` is the message without a leading `/team NAME`. */
-  | { action: "pass"; tenant: string; text?: string }
-  | { action: "pick" | "bind" | "bound" | "closed"; tenant: string }
+  | { action: "pass" | "pick" | "bind" | "bound" | "closed"; tenant: string }
   /** The person is shown their teams. `why` says what they did. */
   | { action: "list"; teams: string[]; current?: string; why: "asked" | "unknown" | "unpicked" | "lost" }
   /** `learn` means that the choice depends on the sender's departments. */
@@ -61,8 +59,7 @@ function inDm(table: RouteTable, incoming: Incoming, { owner, pick }: Facts): Ch
   const team = parseTeam(text);
   const wanted = team ? team.name : (owner ?? pick ?? table.settings.default);
   const isOpen = wanted !== undefined && isOpenTo(table, wanted, sender);
-  if (wanted && isOpen)
-    return { action: team && !team.rest ? "pick" : "pass", tenant: wanted, text: team?.rest };
+  if (wanted && isOpen) return { action: team && !team.rest ? "pick" : "pass", tenant: wanted };
   const { ids, whole } = idsOf(table, sender);
   if (!whole) return { action: "learn" };
   if (owner && !team) return { action: "closed", tenant: owner };

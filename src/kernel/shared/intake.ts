@@ -9,7 +9,6 @@ import type { ChatTarget, Intake } from "../../sdk/receiving.ts";
 import { channelStore } from "../ingress/channel-store.ts";
 import { chatAt } from "../ingress/context.ts";
 import { personOf } from "../ingress/keys.ts";
-import { checkRate } from "../ingress/limits.ts";
 import { intakeOf } from "../ingress/receive.ts";
 import { deactivations } from "../ingress/tables.ts";
 import type { Kernel } from "../kernel.ts";
@@ -39,17 +38,13 @@ const storeOf = ({ db }: Tenant, channel: string): Intake["store"] => ({
   sent: (receipt) => sentByAnyone(db, channel, receipt),
 });
 
-/** For a hook, where each call is a transaction of its own. */
+/** For a hook, where each call commits by itself. */
 export function sharedHookIntake(kernel: Kernel, lobby: Tenant, channel: string): Intake {
   const run = <T>(work: (intake: Intake) => Promise<T>): Promise<T> =>
-    whileLacking(() =>
-      lobby.transaction((tx) =>
-        work(sharedIntake({ kernel, tx, channel, limit: (tenant) => checkRate(tenant.latest()) })),
-      ),
-    );
+    lobby.transaction((tx) => work(sharedIntake({ kernel, tx, channel })));
   return {
     store: storeOf(lobby, channel),
-    accept: (incoming) => run((intake) => intake.accept(incoming)),
+    accept: (incoming) => whileLacking(() => acceptShared({ kernel, tx: lobby, channel }, incoming)),
     withdraw: (ids) => run((intake) => intake.withdraw(ids)),
     revise: (ids, text) => run((intake) => intake.revise(ids, text)),
     withdrawThread: (thread) => run((intake) => intake.withdrawThread(thread)),

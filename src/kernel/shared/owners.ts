@@ -31,8 +31,11 @@ export function codeKeys(text: string, userId: string): string[] {
 
 /** Selects the owner of the first of `keys` that has one. */
 export function ownerOf(channel: string, keys: string[]): SQL {
-  return sql`(select tenant from talaria.shared_owners where channel = ${channel} and key = any (${stringArray(keys)}) and reader = ''
-    order by array_position(${stringArray(keys)}, key) limit 1)`;
+  const each = keys.map(
+    (key) =>
+      sql`(select tenant from talaria.shared_owners where channel = ${channel} and key = ${key} and reader = '')`,
+  );
+  return sql`coalesce(${sql.join([...each, sql`null::text`], sql`, `)})`;
 }
 
 /** With `reader`, it records only that the tenant holds a copy. */
@@ -51,11 +54,19 @@ export async function recordOwner(
   );
 }
 
-export async function replaceOwner(db: Db, channel: string, key: string, tenant: string): Promise<void> {
+export async function savePick(db: Db, channel: string, userId: string, tenant: string): Promise<void> {
   await rows(
     db,
-    sql`insert into talaria.shared_owners (channel, key, tenant) values (${channel}, ${key}, ${tenant})
+    sql`insert into talaria.shared_owners (channel, key, tenant) values (${channel}, ${pickKey(userId)}, ${tenant})
       on conflict (channel, key, reader) do update set tenant = excluded.tenant`,
+  );
+}
+
+/** Takes back a claim in the transaction that made it, for a message that its tenant refused. */
+export async function giveToLobby(db: Db, channel: string, id: string | undefined): Promise<void> {
+  await rows(
+    db,
+    sql`update talaria.shared_owners set tenant = ${SHARED} where channel = ${channel} and key = ${id ?? null}::text and reader = ''`,
   );
 }
 

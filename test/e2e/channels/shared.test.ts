@@ -370,18 +370,42 @@ describe("a tenant", () => {
     expect(await read(other)).toContain("No such document");
   });
 
+  it("gets a message that it refused when that comes again, though the group has moved", async () => {
+    const at = { chat: "oc_refused", group: true, mention: true };
+    await route([{ tenant: "hr", chats: [at.chat] }]);
+    const limitTo = (limits: object) => {
+      world.settings.tenants.hr.limits = limits;
+      return world.reload();
+    };
+    await limitTo({ requests_per_minute: 1 });
+    await post(feishu.write(lark, { ...at, text: "uses it up" }).payload);
+    const refused = feishu.write(lark, { ...at, text: "refused-first" });
+    expect((await post(refused.payload)).status).toBe(503);
+    await limitTo({});
+    await route([{ tenant: "finance", chats: [at.chat] }]);
+    await Promise.all([1, 2, 3].map(() => post(refused.payload)));
+    await world.idle();
+    expect([
+      shownTo("refused-first"),
+      feishu.sent.filter(({ replyTo }) => replyTo === refused.id).length,
+    ]).toEqual([["hr"], 1]);
+  });
+
   it("is not held up by another's burst", async () => {
     await until(() => zulip.listening(paced));
     const [hr, finance] = [world.pluginHandle("hr"), world.pluginHandle("finance")];
-    for (let topic = 0; topic < 32; topic++)
-      await hr.send(
-        await hr.conversations.locate({ channel: "paced", stream: 20, topic: `t${topic}` }),
-        "burst",
-      );
-    await until(() => zulip.sentBy(paced).length >= 15);
-    await finance.send("paced:stream:21", "quiet");
+    const at = (stream: number, topic: number) => ({ channel: "paced", stream, topic: `t${topic}` });
+    const places = await Promise.all(
+      Array.from({ length: 60 }, (_, topic) => hr.conversations.locate(at(20, topic))),
+    );
+    const quiet = await finance.conversations.locate(at(21, 0));
+    await hr.transaction((tx) => Promise.all(places.map((place) => tx.send(place, "burst"))));
+    await until(() => zulip.sentBy(paced).length >= 20);
+    await finance.send(quiet, "quiet");
+    // In one line it would come last, thirteen seconds later.
     await until(() => zulip.sentBy(paced).some(({ content }) => content === "quiet"));
-    expect(zulip.sentBy(paced).findIndex(({ content }) => content === "quiet")).toBeLessThan(27);
+    expect(zulip.sentBy(paced).length).toBeLessThan(50);
+    await hr.conversations.erase(places.map(({ conversationId }) => conversationId));
   });
 });
 
