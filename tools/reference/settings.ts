@@ -209,14 +209,14 @@ function kindsOf(node: any): string[] {
           : "[a channel](#every-chat-channel)";
       if (option.enum ?? option.const)
         return [option.enum ?? option.const].flat().map((value) => `\`${value}\``);
-      if (type === "array") return `a list of: ${[...new Set(kindsOf(items ?? {}))].join(" or ")}`;
+      if (type === "array") return `list of ${[...new Set(kindsOf(items ?? {}))].join(" or ")}`;
       if (type === "object")
         return !properties && additionalProperties?.constructor === Object
-          ? `names, each with ${kindsOf(additionalProperties).join(" or ")}`
-          : "the keys below";
+          ? `map of ${kindsOf(additionalProperties).join(" or ")}`
+          : "keys";
       if (type === "integer" || type === "number")
-        return `${type === "integer" ? "a whole number" : "a number"}${minimum === undefined ? "" : maximum ? `, ${minimum} to ${maximum}` : `, ${minimum} or more`}`;
-      return title ?? { string: "text", boolean: "true or false", null: [] }[type as string] ?? "any value";
+        return `${type === "integer" ? "integer" : "number"}${minimum === undefined ? "" : maximum ? ` ${minimum}–${maximum}` : ` ≥${minimum}`}`;
+      return title ?? { string: "text", boolean: "boolean", null: [] }[type as string] ?? "anything";
     },
   );
 }
@@ -234,7 +234,7 @@ function rowsOf(node: any, path: string, rows = new Map<string, Row>()): Map<str
     for (const [key, value] of Object.entries<any>(option.properties ?? {})) {
       const name = path ? `${path}.${key}` : key;
       const kinds = [...new Set([...(rows.get(name)?.kinds ?? []), ...kindsOf(value)])];
-      if (kinds.join() !== "the keys below")
+      if (kinds.join() !== "keys")
         rows.set(name, {
           kinds,
           fallback: value.default,
@@ -249,7 +249,9 @@ function rowsOf(node: any, path: string, rows = new Map<string, Row>()): Map<str
 export function referencePage(): string {
   const all = parts();
   const sections = Object.entries(PARTS).map(([part, [heading, pages]]) => {
-    const lines = [...rowsOf(all[part], "")].map(([key, { kinds, fallback, required }]) => {
+    // Keys of one parent that take the same and have the same default share a row.
+    const alike = new Map<string, { links: string[]; rest: string }>();
+    for (const [key, { kinds, fallback, required }] of rowsOf(all[part], "")) {
       const page = key
         .split(/\W+/)
         .reduce((found, segment) => (found === pages["*"] && pages[segment]) || found, pages["*"]!);
@@ -257,8 +259,11 @@ export function referencePage(): string {
         fallback === undefined || (typeof fallback === "object" && !Object.keys(fallback ?? {}).length)
           ? ""
           : `\`${JSON.stringify(fallback).replaceAll('"', "")}\``;
-      return `| [\`${key}\`](${page}.md) | ${kinds.join(", ")} | ${required ? "required" : shown} |`;
-    });
+      const rest = `${kinds.join(", ")} | ${required ? "required" : shown}`;
+      const group = [key.slice(0, key.lastIndexOf(".") + 1), page, rest].join();
+      alike.set(group, { rest, links: [...(alike.get(group)?.links ?? []), `[\`${key}\`](${page}.md)`] });
+    }
+    const lines = [...alike.values()].map(({ links, rest }) => `| ${links.join(", ")} | ${rest} |`);
     return [`## ${heading}`, "", "| Key | Takes | Default |", "| --- | --- | --- |", ...lines].join("\n");
   });
   return `# Every setting
