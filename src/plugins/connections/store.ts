@@ -89,7 +89,9 @@ export async function adopt(
     )
     .returning({ id: grants.id });
   const replaced = earlier.map(({ id }) => id);
-  await tx.db.update(connections).set({ grantId }).where(inArray(connections.grantId, replaced));
+  // Another team's open request for consent must lead to the new grant too.
+  for (const table of [connections, connectionLinks])
+    await tx.db.update(table).set({ grantId }).where(inArray(table.grantId, replaced));
   await tx.db.update(grants).set({ sharedAs: key }).where(eq(grants.id, grantId));
   await remove(tx, person, connector.name);
   const id = randomUUID();

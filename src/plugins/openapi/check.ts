@@ -8,7 +8,7 @@ import { fetchSpec } from "./remote.ts";
 export async function checkFiles(tenant: TenantSettings, apis: Api[]): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const api of apis.filter(({ spec }) => typeof spec === "string")) {
-    const subject = `OpenAPI file ${api.name} of ${tenant.name}`;
+    const subject = `OpenAPI tools of ${tenant.name}/${api.name}`;
     try {
       const { unmatched } = await fetchSpec(tenant, api, new AbortController().signal);
       findings.push(
