@@ -88,8 +88,11 @@ it("shows the example's agent learning, where one without memory and skills cann
   };
   const args = ["eval", at("cases.yaml"), "-c", at("with.yaml"), "--compare", at("without.yaml"), "--json"];
   const { code, stdout } = await runCli(args, { cwd, env });
-  const { comparison, passed } = JSON.parse(stdout);
-  expect(comparison, stdout).toMatchObject({ wins: 0, losses: 10, ties: 1, could_be_chance: false });
+  const { comparison, passed, cases } = JSON.parse(stdout);
+  expect(comparison, stdout).toMatchObject({ wins: 0, losses: 11, ties: 4, could_be_chance: false });
+  // It repeats stale notes too, which is what three of the cases are there to catch.
+  const missed = cases.filter(({ baseline }) => !baseline.passed).map(({ name }) => name.split(",")[0]);
+  expect(missed).toEqual(["stale", "stale", "stale"]);
   expect([code, passed]).toEqual([1, 1]);
 });
 
