@@ -159,7 +159,9 @@ it("goes from a thumbs-down to a saved case, a changed prompt and a comparison t
   await world.idle();
 
   const { body: figures } = await (await signIn("acme-viewer-key"))("/quality");
-  expect(figures.match(/\d good, \d bad|0 of \d turns?|0\.\d+ USD/g)).toEqual([
+  expect(
+    figures.split("By settings version")[1]!.match(/\d good, \d bad|0 of \d turns?|0\.\d+ USD/g),
+  ).toEqual([
     ...["0 good, 0 bad", "0 of 1 turn", "0.0009 USD"],
     ...["0 good, 1 bad", "0 of 2 turns", "0.0007 USD"],
   ]);

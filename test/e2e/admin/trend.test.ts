@@ -60,7 +60,7 @@ it("counts each week, marks a change of settings, and keeps its counts when the 
   for (const text of [
     "67% (2 of 3 rated)",
     "25% (1 of 4 turns)",
-    "0% (0 of 1 turns)",
+    "0% (0 of 1 turn)",
     "100 (mean of 3)",
     "median of 3",
   ])

@@ -36,7 +36,7 @@ function Chart({ locale, weeks, measure }: { locale: Locale; weeks: Week[]; meas
   const format = (value: number): string => measure.format(value, locale);
   const bars = weeks.map((week) => {
     const { part, whole, value = whole ? part / whole : 0 } = measure.of(week);
-    const note = whole ? t(locale, `count.${measure.name}`, { part, whole }) : undefined;
+    const note = whole ? t(locale, `count.${measure.name}`, { part, count: whole }) : undefined;
     return { label: week.monday, value, note, marked: week.changes.length > 0 };
   });
   const latest = bars.findLast(({ note }) => note);
