@@ -1,3 +1,5 @@
+// `web_search` and `web_fetch`.
+
 import { posix } from "node:path";
 import {
   baseUrl,
