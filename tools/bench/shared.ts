@@ -3,12 +3,14 @@ import { rmSync } from "node:fs";
 import { Client } from "undici";
 import type { FeishuSay } from "../../test/stand-ins/feishu-events.ts";
 import { serveProcess } from "../../test/support/processes.ts";
+import { seeded } from "../../test/support/random.ts";
 import { startServices } from "../../test/support/services.ts";
 import { startStage } from "../../test/support/stage.ts";
 import { clusterStorage } from "../../test/support/storage.ts";
 import { percentile } from "./drive.ts";
 
 const [TENANTS, WARM_UP, ROUNDS, LIMIT_MS] = [1000, 1000, 1000, 1];
+const random = seeded(1);
 const TOKEN = "made-up-admin-token";
 
 const [services, stage] = await Promise.all([startServices({ durable: true }), startStage()]);
@@ -53,9 +55,9 @@ try {
   };
   for (const [kind, sayFor] of Object.entries(kinds)) {
     const times = channels.map((): number[] => []);
-    // The channels take turns, so that other work on the machine disturbs them alike.
+    // The channels take turns in a shuffled order, so that other work on the machine disturbs them alike.
     for (let round = 0; round < WARM_UP + ROUNDS; round++)
-      for (const [index, { app, path }] of channels.entries()) {
+      for (const [index, { app, path }] of random.shuffle([...channels.entries()])) {
         const event = stage.feishu.event(app, { ...sayFor(names[round % TENANTS]!), text: "hi" });
         const ms = await call("POST", path, event);
         if (round >= WARM_UP) times[index]!.push(ms);
