@@ -2,6 +2,7 @@
 
 import { type SQL, sql } from "drizzle-orm";
 import { type Command, type CommandContext, sourceOf } from "../../sdk/index.ts";
+import { stringArray } from "../../sdk/tables.ts";
 import { isCode, readCode } from "../../sdk/text.ts";
 import { duration } from "../../sdk/ui.ts";
 import { isUnfinished, selectTasks, type Task, UNFINISHED } from "./store.ts";
@@ -50,9 +51,17 @@ export async function stopNamed(context: CommandContext): Promise<string | undef
   const code = readCode(args);
   const unfinished = await tasksHere(context, UNFINISHED, MOST_UNFINISHED);
   const byId = await tasksHere(context, sql`k.id = ${code}`, 1);
-  const titled = unfinished.filter(({ title }) => title.toLowerCase() === args.trim().toLowerCase());
+  const title = args.replace(/\s+/g, " ").trim();
+  const titles = [title, title.replace(/^["'`“‘「]|["'`”’」]$/g, "")].map((one) => one.toLowerCase());
+  const titled = unfinished.filter((one) => titles.includes(one.title.toLowerCase()));
+  // Naming a task that has ended must not stop the chat's own work.
+  const ended = await tasksHere(
+    context,
+    sql`not ${UNFINISHED} and lower(k.title) = any (${stringArray(titles)})`,
+    1,
+  );
   const own = titled.filter(({ person }) => person === actor.person);
-  const [task, another] = [byId, own, titled].find(({ length }) => length) ?? [];
+  const [task, another] = [byId, own, titled, ended].find(({ length }) => length) ?? [];
   if (!task || another) return unfinished.length || isCode(args.trim()) ? t(locale, "unknown") : undefined;
   if (task.person !== actor.person && !actor.mayControl) return t(locale, "notYours");
   if (!isUnfinished(task) || !(await tenant.conversations.stop(task.conversationId)))

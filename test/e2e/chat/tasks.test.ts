@@ -122,6 +122,26 @@ it("waits for approval in the chat, outlives a restart, and can be stopped while
   await reaches("Write again", "cancelled");
 });
 
+it("stops nothing else when a task that has ended is named again", async () => {
+  const ann = at("oc_twice");
+  await start(ann, "Quick look");
+  await reaches("Quick look", "completed");
+  for (const name of ["Quick look", "quick   LOOK", '"Quick look"', "“Quick look”"])
+    expect(await say(ann, `/stop ${name}`)).toContain("already ended");
+});
+
+it("does not let a reminder repeat itself quickly by way of a task", async () => {
+  const ann = at("oc_loop");
+  const soon = (prompt: string) =>
+    `call schedule ${JSON.stringify({ action: "create", prompt, in_seconds: 1 })}`;
+  model.script = ({ text, results }) =>
+    !text.startsWith("call") && text.includes("go round") && results.length === 0
+      ? { calls: [{ name: "start_task", input: { title: "Round", prompt: soon("again") } }] }
+      : undefined;
+  await say(ann, soon("go round"));
+  expect((await posted("oc_loop", /^\*\*Round\*\*\s+(result|error)/)).text).toContain("at least 5 minutes");
+});
+
 it("leaves its notes and schedules with the thread that it was started in", async () => {
   const here = { ...at("oc_home"), thread: "omt_home" };
   await start(here, "Note", 'call memory {"action":"add","content":"Found in the cellar"}');
