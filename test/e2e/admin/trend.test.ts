@@ -70,3 +70,22 @@ it("counts each week, marks a change of settings, and keeps its counts when the 
   await world.api("DELETE", "/people/lark:ou_alice");
   expect((await weeks()).at(-4)).toEqual(live.at(-4));
 });
+
+it("marks a return to earlier settings", async () => {
+  const changes = async () => (await weeks("other")).flatMap((week) => week.changes);
+  const agent = world.settings.tenants.other.agents.main;
+  const first = { ...agent };
+  for (const main of [first, { ...first, system_prompt: "Be long." }]) {
+    world.settings.tenants.other.agents.main = main;
+    await world.reload();
+    await world.ask("hi", { to: "other/ci" });
+    // Reading them records the version, which a job would otherwise do within a second.
+    await changes();
+  }
+  world.settings.tenants.other.agents.main = first;
+  await world.reload();
+  expect(await changes()).toMatchObject([
+    { name: "Version 2" },
+    { name: "Version 1", changed: "in force again" },
+  ]);
+});

@@ -4,6 +4,7 @@ import { type Locale, type SettingsChange, type Tenant, totalOf } from "../../..
 import { localDay, sum } from "../../../sdk/text.ts";
 import { addDays, firstDay, mondayOf, readDays } from "./days.ts";
 import type { DayCounts } from "./tables.ts";
+import { t } from "./words.ts";
 
 const FEWEST_WEEKS = 8;
 /** Tokens for these are spent on tests and on search indexes, and not on answers. */
@@ -41,12 +42,16 @@ export async function readWeeks(tenant: Tenant, locale: Locale): Promise<Week[]>
   ]);
   // The first version to run changed nothing, and the one in force may not have run yet.
   const ran = days.flatMap(({ counts }) => counts.versions).sort(([, a], [, b]) => a - b);
-  const changes = [
-    ...ran,
-    [settingsVersion, describe(settingsVersion).at?.getTime() ?? tenant.now().getTime()] as const,
-  ]
-    .filter(([version], index, all) => index > 0 && all.findIndex(([other]) => other === version) === index)
-    .map(([version, ms]) => ({ ...describe(version), day: localDay(new Date(ms), timezone) }));
+  const saved = describe(settingsVersion).at?.getTime() ?? 0;
+  const since = saved > (ran.at(-1)?.[1] ?? 0) ? saved : tenant.now().getTime();
+  const runs = [...ran, [settingsVersion, since] as const].filter(
+    ([version], index, all) => version !== all[index - 1]?.[0],
+  );
+  const changes = runs.slice(1).map(([version, ms], index) => ({
+    ...describe(version),
+    ...(runs.slice(0, index).some(([other]) => other === version) && { changed: t(locale, "changes.again") }),
+    day: localDay(new Date(ms), timezone),
+  }));
 
   const last = mondayOf(today);
   const starts = days.filter(({ counts }) => counts.turns).map(({ day }) => mondayOf(day));
