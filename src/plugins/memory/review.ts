@@ -53,7 +53,8 @@ async function loadExchanges(db: Db, { conversationId, doneSeq, dueSeq }: Review
         select json_agg(json_build_object('person', person, 'speaker', speaker, 'text', text, 'relayed', detail->>'relayed' is not null,
           'mayTeach', detail->>'mayTeach' is distinct from 'false', 'admin', detail->>'admin' is not distinct from 'true') order by seq) as said
         from ${readable.messages} said
-        where conversation_id = t.conversation_id and seq between from_seq and to_seq and kind in ('chat', 'request')) m
+        where conversation_id = t.conversation_id and seq >= from_seq
+          and (seq <= to_seq and kind in ('chat', 'request') or detail->>'joined' = t.id::text)) m
       where conversation_id = ${conversationId} and to_seq > ${doneSeq} and to_seq <= ${dueSeq} and ${ANSWERED} and said is not null
       order by to_seq desc limit ${MAX_TURNS}`,
   );

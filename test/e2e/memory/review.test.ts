@@ -152,3 +152,18 @@ it("loses what it learned from several people when one of them is erased", async
   await world.api("DELETE", "/people/lark:ou_cy");
   expect(await list({ session_key: groupKey("oc_both") })).toEqual([]);
 });
+
+it("reads a correction that was made while the turn ran", async () => {
+  const [spot, held] = [dm("ou_corrects"), gate()];
+  await say(spot, "hello there");
+  model.script = (request) =>
+    isReview(request) || request.raw.includes("no, on Tuesdays")
+      ? "Noted."
+      : held.opened.then(() => ({ calls: [{ name: "session_search", input: { query: "ship" } }] }));
+  await world.feishuSay({ ...spot, text: "we ship on Fridays" });
+  await until(() => model.about("we ship on Fridays").length);
+  await world.feishuSay({ ...spot, text: "no, on Tuesdays" });
+  held.open();
+  const review = await until(() => reviewsOf("we ship on Fridays")[0]);
+  expect(review.said.slice(-3)).toEqual(["we ship on Fridays", "no, on Tuesdays", "Noted."]);
+});
