@@ -3,7 +3,7 @@
 import { sql } from "drizzle-orm";
 import { type Step, sourcesOf } from "../../agent/steps.ts";
 import { stringArray, uuidArray } from "../../db/arrays.ts";
-import { plannedRows, rows } from "../../db/database.ts";
+import { type Db, plannedRows, rows } from "../../db/database.ts";
 import { sourceOf } from "../../sdk/turn.ts";
 import { clean } from "../../text/clean.ts";
 import { withoutTags } from "../../text/prompts.ts";
@@ -65,7 +65,55 @@ export async function revise(
         db,
         await rewriteSteps(db, where, (step) => revised(step, edited, text, new Set(sources))),
       );
+    for (const message of edited) await reviseRepeats(db, message, text);
   });
+}
+
+const REPEATED = ' repeated="true"';
+
+/** A call that waits keeps its asker's words for the turn that takes it up, and that turn may wait in its turn. */
+async function reviseRepeats(
+  db: Db,
+  { id, conversationId, seq, text: old }: Edited,
+  text: string,
+): Promise<void> {
+  const here = sql`conversation_id = ${conversationId}`;
+  const asked = sql.raw("detail->'resume'->>'asked'");
+  // Long words are kept without their middle, and then the new ones replace all of them.
+  const rewritten = sql`case when ${old} <> '' and strpos(${asked}, ${old}) > 0 then replace(${asked}, ${old}, ${text})
+    when ${old} = '' then ${asked} else ${text} end`;
+  const changed = sql`set detail = jsonb_set(detail::jsonb, '{resume,asked}', to_jsonb(${rewritten}))::json`;
+  let turns = await rows<{ id: string }>(
+    db,
+    sql`select id from talaria.turns where ${here} and (${seq}::int between from_seq and to_seq
+      or id::text = (select detail->>'joined' from talaria.messages where id = ${id}))`,
+  );
+  const seen = new Set<string>();
+  while (turns.length) {
+    for (const turn of turns) seen.add(turn.id);
+    const theirs = sql`${here} and detail->'resume'->>'turnId' = any (${stringArray(turns.map((turn) => turn.id))})`;
+    const later = await rows<{ id: string; asked: string }>(
+      db,
+      sql`with waiting as (update talaria.waits ${changed} where ${theirs}),
+        decided as (update talaria.messages ${changed} where ${theirs} returning seq, ${asked} as asked)
+        select t.id, decided.asked from decided join talaria.turns t on t.${here} and decided.seq between t.from_seq and t.to_seq`,
+    );
+    for (const turn of later) {
+      const opening = sql`${here} and turn_id = ${turn.id} and body->>'kind' = 'user'`;
+      await dropSummaries(db, await rewriteSteps(db, opening, (step) => repeating(step, turn.asked)));
+    }
+    turns = later.filter((turn) => !seen.has(turn.id));
+  }
+}
+
+function repeating(step: Step, asked: string): Step {
+  if (step.kind !== "user" || step.origin) return step;
+  const content = step.content.map((part) => {
+    if (part.type !== "text" || part.sources || part.text.startsWith("<")) return part;
+    const at = part.text.indexOf(`${REPEATED}>\n`);
+    return at < 0 ? part : { ...part, text: part.text.slice(0, at) + REPEATED + quoted(asked) };
+  });
+  return { ...step, content };
 }
 
 const quoted = (text: string): string => `>\n${withoutTags(text, ["message"])}\n</message>`;

@@ -27,13 +27,13 @@ export async function converse(attempt: Attempt, emit: (event: AgentEvent) => vo
   // Only an erasure leaves an open turn without a prefix, and it takes the turn's notes too.
   const lostNotes = turn.resumed && !turn.conversation.prefix;
   const build = lostNotes ? buildNotes : turn.resumed ? undefined : buildOpening;
-  const opening = (await build?.(turn)) ?? { steps: [], work: [] };
+  const opening = (await build?.(turn)) ?? { steps: [], work: [], quotesOutside: false };
   const repeated = turn.resumed ? [] : await resumingSteps(turn);
   const steps = [...supplied, ...opening.steps, ...repeated];
   const work = [...restart, ...naming, ...opening.work];
   // A program may ask for its turn by id as soon as it runs, and a repeated call must find its own step.
   const mayWait = !turn.resumed && work.length + repeated.length === 0 && turn.messages[0]?.kind === "chat";
-  if (mayWait) journal.openLater(steps, frozen ? undefined : prefix);
+  if (mayWait && !opening.quotesOutside) journal.openLater(steps, frozen ? undefined : prefix);
   else await journal.open(steps, frozen ? undefined : prefix, work);
 
   const outcome = await runAgent({

@@ -21,6 +21,8 @@ const OVERHEARD_CHARS = 4000;
 interface Opening {
   steps: UserStep[];
   work: InTransaction[];
+  /** It quotes what was said outside this conversation. An erasure finds such a copy only once it is stored. */
+  quotesOutside?: boolean;
 }
 
 /** The actor's messages may fill a quarter of the window, at about four bytes to a token. So may the overheard ones. */
@@ -53,7 +55,11 @@ export async function buildOpening(turn: Turn): Promise<Opening> {
     ...said.map((message) => toPart(turn, message)),
     ...after.content,
   ]);
-  return { steps: [...notes.steps, { kind: "user", content }], work: [...notes.work, ...after.work] };
+  return {
+    steps: [...notes.steps, { kind: "user", content }],
+    work: [...notes.work, ...after.work],
+    quotesOutside: origin.length + reports.length > 0 || earlier.some(({ sources }) => sources),
+  };
 }
 
 interface Additions {
