@@ -83,11 +83,13 @@ function valuesOf(
   return Object.fromEntries(declared.map(({ name }) => [name, valueFor(name)]));
 }
 
-export function keyProblems({ agents, agentKeys, channels }: TenantConfig): Problem[] {
+export function keyProblems({ agents, agentKeys, channels, self_service }: TenantConfig): Problem[] {
   const definitions = new Map([...channels].map(([name, channel]) => [name, definitionOf(channel)]));
   const problemsOf = ({ keys }: AgentConfig): Problem[] =>
     agentKeys.flatMap(({ name, check }) =>
-      (check?.(keys[name], definitions) ?? []).map(([path, problem]): Problem => [[name, ...path], problem]),
+      (check?.(keys[name], definitions, self_service) ?? []).map(
+        ([path, problem]): Problem => [[name, ...path], problem],
+      ),
     );
   const under = ({ sub_agents }: AgentConfig): string[] =>
     sub_agents.flatMap(({ name, agent }) => [

@@ -180,6 +180,7 @@ function hostHooks(host: Host, hooks: api.Hooks, hasTables: boolean): Hooks {
     onProviderAnswer,
     onThreadMoved,
     onDeactivate,
+    onTenantDelete,
     onErase,
   } = hooks;
   return {
@@ -228,6 +229,9 @@ function hostHooks(host: Host, hooks: api.Hooks, hasTables: boolean): Hooks {
     onDeactivate:
       onDeactivate &&
       ((tx, person, by) => host.writes("onDeactivate", (own) => onDeactivate(own, person, by))(tx)),
+    onTenantDelete:
+      onTenantDelete &&
+      ((tenant) => host.run("onTenantDelete", HOOK_SECONDS, () => onTenantDelete(host.tenant(tenant)))),
     onErase:
       onErase &&
       (async (tx, erasure) => {

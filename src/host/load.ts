@@ -53,6 +53,7 @@ const pluginShape = z
       "onProviderAnswer",
       "onDeactivate",
       "onThreadMoved",
+      "onTenantDelete",
       "onErase",
     ),
     commands: z.array(

@@ -133,6 +133,7 @@ export interface Hooks {
     chat: api.ChatTarget & api.Move,
   ): Promise<unknown>;
   onDeactivate?(tx: Tenant, person: string, by: string): Promise<unknown>;
+  onTenantDelete?(tenant: Tenant): Promise<unknown>;
   onErase?(tx: Tenant, erasure: api.Erasure): Promise<api.ErasureResult | undefined> | Promise<void>;
 }
 

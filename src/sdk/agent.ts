@@ -72,10 +72,11 @@ export interface AgentKey<Value = unknown, Written = unknown> {
   load?(written: Written, context: KeyContext): Value;
   /** Runs for a sub-agent, before `load`. Without it, a sub-agent takes nothing from its parent. */
   inherit?(written: Written, parent: Value): Written;
-  /** Returns the mistakes that only the tenant's channels show, each with its path within the key. */
+  /** Returns the mistakes that only the tenant's channels show, each with its path within the key. With `selfService`, its admin may yet add some. */
   check?(
     value: Value,
     channels: ReadonlyMap<string, ChannelDefinition>,
+    selfService: boolean,
   ): [path: PropertyKey[], problem: string][];
   /** What a tenant's own admin may set. It is laid over the value, in sub-agents too, and never passes `load`. */
   own?: readonly OwnField[];

@@ -87,6 +87,8 @@ export interface Scanning {
   show(url: string, seconds: number): void;
   signal?: AbortSignal;
   guard?: AddressGuard;
+  /** What the tools that act as a person ask of this channel's people. */
+  userScopes?: string[];
 }
 
 export interface Scanned {

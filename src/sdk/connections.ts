@@ -4,7 +4,11 @@
 import { z } from "zod";
 import { httpUrl, trimmedString } from "../config/fields.ts";
 import type { JsonObject } from "../text/json.ts";
+import type { Agent } from "./agent.ts";
+import { defineExtensionPoint } from "./extension.ts";
 import type { Awaitable } from "./plugin.ts";
+import type { Tenant } from "./tenant.ts";
+import type { ConversationKey } from "./turn.ts";
 
 /** An `oauth` key of the settings. Whatever it leaves out is discovered, or registered. */
 export const oauthSchema = z
@@ -121,3 +125,23 @@ export class SignInNeeded extends Error {
     super("The service does not accept this person's sign-in.");
   }
 }
+
+/** The plug-in that keeps people's tokens says here whether one has been used in the conversation's audience. */
+export const personalData =
+  defineExtensionPoint<(tenant: Tenant, conversation: ConversationKey) => Promise<boolean>>(
+    "connections.personal",
+  );
+
+/**
+ * Whether the chat may hold what its person's own account fetched. Nothing that a model wrote there may then reach
+ * anyone else, unless that person chooses so. It needs `migrations`.
+ */
+export async function holdsPersonalData(tenant: Tenant, conversation: ConversationKey): Promise<boolean> {
+  if (conversation.kind !== "dm") return false;
+  for (const holds of tenant.extensions(personalData)) if (await holds(tenant, conversation)) return true;
+  return false;
+}
+
+/** Names what these agents' tools ask of a channel's people, so that a QR scan gives its app those scopes. */
+export const userScopes =
+  defineExtensionPoint<(agents: Agent[], channel: string) => string[]>("connections.user-scopes");

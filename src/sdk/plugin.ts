@@ -162,6 +162,8 @@ export interface Hooks<Settings = unknown> {
   ): Promise<unknown>;
   /** Runs in the transaction in which `by` takes a person's access away. End whatever would go on for them. */
   onDeactivate?(tx: Tenant<Settings>, person: string, by: string): Promise<unknown>;
+  /** Runs before a running tenant is deleted, in no transaction. End what it has at other services. Throwing keeps the tenant. */
+  onTenantDelete?(tenant: Tenant<Settings>): Promise<unknown>;
   /** Runs in an erasure's transaction, before the messages go. A large erasure calls it more than once. */
   onErase?(tx: Tenant<Settings>, erasure: Erasure): Promise<ErasureResult | undefined> | Promise<void>;
 }
@@ -200,6 +202,8 @@ export interface Command<Settings = unknown> {
    * Otherwise it waits for its turn in the conversation.
    */
   immediate?: boolean;
+  /** It only answers or ends the sender's own work, so someone who is admitted only in a group may send it in their DM too. */
+  followsUp?: boolean;
   /** Returns the reply, or writes that return it. Those commit together with the reply. */
   run(context: CommandContext<Settings>): Awaitable<string | InTransaction<string, Settings>>;
 }

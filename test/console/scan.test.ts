@@ -5,10 +5,15 @@ import { until } from "../support/wait.ts";
 import { startWorld } from "../support/world.ts";
 
 const TOKEN = "made-up-admin-token";
-const world = await startWorld(({ tenant, feishu }) => ({
+const world = await startWorld(({ tenant, feishu, agent }) => ({
   server: { admin_token: TOKEN, secret_key: "made-up-secret-key-of-32-characters-or-more" },
   network: { allow_private: [new URL(feishu.url).host] },
-  tenants: { acme: tenant("acme", { self_service: true }) },
+  tenants: {
+    acme: tenant("acme", {
+      self_service: true,
+      agents: { main: agent({ office: { channel: "desk", tools: ["list_tasks"] } }) },
+    }),
+  },
 }));
 const { feishu } = world;
 const at = (path: string) => `${world.url}/console/t/acme/settings${path}`;
@@ -75,4 +80,14 @@ it.runIf(chromiumPath)("follows the scan in a browser, in Chinese on a phone", a
   ]);
   feishu.scan(link!, { user: "ou_ann" });
   await page.getByRole("link", { name: "打开渠道" }).waitFor();
+});
+
+it("asks for the scopes of the office tools, which may name a channel that is yet to be made", async () => {
+  const overview = async () => (await go(`${world.url}/console/t/acme`)).body;
+  expect(await overview()).toContain("wait for a Feishu channel named desk");
+  const page = await start("desk");
+  const { addons } = feishu.scan(linkOn(page), { user: "ou_ann" });
+  expect(addons.scopes.user).toEqual(["task:task:read", "offline_access"]);
+  await ends(page, "is saved");
+  expect(await overview()).not.toContain("wait for a Feishu channel");
 });

@@ -37,7 +37,10 @@ const form: ChannelForm = {
     pace: { kind: "flag" },
   },
   async scan(given, scanning) {
-    const scanned = await (await import("./scan.ts")).scanApp(draftSettings.parse(given), scanning);
+    const scanned = await (await import("./scan.ts")).scanApp(
+      { ...draftSettings.parse(given), userScopes: scanning.userScopes },
+      scanning,
+    );
     return { ...scanned, settings: { mode: String(given.mode ?? "websocket"), ...scanned.settings } };
   },
 };

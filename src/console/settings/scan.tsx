@@ -8,12 +8,16 @@ import { z } from "zod";
 import { shortName } from "../../config/own-fields.ts";
 import type { OwnConfig } from "../../config/own-settings.ts";
 import { valueAt, withValue } from "../../config/values.ts";
+import { agentsOf } from "../../host/agents.ts";
 import { channelStore } from "../../kernel/ingress/channel-store.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { channelDefinitions } from "../../kernel/tenants/open.ts";
 import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
 import type { Page, Visit } from "../../kernel/types.ts";
+import { withSubAgents } from "../../sdk/agent.ts";
 import type { ChannelDefinition, Scanned } from "../../sdk/channel.ts";
+import { userScopes } from "../../sdk/connections.ts";
+import { extensionsOf } from "../../sdk/extension.ts";
 import type { View } from "../../sdk/http.ts";
 import { messageOf } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -134,7 +138,9 @@ export function scanPages(kernel: Kernel): Page[] {
         shown.then(() => resolve(`/settings/scans/${id}`), reject);
       };
       const finish = async (): Promise<void> => {
-        const scanned = await scannable(begun.type).form?.scan?.(begun, { show, guard });
+        const agents = withSubAgents(agentsOf(tenant).values());
+        const scopes = extensionsOf(tenant.plugins, userScopes).flatMap((of) => of(agents, name));
+        const scanned = await scannable(begun.type).form?.scan?.(begun, { show, guard, userScopes: scopes });
         if (scanned)
           await saveForm(kernel, { ...visit, form: {} }, at, (current) => change(current, scanned));
       };

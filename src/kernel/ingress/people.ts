@@ -3,6 +3,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import { definitionOf } from "../../config/channels.ts";
 import { rows } from "../../db/database.ts";
+import type { Incoming } from "../../sdk/receiving.ts";
 import { isChat, splitPerson } from "../../sdk/turn.ts";
 import { BadInput, notFound } from "../../text/refusal.ts";
 import { actorOf } from "../chat.ts";
@@ -12,6 +13,7 @@ import { recordAudit } from "../tenants/audit.ts";
 import type { Conversation, Message, Tenant } from "../types.ts";
 import { withdrawWaits } from "../waits/settle.ts";
 import { type Asker, isAllowed, rightsOf, type SenderStatus } from "./admit.ts";
+import { commandsOf, parseCommand } from "./commands.ts";
 import { personOf } from "./keys.ts";
 import { deactivations, isDeactivated } from "./tables.ts";
 
@@ -24,6 +26,23 @@ export async function standingOf({ db, name }: Tenant, person: string): Promise<
       select from talaria.pairings where tenant = ${name} and person = ${person} and status = 'approved') as paired`,
   );
   return standing;
+}
+
+/**
+ * Work that was asked for in a group may go on in the asker's DM. So a command there that follows it up counts as
+ * coming from the groups in which they have lately addressed the bot.
+ */
+export async function withGroups(tenant: Tenant, channel: string, incoming: Incoming): Promise<Incoming> {
+  const { scope, text, sender, chatIds } = incoming;
+  if (scope.kind !== "dm" || !parseCommand(text, commandsOf(tenant))?.command.followsUp) return incoming;
+  const groups = await rows<{ id: string }>(
+    tenant.db,
+    sql`select distinct json_array_elements_text((m.detail->'chatIds')::json) as id
+      from talaria.messages m join talaria.conversations c on c.id = m.conversation_id
+      where m.tenant = ${tenant.name} and m.person = ${personOf(channel, sender.id)} and c.kind = 'group'
+        and m.created_at > now() - interval '30 days'`,
+  );
+  return { ...incoming, chatIds: [...chatIds, ...groups.map(({ id }) => id)] };
 }
 
 /** Returns the sender of an earlier message as today's settings know them, or nothing if those would not admit them. */

@@ -26,7 +26,7 @@ import { isPartner, notePartner, wasTakenUp } from "./follow-ups.ts";
 import { personOf } from "./keys.ts";
 import { checkBacklog } from "./limits.ts";
 import { offerPairing } from "./pairing.ts";
-import { activate, deactivate, standingOf } from "./people.ts";
+import { activate, deactivate, standingOf, withGroups } from "./people.ts";
 
 /** How long an attachment waits for the words that go with it. */
 const HOLD_SECONDS = 3;
@@ -57,10 +57,11 @@ export function intakeOf(context: IngressContext): Intake {
   };
 }
 
-async function receive(context: IngressContext, given: Incoming): Promise<Accepted | undefined> {
+async function receive(context: IngressContext, sent: Incoming): Promise<Accepted | undefined> {
   const { tenant, channel } = context;
-  const saidIn = chatAt(context, given);
+  const saidIn = chatAt(context, sent);
   const { config } = saidIn;
+  const given = isAllowed(config, sent) ? sent : await withGroups(tenant, channel, sent);
   const count = (outcome: string): void =>
     tenant.afterCommit(() => {
       tenant.services.metrics.messages.inc({ tenant: tenant.name, channel, outcome });
@@ -75,7 +76,8 @@ async function receive(context: IngressContext, given: Incoming): Promise<Accept
     partner: await isPartner(context, saidIn, given),
     takenUp: await wasTakenUp(context, given),
   });
-  if (decision.action === "pair")
+  // Only the operator says who may use a shared app.
+  if (decision.action === "pair" && !tenant.open.get(channel)?.confinement)
     await tenant.transaction((tx) => offerPairing({ tenant: tx, channel }, saidIn, given));
   if (decision.action === "ignore" || decision.action === "pair") return void count("ignored");
 

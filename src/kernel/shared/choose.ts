@@ -55,7 +55,10 @@ function inGroup({ tenantOfChat, settings }: RouteTable, incoming: Incoming, { o
 function inDm(table: RouteTable, incoming: Incoming, { owner, pick }: Facts): Choice {
   const { sender, text } = incoming;
   if (!sender.human) return { action: "ignore" };
-  if (!isAllowed(table.settings.channel, incoming)) return { action: "list", teams: [], why: "asked" };
+  // A command may follow up what a team has posted here, and that team then admits it or not.
+  const mayFollowUp = owner && text.trimStart().startsWith("/");
+  if (!mayFollowUp && !isAllowed(table.settings.channel, incoming))
+    return { action: "list", teams: [], why: "asked" };
   const team = parseTeam(text);
   const wanted = team ? team.name : (owner ?? pick ?? table.settings.default);
   const isOpen = wanted !== undefined && isOpenTo(table, wanted, sender);

@@ -128,6 +128,8 @@ export async function deleteTenant(kernel: Kernel, name: string, actor: string):
   const running = tenants.manageable().get(name);
   if (running && !running.template)
     throw conflict(`${name} is in the settings file. Take it out of the file first.`);
+  const live = tenants.get(name);
+  if (live) for (const { hooks } of live.plugins) await hooks?.onTenantDelete?.(live);
   await services.db.transaction(async (db) => {
     await lockAndFindClaimed(db, name, []);
     const [row] = await db.select().from(storedTenants).where(named(name));

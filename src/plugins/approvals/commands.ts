@@ -16,12 +16,14 @@ export const verdictCommands: Command[] = [
     name: "approve",
     help: t.inEveryLocale("help.approve"),
     immediate: true,
+    followsUp: true,
     run: (context) => answer(context, true),
   },
   {
     name: "deny",
     help: t.inEveryLocale("help.deny"),
     immediate: true,
+    followsUp: true,
     run: (context) => answer(context, false),
   },
 ];

@@ -2,23 +2,23 @@
 
 import { type Confirmation, isChat, type PendingCall } from "../../sdk/index.ts";
 import { fenced, isBlank, localTime } from "../../sdk/text.ts";
-import { isAlreadyWaiting, refusal } from "./permit.ts";
+import { isAlreadyWaiting, refusal } from "./earlier.ts";
 import { prompt } from "./prompts.ts";
 import { visible } from "./request.ts";
 import { approval, CONFIRMATION } from "./rules.ts";
-import { t } from "./words.ts";
+import { type TextKey, t } from "./words.ts";
 
 const INLINE_CHARS = 120;
 
-/** Returns the reason why the call may not run, or has it wait if the asker has not answered. */
-export async function confirm(call: PendingCall): Promise<string | undefined> {
+/** Returns the reason why the call may not run, or has it wait if the asker has not answered. With a `notice`, any call is shown. */
+export async function confirm(call: PendingCall, notice?: TextKey): Promise<string | undefined> {
   const { turn, tool, input } = call;
   const known = call.resumed ? await call.waited(CONFIRMATION) : undefined;
   if (known && known.status !== "pending")
     return known.status === "approved"
       ? undefined
       : refusal(call, known.status === "expired" ? "unconfirmed" : "withdrawn", known);
-  const shown = await tool.confirm?.(input, turn.signal);
+  const shown = (await tool.confirm?.(input, turn.signal)) ?? (notice && asItIs(call));
   if (!shown) return;
   if (!turn.actor.person || !isChat(turn.conversation)) return prompt("nobody-to-confirm");
   if (await isAlreadyWaiting(call, CONFIRMATION)) return prompt("already-waiting");
@@ -36,6 +36,7 @@ export async function confirm(call: PendingCall): Promise<string | undefined> {
         [
           t(locale, "confirm.request", { action: shown.action }),
           ...rowsOf(shown),
+          ...(notice ? [t(locale, notice)] : []),
           t(locale, how, { code, deadline }),
         ].join("\n\n"),
         [
@@ -44,6 +45,13 @@ export async function confirm(call: PendingCall): Promise<string | undefined> {
         ],
       ),
   });
+}
+
+function asItIs({ turn, name, input }: PendingCall): Confirmation {
+  return {
+    action: t(turn.tenant.locale, "confirm.run", { name }),
+    details: [[t(turn.tenant.locale, "confirm.arguments"), JSON.stringify(input)]],
+  };
 }
 
 /** Each value is set as code, so that none can pass for another row. */

@@ -10,11 +10,12 @@ import { permit } from "./permit.ts";
 import { approval, KIND } from "./rules.ts";
 import { t } from "./words.ts";
 
-export { isAlreadyWaiting } from "./permit.ts";
+export { isAlreadyWaiting } from "./earlier.ts";
 export { approval } from "./rules.ts";
 
 export default definePlugin({
   name: "approvals",
+  migrations: [],
   agentKeys: [approval],
   validate: guardProblems,
   setup: expectReachable,

@@ -1,9 +1,9 @@
 // Has a guarded call wait until an approver has answered. Meanwhile the conversation carries on.
 
-import { isDeepStrictEqual } from "node:util";
-import { type PendingCall, sourceOf, type ToolCall, type Turn, type Wait } from "../../sdk/index.ts";
-import { element } from "../../sdk/text.ts";
+import { holdsPersonalData, type PendingCall, type Turn } from "../../sdk/index.ts";
 import { type Approver, approversOf, copiesFor, includes } from "./approvers.ts";
+import { confirm } from "./confirm.ts";
+import { isAlreadyWaiting, refusal } from "./earlier.ts";
 import { isGuarded, strayEntryFor } from "./guarded.ts";
 import { prompt } from "./prompts.ts";
 import { announce, type Copy } from "./request.ts";
@@ -37,34 +37,16 @@ export async function permit(call: PendingCall): Promise<string | undefined> {
   }
   if (approvers.length === 0) return prompt("nobody-to-ask");
   const copies = await findCopies(turn, approvers);
+  // The arguments may hold what the asker's own account fetched, so it is they who let others see them.
+  const personal = copies.length > 0 && (await holdsPersonalData(tenant, turn.conversation));
+  const refused = personal && (await confirm(call, "confirm.passed_on"));
+  if (refused) return refused;
   return call.wait({
     kind: KIND,
     seconds: rules.timeout_seconds,
     note: prompt("waiting"),
-    announce: (_, wait) => announce(call, wait, copies),
+    announce: (_, wait) => announce(call, wait, copies, personal ? "" : call.remark),
   });
-}
-
-/** Whether an earlier turn asked for this very call for the same person. Two requests could have it run twice. */
-export async function isAlreadyWaiting({ turn, name, input }: ToolCall, kind: string): Promise<boolean> {
-  const pending = await turn.tenant.waits.list({ kind, conversationId: turn.conversation.id });
-  return pending.some(
-    (other) =>
-      other.turnId !== turn.id &&
-      other.person === (turn.actor.person ?? null) &&
-      other.tool === name &&
-      isDeepStrictEqual(other.input, input),
-  );
-}
-
-export function refusal(
-  { cite }: PendingCall,
-  outcome: "denied" | "withdrawn" | "expired" | "unconfirmed",
-  { reason, decidedBy }: Wait,
-): string {
-  if (!reason) return prompt(outcome);
-  cite(sourceOf.person(decidedBy ?? ""));
-  return prompt("denied-because", { reason: element("reason", {}, reason) });
 }
 
 /** One approver who cannot be reached keeps the request from nobody else. */

@@ -10,7 +10,7 @@ const EXCERPT_CHARS = 300;
 /** Another chat in which the request is posted. */
 export type Copy = Place & Pick<Conversation, "kind">;
 
-export async function announce(call: ToolCall, wait: NewWait, copies: Copy[]): Promise<void> {
+export async function announce(call: ToolCall, wait: NewWait, copies: Copy[], remark: string): Promise<void> {
   const {
     conversation,
     place,
@@ -21,13 +21,18 @@ export async function announce(call: ToolCall, wait: NewWait, copies: Copy[]): P
     { label: t(locale, "approvals.deny"), command: `/deny ${wait.code}` },
   ];
   const post = (to: Copy, ...notes: string[]): Promise<void> =>
-    wait.post(to, [textOf(call, wait, to.kind === "group"), ...notes].join("\n\n"), buttons);
+    wait.post(to, [textOf(call, wait, remark, to.kind === "group"), ...notes].join("\n\n"), buttons);
   const passedOn = copies.length ? [t(locale, "approvals.passed_on")] : [];
   if (isChat(conversation)) await post({ ...place, kind: conversation.kind }, ...passedOn);
   for (const copy of copies) await post(copy);
 }
 
-function textOf({ turn, name, input, remark }: ToolCall, { asked, code }: NewWait, inGroup: boolean): string {
+function textOf(
+  { turn, name, input }: ToolCall,
+  { asked, code }: NewWait,
+  remark: string,
+  inGroup: boolean,
+): string {
   const {
     actor,
     conversation,

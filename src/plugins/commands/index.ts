@@ -49,6 +49,7 @@ const stop: Command = {
   name: "stop",
   help: t.inEveryLocale("help.stop"),
   immediate: true,
+  followsUp: true,
   async run(context) {
     const { tenant, conversation, actor, args } = context;
     const { conversations, locale } = tenant;

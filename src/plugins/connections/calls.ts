@@ -6,7 +6,7 @@ import { isAlreadyWaiting } from "../approvals/index.ts";
 import { invite, isOpenTo, waitKinds } from "./links.ts";
 import { moveToDm } from "./move.ts";
 import { prompt } from "./prompts.ts";
-import { connectionOf, isOwnDm } from "./use.ts";
+import { expectToken, isOwnDm } from "./use.ts";
 
 /** This outlasts a link, so that the work also goes on after a second one. */
 const WAIT_SECONDS = 3600;
@@ -30,7 +30,7 @@ export async function admit(call: PendingCall): Promise<string | undefined> {
   if (!(await isOwnDm(turn))) return moveToDm(call, person);
   if ((await waitsOf(call, name)).some((wait) => wait && wait.status !== "approved"))
     return prompt("not-connected", { name });
-  await connectionOf(turn, name).use(async () => undefined);
+  await expectToken(turn, name);
 }
 
 /** Has a call whose token was missing or refused wait for a sign-in. */

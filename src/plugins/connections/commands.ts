@@ -19,8 +19,14 @@ import { t } from "./words.ts";
 const MAX_LISTED = 200;
 
 export const connectCommands: Command[] = [
-  { name: "connect", help: t.inEveryLocale("help.connect"), run: connect },
-  { name: "disconnect", help: t.inEveryLocale("help.disconnect"), immediate: true, run: disconnect },
+  { name: "connect", help: t.inEveryLocale("help.connect"), followsUp: true, run: connect },
+  {
+    name: "disconnect",
+    help: t.inEveryLocale("help.disconnect"),
+    immediate: true,
+    followsUp: true,
+    run: disconnect,
+  },
 ];
 
 const wordsIn = (args: string): string[] => args.normalize("NFKC").replaceAll("`", " ").trim().split(/\s+/);

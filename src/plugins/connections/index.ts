@@ -1,7 +1,7 @@
 // People's own accounts, for any plug-in that names a connector. A token serves its person alone, in their own DM.
 
 import { and, eq, lt } from "drizzle-orm";
-import { definePlugin } from "../../sdk/index.ts";
+import { definePlugin, personalData } from "../../sdk/index.ts";
 import { messageOf, translate } from "../../sdk/text.ts";
 import { stoppable } from "../commands/index.ts";
 import { admit, awaitSignIn } from "./calls.ts";
@@ -14,16 +14,16 @@ import { followUp } from "./polling.ts";
 import { findUnused } from "./revoke.ts";
 import { deleteOperation, listRoute } from "./routes.ts";
 import { noteAnswer, shareCommand, unreadWork } from "./share.ts";
-import { remove } from "./store.ts";
-import { movedWork } from "./tables.ts";
-import { connectionOf } from "./use.ts";
+import { remove, removeAll } from "./store.ts";
+import { movedWork, personalChats } from "./tables.ts";
+import { connectionOf, isPersonal } from "./use.ts";
 
 export default definePlugin({
   name: "connections",
   migrations: [],
   commands: [...connectCommands, shareCommand],
   endpoints,
-  extensions: [stoppable.add({ stopElsewhere: stopMoved })],
+  extensions: [stoppable.add({ stopElsewhere: stopMoved }), personalData.add(isPersonal)],
   // Gathering the connectors refuses two services of one name. A channel's is known only once the channel is open.
   validate(tenant) {
     try {
@@ -67,7 +67,12 @@ export default definePlugin({
       const ours = eq(movedWork.tenant, tx.name);
       if (erasure.kind === "age")
         await tx.db.delete(movedWork).where(and(ours, lt(movedWork.createdAt, erasure.before)));
-      return erasure.kind === "person" ? { found: (await remove(tx, erasure.person)).length > 0 } : undefined;
+      if (erasure.kind !== "person") return undefined;
+      await tx.db
+        .delete(personalChats)
+        .where(and(eq(personalChats.tenant, tx.name), eq(personalChats.person, erasure.person)));
+      return { found: (await remove(tx, erasure.person)).length > 0 };
     },
+    onTenantDelete: removeAll,
   },
 });

@@ -5,10 +5,10 @@ import pLimit from "p-limit";
 import type { Connector, JobContext, Tenant } from "../../sdk/index.ts";
 import { type Db, secondsFromNow } from "../../sdk/tables.ts";
 import { LEASE_SECONDS, revokeGrant } from "./provider.ts";
-import { bindingOf, openGrant, SHARED } from "./sealed.ts";
+import { bindingOf, openGrant } from "./sealed.ts";
 import { type GrantRow, grants } from "./tables.ts";
 
-const BATCH = 50;
+export const BATCH = 50;
 /** The pause doubles up to an hour, so these tries take about three days. */
 const MAX_TRIES = 84;
 
@@ -25,15 +25,8 @@ export async function revokeDue(db: Db, tenants: Tenant[], ids?: string[]): Prom
     .orderBy(grants.checkAt)
     .limit(BATCH);
   await pLimit(8).map(due, async (row) => {
-    const owners = tenants.filter(({ name }) => row.tenant === SHARED || name === row.tenant);
-    const tenant = owners.find((owner) => connectorFor(owner, row)) ?? owners[0];
-    if (tenant) await tenant.background("revoking a grant", () => revokeIfUnused(tenant, row.id));
-    // Its tenant is not running, and may come back.
-    else
-      await db
-        .update(grants)
-        .set({ checkAt: secondsFromNow(3600) })
-        .where(eq(grants.id, row.id));
+    const tenant = tenants.find((one) => connectorFor(one, row)) ?? tenants[0];
+    await tenant?.background("revoking a grant", () => revokeIfUnused(tenant, row.id));
   });
 }
 
@@ -76,7 +69,7 @@ async function revokeIfUnused(tenant: Tenant, id: string): Promise<void> {
   });
 }
 
-/** Finds the shared grants whose last tenant was deleted, and goes on revoking after the last connector has gone. */
+/** Finds the grants of a tenant that was deleted while it was not running, and goes on revoking after the last connector has gone. */
 export async function findUnused({ db, tenants }: JobContext): Promise<void> {
   await db
     .update(grants)

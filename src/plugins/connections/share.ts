@@ -68,6 +68,7 @@ export const shareCommand: Command = {
   name: "share",
   help: t.inEveryLocale("help.share"),
   immediate: true,
+  followsUp: true,
   async run({ tenant, actor: { person = "", name }, args }) {
     const { db, locale } = tenant;
     const code = readCode(args);

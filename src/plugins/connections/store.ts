@@ -4,8 +4,8 @@ import { randomUUID } from "node:crypto";
 import { and, eq, inArray, or, type SQL, sql } from "drizzle-orm";
 import type { Connector, Grant, Tenant } from "../../sdk/index.ts";
 import { sha256 } from "../../sdk/text.ts";
-import { revokeDue } from "./revoke.ts";
-import { bindingOf, openGrant, SHARED, sealGrant } from "./sealed.ts";
+import { BATCH, revokeDue } from "./revoke.ts";
+import { bindingOf, openGrant, sealGrant } from "./sealed.ts";
 import { connectionLinks, connections, type GrantRow, grants } from "./tables.ts";
 
 const sharedAs = (connector: Connector, person: string): string =>
@@ -58,7 +58,7 @@ export async function findSharedGrant(
 
 /** Returns its id. Unless the same transaction gives it to a link or a person, it is then revoked. */
 export async function saveGrant(tx: Tenant, connector: Connector, grant: Grant): Promise<string> {
-  const row = { id: randomUUID(), tenant: connector.shared ? SHARED : tx.name };
+  const row = { id: randomUUID() };
   await tx.db.insert(grants).values({
     ...row,
     binding: bindingOf(connector),
@@ -114,6 +114,24 @@ export async function remove(tx: Tenant, person: string, name?: string): Promise
     [...links, ...gone].flatMap(({ grantId }) => grantId ?? []),
   );
   return gone.map(({ id }) => id);
+}
+
+/** Ends all of a tenant's connections. It waits for the providers, since a channel's needs the tenant's own secret. */
+export async function removeAll(tenant: Tenant): Promise<void> {
+  const ids = await tenant.transaction(async ({ db, name }) => {
+    const links = await db.delete(connectionLinks).where(eq(connectionLinks.tenant, name)).returning();
+    const gone = await db.delete(connections).where(eq(connections.tenant, name)).returning();
+    const held = [...links, ...gone].flatMap(({ grantId }) => grantId ?? []);
+    await db.update(grants).set({ checkAt: sql`now()` }).where(inArray(grants.id, held));
+    return held;
+  });
+  // The grants that these replaced become due in their turn.
+  while (ids.length) {
+    const batch = ids.splice(0, BATCH);
+    await revokeDue(tenant.db, [tenant], batch);
+    const earlier = await tenant.db.select().from(grants).where(inArray(grants.successor, batch));
+    ids.push(...earlier.map(({ id }) => id));
+  }
 }
 
 /** Has these grants revoked, unless something still refers to them. */

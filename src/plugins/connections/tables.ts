@@ -1,15 +1,13 @@
 import { sql } from "drizzle-orm";
-import { boolean, index, integer, json, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import { boolean, index, integer, json, primaryKey, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
 import type { Place } from "../../sdk/index.ts";
 import { conversationId, createdAt, instant, talaria } from "../../sdk/tables.ts";
 
-/** One person's tokens. It names nobody, so it can outlive an erasure until the provider has revoked it. */
+/** One person's tokens. It names no person or tenant, so it can outlive either until the provider has revoked it. */
 export const grants = talaria.table(
   "grants",
   {
     id: uuid().primaryKey(),
-    /** It is `_shared` for one that several tenants may use. */
-    tenant: text().notNull(),
     /** A digest of where its tokens may be sent. */
     binding: text().notNull(),
     /** A digest of that and the person, by which another tenant finds a shared one. */
@@ -109,6 +107,13 @@ export const movedWork = talaria.table(
     index("moved_work_origin").on(t.originId),
     index("moved_work_offers").on(t.tenant).where(sql`offer_due`),
   ],
+);
+
+/** A DM in which its person's token has been used. The row outlasts the connection, as what was fetched does. */
+export const personalChats = talaria.table(
+  "personal_chats",
+  { tenant: text().notNull(), audience: text().notNull(), person: text().notNull() },
+  (t) => [primaryKey({ columns: [t.tenant, t.audience] })],
 );
 
 export type GrantRow = typeof grants.$inferSelect;

@@ -6,6 +6,7 @@ import {
   type ChatContext,
   type Connection,
   type Connector,
+  type ConversationKey,
   pause,
   SignInNeeded,
   splitPerson,
@@ -18,7 +19,7 @@ import { LEASE_SECONDS, refreshGrant } from "./provider.ts";
 import { UNLEASED } from "./revoke.ts";
 import { type Held, openGrant, sealGrant } from "./sealed.ts";
 import { findGrant } from "./store.ts";
-import { type GrantRow, grants } from "./tables.ts";
+import { type GrantRow, grants, personalChats } from "./tables.ts";
 
 const WAIT_MS = 100;
 const SAVE_TRIES = 10;
@@ -33,26 +34,51 @@ export async function isOwnDm({ tenant, conversation, actor: { person } }: ChatC
   return (await rows(tenant.db, typed)).length > 0;
 }
 
+export async function isPersonal({ db, name }: Tenant, { audience }: ConversationKey): Promise<boolean> {
+  const here = and(eq(personalChats.tenant, name), eq(personalChats.audience, audience));
+  return (await db.$count(personalChats, here)) > 0;
+}
+
+const progress = (): { marked?: boolean } => ({});
+
+/** The chat is marked first, so that no crash leaves what was fetched in one that is not. */
 export function connectionOf(turn: Turn, name: string): Connection {
+  const { tenant, conversation, actor } = turn;
+  return {
+    use: (work) =>
+      useToken(turn, name, async (token) => {
+        if (!turn.once(progress).marked)
+          await tenant.db
+            .insert(personalChats)
+            .values({ tenant: tenant.name, audience: conversation.audience, person: actor.person ?? "" })
+            .onConflictDoNothing();
+        turn.once(progress).marked = true;
+        return work(token);
+      }),
+  };
+}
+
+/** Throws `SignInNeeded` unless the actor has a token that can be used here. */
+export function expectToken(turn: Turn, name: string): Promise<void> {
+  return useToken(turn, name, async () => undefined);
+}
+
+async function useToken<T>(turn: Turn, name: string, work: (token: string) => Promise<T>): Promise<T> {
   const { tenant, signal } = turn;
   const connector = tenant.connectors.get(name);
-  return {
-    async use(work) {
-      if (!connector) throw new Error(`No plug-in has a connector named ${name}.`);
-      const { person } = turn.actor;
-      const row = person && (await isOwnDm(turn)) ? await findGrant(tenant, connector, person) : undefined;
-      const held = usable(tenant, row);
-      if (!row) throw new SignInNeeded();
-      if ((held.staleAt ?? Number.POSITIVE_INFINITY) > tenant.now().getTime()) {
-        try {
-          return await withToken(held, work);
-        } catch (error) {
-          if (!(error instanceof SignInNeeded) || error.lacksScope) throw error;
-        }
-      }
-      return withToken(await renewed(tenant, connector, row, signal), work);
-    },
-  };
+  if (!connector) throw new Error(`No plug-in has a connector named ${name}.`);
+  const { person } = turn.actor;
+  const row = person && (await isOwnDm(turn)) ? await findGrant(tenant, connector, person) : undefined;
+  const held = usable(tenant, row);
+  if (!row) throw new SignInNeeded();
+  if ((held.staleAt ?? Number.POSITIVE_INFINITY) > tenant.now().getTime()) {
+    try {
+      return await withToken(held, work);
+    } catch (error) {
+      if (!(error instanceof SignInNeeded) || error.lacksScope) throw error;
+    }
+  }
+  return withToken(await renewed(tenant, connector, row, signal), work);
 }
 
 function usable(tenant: Tenant, row: GrantRow | undefined): Held {

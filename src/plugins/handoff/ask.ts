@@ -5,6 +5,7 @@ import {
   type ChatContext,
   type Command,
   defineTool,
+  holdsPersonalData,
   type InTransaction,
   isChat,
   sourceOf,
@@ -107,6 +108,14 @@ export function askHumanTool(turn: Turn): Tool {
     description: prompt("tool"),
     input,
     repeatable: true,
+    // The model's words may hold what the asker's own account fetched.
+    confirm: async ({ question }) =>
+      (await holdsPersonalData(turn.tenant, turn.conversation))
+        ? {
+            action: t(turn.tenant.locale, "confirm.action"),
+            details: [[t(turn.tenant.locale, "confirm.question"), question]],
+          }
+        : undefined,
     async run({ question }) {
       const post = await ask(turn, {
         question: clean(question),

@@ -3,6 +3,10 @@ import { definePrompts } from "../../sdk/text.ts";
 
 export const prompt = definePrompts({
   "admins-only": "Only admins may change the shared notes and skills of this chat. Nothing was saved.",
+  "kept-here":
+    "The user's own account has been used in this chat, so it is kept as a memory of this chat alone.",
+  "read-elsewhere":
+    "Other chats read that entry, and the user's own account has been used in this one, so it was not changed. Add a new entry, which stays here.",
   audience: `HOUSE RULES (for every thread here)
 {{ notes }}`,
   blocked: "[BLOCKED: this entry holds {{ threat }} and was left out]",

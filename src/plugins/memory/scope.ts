@@ -102,7 +102,8 @@ export function belongingTo(scope: MemoryScope): SQL {
   const anywhere = memoryKey.of(agent).profile === "everywhere" || isPrivate(conversation);
   const owners = JSON.stringify([thread, conversation.audience, ...people]);
   return sql`tenant = ${tenant.name} and agent = ${agent.id} and owner = any (array(select json_array_elements_text(${owners}::json)))
-    and case target when 'memory' then owner = ${thread} when 'audience' then owner = ${conversation.audience}
+    and case target when 'memory' then owner = ${thread} and (owner <> '' or audience is null or audience = ${conversation.audience})
+      when 'audience' then owner = ${conversation.audience}
       else owner not in (${thread}, ${conversation.audience}) and (${anywhere} or audience is null or audience = ${conversation.audience}) end`;
 }
 
@@ -123,6 +124,18 @@ export function locationFor(scope: MemoryScope, target: NoteTarget): NoteLocatio
   const owner = target === "audience" ? audience : threadOwner(scope);
   if (!owner && !scope.mayTeachAll) throw new BadInput(prompt("admins-only"));
   return { ...common, owner, audience: owner ? audience : null };
+}
+
+/** Whether other people's chats may be shown a note that is kept there. */
+export function reachesOthers({ agent }: MemoryScope, { target, audience }: NoteLocation): boolean {
+  return !audience || (target === "user" && memoryKey.of(agent).profile === "everywhere");
+}
+
+/** Where a note goes that only this chat may be shown, even if the agent's memory is global. */
+export function confinedTo(scope: MemoryScope): NoteLocation {
+  const { tenant, agent, conversation } = scope;
+  const owner = threadOwner(scope);
+  return { tenant: tenant.name, agent: agent.id, target: "memory", owner, audience: conversation.audience };
 }
 
 export function limitOf(agent: Agent, target: NoteTarget): number {

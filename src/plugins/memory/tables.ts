@@ -24,7 +24,7 @@ export const memories = talaria.table(
     target: text().$type<NoteTarget>().notNull(),
     /** By the target, this is a session key (empty for global memory), an audience or a person. */
     owner: text().notNull(),
-    /** The note is bound to this audience. It is null for global memory and for profile entries made through the API. */
+    /** The note is bound to this audience. It is null for what every chat shares, and for profile entries made through the API. */
     audience: text(),
     content: text().notNull(),
     tags: text().array().notNull(),

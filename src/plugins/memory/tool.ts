@@ -5,6 +5,7 @@ import {
   BadInput,
   type CallContext,
   defineTool,
+  holdsPersonalData,
   type InTransaction,
   type Payer,
   type Tenant,
@@ -18,10 +19,12 @@ import { findNotes, holding, type NoteSummary } from "./find.ts";
 import { prompt } from "./prompts.ts";
 import { isTextShown, lineOf, withoutStamp } from "./render.ts";
 import {
+  confinedTo,
   locationFor,
   type MemoryScope,
   type NoteLocation,
   provenanceOf,
+  reachesOthers,
   sourceOfNote,
   visibleIn,
 } from "./scope.ts";
@@ -132,19 +135,24 @@ async function write(
     cite(sourceOfNote(note));
     return lineOf(scope, note);
   };
-  const location = locationFor(scope, target);
+  const asked = locationFor(scope, target);
+  const confined = reachesOthers(scope, asked) && (await holdsPersonalData(tx, scope.conversation));
+  const location = confined ? confinedTo(scope) : asked;
   const provenance = provenanceOf(scope);
   if (action !== "remove" && content === undefined) throw new BadInput(`${action} needs content.`);
   if (action === "add") {
     const { note, added } = await addNote(tx, location, { content: content ?? "" }, provenance);
-    const told = prompt(added ? "saved" : "duplicate", { note: quote(note) });
+    const saved = prompt(added ? "saved" : "duplicate", { note: quote(note) });
+    const told = confined ? `${saved}\n${prompt("kept-here")}` : saved;
     // They were found before this transaction, and one may have been erased since.
     const ids = uuidArray(similar.map(({ id }) => id));
     const left = similar.length ? await selectNotes(tx, sql`id = any (${ids}) and ${visibleIn(scope)}`) : [];
     return left.length ? `${told}\n${prompt("similar", { notes: byTarget(left, quote) })}` : told;
   }
   if (!old_text?.trim()) throw new BadInput(`${action} needs old_text, a part of the entry.`);
-  const [note, ...duplicates] = await pick(tx, scope, location, withoutStamp(old_text), quote);
+  const [note, ...duplicates] = await pick(tx, scope, asked, withoutStamp(old_text), quote);
+  if (confined && action === "replace" && reachesOthers(scope, note))
+    throw new BadInput(prompt("read-elsewhere"));
   if (note.version > 1 && !isTextShown(note, writer.shown())) throw drift([note], quote);
   const change = (which: Note, edit: Omit<NoteEdit, "version">): Promise<Note> =>
     editNote(tx, which, { ...edit, version: which.version }, provenance);

@@ -6,8 +6,10 @@ import {
   definePlugin,
   isChat,
   type TenantSettings,
+  userScopes,
   withSubAgents,
 } from "../../sdk/index.ts";
+import { translate } from "../../sdk/text.ts";
 import { baseRecords } from "./bases.ts";
 import { calendar } from "./calendar.ts";
 import { checkScopes } from "./check.ts";
@@ -25,9 +27,20 @@ const TOOLS = [findPeople, searchOffice, calendar, createTask, listTasks, writeD
 export default definePlugin({
   name: "office",
   agentKeys: [officeKey],
-  extensions: [declaredTools.add((agent) => (officeKey.of(agent) ? TOOLS.map(({ name }) => name) : []))],
+  extensions: [
+    declaredTools.add((agent) => (officeKey.of(agent) ? TOOLS.map(({ name }) => name) : [])),
+    userScopes.add((agents, channel) => userScopesFor(agents.map(officeKey.of), channel)),
+  ],
   connectors,
   check: (tenant) => checkScopes(tenant, connectors(tenant)),
+  attention: (tenant, locale) =>
+    channelsIn(tenant)
+      .filter((name) => !tenant.channels.has(name))
+      .map((name) => ({
+        kind: "stop",
+        text: translate(locale, `The office tools wait for a Feishu channel named ${name}.`),
+        path: "/settings/connect/feishu",
+      })),
   tools(turn) {
     const office = officeKey.of(turn.agent);
     const api = office && turn.tenant.channels.get(office.channel)?.api;
@@ -40,13 +53,19 @@ export default definePlugin({
   },
 });
 
+const officesIn = ({ agents }: TenantSettings) =>
+  withSubAgents(agents.values()).flatMap((agent) => officeKey.of(agent) ?? []);
+
+const channelsIn = (tenant: TenantSettings): string[] => [
+  ...new Set(officesIn(tenant).map(({ channel }) => channel)),
+];
+
 /** One sign-in covers the office tools of all the agents on a channel. */
 function connectors(tenant: TenantSettings): Connector[] {
-  const offices = withSubAgents(tenant.agents.values()).flatMap((agent) => officeKey.of(agent) ?? []);
-  return [...new Set(offices.map(({ channel }) => channel))].flatMap((name) => {
+  return channelsIn(tenant).flatMap((name) => {
     const { api, shared } = tenant.channels.get(name) ?? {};
     if (!api) return [];
-    const scopes = userScopesFor(offices, name);
+    const scopes = userScopesFor(officesIn(tenant), name);
     return { name, channel: name, address: api.app, shared: !!shared, device: { ...api.signIn, scopes } };
   });
 }

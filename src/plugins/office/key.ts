@@ -50,10 +50,12 @@ const schema = z.strictObject({ channel: trimmedString, tools: z.array(z.enum(NA
 export const officeKey = defineAgentKey({
   name: "office",
   schema: schema.optional(),
-  check: (office, channels) =>
-    office && channels.get(office.channel)?.type !== "feishu"
-      ? [[["channel"], "must name one of this tenant's Feishu channels"]]
-      : [],
+  check(office, channels, selfService) {
+    const type = office && channels.get(office.channel)?.type;
+    return !office || type === "feishu" || (!type && selfService)
+      ? []
+      : [[["channel"], "must name one of this tenant's Feishu channels"]];
+  },
 });
 
 export function scopesFor(tools: readonly ToolName[]): string[] {
