@@ -28,22 +28,26 @@ const file = stage.writeConfig({
   tenants: { acme: stage.tenant("acme", { agents, channels: { lark, chat, alerts } }) },
 });
 
-model.script = ({ text, opening }) => {
-  if (text.includes("What can you do"))
-    return { text: "I answer questions, read files, set reminders and explain alerts.", pace: 350 };
-  return opening.includes("Friday") ? "The release is on **Friday**." : "Build 42 failed in the lint step.";
-};
-
 console.log("The server is real. Feishu and Zulip are stand-ins, and the model is scripted.\n");
 const server = await serveProcess(["-c", file], { cwd: stage.dir });
 const show = (who: string, text: string) =>
   console.log(`  ${who.padEnd(8)}${text.replace(/\n+/g, `\n${" ".repeat(10)}`)}`);
 try {
+  console.log("A meeting, booked with Alice's own Feishu account");
+  await playMeeting(stage, server.url, lark, show);
+
+  model.script = ({ text, opening }) => {
+    if (text.includes("What can you do"))
+      return { text: "I answer questions, read files, set reminders and explain alerts.", pace: 350 };
+    return opening.includes("Friday") ? "The release is on **Friday**." : "Build 42 failed in the lint step.";
+  };
+
   const toFeishu = (init: RequestInit) => fetch(`${server.url}/hooks/acme/lark`, { method: "POST", ...init });
-  console.log("Feishu: one live card, as it changes");
+  console.log("\nFeishu: one live card, as it changes");
+  const earlier = feishu.sent.length;
   show("Alice", "What can you do?");
   await toFeishu(feishu.event(lark, { text: "What can you do?" }));
-  const live = await until(() => feishu.sent[0]);
+  const live = await until(() => feishu.sent[earlier]);
   let seen = "…";
   await until(() => {
     if (live.text !== seen) show("Talaria", live.text);
@@ -78,9 +82,6 @@ try {
   console.log(
     `\nThe tool server got: ${cluster.calls.map(({ name, target, actor }) => `${name} ${target} (for ${actor.name})`).join(", ")}`,
   );
-
-  console.log("\nA meeting, booked with Alice's own Feishu account");
-  await playMeeting(stage, server.url, lark, show);
 } finally {
   await server.stop("SIGTERM");
   await Promise.all([stage.close(), cluster.close()]);

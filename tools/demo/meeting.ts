@@ -50,6 +50,7 @@ export async function playMeeting(
   await next(DM, "is booked");
   await press(await next(DM, "/share"), "Share");
   await next(GROUP, "Shared by");
+  await until(() => feishu.in(DM).some(({ text }) => text === "Shared."));
   for (const { summary, organizer_calendar_id, attendees } of office.events)
     console.log(
       `\nFeishu has "${summary}" in ${organizer_calendar_id}, with ${attendees.map((one) => one.user_id ?? one.room_id).join(", ")}`,

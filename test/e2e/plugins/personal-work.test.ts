@@ -121,9 +121,13 @@ describe("a DM in which a token has been used", () => {
 });
 
 it("revokes a tenant's tokens when it is deleted", async () => {
-  expect((await world.api("POST", "/tenants", { name: "gone", template: "team" }, TOKEN)).status).toBe(201);
+  const headers = { authorization: `Bearer ${TOKEN}` };
+  const body = JSON.stringify({ name: "gone", template: "team" });
+  expect((await world.request("/admin/v1/tenants", { method: "POST", headers, body })).status).toBe(201);
   const dee = await signedIn(personIn(world, "dee", "gone/lark", settings.templates.team.channels.lark));
   expect(feishu.signIn.live(dee.id)).toHaveLength(1);
-  expect((await world.api("DELETE", "/tenants/gone", undefined, TOKEN)).status).toBeLessThan(300);
+  expect((await world.request("/admin/v1/tenants/gone", { method: "DELETE", headers })).status).toBeLessThan(
+    300,
+  );
   expect(feishu.signIn.live(dee.id)).toEqual([]);
 });
