@@ -128,15 +128,18 @@ export class SignInNeeded extends Error {
 
 /** The plug-in that keeps people's tokens says here whether one has been used in the conversation's audience. */
 export const personalData =
-  defineExtensionPoint<(tenant: Tenant, conversation: ConversationKey) => Promise<boolean>>(
-    "connections.personal",
-  );
+  defineExtensionPoint<
+    (tenant: Tenant, conversation: Pick<ConversationKey, "kind" | "audience">) => Promise<boolean>
+  >("connections.personal");
 
 /**
  * Whether the chat may hold what its person's own account fetched. Nothing that a model wrote there may then reach
  * anyone else, unless that person chooses so. It needs `migrations`.
  */
-export async function holdsPersonalData(tenant: Tenant, conversation: ConversationKey): Promise<boolean> {
+export async function holdsPersonalData(
+  tenant: Tenant,
+  conversation: Pick<ConversationKey, "kind" | "audience">,
+): Promise<boolean> {
   if (conversation.kind !== "dm") return false;
   for (const holds of tenant.extensions(personalData)) if (await holds(tenant, conversation)) return true;
   return false;

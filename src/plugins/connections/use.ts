@@ -34,7 +34,10 @@ export async function isOwnDm({ tenant, conversation, actor: { person } }: ChatC
   return (await rows(tenant.db, typed)).length > 0;
 }
 
-export async function isPersonal({ db, name }: Tenant, { audience }: ConversationKey): Promise<boolean> {
+export async function isPersonal(
+  { db, name }: Tenant,
+  { audience }: Pick<ConversationKey, "audience">,
+): Promise<boolean> {
   const here = and(eq(personalChats.tenant, name), eq(personalChats.audience, audience));
   return (await db.$count(personalChats, here)) > 0;
 }

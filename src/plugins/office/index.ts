@@ -9,7 +9,6 @@ import {
   userScopes,
   withSubAgents,
 } from "../../sdk/index.ts";
-import { translate } from "../../sdk/text.ts";
 import { baseRecords } from "./bases.ts";
 import { calendar } from "./calendar.ts";
 import { checkScopes } from "./check.ts";
@@ -19,6 +18,7 @@ import { officeKey, userScopesFor } from "./key.ts";
 import { findPeople } from "./people.ts";
 import { searchOffice } from "./search.ts";
 import { createTask, listTasks } from "./tasks.ts";
+import { t } from "./words.ts";
 
 export { officeKey, userScopesFor } from "./key.ts";
 
@@ -38,7 +38,7 @@ export default definePlugin({
       .filter((name) => !tenant.channels.has(name))
       .map((name) => ({
         kind: "stop",
-        text: translate(locale, `The office tools wait for a Feishu channel named ${name}.`),
+        text: t(locale, "noChannel", { name }),
         path: "/settings/connect/feishu",
       })),
   tools(turn) {

@@ -28,14 +28,15 @@ export interface Change {
 }
 
 const APPLY: Record<Verb, (tx: Tenant, skill: Skill, change: Change) => Promise<Skill>> = {
-  share: ({ db, now }, skill) => addSharedCopy(db, skill, now()),
+  share: (tx, skill, { by }) => addSharedCopy(tx, skill, by),
   unshare: ({ db }, skill) => removeSharedCopies(db, skill),
   retire: ({ db }, skill) => setRetired(db, skill, true),
   reinstate: ({ db }, skill) => setRetired(db, skill, false),
-  async rollback({ db, now }, skill, { everywhere, version }) {
+  async rollback(tx, skill, { everywhere, version, by }) {
+    const { db, now } = tx;
     const restored = await putBack(db, skill, version, now());
     if (everywhere)
-      await (restored.status === "retired" ? removeSharedCopies(db, skill) : addSharedCopy(db, skill, now()));
+      await (restored.status === "retired" ? removeSharedCopies(db, skill) : addSharedCopy(tx, skill, by));
     return restored;
   },
   async delete({ db }, skill, { everywhere }) {

@@ -1,7 +1,7 @@
 // Changes to skills. Each takes a transaction.
 
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
-import { type Agent, conflict, notFound, Refusal, type Tenant } from "../../sdk/index.ts";
+import { type Agent, conflict, holdsPersonalData, notFound, Refusal, type Tenant } from "../../sdk/index.ts";
 import { termsOf } from "../../sdk/search.ts";
 import { type Db, rows } from "../../sdk/tables.ts";
 import type { Provenance } from "../memory/index.ts";
@@ -123,13 +123,17 @@ export async function setRetired(tx: Db, skill: Skill, retired: boolean): Promis
 }
 
 /** Call it after `beginChange` in the shared location. Pins the version in use there, with only the global ones of its notes. */
-export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<Skill> {
+export async function addSharedCopy(tenant: Tenant, key: SkillKey, by: Provenance): Promise<Skill> {
+  const [tx, now] = [tenant.db, tenant.now()];
   const there = { ...key, audience: SHARED };
   const old = await findSkill(tx, there);
   const own = await getSkill(tx, key);
   if (own.audience === SHARED) return own;
   if (own.status === "retired")
     throw new Refusal(409, "retired", `${own.name} is retired, and cannot be shared.`);
+  // A change that names a conversation was typed there, and so by the DM's own person.
+  if (!by.conversationId && (await holdsPersonalData(tenant, { kind: "dm", audience: own.audience })))
+    throw conflict("This skill may hold what a person's own account fetched, so only they can share it.");
   const { id: copyOf, version, ...values } = own.current;
   const earlier = old && (await skillHistory(tx, old)).find((kept) => kept.copyOf === copyOf);
   if (earlier) await tx.update(skillVersions).set({ retired: false }).where(eq(skillVersions.id, earlier.id));
@@ -140,7 +144,7 @@ export async function addSharedCopy(tx: Db, key: SkillKey, now: Date): Promise<S
   await linkNotes(
     tx,
     copy,
-    sql`owner = '' and id in (select memory_id from talaria.skill_links where skill_id = ${own.id})`,
+    sql`owner = '' and audience is null and id in (select memory_id from talaria.skill_links where skill_id = ${own.id})`,
   );
   return getSkill(tx, there);
 }

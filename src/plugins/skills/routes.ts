@@ -188,7 +188,7 @@ export const skillRoutes: Route[] = [
         );
         const changed = retired === undefined ? edited : await setRetired(tx.db, edited, retired);
         if (shared === undefined) return changed;
-        if (shared) return addSharedCopy(tx.db, key, tx.now());
+        if (shared) return addSharedCopy(tx, key, { author: call.caller });
         const origin = await removeSharedCopies(tx.db, key);
         // The skill that was shared may have changed since, in a chat that an editor does not see.
         return call.tenant.sight.limited && origin.audience !== key.audience ? changed : origin;

@@ -1,6 +1,7 @@
 // Work with a person's own account can be finished in their DM, stays there, and ends with its tenant.
 import { describe, expect, it } from "vitest";
 import { call, linkIn, personIn, SECRET_KEY } from "../../support/personal.ts";
+import { lenient, propose } from "../../support/skills.ts";
 import { until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -88,6 +89,15 @@ describe("a DM in which a token has been used", () => {
       expect(shown).not.toContain("secret-");
     }
     expect(await ann.ask("/memory", /code word/)).toMatch(/secret-one.*secret-two|secret-two.*secret-one/s);
+  });
+
+  it("keeps its skills, until its person shares one", async () => {
+    model.script = lenient();
+    await ann.ask(propose("deals"));
+    const path = `/skills/deals?audience=agent:main:feishu:lark:dm:${ann.id}`;
+    const { status, body } = await world.api("PATCH", path, { shared: true });
+    expect([status, body.error?.message]).toEqual([409, expect.stringContaining("only they can share")]);
+    await ann.ask("/skills share deals", /can now read and use/, "oc_team");
   });
 
   it("keeps what the background review learns", async () => {
