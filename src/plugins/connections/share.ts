@@ -17,7 +17,7 @@ import { cut, element, isBlank, newCode, readCode } from "../../sdk/text.ts";
 import { contextKey } from "./move.ts";
 import { prompt } from "./prompts.ts";
 import { movedWork } from "./tables.ts";
-import { isOwnDm } from "./use.ts";
+import { isOwnDm, markPersonal } from "./use.ts";
 import { t } from "./words.ts";
 
 const REPORT_CHARS = 4000;
@@ -127,6 +127,8 @@ export async function unreadWork(turn: Turn): Promise<Addition | undefined> {
       where w.tenant = ${tenant.name} and ${unread} order by w.created_at desc limit 5`,
   );
   if (found.length === 0 || (inDm && !(await isOwnDm(turn)))) return undefined;
+  // The work may have run under another agent, or before the platform had named this DM.
+  if (inDm) await markPersonal(turn);
   return {
     content: found.reverse().map(({ person, turnId, reply, askedId, asked }) => ({
       type: "text",

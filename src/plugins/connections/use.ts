@@ -44,21 +44,19 @@ export async function isPersonal(
 
 const progress = (): { marked?: boolean } => ({});
 
-/** The chat is marked first, so that no crash leaves what was fetched in one that is not. */
-export function connectionOf(turn: Turn, name: string): Connection {
+/** Call it before anything that a token fetched enters the turn's DM, so that no crash leaves that unmarked. */
+export async function markPersonal(turn: Turn): Promise<void> {
   const { tenant, conversation, actor } = turn;
-  return {
-    use: (work) =>
-      useToken(turn, name, async (token) => {
-        if (!turn.once(progress).marked)
-          await tenant.db
-            .insert(personalChats)
-            .values({ tenant: tenant.name, audience: conversation.audience, person: actor.person ?? "" })
-            .onConflictDoNothing();
-        turn.once(progress).marked = true;
-        return work(token);
-      }),
-  };
+  if (turn.once(progress).marked) return;
+  await tenant.db
+    .insert(personalChats)
+    .values({ tenant: tenant.name, audience: conversation.audience, person: actor.person ?? "" })
+    .onConflictDoNothing();
+  turn.once(progress).marked = true;
+}
+
+export function connectionOf(turn: Turn, name: string): Connection {
+  return { use: (work) => useToken(turn, name, (token) => markPersonal(turn).then(() => work(token))) };
 }
 
 /** Throws `SignInNeeded` unless the actor has a token that can be used here. */

@@ -94,10 +94,19 @@ describe("a DM in which a token has been used", () => {
   it("keeps its skills, until its person shares one", async () => {
     model.script = lenient();
     await ann.ask(propose("deals"));
-    const path = `/skills/deals?audience=agent:main:feishu:lark:dm:${ann.id}`;
+    const path = `/skills/deals?audience=agent:main:feishu:lark:dm:${ann.chat}`;
     const { status, body } = await world.api("PATCH", path, { shared: true });
     expect([status, body.error?.message]).toEqual([409, expect.stringContaining("only they can share")]);
     await ann.ask("/skills share deals", /can now read and use/, "oc_team");
+  });
+
+  it("keeps notes of work that moved there before its person had ever written in it", async () => {
+    const fay = memberOf("acme", "fay");
+    await fay.ask(call("list_tasks"), /own account/, "oc_fay");
+    feishu.signIn.answer(linkIn((await fay.next(/http/)).text), fay.id);
+    await fay.next(/\/share/);
+    await fay.ask(note("memory", "The code word is secret-six"));
+    expect(await shownTo(bob, "oc_later")).not.toContain("secret-six");
   });
 
   it("keeps what the background review learns", async () => {
