@@ -108,6 +108,7 @@ function containedChat(container: Container, chat: ChatCapabilities): ChatCapabi
     acknowledge: timed(container, chat, chat.acknowledge),
     read: timed(container, chat, chat.read),
     upload: timed(container, chat, chat.upload),
+    follow: timed(container, chat, chat.follow),
     locate: timed(container, chat, chat.locate),
     aliasesOf: timed(container, chat, chat.aliasesOf),
     directory: timed(container, chat, chat.directory),

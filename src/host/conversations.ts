@@ -23,7 +23,12 @@ import { amendSends } from "../kernel/delivery/amend.ts";
 import { queueParts, queueText, type SendTarget } from "../kernel/delivery/outbox.ts";
 import { awaitAnswer } from "../kernel/ingress/answers.ts";
 import { ask as askAgent } from "../kernel/ingress/ask.ts";
-import { destinationNamed, findDestination, sendTargetAt } from "../kernel/ingress/destinations.ts";
+import {
+  destinationNamed,
+  findDestination,
+  followThread,
+  sendTargetAt,
+} from "../kernel/ingress/destinations.ts";
 import { isInternal } from "../kernel/ingress/organisation.ts";
 import { settlePairing } from "../kernel/ingress/pairing.ts";
 import { parseAudience, parseSessionKey } from "../kernel/ingress/parse-keys.ts";
@@ -140,6 +145,10 @@ export function conversationsOf(tenant: Tenant): api.Conversations {
         place: { conversationId: await openConversation(tenant, key), address },
         as: { person, speaker, detail: { ...detail, ...rights, address } },
       };
+    },
+    async follow(id, { detail: { address } }) {
+      const found = await find(tenant, id);
+      if (found && isRecord(address)) await followThread(tenant, found.channel, address);
     },
     check: (destination) => destinationProblems(destination, Object.fromEntries(tenant.channels)),
     async startChild({ parent, in: place = parent, ...work }) {

@@ -231,6 +231,8 @@ export interface ChatCapabilities {
   amend?(payload: JsonObject, note: string): JsonObject;
   /** Uploads a file, which nobody sees yet, and returns the payload that posts it. */
   upload?(name: string, content: Buffer): Promise<JsonObject>;
+  /** Calls `carry` if another thread has taken the place of this address's, though nobody has spoken there yet. */
+  follow?(address: JsonObject, intake: Pick<Intake, "store" | "carry">): Promise<void>;
   /** Returns the chat that a destination names. If its id does not tell a DM from a group, it returns both. */
   locate?(
     destination: Destination,

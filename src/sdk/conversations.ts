@@ -105,6 +105,11 @@ export interface Conversations {
    * its person belongs to the chat.
    */
   enter(destination: Destination, as: Mandate): Promise<{ place: Place; as: Mandate }>;
+  /**
+   * Call it before stored work runs, outside any transaction. If the thread that the mandate was given in has been
+   * replaced, as when its readers have changed, `onThreadMoved` runs now and not at the next message.
+   */
+  follow(conversationId: string, as: Mandate): Promise<void>;
   /** Returns why a destination could never be reached, as a path within it and a problem. Use it in `setup`. */
   check(destination: Destination): [path: string[], problem: string][];
   /**

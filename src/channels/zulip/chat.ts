@@ -6,7 +6,7 @@ import { sha256 } from "../../sdk/text.ts";
 import type { ZulipApi } from "./api.ts";
 import { eraOf } from "./eras.ts";
 import { zulipNamed } from "./named.ts";
-import { isNotice, messagePage, RAW, targetOf, zulipAddress, zulipRefs } from "./parse.ts";
+import { eraIn, isNotice, messagePage, RAW, targetOf, zulipAddress, zulipRefs } from "./parse.ts";
 import type { People } from "./people.ts";
 import { defuse, defuseMentions } from "./render.ts";
 import type { Zulip } from "./send.ts";
@@ -110,6 +110,17 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
           text: content,
           sentAt: timestamp * 1000,
         }));
+    },
+    async follow(address, intake) {
+      const old = zulipAddress.safeParse(address).data;
+      if (!old || !("streamId" in old) || !old.thread) return;
+      if ((await eraOf(intake.store, old.streamId)).era === eraIn(old.thread)) return;
+      const { streamId, topic } = (await topicOf(intake.store, old.thread)) ?? old;
+      const thread = await threadOf(intake, { streamId, topic }, randomUUID());
+      // If the old thread was merged into another, `threadOf` has carried only that one.
+      await intake.carry(targetOf(old), targetOf({ streamId, topic, thread, messageId: 0 }), {
+        unseen: true,
+      });
     },
     async locate({ stream: streamId = 0, topic = "", thread: name, person }, intake) {
       if (person) return [targetOf({ userIds: [await userIdOf(people, person)], messageId: 0 })];

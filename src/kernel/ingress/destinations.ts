@@ -2,7 +2,8 @@
 
 import { definitionOf } from "../../config/channels.ts";
 import type { Destination } from "../../sdk/channel.ts";
-import type { ChatTarget } from "../../sdk/receiving.ts";
+import type { ChatTarget, Intake } from "../../sdk/receiving.ts";
+import type { JsonObject } from "../../text/json.ts";
 import { BadInput, Refusal } from "../../text/refusal.ts";
 import { openConversation } from "../conversations/inbox.ts";
 import { listConversations } from "../conversations/transcripts.ts";
@@ -19,14 +20,21 @@ export async function findDestination(tenant: Tenant, destination: Destination):
   const there = { tenant, channel: destination.channel };
   const chat = tenant.open.get(destination.channel)?.chat;
   if (!chat?.locate) throw new Refusal(404, "not_found", "No such channel.");
-  const target = await knownTarget(
-    there,
-    await chat.locate(destination, {
-      store: channelStore(tenant.db, storeOwner(tenant, there.channel), there.channel),
-      carry: (from, to) => carry(there, from, to),
-    }),
-  );
+  const target = await knownTarget(there, await chat.locate(destination, threadsOf(there)));
   return { ...target, ...chatAt(there, target) };
+}
+
+function threadsOf(context: IngressContext): Pick<Intake, "store" | "carry"> {
+  const { tenant, channel } = context;
+  return {
+    store: channelStore(tenant.db, storeOwner(tenant, channel), channel),
+    carry: (...move) => carry(context, ...move),
+  };
+}
+
+/** Has the channel carry what belongs to an old address to the thread that has taken its place, if one has. */
+export async function followThread(tenant: Tenant, channel: string, address: JsonObject): Promise<void> {
+  await tenant.open.get(channel)?.chat?.follow?.(address, threadsOf({ tenant, channel }));
 }
 
 /** The first target, unless another already has a conversation. */

@@ -153,13 +153,20 @@ async function ofOthers({ db, name, tenant }: Confining, ids: string[]): Promise
   return new Set(holders.flatMap((held) => (held.reader === "" && held.tenant !== tenant ? held.key : [])));
 }
 
+type Threads = Parameters<NonNullable<ChatCapabilities["locate"]>>[1];
+
 function confinedChat(
   chat: ChatCapabilities,
   confinement: Confinement,
   context: Confining,
 ): ChatCapabilities {
   const { tenant, name, db } = context;
-  const { preview, read, members, earlier, locate } = chat;
+  const { preview, read, members, earlier, locate, follow } = chat;
+  /** What is carried keeps its new address, and nothing is sent to one that is not stamped. */
+  const stamping = ({ store, carry }: Threads): Threads => ({
+    store,
+    carry: (from, to, how) => carry(from, stamped(to, { id: "" }), how),
+  });
   const expectReached = async (address: JsonObject): Promise<void> => {
     if (!(await confinement.reaches(address))) throw notRouted();
   };
@@ -212,6 +219,11 @@ function confinedChat(
         );
         return noting(said.filter(({ sourceId }) => !others.has(sourceId)));
       }),
+    follow:
+      follow &&
+      (async (address, intake) => {
+        if (await confinement.reaches(address)) await follow(address, stamping(intake));
+      }),
     locate:
       locate &&
       (async (destination, intake) => {
@@ -219,7 +231,7 @@ function confinedChat(
         // A chat is checked first, since locating one may store a thread for it.
         if (!person && !(await confinement.routes(chatId ?? `stream:${stream}`))) throw notRouted();
         // A routed chat is a group, so a second target, which would take it for a DM, is left out.
-        const [target] = await locate(destination, intake);
+        const [target] = await locate(destination, stamping(intake));
         // A person may have been named by an alias, and their DM's audience has their own id.
         const id = target.scope.audience[1];
         if (person && !(await confinement.routes(id))) throw notRouted();

@@ -59,6 +59,7 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
     ? prompt("last-run", { at: when(lastRunAt) })
     : prompt("set", { at: when(schedule.createdAt) });
   const { conversationId, person, speaker, detail, recipient } = schedule;
+  if (!recipient) await tenant.conversations.follow(conversationId, { person, speaker, detail });
   const values = { prompt: schedule.prompt, history };
   const act: InTransaction = recipient
     ? await postElsewhere(tenant, schedule, recipient, prompt("reminder-elsewhere", values))
@@ -72,7 +73,12 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
     // A post elsewhere holds a second conversation.
     if (recipient) await tx.conversations.lock();
     await tx.conversations.lock(conversationId);
-    const unfired = and(eq(schedules.id, id), lte(schedules.nextAt, now));
+    // One that has moved since it was read fires in its new conversation, in the next round.
+    const unfired = and(
+      eq(schedules.id, id),
+      eq(schedules.conversationId, conversationId),
+      lte(schedules.nextAt, now),
+    );
     const taken = next
       ? await tx.db.update(schedules).set({ nextAt: next, lastRunAt: now }).where(unfired).returning()
       : await tx.db.delete(schedules).where(unfired).returning();

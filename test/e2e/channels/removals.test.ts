@@ -5,17 +5,22 @@ import type { ZulipSay } from "../../stand-ins/zulip.ts";
 import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
-const world = await startWorld(({ tenant, zulip, feishu }) => ({
-  tenants: {
-    acme: tenant("acme", {
-      channels: {
-        chat: zulip.bot(),
-        hooked: zulip.bot({ mode: "webhook", token: "t".repeat(32) }),
-        lark: feishu.app(),
-      },
-    }),
-  },
-}));
+let skew = 0;
+const world = await startWorld(
+  ({ tenant, zulip, feishu, agent }) => ({
+    tenants: {
+      acme: tenant("acme", {
+        agents: { main: agent({ approval: { tools: ["write_file"] } }) },
+        channels: {
+          chat: zulip.bot({ admins: ["1"] }),
+          hooked: zulip.bot({ mode: "webhook", token: "t".repeat(32) }),
+          lark: feishu.app(),
+        },
+      }),
+    },
+  }),
+  { now: () => new Date(Date.now() + skew) },
+);
 const { zulip, feishu, model } = world;
 const { chat, hooked, lark } = world.settings.tenants.acme.channels;
 await until(() => zulip.listening(chat));
@@ -212,6 +217,79 @@ describe.each([
     await ask({ ...at, text: "merger Zebra" });
     expect(await served((text) => ask({ ...at, text }))).toContain("Zebra");
     expect(await served((text) => ask({ ...at, user: 2, text }))).not.toContain("Zebra");
+  });
+});
+
+it("forgets an earlier message that is deleted while the first turn reads it", async () => {
+  const at = { stream: ++streams, topic: "deal" };
+  const { id } = zulip.say(chat, { ...at, user: 2, text: "the merger is with Zebra", unsubscribed: true });
+  const read = gate();
+  model.script = ({ text }) => (text === "first" ? read.opened.then(() => "noted") : undefined);
+  zulip.say(chat, { ...at, mention: true, text: "first" });
+  expect((await until(() => model.about("first")[0])).raw).toContain("Zebra");
+  zulip.remove(id);
+  await replyAfter(zulip.say(chat, { text: "caught up" }).id);
+  read.open();
+  await world.idle();
+  expect(await servedAt(at)).not.toContain("Zebra");
+});
+
+it.each(["before", "after"])(
+  "does not repeat words that are edited out %s their call is decided",
+  async (when) => {
+    const at = { stream: ++streams, topic: "deal" };
+    const write = { name: "write_file", input: { file_path: "a.txt", content: "x" } };
+    model.script = ({ raw }) => (raw.includes("repeated=") ? "noted" : { calls: [write] });
+    const { id } = zulip.say(chat, { ...at, mention: true, text: "save Zebra" });
+    const card = await until(() =>
+      zulip.sentBy(chat).find((sent) => sent.id > id && sent.content.includes("/deny")),
+    );
+    const edit = () => zulip.edit(id, `@**Bot ${zulip.idOf(chat)}** save it`);
+    if (when === "before") edit();
+    await ask({ ...at, text: /\/deny \w+/.exec(card.content)![0] });
+    if (when === "after") edit();
+    await ask({ ...at, text: "so?" });
+    expect(model.requests.at(-1)!.raw).not.toContain("Zebra");
+    expect(model.requests.at(-1)!.raw).toMatch(/repeated=\S+save it/);
+  },
+);
+
+describe("after a newcomer has joined a protected history, and before anyone speaks", () => {
+  async function joined(seconds: number) {
+    const at = { stream: ++streams, topic: "deal" };
+    zulip.protectedStreams.add(at.stream);
+    zulip.subscribers.set(at.stream, new Set([1, zulip.idOf(chat)]));
+    await ask({ ...at, text: note("The merger closes on Zebra day.") });
+    await ask({
+      ...at,
+      text: call("schedule", { action: "create", prompt: "sum it up", in_seconds: seconds }),
+    });
+    zulip.join(7, at.stream);
+    await ask({ text: "caught up" });
+    return at;
+  }
+
+  it("a post from elsewhere brings no notes along", async () => {
+    const at = await joined(9999);
+    await world.pluginHandle().conversations.locate({ channel: "chat", ...at });
+    expect(await servedAt(at)).not.toContain("Zebra");
+  });
+
+  it("a reminder knows nothing of what was said before", async () => {
+    const at = await joined(200);
+    const before = model.requests.length;
+    skew += 201_000;
+    await until(() =>
+      zulip
+        .sentBy(chat)
+        .find((sent) => sent.stream_id === at.stream && /^echo.*sum it up/s.test(sent.content)),
+    );
+    expect(
+      model.requests
+        .slice(before)
+        .map(({ raw }) => raw)
+        .join(),
+    ).not.toContain("Zebra");
   });
 });
 
