@@ -147,4 +147,6 @@ export async function holdsPersonalData(
 
 /** Names what these agents' tools ask of a channel's people, so that a QR scan gives its app those scopes. */
 export const userScopes =
-  defineExtensionPoint<(agents: Agent[], channel: string) => string[]>("connections.user-scopes");
+  defineExtensionPoint<(agents: Pick<Agent, "keys">[], channel: string) => string[]>(
+    "connections.user-scopes",
+  );

@@ -5,16 +5,15 @@ import { randomUUID } from "node:crypto";
 import { raw } from "hono/html";
 import { renderSVG } from "uqr";
 import { z } from "zod";
+import { agentFamily } from "../../config/agent.ts";
 import { shortName } from "../../config/own-fields.ts";
 import type { OwnConfig } from "../../config/own-settings.ts";
 import { valueAt, withValue } from "../../config/values.ts";
-import { agentsOf } from "../../host/agents.ts";
 import { channelStore } from "../../kernel/ingress/channel-store.ts";
 import type { Kernel } from "../../kernel/kernel.ts";
 import { channelDefinitions } from "../../kernel/tenants/open.ts";
 import { type CurrentSettings, draftFrom, readSettings } from "../../kernel/tenants/settings.ts";
 import type { Page, Visit } from "../../kernel/types.ts";
-import { withSubAgents } from "../../sdk/agent.ts";
 import type { ChannelDefinition, Scanned } from "../../sdk/channel.ts";
 import { userScopes } from "../../sdk/connections.ts";
 import { extensionsOf } from "../../sdk/extension.ts";
@@ -138,7 +137,7 @@ export function scanPages(kernel: Kernel): Page[] {
         shown.then(() => resolve(`/settings/scans/${id}`), reject);
       };
       const finish = async (): Promise<void> => {
-        const agents = withSubAgents(agentsOf(tenant).values());
+        const agents = [...tenant.agents.values()].flatMap(agentFamily);
         const scopes = extensionsOf(tenant.plugins, userScopes).flatMap((of) => of(agents, name));
         const scanned = await scannable(begun.type).form?.scan?.(begun, { show, guard, userScopes: scopes });
         if (scanned)
