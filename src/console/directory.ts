@@ -9,7 +9,7 @@ import { listConversations } from "../kernel/conversations/transcripts.ts";
 import { pause } from "../kernel/tasks.ts";
 import type { Page, Tenant, Visit } from "../kernel/types.ts";
 import type { Conversations, Named, NamedChat, People } from "../sdk/conversations.ts";
-import { splitPerson } from "../sdk/turn.ts";
+import { splitPerson, withoutEra } from "../sdk/turn.ts";
 import type { Locale } from "../text/locale.ts";
 import { namesOf } from "./names.ts";
 import { t } from "./words.ts";
@@ -59,7 +59,7 @@ async function heardChats(tenant: Tenant, channels: string[]): Promise<Named[]> 
     const config = tenant.channels.get(channel);
     const shape = config && definitionOf(config).ids?.chat;
     // An audience ends in the chat's sort and id, and a platform's lists take the id alone or both.
-    const parts = audience.split(":");
+    const parts = withoutEra(audience).split(":");
     const id = [parts.slice(-1), parts.slice(-2)]
       .map((last) => last.join(":"))
       .find((one) => shape?.test(one) ?? true);

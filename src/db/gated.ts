@@ -36,6 +36,7 @@ export function gated(db: Db, gate: (inside?: Db) => Promise<void> | undefined):
     },
   });
   return Object.assign(new PgDatabase(dialect, session, undefined), {
+    gate,
     groupCommit: groupCommit && behind((query: Query) => groupCommit(query, gate)),
   });
 }

@@ -98,6 +98,8 @@ export interface Intake {
   deactivate(userId: string): Promise<void>;
   /** Undoes `deactivate`. It does not undo an admin's deactivation. */
   activate(userId: string): Promise<void>;
+  /** A shared app has this. It says whether a group is any tenant's. If it is not, store nothing of it. */
+  serves?(chatId: string): Promise<boolean>;
   store: ChannelStore;
 }
 

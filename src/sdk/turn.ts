@@ -316,3 +316,6 @@ export function audiencePair(audience: string): [sort: string, id: string] {
   const [sort = "", id = ""] = audience.split(":").slice(-2).map(decodeURIComponent);
   return [sort, id];
 }
+
+/** A group whose newcomers cannot read its past has one audience after another, numbered after a tilde. */
+export const withoutEra = (audience: string): string => audience.replace(/~\d+$/, "");

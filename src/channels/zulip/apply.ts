@@ -17,7 +17,7 @@ import {
 } from "./parse.ts";
 import { editId, type Removal, remove } from "./removals.ts";
 import { followMessages, renameTopic } from "./renames.ts";
-import { type Topic, threadAt, threadOf, topicNamed } from "./topics.ts";
+import { isServed, type Topic, threadAt, threadOf, topicNamed } from "./topics.ts";
 
 const THUMBS = new Map([
   ["+1", true],
@@ -125,7 +125,9 @@ export async function applyEvent(
     const bot = asMentioned(self, message.content, flags);
     const present = humans.has(message.sender_id) ? [message.sender_id] : [];
     const thread =
-      message.type === "stream" ? await threadOf(intake, at, String(message.id), present) : undefined;
+      message.type === "stream" && (await isServed(intake, at))
+        ? await threadOf(intake, at, String(message.id), present)
+        : undefined;
     const incoming = toIncoming(site, { ...message, flags }, bot, humans.has(message.sender_id), thread);
     incoming.mentions = othersIn(message.content, bot).flatMap(({ name, id = idOf(name) }) =>
       id ? { id: String(id), name } : [],
@@ -140,7 +142,7 @@ export async function applyEvent(
     if (removes(event))
       await remove(intake, { ids: event.message_ids, from: await threadIn(intake, from), to, whole });
     else if (whole) await renameTopic(intake, from, to);
-    else await followMessages(intake, event.message_ids, to);
+    else if (await isServed(intake, to)) await followMessages(intake, event.message_ids, to);
   } else if (event.type === "delete_message") {
     // A move to a stream that the bot cannot see arrives as a deletion too.
     const { message_id, message_ids: ids = message_id ? [message_id] : [], stream_id, topic = "" } = event;
@@ -159,7 +161,7 @@ export async function applyEvent(
       });
     for (const { stream_id: streamId } of event.subscriptions) {
       const at = { streamId, topic: topicNamed(self.full_name) };
-      const thread = await threadOf(intake, at, randomUUID());
+      const thread = (await isServed(intake, at)) ? await threadOf(intake, at, randomUUID()) : undefined;
       // Zulip does not say who added the bot.
       await greet(intake, targetOf({ ...at, thread, messageId: 0 }), { id: "", human: true });
     }

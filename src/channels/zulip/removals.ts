@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { ChatTarget, Intake } from "../../sdk/index.ts";
 import { targetOf, type ZulipAddress, zulipAddress } from "./parse.ts";
-import { forgetTopic, type Topic, threadOf } from "./topics.ts";
+import { forgetTopic, isServed, type Topic, threadOf } from "./topics.ts";
 
 /** All edits of a message share one source id, so that only the first can be answered. */
 export function editId(messageId: number): string {
@@ -49,7 +49,7 @@ export async function remove(intake: Intake, { ids, from, to, whole }: Removal):
     const left = kept.filter(({ id }) => !gone.has(id)).length;
     // Where nothing is kept, only Zulip's word shows that the topic has gone.
     if (kept.length ? left === 0 || (whole && left < kept.length) : whole) {
-      if (to)
+      if (to && (await isServed(intake, to)))
         await intake.carry(
           chat,
           targetOf({ ...to, thread: await threadOf(intake, to, randomUUID()), messageId: 0 }),

@@ -38,6 +38,11 @@ export async function forgetTopic(store: ChannelStore, thread: string): Promise<
   await store.delete(`thread:${thread}`);
 }
 
+/** A shared bot keeps no topic's name from a stream that is no tenant's. */
+export async function isServed({ serves }: Intake, { streamId }: Topic): Promise<boolean> {
+  return (await serves?.(`stream:${streamId}`)) ?? true;
+}
+
 /** The topic's thread in its stream's present era. One that has none gets `firstId`. `present` are known to be there. */
 export async function threadOf(
   intake: Pick<Intake, "store" | "carry">,

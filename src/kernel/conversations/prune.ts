@@ -47,3 +47,12 @@ export async function pruneNotices(db: Db, tenant: string, before: SQL): Promise
       select from talaria.outbox where conversation_id = c.id and (status = 'pending' or created_at > ${before}))`,
   );
 }
+
+/** As `pruneNotices`, but as soon as a notice has been sent and checked for copies. */
+export async function pruneSentNotices(db: Db, tenant: string, kind: string): Promise<void> {
+  await rows(
+    db,
+    sql`delete from talaria.conversations c where tenant = ${tenant} and kind = ${kind} and not exists (
+      select from talaria.outbox where conversation_id = c.id and (status = 'pending' or recheck_at is not null))`,
+  );
+}

@@ -7,7 +7,7 @@ import type { Channel } from "../../sdk/channel.ts";
 import type { ConnectionLease } from "../../sdk/receiving.ts";
 import { clean, messageOf } from "../../text/clean.ts";
 import type { Kernel } from "../kernel.ts";
-import { sharedIntake, whileLacking } from "../shared/intake.ts";
+import { whileLacking, withSharedIntake } from "../shared/intake.ts";
 import { pause, whileRenewing } from "../tasks.ts";
 import type { Tenant } from "../types.ts";
 import { intakeOf } from "./receive.ts";
@@ -125,9 +125,9 @@ function leaseFor(kernel: Kernel, target: Target, ours: SQL, lost: AbortControll
           sql`select from talaria.channel_state where ${ours} for no key update`,
         );
         if (locked.length)
-          await work(
-            tx.name === SHARED ? sharedIntake({ kernel, tx, channel }) : intakeOf({ tenant: tx, channel }),
-          );
+          await (tx.name === SHARED
+            ? withSharedIntake({ kernel, tx, channel }, work)
+            : work(intakeOf({ tenant: tx, channel })));
         return locked.length > 0;
       };
       if (await whileLacking(async () => kernel.tenants.get(target.tenant)?.transaction(take))) return;

@@ -10,7 +10,7 @@ import { removeDuplicateSends } from "../delivery/duplicate-sends.ts";
 import { pruneChannelData } from "../ingress/channel-store.ts";
 import type { Kernel } from "../kernel.ts";
 import { qualifiedName } from "../plugins/precedence.ts";
-import { pruneShared } from "../shared/owners.ts";
+import { pruneGroupNotices, pruneShared } from "../shared/owners.ts";
 import { finishDeletions } from "../tenants/lifecycle.ts";
 import type { Job } from "../types.ts";
 import { expireWaits } from "../waits/settle.ts";
@@ -35,6 +35,7 @@ const HOUSEKEEPING: Job[] = [
   { name: "erasing withdrawn turns", everyMs: 2000, run: eraseWithdrawn },
   { name: "folding", everyMs: 2000, run: startFolds },
   { name: "rolling up", everyMs: 300_000, exclusive: true, run: rollUp },
+  { name: "pruning notices", everyMs: 2000, run: pruneGroupNotices },
   { name: "pruning shared channels", everyMs: DAY_MS, exclusive: true, run: pruneShared },
   { name: "pruning", everyMs: DAY_MS, exclusive: true, run: prune },
 ];

@@ -3,6 +3,7 @@
 
 import { sharedApp } from "../../config/channels.ts";
 import { SHARED } from "../../config/shared.ts";
+import type { Db } from "../../db/database.ts";
 import type { Accepted, Incoming } from "../../sdk/receiving.ts";
 import { t } from "../../text/locale.ts";
 import { Refusal } from "../../text/refusal.ts";
@@ -22,7 +23,7 @@ import { type Claim, claim } from "./claim.ts";
 import { stamped } from "./confine.ts";
 import { changeRoutes } from "./edit-routes.ts";
 import { type Notice, teamList, tell } from "./lobby.ts";
-import { giveToLobby, savePick } from "./owners.ts";
+import { DELETED, giveToLobby, savePick } from "./owners.ts";
 import { chatIdOf, type RouteTable, tableOf } from "./routing.ts";
 
 export interface Arrival {
@@ -32,6 +33,8 @@ export interface Arrival {
   channel: string;
   /** The routes as this transaction has changed them. */
   table?: RouteTable;
+  /** The databases of the tenants that this transaction has worked for. */
+  entered?: Set<Db>;
 }
 
 /** Ends a try that lacks something which may not be fetched inside a transaction. It runs again after `fetch`. */
@@ -49,10 +52,16 @@ const isAlone = ({ kernel, tx }: Arrival): boolean => tx.db === kernel.services.
 
 /** Returns a running tenant of this shared channel, in the event's transaction if it has one. */
 export function tenantIn(arrival: Arrival, name: string): Tenant | undefined {
-  const { kernel, tx, channel } = arrival;
+  const { kernel, channel } = arrival;
   const tenant = kernel.tenants.get(name);
   if (!tenant || !sharedApp(tenant.channels.get(channel))) return undefined;
-  return isAlone(arrival) ? tenant : tenantHandle({ ...tenant, db: tx.db, afterCommit: tx.afterCommit });
+  return isAlone(arrival) ? tenant : enter(arrival, tenant);
+}
+
+/** Returns the tenant's handle in the event's transaction. */
+export function enter({ tx, entered }: Arrival, tenant: Tenant): Tenant {
+  entered?.add(tenant.db);
+  return tenantHandle({ ...tenant, db: tx.db, afterCommit: tx.afterCommit });
 }
 
 export async function acceptShared(arrival: Arrival, incoming: Incoming): Promise<Accepted | undefined> {
@@ -149,8 +158,9 @@ async function act(
         : { text: t(table.settings.locale, "team.not_admin", { id: sender.id }) };
     case "pass":
       return sender.human && addressed ? say("team.unavailable") : undefined;
-    case "bound":
     case "closed":
+      return say(choice.tenant === DELETED ? "team.deleted" : "team.closed");
+    case "bound":
     case "unbound":
       return say(`team.${choice.action}`);
     default:

@@ -11,10 +11,12 @@ import type { Attachment, Channel, ChatCapabilities } from "../../sdk/channel.ts
 import type { Named } from "../../sdk/conversations.ts";
 import type { ChatTarget } from "../../sdk/receiving.ts";
 import { type Button, SendError } from "../../sdk/sending.ts";
+import { audiencePair, splitPerson, withoutEra } from "../../sdk/turn.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { forbidden, type Refusal } from "../../text/refusal.ts";
 import type { OpenChannel } from "../types.ts";
+import { formerChatAt } from "./adopt.ts";
 import { codeKeys, holdersOf, recordOwner } from "./owners.ts";
 import { chatIdOf, isOpenTo, type Person, type RouteTable, type Routing } from "./routing.ts";
 
@@ -59,12 +61,22 @@ export function stamped<Target extends ChatTarget>(target: Target, person: Perso
   return { ...target, address: { ...target.address, routed: { ...whose, at: at?.getTime() } } };
 }
 
-const stampOf = (address: JsonObject): z.infer<typeof stampShape> =>
-  stampShape.safeParse(address.routed).data ?? {};
+type Stamp = z.infer<typeof stampShape>;
+
+const stampOf = (address: JsonObject): Stamp => stampShape.safeParse(address.routed).data ?? {};
+
+/** An address from before the channel was shared goes by its conversation. */
+async function formerStamp({ db, tenant, name, routing }: Confining, address: JsonObject): Promise<Stamp> {
+  const { kind, audience = "", person, aliases } = (await formerChatAt(db, tenant, name, address)) ?? {};
+  if (kind === "dm" && person) return { person: { id: splitPerson(person).id, aliases: aliases ?? [] } };
+  const [sort, id] = audiencePair(withoutEra(audience));
+  return kind === "group" ? { chat: routing.of(name)?.tenantOfChat.has(id) ? id : `${sort}:${id}` } : {};
+}
 
 const notRouted = (): Refusal => forbidden("The operator has not routed this chat or person to this tenant.");
 
-function confinementOf(channel: Channel, { tenant, name, routing, sync, now }: Confining): Confinement {
+function confinementOf(channel: Channel, context: Confining): Confinement {
+  const { tenant, name, routing, sync, now } = context;
   const isOpen = async (table: RouteTable, person: Person): Promise<boolean> => {
     if (isOpenTo(table, tenant, person) === undefined) await routing.learn(table, person.id);
     return isOpenTo(table, tenant, person) === true;
@@ -73,7 +85,11 @@ function confinementOf(channel: Channel, { tenant, name, routing, sync, now }: C
     listens: !!channel.listen,
     isRouted: () => routing.of(name)?.tenants.has(tenant) === true,
     async reaches(address) {
-      const { chat = "", person, at } = stampOf(address);
+      const {
+        chat = "",
+        person,
+        at,
+      } = address.routed ? stampOf(address) : await formerStamp(context, address);
       if (at && !address.detached && now().getTime() - at < ANSWER_MS) return true;
       const holds = (table = routing.of(name)): boolean | Promise<boolean> =>
         !!table && (person ? isOpen(table, person) : table.tenantOfChat.get(chat) === tenant);
@@ -147,10 +163,15 @@ export function confine(channel: Channel, context: Confining): OpenChannel {
   };
 }
 
-/** Returns those of the messages that were said to another tenant, by one, or to none. */
-async function ofOthers({ db, name, tenant }: Confining, ids: string[]): Promise<Set<string>> {
+async function ownersOf({ db, name }: Confining, ids: string[]): Promise<Map<string, string>> {
   const holders = ids.length ? await holdersOf(db, name, ids) : [];
-  return new Set(holders.flatMap((held) => (held.reader === "" && held.tenant !== tenant ? held.key : [])));
+  return new Map(holders.filter(({ reader }) => reader === "").map(({ key, tenant }) => [key, tenant]));
+}
+
+/** Returns those of the messages that were said to another tenant, by one, or to none. */
+async function ofOthers(context: Confining, ids: string[]): Promise<Set<string>> {
+  const owners = await ownersOf(context, ids);
+  return new Set(ids.filter((id) => (owners.get(id) ?? context.tenant) !== context.tenant));
 }
 
 type Threads = Parameters<NonNullable<ChatCapabilities["locate"]>>[1];
@@ -205,7 +226,13 @@ function confinedChat(
         const withheld: Attachment[] = others.size
           ? [{ kind: "quoted", text: "[This was not said to you.]" }]
           : [];
-        return [...withheld, ...(await noting(items.filter(({ sourceId = "" }) => !others.has(sourceId))))];
+        // A quoted message may be a bundle, whose parts follow it under ids of their own.
+        let isWithheld = false;
+        const shown = items.filter(({ kind, sourceId }) => {
+          if (kind === "quoted") isWithheld = others.has(sourceId ?? "");
+          return !(sourceId && isWithheld);
+        });
+        return [...withheld, ...(await noting(shown))];
       }),
     members: members && ((address) => expectReached(address).then(() => members(address))),
     earlier:
@@ -213,11 +240,13 @@ function confinedChat(
       (async (address, options) => {
         await expectReached(address);
         const said = await earlier(address, options);
-        const others = await ofOthers(
+        const owners = await ownersOf(
           context,
           said.map(({ sourceId }) => sourceId),
         );
-        return noting(said.filter(({ sourceId }) => !others.has(sourceId)));
+        // In a DM every message was said to one team, even if its owner is not known yet, or no longer.
+        const usual = stampOf(address).chat ? tenant : undefined;
+        return noting(said.filter(({ sourceId }) => (owners.get(sourceId) ?? usual) === tenant));
       }),
     follow:
       follow &&

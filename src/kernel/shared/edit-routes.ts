@@ -13,6 +13,7 @@ import type { Kernel } from "../kernel.ts";
 import { DEPLOYMENT, recordAudit } from "../tenants/audit.ts";
 import { announce } from "../tenants/settings.ts";
 import { lockAndFindClaimed } from "../tenants/stored.ts";
+import { disown } from "./owners.ts";
 import { ROUTES, ROUTES_VERSION, type RouteTable, readRoutes, type StoredRoutes } from "./routing.ts";
 
 /**
@@ -118,4 +119,5 @@ export async function dropRoutesOf(tx: Db, tenant: string, { shared }: Deploymen
       isInFile,
     );
   }
+  await disown(tx, tenant);
 }

@@ -4,17 +4,17 @@ import { sql } from "drizzle-orm";
 import { sharedApp } from "../../config/channels.ts";
 import { SHARED } from "../../config/shared.ts";
 import { stringArray } from "../../db/arrays.ts";
-import { rows } from "../../db/database.ts";
+import { type Db, rows } from "../../db/database.ts";
 import type { ChatTarget, Intake } from "../../sdk/receiving.ts";
+import { Refusal } from "../../text/refusal.ts";
 import { channelStore } from "../ingress/channel-store.ts";
 import { chatAt } from "../ingress/context.ts";
 import { personOf } from "../ingress/keys.ts";
 import { intakeOf } from "../ingress/receive.ts";
 import { deactivations } from "../ingress/tables.ts";
 import type { Kernel } from "../kernel.ts";
-import { tenantHandle } from "../tenants/handle.ts";
 import type { Tenant } from "../types.ts";
-import { type Arrival, acceptShared, Lacking, tenantIn } from "./accept.ts";
+import { type Arrival, acceptShared, enter, Lacking, tenantIn } from "./accept.ts";
 import { stamped } from "./confine.ts";
 import { holdersOf, keptByAnyone, recordOwner, sentByAnyone } from "./owners.ts";
 import { chatIdOf } from "./routing.ts";
@@ -41,9 +41,14 @@ const storeOf = ({ db }: Tenant, channel: string): Intake["store"] => ({
 /** For a hook, where each call commits by itself. */
 export function sharedHookIntake(kernel: Kernel, lobby: Tenant, channel: string): Intake {
   const run = <T>(work: (intake: Intake) => Promise<T>): Promise<T> =>
-    lobby.transaction((tx) => work(sharedIntake({ kernel, tx, channel })));
+    whileLacking(() => lobby.transaction((tx) => withSharedIntake({ kernel, tx, channel }, work)));
   return {
     store: storeOf(lobby, channel),
+    async serves(chatId) {
+      const isRouted = (): boolean => kernel.tenants.routing.of(channel)?.tenantOfChat.has(chatId) === true;
+      // A route that was added a moment ago may not have reached this process.
+      return isRouted() || kernel.tenants.sync().then(isRouted);
+    },
     accept: (incoming) => whileLacking(() => acceptShared({ kernel, tx: lobby, channel }, incoming)),
     withdraw: (ids) => run((intake) => intake.withdraw(ids)),
     revise: (ids, text) => run((intake) => intake.revise(ids, text)),
@@ -55,14 +60,29 @@ export function sharedHookIntake(kernel: Kernel, lobby: Tenant, channel: string)
   };
 }
 
-export function sharedIntake(arrival: Arrival): Intake {
+/** The transaction is the lobby's, so before it commits it has to pass the gate of each tenant that it wrote for. */
+export async function withSharedIntake<T>(
+  arrival: Arrival,
+  work: (intake: Intake) => Promise<T>,
+): Promise<T> {
+  const entered = new Set<Db>();
+  const result = await work(sharedIntake({ ...arrival, entered }));
+  try {
+    for (const { gate } of entered) await gate?.(arrival.tx.db);
+  } catch (error) {
+    throw error instanceof Refusal ? new Lacking(arrival.kernel.tenants.sync) : error;
+  }
+  return result;
+}
+
+function sharedIntake(arrival: Arrival): Intake {
   const { kernel, tx, channel } = arrival;
   const { db } = tx;
   /** A halted tenant runs nothing, but what the platform has deleted must leave it too. */
   const intakesOf = (found: { tenant: string }[]): [string, Intake][] =>
     [...new Set(found.map(({ tenant }) => tenant))].flatMap((name) => {
       const known = kernel.tenants.manageable().get(name);
-      const tenant = known && tenantHandle({ ...known, db, afterCommit: tx.afterCommit });
+      const tenant = known && enter(arrival, known);
       return tenant ? [[name, intakeOf({ tenant, channel })]] : [];
     });
   const sharing = (): Tenant[] =>
@@ -80,6 +100,8 @@ export function sharedIntake(arrival: Arrival): Intake {
   };
   return {
     store: storeOf(tx, channel),
+    serves: async (chatId) =>
+      (arrival.table ?? kernel.tenants.routing.of(channel))?.tenantOfChat.has(chatId) === true,
     accept: (incoming) => acceptShared(arrival, incoming),
     async withdraw(given) {
       const ids = [given].flat();

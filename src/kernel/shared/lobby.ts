@@ -1,6 +1,7 @@
 // The lobby stands for the shared apps themselves. It is a tenant with no agent, so that their connections, cursors
 // and own notices have the leases, store and outbox that any tenant's do.
 
+import { randomUUID } from "node:crypto";
 import type { Deployment, TenantConfig } from "../../config/schema.ts";
 import { tenantSchema } from "../../config/schema.ts";
 import { SHARED } from "../../config/shared.ts";
@@ -53,6 +54,8 @@ export async function tell(
   const key = channelConversationKey(SHARED, settings.channel.type, name, scope);
   const free = await channelStore(lobby.db, SHARED, name).reserve(`notices:${key.audience}`, NOTICES, 0);
   if (free === undefined) return undefined;
+  // A sent notice's conversation is removed at once, so each notice in a group has its own.
+  if (key.kind === "group") key.sessionKey += `:notice:${randomUUID()}`;
   const id = await openConversation(lobby, key);
   await queueText(lobby, { conversation: { ...key, id }, address }, text, buttons);
   return { id, sessionKey: key.sessionKey, duplicate: false, command: { reply: text } };

@@ -8,7 +8,7 @@ import type { SentMessage } from "../../sdk/channel.ts";
 import type { Erasure } from "../../sdk/plugin.ts";
 import type { KeptMessage } from "../../sdk/receiving.ts";
 import { splitPerson } from "../../sdk/turn.ts";
-import { pruneNotices } from "../conversations/prune.ts";
+import { pruneNotices, pruneSentNotices } from "../conversations/prune.ts";
 import { channelStore } from "../ingress/channel-store.ts";
 import { isCode, readCode } from "../ingress/codes.ts";
 import type { JobContext, Tenant } from "../types.ts";
@@ -16,6 +16,9 @@ import type { JobContext, Tenant } from "../types.ts";
 /** No platform delivers an event again after this long, and no code lasts longer. */
 const KEEP_DAYS = 30;
 const PAGE = 1000;
+
+/** Owns what was a deleted tenant's. No tenant can have this name. */
+export const DELETED = "_deleted";
 
 export const pickKey = (userId: string): string => `pick:${userId}`;
 
@@ -59,6 +62,14 @@ export async function savePick(db: Db, channel: string, userId: string, tenant: 
     db,
     sql`insert into talaria.shared_owners (channel, key, tenant) values (${channel}, ${pickKey(userId)}, ${tenant})
       on conflict (channel, key, reader) do update set tenant = excluded.tenant`,
+  );
+}
+
+/** With no owner, a deleted tenant's messages could be quoted to another, or delivered to it again. */
+export async function disown(tx: Db, tenant: string): Promise<void> {
+  await rows(
+    tx,
+    sql`update talaria.shared_owners set tenant = ${DELETED} where tenant = ${tenant} and reader = ''`,
   );
 }
 
@@ -125,6 +136,12 @@ export async function erasePick({ db, name, deployment }: Tenant, erasure: Erasu
     db,
     sql`delete from talaria.shared_owners where channel = ${channel} and key = ${pickKey(id)} and tenant = ${name}`,
   );
+}
+
+/** A notice's address names its group and topic, and nothing of a group with no team may stay. */
+export async function pruneGroupNotices({ services: { db }, tenants: [first] }: JobContext): Promise<void> {
+  if (first?.deployment.shared.size === 0) return;
+  await pruneSentNotices(db, SHARED, "group");
 }
 
 /**

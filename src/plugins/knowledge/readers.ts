@@ -11,6 +11,7 @@ import {
   RIGHTS_MS,
   type Tenant,
   Unavailable,
+  withoutEra,
 } from "../../sdk/index.ts";
 import { readable, rows, stringArray, timestamp, uuidArray } from "../../sdk/tables.ts";
 import { messageOf } from "../../sdk/text.ts";
@@ -68,8 +69,7 @@ export function chatIdOf(
   { channel, audience, kind }: ConversationKey,
 ): string | undefined {
   const config = channels.get(channel);
-  // A chat whose newcomers cannot read its past has one audience after another, numbered after a tilde.
-  const [sort, id] = audiencePair(audience.replace(/~\d+$/, ""));
+  const [sort, id] = audiencePair(withoutEra(audience));
   // A program names its own sessions, so their ids prove nothing.
   if (!config || kind === "webhook") return undefined;
   const { ids } = config;
