@@ -4,6 +4,8 @@ import { isRefusal, type ZulipApi } from "./api.ts";
 import { messagePage, RAW, type ZulipMessage, zulipMessage } from "./parse.ts";
 
 const PAGE = 1000;
+/** This many ids fit in a request's address. */
+export const IDS_PER_CALL = 400;
 
 /** Returns nothing if it has been deleted, or moved out of the bot's sight. */
 export async function findMessage(api: ZulipApi, id: number): Promise<ZulipMessage | undefined> {
@@ -13,6 +15,21 @@ export async function findMessage(api: ZulipApi, id: number): Promise<ZulipMessa
     if (!isRefusal(error) || error.concernsBot) throw error;
     return undefined;
   }
+}
+
+/** Returns those that the bot can see. Before version 10, Zulip takes one id at a time. */
+export async function findMessages(api: ZulipApi, ids: number[]): Promise<ZulipMessage[]> {
+  const found: ZulipMessage[] = [];
+  for (let start = 0; start < ids.length; start += IDS_PER_CALL) {
+    const message_ids = ids.slice(start, start + IDS_PER_CALL);
+    try {
+      found.push(...messagePage.parse(await api.call("GET", "/messages", { message_ids, ...RAW })).messages);
+    } catch (error) {
+      if (!isRefusal(error) || error.concernsBot) throw error;
+      for (const id of message_ids) found.push(...[(await findMessage(api, id)) ?? []].flat());
+    }
+  }
+  return found;
 }
 
 /** Oldest first. Unless `narrow` names streams, they are the messages that the bot has sent or received. */

@@ -4,14 +4,12 @@ import { z } from "zod";
 import type { ChatTarget, ConnectionLease, Intake } from "../../sdk/index.ts";
 import type { ZulipApi } from "./api.ts";
 import { eraOf } from "./eras.ts";
-import { findMessage, messagesAfter } from "./messages.ts";
+import { findMessages, IDS_PER_CALL, messagesAfter } from "./messages.ts";
 import { inEra, messagePage, RAW, targetOf, textOf, type ZulipMessage } from "./parse.ts";
 import { type Kept, keptMessages, remove, revise } from "./removals.ts";
 import type { Zulip } from "./send.ts";
 import { moveTopic, sameTopic, type Topic, threadAt, topicOf } from "./topics.ts";
 
-/** This many ids fit in a request's address. */
-const IDS_PER_CALL = 400;
 /** A stream's newest ids are checked with each message, and all of them this often. */
 const RECHECK_ALL_SECONDS = 3600;
 
@@ -64,14 +62,11 @@ export async function applyMissed(
   }
   // In a stream that the bot has left, a message that it cannot see may still be there.
   const isVisible = (streamId: number): boolean => streamId === 0 || subscribed.has(streamId);
-  for (const { streamId, ids } of chatsOf(kept)) {
-    // The bot's history is not all that it may read, so Zulip is asked until it confirms that one has gone.
-    for (const id of isVisible(streamId) ? ids.filter((id) => !shown.has(id)) : []) {
-      const message = await findMessage(zulip.api, id);
-      if (!message) break;
-      shown.set(id, message);
-    }
-  }
+  // The bot's history is not all that it may read, so Zulip is asked about each one that is not in it.
+  const unseen = [...chatsOf(kept)].flatMap(({ streamId, ids }) =>
+    isVisible(streamId) ? ids.filter((id) => !shown.has(id)) : [],
+  );
+  for (const message of await findMessages(zulip.api, unseen)) shown.set(message.id, message);
   await reconcile(zulip, lease.commit, kept, shown, isVisible);
 }
 
