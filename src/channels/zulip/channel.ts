@@ -57,7 +57,7 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
     async retract(receipt) {
       await api.call("DELETE", `/messages/${Number(receipt)}`);
     },
-    chat: zulipChat(zulip),
+    chat: zulipChat(zulip, config.mode === "events"),
     memberships: zulipMemberships(api, context),
     isInternal: zulipIsInternal(api, context),
     check: () => check(config, api),

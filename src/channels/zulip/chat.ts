@@ -29,8 +29,13 @@ const uploaded = z.union([
   z.object({ uri: z.string() }).transform(({ uri }) => uri),
 ]);
 
-export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities {
+export function zulipChat(
+  { api, people, streams: eras, store, now }: Zulip,
+  hearsEvents: boolean,
+): ChatCapabilities {
   const expectReadable = uploadGuard(api, store, now);
+  const recount = async (streamId: number): Promise<void> =>
+    hearsEvents ? undefined : eras.recount(streamId);
   const botName = lookups(now, NAME_KEEP_MS, async () => {
     // Only the process that reads the events hears of a new name, so the others ask now and then.
     await people.among([]);
@@ -114,6 +119,7 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
     async follow(address, intake) {
       const old = zulipAddress.safeParse(address).data;
       if (!old || !("streamId" in old) || !old.thread) return;
+      await recount(old.streamId);
       if ((await eraOf(intake.store, old.streamId)).era === eraIn(old.thread)) return;
       const { streamId, topic } = (await topicOf(intake.store, old.thread)) ?? old;
       const thread = await threadOf(intake, { streamId, topic }, randomUUID());
@@ -124,6 +130,7 @@ export function zulipChat({ api, people, store, now }: Zulip): ChatCapabilities 
     },
     async locate({ stream: streamId = 0, topic = "", thread: name, person }, intake) {
       if (person) return [targetOf({ userIds: [await userIdOf(people, person)], messageId: 0 })];
+      await recount(streamId);
       const at = { streamId, topic: topicNamed(name || topic) };
       // The name keeps its thread when people rename or resolve the topic.
       const key = `named:${streamId}:${sha256(name ?? "")}`;

@@ -275,6 +275,19 @@ describe("after a newcomer has joined a protected history, and before anyone spe
     expect(await servedAt(at)).not.toContain("Zebra");
   });
 
+  it("a post from elsewhere finds the newcomer, though a bot that takes webhooks was not told", async () => {
+    const at = { stream: ++streams, topic: "deal" };
+    zulip.protectedStreams.add(at.stream);
+    zulip.subscribers.set(at.stream, new Set([1, zulip.idOf(hooked)]));
+    const message = zulip.say(hooked, { ...at, mention: true, text: "merger Zebra" });
+    await world.request("/hooks/acme/hooked", zulip.webhook(hooked.token, message, hooked));
+    await world.idle();
+    const locate = () => world.pluginHandle().conversations.locate({ channel: "hooked", ...at });
+    const before = await locate();
+    zulip.join(7, at.stream);
+    expect((await locate()).conversationId).not.toBe(before.conversationId);
+  });
+
   it("a reminder knows nothing of what was said before", async () => {
     const at = await joined(200);
     const before = model.requests.length;
