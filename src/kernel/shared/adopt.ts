@@ -1,4 +1,4 @@
-// What a tenant brings along when its own channel becomes a shared one of the same name.
+// What a tenant brings along when its own channel becomes a shared one of the same name, and the other way round.
 
 import { sql } from "drizzle-orm";
 import { sharedApp } from "../../config/channels.ts";
@@ -43,6 +43,25 @@ export async function adoptChannels(
         on conflict do nothing`,
     );
   }
+}
+
+/** The reverse of `adoptChannels`, for the channels that the file gives back to one tenant. */
+export async function reclaimChannels(db: Db, tenants: TenantConfig[]): Promise<void> {
+  const own = tenants.flatMap(({ name: tenant, channels, template }) =>
+    [...channels].flatMap(([channel, settings]) =>
+      template || sharedApp(settings) ? [] : { tenant, channel },
+    ),
+  );
+  await plannedRows(
+    db,
+    sql`with back as (
+        delete from talaria.channel_data d using json_to_recordset(${json(own)}) as own(tenant text, channel text)
+        where d.tenant = own.tenant and d.channel = own.channel and key = ${ADOPTED} returning d.tenant, d.channel)
+      insert into talaria.channel_data (tenant, channel, key, entry, expires_at)
+      select back.tenant, channel, key, entry, expires_at from back join talaria.channel_data d using (channel)
+      where d.tenant = ${SHARED} and key <> ${ADOPTED}
+      on conflict (tenant, channel, key) do update set entry = excluded.entry, expires_at = excluded.expires_at`,
+  );
 }
 
 export interface FormerChat extends Pick<ConversationKey, "kind" | "audience"> {

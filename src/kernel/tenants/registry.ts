@@ -10,7 +10,7 @@ import { type Db, isDatabaseError } from "../../db/database.ts";
 import { messageOf } from "../../text/clean.ts";
 import { Refusal } from "../../text/refusal.ts";
 import type { Services } from "../services.ts";
-import { adoptChannels } from "../shared/adopt.ts";
+import { adoptChannels, reclaimChannels } from "../shared/adopt.ts";
 import { lobbyConfig } from "../shared/lobby.ts";
 import { createRouting, type Routing } from "../shared/routing.ts";
 import type { Plugin, Tenant } from "../types.ts";
@@ -252,11 +252,9 @@ export function createTenants(
       });
     for (const [tenant, message] of problems) rejected.push({ tenant, message });
     await closeAll(withdrawClashing(candidates, rejected, (name) => manageable.get(name)));
-    await adoptChannels(
-      services.db,
-      next.shared,
-      [...candidates.values()].map(({ tenant }) => tenant),
-    );
+    const opened = [...candidates.values()].map(({ tenant }) => tenant);
+    await adoptChannels(services.db, next.shared, opened);
+    await reclaimChannels(services.db, opened);
     await routing.apply(next.shared);
     [deployment, templates, lobby] = [next, known, nextLobby];
     seen = { overall: "", revisions: new Map([...stored].map(([name, row]) => [name, row.revision])) };

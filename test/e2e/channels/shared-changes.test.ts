@@ -179,3 +179,18 @@ it.runIf(process.env.TALARIA_TEST_STORAGE === "cluster")(
     expect(await holding("late-write", ["messages"])).toEqual([]);
   },
 );
+
+it("carries a stream's era back into a channel of the tenant's own", async () => {
+  await zulipAsk({
+    ...guarded,
+    text: call("memory", { action: "add", target: "audience", content: "It is Quagga." }),
+  });
+  zulip.join(8, guarded.stream);
+  await zulipAsk({ ...guarded, text: "welcome" });
+  delete world.settings.shared_channels.zulip;
+  world.settings.tenants.acme.channels.zulip = bot;
+  await world.restart();
+  await zulipAsk({ ...guarded, text: "back again" });
+  expect(lastRequest()).toContain("welcome");
+  expect(lastRequest()).not.toMatch(/Zebra|Quagga/);
+});

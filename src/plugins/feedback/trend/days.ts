@@ -15,6 +15,7 @@ const NOTHING: DayCounts = {
   up: 0,
   down: 0,
   handOvers: 0,
+  direct: 0,
   firstWords: [],
   versions: [],
 };
@@ -68,9 +69,12 @@ function count({ db, name, timezone }: Tenant, from: Date, until: Date): Promise
       rated as (
         select ${dayOf("at")}, count(*) filter (where rating = 'up') as up, count(*) filter (where rating = 'down') as down
         from talaria.ratings where ${ours("at")} group by 1),
-      handed as (select ${dayOf("created_at")}, count(*) as hand_overs from talaria.handoffs where ${ours("created_at")} group by 1)
+      handed as (
+        select ${dayOf("created_at")}, count(distinct turn_id) as hand_overs,
+          count(*) filter (where exists (select from ${readable.turns} t where t.id = turn_id and reason = 'command')) as direct
+        from talaria.handoffs where ${ours("created_at")} group by 1)
       select day::text, json_build_object('turns', coalesce(turns, 0), 'failed', coalesce(failed, 0), 'answers', coalesce(answers, 0),
-        'up', coalesce(up, 0), 'down', coalesce(down, 0), 'handOvers', coalesce(hand_overs, 0),
+        'up', coalesce(up, 0), 'down', coalesce(down, 0), 'handOvers', coalesce(hand_overs, 0), 'direct', coalesce(direct, 0),
         'firstWords', coalesce(first_words, '[]'), 'versions', coalesce(versions, '[]')) as counts
       from turned full join ran using (day) full join rated using (day) full join handed using (day)`,
   );

@@ -19,7 +19,11 @@ const percent = (share: number): string => `${Number((100 * share).toFixed(share
 const MEASURES: Measure[] = [
   { name: "ratings", of: ({ up, down }) => ({ part: up, whole: up + down }), format: percent },
   { name: "failures", of: ({ failed, turns }) => ({ part: failed, whole: turns }), format: percent },
-  { name: "handOvers", of: ({ handOvers, turns }) => ({ part: handOvers, whole: turns }), format: percent },
+  {
+    name: "handOvers",
+    of: ({ handOvers, turns, direct }) => ({ part: handOvers, whole: turns + direct }),
+    format: percent,
+  },
   {
     name: "tokens",
     of: ({ tokens, answers }) => ({ part: tokens, whole: answers }),

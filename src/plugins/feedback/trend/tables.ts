@@ -9,6 +9,8 @@ export interface DayCounts {
   up: number;
   down: number;
   handOvers: number;
+  /** The hand-overs that came with `/human`, and so are in no count of turns. */
+  direct: number;
   /** Pairs of milliseconds and how many answers began after that long. */
   firstWords: [number, number][];
   /** Each version of the settings that ran, with when it first did, in milliseconds since 1970. */

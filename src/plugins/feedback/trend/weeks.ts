@@ -72,6 +72,7 @@ export async function readWeeks(tenant: Tenant, locale: Locale): Promise<Week[]>
       up: total("up"),
       down: total("down"),
       handOvers: total("handOvers"),
+      direct: total("direct"),
       tokens: totalOf(spent).total_tokens,
       timed: sum(times.map(([, count]) => count)),
       firstWords: medianOf(times),
