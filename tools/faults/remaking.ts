@@ -49,6 +49,13 @@ export function remakingFor(gateways: string[], random: Random) {
         const say = (text: string) =>
           send(HOOK_SECRET, "POST", `/hooks/${NAME}/ci`, [200, 202], { text, user: life, session: life });
         await say("quick");
+        // A life must have been charged for something, or the next one has nothing to inherit.
+        await until(
+          async () =>
+            (await send(api_key, "GET", "/api/v1/usage?by=person", [200])).text.includes(life) ||
+            say("quick").then(() => sleep(1000, false)),
+          120_000,
+        );
         await sleep(pauseMs);
         for (const path of ["/conversations", "/usage?by=person"]) {
           const { text } = await send(api_key, "GET", `/api/v1${path}`, [200]);

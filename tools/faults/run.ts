@@ -213,7 +213,8 @@ export async function runFaults(plan: Plan) {
     await until(
       async () =>
         verdict().every(({ kind }) => kind !== "unanswered" && kind !== "stray") || sleep(500, false),
-      90_000,
+      // Sabotage leaves some unanswered for good.
+      plan.sabotage ? 20_000 : 90_000,
     ).catch(() => {});
     // Long enough for any lease to run out, and so for a twin to show.
     await sleep((LEASE_SECONDS + 2) * 1000);

@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { runFaults } from "../../../tools/faults/run.ts";
 
 it("loses, doubles, reorders and leaks nothing through every kind of fault", {
-  timeout: 240_000,
+  timeout: 480_000,
 }, async () => {
   const run = await runFaults({ seed: 1, messages: 400, tenants: 4, seconds: 12 });
   expect([run.violations, run.refusals, run.crashes]).toEqual([[], [], []]);
@@ -22,7 +22,7 @@ it("loses, doubles, reorders and leaks nothing through every kind of fault", {
   );
 });
 
-it("is caught by the checker when its guarantees are broken on purpose", { timeout: 240_000 }, async () => {
+it("is caught by the checker when its guarantees are broken on purpose", { timeout: 480_000 }, async () => {
   const run = await runFaults({ seed: 1, messages: 150, tenants: 2, seconds: 2, calm: true, sabotage: true });
   expect(run.violations.map(({ kind }) => kind)).toEqual(
     expect.arrayContaining([
