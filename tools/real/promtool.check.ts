@@ -55,6 +55,7 @@ test("each rule fires on its fault, and none before it", () => {
     talaria_database_up: steady(1, 0),
     talaria_queue_up: steady(1, 0),
     'talaria_channel_up{tenant="a",channel="c"}': steady(1, 0),
+    'talaria_settings_in_force{tenant="a"}': steady(1, 0),
     'talaria_backlog_age_seconds{tenant="a"}': steady(3, 500),
     'talaria_resting_items{tenant="a",channel="c"}': steady(0, 2),
     'talaria_turn_seconds_count{status="completed"}': "0+60x90",
