@@ -52,11 +52,11 @@ async function signIn(user: string, path: string, consent = "Authorize") {
 }
 
 test("an admin lands on the page that they asked for, under their own name", async () => {
-  expect(await signIn("admin", "/t/acme/audit")).toMatch(/admin@acme.example\s+console.sign_in/);
+  expect(await signIn("admin", "/t/acme/audit")).toMatch(/admin@acme.example\s+Console signed in/);
 });
 
 test("a viewer cannot open conversations", async () => {
-  expect(await signIn("viewer", "/t/acme/conversations")).toContain("This page is for admins");
+  expect(await signIn("viewer", "/t/acme/conversations")).toContain("This is for admins");
 });
 
 test("somebody with no grant, or who cancels, is told why", async () => {
