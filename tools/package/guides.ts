@@ -26,7 +26,8 @@ export async function followGuides(cwd: string) {
   const [app, bot] = [feishu.app(), zulip.bot()];
   const services = missingPrograms().length ? undefined : await startServices();
   model.script = script;
-  const { follow, stop } = readerIn(cwd, {
+  const own = {
+    "npx talaria feishu setup": `FEISHU_DOMAIN=${feishu.url} npx talaria feishu setup`,
     "talaria init": `talaria init --base-url ${model.url} --api-key ${MODEL_KEY}`,
     "llm_config: { ": `llm_config: { base_url: "${model.url}", `,
     "domain: feishu": `domain: ${feishu.url}`,
@@ -36,14 +37,18 @@ export async function followGuides(cwd: string) {
     "http://127.0.0.1:9000/mcp": cluster.settings.url,
     "postgres://talaria:…@db.acme.example/talaria": `${services?.urls.postgres}/postgres`,
     "redis://redis.acme.example": `${services?.urls.redis}`,
-  });
-  const push = async (event: object) => {
-    await until(() => feishu.sockets.count(app));
-    await feishu.sockets.push(app, event);
   };
-  const ask = async (text: string, where: FeishuSay = {}) => {
-    const { id, payload } = feishu.write(app, { text, user: "ou_1", ...where });
-    await push(payload);
+  let sharedApp = app;
+  const { follow, run, stop } = readerIn(cwd, own, (link) => {
+    sharedApp = feishu.scan(link, { user: "ou_1" }).app;
+  });
+  const push = async (event: object, to = app) => {
+    await until(() => feishu.sockets.count(to));
+    await feishu.sockets.push(to, event);
+  };
+  const ask = async (text: string, where: FeishuSay = {}, to = app) => {
+    const { id, payload } = feishu.write(to, { text, user: "ou_1", ...where });
+    await push(payload, to);
     return (await until(() => feishu.answerTo(id))).text;
   };
   const onCall = (words: string) =>
@@ -81,7 +86,20 @@ export async function followGuides(cwd: string) {
     await onCall("Restarted log-shipper.");
     await follow("on-call", 5);
 
-    assert.match(await follow("teams", 1, 2), /"name":"hr","api_key"/);
+    await follow("teams", 1, 2);
+    // The guide's third step is in the console, whose forms have these routes behind them.
+    const admin = (method: string, path: string, body?: object) =>
+      run(`source .env
+curl -sS --fail-with-body -X ${method} http://127.0.0.1:8080/admin/v1${path} -H "Authorization: Bearer $TALARIA_ADMIN_TOKEN" \\
+  ${body ? `-d '${JSON.stringify(body)}'` : ""}`);
+    await admin("POST", "/tenants", { name: "hr", template: "department" });
+    const { version } = JSON.parse(await admin("GET", "/shared-channels/lark/routes"));
+    await admin("PUT", "/shared-channels/lark/routes", {
+      version,
+      routes: [{ tenant: "hr", chats: ["oc_hr"] }],
+    });
+    const inGroup = { chat: "oc_hr", group: true, mention: true };
+    assert.match(await ask("hello HR", inGroup, sharedApp), /^echo: .*hello HR/);
 
     await follow("plugin", 1, 2);
     assert.equal(await ask("Thanks to Ann for fixing the build!"), "Ann has 1.");

@@ -2,6 +2,7 @@
 import { execFile } from "node:child_process";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { parse, stringify } from "yaml";
 import { type Served, serveProcess } from "../../test/support/processes.ts";
@@ -32,8 +33,11 @@ function blocksOf(guide: string, heading: string | number) {
   );
 }
 
-/** `own` has what this reader types in place of the guides' words: the stand-ins' addresses and secrets. */
-export function readerIn(cwd: string, own: Record<string, string>) {
+/**
+ * `own` has what this reader types in place of the guides' words: the stand-ins' addresses and secrets.
+ * `scan` gets the link of a QR code that a command shows.
+ */
+export function readerIn(cwd: string, own: Record<string, string>, scan: (link: string) => void) {
   const program = join(cwd, "node_modules/.bin/talaria");
   const env = { PATH: process.env.PATH!, npm_config_offline: "true", npm_config_update_notifier: "false" };
   const servers = new Map<string, Served>();
@@ -45,11 +49,15 @@ export function readerIn(cwd: string, own: Record<string, string>) {
 
   async function run(script: string) {
     const commands = script.replace(/^npx talaria serve.*\n/gm, "");
-    const { stdout } = await promisify(execFile)(
+    const running = promisify(execFile)(
       "bash",
       ["-ec", `exec </dev/null\n${commands.replaceAll("http://127.0.0.1:8080", server()?.url)}`],
       { cwd, env, timeout: 180_000 },
-    ).catch((error) => Promise.reject(new Error(`${error.message}\n${error.stdout}`)));
+    );
+    createInterface(running.child.stdout!).on("line", (line) => /^http.*addons/.test(line) && scan(line));
+    const { stdout } = await running.catch((error) =>
+      Promise.reject(new Error(`${error.message}\n${error.stdout}`)),
+    );
     const starts = [...script.matchAll(/^npx talaria serve([^#\n]*)/gm)].map(([, flags]) => flags!);
     if (starts.length) await stop();
     for (const flags of starts) {
@@ -85,5 +93,5 @@ export function readerIn(cwd: string, own: Record<string, string>) {
     }
     return printed;
   }
-  return { follow, stop };
+  return { follow, run, stop };
 }
