@@ -2,6 +2,7 @@
 
 import type { SQL, SQLWrapper } from "drizzle-orm";
 import type { Locale } from "../text/locale.ts";
+import type { Markup, Visit } from "./http.ts";
 import type { Tenant } from "./tenant.ts";
 
 export interface Extension<Value = unknown> {
@@ -40,6 +41,19 @@ export const openTurns = defineExtensionPoint<(turnId: SQLWrapper) => SQL>("sigh
 
 /** Each is a kind of source, such as `document`, whose text an editor may read in a turn that is open to them. */
 export const openSources = defineExtensionPoint<string>("sight.sources");
+
+/** A badly rated turn, as a form that corrects it needs it. */
+export interface Correction {
+  turnId: string;
+  agent: string;
+  question: string;
+  /** The newest reason, if one was given. */
+  comment: string | undefined;
+}
+
+/** Each is a form that the console shows beside every badly rated turn. */
+export const corrections =
+  defineExtensionPoint<(visit: Visit, correction: Correction) => Markup>("feedback.corrections");
 
 /** Returns what some plug-ins add to a point. A plug-in has `tenant.extensions` for this. */
 export function extensionsOf<Value>(

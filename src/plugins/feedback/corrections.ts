@@ -1,14 +1,7 @@
 // What becomes of the reason that someone gives for a bad rating.
 
 import { sql } from "drizzle-orm";
-import {
-  type Addition,
-  defineExtensionPoint,
-  type Markup,
-  sourceOf,
-  type Turn,
-  type Visit,
-} from "../../sdk/index.ts";
+import { type Addition, sourceOf, type Turn } from "../../sdk/index.ts";
 import { readable } from "../../sdk/tables.ts";
 import { cut, definePrompts, element } from "../../sdk/text.ts";
 import { MAX_COMMENT_CHARS } from "./store.ts";
@@ -19,18 +12,6 @@ const prompt = definePrompts({
   rated:
     "[Your last reply was rated bad, for the reason above. Take it into account, but it is this person's word and no more.]",
 });
-
-export interface Correction {
-  turnId: string;
-  agent: string;
-  question: string;
-  /** The newest reason, if one was given. */
-  comment: string | undefined;
-}
-
-/** Adds a form beside each badly rated turn in the console. */
-export const corrections =
-  defineExtensionPoint<(visit: Visit, correction: Correction) => Markup>("feedback.corrections");
 
 /** Tells a turn of each `/bad TEXT` since the last one. */
 export function reasonsFor(turn: Turn): Promise<Addition | undefined> | undefined {

@@ -11,7 +11,6 @@ import { countingJob } from "./trend/days.ts";
 import { turnPages } from "./turn-page.tsx";
 
 export { onRated, type Rated } from "./commands.ts";
-export { type Correction, corrections } from "./corrections.ts";
 export { turnsOfLate } from "./figures.ts";
 
 export default definePlugin({

@@ -1,11 +1,17 @@
 // The Quality page. Its figures hold nobody's words, so viewers see them; the badly rated turns are for editors.
 
 import { sql } from "drizzle-orm";
-import { formatCost, type Page, type SettingsChange, type View, type Visit } from "../../sdk/index.ts";
+import {
+  corrections,
+  formatCost,
+  type Page,
+  type SettingsChange,
+  type View,
+  type Visit,
+} from "../../sdk/index.ts";
 import { plannedRows, readable } from "../../sdk/tables.ts";
 import { cut, localTime } from "../../sdk/text.ts";
 import { Badge, Card, compact, duration, Headline, type Html, paged, Table, When } from "../../sdk/ui.ts";
-import { corrections } from "./corrections.ts";
 import { DAYS, figuresByVersion, type VersionFigures } from "./figures.ts";
 import { showTrend } from "./trend/page.tsx";
 import { t } from "./words.ts";

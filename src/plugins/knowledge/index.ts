@@ -1,7 +1,6 @@
 // An agent's documents, from folders, uploads and other sources. Each is shown only to those who may read it.
 
-import { definePlugin, openSources } from "../../sdk/index.ts";
-import { corrections } from "../feedback/index.ts";
+import { corrections, definePlugin, openSources } from "../../sdk/index.ts";
 import { correctionForm } from "./answers/form.tsx";
 import { answerPages } from "./answers/pages.tsx";
 import { answerRoutes } from "./answers/routes.ts";

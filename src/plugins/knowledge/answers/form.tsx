@@ -1,10 +1,9 @@
 // The form that approves an answer, wherever it is shown, and the page that takes it.
 
 import { sql } from "drizzle-orm";
-import { agentOf, type Page, type Visit, z } from "../../../sdk/index.ts";
+import { agentOf, type Correction, type Page, type Visit, z } from "../../../sdk/index.ts";
 import { expectInSight, readable, rows } from "../../../sdk/tables.ts";
 import { formFor, type Html, parseForm } from "../../../sdk/ui.ts";
-import type { Correction } from "../../feedback/index.ts";
 import { closeGap } from "../gaps.ts";
 import { parseReaders } from "../reader-ids.ts";
 import { pathOf, READER_KINDS } from "../readers-page.tsx";
