@@ -48,6 +48,8 @@ export interface Handles {
   pendingCall(call: ToolCall, cite: Cite): api.PendingCall;
   /** Lets the plug-in's writes join one of the kernel's transactions. `member` names them in an error. */
   writes<T>(member: string, work: api.InTransaction<T>): InTransaction<T>;
+  /** Runs a transaction that the plug-in opens itself. It may catch what its work throws, so that comes back as it is. */
+  opened<T>(open: (work: InTransaction<T>) => Promise<T>, work: api.InTransaction<T>): Promise<T>;
 }
 
 /** A plug-in may keep things by a handle's identity, and a turn asks for its tenant's many times. */
@@ -89,6 +91,18 @@ export function handlesFor(plugin: api.Plugin, container: Container): Handles {
       },
     }),
     writes: (member, work) => (tx) => container.inTransaction(member, () => work(handles.tenant(tx))),
+    opened(open, work) {
+      let thrown: unknown;
+      const watched = handles.writes("a transaction", async (tx) => {
+        try {
+          return await work(tx);
+        } catch (error) {
+          thrown = error;
+          throw error;
+        }
+      });
+      return open(watched).catch((error: unknown) => Promise.reject(thrown ?? error));
+    },
   };
   return handles;
 }
@@ -213,7 +227,7 @@ function tenantHandle(tenant: Tenant, plugin: api.Plugin, handles: Handles): api
     },
     now: () => tenant.now(),
     audit: (actor, action, target) => recordAudit(tenant, actor, action, target),
-    transaction: (work) => tenant.transaction(handles.writes("a transaction", work)),
+    transaction: (work) => handles.opened((writes) => tenant.transaction(writes), work),
     afterCommit: (action) => tenant.afterCommit(action),
     background: (what, work) => services.tasks.run(what, work),
     send: (...given) => send(tenant, ...given),

@@ -88,7 +88,7 @@ export function turnHandle(turn: Turn, plugin: api.Plugin, handles: Handles): ap
       if (!keeper) throw new Error("No plug-in keeps people's connections.");
       return keeper(turn, name);
     },
-    commit: (work) => turn.commit(handles.writes("a transaction", work)),
+    commit: (work) => handles.opened((writes) => turn.commit(writes), work),
     attached: () => attachedTo(turn),
     attach: attacherFor(turn),
     overheard: async () => (await overheardBy(turn)).map(messageView),

@@ -115,8 +115,7 @@ it("never retires a core note or a later one, and shows the model one audience a
   const kinds = requests.map(({ opening }) =>
     ["chess", "poker", "says"].filter((word) => opening.includes(word)).join(),
   );
-  // The pass also takes any list that an earlier test left for another day.
-  expect(new Set(kinds.filter(Boolean))).toEqual(new Set(["chess", "poker", "says"]));
+  expect(new Set(kinds)).toEqual(new Set(["chess", "poker", "says"]));
 });
 
 it("merges repeats, and brings one back when the other's author is erased", async () => {
