@@ -44,3 +44,8 @@ export const name = z
     /^[a-z0-9][a-z0-9_-]*$/,
     "a name takes lower-case letters, digits, _ and -, and starts with neither of the last two",
   );
+
+/** These are NexAU's rules for when a call needs no asking. Talaria asks for every call of a tool that has any. */
+export const toolPermissions = z
+  .strictObject({ allow: z.array(prose).nullish(), deny: z.array(prose).nullish() })
+  .nullish();

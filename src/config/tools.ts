@@ -6,7 +6,7 @@ import type { Plugin } from "../kernel/types.ts";
 import type { ToolEntry } from "../sdk/agent.ts";
 import type { JsonObject } from "../text/json.ts";
 import { SetupError } from "./error.ts";
-import { flag, prose, trimmedString } from "./fields.ts";
+import { flag, prose, toolPermissions, trimmedString } from "./fields.ts";
 import type { Environment } from "./interpolate.ts";
 import { parseSource, readSource } from "./source.ts";
 
@@ -22,11 +22,6 @@ export const toolName = trimmedString.pipe(
 );
 const object = z.record(z.string(), z.unknown()).transform((value) => value as JsonObject);
 
-/** These are NexAU's rules for when a call needs no asking. Talaria asks for every call of a tool that has any. */
-const permissions = z
-  .strictObject({ allow: z.array(prose).nullish(), deny: z.array(prose).nullish() })
-  .nullish();
-
 export function toolEntrySchema(dir: string) {
   const entry = z.strictObject({
     name: toolName,
@@ -38,7 +33,7 @@ export function toolEntrySchema(dir: string) {
     /** This is ignored, because every tool is in the prefix from the start. */
     defer_loading: flag.optional(),
     source_id: trimmedString.nullish(),
-    permissions,
+    permissions: toolPermissions,
     extra_kwargs: object.optional(),
   });
   return z

@@ -16,6 +16,7 @@ export {
   line,
   nonNegative,
   prose,
+  toolPermissions,
   trimmedString,
 } from "../config/fields.ts";
 export { isToolHost } from "../config/own-services.ts";

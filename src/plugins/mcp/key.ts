@@ -10,6 +10,7 @@ import {
   type OwnField,
   prose,
   type TenantSettings,
+  toolPermissions,
   trimmedString,
   z,
 } from "../../sdk/index.ts";
@@ -24,11 +25,6 @@ import {
   signInKeys,
 } from "./access.ts";
 
-/** These are NexAU's rules for when a call needs no asking. Talaria asks for every call of a tool that has any. */
-const permissions = z
-  .strictObject({ allow: z.array(prose).nullish(), deny: z.array(prose).nullish() })
-  .nullish();
-
 function mcpServerSchema(dir: string) {
   const texts = z.record(z.string(), z.preprocess(String, z.string())).default({});
   const common = {
@@ -39,8 +35,8 @@ function mcpServerSchema(dir: string) {
     include: z.array(trimmedString).optional(),
     exclude: z.array(trimmedString).default([]),
     identity: flag.default(false),
-    permissions,
-    tool_permissions: z.record(z.string(), permissions).nullish(),
+    permissions: toolPermissions,
+    tool_permissions: z.record(z.string(), toolPermissions).nullish(),
   };
   const withType = (value: unknown): unknown =>
     isRecord(value) ? { type: value.url ? "http" : "stdio", ...value } : value;
