@@ -176,6 +176,7 @@ function hostHooks(host: Host, hooks: api.Hooks, hasTables: boolean): Hooks {
     onToolError,
     connectionOf,
     mayWait,
+    withhold,
     onTurnEnd,
     onProviderAnswer,
     onThreadMoved,
@@ -210,6 +211,9 @@ function hostHooks(host: Host, hooks: api.Hooks, hasTables: boolean): Hooks {
         )),
     connectionOf: connectionOf && ((turn, name) => connectionOf(host.turn(turn), name)),
     mayWait: mayWait && ((call) => host.runSync("mayWait", () => mayWait(host.call(call)))),
+    withhold:
+      withhold &&
+      ((turn, sources) => host.run("withhold", secondsIn(turn), () => withhold(host.turn(turn), sources))),
     onTurnEnd:
       onTurnEnd &&
       ((turn, ending) => {

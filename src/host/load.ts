@@ -49,6 +49,7 @@ const pluginShape = z
       "onToolError",
       "connectionOf",
       "mayWait",
+      "withhold",
       "onTurnEnd",
       "onProviderAnswer",
       "onDeactivate",

@@ -37,6 +37,8 @@ export interface ChildRequest {
   in?: Place;
   /** One line of Markdown that heads its card and its answer. With it, `text` is shown as an event and not as the actor's words. */
   title?: string;
+  /** The id of the turn whose model wrote `text`. The child counts as having drawn on what that turn did. */
+  writtenIn?: string;
   /** Nobody waits for it, so it shows no progress and may post nothing. */
   maySkip?: boolean;
   /** Stored as the message's `extra`. */

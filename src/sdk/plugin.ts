@@ -149,6 +149,11 @@ export interface Hooks<Settings = unknown> {
   connectionOf?(turn: Turn<Settings>, name: string): Connection;
   /** Says whether `onToolCall` may make this call wait. The later calls of its reply then do not run beside it. */
   mayWait?(call: ToolCall<Settings>): boolean;
+  /**
+   * Use it for text that only some may read. It runs before a turn that drew on `sources` answers, or makes a call that
+   * may change something, which can be long after they were read. Returning a notice holds that back.
+   */
+  withhold?(turn: Turn<Settings>, sources: string[]): Awaitable<string | undefined>;
   /** Returns writes to commit, once, with the end of the turn. Returning nothing saves a transaction. */
   onTurnEnd?(turn: Turn<Settings>, ending: Ending): InTransaction<unknown, Settings> | undefined;
   /** Runs after each metered call to a provider, with the error if it failed. It must not wait or throw. */

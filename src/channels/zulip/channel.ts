@@ -38,7 +38,8 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
   const { store, locale } = context;
   const api = zulipApi(config, store, context.guard);
   const people = zulipPeople(api, context.now);
-  const zulip = { ...context, api, people, streams: zulipStreams(api, store, context.now) };
+  const streams = zulipStreams(api, store, context.now);
+  const zulip = { ...context, api, people, streams, hearsEvents: config.mode === "events" };
   const inbound: Pick<Channel, "handle" | "listen"> =
     config.mode === "events"
       ? { listen: (lease) => listen(config, zulip, lease) }
@@ -57,7 +58,7 @@ export function zulipChannel(config: ZulipConfig, context: ChannelContext): Chan
     async retract(receipt) {
       await api.call("DELETE", `/messages/${Number(receipt)}`);
     },
-    chat: zulipChat(zulip, config.mode === "events"),
+    chat: zulipChat(zulip),
     memberships: zulipMemberships(api, context),
     isInternal: zulipIsInternal(api, context),
     check: () => check(config, api),

@@ -29,10 +29,7 @@ const uploaded = z.union([
   z.object({ uri: z.string() }).transform(({ uri }) => uri),
 ]);
 
-export function zulipChat(
-  { api, people, streams: eras, store, now }: Zulip,
-  hearsEvents: boolean,
-): ChatCapabilities {
+export function zulipChat({ api, people, streams: eras, store, now, hearsEvents }: Zulip): ChatCapabilities {
   const expectReadable = uploadGuard(api, store, now);
   const recount = async (streamId: number): Promise<void> =>
     hearsEvents ? undefined : eras.recount(streamId);

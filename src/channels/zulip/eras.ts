@@ -41,10 +41,17 @@ export async function noteReaders(
 
 export interface Streams {
   isPublic(streamId: number): Promise<boolean>;
+  /** It is true also if Zulip does not say. */
+  mayBeProtected(streamId: number): Promise<boolean>;
   /** Records whether the stream's history is protected. Call it before storing a message of the stream. */
   learn(streamId: number): Promise<void>;
   /** Looks for newcomers and leavers of whom no event has told. */
   recount(streamId: number): Promise<void>;
+  /**
+   * If someone has joined since `era`, returns those who are there now. With `asking`, Zulip is asked too, since
+   * the events may be behind.
+   */
+  outgrown(streamId: number, era: number, asking: boolean): Promise<number[] | undefined>;
   /** Makes the next look-up ask Zulip. */
   expire(): void;
 }
@@ -66,11 +73,19 @@ export function zulipStreams(api: ZulipApi, store: ChannelStore, now: () => Date
   return {
     expire: () => void edition++,
     isPublic: async (id) => (await find(id))?.invite_only === false,
+    mayBeProtected: async (id) => !(await find(id).catch(() => undefined))?.history_public_to_subscribers,
     async learn(id) {
       const isProtected = !(await find(id))?.history_public_to_subscribers;
       const { era, readers } = await eraOf(store, id);
       if (isProtected === !!readers) return;
       await store.set(`era:${id}`, { era, readers: isProtected ? ((await membersOf(id)) ?? []) : undefined });
+    },
+    async outgrown(id, since, asking) {
+      const { era, readers } = await eraOf(store, id);
+      if (!readers) return undefined;
+      const present = (asking && (await membersOf(id))) || readers;
+      const joined = readers.length > 0 && present.some((one) => !readers.includes(one));
+      return era !== since || joined ? present : undefined;
     },
     async recount(id) {
       const { readers } = await eraOf(store, id);

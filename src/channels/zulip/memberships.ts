@@ -11,6 +11,9 @@ const standing = z.object({ user_id: z.number(), is_guest: z.boolean(), is_activ
 const streamInfo = z.object({ stream: z.object({ is_web_public: z.boolean() }) });
 const subscribers = z.object({ subscribers: z.array(z.number()) });
 
+/** A guest may join at any moment, so one listing serves only the look-ups of one search. */
+const SUBSCRIBERS_MS = 2000;
+
 const isMember = ({ is_guest, is_active }: z.infer<typeof standing>): boolean => is_active && !is_guest;
 
 /** A guest reads only the streams that they are subscribed to, but anybody reads one that is open to the web. */
@@ -22,9 +25,14 @@ export function zulipIsInternal(api: ZulipApi, { now }: ChannelContext): Channel
     const { members } = z.object({ members: z.array(standing) }).parse(await api.call("GET", "/users"));
     return new Map(members.map((member) => [member.user_id, isMember(member)]));
   });
-  const readersOf = cached(now, RIGHTS_MS, async (id) => {
+  const isOnTheWeb = cached(
+    now,
+    RIGHTS_MS,
+    async (path) => streamInfo.parse(await api.call("GET", path)).stream.is_web_public,
+  );
+  const readersOf = cached(now, SUBSCRIBERS_MS, async (id) => {
     const path = `/streams/${Number.parseInt(id, 10)}`;
-    if (streamInfo.parse(await api.call("GET", path)).stream.is_web_public) return undefined;
+    if (await isOnTheWeb(path)) return undefined;
     return subscribers.parse(await api.call("GET", `${path}/members`)).subscribers;
   });
   return async ([sort, id]) => {

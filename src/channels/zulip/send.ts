@@ -4,7 +4,15 @@ import { z } from "zod";
 import { type ChannelContext, type Delivery, type JsonObject, SendError } from "../../sdk/index.ts";
 import { isRefusal, type ZulipApi, ZulipError } from "./api.ts";
 import type { Streams } from "./eras.ts";
-import { messagePage, RAW, type ZulipAddress, zulipAddress, zulipMessage } from "./parse.ts";
+import {
+  eraIn,
+  messagePage,
+  RAW,
+  type ZulipAddress,
+  type ZulipMessage,
+  zulipAddress,
+  zulipMessage,
+} from "./parse.ts";
 import type { People } from "./people.ts";
 import { movedKey } from "./renames.ts";
 import { defuse, normalise } from "./render.ts";
@@ -16,17 +24,26 @@ export interface Zulip extends ChannelContext {
   api: ZulipApi;
   people: People;
   streams: Streams;
+  /** The bot has an event queue, which tells it of a stream's newcomers. */
+  hearsEvents: boolean;
 }
 
+const fetched = z.object({ message: zulipMessage });
 const sent = z.object({ id: z.number() });
 const onlyUnnamed = z.object({ stream: z.object({ topics_policy: z.literal("empty_topic_only") }) });
 /** Zulip takes each of these for the empty topic. */
 const UNNAMED = ["", "(no topic)", "general chat"];
 
+/** A question shows that the events were current, for about this long. */
+const CURRENT_MS = 60_000;
+
 export async function send(zulip: Zulip, delivery: Delivery): Promise<string> {
   try {
     const [landed] = delivery.retry ? await copies(zulip, delivery) : [];
-    return landed ?? (await postReply(zulip, delivery));
+    if (landed) return landed;
+    const address = await safeAddress(zulip, delivery);
+    const [moved] = delivery.retry && address ? await copies(zulip, { ...delivery, address }) : [];
+    return moved ?? (await postReply(zulip, { ...delivery, address: address ?? delivery.address }));
   } catch (error) {
     if (!(error instanceof ZulipError)) throw error;
     if (isRefusal(error))
@@ -41,6 +58,44 @@ export async function send(zulip: Zulip, delivery: Delivery): Promise<string> {
   }
 }
 
+/**
+ * What follows from a protected history must not reach someone who has joined since, however late it is sent. Then
+ * this returns the asker's DM, or throws if they are not there to be told.
+ */
+async function safeAddress(zulip: Zulip, { address, payload }: Delivery): Promise<JsonObject | undefined> {
+  const { api, store, streams, locale, hearsEvents, now } = zulip;
+  const to = zulipAddress.parse(address);
+  if (!("streamId" in to) || payload.text === t(locale, "newcomer.withheld")) return undefined;
+  if (!(await streams.mayBeProtected(to.streamId))) return undefined;
+  const question = to.messageId ? await messageIfVisible(api, to.messageId) : undefined;
+  const isRecent = !to.detached && now().getTime() - (question?.timestamp ?? 0) * 1000 < CURRENT_MS;
+  const present = await streams.outgrown(to.streamId, eraIn(to.thread), !(hearsEvents && isRecent));
+  if (!present) return undefined;
+  if (!question || !present.includes(question.sender_id))
+    throw new SendError("Someone has joined the stream who cannot read what this follows from.", {
+      final: true,
+      notice: t.inEveryLocale("newcomer.withheld"),
+    });
+  const dm = { userIds: [question.sender_id], messageId: to.messageId };
+  const key = `redirected:${to.messageId}`;
+  if (!(await store.get(key))) {
+    const text = t(locale, "newcomer.moved", { place: placeOf(to) });
+    await post(api, { text: defuse(text) }, async () => dm);
+    await store.set(key, true, 86_400);
+  }
+  return dm;
+}
+
+function messageIfVisible(api: ZulipApi, id: number): Promise<ZulipMessage | undefined> {
+  return api.call("GET", `/messages/${id}`, RAW).then(
+    (body) => fetched.parse(body).message,
+    (error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)),
+  );
+}
+
+const placeOf = ({ stream, streamId, topic }: Topic & { stream?: string }): string =>
+  `${stream ?? streamId} > ${topic}`;
+
 /** A bot can be mentioned in a stream where it may not post. Only a DM can then explain its silence. */
 async function tellAsker(
   { api, store, locale }: Zulip,
@@ -53,11 +108,8 @@ async function tellAsker(
   const key = `refused:${to.messageId}`;
   if (await store.get(key)) return;
   await store.set(key, true, 86_400);
-  const { message } = z
-    .object({ message: zulipMessage })
-    .parse(await api.call("GET", `/messages/${to.messageId}`, RAW));
-  const place = `${to.stream ?? to.streamId} > ${to.topic}`;
-  const text = t(locale, "cannot_post", { place, reason: refusal.message });
+  const { message } = fetched.parse(await api.call("GET", `/messages/${to.messageId}`, RAW));
+  const text = t(locale, "cannot_post", { place: placeOf(to), reason: refusal.message });
   await post(api, { text: defuse(text) }, async () => ({ userIds: [message.sender_id], messageId: 0 }));
 }
 
@@ -98,7 +150,7 @@ async function locate({ api, store }: Zulip, address: JsonObject): Promise<Zulip
   if (to.messageId && !to.detached) {
     // Zulip knows of a move before its event is stored, and sends an outgoing webhook no such event.
     const body = await api.spare("GET", `/messages/${to.messageId}`, RAW);
-    const question = z.object({ message: zulipMessage }).safeParse(body).data?.message;
+    const question = fetched.safeParse(body).data?.message;
     const topic =
       question?.stream_id === to.streamId ? question.subject : await store.get(movedKey(to.messageId));
     if (typeof topic === "string") return { ...to, topic };

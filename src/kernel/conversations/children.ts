@@ -24,7 +24,7 @@ export function startChild(
   tenant: Tenant,
   parent: Conversation,
   place: { conversation: Conversation; address: JsonObject },
-  { as, text, title, maySkip, extra }: Omit<api.ChildRequest, "parent" | "in">,
+  { as, text, title, maySkip, writtenIn, extra }: Omit<api.ChildRequest, "parent" | "in">,
 ): Promise<api.Conversation> {
   const { agent, channel, kind, audience, chatName } = place.conversation;
   const thread = homeOf(place.conversation).slice(`${audience}:thread:`.length);
@@ -43,6 +43,7 @@ export function startChild(
         address: { ...place.address, detached: true },
         event: !!topic || undefined,
         maySkip,
+        writtenIn,
         extra,
       },
     });

@@ -154,6 +154,8 @@ export interface MessageDetail {
   joined?: string;
   /** It takes up a deferred call of an earlier turn. `asked` is what the actor had said then. */
   resume?: DeferredCall & { asked: string; refused?: boolean; origin?: DeferredCall };
+  /** The turn whose model wrote it. */
+  writtenIn?: string;
   /** The names of its rows in `message_files`. */
   files?: string[];
   /** Its sender is on the line, so it does not wait out an outage. */

@@ -20,6 +20,7 @@ import { buildPrefix } from "./prefix.ts";
 import { repeatedBy, resumingStepsUnder } from "./resume.ts";
 import { steeringOf } from "./steering.ts";
 import { toolsFor } from "./toolset.ts";
+import { withheld } from "./withhold.ts";
 
 export interface RunContext {
   /** The turn as this agent sees it: with its own settings and steps. */
@@ -62,6 +63,9 @@ export async function buildRun(
     return through(0, toolCall(call, tool)).catch(asStoreFault);
   };
   const permit: Run<Tenant>["permit"] = async (call, tool, cite) => {
+    // Such a call may post a file, or a card that shows its arguments.
+    const notice = tool.parallel ? undefined : await withheld(root, turn).catch(asStoreFault);
+    if (notice) throw new Error(notice);
     for (const { hooks } of tenant.plugins) {
       const refusal = await Promise.resolve(hooks?.onToolCall?.(toolCall(call, tool), cite)).catch(
         asStoreFault,

@@ -13,6 +13,7 @@ import { buildPrefix, frozenPrefix } from "./prefix.ts";
 import { deferredReply, resumingSteps } from "./resume.ts";
 import { shownTools } from "./shown-tools.ts";
 import { steeringOf } from "./steering.ts";
+import { hasRead, shownOutcome } from "./withhold.ts";
 
 export async function converse(attempt: Attempt, emit: (event: AgentEvent) => void): Promise<Outcome> {
   const { turn, key, journal } = attempt;
@@ -50,7 +51,7 @@ export async function converse(attempt: Attempt, emit: (event: AgentEvent) => vo
     },
   });
   if (outcome.reason === "deferred") return { ...outcome, unsaved: [deferredReply(outcome.iterations)] };
-  const mentioning = await withMembers(turn, outcome);
+  const mentioning = await withMembers(turn, hasRead(turn) ? await shownOutcome(turn, outcome) : outcome);
   attempt.members = mentioning.members;
   return mentioning.outcome;
 }

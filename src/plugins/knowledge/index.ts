@@ -17,6 +17,7 @@ import { knowledgeRoutes } from "./routes.ts";
 import { noteTurn } from "./slices.ts";
 import { eraseReader } from "./store.ts";
 import { knowledgeTools } from "./tools.ts";
+import { withhold } from "./withhold.ts";
 
 export { MAX_ANSWER_CHARS, MAX_QUESTION_CHARS, saveAnswer } from "./answers/store.ts";
 export { closeGap, gapKey, unanswered } from "./gaps.ts";
@@ -37,6 +38,7 @@ export default definePlugin({
   prompt: { recorded: ["document", "answer"] },
   hooks: {
     onTurnStart: noteTurn,
+    withhold,
     async onErase(tx, erasure) {
       const results = [await eraseReader(tx, erasure), await eraseFromAnswers(tx, erasure)];
       return { found: results.some((result) => result?.found) };

@@ -67,6 +67,7 @@ async function start(tx: Tenant, turn: Turn, given: z.infer<typeof input>): Prom
     as,
     title,
     text: given.prompt,
+    writtenIn: turn.id,
     // A reminder's limits hold for its task too, or the two could start each other without a pause.
     extra: { taskId: id, scheduleId: turn.messages.at(-1)?.extra.scheduleId ?? null },
   });
