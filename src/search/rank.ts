@@ -73,11 +73,12 @@ export async function planFilteredSearch(
     db,
     sql`with scope as materialized (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
       wanted as materialized (
-        select term, ('''' || term || '''')::tsquery as query, t.entries >= ${bound} as may_be_common
-        from unnest(${textArray(terms)}) as asked(term),
-          lateral ${holdersOf(sql`(select id from scope)`, sql`asked.term`)} t),
+        select term, ('''' || term || '''')::tsquery as query, coalesce(t.entries >= ${bound}, true) as may_be_common
+        from unnest(${textArray(terms)}) as asked(term) left join lateral (
+          select entries from talaria.search_terms where scope_id = (select id from scope) and term = asked.term limit 1) t on true
+        where t.entries is not null or term ~ ${UNCOUNTED.source}::text),
       sample as materialized (
-        select length, tsvector_to_array(ts_filter(setweight(vector, 'A', array(select term from wanted where may_be_common)), '{a}')) as held
+        select length, ts_filter(setweight(vector, 'A', array(select term from wanted where may_be_common)), '{a}') as held
         from talaria.search_entries e where scope_id = (select id from scope) and ${filter} limit ${sql.raw(String(COUNTED_ENTRIES))}),
       seen as (select count(*)::int as total, avg(length)::float8 as mean from sample),
       counted as materialized (
@@ -85,7 +86,7 @@ export async function planFilteredSearch(
           select count(*)::int from (
             select from (select e.parent from talaria.search_entries e where e.scope_id = (select id from scope) and e.vector @@ query offset 0) e
             where ${filter} limit ${bound}) holders) end as entries
-        from wanted left join (select term, count(*) as sampled from sample, unnest(held) as term group by term) held using (term))
+        from wanted, lateral (select count(*) as sampled from sample where may_be_common and held @@ query) holding)
       select scope.id, total, mean, term, entries from scope, seen, counted where entries > 0
       order by entries, case when entries = ${bound} then sampled end nulls first, term limit ${sql.raw(String(MAX_TERMS))}`,
   );

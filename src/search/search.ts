@@ -37,13 +37,15 @@ export async function searchScope<Item extends Found>(
     : given;
   const { db, name } = spender.tenant;
   const filter = parents && partOf(parents);
+  // In this form the vectors' index can seek each parent, so the wide rows and those of others are never read.
+  const within = parents && sql`e.parent = any (array(${parents}))`;
   const meaning = meaningOf(spender, query, signal);
   const wanted = Math.max(limit, spender.agent.reranker?.candidates ?? 0);
   const [{ words, coverage }, near] = await Promise.all([
     byWords(db, name, scope, query, wanted, filter),
     meaning
       .vector()
-      .then(async (vector) => vector && { ...vector, found: await nearest(db, name, scope, vector, filter) }),
+      .then(async (vector) => vector && { ...vector, found: await nearest(db, name, scope, vector, within) }),
   ]);
   const scores = near?.found.size ? fuse(words, near.found, near.minSimilarity, coverage) : words;
   const ids = [...scores.keys()].slice(0, wanted);
