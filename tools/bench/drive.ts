@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { seeded } from "../../test/support/random.ts";
 
@@ -9,7 +10,7 @@ const SYLLABLES = "ba ce di fo gu ha je ki lo mu na pe ri so tu va we xi yo zu".
 const COMMON = "the of to and a in is for on what we it that with this 发布 预算 评审 客户".split(" ");
 
 /** As in real talk, a few words are common and most are rare: the chance of a word falls with its rank, of 8,000. */
-function sentence(random: () => number): string {
+export function sentence(random: () => number): string {
   const word = (rank: number) =>
     COMMON[rank] ?? [1, 20, 400].map((place) => SYLLABLES[Math.floor(rank / place) % 20]).join("");
   return `${Array.from({ length: WORDS_PER_MESSAGE }, () => word(Math.floor(8000 ** random()) - 1)).join(" ")}?`;
@@ -54,4 +55,17 @@ export async function drive(
     p50: percentile(times, 0.5),
     answered: times.length,
   };
+}
+
+/** The CPU time so far of a process and its children, or by default of all that this one has started. It needs Linux. */
+export function cpuMs(pid: number | string = process.pid): number {
+  try {
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+    const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ");
+    const counted = ticks.slice(pid === process.pid ? 13 : 11, 15).map((tick) => 10 * Number(tick));
+    return [...counted, ...children.map((child) => cpuMs(child))].reduce((sum, ms) => sum + ms);
+  } catch {
+    // It has just ended, and now counts in its parent's time.
+    return 0;
+  }
 }

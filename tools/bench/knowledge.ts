@@ -1,5 +1,5 @@
 // Search among 100,000 sections with readers applied, and another tenant's replies while documents are indexed.
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -11,20 +11,22 @@ import { seeded } from "../../test/support/random.ts";
 import { startServices } from "../../test/support/services.ts";
 import { HOOK_SECRET, startStage } from "../../test/support/stage.ts";
 import { clusterStorage } from "../../test/support/storage.ts";
+import { cpuMs, percentile } from "./drive.ts";
 
-const { positionals } = parseArgs({ allowPositionals: true });
+// With `search --data DIR`, the store is filled once and kept there.
+const { positionals, values } = parseArgs({ allowPositionals: true, options: { data: { type: "string" } } });
+const isFilled = !!values.data && existsSync(join(values.data, "pg"));
+if (values.data) mkdirSync(values.data, { recursive: true });
 const wanted = (part: string) => positionals.length === 0 || positionals.includes(part);
 
 const DOCUMENTS = 1000;
 const DIMENSIONS = 1024;
 const random = seeded(1);
 /** 50,000 words, the nth with a frequency of about 1/n, as in real prose. */
-const word = () => `w${Math.floor(50_000 ** random())}x`;
-const words = (count: number) => Array.from({ length: count }, word).join(" ");
+const words = (count: number, next = random) =>
+  Array.from({ length: count }, () => `w${Math.floor(50_000 ** next())}x`).join(" ");
 const documentOf = (sections: number) =>
   Array.from({ length: sections }, () => `## ${words(3)}\n\n${words(60)}`).join("\n\n");
-const percentile = (times: number[], share: number) =>
-  times.toSorted((a, b) => a - b)[Math.floor(times.length * share)]!;
 const summary = (times: number[]) =>
   `p50 ${percentile(times, 0.5).toFixed(1)} ms, p95 ${percentile(times, 0.95).toFixed(1)} ms, slowest ${Math.max(...times).toFixed(0)} ms (${times.length})`;
 async function timed(work: () => Promise<unknown>) {
@@ -33,7 +35,10 @@ async function timed(work: () => Promise<unknown>) {
   return performance.now() - began;
 }
 
-const [services, stage] = await Promise.all([startServices({ durable: true }), startStage()]);
+const [services, stage] = await Promise.all([
+  startServices({ durable: true, keep: values.data }),
+  startStage(),
+]);
 const embeddings = await serve(({ body, json }) => {
   const vector = () => Array.from({ length: DIMENSIONS }, () => Math.round(random() * 198) - 99);
   json({ data: JSON.parse(body.toString()).input.map(() => ({ embedding: vector() })) });
@@ -62,10 +67,17 @@ async function start(storage: object, main: object) {
 }
 
 async function search() {
-  const storage = await clusterStorage(services.urls);
+  const { postgres: url, redis } = services.urls;
+  const storage = { database_url: `${url}/postgres`, redis_url: `${redis}/0` };
   // Random vectors are near nothing, so every one counts as a match, which is the slower case.
   const service = { base_url: embeddings.url, model: "random", batch_size: 100, min_similarity: 0 };
   const server = await start(storage, { embeddings: service });
+  if (!isFilled) await fill(server, storage.database_url);
+  await timeSearches("words and meaning", server);
+  await timeSearches("words", await start(storage, {}));
+}
+
+async function fill(server: Awaited<ReturnType<typeof start>>, url: string) {
   const indexing = await timed(async () => {
     for (let n = 0; n < DOCUMENTS; n++)
       await server.call(`/api/v1/documents/d${n}.md?readers=${n % 2 ? "*" : `api:u${(n / 2) % 10}`}`, {
@@ -77,19 +89,21 @@ async function search() {
   });
   console.log(`100,000 sections were uploaded, indexed and embedded in ${(indexing / 1000).toFixed(0)} s`);
   // Autovacuum would do this within minutes.
-  const db = postgres(storage.database_url);
+  const db = postgres(url);
   await db`vacuum analyze`.finally(() => db.end());
-  await timeSearches("words and meaning", server);
-  await timeSearches("words", await start(storage, {}));
 }
 
 async function timeSearches(kind: string, server: Awaited<ReturnType<typeof start>>) {
-  const times = [];
+  const [times, questions, cpu] = [[] as number[], seeded(2), cpuMs()];
   for (let n = 0; n < 320; n++) {
-    const query = new URLSearchParams({ q: words(2 + (n % 5)), audience: `agent:main:api:u${n % 10}` });
+    const query = new URLSearchParams({
+      q: words(2 + (n % 5), questions),
+      audience: `agent:main:api:u${n % 10}`,
+    });
     times.push(await timed(() => server.call(`/api/v1/documents/search?${query}`)));
   }
-  console.log(`search by ${kind}: ${summary(times.slice(20))}`);
+  const spent = ((cpuMs() - cpu) / times.length).toFixed(0);
+  console.log(`search by ${kind}: ${summary(times.slice(20))}; ${spent} ms of CPU on average`);
   await server.stop();
 }
 

@@ -10,7 +10,7 @@ import { parseArgs } from "node:util";
 import postgres from "postgres";
 import { visitor } from "../../test/support/visitor.ts";
 import { until } from "../../test/support/wait.ts";
-import { percentile } from "./drive.ts";
+import { cpuMs, percentile } from "./drive.ts";
 import { startRig } from "./rig.ts";
 import { DAYS, fill, fillMigrated, GROUPS, groupKey, nameOf, sentences, TALKER, word } from "./size-fill.ts";
 
@@ -49,19 +49,6 @@ async function timed(work: () => Promise<unknown>) {
   return performance.now() - began;
 }
 
-/** The CPU time so far of a process and its children, in milliseconds. It needs Linux. */
-function cpuMs(pid: number): number {
-  try {
-    const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ").slice(11, 15);
-    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
-    return [
-      ...ticks.map((count) => 10 * Number(count)),
-      ...children.map((child) => cpuMs(Number(child))),
-    ].reduce((a, b) => a + b);
-  } catch {
-    return 0;
-  }
-}
 const postmaster = Number.parseInt(readFileSync(join(data, "pg/postmaster.pid"), "utf8"), 10);
 const cpuOf = ({ child }: Server) => cpuMs(postmaster) + cpuMs(child.pid!);
 
