@@ -6,14 +6,13 @@ import type { Uses } from "../channels/feishu/scopes.ts";
 import { draftSettings } from "../channels/feishu/settings.ts";
 import { SetupError } from "../config/error.ts";
 import { name as channelName } from "../config/fields.ts";
-import { readEnvironment } from "../config/load.ts";
+import { DEFAULT_FILE, readEnvironment } from "../config/load.ts";
 import { SHARED } from "../config/shared.ts";
 import { readSource } from "../config/source.ts";
 import { valueAt } from "../config/values.ts";
 import { userScopesFor } from "../plugins/office/index.ts";
 import { isRecord } from "../text/json.ts";
 import { expectShape } from "../text/shape.ts";
-import { DEFAULT_FILE } from "./settings.ts";
 
 export interface ChannelChoice {
   config?: string;

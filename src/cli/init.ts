@@ -2,11 +2,11 @@ import { existsSync, writeFileSync } from "node:fs";
 import { parse as parseDotenv } from "dotenv";
 import { stringify } from "yaml";
 import { SetupError } from "../config/error.ts";
+import { DEFAULT_FILE } from "../config/load.ts";
 import { messageOf } from "../text/clean.ts";
 import { adviceFor, settingsFor } from "./blueprint.ts";
 import { readDotenv, withVariables, writeDotenv } from "./dotenv.ts";
 import { type Flags, interview } from "./interview.ts";
-import { DEFAULT_FILE } from "./settings.ts";
 
 export interface InitOptions extends Flags {
   config?: string;

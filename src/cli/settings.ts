@@ -2,12 +2,10 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { configFromEnvironment, keptSecret } from "../app/environment.ts";
 import { loadConfig, pluginsFor } from "../app/settings.ts";
-import { configFrom, readEnvironment } from "../config/load.ts";
+import { configFrom, DEFAULT_FILE, readEnvironment } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { readSource } from "../config/source.ts";
 import type { Plugin } from "../kernel/types.ts";
-
-export const DEFAULT_FILE = "talaria.yaml";
 
 export interface LoadedSettings {
   config: Config;

@@ -13,6 +13,8 @@ import { loadShared, tenantsNamed } from "./shared.ts";
 import { type KeyPath, parseSource, readTextFile, type Source } from "./source.ts";
 import { claimsOf, tenantLoader } from "./tenant.ts";
 
+export const DEFAULT_FILE = "talaria.yaml";
+
 /** Returns the process's variables over those of `.env`, which each reload reads anew. */
 export function readEnvironment(file: string = ".env"): Environment {
   noteRead(file);
