@@ -1,5 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { BASELINE_WASM } from "./test/support/processes.ts";
 import { missingPrograms } from "./test/support/services.ts";
 
 const SDK = fileURLToPath(new URL("src/sdk", import.meta.url));
@@ -19,8 +21,11 @@ const project = (name: string, include: string[], exclude: string[] = []) => ({
     env: { TALARIA_TEST_STORAGE: name },
     // Loading the SDKs anew for each file would take a quarter of the run.
     isolate: false,
-    testTimeout: 90_000,
-    hookTimeout: 90_000,
+    // The projects share the compiled source, and so does the next run.
+    experimental: { fsModuleCache: true },
+    execArgv: BASELINE_WASM,
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
   },
 });
 
@@ -40,10 +45,23 @@ const ON_BOTH = [
 ];
 const embedded = clustered && !process.env.TALARIA_TEST_BOTH ? ON_BOTH : ["**/*"];
 
+/** The run ends with the many short files of `cluster`, so that no worker is left alone with a long one. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const place = ({ moduleId, project }: TestSpecification) =>
+      moduleId.endsWith("cluster/faults.test.ts")
+        ? -1
+        : ["unit", "embedded", "cluster"].indexOf(project.name);
+    return (await super.sort(files)).sort((a, b) => place(a) - place(b));
+  }
+}
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/global-setup.ts",
-    maxWorkers: 3,
+    // A test waits for a rate, a lease or a retry for most of its time, so three fit on a core.
+    maxWorkers: 6,
+    sequence: { sequencer: LongestFirst },
     reporters: ["dot"],
     projects: [
       project("unit", ["test/**/*.test.ts"], ["test/e2e/**"]),

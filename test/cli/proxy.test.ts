@@ -1,10 +1,10 @@
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
 import { startProxy } from "../stand-ins/proxy.ts";
 import { useEveryClient } from "../support/every-client.ts";
 import { runCli, serveProcess } from "../support/processes.ts";
-import { scratchDir } from "../support/storage.ts";
+import { embeddedStorage, scratchDir } from "../support/storage.ts";
 
 const proxy = await startProxy();
 afterAll(proxy.close);
@@ -32,6 +32,7 @@ it("warns of a SOCKS proxy in doctor and in the log, and carries on", async () =
   );
   const { code, stdout } = await runCli(["doctor", "--offline"], { cwd });
   expect([code, stdout]).toEqual([0, expect.stringMatching(/warn +proxy: HTTPS_PROXY is ignored/)]);
+  renameSync(embeddedStorage().data_dir, join(cwd, "data"));
   const { output, stop } = await serveProcess(["--port", "0"], { cwd });
   await stop("SIGTERM");
   expect(output.stderr).toMatch(/"level":"warn".*HTTPS_PROXY is ignored/);

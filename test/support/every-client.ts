@@ -8,6 +8,7 @@ import { startOidc } from "../stand-ins/oidc.ts";
 import { startModelServices } from "../stand-ins/services.ts";
 import { serveProcess } from "./processes.ts";
 import { HOOK_SECRET, startStage } from "./stage.ts";
+import { embeddedStorage } from "./storage.ts";
 import { until } from "./wait.ts";
 
 /** Returns the start of a URL for each client, which a proxy must have been asked for, and the server's output. */
@@ -48,6 +49,7 @@ export async function useEveryClient(
     ci: stage.webhook({ callback: { url: callback.url, secret: callback.secret } }),
   };
   const file = stage.writeConfig({
+    storage: embeddedStorage(),
     server: { public_url: "http://127.0.0.1", oidc: { ...oidc.settings, grants: [] } },
     network: { allow_private: [new URL(web.url).host] },
     plugins: [plugin],

@@ -6,6 +6,11 @@ import { scratchDir } from "./storage.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
+/** Optimising PGlite's code would take as long as all else that a test's process does. */
+export const BASELINE_WASM = ["--liftoff-only", "--no-wasm-dynamic-tiering"];
+/** A process that lives for seconds gains less from the optimiser than it pays, and from a small heap nothing. */
+const SHORT_LIVED = [...BASELINE_WASM, "--no-opt", "--min-semi-space-size=16"];
+
 export interface Launch {
   cwd?: string;
   /** The whole environment, besides PATH: no real key may reach a test. */
@@ -16,8 +21,7 @@ export interface Launch {
 }
 
 export function launch(args: string[], { cwd = scratchDir(), env = {}, program = CLI }: Launch = {}) {
-  // Optimising PGlite's code would take as long as all else that a test's short process does.
-  const flags = process.env.VITEST ? ["--liftoff-only"] : [];
+  const flags = process.env.VITEST ? SHORT_LIVED : [];
   const child = spawn(process.execPath, [...flags, program, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },

@@ -49,8 +49,15 @@ function service(launch: () => ChildProcess, ready: RegExp, stopWith: NodeJS.Sig
   };
 }
 
-/** `durable` turns fsync on, as a measurement needs. `keep` is a directory whose databases outlive the run. */
-export async function startServices({ durable = false, keep = undefined as string | undefined } = {}) {
+/**
+ * `durable` turns fsync on, as a measurement needs. `keep` is a directory whose databases outlive the run.
+ * `settings` are PostgreSQL's.
+ */
+export async function startServices({
+  durable = false,
+  keep = undefined as string | undefined,
+  settings = {},
+} = {}) {
   const dir = keep ?? mkdtempSync(join(tmpdir(), "talaria-services-"));
   // PostgreSQL refuses to run as root.
   const idOf = (flag: string) => Number(execFileSync("id", [flag, "nobody"]));
@@ -65,14 +72,15 @@ export async function startServices({ durable = false, keep = undefined as strin
     );
 
   const [pgPort, redisPort] = [await freePort(), await freePort()];
-  const settings = {
+  const all = {
     listen_addresses: "127.0.0.1",
     port: pgPort,
     unix_socket_directories: "",
     fsync: durable,
     max_connections: 300,
+    ...settings,
   };
-  const pgArgs = ["-D", "pg", ...Object.entries(settings).map(([key, value]) => `--${key}=${value}`)];
+  const pgArgs = ["-D", "pg", ...Object.entries(all).map(([key, value]) => `--${key}=${value}`)];
   const postgres = service(
     () => spawn(findProgram("postgres")!, pgArgs, options),
     /ready to accept connections/,

@@ -21,16 +21,20 @@ export function embeddedStorage() {
   return { data_dir };
 }
 
-/** An empty database, and a Redis database of its own. */
-export async function clusterStorage(urls = JSON.parse(process.env.TALARIA_TEST_SERVICES!)) {
+/** A copy of `template`, which is empty by default, and a Redis database of its own. */
+export async function clusterStorage(
+  urls = JSON.parse(process.env.TALARIA_TEST_SERVICES!),
+  template = "template1",
+) {
   const redis = new Redis(urls.redis);
   const number = await redis.incr("databases");
   redis.disconnect();
   const admin = postgres(`${urls.postgres}/postgres`);
-  await admin.unsafe(`create database test_${number}`);
+  await admin.unsafe(`create database test_${number} template ${template}`);
   await admin.end();
   return { database_url: `${urls.postgres}/test_${number}`, redis_url: `${urls.redis}/${number}` };
 }
 
 /** The `storage` settings of a new store, of the kind that this half of the suite runs on. */
-export const newStorage = async () => (clustered ? clusterStorage() : embeddedStorage());
+export const newStorage = async () =>
+  clustered ? clusterStorage(undefined, process.env.TALARIA_TEST_DATABASE) : embeddedStorage();
