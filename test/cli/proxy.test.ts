@@ -26,13 +26,13 @@ it("has doctor name the proxy from .env, and never its password", async () => {
 
 it("warns of a SOCKS proxy in doctor and in the log, and carries on", async () => {
   const cwd = scratchDir();
+  renameSync(embeddedStorage().data_dir, join(cwd, "data"));
   writeFileSync(
     join(cwd, ".env"),
     "HTTPS_PROXY=socks5://u:made-up-p@127.0.0.1:1\nANTHROPIC_API_KEY=made-up\n",
   );
   const { code, stdout } = await runCli(["doctor", "--offline"], { cwd });
   expect([code, stdout]).toEqual([0, expect.stringMatching(/warn +proxy: HTTPS_PROXY is ignored/)]);
-  renameSync(embeddedStorage().data_dir, join(cwd, "data"));
   const { output, stop } = await serveProcess(["--port", "0"], { cwd });
   await stop("SIGTERM");
   expect(output.stderr).toMatch(/"level":"warn".*HTTPS_PROXY is ignored/);
