@@ -16,11 +16,15 @@ const QUERY_SECONDS = 120;
 export function openCluster(databaseUrl: string, redisUrl: string, config: Config, log: Log): Storage {
   const leaseMs = Math.round(config.worker.lease_seconds * 1000);
   const client = openPool(databaseUrl, leaseMs, config.storage.query_seconds ?? QUERY_SECONDS);
+  const spare = postgres(databaseUrl, { max: 1, connect_timeout: 5, query_timeout: 5, idle_timeout: 30 });
   const redis = openRedis(redisUrl, leaseMs, log);
   let builder: postgres.Sql | undefined;
   return {
     ...redis,
-    db: Object.assign(drizzle(client, { casing: "snake_case" }), { groupCommit: groupCommit(client) }),
+    db: Object.assign(drizzle(client, { casing: "snake_case" }), {
+      groupCommit: groupCommit(client),
+      spare: drizzle(spare, { casing: "snake_case" }),
+    }),
     checkPooler: () => checkPooler(databaseUrl),
     async prepare() {
       await checkPooler(databaseUrl);
@@ -38,6 +42,7 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
       await builder?.end({ timeout: 0 });
       await redis.close();
       await client.end({ timeout: 2 });
+      await spare.end({ timeout: 0 });
     },
   };
 }

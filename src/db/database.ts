@@ -8,6 +8,8 @@ import { sql } from "./sql.ts";
 export interface Db extends PgDatabase<PgQueryResultHKT> {
   /** Only PostgreSQL's pool has it. `mayRetry` comes before each later try, and may refuse it. */
   groupCommit?(query: Query, mayRetry?: () => Promise<void> | undefined): Promise<RawRow[]>;
+  /** Only PostgreSQL's pool has it. It is one more connection, for what must get through while the pool is starved. */
+  spare?: Db;
   /** Only a gated handle has it. It throws once the handle is shut, for work done in another handle's transaction. */
   gate?(inside: Db): Promise<void> | undefined;
 }

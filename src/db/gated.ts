@@ -6,25 +6,39 @@ type Transaction = Parameters<Parameters<Db["transaction"]>[0]>[0];
 
 const dialect = new PgDialect({ casing: "snake_case" });
 
-/** The same pool, but `gate` comes before each statement, each transaction and its commit, and may refuse it or make it wait. */
-export function gated(db: Db, gate: (inside?: Db) => Promise<void> | undefined): Db {
+/**
+ * The same pool, but `gate` comes before each statement, each transaction and its commit, and may refuse it or make it
+ * wait. `count` hears when a statement outside a transaction has passed the gate, and when it has ended.
+ */
+export function gated(
+  db: Db,
+  gate: (inside?: Db) => Promise<void> | undefined,
+  count: (change: 1 | -1) => void,
+): Db {
   const behind =
     <Args extends unknown[], Result>(work: (...args: Args) => Promise<Result>) =>
     async (...args: Args): Promise<Result> => {
       const wait = gate();
       if (wait) await wait;
-      return work(...args);
+      count(1);
+      try {
+        return await work(...args);
+      } finally {
+        count(-1);
+      }
     };
   const { groupCommit } = db;
   const inner = db._.session;
   const session: typeof inner = Object.assign(Object.create(inner), {
-    transaction: behind(<Result>(work: (tx: Transaction) => Promise<Result>) =>
-      inner.transaction(async (tx) => {
+    async transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
+      const wait = gate();
+      if (wait) await wait;
+      return inner.transaction(async (tx) => {
         const result = await work(tx);
         await gate(tx);
         return result;
-      }),
-    ),
+      });
+    },
     prepareQuery(...args: Parameters<typeof inner.prepareQuery>) {
       const prepared = inner.prepareQuery(...args);
       // Both drivers have `all`; drizzle leaves it out of their common type.

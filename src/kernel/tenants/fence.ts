@@ -2,12 +2,15 @@
 //
 // Rows know their tenant only by name. So a tenant's handle reaches the database through a gate that shuts for
 // good once this process sees the deletion. A process that has not looked for `TRUST_MS` looks before it goes on,
-// and a name is given out again only after that long, once the statements that were under way have ended, and after its rows have been erased once more.
+// and a name is given out again only after that long, and after its rows have been erased once more.
+//
+// A statement that has passed its gate may wait long for a connection, where no other process can see it. So its own
+// process keeps moving the time of the deletion on until it has ended.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { and, eq, isNotNull, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, isNotNull, type SQL, sql } from "drizzle-orm";
 import type { Deployment } from "../../config/schema.ts";
-import { type Db, rows } from "../../db/database.ts";
+import { type Db, rows, secondsFromNow } from "../../db/database.ts";
 import { gated } from "../../db/gated.ts";
 import { eraseTenantRows } from "../../db/tenant-rows.ts";
 import { conflict, notFound } from "../../text/refusal.ts";
@@ -16,8 +19,11 @@ import { storedTenants } from "./tables.ts";
 
 /** It is longer than the time between two polls for changed tenants, so a healthy process never waits. */
 const TRUST_MS = 3000;
-/** A statement that has just passed its gate needs a moment to reach the database. */
-const MARGIN_MS = 500;
+/** A process needs a moment to notice that a statement is still under way, and to say so. */
+const MARGIN_MS = 1000;
+const LOOK_MS = 250;
+/** Each time that it says so, the name is held for this long. */
+const HOLD_MS = 2000;
 /** No statement outlasts this, and a transaction meets its gate again before it commits. */
 const LONGEST_STATEMENT_MS = 3600_000;
 const PATIENCE_MS = 20_000;
@@ -32,9 +38,12 @@ export interface Fence {
 }
 
 interface Gate {
+  name: string;
   /** When the tenant was made from its template. A tenant of the file has no such time. */
   madeAt: number | undefined;
   shut: boolean;
+  /** How many statements have passed it and not ended. */
+  underWay: number;
   db: Db;
 }
 
@@ -60,9 +69,10 @@ export function createFence(db: Db, isPolling: () => boolean): Fence {
     }
     confirm(began);
   };
+  const isBehind = (): boolean => performance.now() - confirmedAt >= TRUST_MS && isPolling();
   const pass = (gate: Gate, inside?: Db): Promise<void> | undefined => {
     if (gate.shut) throw notFound("tenant");
-    if (performance.now() - confirmedAt < TRUST_MS || !isPolling()) return undefined;
+    if (!isBehind()) return undefined;
     const verdict = (): Promise<void> | undefined =>
       gate.shut ? Promise.reject(notFound("tenant")) : undefined;
     // A transaction that waited for another connection could use up the pool.
@@ -73,6 +83,22 @@ export function createFence(db: Db, isPolling: () => boolean): Fence {
     return reviewing.then(verdict);
   };
 
+  const busy = new Set<Gate>();
+  const watch = async (spare: Db): Promise<void> => {
+    while (busy.size) {
+      await sleep(LOOK_MS, undefined, { ref: false });
+      const doubtful = [...busy].filter(({ underWay, shut }) => underWay && (shut || isBehind()));
+      // If the database cannot be reached, the next round tries again.
+      if (doubtful.length) await holdNames(spare, doubtful).catch(() => undefined);
+      for (const gate of busy) if (!gate.underWay) busy.delete(gate);
+    }
+  };
+  const count = (gate: Gate, change: number): void => {
+    gate.underWay += change;
+    if (!db.spare || busy.has(gate)) return;
+    if (busy.add(gate).size === 1) void watch(db.spare);
+  };
+
   return {
     review: () => review(),
     confirm,
@@ -81,11 +107,39 @@ export function createFence(db: Db, isPolling: () => boolean): Fence {
       const known = gates.get(base.name);
       if (known && known.madeAt === madeAt) return known.db;
       if (known) known.shut = true;
-      const gate: Gate = { madeAt, shut: false, db: gated(db, (inside) => pass(gate, inside)) };
+      const gate: Gate = {
+        name: base.name,
+        madeAt,
+        shut: false,
+        underWay: 0,
+        db: gated(
+          db,
+          (inside) => pass(gate, inside),
+          (change) => count(gate, change),
+        ),
+      };
       gates.set(base.name, gate);
       return gate.db;
     },
   };
+}
+
+/** Keeps those of these names that have been deleted from being given out. */
+async function holdNames(spare: Db, gates: Gate[]): Promise<void> {
+  const { tenant, deletedAt } = storedTenants;
+  const held = secondsFromNow((HOLD_MS - TRUST_MS - MARGIN_MS) / 1000);
+  await spare
+    .update(storedTenants)
+    .set({ deletedAt: sql`greatest(${deletedAt}, ${held})` })
+    .where(
+      and(
+        inArray(
+          tenant,
+          gates.map(({ name }) => name),
+        ),
+        isNotNull(deletedAt),
+      ),
+    );
 }
 
 const deleted = (name: string): SQL | undefined =>
@@ -97,11 +151,12 @@ export function eraseDeleted(db: Db, name: string): Promise<void> {
 }
 
 /** Returns once no statement that may have passed the deleted tenant's gate is still running. */
-async function outwaitStatements(db: Db, name: string, ageMs: number): Promise<void> {
-  await sleep(Math.max(0, TRUST_MS + MARGIN_MS - ageMs));
-  const older = sql`select from pg_stat_activity where datname = current_database() and usename = current_user
-    and state = 'active' and pid <> pg_backend_pid() and query_start < (
-      select deleted_at from ${storedTenants} where ${deleted(name)}) + make_interval(secs => ${(TRUST_MS + MARGIN_MS) / 1000}::float8)`;
+async function outwaitStatements(db: Db, name: string): Promise<void> {
+  const older = sql`select from (
+      select deleted_at + make_interval(secs => ${(TRUST_MS + MARGIN_MS) / 1000}::float8) as shut_at
+      from ${storedTenants} where ${deleted(name)}) t
+    where shut_at > now() or exists (select from pg_stat_activity where datname = current_database()
+      and usename = current_user and state = 'active' and pid <> pg_backend_pid() and query_start < shut_at)`;
   for (const deadline = performance.now() + PATIENCE_MS; (await rows(db, older)).length; await sleep(100))
     if (performance.now() > deadline)
       throw conflict("The earlier tenant of this name is still being deleted. Try again in a minute.");
@@ -116,7 +171,7 @@ export async function freeNames(db: Db, { storage }: Deployment, names: readonly
   );
   for (const { tenant, revision, ageMs } of marked.filter(({ tenant }) => names.includes(tenant))) {
     // An embedded store has one process, whose gate shut with the deletion.
-    if (storage.database_url && ageMs < LONGEST_STATEMENT_MS) await outwaitStatements(db, tenant, ageMs);
+    if (storage.database_url && ageMs < LONGEST_STATEMENT_MS) await outwaitStatements(db, tenant);
     await eraseDeleted(db, tenant);
     await db.delete(storedTenants).where(and(deleted(tenant), eq(storedTenants.revision, revision)));
   }
