@@ -111,6 +111,7 @@ function containedChat(container: Container, chat: ChatCapabilities): ChatCapabi
     follow: timed(container, chat, chat.follow),
     locate: timed(container, chat, chat.locate),
     aliasesOf: timed(container, chat, chat.aliasesOf),
+    isUnknown: timed(container, chat, chat.isUnknown),
     directory: timed(container, chat, chat.directory),
     members: timed(container, chat, chat.members),
     earlier: timed(container, chat, chat.earlier),

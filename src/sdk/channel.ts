@@ -205,8 +205,8 @@ export interface ChatCapabilities {
   acknowledge?(address: JsonObject): Promise<void>;
   /** Shows a turn's progress. */
   preview?(turn: PreviewContext): Preview;
-  /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session. */
-  read?(refs: Json, first: boolean): Promise<Attachment[]>;
+  /** Fetches what `Incoming.extra.refs` points to. `first` marks the first message of a session, and `address` is the message's. */
+  read?(refs: Json, first: boolean, address: JsonObject): Promise<Attachment[]>;
   /** Names the bot and the place, for the model. It runs for every turn, so it caches, and it never throws. */
   describe?(address: JsonObject): Promise<{ bot?: string; chat?: string; topic?: string }>;
   /** Returns a person's name, on a platform whose messages carry none. It never throws. */
@@ -218,6 +218,8 @@ export interface ChatCapabilities {
   directory?(fresh: boolean): Promise<Named[]>;
   /** Returns the `sender.aliases` that a person has today, for work that runs long after their message. */
   aliasesOf?(userId: string): Promise<string[]>;
+  /** Whether the platform says that nobody has this id, for one that could be a name. If it cannot say, the answer is no. */
+  isUnknown?(id: string): Promise<boolean>;
   /** Set if `render` applies `Outgoing.mentions`. The model is then told how to mention people. */
   mentions?: boolean;
   /** Lists a group's members, so that the model can mention one who has not spoken. It is asked only then. */

@@ -56,7 +56,10 @@ export function feishuWorkspace() {
     spaces: new Map<string, { visibility: string; members: string[] }>(),
     /** The members of the chats that the bot is in. */
     chats: new Map<string, string[]>(),
-    people: new Map<string, { departments?: string[]; groups?: string[]; resigned?: boolean }>(),
+    people: new Map<
+      string,
+      { departments?: string[]; groups?: string[]; user_id?: string; resigned?: boolean }
+    >(),
     dissolved: new Set<string>(),
     /** Feishu refuses to list all that is below these departments at once. */
     huge: new Set<string>(),
@@ -91,7 +94,9 @@ export function feishuWorkspace() {
     ) {
       const found = routes.find(([pattern]) => pattern.test(route));
       const [, id = "", more = ""] = found?.[0].exec(route)?.map(decodeURIComponent) ?? [];
-      if (!found || (route.includes("/contact/v3/users/") && id && !workspace.people.has(id))) return false;
+      const byOpenId =
+        route.includes("/contact/v3/users/") && url.searchParams.get("user_id_type") !== "user_id";
+      if (!found || (byOpenId && id && !workspace.people.has(id))) return false;
       const [pattern, scope, [limit, windowMs], answer] = found;
       workspace.calls.push(route);
       try {
@@ -489,7 +494,15 @@ export function feishuWorkspace() {
         );
       },
     ],
-    [/^GET \/contact\/v3\/users\/(\w+)$/, "contacts", std, (id, _, __, has) => ({ user: userOf(id, has) })],
+    [
+      /^GET \/contact\/v3\/users\/(\w+)$/,
+      "contacts",
+      std,
+      (id, query, __, has) => {
+        const byUserId = [...workspace.people].find(([, { user_id }]) => user_id === id)?.[0];
+        return { user: userOf(query.user_id_type === "user_id" ? (byUserId ?? refuse(41050)) : id, has) };
+      },
+    ],
     [
       /^GET \/contact\/v3\/departments\/parent$/,
       "contacts",
@@ -512,6 +525,15 @@ export function feishuWorkspace() {
       "contacts",
       std,
       (_, query) => page("group_list", workspace.people.get(query.member_id)?.groups ?? [], query, 1000),
+    ],
+    [
+      /^GET \/contact\/v3\/group\/(\w+)$/,
+      "contacts",
+      std,
+      (id) =>
+        [...workspace.people.values()].some(({ groups }) => groups?.includes(id))
+          ? { group: { id } }
+          : refuse(42002),
     ],
   ];
   return workspace;

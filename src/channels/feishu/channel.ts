@@ -14,7 +14,7 @@ import { check } from "./check.ts";
 import { feishuDirectory } from "./directory.ts";
 import { FeishuError, fixFor } from "./errors.ts";
 import { handlerFor } from "./events.ts";
-import { feishuMemberships } from "./memberships.ts";
+import { feishuMemberships, isUnknown } from "./memberships.ts";
 import { feishuNamed } from "./named.ts";
 import { feishuPlatform } from "./platform.ts";
 import { feishuQuota } from "./quota.ts";
@@ -60,6 +60,7 @@ export function feishuChannel(config: FeishuConfig, context: ChannelContext): Ch
     chat: {
       ...feishuChat(config, feishu, directory, platform, (turnId) => cardless.set(turnId, true)),
       directory: feishuNamed(platform, context),
+      isUnknown: (id) => isUnknown(platform, id),
     },
     api: platform,
     ...feishuMemberships(platform, context),

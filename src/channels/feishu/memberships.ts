@@ -109,3 +109,17 @@ export function feishuMemberships(
     },
   };
 }
+
+/** The id is nobody's, or is outside the app's contact range and so can match nobody. */
+const NO_SUCH_ID = { 41012: "", 99992360: "", 42002: "", 42009: "", 42015: "" };
+
+/** An organisation chooses its own ids for people and user groups, so only Feishu can tell one from a name. */
+export async function isUnknown(api: PlatformApi, id: string): Promise<boolean> {
+  if (/^(o[ucn]_|od-|0$)/.test(id)) return false;
+  const lacks = (path: string, query: Record<string, string> = {}): Promise<boolean> =>
+    api.get({ path, ids: [id], query, refusals: NO_SUCH_ID }, z.unknown()).then(
+      () => false,
+      (error: unknown) => error instanceof Denied && !error.lacksScope,
+    );
+  return (await lacks("/contact/v3/users/{}", { user_id_type: "user_id" })) && lacks("/contact/v3/group/{}");
+}

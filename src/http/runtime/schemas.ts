@@ -5,7 +5,7 @@ import { contentParts } from "./content.ts";
 const id = z.string().min(1).max(200);
 const textBlocks = z.array(z.object({ text: z.string() }));
 
-export const queryRequest = z.object({
+export const queryRequest = z.strictObject({
   input: z.union([z.string().regex(/\S/, "must not be blank"), contentParts.min(1)], {
     error: "must be text, or a list of content parts",
   }),

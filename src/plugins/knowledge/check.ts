@@ -12,6 +12,7 @@ import {
 import { rows } from "../../sdk/tables.ts";
 import { messageOf } from "../../sdk/text.ts";
 import { NO_TEXT, omittedFrom } from "./content.ts";
+import { unknownReader } from "./reader-ids.ts";
 import { type DocumentSource, everySource, type Origin } from "./sources.ts";
 import { DOCUMENTS } from "./store.ts";
 
@@ -48,10 +49,14 @@ export async function checkKnowledge(tenant: TenantSettings, live?: Tenant): Pro
 }
 
 async function* checkSource(
-  { agent, key, origin }: DocumentSource,
+  { agent, key, origin, readers = [] }: DocumentSource,
   live: Tenant | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<Finding> {
+  for (const reader of readers) {
+    const text = live && (await unknownReader(live, reader));
+    if (text) yield { level: "fail", text };
+  }
   if (origin?.kind.local) return yield* checkFiles(origin, agent.visionModel !== undefined, signal);
   if (origin) yield* checkRemote(origin, signal);
   if (!live) return;

@@ -53,6 +53,18 @@ export function readerProblem(
   return t(locale, "reader.id", { reader });
 }
 
+/** Says so if the platform knows nobody by this reader's id, though it has the form of one. */
+export async function unknownReader(
+  { channels }: Pick<Tenant, "channels">,
+  reader: string,
+  locale: Locale = "en",
+): Promise<string | undefined> {
+  const { channel, id } = splitPerson(reader);
+  return (await channels.get(channel)?.chat?.isUnknown?.(id))
+    ? t(locale, "reader.id", { reader })
+    : undefined;
+}
+
 export function checkReaders({ channels }: Tenant, typed: string[], locale: Locale = "en"): string[] {
   const readers = splitReaders(typed);
   if (readers.length === 0) throw new BadFields({ readers: t(locale, "readers.none") });
@@ -63,7 +75,7 @@ export function checkReaders({ channels }: Tenant, typed: string[], locale: Loca
   return readers;
 }
 
-/** Reads the lists that a person typed. It may ask a shared channel's platform, so it belongs in no transaction. */
+/** Reads the lists that a person typed. It may ask the platform, so it belongs in no transaction. */
 export async function parseReaders(
   tenant: Tenant,
   typed: string[],
@@ -74,6 +86,8 @@ export async function parseReaders(
     const { channel, id } = splitPerson(reader);
     if ((await tenant.channels.get(channel)?.shared?.routes(id)) === false)
       throw new BadFields({ readers: t(locale, "reader.unrouted", { reader }) });
+    const problem = await unknownReader(tenant, reader, locale);
+    if (problem) throw new BadFields({ readers: problem });
   }
   return readers;
 }

@@ -154,6 +154,12 @@ describe("typed readers", () => {
     expect((await typed(readers)).body.readers).toEqual(["chat:12", "lark:ou_1"]);
   });
 
+  it("are refused if Feishu knows no person or user group by an id that could be a name", async () => {
+    world.feishu.workspace.people.set("ou_zed", { user_id: "zed", groups: ["g7"] });
+    expect((await typed("lark:Alice")).body.error?.message).toContain("Names do not work");
+    expect((await typed("lark:zed lark:g7")).body.readers).toEqual(["lark:g7", "lark:zed"]);
+  });
+
   it.each([
     ["chat:Alice", "Names do not work"],
     ["chat:stream:general", "Names do not work"],
