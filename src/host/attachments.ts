@@ -24,7 +24,8 @@ export async function* attachedTo(turn: Turn): AsyncGenerator<Attached[]> {
   );
   for (const message of referring) {
     const first = turn.history.length === 0 && message === referring.at(-1);
-    const items = (await read?.(message.detail.extra?.refs ?? null, first)) ?? filesOf(tenant.db, message);
+    const { extra, address = {} } = message.detail;
+    const items = (await read?.(extra?.refs ?? null, first, address)) ?? filesOf(tenant.db, message);
     const attached: Attached[] = [];
     for (const item of items) {
       const { sourceId: id, kind } = item;

@@ -16,7 +16,12 @@ export interface Facts {
 export type Choice =
   | { action: "pass" | "pick" | "bind" | "bound" | "closed"; tenant: string }
   /** The person is shown their teams. `why` says what they did. */
-  | { action: "list"; teams: string[]; current?: string; why: "asked" | "unknown" | "unpicked" | "lost" }
+  | {
+      action: "list";
+      teams: string[];
+      current?: string;
+      why: "asked" | "unknown" | "unpicked" | "lost" | "stray";
+    }
   /** `learn` means that the choice depends on the sender's departments. */
   | { action: "ignore" | "unbound" | "learn" };
 
@@ -53,14 +58,16 @@ function inGroup({ tenantOfChat, settings }: RouteTable, incoming: Incoming, { o
 }
 
 function inDm(table: RouteTable, incoming: Incoming, { owner, pick }: Facts): Choice {
-  const { sender, text } = incoming;
+  const { sender, text, replyTo, gesture } = incoming;
   if (!sender.human) return { action: "ignore" };
   // A command may follow up what a team has posted here, and that team then admits it or not.
   const mayFollowUp = owner && text.trimStart().startsWith("/");
   if (!mayFollowUp && !isAllowed(table.settings.channel, incoming))
     return { action: "list", teams: [], why: "asked" };
   const team = parseTeam(text);
-  const wanted = team ? team.name : (owner ?? pick ?? table.settings.default);
+  // The owner of an old message is forgotten, and a reply to it may be meant for any team.
+  const isStray = !team && !owner && !!replyTo && !gesture;
+  const wanted = team || isStray ? team?.name : (owner ?? pick ?? table.settings.default);
   const isOpen = wanted !== undefined && isOpenTo(table, wanted, sender);
   if (wanted && isOpen) return { action: team && !team.rest ? "pick" : "pass", tenant: wanted };
   const { ids, whole } = idsOf(table, sender);
@@ -70,6 +77,7 @@ function inDm(table: RouteTable, incoming: Incoming, { owner, pick }: Facts): Ch
   const usual = pick ?? teams.find((name) => name === table.settings.default || teams.length === 1);
   const current = teams.find((name) => name === usual);
   if (team) return { action: "list", teams, current, why: team.name ? "unknown" : "asked" };
+  if (isStray && teams.length > 1) return { action: "list", teams, current, why: "stray" };
   // What was meant for a team that has been closed to them must not go to another.
   return current
     ? { action: "pass", tenant: current }

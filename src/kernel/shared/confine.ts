@@ -10,7 +10,7 @@ import type { Db } from "../../db/database.ts";
 import type { Attachment, Channel, ChatCapabilities } from "../../sdk/channel.ts";
 import type { Named } from "../../sdk/conversations.ts";
 import type { ChatTarget } from "../../sdk/receiving.ts";
-import { type Button, SendError } from "../../sdk/sending.ts";
+import { type Button, type Outgoing, SendError } from "../../sdk/sending.ts";
 import { audiencePair, splitPerson, withoutEra } from "../../sdk/turn.ts";
 import { isBlank } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
@@ -66,7 +66,8 @@ type Stamp = z.infer<typeof stampShape>;
 const stampOf = (address: JsonObject): Stamp => stampShape.safeParse(address.routed).data ?? {};
 
 /** An address from before the channel was shared goes by its conversation. */
-async function formerStamp({ db, tenant, name, routing }: Confining, address: JsonObject): Promise<Stamp> {
+async function stampAt({ db, tenant, name, routing }: Confining, address: JsonObject): Promise<Stamp> {
+  if (address.routed) return stampOf(address);
   const { kind, audience = "", person, aliases } = (await formerChatAt(db, tenant, name, address)) ?? {};
   if (kind === "dm" && person) return { person: { id: splitPerson(person).id, aliases: aliases ?? [] } };
   const [sort, id] = audiencePair(withoutEra(audience));
@@ -85,11 +86,7 @@ function confinementOf(channel: Channel, context: Confining): Confinement {
     listens: !!channel.listen,
     isRouted: () => routing.of(name)?.tenants.has(tenant) === true,
     async reaches(address) {
-      const {
-        chat = "",
-        person,
-        at,
-      } = address.routed ? stampOf(address) : await formerStamp(context, address);
+      const { chat = "", person, at } = await stampAt(context, address);
       if (at && !address.detached && now().getTime() - at < ANSWER_MS) return true;
       const holds = (table = routing.of(name)): boolean | Promise<boolean> =>
         !!table && (person ? isOpen(table, person) : table.tenantOfChat.get(chat) === tenant);
@@ -108,8 +105,20 @@ function confinementOf(channel: Channel, context: Confining): Confinement {
 }
 
 /** In a DM, each reply starts with its team's name. */
-function labelled(tenant: string, address: JsonObject, text: string): string {
-  return stampOf(address).person && !isBlank(text) ? `**[${tenant}]**\n\n${text}` : text;
+function labelled(tenant: string, isDm: boolean, text: string): string {
+  return isDm && !isBlank(text) ? `**[${tenant}]**\n\n${text}` : text;
+}
+
+/** An address from before the channel was shared has no stamp, so its session key has to tell. */
+function goesToDm(
+  { routing, name }: Confining,
+  { address, sessionKey }: Pick<Outgoing, "address" | "sessionKey">,
+): boolean {
+  if (address.routed) return !!stampOf(address).person;
+  const pair = audiencePair(sessionKey.split(":thread:")[0] ?? "");
+  const channel = routing.of(name)?.settings.channel;
+  const kindOf = channel && definitionOf(channel).kindOf;
+  return (kindOf ? kindOf(pair) : pair[0]) === "dm";
 }
 
 export function confine(channel: Channel, context: Confining): OpenChannel {
@@ -124,17 +133,17 @@ export function confine(channel: Channel, context: Confining): OpenChannel {
   return {
     confinement,
     render({ markdown, buttons, ...rest }) {
-      const { person } = stampOf(rest.address);
+      const isDm = goesToDm(context, rest);
       return channel.render({
         ...rest,
-        markdown: labelled(tenant, rest.address, markdown),
-        buttons: person ? buttons?.map(owned) : buttons,
+        markdown: labelled(tenant, isDm, markdown),
+        buttons: isDm ? buttons?.map(owned) : buttons,
       });
     },
     async send(delivery) {
       if (!delivery.amends && !(await confinement.reaches(delivery.address)))
         throw new SendError(notRouted().message, { final: true });
-      const { person } = stampOf(delivery.address);
+      const { person } = await stampAt(context, delivery.address);
       // The codes come first, since one may be typed as soon as it is seen.
       if (person)
         await recordOwner(
@@ -151,7 +160,7 @@ export function confine(channel: Channel, context: Confining): OpenChannel {
       copies &&
       (async (delivery) => {
         const found = await copies(delivery);
-        const others = await ofOthers(context, found);
+        const others = await ofOthers(context, found, context.tenant);
         return found.filter((id) => !others.has(id));
       }),
     retract: channel.retract,
@@ -163,15 +172,18 @@ export function confine(channel: Channel, context: Confining): OpenChannel {
   };
 }
 
-async function ownersOf({ db, name }: Confining, ids: string[]): Promise<Map<string, string>> {
-  const holders = ids.length ? await holdersOf(db, name, ids) : [];
-  return new Map(holders.filter(({ reader }) => reader === "").map(({ key, tenant }) => [key, tenant]));
+/** In a DM every message was said to one team, even if its owner is not known yet, or no longer. */
+function usualOwner(tenant: string, address: JsonObject): string | undefined {
+  return stampOf(address).chat ? tenant : undefined;
 }
 
-/** Returns those of the messages that were said to another tenant, by one, or to none. */
-async function ofOthers(context: Confining, ids: string[]): Promise<Set<string>> {
-  const owners = await ownersOf(context, ids);
-  return new Set(ids.filter((id) => (owners.get(id) ?? context.tenant) !== context.tenant));
+/** Returns those of the messages that were said to another tenant, by one, or to none. `usual` owns the unknown. */
+async function ofOthers(context: Confining, ids: string[], usual: string | undefined): Promise<Set<string>> {
+  const holders = ids.length ? await holdersOf(context.db, context.name, ids) : [];
+  const owners = new Map(
+    holders.filter(({ reader }) => reader === "").map(({ key, tenant }) => [key, tenant]),
+  );
+  return new Set(ids.filter((id) => (owners.get(id) ?? usual) !== context.tenant));
 }
 
 type Threads = Parameters<NonNullable<ChatCapabilities["locate"]>>[1];
@@ -202,26 +214,27 @@ function confinedChat(
     );
     return items;
   };
-  const { acknowledge, describe, nameOf, aliasesOf, mentions, amend, upload } = chat;
+  const { acknowledge, describe, nameOf, aliasesOf, isUnknown, mentions, amend, upload } = chat;
   return {
-    ...{ acknowledge, describe, nameOf, aliasesOf, mentions, amend, upload },
+    ...{ acknowledge, describe, nameOf, aliasesOf, isUnknown, mentions, amend, upload },
     preview:
       preview &&
       ((turn) => {
         const shown = preview({ ...turn, posted: (id) => recordOwner(db, name, [id], tenant) });
         return {
-          show: (text, tool) => shown.show?.(labelled(tenant, turn.address, text), tool),
+          show: (text, tool) => shown.show?.(labelled(tenant, !!stampOf(turn.address).person, text), tool),
           end: (how) => shown.end(how),
         };
       }),
     // Whoever forwards a message hands it over, as if they had pasted it. A thread or a quote hands over nothing.
     read:
       read &&
-      (async (refs, first) => {
-        const items = await read(refs, first);
+      (async (refs, first, address) => {
+        const items = await read(refs, first, address);
         const others = await ofOthers(
           context,
           items.flatMap((item) => (item.kind === "quoted" && item.sourceId) || []),
+          usualOwner(tenant, address),
         );
         const withheld: Attachment[] = others.size
           ? [{ kind: "quoted", text: "[This was not said to you.]" }]
@@ -240,13 +253,12 @@ function confinedChat(
       (async (address, options) => {
         await expectReached(address);
         const said = await earlier(address, options);
-        const owners = await ownersOf(
+        const others = await ofOthers(
           context,
           said.map(({ sourceId }) => sourceId),
+          usualOwner(tenant, address),
         );
-        // In a DM every message was said to one team, even if its owner is not known yet, or no longer.
-        const usual = stampOf(address).chat ? tenant : undefined;
-        return noting(said.filter(({ sourceId }) => (owners.get(sourceId) ?? usual) === tenant));
+        return noting(said.filter(({ sourceId }) => !others.has(sourceId)));
       }),
     follow:
       follow &&

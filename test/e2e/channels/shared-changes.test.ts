@@ -123,6 +123,8 @@ it("carries reminders, topics, eras and recalls into a shared channel of the sam
   ahead = 0;
   const posted = JSON.stringify([feishu.sent.slice(before[0]), zulip.sentBy(bot).slice(before[1])]);
   expect([...new Set(posted.match(/wake-\w+/g))].sort()).toEqual(["wake-dm", "wake-group", "wake-stream"]);
+  const labelled = feishu.sent.slice(before[0]).filter(({ text }) => text.includes("[acme]"));
+  expect(labelled.map(({ text }) => /wake-\w+/.exec(text)?.[0])).toEqual(["wake-dm"]);
 });
 
 it("keeps neither the topic nor the notice of a stream with no team", async () => {
