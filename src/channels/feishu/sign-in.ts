@@ -58,6 +58,15 @@ export function feishuSignIn(
 ): DeviceFlow {
   const tokenUrl = `${domain}/open-apis/authen/v2/oauth/token`;
   const client = { client_id: app_id, client_secret: app_secret };
+  // A grant keeps what revoking it takes, since the app may have left the settings by then.
+  const extra = {
+    client,
+    metadata: {
+      revocation_endpoint: `${accountsOf(domain)}/oauth/v1/revoke`,
+      token_endpoint_auth_methods_supported: ["client_secret_post"],
+    },
+    publicOnly: !!dispatcher,
+  };
   const post = async (url: string, body: object, signal: AbortSignal, more: object = {}): Promise<Answer> => {
     const isForm = body instanceof URLSearchParams;
     const headers = {
@@ -109,7 +118,7 @@ export function feishuSignIn(
         signal,
       );
       const { data: grant } = issued.safeParse(answer);
-      if (grant) return { ...grant, userId: await whoHas(grant.accessToken) };
+      if (grant) return { ...grant, extra, userId: await whoHas(grant.accessToken) };
       if (answer.error === "authorization_pending") return "pending";
       if (answer.error && Object.hasOwn(POLLED, answer.error))
         return POLLED[answer.error as keyof typeof POLLED];
@@ -122,7 +131,7 @@ export function feishuSignIn(
         signal,
       );
       const { data: grant } = issued.safeParse(answer);
-      if (grant) return grant;
+      if (grant) return { ...grant, extra };
       throw ENDED.includes(answer.code ?? 0) || answer.error === "invalid_grant"
         ? new SignInNeeded()
         : refusal(answer);
@@ -132,7 +141,7 @@ export function feishuSignIn(
         ? [refreshToken, "refresh_token"]
         : [accessToken, "access_token"];
       const answer = await post(
-        `${accountsOf(domain)}/oauth/v1/revoke`,
+        extra.metadata.revocation_endpoint,
         new URLSearchParams({ token, token_type_hint, ...client }),
         signal,
       );

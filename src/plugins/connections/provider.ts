@@ -16,7 +16,7 @@ export function refreshGrant(tenant: Tenant, { device }: Connector, grant: Grant
   );
 }
 
-/** An OAuth grant has all that this needs, so it can be revoked after its connector has left the settings. */
+/** A grant whose `extra` has its OAuth client can be revoked after its connector has left the settings. */
 export function revokeGrant(tenant: Tenant, connector: Connector | undefined, grant: Grant): Promise<void> {
   return askProvider(async (signal) =>
     connector?.device

@@ -9,7 +9,7 @@ const world = await startWorld(({ tenant, feishu, agent }) => {
   const routes = ["hr", "finance"].map((name) => ({ tenant: name, chats: [`oc_${name}`], people: ["*"] }));
   const { allow: _, ...one } = feishu.app({ pace: false });
   return {
-    server: { secret_key: SECRET_KEY },
+    server: { secret_key: SECRET_KEY, admin_token: "made-up-admin-token" },
     shared_channels: { one: { ...one, routes, default: "hr" } },
     tenants: {
       acme: tenant("acme", {
@@ -246,4 +246,14 @@ it("connects a shared app once, and each team uses it only with the person's con
   expect((await world.api("DELETE", "/people/one:ou_cy", undefined, "finance-admin-key")).status).toBe(200);
   await world.api("POST", "/people/one:ou_cy/deactivate", undefined, "hr-admin-key");
   await until(() => signIn.live(cy.id).length === 0);
+});
+
+it("revokes the tokens of a tenant that has left the file, once it is deleted", async () => {
+  expect(signIn.live(ann.id)).toHaveLength(1);
+  delete world.settings.tenants.acme;
+  await world.reload();
+  const headers = { authorization: "Bearer made-up-admin-token" };
+  await world.request("/admin/v1/tenants/acme", { method: "DELETE", headers });
+  await world.runJob("connections: sweeping");
+  await until(() => signIn.live(ann.id).length === 0);
 });
