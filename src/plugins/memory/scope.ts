@@ -32,7 +32,8 @@ export interface MemoryScope extends Pick<ChatContext, "tenant" | "agent" | "con
 }
 
 /** Where a note is kept. */
-export type NoteLocation = Pick<Memory, "tenant" | "agent" | "target" | "owner" | "audience">;
+export type NoteLocation = Pick<Memory, "tenant" | "agent" | "target" | "owner" | "audience"> &
+  Partial<Pick<Memory, "travels">>;
 
 /** Who makes a change. One that is made in a chat names its conversation. */
 export interface Provenance {
@@ -99,12 +100,12 @@ export function visibleIn(scope: MemoryScope): SQL {
 export function belongingTo(scope: MemoryScope): SQL {
   const { tenant, agent, conversation, people } = scope;
   const thread = threadOwner(scope);
-  const anywhere = memoryKey.of(agent).profile === "everywhere" || isPrivate(conversation);
+  const [own, everywhere] = [isPrivate(conversation), memoryKey.of(agent).profile === "everywhere"];
   const owners = JSON.stringify([thread, conversation.audience, ...people]);
   return sql`tenant = ${tenant.name} and agent = ${agent.id} and owner = any (array(select json_array_elements_text(${owners}::json)))
     and case target when 'memory' then owner = ${thread} and (owner <> '' or audience is null or audience = ${conversation.audience})
       when 'audience' then owner = ${conversation.audience}
-      else owner not in (${thread}, ${conversation.audience}) and (${anywhere} or audience is null or audience = ${conversation.audience}) end`;
+      else owner not in (${thread}, ${conversation.audience}) and (${own} or ${everywhere} and travels is not false or audience is null or audience = ${conversation.audience}) end`;
 }
 
 export function expectTeacher({ mayTeach }: MemoryScope): void {
@@ -118,7 +119,12 @@ export function locationFor(scope: MemoryScope, target: NoteTarget): NoteLocatio
   if (target === "user") {
     const [person] = scope.people;
     if (!person || !scope.alone) throw new BadInput(prompt(person ? "several-people" : "no-speaker"));
-    return { ...common, owner: person, audience };
+    return {
+      ...common,
+      owner: person,
+      audience,
+      travels: memoryKey.of(scope.agent).profile === "everywhere",
+    };
   }
   expectTeacher(scope);
   const owner = target === "audience" ? audience : threadOwner(scope);
@@ -127,8 +133,10 @@ export function locationFor(scope: MemoryScope, target: NoteTarget): NoteLocatio
 }
 
 /** Whether other people's chats may be shown a note that is kept there. */
-export function reachesOthers({ agent }: MemoryScope, { target, audience }: NoteLocation): boolean {
-  return !audience || (target === "user" && memoryKey.of(agent).profile === "everywhere");
+export function reachesOthers({ agent }: MemoryScope, { target, audience, travels }: NoteLocation): boolean {
+  return (
+    !audience || (target === "user" && travels !== false && memoryKey.of(agent).profile === "everywhere")
+  );
 }
 
 /** Where a note goes that only this chat may be shown, even if the agent's memory is global. */

@@ -30,6 +30,7 @@ export interface NoteEdit extends NoteSettings {
   supersededAs?: Memory["supersededAs"];
   /** Binds a profile entry to another audience. */
   audience?: string | null;
+  travels?: boolean | null;
 }
 
 /** Pinned notes may fill this many times the limit of one note. */
@@ -126,10 +127,12 @@ async function expectRoom(tx: Db, agent: Agent, note: Memory): Promise<void> {
 
 async function keepVersion(
   tx: Db,
-  { id, version, content, audience }: Memory,
+  { id, version, content, audience, travels }: Memory,
   provenance: Provenance,
 ): Promise<void> {
-  await tx.insert(memoryVersions).values({ memoryId: id, version, content, audience, ...provenance });
+  await tx
+    .insert(memoryVersions)
+    .values({ memoryId: id, version, content, audience, travels, ...provenance });
   if (provenance.turnId)
     await tx.insert(memoryUses).values({ turnId: provenance.turnId, memoryId: id }).onConflictDoNothing();
 }
@@ -154,9 +157,10 @@ export async function addNote(
   const content = checkContent(agent, location, given.content);
   const same = sql`${atLocation(location)} and content = ${content} and (audience is null or audience = ${location.audience})`;
   const [known] = await selectNotes(tx, same);
-  if (known?.archived)
+  const travels = !!location.travels;
+  if (known && (known.archived || (travels && known.travels === false)))
     return {
-      note: await editNote(tx, known, { version: known.version, content }, provenance),
+      note: await editNote(tx, known, { version: known.version, content, travels }, provenance),
       added: known.removed,
     };
   if (known) return { note: await saidAgain(tx, known, provenance), added: false };
@@ -170,6 +174,7 @@ export async function addNote(
     .insert(memories)
     .values({
       ...location,
+      travels,
       ...derived(content, now, provenance),
       quality,
       tier,
@@ -234,6 +239,7 @@ export async function restoreNote(
 ): Promise<Note> {
   const old = (await noteHistory(tx.db, note)).find((kept) => kept.version === version);
   if (version !== undefined && !old) throw notFound("version");
-  const text = old && old.version !== note.version && { content: old.content, audience: old.audience };
+  const text = old &&
+    old.version !== note.version && { content: old.content, audience: old.audience, travels: old.travels };
   return editNote(tx, note, { version: note.version, archived: false, ...text }, provenance);
 }

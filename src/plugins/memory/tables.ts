@@ -26,6 +26,8 @@ export const memories = talaria.table(
     owner: text().notNull(),
     /** The note is bound to this audience. It is null for what every chat shares, and for profile entries made through the API. */
     audience: text(),
+    /** It is a profile entry that was said under `profile: everywhere`. An earlier release's are null until a job marks them. */
+    travels: boolean(),
     content: text().notNull(),
     tags: text().array().notNull(),
     /** The distinct search terms of `content`. */
@@ -101,6 +103,7 @@ export const memoryVersions = talaria.table(
     content: text().notNull(),
     /** Everyone whose words it may come from. Erasing any of them erases it. */
     people: text().array().notNull().default([]),
+    travels: boolean(),
     ...provenance(),
   },
   (t) => [primaryKey({ columns: [t.memoryId, t.version] })],

@@ -161,7 +161,7 @@ async function write(
   if (action === "remove") return prompt("removed");
   // The new text was said here, so it must not show where the old one was saved.
   return prompt("saved", {
-    note: quote(await change(note, { content, audience: location.audience })),
+    note: quote(await change(note, { content, audience: location.audience, travels: !!location.travels })),
   });
 }
 

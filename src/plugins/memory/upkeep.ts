@@ -2,8 +2,9 @@
 
 import { sql } from "drizzle-orm";
 import { BudgetSpent, type Job, type JobContext, type Tenant } from "../../sdk/index.ts";
-import { rows } from "../../sdk/tables.ts";
+import { json, rows } from "../../sdk/tables.ts";
 import { DAY_MS } from "../../sdk/text.ts";
+import { memoryKey } from "./key.ts";
 import { runReview } from "./review.ts";
 import { claimReviews, finishReview, LEASE_SECONDS, retryReview } from "./review-queue.ts";
 import type { NoteLocation } from "./scope.ts";
@@ -23,6 +24,7 @@ const running = new Set<Review>();
 export const upkeepJobs: Job[] = [
   { name: "reviewing", everyMs: POLL_MS, run: startReviews },
   { name: "forgetting", everyMs: DAY_MS, exclusive: true, run: archiveFaded },
+  { name: "marking older notes", everyMs: DAY_MS, exclusive: true, run: markOlder },
 ];
 
 async function startReviews({ db, tenants, signal }: JobContext): Promise<void> {
@@ -68,4 +70,19 @@ export async function archiveFaded({ db, now, tenants }: JobContext): Promise<vo
       .find(({ name }) => name === location.tenant)
       ?.transaction((tx) => announceChange(tx, location));
   await rows(db, sql`delete from talaria.memory_uses where created_at < now() - interval '30 days'`);
+}
+
+/** An earlier release did not record the `profile` under which an entry was saved, so it gets today's for good. */
+async function markOlder({ db, tenants }: JobContext): Promise<void> {
+  const settings = tenants.flatMap(({ name, agents }) =>
+    [...agents].map(([id, agent]) => ({ name, id, travels: memoryKey.of(agent).profile === "everywhere" })),
+  );
+  await rows(
+    db,
+    sql`with marked as (
+        update talaria.memories m set travels = s.travels
+        from json_to_recordset(${json(settings)}) as s(name text, id text, travels boolean)
+        where m.tenant = s.name and m.agent = s.id and m.target = 'user' and m.travels is null returning m.id, m.travels)
+      update talaria.memory_versions v set travels = marked.travels from marked where v.memory_id = marked.id and v.travels is null`,
+  );
 }
