@@ -3,8 +3,9 @@
 import { and, eq, lte, sql } from "drizzle-orm";
 import { type InTransaction, type JobContext, sourceOf, type Tenant } from "../../sdk/index.ts";
 import { isDatabaseError, json, readable } from "../../sdk/tables.ts";
-import { localTime } from "../../sdk/text.ts";
+import { isRecord, localTime } from "../../sdk/text.ts";
 import { mayPostTo, onBehalfOf, type Recipient } from "../messaging/index.ts";
+import { isListedIn } from "./membership.ts";
 import { prompt } from "./prompts.ts";
 import { type Schedule, schedules } from "./tables.ts";
 import { nextOccurrence } from "./times.ts";
@@ -44,13 +45,13 @@ export async function fireDue({ db, now, tenants }: JobContext): Promise<void> {
     const firing = tenant.background("a reminder", () =>
       fire(tenant, schedule).finally(() => asking.delete(schedule.id)),
     );
-    // One with a recipient asks the platform first, which must hold up no other.
-    if (!schedule.recipient) await firing;
+    // One that asks the platform first must hold up no other.
+    if (!schedule.recipient && !schedule.detail.wasListed) await firing;
   }
 }
 
 async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
-  const { id, cron, timezone, nextAt, lastRunAt } = schedule;
+  const { id, cron, timezone, lastRunAt } = schedule;
   const now = tenant.now();
   // It is counted from now, so that any number of missed occurrences fire as one.
   const next = cron ? await nextOccurrence({ id, cron, timezone }, now) : undefined;
@@ -63,12 +64,7 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
   const values = { prompt: schedule.prompt, history };
   const act: InTransaction = recipient
     ? await postElsewhere(tenant, schedule, recipient, prompt("reminder-elsewhere", values))
-    : (tx) =>
-        tx.ask(conversationId, prompt("reminder", values), {
-          key: `${id}:${nextAt.toISOString()}`,
-          as: { person, speaker, detail },
-          extra: { scheduleId: id },
-        });
+    : await remindHere(tenant, schedule, prompt("reminder", values));
   await tenant.transaction(async (tx) => {
     // A post elsewhere holds a second conversation.
     if (recipient) await tx.conversations.lock();
@@ -84,6 +80,24 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
       : await tx.db.delete(schedules).where(unfired).returning();
     if (taken.length) await act(tx);
   });
+}
+
+/**
+ * A turn for someone who has left the group could take its news to their profile, their DM or the web. Then only the
+ * schedule's words are posted, so that a look-up that failed loses no reminder.
+ */
+async function remindHere(tenant: Tenant, schedule: Schedule, text: string): Promise<InTransaction> {
+  const { id, conversationId, person, speaker, nextAt } = schedule;
+  const { wasListed, ...detail } = schedule.detail;
+  const as = { person, speaker, detail };
+  const here = wasListed ? await tenant.conversations.find(conversationId) : undefined;
+  if (!here || (await isListedIn(tenant, person, here)))
+    return (tx) =>
+      tx.ask(conversationId, text, { key: `${id}:${nextAt.toISOString()}`, as, extra: { scheduleId: id } });
+  if (!(await tenant.people.isAdmitted(as, here))) return async () => undefined;
+  const place = { conversationId, address: isRecord(detail.address) ? detail.address : {} };
+  const notice = `${t(tenant.locale, "notRun")}\n\n${schedule.prompt}`;
+  return (tx) => tx.send(place, notice, { sources: [sourceOf.person(person ?? "")] });
 }
 
 /**

@@ -16,6 +16,7 @@ import { readable } from "../../sdk/tables.ts";
 import { clean, DAY_MS, isBlank, localTime } from "../../sdk/text.ts";
 import { confirmedRecipient, proposeRecipient } from "../messaging/index.ts";
 import { describeRepeat } from "./describe.ts";
+import { isListedIn } from "./membership.ts";
 import { prompt as promptOf } from "./prompts.ts";
 import { type Schedule, schedules } from "./tables.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
@@ -113,6 +114,8 @@ async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutpu
   if (conversation.kind === "api" && !mandate.person)
     throw new Error("This request names no user, so nobody could list or cancel a schedule.");
   const recipient = given.to?.trim() ? await confirmedRecipient(turn, given.to) : null;
+  // Not every platform says who is in a group, so only someone who was seen there can be seen to have left.
+  if (!recipient && (await isListedIn(tenant, mandate.person, conversation))) mandate.detail.wasListed = true;
   const conversationId = isChild(conversation)
     ? await tenant.conversations.open({ ...conversation, sessionKey: homeOf(conversation) })
     : conversation.id;
