@@ -44,7 +44,7 @@ export function takeOverdue(db: Db, tenants: readonly TenantConfig[]): Promise<W
               select id from talaria.conversations where tenant = t.name and slot is null and wake_due <= now()
                 and ${RUNNABLE}
               order by wake_due limit greatest(0, least(500,
-                t.slots - (select count(*) from talaria.conversations where tenant = t.name and slot is not null))))) due))
+                t.slots - (select count(*) from talaria.conversations where tenant = t.name and slot < t.slots))))) due))
         for no key update skip locked)
       returning tenant, id as "conversationId", lease_epoch as epoch`,
   );

@@ -33,40 +33,61 @@ export function holdsCurrent(conversation: Conversation): SQL {
   return sql`${holds(conversation)} and erasures = ${conversation.erasures}`;
 }
 
+/** A child with a title works while its chat goes on. */
+const IN_BACKGROUND = sql.raw("(parent_id is not null and topic is not null)");
+
 /**
- * Returns the conversation without its prefix. Takes the lease and one of the tenant's slots, and counts the attempt. The unique index on slots is
- * what makes `concurrent_turns` exact across workers. Both lookups are written so that the only plan is
- * one probe: a plan cached while the table was small would otherwise read all of the tenant's rows.
+ * Returns the conversation without its prefix. Takes the lease and one of the tenant's slots, and counts the attempt.
+ * Background work never gets the first slot, so it cannot keep people waiting. If there is no other, it has one more.
  */
 export async function claim(tenant: Tenant, id: string, seconds: number): Promise<Conversation | undefined> {
-  const { db } = tenant;
   const slots = Math.min(tenant.limits.concurrent_turns, 1_000_000);
+  const claimed = await takeSlot(tenant, id, seconds, { first: 0, slots, background: false });
+  if (claimed) return claimed;
+  // If the tenant was full, the next turn to finish wakes whoever has waited longest. That is never background work,
+  // which may be unable to use the slot, and is left to the sweeper.
+  const [waiting] = await quickRows<{ background: boolean }>(
+    tenant.db,
+    sql`update talaria.conversations set blocked = not ${IN_BACKGROUND},
+        wake_due = case when ${IN_BACKGROUND} then now() else waiting_since end
+      where id = ${id} and (slot is null or ${IN_BACKGROUND}) and ${runnable} returning ${IN_BACKGROUND} as background`,
+  );
+  return waiting?.background
+    ? takeSlot(tenant, id, seconds, { first: 1, slots: Math.max(1, slots - 1), background: true })
+    : undefined;
+}
+
+/**
+ * The unique index on slots is what makes `concurrent_turns` exact across workers. Both lookups are written so that
+ * the only plan is one probe: a plan cached while the table was small would otherwise read all of the tenant's rows.
+ */
+async function takeSlot(
+  { db, name }: Tenant,
+  id: string,
+  seconds: number,
+  { first, slots, background }: { first: number; slots: number; background: boolean },
+): Promise<Conversation | undefined> {
   for (let collisions = 0; collisions < 5; collisions++) {
     const start = Math.floor(Math.random() * slots);
     try {
       const [row] = await quickRows(
         db,
         sql`with free as (
-          select slot from (select (generate_series(0, ${slots}::int - 1) + ${start}::int) % ${slots}::int as slot) s
-          where (select true from talaria.conversations o where o.tenant = ${tenant.name} and o.slot = s.slot) is null
+          select slot from (select ${first}::int + (generate_series(0, ${slots}::int - 1) + ${start}::int) % ${slots}::int as slot) s
+          where (select true from talaria.conversations o where o.tenant = ${name} and o.slot = s.slot) is null
           limit 1)
         update talaria.conversations set
           lease_epoch = lease_epoch + 1, lease_until = ${secondsFromNow(seconds)}, wake_due = ${secondsFromNow(seconds)},
           slot = coalesce(slot, (select slot from free)), attempts = attempts + 1, blocked = false, not_before = null
-        where id = ${id} and (tenant = ${tenant.name}) is true and ${runnable} and (slot is not null or exists (select from free))
+        where id = ${id} and (tenant = ${name} and ${IN_BACKGROUND} = ${background}) is true and ${runnable}
+          and (slot is not null or exists (select from free))
         returning ${CLAIMED}`,
       );
-      if (row) return readConversation(row);
-      break;
+      return row && readConversation(row);
     } catch (error) {
       if (!isUniqueViolation(error)) throw error;
     }
   }
-  // If the tenant was full, the next turn to finish wakes whoever has waited longest.
-  await quickRows(
-    db,
-    sql`update talaria.conversations set blocked = true, wake_due = waiting_since where id = ${id} and slot is null and ${runnable}`,
-  );
   return undefined;
 }
 
