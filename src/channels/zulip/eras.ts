@@ -41,8 +41,8 @@ export async function noteReaders(
 
 export interface Streams {
   isPublic(streamId: number): Promise<boolean>;
-  /** It is true also if Zulip does not say. */
-  mayBeProtected(streamId: number): Promise<boolean>;
+  /** For a stream that is listed with shared history, it reads nothing. */
+  isProtected(streamId: number): Promise<boolean>;
   /** Records whether the stream's history is protected. Call it before storing a message of the stream. */
   learn(streamId: number): Promise<void>;
   /** Looks for newcomers and leavers of whom no event has told. */
@@ -73,7 +73,10 @@ export function zulipStreams(api: ZulipApi, store: ChannelStore, now: () => Date
   return {
     expire: () => void edition++,
     isPublic: async (id) => (await find(id))?.invite_only === false,
-    mayBeProtected: async (id) => !(await find(id).catch(() => undefined))?.history_public_to_subscribers,
+    async isProtected(id) {
+      const listed = await all(String(edition)).catch(() => undefined);
+      return !listed?.get(id)?.history_public_to_subscribers && !!(await eraOf(store, id)).readers;
+    },
     async learn(id) {
       const isProtected = !(await find(id))?.history_public_to_subscribers;
       const { era, readers } = await eraOf(store, id);

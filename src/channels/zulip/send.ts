@@ -66,7 +66,7 @@ async function safeAddress(zulip: Zulip, { address, payload }: Delivery): Promis
   const { api, store, streams, locale, hearsEvents, now } = zulip;
   const to = zulipAddress.parse(address);
   if (!("streamId" in to) || payload.text === t(locale, "newcomer.withheld")) return undefined;
-  if (!(await streams.mayBeProtected(to.streamId))) return undefined;
+  if (!(await streams.isProtected(to.streamId))) return undefined;
   const question = to.messageId ? await messageIfVisible(api, to.messageId) : undefined;
   const isRecent = !to.detached && now().getTime() - (question?.timestamp ?? 0) * 1000 < CURRENT_MS;
   const present = await streams.outgrown(to.streamId, eraIn(to.thread), !(hearsEvents && isRecent));
