@@ -29,7 +29,7 @@ export function answerOf<Tx>({ tools, silence }: Run<Tx>, earlier: ReplyStep[], 
   // A run that chose silence is not overruled by a short remark.
   const choseSilence = mayStaySilent && isBlank(closing);
   const records = (name: string): boolean =>
-    [name, ...(tools.find(({ spec }) => spec.name === name)?.aliases ?? [])].some((known) =>
+    [name, ...(tools().find(({ spec }) => spec.name === name)?.aliases ?? [])].some((known) =>
       RECORDING_TOOLS.includes(known),
     );
   const parts = isBlank(closing) ? [] : [closing];

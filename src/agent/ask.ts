@@ -88,7 +88,10 @@ async function repair<Tx>(run: Run<Tx>, fault: ModelFault, times: number): Promi
 }
 
 function mediaIn(steps: Step[]): number[] {
-  return steps.flatMap(contentOf).flatMap((block) => (block.type === "media" ? block.data.length : []));
+  const sizes: number[] = [];
+  for (const step of steps)
+    for (const block of contentOf(step)) if (block.type === "media") sizes.push(block.data.length);
+  return sizes;
 }
 
 async function dropMedia<Tx>(run: Run<Tx>, keep: number): Promise<boolean> {

@@ -14,7 +14,7 @@ import { callsOf, Interruption, type Journal, type ReplyStep, type ResultStep, t
 import type { CallContext, Tool, ToolOutput } from "./tool.ts";
 
 export interface CallRunner<Tx> {
-  tools: readonly Tool<Tx>[];
+  tools(): readonly Tool<Tx>[];
   journal: Journal<Tx>;
   signal: AbortSignal;
   emit(event: AgentEvent): void;
@@ -192,15 +192,18 @@ async function settle<Tx>(runner: CallRunner<Tx>, call: Call, iteration: number)
 
 function toolNamed<Tx>({ tools }: CallRunner<Tx>, name: string): Tool<Tx> | undefined {
   return (
-    tools.find(({ spec }) => spec.name === name) ??
-    tools.find(({ standsFor }) => standsFor && name.startsWith(standsFor))
+    tools().find(({ spec }) => spec.name === name) ??
+    tools().find(({ standsFor }) => standsFor && name.startsWith(standsFor))
   );
 }
 
 function toolFor<Tx>(runner: CallRunner<Tx>, call: Call): Tool<Tx> {
   const tool = toolNamed(runner, call.name);
   if (!tool) {
-    const names = runner.tools.map(({ spec }) => spec.name).join(", ");
+    const names = runner
+      .tools()
+      .map(({ spec }) => spec.name)
+      .join(", ");
     throw new Error(prompt("loop/unknown-tool", { name: call.name, names }));
   }
   if (call.malformed) throw new Error(prompt("loop/malformed-arguments"));

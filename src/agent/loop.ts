@@ -94,7 +94,7 @@ function stoppedByTool<Tx>(
   reply: ReplyStep,
 ): Outcome | undefined {
   for (const { id, name } of callsOf(reply)) {
-    const tool = tools.find(({ spec }) => spec.name === name);
+    const tool = tools().find(({ spec }) => spec.name === name);
     if (!tool?.ends && ![name, ...(tool?.aliases ?? [])].some((known) => stopTools.includes(known))) continue;
     const result = journal.current.find((step) => step.kind === "result" && step.callId === id);
     if (result?.kind !== "result" || result.isError || result.held) continue;

@@ -30,13 +30,13 @@ export function buildRequest(prefix: Prefix, history: readonly Step[]): ModelReq
     say(summaryText(summary.text));
     say(summary.opening ?? "");
   }
-  for (const [index, step] of steps.entries()) {
+  steps.forEach((step, index) => {
     if (step.kind === "user") add({ role: "user", content: visible(step.content) });
-    if (step.kind !== "reply") continue;
+    if (step.kind !== "reply") return;
     if (messages.length === 0) say(prompt("loop/earlier-missing"));
     add({ role: "assistant", content: replayed(step, prefix.id) });
     add({ role: "user", content: resultsFor(step, steps, index) });
-  }
+  });
   const paused = steps.findLast((step) => step.kind === "reply")?.stop === "pause";
   if (messages.at(-1)?.role !== "user" && !paused) say(prompt("loop/continue"));
   return { system: prefix.system, tools: prefix.tools, messages };
@@ -55,12 +55,14 @@ function replayed(step: ReplyStep, prefixId: string): ReplyBlock[] {
 
 /** In the order of the calls, whatever order they finished in. */
 function resultsFor(reply: ReplyStep, history: readonly Step[], index: number): CallResult[] {
+  const calls = callsOf(reply);
+  if (calls.length === 0) return [];
   const found = new Map<string, { content: Part[]; isError: boolean }>();
   for (let next = index + 1; next < history.length && history[next]?.kind !== "reply"; next++) {
     const step = history[next];
     if (step?.kind === "result") found.set(step.callId, step);
   }
-  return callsOf(reply).map(({ id }) => {
+  return calls.map(({ id }) => {
     const result = found.get(id);
     const content = visible(result?.content ?? []);
     if (content.length === 0)

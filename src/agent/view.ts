@@ -20,9 +20,9 @@ export function viewOf(history: readonly Step[]): HistoryView {
   const summary = history[at]?.kind === "summary" ? history[at] : undefined;
   const steps = history.slice(summary ? Math.max(0, at - summary.keep) : 0);
   const before = { results: 0, media: 0 };
-  for (const [index, step] of steps.entries()) {
+  steps.forEach((step, index) => {
     if (step.kind === "trim") before[step.what] = Math.max(before[step.what], index - step.keep);
-  }
+  });
   const refused = refusedAmong(steps);
   const trimmed = steps.map((step, index): Step => {
     if ((step.kind === "result" || step.kind === "user") && refused.has(index))
@@ -39,12 +39,12 @@ export function viewOf(history: readonly Step[]): HistoryView {
 function refusedAmong(steps: Step[]): Set<number> {
   const refused = new Set<number>();
   let from = 0;
-  for (const [index, step] of steps.entries()) {
+  steps.forEach((step, index) => {
     if (step.kind === "refused" && !step.unexplained)
       for (; from < index - (step.keep ?? 0); from++) refused.add(from);
     if (step.kind === "reply" && step.stop === "refusal") for (; from < index; from++) refused.add(from);
     if (step.kind === "reply") from = index;
-  }
+  });
   return refused;
 }
 
@@ -63,5 +63,5 @@ export function contentOf(step: Step): (Part | ReplyBlock)[] {
 }
 
 export function estimate(steps: readonly Step[]): number {
-  return tokensOf(steps.flatMap(contentOf));
+  return steps.reduce((sum, step) => sum + tokensOf(contentOf(step)), 0);
 }

@@ -92,12 +92,11 @@ export function hostPlugin(given: api.Plugin, origin: "built-in" | "listed" | "p
       check &&
       ((config, live) =>
         host.run("check", HOOK_SECONDS, () => check(host.settings(config), live && host.tenant(live)))),
-    tools:
-      tools &&
-      ((turn) =>
-        host.run("tools", secondsIn(turn), async () =>
-          (await tools(host.turn(turn))).map((tool) => hostTool(host, turn, tool)),
-        )),
+    tools: tools && {
+      offer: (turn) =>
+        host.run("tools", secondsIn(turn), async () => checkTools(await tools(host.turn(turn)))),
+      host: (turn, tool) => hostTool(host, turn, tool),
+    },
     wrapModel:
       wrapModel &&
       ((call, next) =>
@@ -127,8 +126,7 @@ function hostTool(host: Host, { agent }: Turn, tool: api.Tool): Tool {
   const asResult = (error: unknown): never => {
     throw error instanceof PluginFailed ? new Error(error.message) : error;
   };
-  const hosted: Pick<Tool, "listedBy" | "external" | "confirm" | "run"> = {
-    listedBy: host.listedBy,
+  const hosted: Pick<Tool, "external" | "confirm" | "run"> = {
     // A tool that does not say otherwise must never run twice.
     external: tool.external ?? true,
     confirm:
@@ -142,7 +140,12 @@ function hostTool(host: Host, { agent }: Turn, tool: api.Tool): Tool {
       return typeof output === "function" ? (tx) => host.writes(member, output)(tx).catch(asResult) : output;
     },
   };
-  return Object.assign({}, tool, hosted);
+  return { ...tool, ...hosted };
+}
+
+function checkTools(tools: api.Tool[]): api.Tool[] {
+  if (tools.every((tool) => typeof tool.spec.name === "string")) return tools;
+  throw new Error("each tool must have a name");
 }
 
 function checkOutput<Output>(output: Output): Output {

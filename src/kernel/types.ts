@@ -79,7 +79,13 @@ export interface Listed {
   listedBy?: string;
 }
 
-export interface Tool extends AgentTool<Tenant>, api.ToolTraits, Listed {}
+export interface Tool extends AgentTool<Tenant>, api.ToolTraits {}
+
+export interface ToolSource {
+  offer(turn: Turn): Promise<api.Tool[]>;
+  /** Makes one of those tools into one that the kernel can run. */
+  host(turn: Turn, tool: api.Tool): Tool;
+}
 
 export interface ToolCall extends api.CallFacts {
   turn: Turn;
@@ -162,7 +168,7 @@ export interface Plugin
   replacesBuiltIn?: boolean;
   validate?(config: Configured): string[];
   setup?(tenant: Tenant): api.Awaitable<api.Cleanup | undefined> | api.Awaitable<void>;
-  tools?(turn: Turn): api.Awaitable<Tool[]>;
+  tools?: ToolSource;
   prompt?: Prompt;
   wrapModel?(call: ModelCall, next: (call: ModelCall) => Promise<Reply>): Promise<Reply>;
   wrapTool?(call: ToolCall, next: (call: ToolCall) => Promise<ToolOutput>): Promise<ToolOutput>;

@@ -70,7 +70,7 @@ export function anthropicModel(config: LlmConfig): Model {
 function toWire(request: ModelRequest): Pick<Anthropic.MessageCreateParams, "system" | "tools" | "messages"> {
   const messages = request.messages.map(({ role, content }) => ({
     role,
-    content: content.flatMap(toBlocks),
+    content: content.map(toBlock).filter((block) => block !== undefined),
   }));
   for (const message of messages.filter(({ role }) => role === "user").slice(-2)) {
     Object.assign(message.content.at(-1) ?? {}, CACHED);
@@ -87,18 +87,20 @@ function toWire(request: ModelRequest): Pick<Anthropic.MessageCreateParams, "sys
   };
 }
 
-function toBlocks(block: Part | CallResult | ReplyBlock): Anthropic.ContentBlockParam[] {
+function toBlock(block: Part | CallResult | ReplyBlock): Anthropic.ContentBlockParam | undefined {
   switch (block.type) {
     case "call":
-      return [{ type: "tool_use", id: block.id, name: block.name, input: block.input }];
+      return { type: "tool_use", id: block.id, name: block.name, input: block.input };
     case "result": {
       const content = block.content.map(toPart);
-      return [{ type: "tool_result", tool_use_id: block.callId, content, is_error: block.isError }];
+      return { type: "tool_result", tool_use_id: block.callId, content, is_error: block.isError };
     }
     case "opaque":
-      return block.provider === "anthropic" ? [block.block as object as Anthropic.ContentBlockParam] : [];
+      return block.provider === "anthropic"
+        ? (block.block as object as Anthropic.ContentBlockParam)
+        : undefined;
     default:
-      return [toPart(block)];
+      return toPart(block);
   }
 }
 

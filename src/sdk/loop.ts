@@ -35,7 +35,8 @@ export async function runLoop(loop: Loop): Promise<string | undefined> {
   const rebuildPrefix = async () => ({ id: randomUUID(), system, tools: tools.map(({ spec }) => spec) });
   try {
     const { text } = await runAgent<Tenant>({
-      ...{ model, tools, signal, rebuildPrefix },
+      ...{ model, signal, rebuildPrefix },
+      tools: () => tools,
       maxIterations: loop.maxReplies,
       prefix: await rebuildPrefix(),
       emit: () => undefined,

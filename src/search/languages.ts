@@ -66,5 +66,5 @@ export function languagesOf(words: string[]): Language[] {
 
 /** A language's commonest words have no stem, so they match nothing. */
 export function stemsIn(word: string, languages: Language[] = LANGUAGES): string[] {
-  return languages.flatMap(({ name, words, stem }) => (words.has(word) ? [] : `${name}:${stem(word)}`));
+  return languages.filter(({ words }) => !words.has(word)).map(({ name, stem }) => `${name}:${stem(word)}`);
 }

@@ -9,13 +9,17 @@ const UNSPACED =
   "[[\\p{scx=Han}\\p{scx=Hiragana}\\p{scx=Katakana}\\p{sc=Hangul}\\p{sc=Thai}]&&[\\p{L}\\p{M}\\p{Nl}]]";
 const WORD = new RegExp(
   [
-    `(${UNSPACED}+)`,
-    "([\\p{sc=Latin}\\d][\\p{sc=Latin}\\d_]*(?:(?<=[a-z])(?:\\+\\+|#(?![a-z\\d])))?)",
-    "(\\p{sc=Cyrillic}+)",
+    `${UNSPACED}+`,
+    "[\\p{sc=Latin}\\d][\\p{sc=Latin}\\d_]*(?:(?<=[a-z])(?:\\+\\+|#(?![a-z\\d])))?",
+    "\\p{sc=Cyrillic}+",
     `[[\\p{L}\\p{M}\\p{Nd}]--[\\p{sc=Latin}\\p{sc=Cyrillic}\\d${UNSPACED}]]+`,
   ].join("|"),
   "gv",
 );
+/** A word is of one script, which its start shows. Groups in `WORD` would cost an array for each word. */
+const IS_UNSPACED = new RegExp(`^${UNSPACED}`, "v");
+const IS_LATIN = /^[\p{sc=Latin}\d]/u;
+const IS_CYRILLIC = /^\p{sc=Cyrillic}/u;
 /** It has no stem to look for. */
 const NUMBER = /^[a-z]*\d+$/;
 const MAX_TERM_CHARS = 64;
@@ -53,12 +57,12 @@ function pairs(characters: string[]): string[] {
 /** `split` makes the terms of a run of unspaced characters. A term never holds a space, quote or backslash. */
 function scan(folded: string, split: (characters: string[]) => string[], skipStopWords: boolean): string[] {
   const terms: string[] = [];
-  for (const [whole, unspaced, latin, cyrillic] of folded.matchAll(WORD)) {
+  for (const whole of folded.match(WORD) ?? []) {
     const word = head(whole, MAX_TERM_CHARS);
-    if (unspaced) for (const term of split([...unspaced])) terms.push(term);
+    if (IS_UNSPACED.test(word)) for (const term of split([...whole])) terms.push(term);
     else if (skipStopWords && STOP_WORDS.has(word)) continue;
-    else if (cyrillic) terms.push(russian(word));
-    else if (!latin || NUMBER.test(word)) terms.push(word);
+    else if (IS_CYRILLIC.test(word)) terms.push(russian(word));
+    else if (!IS_LATIN.test(word) || NUMBER.test(word)) terms.push(word);
     // An identifier is found whole and by its parts.
     else if (word.includes("_")) terms.push(word, ...word.split("_").filter(Boolean).map(english));
     else terms.push(english(word));
@@ -84,7 +88,9 @@ function wordsOf(text: string): string[] {
 export function otherStems(text: string): string[] {
   const words = wordsOf(text);
   const languages = languagesOf(words);
-  return languages.length ? words.flatMap((word) => stemsIn(word, languages)) : [];
+  const stems: string[] = [];
+  if (languages.length) for (const word of words) stems.push(...stemsIn(word, languages));
+  return stems;
 }
 
 /**

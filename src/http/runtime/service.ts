@@ -95,13 +95,13 @@ function toMessages(steps: Step[]): QueryResponse["messages"] {
 
 export async function info(target: AgentTarget): Promise<InfoResponse> {
   const { agent } = target;
-  const tools = await toolsFor(imaginedTurn(target));
+  const { outlines } = await toolsFor(imaginedTurn(target));
   return {
     name: agent.name ?? agent.id,
     max_iterations: agent.max_iterations,
     max_context_tokens: agent.max_context_tokens,
     tool_call_mode: agent.tool_call_mode,
-    tool_count: tools.length + (agent.sub_agents.length ? 1 : 0),
+    tool_count: outlines.length + (agent.sub_agents.length ? 1 : 0),
   };
 }
 

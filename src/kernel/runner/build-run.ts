@@ -19,7 +19,7 @@ import type { Tenant, Tool, ToolCall, Turn } from "../types.ts";
 import { buildPrefix } from "./prefix.ts";
 import { repeatedBy, resumingStepsUnder } from "./resume.ts";
 import { steeringOf } from "./steering.ts";
-import { toolsFor } from "./toolset.ts";
+import { type ToolOutline, type Toolset, toolsFor } from "./toolset.ts";
 import { withheld } from "./withhold.ts";
 
 export interface RunContext {
@@ -37,10 +37,13 @@ export interface RunContext {
 
 export async function buildRun(
   context: RunContext,
-): Promise<Omit<Run<Tenant>, "prefix" | "journal" | "rebuildPrefix">> {
+): Promise<Omit<Run<Tenant>, "prefix" | "journal" | "rebuildPrefix"> & Pick<Toolset, "outlines">> {
   const { turn, root, path, emit, answerCall } = context;
   const { agent, tenant } = turn;
-  const tools = await toolsFor(turn);
+  const { outlines, callable } = await toolsFor(turn);
+  const delegating = agent.sub_agents.length ? agentTool(context) : undefined;
+  const withAgent = <Own extends ToolOutline>(own: Own[]): (Own | Tool)[] =>
+    delegating ? [...own.filter(({ spec }) => spec.name !== "Agent"), delegating] : own;
   const toolCall = ({ id, name, input }: Call, tool: Tool): ToolCall => ({
     turn: root,
     caller: agent,
@@ -50,7 +53,7 @@ export async function buildRun(
     aliases: tool.aliases ?? [],
     destructive: tool.destructive ?? false,
     tool,
-    offered: tools,
+    offered: callable(),
     repeats: repeatedBy(turn, turn.steps, id),
     resumed: !!repeatedBy(turn, turn.steps, id),
     remark: textOf(turn.steps.findLast((step) => step.kind === "reply")?.content ?? []),
@@ -81,9 +84,8 @@ export async function buildRun(
     tenant.plugins.some(({ hooks }) => hooks?.mayWait?.(toolCall(call, tool)));
   return {
     model: turn.model(path ? "sub_agent" : "turn", agent.llm_config),
-    tools: agent.sub_agents.length
-      ? [...tools.filter(({ spec }) => spec.name !== "Agent"), agentTool(context)]
-      : tools,
+    outlines: withAgent(outlines),
+    tools: () => withAgent(callable()),
     emit,
     signal: turn.signal,
     maxIterations: agent.max_iterations,
@@ -161,7 +163,7 @@ async function delegate(
   const run = await buildRun({ ...parent, turn, path: `${call}/` });
   const prefix = await buildPrefix(
     turn,
-    run.tools.map(({ spec }) => spec),
+    run.outlines.map(({ spec }) => spec),
     false,
   );
   if (journal.history.length === 0) {

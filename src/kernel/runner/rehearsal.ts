@@ -53,7 +53,7 @@ export function rehearse(tenant: Tenant, agent: AgentConfig, rehearsal: Rehearsa
         key: { id: turnId, conversation, fromSeq: 1, toSeq: 1 },
         journal: { under: async () => journalInMemory([]) },
       });
-      const shown = shownTools(turn, run.tools);
+      const shown = shownTools(turn, run.outlines);
       const rebuildPrefix = (): ReturnType<typeof buildPrefix> => buildPrefix(turn, shown(), false);
       const prefix = await rebuildPrefix();
       // The writes that come with the opening, such as marking notes as recalled, are dropped.

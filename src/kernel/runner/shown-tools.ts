@@ -2,7 +2,8 @@
 
 import { callsOf, type Step } from "../../agent/steps.ts";
 import { type ToolSpec, textOf } from "../../models/model.ts";
-import type { Tool, Turn } from "../types.ts";
+import type { Turn } from "../types.ts";
+import type { ToolOutline } from "./toolset.ts";
 
 function textIn(step: Step): string {
   if (step.kind === "reply") return JSON.stringify(callsOf(step));
@@ -10,7 +11,7 @@ function textIn(step: Step): string {
 }
 
 /** Returns a function that gives the list as the turn stands. A tool that has been shown stays, so the cache holds. */
-export function shownTools(turn: Turn, tools: readonly Tool[]): () => ToolSpec[] {
+export function shownTools(turn: Turn, tools: readonly ToolOutline[]): () => ToolSpec[] {
   const before = turn.conversation.prefix?.tools ?? [];
   let hidden = tools.filter(({ cue, spec }) => cue && !before.some(({ name }) => name === spec.name));
   let read = 0;

@@ -1,62 +1,85 @@
 // Picks an agent's tools from what the plug-ins offer, and applies its tool files to them.
 
 import { checkArguments } from "../../agent/arguments.ts";
+import type { ToolSpec } from "../../models/model.ts";
 import type { ToolEntry } from "../../sdk/agent.ts";
+import type * as api from "../../sdk/turn.ts";
 import { prompt } from "../../text/prompts.ts";
 import { asStoreFault } from "../conversations/journal.ts";
 import { withoutReplaced } from "../plugins/precedence.ts";
-import type { Tenant, Tool, Turn } from "../types.ts";
+import type { Listed, Tool, ToolSource, Turn } from "../types.ts";
 
-/** A tenant's list of plug-ins lasts as long as its settings. */
-const namesByList = new WeakMap<Tenant["plugins"], Map<string, readonly string[]>>();
-
-function otherNamesIn(plugins: Tenant["plugins"]): Map<string, readonly string[]> {
-  const names =
-    namesByList.get(plugins) ?? new Map(plugins.flatMap(({ toolNames = {} }) => Object.entries(toolNames)));
-  namesByList.set(plugins, names);
-  return names;
+export interface Toolset {
+  /** What the model may be told of each. */
+  outlines: ToolOutline[];
+  /** Most turns call no tool, so these are made when they are first asked for. */
+  callable(): Tool[];
 }
 
-export async function toolsFor(turn: Turn): Promise<Tool[]> {
+export type ToolOutline = Pick<Tool, "spec" | "cue">;
+
+interface Offer extends Listed {
+  given: api.Tool;
+  from: ToolSource;
+}
+
+interface Choice extends ToolOutline {
+  offer: Offer;
+  /** It is set if the agent lists the tool. */
+  entry?: ToolEntry;
+}
+
+export async function toolsFor(turn: Turn): Promise<Toolset> {
   const { tools: entries } = turn.agent;
-  const { plugins, services } = turn.tenant;
-  const gathered = await Promise.all(plugins.map((plugin) => plugin.tools?.(turn) ?? []));
-  const offered = withoutReplaced(gathered.flat(), ({ spec }) => `tool ${spec.name}`, services.log);
-  const otherNames = otherNamesIn(plugins);
-  const namesOf = ({ spec: { name }, aliases = [] }: Tool): string[] => [
-    name,
-    ...aliases,
-    ...(otherNames.get(name) ?? []),
-  ];
-  const listed = (entries ?? []).flatMap((entry) => {
-    const tool = offered.find(({ spec }) => spec.name === (entry.builtIn ?? `module:${entry.name}`));
-    return tool ? applyToolOverrides(tool, entry, entry.builtIn ? namesOf(tool) : []) : [];
-  });
-  const tools = listed.map((tool) => reportingStoreFaults(tool, tool.aliases));
-  for (const tool of offered) {
-    const { offer = "always" } = tool;
-    if (offer === "always" || (offer === "standard" && !entries))
-      tools.push(reportingStoreFaults(tool, namesOf(tool)));
+  const offers = await gather(turn);
+  const chosen = new Map<string, Choice>();
+  const choose = (choice: Choice): unknown =>
+    chosen.has(choice.spec.name) || chosen.set(choice.spec.name, choice);
+  for (const entry of entries ?? []) {
+    const offer = offers.find(({ given }) => given.spec.name === (entry.builtIn ?? `module:${entry.name}`));
+    if (offer) choose({ spec: specOf(entry, offer.given.spec), cue: undefined, offer, entry });
   }
-  const taken = new Set<string>();
-  return tools.filter(({ spec: { name } }) => !taken.has(name) && taken.add(name));
+  for (const offer of offers) {
+    const { spec, cue, offer: to = "always" } = offer.given;
+    if (to === "always" || (to === "standard" && !entries)) choose({ spec, cue, offer, entry: undefined });
+  }
+  const outlines = [...chosen.values()];
+  let tools: Tool[] | undefined;
+  return { outlines, callable: () => (tools ??= outlines.map((choice) => callable(turn, choice))) };
 }
 
-function reportingStoreFaults(tool: Tool, aliases: Tool["aliases"]): Tool {
-  const run: Tool["run"] = (input, context) => tool.run(input, context).catch(asStoreFault);
-  return Object.assign({}, tool, { aliases, run });
+async function gather(turn: Turn): Promise<Offer[]> {
+  const { plugins, services } = turn.tenant;
+  const offers: Offer[] = [];
+  const gathered = await Promise.all(plugins.map(({ tools }) => tools?.offer(turn)));
+  plugins.forEach(({ tools: from, listedBy }, at) => {
+    if (from) for (const given of gathered[at] ?? []) offers.push({ given, from, listedBy });
+  });
+  return withoutReplaced(offers, ({ given }) => `tool ${given.spec.name}`, services.log);
 }
 
-function applyToolOverrides(tool: Tool, entry: ToolEntry, aliases: string[]): Tool {
-  const { name, summary, schema, fixed } = entry;
-  const description = summary
-    ? prompt("loop/tool-as-skill", { name, summary })
-    : (entry.description ?? tool.spec.description);
+function callable(turn: Turn, { spec, offer, entry }: Choice): Tool {
+  const hosted = offer.from.host(turn, offer.given);
+  const { name } = hosted.spec;
+  const others = turn.tenant.plugins.findLast(({ toolNames = {} }) => Object.hasOwn(toolNames, name));
+  const aliases =
+    entry && !entry.builtIn ? [] : [name, ...(hosted.aliases ?? []), ...(others?.toolNames?.[name] ?? [])];
+  const tool = entry ? applyToolOverrides(hosted, entry) : hosted;
+  return { ...tool, spec, aliases, run: (input, context) => tool.run(input, context).catch(asStoreFault) };
+}
+
+function specOf({ name, summary, description, schema }: ToolEntry, own: ToolSpec): ToolSpec {
+  return {
+    name,
+    description: summary ? prompt("loop/tool-as-skill", { name, summary }) : (description ?? own.description),
+    inputSchema: schema ?? own.inputSchema,
+  };
+}
+
+function applyToolOverrides(tool: Tool, entry: ToolEntry): Tool {
+  const { schema, fixed } = entry;
   return {
     ...tool,
-    spec: { name, description, inputSchema: schema ?? tool.spec.inputSchema },
-    aliases,
-    cue: undefined,
     confirm: tool.confirm && ((input, signal) => tool.confirm?.({ ...input, ...fixed }, signal)),
     parallel: tool.parallel && !entry.disableParallel,
     async run(input, context) {

@@ -20,7 +20,7 @@ import { crystalliseAll } from "./crystallise.ts";
 import { eraseSkills } from "./erase.ts";
 import { executionContext, executionNotes, executionOf } from "./execute.ts";
 import { skillsKey } from "./folders.ts";
-import { entriesQuery, hintFor, type SkillSummary, skillList } from "./listing.ts";
+import { entriesFor, entriesQuery, hintFor, type SkillSummary, skillList } from "./listing.ts";
 import { canLoad, loadTool, STORED_RESULT } from "./load.ts";
 import { skillPages } from "./pages.tsx";
 import { type OwnSkill, offerToShare, ownSkillsQuery } from "./personal.ts";
@@ -39,10 +39,7 @@ export { folderSkillElement, readSupportFile, supportPaths } from "./support-fil
 const summaries = perStep((turn) => {
   if (!canLoad(turn.agent)) return undefined;
   const own = ownSkillsQuery(turn);
-  return Promise.all([
-    turn.query<SkillSummary>(entriesQuery(locationOf(turn), incomingText(turn))),
-    own ? turn.query<OwnSkill>(own) : [],
-  ]);
+  return Promise.all([entriesFor(turn), own ? turn.query<OwnSkill>(own) : []]);
 });
 
 export default definePlugin({

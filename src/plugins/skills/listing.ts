@@ -1,7 +1,7 @@
 // How skills are put before the model: the list in the prefix, and hints in the user turn.
 
 import type { SQL } from "drizzle-orm";
-import type { Addition, Agent } from "../../sdk/index.ts";
+import { type Addition, type Agent, incomingText, type Turn } from "../../sdk/index.ts";
 import { phraseFinder, termsOf } from "../../sdk/search.ts";
 import { sql, textArray } from "../../sdk/tables.ts";
 import { cut, element, head, withoutTags } from "../../sdk/text.ts";
@@ -10,7 +10,7 @@ import { fixedNames, folderSkills } from "./folders.ts";
 import { prompt } from "./prompts.ts";
 import { ACTIVE_ABOVE, ETA, STATUS } from "./score.ts";
 import type { SkillFile } from "./skill-file.ts";
-import { IN_USE, type SkillLocation, sourceOfSkill, visibleFrom } from "./store.ts";
+import { IN_USE, locationOf, type SkillLocation, sourceOfSkill, visibleFrom } from "./store.ts";
 
 const LIST_CHARS = 8000;
 const LINE_CHARS = 1200;
@@ -25,6 +25,13 @@ export interface SkillSummary extends Pick<SkillFile, "name" | "description" | "
   versionId?: string;
   /** How many stored skills are on offer, those left out of the rows included. */
   total?: number;
+}
+
+/** As `entriesQuery`, but it reads the text's words only where there are more skills than a list holds. */
+export async function entriesFor(turn: Turn): Promise<SkillSummary[]> {
+  const location = locationOf(turn);
+  const best = await turn.query<SkillSummary>(entriesQuery(location));
+  return best.length < MAX_LISTED ? best : turn.query(entriesQuery(location, incomingText(turn)));
 }
 
 /** The best skills on offer to an audience, and any other with a keyword that `text` may hold. */
