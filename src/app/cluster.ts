@@ -30,7 +30,13 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
       await checkPooler(databaseUrl);
       // A migration, or the wait for another process's, may take any time.
       const patient = openPool(databaseUrl, leaseMs, 0);
-      return migrateInUse(drizzle(patient)).finally(() => patient.end({ timeout: 2 }));
+      try {
+        const applied = await migrateInUse(drizzle(patient));
+        await turnOffJit(patient);
+        return applied;
+      } finally {
+        await patient.end({ timeout: 2 });
+      }
     },
     buildIndexes() {
       const statements = readMigrations().flatMap(({ sql }) => sql);
@@ -45,6 +51,19 @@ export function openCluster(databaseUrl: string, redisUrl: string, config: Confi
       await spare.end({ timeout: 0 });
     },
   };
+}
+
+/**
+ * PostgreSQL compiles a statement anew each time that it merely guesses it to be costly, which takes far longer than
+ * any of Talaria's run. Poolers refuse the setting at start-up, so it becomes the role's default in this database.
+ */
+async function turnOffJit(client: postgres.Sql): Promise<void> {
+  await client`do $$ begin
+    if (select setting = 'on' and source in ('default', 'configuration file') from pg_settings where name = 'jit') then
+      perform pg_advisory_xact_lock(hashtext('talaria migrations'));
+      execute format('alter role current_user in database %I set jit = off', current_database());
+    end if;
+  end $$`;
 }
 
 /** The server ends a transaction that is idle for `idleMs`, so a frozen process loses its locks with its leases. */

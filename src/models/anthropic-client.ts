@@ -22,7 +22,8 @@ export async function messagesClient(config: LlmConfig): Promise<MessagesClient>
     fetch: modelFetch(quietMs),
     defaultHeaders: config.headers,
     timeout: quietMs,
-    streamIdleTimeout: config.idle_timeout * 1000,
+    // The fetch times a silent body already, without a timer for each chunk.
+    streamIdleTimeout: null,
     openTelemetry: false,
     logLevel: "off",
   } as const;

@@ -3,6 +3,7 @@ import { sql } from "drizzle-orm";
 import { uuidArray } from "../db/arrays.ts";
 import { type Db, json, rows } from "../db/database.ts";
 import { head } from "../text/clean.ts";
+import { countedAnew, IS_COUNTED } from "./counts.ts";
 import { keyTerms, otherStems, termsOf, UNCOUNTED } from "./terms.ts";
 import type { Searchable } from "./types.ts";
 
@@ -36,38 +37,39 @@ function countTerms(terms: string[]): Map<string, number> {
 /** The caller holds `lockIndex`. */
 export async function addEntries(tx: Db, tenant: string, items: Searchable[]): Promise<void> {
   if (items.length === 0) return;
-  const scopes = new Map<string, Map<string, number>>();
   const entries = items.map(({ id, scope, parent, text, speaker, at }) => {
     const indexed = head(text, MAX_TEXT_CHARS);
     const terms = termsOf(indexed);
-    const frequencies = scopes.get(scope) ?? new Map<string, number>();
-    scopes.set(scope, frequencies);
-    const lexemes = [...countTerms([...speakerTerms(speaker ?? ""), ...terms, ...otherStems(indexed)])].map(
-      ([term, count]) => {
-        if (!UNCOUNTED.test(term)) frequencies.set(term, (frequencies.get(term) ?? 0) + 1);
-        return `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]}`;
-      },
-    );
-    return { id, scope, parent, at, length: terms.length, vector: lexemes.join(" ") };
+    let vector = "";
+    countTerms([...speakerTerms(speaker ?? ""), ...terms, ...otherStems(indexed)]).forEach((count, term) => {
+      vector += `'${term}':${POSITIONS[Math.min(count, POSITIONS.length) - 1]} `;
+    });
+    return { id, scope, parent, at, length: terms.length, vector };
   });
-  const counts = [...scopes].map(([scope, frequencies]) => ({ scope, terms: [...frequencies] }));
+  // The statement's other parts see each scope and its entries as they were before it.
   await rows(
     tx,
-    sql`with given as (
-        select * from json_to_recordset(${json(entries)}) as e(id uuid, scope text, parent uuid, at timestamptz, length int, vector text)),
+    sql`with given as materialized (
+        select * from json_to_recordset(${json(entries)}) as e(id uuid, scope text, parent uuid, at timestamptz, length int, vector tsvector)),
       scope as (
         insert into talaria.search_scopes as s (tenant, name, entries, length)
         select ${tenant}, scope, count(*), sum(length) from given group by scope
         on conflict (tenant, name) do update
           set entries = s.entries + excluded.entries, length = s.length + excluded.length, embedded = null
-        returning id, name),
+        returning id, name, ${IS_COUNTED} as counted),
       added as (
         insert into talaria.search_entries (id, scope_id, parent, length, at, vector)
-        select given.id, scope.id, parent, length, at, vector::tsvector from given join scope on scope.name = given.scope)
+        select given.id, scope.id, parent, length, at, vector from given join scope on scope.name = given.scope),
+      outgrown as materialized (
+        select s.id from scope, lateral (select id, length from talaria.search_scopes where id = scope.id offset 0) s
+        where scope.counted and not ${IS_COUNTED})
       insert into talaria.search_terms as t (scope_id, term, entries)
-      select scope.id, pair->>0, (pair->>1)::int
-      from json_to_recordset(${json(counts)}) as c(scope text, terms json) join scope on scope.name = c.scope,
-        json_array_elements(terms) as pair
+      select id, term, sum(entries) from (
+        select scope.id, term, 1 as entries from given join scope on scope.name = given.scope and counted,
+          unnest(tsvector_to_array(vector)) as term
+        union all
+        select s.id, term, entries from outgrown s, lateral (${countedAnew()}) earlier) held
+      group by id, term having term !~ ${UNCOUNTED.source}::text
       on conflict (scope_id, term) do update set entries = t.entries + excluded.entries`,
   );
 }

@@ -2,6 +2,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { textArray } from "../db/arrays.ts";
 import { type Db, rows } from "../db/database.ts";
+import { countsOf } from "./counts.ts";
 import { UNCOUNTED } from "./terms.ts";
 
 const K1 = 0.6;
@@ -40,15 +41,8 @@ function weightOf(holders: number, total: number): number {
   return Math.log(1 + (total - holders + 0.5) / (holders + 0.5));
 }
 
-/** A subquery with one row, `entries`, if any entry of the scope holds the term. */
-function holdersOf(scopeId: SQL, term: SQL): SQL {
-  const isUncounted = sql`${term} ~ ${UNCOUNTED.source}::text`;
-  return sql`((select entries from talaria.search_terms where scope_id = ${scopeId} and term = ${term} and not ${isUncounted} limit 1)
-    union all
-    select count(*)::int from (
-      select from (select from talaria.search_entries e
-        where ${isUncounted} and e.scope_id = ${scopeId} and e.vector @@ ('''' || ${term} || '''')::tsquery offset 0) e
-      limit ${sql.raw(String(COUNTED_ENTRIES))}) holders having count(*) > 0)`;
+function uncounted(terms: string[]): SQL {
+  return sql`unnest(${textArray(terms.filter((term) => UNCOUNTED.test(term)))})`;
 }
 
 /** A filter for the entries whose parent is among the ids that `parents` selects. In this form it is hashed once. */
@@ -71,12 +65,11 @@ export async function planFilteredSearch(
   const bound = sql.raw(String(COUNTED_HOLDERS));
   const found = await rows<{ id: string; total: number; mean: number; term: string; entries: number }>(
     db,
-    sql`with scope as materialized (select id from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
+    sql`with scope as materialized (select id, length from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
       wanted as materialized (
-        select term, ('''' || term || '''')::tsquery as query, coalesce(t.entries >= ${bound}, true) as may_be_common
-        from unnest(${textArray(terms)}) as asked(term) left join lateral (
-          select entries from talaria.search_terms where scope_id = (select id from scope) and term = asked.term limit 1) t on true
-        where t.entries is not null or term ~ ${UNCOUNTED.source}::text),
+        select term, ('''' || term || '''')::tsquery as query, may_be_common from (
+          select term, entries >= ${bound} as may_be_common from scope s, lateral (${countsOf(terms)}) counts
+          union all select term, true from ${uncounted(terms)} as term) asked),
       sample as materialized (
         select length, ts_filter(setweight(vector, 'A', array(select term from wanted where may_be_common)), '{a}') as held
         from talaria.search_entries e where scope_id = (select id from scope) and ${filter} limit ${sql.raw(String(COUNTED_ENTRIES))}),
@@ -122,11 +115,17 @@ export async function planSearch(
     spoken: number;
   }>(
     db,
-    sql`select s.id, s.entries as total, s.length, wanted.term, t.entries,
-        coalesce((select entries from talaria.search_terms where scope_id = s.id and term = '@' || wanted.term), 0) as spoken
-      from talaria.search_scopes s, unnest(${textArray(terms)}) as wanted(term),
-        lateral ${holdersOf(sql`s.id`, sql`wanted.term`)} t
-      where s.tenant = ${tenant} and s.name = ${scope} order by t.entries, wanted.term limit ${sql.raw(String(MAX_TERMS))}`,
+    sql`with s as materialized (select id, entries as total, length from talaria.search_scopes where tenant = ${tenant} and name = ${scope}),
+      held as materialized (
+        select term, entries from s, lateral (${countsOf([...terms, ...terms.map((term) => `@${term}`)])}) counts
+        union all
+        select term, entries from s, ${uncounted(terms)} as term, lateral (
+          select count(*)::int as entries from (
+            select from (select from talaria.search_entries e where e.scope_id = s.id and e.vector @@ ('''' || term || '''')::tsquery offset 0) e
+            limit ${sql.raw(String(COUNTED_ENTRIES))}) holders) counts
+        where entries > 0)
+      select s.*, term, entries, coalesce((select entries from held name where name.term = '@' || held.term limit 1), 0) as spoken
+      from s, held where term not like '@%' order by entries, term limit ${sql.raw(String(MAX_TERMS))}`,
   );
   const [first] = found;
   if (!first) return undefined;

@@ -68,7 +68,7 @@ export const searchVectors = talaria.table(
   (t) => [index("search_vectors_signs").on(t.scopeId, t.model, t.parent, t.id, t.signs)],
 );
 
-/** How many of a scope's entries hold each term, other than those that are `UNCOUNTED`. */
+/** How many of a scope's entries hold each term, other than those that are `UNCOUNTED`. See counts.ts. */
 export const searchTerms = talaria.table(
   "search_terms",
   { scopeId: scopeId(), term: text().notNull(), entries: integer().notNull() },

@@ -24,6 +24,10 @@ it("names the grant that a new role lacks, and runs with just that", async () =>
   expect(await run("serve")).toMatchObject({ code: 1, stderr: expect.stringContaining(grants[0]!) });
   await admin.unsafe(grants[0]!);
   expect(await (await serve()).ask("granted")).toBe("echo: granted");
+  // Compiling the folding job's statement took 60 ms every two seconds, on an idle server.
+  expect(await admin`select setconfig from pg_db_role_setting where setrole = ${role}::regrole`).toEqual([
+    { setconfig: ["jit=off"] },
+  ]);
 });
 
 it("runs in a schema and with an extension that were made for it", async () => {

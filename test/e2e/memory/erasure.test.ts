@@ -1,6 +1,5 @@
 // After an erasure, the word is in no table and no later request.
 import { expect, it } from "vitest";
-import { UNCOUNTED } from "../../../src/search/terms.ts";
 import { dm, dmKey, group, groupKey, memoryKit, type Spot } from "../../support/memory.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -117,14 +116,4 @@ it("erases by age all but core notes, and those only of the tenant that asks for
   await expectGone("bison", spot);
   expect((await seen(spot)).system).toContain("Founded by Ada");
   expect(await search(dmKey("ou_old"), "heron")).toHaveLength(2);
-});
-
-it("keeps the index's counts equal to its entries through all of that", async () => {
-  await world.runJob("recall: indexing");
-  const counted = "select scope_id, term, entries from talaria.search_terms";
-  const actual = `select scope_id, term, count(*)::int from talaria.search_entries, unnest(tsvector_to_array(vector)) as term where term !~ '${UNCOUNTED.source}' group by 1, 2`;
-  expect((await world.sql(counted)).length).toBeGreaterThan(0);
-  expect(await world.sql(`(${counted} except ${actual}) union all (${actual} except ${counted})`)).toEqual(
-    [],
-  );
 });
