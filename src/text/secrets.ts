@@ -28,9 +28,14 @@ export interface Redactor {
 }
 
 export function redactor(): Redactor {
-  // The secrets are filed by their first characters, so that a line costs the same however many tenants there are.
-  const hidden = new Map<string, Set<string>>();
-  const startAt = (text: string, index: number): string => text.slice(index, index + SHORTEST_SECRET);
+  // The secrets are filed by a hash of their first characters, so that a line costs the same however many tenants there are.
+  const hidden = new Map<number, Set<string>>();
+  const startAt = (text: string, index: number): number => {
+    let hash = 0;
+    for (let at = index; at < index + SHORTEST_SECRET; at++)
+      hash = (hash * 31 + text.charCodeAt(at)) & 0xffffff;
+    return hash;
+  };
   return {
     hide(secrets) {
       const forms = secrets
@@ -41,8 +46,9 @@ export function redactor(): Redactor {
     },
     redact(text) {
       const suspects = new Set<string>();
+      const suspect = (secret: string): void => void suspects.add(secret);
       for (let index = 0; index + SHORTEST_SECRET <= text.length; index++)
-        for (const secret of hidden.get(startAt(text, index)) ?? []) suspects.add(secret);
+        hidden.get(startAt(text, index))?.forEach(suspect);
       // The longest goes first, or a secret that contains another would be only partly hidden.
       return [...suspects]
         .sort((a, b) => b.length - a.length)

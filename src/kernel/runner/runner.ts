@@ -182,11 +182,14 @@ async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[]
   const { locale, plugins } = turn.tenant;
   const iterations = (): number => turn.steps.findLast((step) => step.kind === "reply")?.iteration ?? 0;
   const iterationsBefore = iterations();
-  const watchers = [watchProgress(attempt), publishEvents(turn)];
+  const watchers = [watchProgress(attempt), publishEvents(turn)].filter((watcher) => !!watcher);
   let ending: Ending | undefined;
   let paused = false;
   try {
-    for (const { hooks } of plugins) watchers.push(hooks?.onTurnStart?.(turn));
+    for (const { hooks } of plugins) {
+      const watcher = hooks?.onTurnStart?.(turn);
+      if (watcher) watchers.push(watcher);
+    }
     const outcome = await converse(attempt, (event) => {
       const { type, payload } = event;
       if (type === "llm.requested" || type === "llm.restarted")
@@ -195,7 +198,7 @@ async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[]
         attempt.streamed.text += payload.text;
         attempt.firstWordsAt ??= Date.now();
       }
-      for (const watcher of watchers) watcher?.event?.(event);
+      for (const watcher of watchers) watcher.event?.(event);
     });
     ending = endingOf(outcome, turn);
     return { ending, steps: outcome.unsaved };
@@ -210,7 +213,7 @@ async function answer(attempt: Attempt): Promise<{ ending: Ending; steps: Step[]
     ending = { ...ended, iterations: iterations() };
     return { ending, steps: [] };
   } finally {
-    await Promise.allSettled(watchers.map(async (watcher) => watcher?.end?.(ending, paused)));
+    await Promise.allSettled(watchers.map(async (watcher) => watcher.end?.(ending, paused)));
   }
 }
 
