@@ -6,3 +6,5 @@ declare module "html-encoding-sniffer" {
 }
 
 declare module "@e965/xlsx/dist/cpexcel.full.mjs";
+
+declare module "pdfjs-dist/legacy/build/pdf.worker.mjs";

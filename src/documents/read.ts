@@ -1,5 +1,8 @@
 // The one reader of files: PDF, DOCX, XLSX, PPTX, CSV, HTML, Markdown and text. It parses in a thread.
 import { isUtf8 } from "node:buffer";
+import { subtle } from "node:crypto";
+import { extname } from "node:path";
+import type { LRUCache } from "lru-cache";
 import { messageOf } from "../text/clean.ts";
 import { mediaTypeOf } from "../text/media.ts";
 import { MIB } from "../text/numbers.ts";
@@ -15,6 +18,8 @@ import {
 import type * as worker from "./worker.ts";
 
 const SECONDS = 60;
+const REMEMBERED_CHARS = 16_000_000;
+export const REMEMBER_MS = 10 * 60_000;
 
 export interface ReadOptions extends FileInfo {
   signal: AbortSignal;
@@ -56,7 +61,29 @@ export async function readText(
   // Most of what an agent reads needs no parser, and so no process.
   if (verbatim && !mediaType && !CONVERTED_NAME.test(name) && isUtf8(bytes) && !bytes.includes(0))
     return { format: "text", parts: [{ markdown: new TextDecoder().decode(bytes) }], scannedPages: [] };
-  return inReader("read", { bytes, name, contentType, url, verbatim }, { signal, tenant });
+  const read = (): Promise<ReadDocument> =>
+    inReader("read", { bytes, name, contentType, url, verbatim }, { signal, tenant });
+  return verbatim ? remembered([tenant, extname(name), contentType, url], bytes, read) : read();
+}
+
+let recent: LRUCache<string, ReadDocument> | undefined;
+
+/** An agent reads a long file a page of lines at a time, and searches the same files again. Each is parsed once. */
+async function remembered(
+  how: unknown[],
+  bytes: Uint8Array,
+  read: () => Promise<ReadDocument>,
+): Promise<ReadDocument> {
+  const { LRUCache } = await import("lru-cache");
+  recent ??= new LRUCache({
+    ...{ maxSize: REMEMBERED_CHARS, ttl: REMEMBER_MS, ttlAutopurge: true },
+    sizeCalculation: ({ parts }) => parts.reduce((sum, { markdown }) => sum + markdown.length, 1000),
+  });
+  const key = JSON.stringify([...how, Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex")]);
+  const known = recent.get(key);
+  const document = known ?? (await read());
+  if (!known) recent.set(key, document);
+  return structuredClone(document);
 }
 
 /** Throws `UnreadableDocument` with the reason. An empty file has no parts. */

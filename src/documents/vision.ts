@@ -9,12 +9,11 @@ import { MAX_IMAGE_BYTES, mediaTypeOf } from "../text/media.ts";
 import { prompt } from "../text/prompts.ts";
 import { sha256 } from "../text/secrets.ts";
 import type { DocumentPart, ReadDocument } from "./document.ts";
-import { inReader, type ReadOptions, readDocument, readText } from "./read.ts";
+import { inReader, REMEMBER_MS, type ReadOptions, readDocument, readText } from "./read.ts";
 
 /** Each page is a call to the model. */
 const MAX_SCANNED_PAGES = 50;
 const PAGES_AT_ONCE = 3;
-const REMEMBER_MS = 10 * 60_000;
 
 const descriptions = new WeakMap<LlmConfig, Map<string, string>>();
 

@@ -29,8 +29,17 @@ export async function read({ bytes, ...file }: FileInfo & { bytes: Uint8Array })
   return { ...document, parts: parts.map(cleanDeep) };
 }
 
+/** Both halves of pdf.js replace `push` with a far slower one, for a case that never comes up. */
+async function pdfReader(): Promise<typeof import("./pdf/pdf.ts")> {
+  const { push } = Array.prototype;
+  const reader = await import("./pdf/pdf.ts");
+  await import("pdfjs-dist/legacy/build/pdf.worker.mjs");
+  Object.assign(Array.prototype, { push });
+  return reader;
+}
+
 export async function render({ bytes, page }: { bytes: Uint8Array; page: number }): Promise<Uint8Array> {
-  return (await import("./pdf/pdf.ts")).renderPage(bytes, page).catch(damaged("PDF"));
+  return (await pdfReader()).renderPage(bytes, page).catch(damaged("PDF"));
 }
 
 /** A picture as a JPEG that is small enough for any model. */
@@ -69,7 +78,7 @@ async function convert(
   const start = bytes.toString("latin1", 0, 1024);
   const extension = extname(name).toLowerCase();
   if (start.startsWith("%PDF-") || (extension === ".pdf" && start.includes("%PDF-")))
-    return (await import("./pdf/pdf.ts")).readPdf(bytes).catch(damaged("PDF"));
+    return (await pdfReader()).readPdf(bytes).catch(damaged("PDF"));
   if (start.startsWith("PK\x03\x04")) return readZip(bytes).catch(damaged("Office file"));
   const attached: ReadAttachment = async (content, file) => {
     if (depth >= MAX_DEPTH) throw new UnreadableDocument("It is inside too many other messages.");

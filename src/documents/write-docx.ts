@@ -68,7 +68,7 @@ function tableOf({ children, align }: Table): word.Table {
 }
 
 export async function docxOf(markdown: string): Promise<Uint8Array> {
-  const lists: word.INumberingOptions["config"][number][] = [];
+  const lists = new Map<string, word.INumberingOptions["config"][number]>();
   const blocks = (node: Nodes, depth: number, marker: word.IParagraphOptions = {}): Block[] => {
     const paragraph = (children: word.ParagraphChild[]): Block[] => [
       new word.Paragraph({
@@ -103,13 +103,13 @@ export async function docxOf(markdown: string): Promise<Uint8Array> {
         // Word joins two tables that have no paragraph between them.
         return [tableOf(node), new word.Paragraph({})];
       case "list": {
-        // Each list has numbers of its own, so that it starts where its first item says.
-        const numbering = { reference: `list${lists.length}`, level: 0 };
+        // A numbered list starts where its first item says. Bullets share, as each reference costs a pass over the file.
+        const numbering = { reference: node.ordered ? `list${lists.size}` : `bullet${depth}`, level: 0 };
         const look = node.ordered
           ? ({ format: "decimal", text: "%1." } as const)
           : ({ format: "bullet", text: "•" } as const);
         const style = { paragraph: { indent: { left: (depth + 1) * INDENT, hanging: INDENT } } };
-        lists.push({
+        lists.set(numbering.reference, {
           reference: numbering.reference,
           levels: [{ level: 0, start: node.start ?? 1, style, ...look }],
         });
@@ -136,7 +136,7 @@ export async function docxOf(markdown: string): Promise<Uint8Array> {
   };
   return word.Packer.toBuffer(
     new word.Document({
-      numbering: { config: lists },
+      numbering: { config: [...lists.values()] },
       styles: { default: { document } },
       sections: [{ children }],
     }),

@@ -57,6 +57,8 @@ interface State {
   /** How far the text has come from the start of its line. */
   pen: [x: number, y: number];
   font: Font;
+  /** What each of the font's codes has been found to say. */
+  letters: Map<number, string>;
   size: number;
   leading: number;
   rise: number;
@@ -83,6 +85,7 @@ export async function drawnOn(page: PDFPageProxy, isShown: (layer: unknown) => b
     },
     ...{
       font: {},
+      letters: new Map(),
       size: 0,
       leading: 0,
       rise: 0,
@@ -97,9 +100,11 @@ export async function drawnOn(page: PDFPageProxy, isShown: (layer: unknown) => b
   let [isClipping, isPlaced] = [false, false];
   const startLine = (line: Matrix): void => void Object.assign(state, { line, pen: [0, 0] });
   const move = (x: number, y: number): void => startLine(times(state.line, [1, 0, 0, 1, x, y]));
+  const alphabets = new Map<string, State["letters"]>();
   const setFont = async ([id, size]: [string, number]): Promise<void> => {
     const font = await new Promise((resolve) => page.commonObjs.get(id, resolve));
-    Object.assign(state, { font: font ?? {}, size });
+    if (!alphabets.has(id)) alphabets.set(id, new Map());
+    Object.assign(state, { font: font ?? {}, letters: alphabets.get(id), size });
   };
   const clipTo = (corners: ArrayLike<number>): void => {
     const [box, { clip }] = [boxAround(corners, state.matrix), state];
@@ -210,7 +215,7 @@ function glyphsOf(items: (FontGlyph | number)[], state: State): Glyph[] {
     if (!isGap && height > 0) {
       const [x, y] = [a * along + c * (down + rise) + e, b * along + d * (down + rise) + f];
       glyphs.push({
-        text: textOf(item, font),
+        text: knownTextOf(item, state),
         x,
         y,
         angle,
@@ -225,6 +230,14 @@ function glyphsOf(items: (FontGlyph | number)[], state: State): Glyph[] {
   }
   state.pen = [along, down];
   return glyphs;
+}
+
+function knownTextOf(glyph: FontGlyph, { font, letters }: State): string {
+  const known = letters.get(glyph.originalCharCode);
+  if (known !== undefined) return known;
+  const text = textOf(glyph, font);
+  letters.set(glyph.originalCharCode, text);
+  return text;
 }
 
 function textOf({ unicode, originalCharCode }: FontGlyph, { name = "", differences }: Font): string {
