@@ -202,9 +202,9 @@ export interface ToolTraits {
   offer?: "always" | "standard" | "listed";
   /**
    * Use it for a tool that few conversations need. The model is told of it only once a message, a call or a result has
-   * matched this, unless the agent lists it.
+   * matched this, unless the agent lists it. `"name"` waits for the tool's own name, and is quick for thousands.
    */
-  cue?: RegExp;
+  cue?: RegExp | "name";
   /** It reads and changes nothing but the turn itself, so an evaluation may run it. */
   inert?: boolean;
   /** The names of all the tools that its server has, so that a rule for one that is not offered is no typo. */

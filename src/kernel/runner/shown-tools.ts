@@ -13,13 +13,20 @@ function textIn(step: Step): string {
 /** Returns a function that gives the list as the turn stands. A tool that has been shown stays, so the cache holds. */
 export function shownTools(turn: Turn, tools: readonly ToolOutline[]): () => ToolSpec[] {
   const before = turn.conversation.prefix?.tools ?? [];
-  let hidden = tools.filter(({ cue, spec }) => cue && !before.some(({ name }) => name === spec.name));
+  const hidden = new Set(
+    tools.filter(({ cue, spec }) => cue && !before.some(({ name }) => name === spec.name)),
+  );
   let read = 0;
   return () => {
-    for (; hidden.length && read < turn.steps.length; read++) {
+    for (; hidden.size && read < turn.steps.length; read++) {
       const text = textIn(turn.steps[read] as Step);
-      hidden = hidden.filter(({ cue }) => text.search(cue as RegExp) < 0);
+      let words: Set<string> | undefined;
+      for (const tool of hidden) {
+        if (tool.cue === "name") words ??= new Set(text.match(/[\w-]+/g));
+        if (tool.cue === "name" ? words?.has(tool.spec.name) : text.search(tool.cue as RegExp) >= 0)
+          hidden.delete(tool);
+      }
     }
-    return tools.filter((tool) => !hidden.includes(tool)).map(({ spec }) => spec);
+    return tools.filter((tool) => !hidden.has(tool)).map(({ spec }) => spec);
   };
 }

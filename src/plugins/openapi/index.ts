@@ -16,7 +16,7 @@ import { checkFiles } from "./check.ts";
 import { type Api, apisIn, openapiKey } from "./key.ts";
 import type { Operation } from "./operations.ts";
 import { fetchSpec, keyOf, problemWith, specOf } from "./remote.ts";
-import { searchTool } from "./search.ts";
+import { type Catalogue, searchTool } from "./search.ts";
 import type { Spec } from "./spec.ts";
 import { t } from "./words.ts";
 
@@ -95,7 +95,7 @@ function connectorOf(tenant: TenantSettings, api: Api): Connector {
 }
 
 /** A large file's operations are parsed once, and not for each turn. */
-const parsed = new WeakMap<Spec, (Operation & { cue: RegExp })[]>();
+const parsed = new WeakMap<Spec, Catalogue>();
 
 async function toolsOf(turn: Turn): Promise<Tool[]> {
   const apis = apisIn(turn.tenant, turn.agent);
@@ -103,26 +103,30 @@ async function toolsOf(turn: Turn): Promise<Tool[]> {
     apis.map(async (api) => {
       const { spec } = await specOf(turn.tenant, api);
       if (!spec) return [];
-      const operations =
-        parsed.get(spec) ??
-        (JSON.parse(spec.operations) as Operation[]).map((one) => ({
-          ...one,
-          cue: new RegExp(`${one.spec.name}(?![\\w-])`),
-        }));
-      parsed.set(spec, operations);
-      return operations.map((operation) => toolOf(turn, api, spec, operation));
+      const catalogue = parsed.get(spec) ?? { operations: JSON.parse(spec.operations) as Operation[] };
+      parsed.set(spec, catalogue);
+      return {
+        catalogue,
+        tools: catalogue.operations.map((operation) => toolOf(turn, api, spec, operation)),
+      };
     }),
-  );
-  const tools = found.flat();
+  ).then((all) => all.flat());
+  const tools = found.flatMap(({ tools }) => tools);
   // Those that are found by searching stay ordinary tools, so approval and the other guards see each by its own name.
   return tools.length > MOST_SHOWN
-    ? [searchTool(apis, tools), ...tools]
+    ? [
+        searchTool(
+          apis,
+          found.map(({ catalogue }) => catalogue),
+        ),
+        ...tools,
+      ]
     : tools.map((tool) => Object.assign(tool, { cue: undefined }));
 }
 
-function toolOf(turn: Turn, api: Api, { names }: Spec, operation: Operation & { cue: RegExp }): Tool {
+function toolOf(turn: Turn, api: Api, { names }: Spec, operation: Operation): Tool {
   const { name, auth } = api;
-  const { id, method, spec, cue } = operation;
+  const { id, method, spec } = operation;
   const reads = method === "get" || method === "head";
   const confirm: Tool["confirm"] = (input) => {
     // Nobody is asked about a call that could not be made.
@@ -131,7 +135,7 @@ function toolOf(turn: Turn, api: Api, { names }: Spec, operation: Operation & { 
   };
   return {
     spec,
-    cue,
+    cue: "name",
     aliases: [`api__${name}__${id}`],
     listedWith: names,
     external: !reads,
