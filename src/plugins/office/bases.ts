@@ -144,6 +144,8 @@ async function change({ action, records: given = [] }: Input, feishu: Feishu, ta
       []);
   const details: [string, string][] = [[say("table"), table.name]];
   const changed: object[] = [];
+  // A person who is in every record is looked up once.
+  const known = new Map<string, Awaited<ReturnType<typeof written>>>();
   for (const [index, { record_id, fields }] of given.entries()) {
     const old = before.find((one) => one.record_id === record_id);
     if (!adds && !old) throw new Error(`The user can see no record ${record_id}.`);
@@ -156,7 +158,9 @@ async function change({ action, records: given = [] }: Input, feishu: Feishu, ta
     const values: [string, unknown][] = [];
     for (const [name, cell] of Object.entries(fields)) {
       const column = fieldNamed(table, name);
-      const { value, text } = await written(feishu, column, cell);
+      const key = JSON.stringify([name, cell]);
+      const { value, text } = known.get(key) ?? (await written(feishu, column, cell));
+      known.set(key, { value, text });
       values.push([name, value]);
       details.push([name, old ? `${was(column) || say("emptied")} → ${text}` : text]);
     }

@@ -1,9 +1,11 @@
 // Finds colleagues, as far as the asker may see them.
 
+import pLimit from "p-limit";
 import { z } from "../../sdk/index.ts";
 import { defineOfficeTool, type Feishu, leftOut, text } from "./feishu.ts";
 
 const SHOWN = 8;
+const AT_ONCE = 8;
 
 const hits = z.object({
   users: z.array(z.object({ open_id: z.string(), name: z.string() })).nullish(),
@@ -66,8 +68,11 @@ async function describe(feishu: Feishu, { id, name }: Person): Promise<string> {
 /** Turns names or ids into people. A name that fits several is refused, since a guess could invite a stranger. */
 export async function resolvePeople(feishu: Feishu, given: string[] = []): Promise<Person[]> {
   const found = new Map<string, Person>();
-  for (const wanted of given) {
-    const { people } = await search(feishu, wanted);
+  const searched = await pLimit(AT_ONCE).map(given, async (wanted) => ({
+    wanted,
+    ...(await search(feishu, wanted)),
+  }));
+  for (const { wanted, people } of searched) {
     const exact = people.filter(({ name }) => name.toLowerCase() === wanted.toLowerCase());
     const [person, another] = exact.length ? exact : people;
     if (!person) throw new Error(`Nobody is named ${wanted}.`);

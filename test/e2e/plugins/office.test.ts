@@ -210,6 +210,10 @@ describe("Feishu's office tools", () => {
       records: [{ record_id: "rec0", fields: { Total: 9 } }],
     });
     expect(shown).toMatch(/Record: `Acme`\s+Total: `1200.5 → 9`/);
+    const records = Array(20).fill({ fields: { Owner: "Bob Wu" } });
+    office.calls.length = 0;
+    await change("base_records", { action: "add", base, records });
+    expect(office.calls.filter(({ route }) => route.includes("/search/v1/user"))).toHaveLength(2);
     expect(await ann.ask(call("base_records", adding({ deal: "x" })))).toContain("There is no field deal");
     expect(await ann.ask(call("base_records", adding({ Total: "1,200" })))).toContain("plain number");
     expect(await ann.ask(call("base_records", adding({ Margin: 1 })))).toContain("cannot be written");
