@@ -67,7 +67,6 @@ export function storedWorkspace(
         throw new Error(`The workspace is full: its quota is ${quota} bytes in ${MAX_FILES} files.`);
       }
       const values = {
-        content,
         size: content.length,
         person: actor.person ?? null,
         sessionKey,
@@ -75,8 +74,11 @@ export function storedWorkspace(
       };
       await db
         .insert(files)
-        .values({ tenant: tenant.name, audience, path, ...values })
-        .onConflictDoUpdate({ target: [files.tenant, files.audience, files.path], set: values });
+        .values({ tenant: tenant.name, audience, path, content, ...values })
+        .onConflictDoUpdate({
+          target: [files.tenant, files.audience, files.path],
+          set: { ...values, content: sql`excluded.content` },
+        });
     },
     async remove(path) {
       await db.delete(files).where(and(ours, eq(files.path, workspacePath(path))));
