@@ -2,11 +2,12 @@
 // need nothing here.
 
 import { and, eq, lt, sql } from "drizzle-orm";
-import { defineExtensionPoint, type Tenant } from "../../sdk/index.ts";
-import { plannedRows, readable, timestamp, uuidArray } from "../../sdk/tables.ts";
+import { defineExtensionPoint, type Tenant, z } from "../../sdk/index.ts";
+import { plannedRows, readable, rows, timestamp, uuidArray } from "../../sdk/tables.ts";
 import { cut, DAY_MS, sha256 } from "../../sdk/text.ts";
 import { isAnswered, shareOf } from "./answers/find.ts";
 import { documentsAbout } from "./search.ts";
+import { DOCUMENTS } from "./store.ts";
 import { closedGaps } from "./tables.ts";
 import { NOTHING_FOUND } from "./tools.ts";
 
@@ -15,6 +16,7 @@ export const GAP_DAYS = 30;
 const MOST_READ = 5000;
 const MOST_CHECKED = 150;
 const SHOWN = 30;
+const VERDICTS = "gaps";
 
 /** How a reply starts when the documents that were found did not help. PostgreSQL reads this pattern. */
 const ADMITS =
@@ -123,23 +125,42 @@ async function askedGaps(tenant: Tenant): Promise<Gap[]> {
   return [...gaps.values()].sort((a, b) => b.turns.size - a.turns.size);
 }
 
-/** The most asked come first. A question that some document answers is no gap: its asker was not a reader, or the document is new. */
+/** A question that some document answers is no gap: its asker was not a reader, or the document is new. */
+async function isCovered(tenant: Tenant, gap: Gap, signal: AbortSignal): Promise<boolean> {
+  const { question, despiteDocuments } = gap;
+  const agent = tenant.agents.get(gap.agent);
+  if (!agent || (await isAnswered(tenant, agent, question, signal))) return true;
+  const found = despiteDocuments ? [] : await documentsAbout(tenant, agent, question);
+  return found.some(({ text }) => shareOf(question, text) >= 0.5);
+}
+
+/** It changes with anything that could change what a question finds. */
+async function knowledgeVersion({ db, name, settingsVersion }: Tenant): Promise<string> {
+  const [found] = await rows(
+    db,
+    sql`select (select sum(hashtext(shown::text)) from ${DOCUMENTS} where s.tenant = ${name} and not missing) as documents,
+      (select sum(hashtext(id || question || answer)) from talaria.approved_answers where tenant = ${name}) as answers`,
+  );
+  return JSON.stringify([settingsVersion, found]);
+}
+
+const verdicts = z.object({ version: z.string(), covered: z.array(z.tuple([z.string(), z.boolean()])) });
+
+/** The most asked come first. Judging one takes two searches, so the verdicts are kept until the knowledge changes. */
 export async function openGaps(tenant: Tenant, signal: AbortSignal): Promise<Gap[]> {
   const closed = await tenant.db.select().from(closedGaps).where(eq(closedGaps.tenant, tenant.name));
   const closedAt = new Map(closed.map(({ key, closedAt }) => [key, closedAt.getTime()]));
   const asked = (await askedGaps(tenant)).filter(({ key, at }) => at > (closedAt.get(key) ?? 0));
-  const open: Gap[] = [];
+  const version = await knowledgeVersion(tenant);
+  const stored = verdicts.safeParse(await tenant.storage.get(VERDICTS)).data;
+  const covered = new Map(stored?.version === version ? stored.covered : []);
+  const [open, known] = [[] as Gap[], covered.size];
   for (const gap of asked.slice(0, MOST_CHECKED)) {
-    const agent = tenant.agents.get(gap.agent);
-    if (!agent || (await isAnswered(tenant, agent, gap.question, signal))) continue;
-    if (
-      !gap.despiteDocuments &&
-      (await documentsAbout(tenant, agent, gap.question)).some(
-        ({ text }) => shareOf(gap.question, text) >= 0.5,
-      )
-    )
-      continue;
-    if (open.push(gap) === SHOWN) break;
+    const key = `${gap.key} ${gap.despiteDocuments}`;
+    if (!covered.has(key)) covered.set(key, await isCovered(tenant, gap, signal));
+    if (!covered.get(key) && open.push(gap) === SHOWN) break;
   }
+  if (covered.size > known)
+    await tenant.storage.set(VERDICTS, { version, covered: [...covered].slice(-4 * MOST_CHECKED) });
   return open;
 }

@@ -157,5 +157,11 @@ describe("the gaps", () => {
     expect(await gaps()).toEqual([]);
     await search("Gym hours?");
     expect(await gaps()).toEqual(["Gym hours?"]);
+    await world.request("/api/v1/documents/gym.md", {
+      method: "PUT",
+      headers: { authorization: "Bearer acme-admin-key" },
+      body: "The gym's hours are nine to five.",
+    });
+    await until(async () => (await gaps()).length === 0);
   });
 });
