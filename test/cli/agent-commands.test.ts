@@ -144,6 +144,27 @@ it("resumes a turn that was killed during a shell command, without running it ag
   expect(readFileSync(join(cwd, "runs"), "utf8")).toBe("ran\n");
 });
 
+it("runs an agent whose duty chat and approvers are on a channel, which it does not open", async () => {
+  const [cwd, duty] = [scratchDir(), { channel: "lark", chat: "oc_duty" }];
+  const main = {
+    llm_config: { api_key: MODEL_KEY, base_url: model.url },
+    handoff: duty,
+    approval: { tools: ["write_file"], approvers: ["lark:ou_boss"], notify: duty },
+  };
+  const secrets = { app_secret: "made-up-secret", verification_token: "made-up-token" };
+  const lark = { type: "feishu", app_id: "cli_made_up", domain: model.url, allow: ["*"], ...secrets };
+  writeFileSync(
+    join(cwd, "talaria.yaml"),
+    stringify({ tenants: { t: { agents: { main }, channels: { lark } } } }),
+  );
+  const write = 'call write_file {"file_path":"a.txt","content":"a"}';
+  expect(await runCli(["chat", "-m", write, ...store()], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^error: .*approv/is),
+  });
+  expect(existsSync(join(cwd, "a.txt"))).toBe(false);
+});
+
 it("runs inside another program, and adopts state kept under its plain name", async () => {
   const [dir, sessionDb] = [scratchDir(), embeddedStorage().data_dir];
   const settings = {

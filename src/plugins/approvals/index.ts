@@ -34,6 +34,8 @@ export default definePlugin({
 
 /** A request that could reach nobody would wait in vain, so such settings are refused. */
 function expectReachable(tenant: Tenant): void {
+  // A local command opens none of the file's channels.
+  if (tenant.server.local) return;
   for (const [name, agent] of tenant.agents) {
     const { notify, approvers = [] } = approval.of(agent);
     const key = `agents.${name}.approval`;

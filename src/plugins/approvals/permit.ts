@@ -35,7 +35,7 @@ export async function permit(call: PendingCall): Promise<string | undefined> {
     if (mayAnswer && (await tenant.people.isActive(`${approver.channel}:${approver.id}`)))
       approvers.push(approver);
   }
-  if (approvers.length === 0) return prompt("nobody-to-ask");
+  if (approvers.length === 0 || tenant.server.local) return prompt("nobody-to-ask");
   const copies = await findCopies(turn, approvers);
   // The arguments may hold what the asker's own account fetched, so it is they who let others see them.
   const personal = copies.length > 0 && (await holdsPersonalData(tenant, turn.conversation));

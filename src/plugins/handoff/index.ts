@@ -57,6 +57,8 @@ export default definePlugin({
 
 /** A question that could reach nobody would wait in vain, so such settings are refused. */
 function expectReachable(tenant: Tenant): void {
+  // A local command opens none of the file's channels.
+  if (tenant.server.local) return;
   for (const [name, agent] of tenant.agents) {
     const duty = handoffKey.of(agent);
     if (!duty) continue;
