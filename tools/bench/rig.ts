@@ -18,6 +18,9 @@ const PLAIN = { streaming: false, reactions: false, pace: false };
 /** The default settings, less Feishu's rates. */
 const LIVE = { pace: false };
 
+/** Talaria and the baseline get the same options. */
+const NODE = { NODE_OPTIONS: process.env.NODE_OPTIONS ?? "" };
+
 const sse = (...events: any[]) =>
   events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
 const say = (text: string) =>
@@ -141,7 +144,11 @@ export async function startRig(keep?: string) {
       file,
     );
     const start = async (role: string) => {
-      const started = await serveProcess(["-c", file, "--role", role], { cwd: stage.dir, program });
+      const started = await serveProcess(["-c", file, "--role", role], {
+        cwd: stage.dir,
+        program,
+        env: NODE,
+      });
       running.push(started.stop);
       return started;
     };
@@ -164,7 +171,7 @@ export async function startRig(keep?: string) {
       app: stage.feishu.app(PLAIN),
     };
     const child = fork(new URL("./bare.ts", import.meta.url), [JSON.stringify(settings)], {
-      env: { PATH: process.env.PATH },
+      env: { PATH: process.env.PATH, ...NODE },
     });
     running.push(() => child.kill());
     const [url] = await once(child, "message");

@@ -3,6 +3,7 @@
 
 import { cpus } from "node:os";
 import { join } from "node:path";
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import postgres from "postgres";
@@ -102,12 +103,16 @@ async function inFlight(label: string, live: boolean) {
   talaria.acks.length = 0;
   Object.assign(rig.model, { delayMs: 2000, mostOpen: 0, holdUntil: IN_FLIGHT });
   const turns = 3 * IN_FLIGHT;
+  // This process also plays the model and Feishu, and its own stalls count in the acks.
+  const stalls = monitorEventLoopDelay();
+  stalls.enable();
   const { answered, perSecond } = await talaria.run({ conversations: IN_FLIGHT, turns, rampMs: RAMP_MS });
   const [p99, slowest] = [0.99, 1].map((share) => percentile(talaria.acks, share).toFixed(0));
+  stalls.disable();
   const peak = talaria.megabytes("VmHWM").toFixed(0);
   show(
     `${rig.model.mostOpen} turns in flight, ${label}`,
-    `${answered} of ${turns} answered, ${perSecond.toFixed(0)} a second; worker's peak ${peak} MB; ack p99 ${p99} ms, slowest ${slowest} ms`,
+    `${answered} of ${turns} answered, ${perSecond.toFixed(0)} a second; worker's peak ${peak} MB; ack p99 ${p99} ms, slowest ${slowest} ms; the client's longest stall ${(stalls.max / 1e6).toFixed(0)} ms`,
   );
   Object.assign(rig.model, { delayMs: 0, holdUntil: 0 });
   await talaria.stop();

@@ -17,8 +17,6 @@ import type { Turn } from "../types.ts";
 /** After this long without a turn the provider has dropped its cache, and a rebuild is free. */
 const COLD_MS = 5 * 60_000;
 
-/** Where commands see a workspace that is kept in the database. */
-
 function builtFor(turn: Turn, tools: ToolSpec[]): string {
   const { addition } = requestOf(turn);
   const names = tools.map(({ name }) => name);

@@ -21,12 +21,13 @@ import {
   Stopped,
 } from "../conversations/interruptions.ts";
 import { loadAsked } from "../conversations/join.ts";
-import { openJournal, saveTrimmed } from "../conversations/journal.ts";
+import { openJournal } from "../conversations/journal.ts";
 import { expectHeld, release, renew, skip } from "../conversations/lease.ts";
 import { claimAndLoad, loadWaiting } from "../conversations/load.ts";
 import { foldChatter } from "../conversations/overheard.ts";
 import type { Waiting } from "../conversations/plan.ts";
 import { planTurn } from "../conversations/plan.ts";
+import { saveTrimmed } from "../conversations/trimmed.ts";
 import { readmit } from "../ingress/people.ts";
 import { whileRenewing } from "../tasks.ts";
 import { saveCharges } from "../tenants/metering.ts";
