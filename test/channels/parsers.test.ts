@@ -312,7 +312,11 @@ it("refuses settings for a Zulip stream that is listed by its name", () => {
 });
 
 it("refuses a broken template when the settings are read", () => {
-  const channel = { type: "webhook", auth: { scheme: "bearer", secret: "s" }, template: "{% if body %}" };
+  const channel = {
+    type: "webhook",
+    auth: { scheme: "bearer", secret: "made-up" },
+    template: "{% if body %}",
+  };
   expect(channelSchema(BUILT_IN_CHANNELS, ".").safeParse(channel).error?.issues).toMatchObject([
     { path: ["template"] },
   ]);
