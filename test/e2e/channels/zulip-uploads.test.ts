@@ -30,7 +30,10 @@ const ask = (say: ZulipSay) =>
 async function shown(say: ZulipSay): Promise<string> {
   const mark = `ask${++asked}x`;
   await ask({ ...say, text: `${mark} ${say.text}` });
-  return model.about(mark)[0]!.opening;
+  // That reply may have been to an earlier message, such as a DM that only posted a file.
+  const { opening } = await until(() => model.about(mark)[0]);
+  await world.idle();
+  return opening;
 }
 const upload = (name: string, owner: number) =>
   zulip.uploads.add(`${name}.txt`, Buffer.from(`secret ${name}`), owner);

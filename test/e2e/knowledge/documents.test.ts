@@ -295,6 +295,7 @@ describe("uploads", () => {
     );
     // Spaces make it longer than one stored piece.
     await bare.put("rules.md", chapters.join("\n\n") + " ".repeat(300_000));
+    await bare.settled();
     const [, cited] = /offset="(\d+)"/.exec(await bareCall("knowledge_search", { query: "mark39x" }))!;
     expect(await bareCall("read_document", { document: "rules.md", offset: cited })).toMatch(
       /^<document file="rules.md">\n## Rule 39/,
