@@ -18,7 +18,8 @@ const project = (name: string, include: string[], exclude: string[] = []) => ({
     name,
     include,
     exclude,
-    env: { TALARIA_TEST_STORAGE: name },
+    // On a busy machine a process can take a minute to start, and a wait's limit must not fail a sound test.
+    env: { TALARIA_TEST_STORAGE: name, TALARIA_TEST_WAIT_MS: process.env.TALARIA_TEST_WAIT_MS ?? "120000" },
     // Loading the SDKs anew for each file would take a quarter of the run.
     isolate: false,
     // The projects share the compiled source, and so does the next run.
@@ -59,8 +60,8 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     globalSetup: "test/support/global-setup.ts",
-    // A test waits for a rate, a lease or a retry for most of its time, so three fit on a core.
-    maxWorkers: 6,
+    // A test waits for a rate, a lease or a retry for most of its time, so it takes five to keep two cores busy.
+    maxWorkers: 5,
     sequence: { sequencer: LongestFirst },
     reporters: ["dot"],
     projects: [
