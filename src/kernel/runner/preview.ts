@@ -11,6 +11,10 @@ import { hasUnsent } from "../delivery/outbox.ts";
 import { storeOfTurn } from "../ingress/channel-store.ts";
 import type { Turn } from "../types.ts";
 import type { Attempt } from "./complete-turn.ts";
+import { hasRead, withheld } from "./withhold.ts";
+
+/** Once a turn has read something, what it streams is checked as its answer will be, and again after this long. */
+const CLEARED_MS = 2000;
 
 function previewContext({ turn, key, journal }: Attempt): PreviewContext {
   const { db } = turn.tenant;
@@ -34,19 +38,33 @@ export function watchProgress(attempt: Attempt): Watcher | undefined {
   const { conversation, tenant } = turn;
   let text = "";
   let step: string | undefined;
+  let tool: string | undefined;
+  let clearedUntil = 0;
+  let checking: Promise<void> | undefined;
+  const show = (): void => preview.show?.(underTitle(conversation, text, step), tool);
+  /** After a refusal or a failure `checking` stays set, so nothing more is shown. */
+  const showIfCleared = async (): Promise<void> => {
+    const read = turn.steps.length;
+    if (await withheld(turn)) return;
+    if (read < turn.steps.length) return showIfCleared();
+    [clearedUntil, checking] = [performance.now() + CLEARED_MS, undefined];
+    show();
+  };
   return {
     event({ type, payload }) {
       if (type === "llm.requested" || type === "llm.restarted") text = "";
+      if (type === "llm.requested") clearedUntil = 0;
       if (type === "llm.requested" && conversation.parentId)
         step = t(tenant.locale, "child.step", { step: payload.iteration });
       if (type === "llm.delta") text += payload.text;
-      if (type === "llm.delta" || type === "tool.called")
-        preview.show?.(
-          underTitle(conversation, text, step),
-          type === "tool.called" ? payload.tool_name : undefined,
-        );
+      if (type !== "llm.delta" && type !== "tool.called") return;
+      tool = type === "tool.called" ? payload.tool_name : undefined;
+      if (!preview.show || checking) return;
+      if (performance.now() < clearedUntil || !hasRead(turn)) show();
+      else checking = tenant.services.tasks.run("a preview's check", showIfCleared);
     },
-    end(ending, paused) {
+    async end(ending, paused) {
+      await checking;
       // The model's call broke off, so what it had written is void.
       if (paused) preview.show?.("", undefined);
       return preview.end(

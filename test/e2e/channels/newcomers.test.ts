@@ -145,3 +145,25 @@ describe("a document for the organisation, once a guest has joined,", () => {
     expect(model.requests.at(-1)!.results.at(-1)!.text).toContain("may no longer read");
   });
 });
+
+it("streams a document into a Feishu card only while the group may still read it", async () => {
+  const { feishu } = world;
+  const framesIn = async (chat: string, external: boolean) => {
+    const held = gate();
+    model.script = ({ results }) =>
+      results.length
+        ? held.opened.then(() => ({ text: "Zebra it is, I am sure.", pace: 400 }))
+        : { calls: [SEARCH] };
+    await world.feishuSay({ chat, group: true, mention: true, text: "wifi?" });
+    const { card } = await until(() => feishu.in(chat)[0]);
+    await until(() => model.requests.at(-1)!.results.length);
+    feishu.groups.set(chat, { external });
+    skew += 6 * 60_000;
+    held.open();
+    await world.idle();
+    return [...card!.frames, ...feishu.in(chat).map(({ text }) => text)].join("\n");
+  };
+  expect(await framesIn("oc_closed", false)).toContain("Zebra");
+  const opened = await framesIn("oc_opened", true);
+  expect([opened.includes("Zebra"), opened.includes("may no longer read")]).toEqual([false, true]);
+});
