@@ -31,12 +31,14 @@ export async function until<T>(probe: () => T | Promise<T>, everyMs = 1): Promis
 export async function startFeatures() {
   const [services, stage] = await Promise.all([startServices({ durable: true }), startStage()]);
   const { feishu, model } = stage;
+  const pages = new Map<string, string>();
   const web = await serve(({ url, json, response }) => {
     const [, scale, file] = url.pathname.split("/");
     if (scale === "robots.txt") return response.end("User-agent: *\nCrawl-delay: 0");
     if (file?.startsWith("site")) {
       const links = times(20 * Number(scale), (n) => `<a href="page${n}">${n}</a>`);
-      return response.writeHead(200, { "content-type": "text/html" }).end(html(10) + links.join(""));
+      if (!pages.has(url.pathname)) pages.set(url.pathname, html(10) + links.join(""));
+      return response.writeHead(200, { "content-type": "text/html" }).end(pages.get(url.pathname));
     }
     if (scale === "sitemap.xml") return json({}, 404);
     if (file === "openapi.json") return json(openApi(`${web.url}/${scale}`, 100 * Number(scale)));
@@ -123,7 +125,7 @@ export async function startFeatures() {
     return `plan${plans.size - 1}`;
   };
 
-  let people = 0;
+  let made = 0;
   const teams = sized.map(({ scale, name, lark, settings: { agents } }) => {
     /** Sends a message. Resolves with the first one after it, in `where`, that matches. */
     async function say(
@@ -142,7 +144,7 @@ export async function startFeatures() {
     }
     return {
       ...{ scale, name, say, plan, feishu, model, dir: stage.dir },
-      person: () => `ou_p${people++}`,
+      person: () => `ou_p${made++}`,
       http: (method: string, path: string, body?: unknown) => http(method, path, body, `${name}-admin-key`),
       operator: (method: string, path: string, body?: unknown) =>
         http(method, `/admin/v1${path}`, body, TOKEN),
@@ -159,10 +161,12 @@ export async function startFeatures() {
         if (code) throw new Error(stdout + stderr);
       },
       /** Gives the agent `site` a web site that it has not read. */
-      addSite() {
-        agents.site = stage.agent({ knowledge: [{ site: `${web.url}/${scale}/site${people++}/` }] });
+      async addSite() {
+        const site = `${web.url}/${scale}/site${made++}/`;
+        agents.site = stage.agent({ knowledge: [{ site }] });
         stage.writeConfig(settings);
-        return http("POST", "/admin/v1/reload", {}, TOKEN);
+        await http("POST", "/admin/v1/reload", {}, TOKEN);
+        return site;
       },
       job: (job: string, hoursAhead = 0) => tell({ job, hoursAhead }),
     };

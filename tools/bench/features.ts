@@ -1,4 +1,6 @@
 // Times each feature through the interface that its users call, at a usual size and at ten times that.
+// `first` is the first call at the usual size. `CPU` counts the server, its parsers and the databases, and `stall` is
+// the longest that the server's event loop stood still at ten times the size. Rows of the console show what the others stored.
 // Usage: npm run bench:features -- [WORD...], where a word picks the rows that hold it.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -310,10 +312,11 @@ const CASES: [label: string, usual: number, Case][] = [
     "API: add a web site, pages",
     20,
     (team, n) => async () => {
-      await team.addSite();
+      const site = await team.addSite();
+      const sources = async () => (await team.http("GET", "/api/v1/documents?agent=site&limit=1")).sources;
       await until(
-        async () => (await team.http("GET", "/api/v1/documents?agent=site&limit=1")).sources[0]?.indexed > n,
-        50,
+        async () => (await sources()).some((one) => one.source.endsWith(site) && one.indexed > n),
+        100,
       );
     },
   ],
@@ -363,7 +366,7 @@ const CASES: [label: string, usual: number, Case][] = [
         const { status, error } = await until(async () => {
           const evaluation = await team.http("GET", `/api/v1/evaluations/${id}`);
           return evaluation.status !== "running" && evaluation;
-        }, 20);
+        }, 100);
         if (status !== "completed") throw new Error(error);
       },
     ),
