@@ -16,6 +16,7 @@ export const GAP_DAYS = 30;
 const MOST_READ = 5000;
 const MOST_CHECKED = 150;
 const SHOWN = 30;
+const AT_ONCE = 3;
 const VERDICTS = "gaps";
 
 /** How a reply starts when the documents that were found did not help. PostgreSQL reads this pattern. */
@@ -155,12 +156,14 @@ export async function openGaps(tenant: Tenant, signal: AbortSignal): Promise<Gap
   const stored = verdicts.safeParse(await tenant.storage.get(VERDICTS)).data;
   const covered = new Map(stored?.version === version ? stored.covered : []);
   const [open, known] = [[] as Gap[], covered.size];
-  for (const gap of asked.slice(0, MOST_CHECKED)) {
+  const judge = async (gap: Gap): Promise<Gap[]> => {
     const key = `${gap.key} ${gap.despiteDocuments}`;
     if (!covered.has(key)) covered.set(key, await isCovered(tenant, gap, signal));
-    if (!covered.get(key) && open.push(gap) === SHOWN) break;
-  }
+    return covered.get(key) ? [] : [gap];
+  };
+  for (let from = 0; from < Math.min(asked.length, MOST_CHECKED) && open.length < SHOWN; from += AT_ONCE)
+    open.push(...(await Promise.all(asked.slice(from, from + AT_ONCE).map(judge))).flat());
   if (covered.size > known)
     await tenant.storage.set(VERDICTS, { version, covered: [...covered].slice(-4 * MOST_CHECKED) });
-  return open;
+  return open.slice(0, SHOWN);
 }
