@@ -443,10 +443,10 @@ try {
       await work();
       return { ms: performance.now() - began, cpu: cpuMs() - cpu, stall: await rig.stall() };
     };
-    /** A case runs up to three times in two seconds, and its middle time counts. */
+    /** A case runs up to three times in a second, and its middle time counts. */
     const typical = async (team: Team) => {
       const runs = [];
-      for (const end = Date.now() + 2000; runs.length < 3 && Date.now() < end; ) runs.push(await time(team));
+      for (const end = Date.now() + 1000; runs.length < 3 && Date.now() < end; ) runs.push(await time(team));
       return runs.sort((a, b) => a.ms - b.ms)[(runs.length - 1) >> 1]!;
     };
     try {
