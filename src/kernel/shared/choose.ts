@@ -2,6 +2,7 @@
 
 import type { Incoming } from "../../sdk/receiving.ts";
 import { isAllowed } from "../ingress/admit.ts";
+import { splitCommand } from "../ingress/commands.ts";
 import { chatIdOf, idsOf, isOpenTo, type RouteTable } from "./routing.ts";
 
 /** What the database says of a message and its sender. */
@@ -25,20 +26,18 @@ export type Choice =
   /** `learn` means that the choice depends on the sender's departments. */
   | { action: "ignore" | "unbound" | "learn" };
 
-const TEAM = /^[/／]team(?:\s+(\S+)(?:\s+(.+))?)?$/is;
-
 /** Reads `/team`, `/team NAME` and `/team NAME TEXT`. */
 export function parseTeam(text: string): { name?: string; rest?: string } | undefined {
-  const [matched, name, rest] = TEAM.exec(text.trim()) ?? [];
-  return matched
-    ? {
-        name: name
-          ?.normalize("NFKC")
-          .replace(/[`'"*[\].。]/g, "")
-          .toLowerCase(),
-        rest,
-      }
-    : undefined;
+  const command = splitCommand(text);
+  if (command?.name !== "team") return undefined;
+  const [, name, rest] = /^(\S+)(?:\s+(.+))?$/s.exec(command.args) ?? [];
+  return {
+    name: name
+      ?.normalize("NFKC")
+      .replace(/[`'"*[\].。]/g, "")
+      .toLowerCase(),
+    rest,
+  };
 }
 
 export function choose(table: RouteTable, incoming: Incoming, facts: Facts): Choice {
@@ -61,7 +60,7 @@ function inDm(table: RouteTable, incoming: Incoming, { owner, pick }: Facts): Ch
   const { sender, text, replyTo, gesture } = incoming;
   if (!sender.human) return { action: "ignore" };
   // A command may follow up what a team has posted here, and that team then admits it or not.
-  const mayFollowUp = owner && text.trimStart().startsWith("/");
+  const mayFollowUp = owner && splitCommand(text);
   if (!mayFollowUp && !isAllowed(table.settings.channel, incoming))
     return { action: "list", teams: [], why: "asked" };
   const team = parseTeam(text);

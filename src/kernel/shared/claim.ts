@@ -4,6 +4,7 @@ import { sql } from "drizzle-orm";
 import { SHARED } from "../../config/shared.ts";
 import { type Db, rows } from "../../db/database.ts";
 import type { Incoming } from "../../sdk/receiving.ts";
+import { splitCommand } from "../ingress/commands.ts";
 import { personOf } from "../ingress/keys.ts";
 import { isDeactivated } from "../ingress/tables.ts";
 import type { Facts } from "./choose.ts";
@@ -36,8 +37,8 @@ export async function claim(
 ): Promise<Claim> {
   const { sourceId = null, replyTo, editOf, sender, scope, text, gesture } = incoming;
   const isDm = scope.kind === "dm";
-  const codes =
-    isDm && text.trimStart().startsWith("/") ? codeKeys(text.slice(0, 200), sender.id).slice(0, 2) : [];
+  const command = isDm ? splitCommand(text.slice(0, 200)) : undefined;
+  const codes = command ? codeKeys(`/${command.name} ${command.args}`, sender.id).slice(0, 2) : [];
   const refers = (isDm || gesture) && replyTo ? [...codes, replyTo] : codes;
   const [row] = await rows<Claim>(
     db,

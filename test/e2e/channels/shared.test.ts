@@ -275,6 +275,20 @@ describe("a DM", () => {
     expect((await api("finance", "GET", "/feedback")).body.items).toEqual([]);
   });
 
+  it("reads commands as a Chinese keyboard types them", async () => {
+    const user = "ou_ann";
+    await ask({ user, text: "／team：finance" });
+    const code = /\/approve (\w+)/.exec(await ask({ user, text: "call pay" }))![1]!;
+    await ask({ user, text: "/team，hr" });
+    expect(await ask({ user, text: `／deny：${code}` })).toMatch(/^(?!.*echo).*\[finance]/s);
+    for (const text of ["／help", "/help。"]) expect(await ask({ user, text })).toContain("`/new`");
+    for (const text of ["/help.md", "/new/file", "/approve？", "/helpful吗"])
+      expect(await ask({ user, text })).toContain(`echo: ${text}`);
+    await ask({ user, text: "/bad没说时区" });
+    expect(JSON.stringify((await api("hr", "GET", "/feedback")).body.items)).toContain('"没说时区"');
+    await ask({ user, text: "/team finance" });
+  });
+
   it("works on Zulip, through a restart: a choice, a quote, a click and a deletion", async () => {
     expect((await zulipAsk({ text: "z-unpicked" })).content).toContain("Which team");
     await zulipAsk({ text: "/team hr" });
