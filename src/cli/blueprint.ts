@@ -90,10 +90,10 @@ export function settingsFor(blueprint: Blueprint): object {
     },
     // A model on one's own machine costs nothing per token.
     prices: keyVariable ? prices : { [model]: { input: 0, output: 0 } },
+    // A shared app, and each tenant that is added later, then speaks the same language.
+    defaults: { locale, timezone: new Intl.DateTimeFormat().resolvedOptions().timeZone },
     tenants: {
       [tenant]: {
-        locale,
-        timezone: new Intl.DateTimeFormat().resolvedOptions().timeZone,
         api_keys: [{ name: "admin", key: variable("TALARIA_API_KEY"), role: "admin" }],
         agents: { main },
         channels: { ...starterChannel(variable("TALARIA_WEBHOOK_SECRET")), ...Object.fromEntries(chats) },

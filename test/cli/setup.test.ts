@@ -102,6 +102,22 @@ describe("init", () => {
     expect(readFileSync(join(cwd, ".env"), "utf8")).toContain("DEEPSEEK_API_KEY=typed-key\n");
   });
 
+  it("gives its language and time zone to a shared app and to tenants that are added later", async () => {
+    const cwd = scratchDir();
+    const args = ["init", "--locale", "zh", "--base-url", stage.model.url, "--api-key", MODEL_KEY];
+    await runCli(args, { cwd, env: { TZ: "Asia/Shanghai" } });
+    const written = parseYaml(readFileSync(join(cwd, "talaria.yaml"), "utf8"));
+    const file = stage.writeConfig({
+      ...written,
+      shared_channels: { lark: stage.feishu.app() },
+      tenants: { ...written.tenants, hr: { agents: { main: stage.agent() } } },
+    });
+    const { shared, tenants } = await loadConfig(file, parse(readFileSync(join(cwd, ".env"))));
+    expect(shared.get("lark")!.locale).toBe("zh");
+    for (const name of ["default", "hr"])
+      expect(tenants.get(name)).toMatchObject({ locale: "zh", timezone: "Asia/Shanghai" });
+  });
+
   it("keeps what is there, and leads to a clean bill of health", async () => {
     const cwd = scratchDir();
     writeFileSync(join(cwd, ".env"), `ANTHROPIC_API_KEY=${MODEL_KEY}`);
