@@ -23,11 +23,13 @@ export const serviceName = trimmedString.pipe(
 );
 
 /** With one of the others, a request could be sent to another host, or be framed as two. */
+export const ownHeaderName = z
+  .string()
+  .regex(/^(?!(host|connection|content-length|transfer-encoding|upgrade|proxy-.*)$)[\w-]{1,100}$/i);
+
 export const ownHeaders = z
   .record(
-    z
-      .string()
-      .regex(/^(?!(host|connection|content-length|transfer-encoding|upgrade|proxy-.*)$)[\w-]{1,100}$/i),
+    ownHeaderName,
     trimmedString.pipe(z.string().regex(/^[ -~]{1,8000}$/, "must be one line of plain characters")),
   )
   .optional();

@@ -54,7 +54,7 @@ export async function openSession(server: McpServer, route: Route): Promise<McpS
       await client.connect(session.pipe.transport, { timeout: server.timeout * 1000 });
       return session;
     } catch (error) {
-      down ??= giveUp(session, error);
+      down ??= giveUp(session, error, mistakeBehind(error));
       client.close().catch(() => undefined);
       if (session.pipe.refusal) throw session.pipe.refusal;
       if (timedOut(error)) break;
@@ -63,9 +63,22 @@ export async function openSession(server: McpServer, route: Route): Promise<McpS
   throw down;
 }
 
-export function giveUp(session: McpSession, error: unknown): ServerDown | SignInNeeded {
+/** A handshake mostly fails for a wrong address or key, which the SDK reports in the protocol's terms. */
+function mistakeBehind(error: unknown): string | undefined {
+  const notMcp = (answer: string): string =>
+    `There is no MCP server at its address (${answer}). Such an address often ends in /mcp.`;
+  if (error instanceof SdkHttpError) {
+    if ([401, 403].includes(error.status)) return `It refused access (HTTP ${error.status}). Check its key.`;
+    return [404, 405].includes(error.status) ? notMcp(`HTTP ${error.status}`) : undefined;
+  }
+  if (!(error instanceof SdkError)) return undefined;
+  if (error.code !== SdkErrorCode.ClientHttpUnexpectedContent) return mistakeBehind(error.cause);
+  return notMcp(z.object({ contentType: z.string() }).safeParse(error.data).data?.contentType ?? "?");
+}
+
+export function giveUp(session: McpSession, error: unknown, why?: string): ServerDown | SignInNeeded {
   if (session.pipe.refusal) return session.pipe.refusal;
-  const reason = cut(explain(session, error), 500);
+  const reason = cut(why ?? explain(session, error), 500);
   const down = new ServerDown(`The MCP server ${session.server.name} is down: ${reason}`);
   return Object.assign(down, { reason, stderr: session.pipe.stderr.trim() });
 }

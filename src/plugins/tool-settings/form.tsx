@@ -2,6 +2,7 @@
 
 import { BadFields, type Visit } from "../../sdk/index.ts";
 import { formFor, type Html, mergeForm } from "../../sdk/ui.ts";
+import { ownHeaderName } from "../mcp/index.ts";
 import { type Entry, entryIn, type Kind, prefixOf, targetOf } from "./services.ts";
 import { t } from "./words.ts";
 
@@ -96,6 +97,13 @@ export function ServiceForm({
   );
 }
 
+/** The settings would report a wrong name under `headers`, which is the key's field here. */
+function checkHeader({ form, locale }: Visit): void {
+  const header = form.header?.trim();
+  if (header && !ownHeaderName.safeParse(header).success)
+    throw new BadFields({ header: t(locale, "header.wrong") }, t(locale, "header.wrong"));
+}
+
 /** Returns the entry with the fields that the person changed. A blank secret keeps the one that is saved. */
 function withFields(visit: Visit, kind: Kind, entry: Entry): Entry {
   const shown = fieldsOf(kind, entry);
@@ -122,6 +130,7 @@ function withFields(visit: Visit, kind: Kind, entry: Entry): Entry {
 }
 
 export async function add(visit: Visit): Promise<Done> {
+  checkHeader(visit);
   const { agent, kind, path, saved, save } = targetOf(visit);
   const name = visit.form.name?.trim() ?? "";
   const notice = await save(
@@ -140,6 +149,7 @@ export async function add(visit: Visit): Promise<Done> {
 }
 
 export async function edit(visit: Visit): Promise<Done> {
+  checkHeader(visit);
   const { kind, path, saved, save } = targetOf(visit);
   const { name } = visit.params;
   const notice = await save(

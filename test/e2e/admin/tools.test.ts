@@ -14,7 +14,10 @@ mcp.tools = { lookup: {}, wipe: {} };
 const keys: unknown[] = [];
 let strayCalls = 0;
 const stray = await serve(({ json }) => json({ calls: ++strayCalls }));
-const crm = await serve(({ url, headers, json }) => {
+const crm = await serve(({ url, headers, json, response }) => {
+  if (url.pathname === "/home")
+    return void response.writeHead(200, { "content-type": "text/html" }).end("<p>");
+  if (url.pathname === "/mpc") return json({}, 404);
   if (url.pathname === "/openapi.json") return json(oauth.spec());
   if (url.pathname === "/moved") return json({}, 307, { location: stray.url });
   if (url.pathname === "/resource")
@@ -171,6 +174,22 @@ describe.runIf(chromiumPath)("the Tools page", async () => {
     await press(first, "Remove");
     expect(await own()).toEqual({});
     expect(await press(second, "Remove")).toContain("no MCP server");
+  });
+
+  it("says in Chinese what is wrong with a server's address, key or header", async () => {
+    const page = await open("/main/mcp_servers?lang=zh");
+    await press(page, "添加并测试", { name: "typo", url: `${crm.url}/mpc`, header: "X-Key：", headers: "k" });
+    expect(await page.locator("[aria-invalid]").getAttribute("name")).toBe("header");
+    expect(await press(page, "添加并测试", { header: "X-Key" })).toMatch(/没有 MCP 服务（HTTP 404）.*\/mcp/);
+    for (const [path, cause] of [
+      ["/home", /没有 MCP 服务（text\/html）/],
+      ["/locked", /拒绝了访问（HTTP 401）.*密钥/],
+    ] as const) {
+      expect(await press(page, "保存并测试", { url: crm.url + path, headers: "k" })).toMatch(cause);
+      expect(await englishOn(page)).toEqual([]);
+    }
+    await press(page, "移除");
+    await context.clearCookies({ name: "talaria_language" });
   });
 
   it("adds services that people sign in to, and shows who has, in Chinese too", async () => {
