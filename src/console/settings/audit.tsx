@@ -12,7 +12,7 @@ import { t } from "./words.ts";
 const PAGE = 100;
 
 /** An action is a noun and a verb, such as `memory.edit`. A plug-in's own may have no words here. */
-function actionName(locale: Locale, action: string): string | undefined {
+export function actionName(locale: Locale, action: string): string | undefined {
   const [noun, verb] = action.split(".");
   const keys = [`noun.${noun}`, `verb.${verb}`] as ["noun.memory", "verb.edit"];
   const [what, done] = [t(locale, keys[0]), t(locale, keys[1])];
