@@ -174,7 +174,9 @@ export const handoffPages: Page[] = [
         authorOf(visit),
       ];
       await withdrawIfBarred(tenant, await findHandoff(tenant, code));
-      const name = (await tenant.people.names([by]))(by);
+      // An e-mail address names a person, but a key's name means nothing to the asker.
+      const isPerson = visit.person || by.includes("@");
+      const name = isPerson ? (await tenant.people.names([by]))(by) : t(tenant.locale, "someoneOnDuty");
       await tenant.transaction(async (tx) => {
         await answerHandoff(tx, { code, text, by, name, locale });
         if (keep) await keepHandoff(tx, code, by, locale);

@@ -123,7 +123,7 @@ describe("a question for a person", () => {
     expect((await editor(`/handoffs/${code}/answer`, { answer: "Until nine." })).body).toContain(
       "on its way",
     );
-    expect((await posted(chat, "Until nine.")).text).toContain("`editor` answers");
+    expect((await posted(chat, "Until nine.")).text).toContain("`Someone on duty` answers");
     expect((await editor(`/handoffs/${code}/answer`, { answer: "Again." })).body).toContain("already");
     expect((await (await signIn("admin"))(`/handoffs/${code}/keep`, {})).body).toContain(
       "who wrote that answer",
