@@ -14,6 +14,7 @@ async function list(visit: Visit): Promise<View> {
   const nameOf = await tenant.people.names(found.flatMap(({ sessionKey, person }) => [sessionKey, person]));
   const columns = ["task", "where", "status", "started"] as const;
   return {
+    priority: found.length ? 1 : 0,
     body: (
       <Card title={t(locale, "title")}>
         <Table
