@@ -69,7 +69,7 @@ function endedRow(visit: Visit, handoff: Handoff): (Html | false)[] {
         label={status === "answered" ? "approved" : status}
         text={t(locale, kept ? "status.kept" : `status.${status}`)}
       />{" "}
-      <span class="quiet">{answeredName}</span>
+      <span class="quiet">{answeredName ?? answeredBy}</span>
     </>,
     mayKeep && <Action visit={visit} to={`/handoffs/${code}/keep`} label={t(locale, "keep")} />,
   ];
@@ -176,7 +176,7 @@ export const handoffPages: Page[] = [
       await withdrawIfBarred(tenant, await findHandoff(tenant, code));
       // An e-mail address names a person, but a key's name means nothing to the asker.
       const isPerson = visit.person || by.includes("@");
-      const name = isPerson ? (await tenant.people.names([by]))(by) : t(tenant.locale, "someoneOnDuty");
+      const name = isPerson ? (await tenant.people.names([by]))(by) : null;
       await tenant.transaction(async (tx) => {
         await answerHandoff(tx, { code, text, by, name, locale });
         if (keep) await keepHandoff(tx, code, by, locale);

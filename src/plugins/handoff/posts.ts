@@ -24,12 +24,12 @@ export async function nameOf({ tenant, actor }: ChatContext): Promise<string | n
 export const askerOf = ({ mandate }: Handoff): string => plain(mandate.speaker ?? "?");
 
 /** The values that the texts about a hand-over may use. */
-export function wordsOf({ timezone }: Tenant, handoff: Handoff): Record<string, string> {
-  const { code, question, answer, answeredName, expiresAt } = handoff;
+export function wordsOf({ locale, timezone }: Tenant, handoff: Handoff): Record<string, string> {
+  const { code, question, answer, answeredBy, answeredName, expiresAt } = handoff;
   return {
     code,
     asker: askerOf(handoff),
-    name: plain(answeredName ?? "?"),
+    name: plain(answeredName ?? (answeredBy ? t(locale, "someoneOnDuty") : "?")),
     question: quoted(question),
     start: quoted(cut(question, 200)),
     answer: answer ?? "",

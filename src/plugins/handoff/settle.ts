@@ -41,7 +41,7 @@ export interface Answering {
   text: string;
   /** The person, or the name of a key. */
   by: string;
-  name: string;
+  name: string | null;
   /** The message that it was typed in, and that message's conversation. */
   messageId?: string;
   told?: string;
