@@ -69,9 +69,9 @@ it("loses no change when transactions read and then write one stored key at once
 it("takes a tool that does not say otherwise to have outside effects", async () => {
   const { tools } = listed({ name: "plain", tools: () => [{ spec: { name: "pay" } }] });
   const tenant = world.handle("acme");
-  expect(
-    await tools({ tenant, agent: tenant.agents.get("main"), conversation: {}, messages: [] }),
-  ).toMatchObject([{ external: true }]);
+  const turn = { tenant, agent: tenant.agents.get("main"), conversation: {}, messages: [] };
+  const [offered] = await tools.offer(turn);
+  expect(tools.host(turn, offered)).toMatchObject({ external: true });
 });
 
 describe("a plug-in with the names of built-ins", () => {
