@@ -47,6 +47,9 @@ it("translates messages within messages and after a key, and leaves other words 
   expect(translate("zh", "agents.main.name: is required\n  $& odd {0}")).toBe(
     "agents.main.name: 必须填写\n  $& odd {0}",
   );
+  expect(translate("zh", 'turn 2: the reply should contain "UTC", and is "At two."')).toBe(
+    '第 2 轮：回复应包含 "UTC"，实际是 "At two."',
+  );
   expect(translate("en", "The file is empty.")).toBe("The file is empty.");
   const long = "a. b: c; ".repeat(300);
   expect(translate("zh", long)).toBe(long);

@@ -20,7 +20,7 @@ const UNSHOWN = [
 
 /** Three words in a row are prose, and so is a short sentence or a short problem with a field. */
 const SENTENCE =
-  /(^|[ (])[A-Za-z][a-z']* [a-z']+,? [a-z']{2,}|^[A-Z{].*[a-z] [a-z].*(\.|: \{\d\})$|^Fix: |^(must|is|cannot|has|needs|unknown) [a-z]/;
+  /(^|[ (])[A-Za-z][a-z']* [a-z']+,? [a-z']{2,}|^[A-Z{].*[a-z] [a-z].*(\.|: \{\d\})$|^Fix: |^turn \{0\}: |^(must|is|cannot|has|needs|unknown) [a-z]/;
 /** These take text that is logged, run or matched, and not shown. */
 const UNSHOWN_CALLS =
   /^(describe|raw|run|runSync|background|writes|inTransaction|includes|startsWith|endsWith|notFound|AdminsOnly|unsafe|exec|query|lookUp|unresolved|prompt)$/;
@@ -80,7 +80,7 @@ export function catalogues() {
     collect(
       parseAst(readFileSync(join(ROOT, "dist", file), "utf8")),
       found,
-      /doctor[/.]|check\.js$/.test(file),
+      /doctor[/.]|checks?\.js$/.test(file),
     );
   }
   return [...sentences].map(([path, found]) => {

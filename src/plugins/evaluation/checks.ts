@@ -23,12 +23,20 @@ function unmetText(what: string, check: TextCheck | undefined, text: string | un
     return [`${what} does not exist`];
   const seen = text ?? "";
   const has = (part: string): boolean => seen.toLowerCase().includes(part.toLowerCase());
+  const { stringify: quoted } = JSON;
+  const shown = quoted(cut(seen, 200));
   return [
-    ...(equals !== undefined && seen.trim() !== equals.trim() ? [`equal ${JSON.stringify(equals)}`] : []),
-    ...contains.filter((part) => !has(part)).map((part) => `contain ${JSON.stringify(part)}`),
-    ...not_contains.filter(has).map((part) => `not contain ${JSON.stringify(part)}`),
-    ...matches.filter((expression) => !expression.test(seen)).map(({ source }) => `match /${source}/`),
-  ].map((wanted) => `${what} should ${wanted}, and is ${JSON.stringify(cut(seen, 200))}`);
+    ...(equals !== undefined && seen.trim() !== equals.trim()
+      ? [`${what} should equal ${quoted(equals)}, and is ${shown}`]
+      : []),
+    ...contains
+      .filter((part) => !has(part))
+      .map((part) => `${what} should contain ${quoted(part)}, and is ${shown}`),
+    ...not_contains.filter(has).map((part) => `${what} should not contain ${quoted(part)}, and is ${shown}`),
+    ...matches
+      .filter((expression) => !expression.test(seen))
+      .map(({ source }) => `${what} should match /${source}/, and is ${shown}`),
+  ];
 }
 
 /** Returns one line for each expectation that was not met, leaving out those that need a judge. */
