@@ -18,9 +18,6 @@ const PLAIN = { streaming: false, reactions: false, pace: false };
 /** The default settings, less Feishu's rates. */
 const LIVE = { pace: false };
 
-/** Talaria and the baseline get the same options. */
-const NODE = { NODE_OPTIONS: process.env.NODE_OPTIONS ?? "" };
-
 const sse = (...events: any[]) =>
   events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
 const say = (text: string) =>
@@ -144,11 +141,7 @@ export async function startRig(keep?: string) {
       file,
     );
     const start = async (role: string) => {
-      const started = await serveProcess(["-c", file, "--role", role], {
-        cwd: stage.dir,
-        program,
-        env: NODE,
-      });
+      const started = await serveProcess(["-c", file, "--role", role], { cwd: stage.dir, program });
       running.push(started.stop);
       return started;
     };
@@ -171,7 +164,7 @@ export async function startRig(keep?: string) {
       app: stage.feishu.app(PLAIN),
     };
     const child = fork(new URL("./bare.ts", import.meta.url), [JSON.stringify(settings)], {
-      env: { PATH: process.env.PATH, ...NODE },
+      env: { PATH: process.env.PATH },
     });
     running.push(() => child.kill());
     const [url] = await once(child, "message");
