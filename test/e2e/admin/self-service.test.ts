@@ -226,6 +226,8 @@ describe("the safe subset", async () => {
       ),
     );
 
+    // The Feishu app would rightly connect while the address is listed.
+    await strict.save({});
     const { allow_private } = world.settings.network;
     allow_private.push(new URL(unlisted.url).host);
     await world.reload();
