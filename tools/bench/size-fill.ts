@@ -121,17 +121,11 @@ export async function fill(url: string, messages: number, say: (line: string) =>
     LARGE.map((table) =>
       sql.begin(async (tx) => {
         const indexes =
-          await tx`select indexrelid::regclass::text as name, pg_get_indexdef(indexrelid) as definition, indisprimary
-          from pg_index where indrelid = ${table}::regclass`;
-        for (const { name, indisprimary } of indexes)
-          await tx.unsafe(
-            indisprimary ? `alter table ${table} drop constraint ${name}` : `drop index ${name}`,
-          );
+          await tx`select indexrelid::regclass::text as name, pg_get_indexdef(indexrelid) as definition
+          from pg_index where indrelid = ${table}::regclass and not indisprimary`;
+        for (const { name } of indexes) await tx.unsafe(`drop index ${name}`);
         await tx.unsafe(`set local enable_mergejoin = off; insert into ${table} ${rows[table]}`);
-        for (const { name, definition, indisprimary } of indexes) {
-          await tx.unsafe(definition);
-          if (indisprimary) await tx.unsafe(`alter table ${table} add primary key using index ${name}`);
-        }
+        for (const { definition } of indexes) await tx.unsafe(definition);
         say(`Filled ${table}`);
       }),
     ),
