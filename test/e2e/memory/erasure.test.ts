@@ -1,5 +1,7 @@
 // After an erasure, the word is in no table and no later request.
 import { expect, it } from "vitest";
+import { SMALL_SCOPE_TERMS } from "../../../src/search/counts.ts";
+import { UNCOUNTED } from "../../../src/search/terms.ts";
 import { dm, dmKey, group, groupKey, memoryKit, type Spot } from "../../support/memory.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -116,4 +118,22 @@ it("erases by age all but core notes, and those only of the tenant that asks for
   await expectGone("bison", spot);
   expect((await seen(spot)).system).toContain("Founded by Ada");
   expect(await search(dmKey("ou_old"), "heron")).toHaveLength(2);
+});
+
+it("keeps a large scope's counts equal to its entries through an erasure", async () => {
+  // A message and its echo together outgrow a small scope.
+  await say(group("oc_large", "ou_stays"), `shared ${"ox ".repeat(SMALL_SCOPE_TERMS * 0.6)}`);
+  await say(group("oc_large", "ou_goes", "omt_large"), "shared quokka");
+  await world.runJob("recall: indexing");
+  const counted = "select scope_id, term, entries from talaria.search_terms";
+  expect(await world.sql(`${counted} where term = 'quokka'`)).toHaveLength(1);
+
+  await api("DELETE", "/people/lark:ou_goes");
+  await expectGone("quokka");
+  const actual = `select scope_id, term, count(*)::int from talaria.search_entries, unnest(tsvector_to_array(vector)) as term
+    where term !~ '${UNCOUNTED.source}' and scope_id in (select scope_id from talaria.search_terms) group by 1, 2`;
+  expect((await world.sql(counted)).length).toBeGreaterThan(0);
+  expect(await world.sql(`(${counted} except ${actual}) union all (${actual} except ${counted})`)).toEqual(
+    [],
+  );
 });
