@@ -11,14 +11,16 @@ UPDATE "talaria"."messages" SET "detail" = ("detail"::jsonb - 'extra' || '{"rela
 WHERE "kind" = 'request' AND "detail"->'extra'->>'relayed' IS NOT NULL;--> statement-breakpoint
 -- Work that waits is admitted again by its chat's ids, which the audience gives.
 CREATE TEMPORARY VIEW "chat_ids" AS
-SELECT "id", "answered_seq", "wanted_seq", jsonb_build_object('chatIds', jsonb_build_array("chat", split_part("audience", ':', 5) || ':' || "chat")) AS "ids"
+SELECT "id", jsonb_build_object('chatIds', jsonb_build_array("chat", split_part("audience", ':', 5) || ':' || "chat")) AS "ids"
 FROM "talaria"."conversations", replace(replace(split_part("audience", ':', 6), '%3A', ':'), '%25', '%') AS "chat"
 WHERE "kind" IN ('dm', 'group');--> statement-breakpoint
 UPDATE "talaria"."schedules" s SET "detail" = (s."detail"::jsonb || c."ids")::json FROM "chat_ids" c WHERE c."id" = s."conversation_id";--> statement-breakpoint
 UPDATE "talaria"."approvals" a SET "detail" = (a."detail"::jsonb || c."ids")::json FROM "chat_ids" c WHERE c."id" = a."conversation_id" AND a."status" = 'pending';--> statement-breakpoint
-UPDATE "talaria"."messages" m SET "detail" = (m."detail"::jsonb || c."ids")::json FROM "chat_ids" c
-WHERE c."id" = m."conversation_id" AND (c."wanted_seq" > c."answered_seq" AND m."seq" > c."answered_seq"
-	OR EXISTS (SELECT FROM "talaria"."turns" t WHERE t."conversation_id" = c."id" AND t."status" = 'failed' AND m."seq" BETWEEN t."from_seq" AND t."to_seq"));--> statement-breakpoint
+UPDATE "talaria"."messages" m SET "detail" = (m."detail"::jsonb || c."ids")::json FROM "chat_ids" c, (
+	SELECT "id", "answered_seq" + 1, "last_seq" FROM "talaria"."conversations" WHERE "wanted_seq" > "answered_seq"
+	UNION ALL SELECT "conversation_id", "from_seq", "to_seq" FROM "talaria"."turns" WHERE "status" = 'failed') AS r("id", "from_seq", "to_seq"),
+	generate_series(r."from_seq", r."to_seq") AS n("seq")
+WHERE c."id" = r."id" AND (m."conversation_id", m."seq") = (r."id", n."seq");--> statement-breakpoint
 DROP VIEW "chat_ids";--> statement-breakpoint
 -- A list of schedules did not say whose they were, so it goes with anyone who used that tool in its chat.
 WITH "used" AS (
@@ -61,6 +63,12 @@ CREATE TABLE "talaria"."plugin_migrations" (
 -- A turn that was paused for an approval resumes, and ends as one whose call waits.
 UPDATE "talaria"."conversations" SET "not_before" = NULL, "wake_due" = now() WHERE "paused";--> statement-breakpoint
 UPDATE "talaria"."turns" SET "status" = 'running' WHERE "status" = 'paused';--> statement-breakpoint
+-- A summary did not say which documents it drew on, so it is given all that its session read.
+WITH "read" AS (
+	SELECT "conversation_id", "session", array_agg(DISTINCT "source") AS "sources" FROM "talaria"."steps", unnest("sources") AS "source"
+	WHERE "sources" <> '{}' AND "source" LIKE 'document:%' GROUP BY 1, 2)
+UPDATE "talaria"."steps" s SET "body" = (s."body"::jsonb || jsonb_build_object('drawsOn', r."sources"))::json FROM "read" r
+WHERE (s."conversation_id", s."session") = (r."conversation_id", r."session") AND s."body"->>'kind' = 'summary';--> statement-breakpoint
 -- Text from the first release records no sources. Each piece is given all that it could have come from.
 CREATE TEMPORARY TABLE "old" AS
 SELECT s."id", s."body"::jsonb AS "body", s."created_at", c."tenant", c."agent", c."channel", c."audience"
@@ -82,18 +90,25 @@ SELECT a.*, "people"."ids" AS "people",
 FROM "chats" a, LATERAL (
 	SELECT ARRAY(SELECT DISTINCT 'person:' || m."person" FROM "talaria"."conversations" c JOIN "talaria"."messages" m ON m."conversation_id" = c."id"
 		WHERE (c."tenant", c."audience") = (a."tenant", a."audience") AND m."person" IS NOT NULL) AS "ids") "people";--> statement-breakpoint
+-- A search showed each message after its speaker and a colon, so the two are joined on the message's first words.
+CREATE TEMPORARY TABLE "found" AS
+SELECT o."id", array_agg(DISTINCT 'message:' || m."id") AS "ids" FROM (
+	SELECT DISTINCT "id", "tenant", "audience", "created_at", left(split_part("piece", E'\n', 1), 20) AS "start"
+	FROM "old", unnest(string_to_array("body"->'content'->0->>'text', ': ')) AS "piece" WHERE "body"->>'name' = 'session_search') o
+JOIN (
+	SELECT m."id", m."created_at", c."tenant", c."audience", left(split_part(split_part(m."text", ': ', 1), E'\n', 1), 20) AS "start"
+	FROM "talaria"."conversations" c JOIN "talaria"."messages" m ON m."conversation_id" = c."id"
+	WHERE length(m."text") > 3 AND (c."tenant", c."audience") IN (SELECT "tenant", "audience" FROM "quotable") OFFSET 0) m
+USING ("tenant", "audience", "start") WHERE m."created_at" < o."created_at" GROUP BY 1;--> statement-breakpoint
 WITH "labelled" AS (
 	SELECT o."id", o."body", CASE
 		WHEN o."body"->>'kind' = 'summary' THEN q."people"
 		WHEN o."body"->>'name' IN ('memory', 'save_memory') THEN q."notes"
 		WHEN o."body"->>'name' = 'LoadSkill' THEN q."skills"
-		WHEN o."body"->>'name' = 'session_search' THEN q."notes" || q."people" || q."chats" || ARRAY(
-			SELECT 'message:' || m."id" FROM "talaria"."conversations" c JOIN "talaria"."messages" m ON m."conversation_id" = c."id"
-			WHERE (c."tenant", c."audience") = (o."tenant", o."audience") AND m."created_at" < o."created_at" AND length(m."text") > 3
-				AND strpos(o."body"->'content'->0->>'text', left(m."text", 20)) > 0)
+		WHEN o."body"->>'name' = 'session_search' THEN q."notes" || q."people" || q."chats" || f."ids"
 		WHEN o."body"->>'name' IN ('read_file', 'read_many_files', 'read_visual_file', 'search_file_content', 'run_shell_command') THEN q."files"
 	END AS "sources"
-	FROM "old" o JOIN "quotable" q USING ("tenant", "agent", "audience") WHERE o."body"->>'kind' <> 'user')
+	FROM "old" o JOIN "quotable" q USING ("tenant", "agent", "audience") LEFT JOIN "found" f USING ("id") WHERE o."body"->>'kind' <> 'user')
 UPDATE "talaria"."steps" s SET "sources" = l."sources", "trimmed" = NULL, "body" = (l."body" || jsonb_build_object('sources', l."sources"))::json
 FROM "labelled" l WHERE s."id" = l."id" AND l."sources" <> '{}';--> statement-breakpoint
 -- An overheard message names its speaker. An attachment names none, so it goes with everyone who was overheard beside it.
@@ -111,7 +126,7 @@ UPDATE "talaria"."steps" s SET "trimmed" = NULL, "body" = jsonb_set(s."body"::js
 	"sources" = ARRAY(SELECT DISTINCT jsonb_array_elements_text(jsonb_path_query_array(l."content", '$[*].sources[*]')))
 FROM (SELECT "id", jsonb_agg("part" || jsonb_build_object('sources', "sources") ORDER BY "place") AS "content" FROM "labelled" GROUP BY "id") l
 WHERE s."id" = l."id";--> statement-breakpoint
-DROP TABLE "old", "quotable";--> statement-breakpoint
+DROP TABLE "old", "quotable", "found";--> statement-breakpoint
 -- A reply to a command did not say whom it was for.
 UPDATE "talaria"."outbox" o SET "sources" = ARRAY(
 	SELECT DISTINCT 'person:' || "person" FROM "talaria"."messages" WHERE "conversation_id" = o."conversation_id" AND "kind" = 'command' AND "person" IS NOT NULL)

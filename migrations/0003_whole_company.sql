@@ -177,5 +177,6 @@ CREATE TABLE "talaria"."personal_chats" (
 	"audience" text NOT NULL,
 	"person" text NOT NULL,
 	CONSTRAINT "personal_chats_tenant_audience_pk" PRIMARY KEY("tenant","audience")
-);
-
+);--> statement-breakpoint
+ALTER TABLE "talaria"."memories" ADD COLUMN "travels" boolean;--> statement-breakpoint
+ALTER TABLE "talaria"."memory_versions" ADD COLUMN "travels" boolean;

@@ -1,2 +1,0 @@
-ALTER TABLE "talaria"."memories" ADD COLUMN "travels" boolean;--> statement-breakpoint
-ALTER TABLE "talaria"."memory_versions" ADD COLUMN "travels" boolean;
