@@ -5,7 +5,7 @@ import { tokensIn } from "../models/tokens.ts";
 import type { Run } from "./loop.ts";
 import { buildRequest, type Prefix } from "./request.ts";
 import type { Step, SummaryStep, TrimStep } from "./steps.ts";
-import { summarise } from "./summary.ts";
+import { summarise, type Written } from "./summary.ts";
 import { estimate, viewOf } from "./view.ts";
 
 /** Bounds the rows that a turn reads, however few tokens they hold. */
@@ -93,9 +93,9 @@ async function summaryOf<Tx>(
   const cut =
     cuts.find((at) => at >= from && estimate(steps.slice(at)) <= compaction.limit / 3) ?? cuts.at(-1);
   if (cut === undefined) return undefined;
-  const text = await summaryUpTo(run, cut, pressure);
+  const written = await summaryUpTo(run, cut, pressure);
   const opening = cut > turnStart ? openingOf(journal.current) : undefined;
-  return text ? { kind: "summary", text, keep: steps.length - cut, opening } : undefined;
+  return written && { kind: "summary", ...written, keep: steps.length - cut, opening };
 }
 
 /** Summarises the first `end` steps of the view. Returns nothing if the model fails to. */
@@ -103,7 +103,7 @@ export async function summaryUpTo<Tx>(
   { journal, signal, compaction }: Run<Tx>,
   end: number,
   pressure: Pressure,
-): Promise<string | undefined> {
+): Promise<Written | undefined> {
   if (!compaction) return undefined;
   const { summary, steps } = viewOf(journal.history);
   compaction.failure = undefined;

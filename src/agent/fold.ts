@@ -1,5 +1,6 @@
 // Decides how a quiet conversation's history is cut down to a summary and its newest turns.
-import type { Step, TrimStep } from "./steps.ts";
+import { prompt } from "../text/prompts.ts";
+import { lookedUpIn, type Step, type TrimStep } from "./steps.ts";
 import { estimate, type HistoryView, viewOf } from "./view.ts";
 
 /** A fold keeps this share of what it may, so that a few more turns do not cost another summary. */
@@ -8,6 +9,13 @@ const SLACK = 0.75;
 const STEP_TOKENS = 15;
 
 const sizeOf = (steps: readonly Step[]): number => estimate(steps) + STEP_TOKENS * steps.length;
+
+/** A fold's summary is carried on for months, and in that time a text can change or get other readers. */
+function asSaid(step: Step): Step[] {
+  if (lookedUpIn(step).length === 0) return [step];
+  if (step.kind !== "result") return [];
+  return [{ ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined }];
+}
 
 export interface FoldPlan {
   /** What the new summary must stand for. It has no steps if the trims are enough. */
@@ -30,7 +38,7 @@ export function planFold(
   );
   if (!summary && starts.length < 2) return undefined;
   const from = (cut: number, trims: TrimStep[] = []): FoldPlan => ({
-    folded: { summary, steps: steps.slice(0, cut) },
+    folded: { summary, steps: steps.slice(0, cut).flatMap(asSaid) },
     keep: steps.length - cut,
     trims,
   });

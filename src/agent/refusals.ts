@@ -42,8 +42,8 @@ export async function* remedies<Tx>(run: Run<Tx>, { fault }: ModelError): AsyncG
   if (earlier.length === 0) return;
 
   const summarised = async function* (end: number): AsyncGenerator<Step[]> {
-    const text = end > 0 ? await summaryUpTo(run, end, "refused") : undefined;
-    if (text) yield [{ kind: "summary", text, keep: own }];
+    const written = end > 0 ? await summaryUpTo(run, end, "refused") : undefined;
+    if (written) yield [{ kind: "summary", ...written, keep: own }];
   };
   // An overflow in words that nobody has seen before looks like any other refusal.
   const mayOverflow = fault === "invalid" && requestTokens(run) > SMALLEST_WINDOW && estimate(earlier) > 500;

@@ -49,6 +49,8 @@ export interface SummaryStep {
   keep: number;
   /** The messages that the turn is answering, word for word, if they are among what it covers. */
   opening?: string;
+  /** The sources of the looked-up text that its writer was shown. */
+  drawsOn?: string[];
 }
 
 /** Shrinks the results, or leaves out the media, of every step before it but for the last `keep`. */
@@ -82,6 +84,12 @@ export function replyStep(text: string, iteration: number): ReplyStep {
 export function sourcesOf(step: Step): string[] {
   if (step.kind === "user") return step.content.flatMap(({ sources }) => sources ?? []);
   return ("sources" in step && step.sources) || [];
+}
+
+/** Returns the sources of what a tool or a plug-in fetched, as opposed to what somebody said. */
+export function lookedUpIn(step: Step): string[] {
+  if (step.kind === "summary") return step.drawsOn ?? [];
+  return step.kind === "user" && !step.origin ? [] : sourcesOf(step);
 }
 
 export function callsOf(step: ReplyStep): Call[] {

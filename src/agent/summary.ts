@@ -5,7 +5,7 @@ import { clean, isBlank } from "../text/clean.ts";
 import { element, prompt } from "../text/prompts.ts";
 import type { Compaction } from "./compaction.ts";
 import { withoutMiddle } from "./output.ts";
-import type { Step } from "./steps.ts";
+import { lookedUpIn, type Step, type SummaryStep } from "./steps.ts";
 import type { HistoryView } from "./view.ts";
 
 const RESULT_CHARS = 2000;
@@ -14,13 +14,15 @@ const MESSAGE_CHARS = 50_000;
 const SMALLEST_PIECE_TOKENS = 500;
 const MAX_SPLITS = 4;
 
+export type Written = Pick<SummaryStep, "text" | "drawsOn">;
+
 /** Throws a `ModelError` unless the model writes a summary, which must be whole unless `mayBeCutOff`. */
-export function summarise(
+export async function summarise(
   compaction: Pick<Compaction, "model" | "limit" | "instructions">,
   { summary, steps }: HistoryView,
   signal: AbortSignal,
   mayBeCutOff: boolean,
-): Promise<string> {
+): Promise<Written> {
   const system = compaction.instructions ?? prompt("loop/summarise");
   const fold = async (earlier: string, transcript: string, splits: number): Promise<string> => {
     const tokens = tokensIn(transcript);
@@ -52,7 +54,9 @@ export function summarise(
       splits + 1,
     );
   };
-  return fold(summary?.text ?? "", [summary?.opening ?? [], ...steps.map(linesOf)].flat().join("\n"), 0);
+  const transcript = [summary?.opening ?? [], ...steps.map(linesOf)].flat().join("\n");
+  const drawsOn = [...new Set([...(summary?.drawsOn ?? []), ...steps.flatMap(lookedUpIn)])];
+  return { text: await fold(summary?.text ?? "", transcript, 0), drawsOn };
 }
 
 function linesOf(step: Step): string[] {

@@ -130,7 +130,7 @@ export interface Hooks {
   onToolError?(call: ToolCall, cite: Cite, error: unknown): api.Awaitable<void>;
   connectionOf?(turn: Turn, name: string): api.Connection;
   mayWait?(call: ToolCall): boolean;
-  withhold?(turn: Turn, sources: string[]): api.Awaitable<string | undefined>;
+  withhold?(turn: Turn, sources: string[]): api.Awaitable<api.Withheld | undefined>;
   onTurnEnd?(turn: Turn, ending: api.Ending): InTransaction | undefined;
   onProviderAnswer?(tenant: Tenant, provider: ModelEndpoint, error?: ModelError): void;
   onThreadMoved?(

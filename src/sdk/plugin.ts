@@ -138,6 +138,14 @@ export interface Addition<Settings = unknown> {
   commit?: InTransaction<unknown, Settings>;
 }
 
+/** What a chat may no longer be shown. */
+export interface Withheld {
+  /** What earlier turns read from these is hidden from the model. */
+  sources: string[];
+  /** Takes the place of an answer or a call that drew on them. */
+  notice: string;
+}
+
 export interface Hooks<Settings = unknown> {
   /** Runs as each attempt at a turn starts, and may return a watcher of its progress. */
   onTurnStart?(turn: Turn<Settings>): Watcher | undefined;
@@ -150,10 +158,10 @@ export interface Hooks<Settings = unknown> {
   /** Says whether `onToolCall` may make this call wait. The later calls of its reply then do not run beside it. */
   mayWait?(call: ToolCall<Settings>): boolean;
   /**
-   * Use it for text that only some may read. It runs before a turn that drew on `sources` answers, or makes a call that
-   * may change something, which can be long after they were read. Returning a notice holds that back.
+   * Use it for text that only some may read, whose readers can change. It runs before a turn whose history drew on
+   * `sources` starts, answers, or makes a call that may change something.
    */
-  withhold?(turn: Turn<Settings>, sources: string[]): Awaitable<string | undefined>;
+  withhold?(turn: Turn<Settings>, sources: string[]): Awaitable<Withheld | undefined>;
   /** Returns writes to commit, once, with the end of the turn. Returning nothing saves a transaction. */
   onTurnEnd?(turn: Turn<Settings>, ending: Ending): InTransaction<unknown, Settings> | undefined;
   /** Runs after each metered call to a provider, with the error if it failed. It must not wait or throw. */

@@ -92,9 +92,9 @@ export async function outdate(db: Db, tenant: string, where: SQL): Promise<void>
 }
 
 /** A result stays, without its text, because its call still needs one. */
-export function without(step: Step, erased: Set<string>): Step | undefined {
+export function without(step: Step, erased: Set<string>, text: string = prompt("erased")): Step | undefined {
   if (step.kind === "summary") return undefined;
-  const content = [{ type: "text" as const, text: prompt("erased") }];
+  const content = [{ type: "text" as const, text }];
   if (step.kind === "user")
     return {
       ...step,

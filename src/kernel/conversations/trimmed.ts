@@ -1,9 +1,14 @@
-import type { Step } from "../../agent/steps.ts";
+// The form in which later turns load a step, where that is less than what is stored.
+
+import { lookedUpIn, type Step } from "../../agent/steps.ts";
 import { contentOf, viewOf } from "../../agent/view.ts";
+import { stringArray } from "../../db/arrays.ts";
 import { type Db, json, rows } from "../../db/database.ts";
 import { sql } from "../../db/sql.ts";
 import { textOf } from "../../models/model.ts";
+import { prompt } from "../../text/prompts.ts";
 import type { Conversation } from "../types.ts";
+import { type Cut, dropSummaries, without } from "./forget.ts";
 import type { StoredStep } from "./journal.ts";
 import { holdsCurrent, lockHeld } from "./lease.ts";
 
@@ -23,11 +28,46 @@ export async function saveTrimmed(db: Db, conversation: Conversation, stored: St
     const trimmed = shown[index] ?? body;
     return size(body) - size(trimmed) > WORTH_TRIMMING ? { id, trimmed } : [];
   });
-  if (smaller.length === 0) return;
+  if (smaller.length) await save(db, conversation, smaller);
+}
+
+/**
+ * Keeps what came from `sources` out of the conversation's later requests. A step keeps its body, and a summary that
+ * drew on them is written again. `tx` must be a transaction that holds the lease.
+ */
+export async function hideSources(
+  tx: Db,
+  conversation: Conversation,
+  stored: StoredStep[],
+  sources: string[],
+): Promise<void> {
+  const hidden = new Set(sources);
+  const changed = stored.flatMap(({ id, body }) => {
+    const trimmed =
+      lookedUpIn(body).some((one) => hidden.has(one)) && without(body, hidden, prompt("withheld"));
+    return trimmed ? { id, trimmed } : [];
+  });
+  await save(tx, conversation, changed);
+  // The model's thinking may quote them, and it goes with the prefix.
+  const cuts = await rows<Cut>(
+    tx,
+    sql`with outdated as (update talaria.conversations set prefix = null where id = ${conversation.id})
+      select conversation_id as "conversationId", session, id - 1 as "stepId" from talaria.steps
+      where conversation_id = ${conversation.id} and session = ${conversation.session} and parent_call is null
+        and (body->'drawsOn')::jsonb ?| ${stringArray(sources)}`,
+  );
+  await dropSummaries(tx, cuts);
+}
+
+async function save(
+  db: Db,
+  conversation: Conversation,
+  forms: { id: number; trimmed: Step }[],
+): Promise<void> {
   await rows(
     db,
     sql`with held as (${lockHeld(conversation, holdsCurrent)})
-      update talaria.steps s set trimmed = t.trimmed from held, json_to_recordset(${json(smaller)}) as t(id bigint, trimmed json)
+      update talaria.steps s set trimmed = t.trimmed from held, json_to_recordset(${json(forms)}) as t(id bigint, trimmed json)
       where s.id = t.id`,
   );
 }

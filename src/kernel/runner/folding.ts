@@ -66,12 +66,12 @@ async function fold(
   const model = meteredModel({ ...payer, purpose: "summary" }, agent.summaryLlm ?? agent.llm_config);
   const seconds = tenant.deployment.worker.lease_seconds;
   try {
-    const text = await whileRenewing(
+    const written = await whileRenewing(
       seconds,
       () => holdFold(db, conversation, seconds),
       () => summarise({ ...agent.compaction, model }, folded, signal, false),
     );
-    await save([...trims, { kind: "summary", text, keep: keep + trims.length }], keep);
+    await save([...trims, { kind: "summary", ...written, keep: keep + trims.length }], keep);
   } catch (error) {
     if (signal.aborted) return holdFold(db, conversation, 0);
     tenant.log.warn({ conversation: conversation.id, error }, "a quiet conversation was not folded");

@@ -29,6 +29,7 @@ import type { Waiting } from "../conversations/plan.ts";
 import { planTurn } from "../conversations/plan.ts";
 import { saveTrimmed } from "../conversations/trimmed.ts";
 import { readmit } from "../ingress/people.ts";
+import { wake } from "../services.ts";
 import { whileRenewing } from "../tasks.ts";
 import { saveCharges } from "../tenants/metering.ts";
 import type { ChatContext, Conversation, Tenant, Turn } from "../types.ts";
@@ -40,6 +41,7 @@ import { bytesForMessages } from "./opening.ts";
 import { ProviderDown, turnModel, waitOrFail } from "./outage.ts";
 import { CANCELLED, endingAfter, endingOf, failure } from "./outcome-notices.ts";
 import { publishEvents, watchProgress } from "./preview.ts";
+import { hideWithheld } from "./withhold.ts";
 
 /** How long a conversation is left for a worker that knows its agent and channel. */
 const LEAVE_SECONDS = 5;
@@ -97,7 +99,7 @@ export async function runTurn(
       controller.signal,
     );
     toSeq = attempt.key.toSeq;
-    await act(attempt, action).catch((error: unknown) => abandon(attempt, error));
+    await act(attempt, action, waiting).catch((error: unknown) => abandon(attempt, error));
   }).finally(unsubscribe);
 }
 
@@ -148,7 +150,11 @@ function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signa
   return { turn, key, journal, outageSince: since };
 }
 
-async function act(attempt: Attempt, action: "cancel" | "give_up" | "command" | "answer"): Promise<void> {
+async function act(
+  attempt: Attempt,
+  action: "cancel" | "give_up" | "command" | "answer",
+  waiting: Waiting,
+): Promise<void> {
   if (action === "command") return runQueuedCommand(attempt);
   if (action === "cancel") return cancel(attempt);
   if (action === "give_up")
@@ -157,8 +163,18 @@ async function act(attempt: Attempt, action: "cancel" | "give_up" | "command" | 
       failure("crashed", attempt.turn.tenant.locale, "Every attempt was interrupted."),
       [],
     );
+  if (await hideWithheld(attempt.turn, waiting.steps)) return startAgain(attempt.turn);
   const { ending, steps } = await answer(attempt);
   return ending.status === "cancelled" ? cancel(attempt) : completeTurn(attempt, ending, steps);
+}
+
+async function startAgain({ tenant, conversation }: Turn): Promise<void> {
+  await release(tenant.db, conversation, { seconds: 0, counted: false });
+  wake(tenant.services, {
+    tenant: tenant.name,
+    conversationId: conversation.id,
+    epoch: conversation.leaseEpoch,
+  });
 }
 
 async function cancel(attempt: Attempt): Promise<void> {

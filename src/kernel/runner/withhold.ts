@@ -1,12 +1,15 @@
-// Work can end long after it read something, and a chat's readers can change in between. So before a turn shows
-// anything, the plug-ins are asked again about all that its work has drawn on.
+// A chat's readers can change after something was read there. So the plug-ins are asked again about what a turn's
+// history holds before the turn starts, and about all that its work has drawn on before it shows anything.
 
 import { sql } from "drizzle-orm";
 import { declinesToReply } from "../../agent/answer.ts";
 import type { Outcome } from "../../agent/loop.ts";
-import { replyStep, sourcesOf } from "../../agent/steps.ts";
+import { lookedUpIn, replyStep, sourcesOf } from "../../agent/steps.ts";
 import { rows } from "../../db/database.ts";
+import type { Withheld } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
+import type { StoredStep } from "../conversations/journal.ts";
+import { hideSources } from "../conversations/trimmed.ts";
 import type { Turn } from "../types.ts";
 
 /** The turn that this one carries on, by taking up its call or doing what it asked for. */
@@ -34,16 +37,35 @@ async function inheritedSources(turn: Turn): Promise<string[]> {
   return found.map(({ source }) => source);
 }
 
+async function askPlugins(turn: Turn, read: string[]): Promise<Withheld | undefined> {
+  if (read.length === 0) return undefined;
+  const sources = [...new Set(read)];
+  for (const { hooks } of turn.tenant.plugins) {
+    const found = await hooks?.withhold?.(turn, sources);
+    if (found) return found;
+  }
+  return undefined;
+}
+
 /** Returns a plug-in's notice if the chat may no longer be shown what the turn, or this sub-agent of it, has read. */
 export async function withheld(turn: Turn, agent: Turn = turn): Promise<string | undefined> {
   const steps = agent === turn ? turn.steps : [...turn.steps, ...agent.steps];
-  const sources = [...new Set([...steps.flatMap(sourcesOf), ...(await inheritedSources(turn))])];
-  if (sources.length === 0) return undefined;
-  for (const { hooks } of turn.tenant.plugins) {
-    const notice = await hooks?.withhold?.(turn, sources);
-    if (notice) return notice;
-  }
-  return undefined;
+  const read = [...turn.history.flatMap(lookedUpIn), ...steps.flatMap(sourcesOf)];
+  return (await askPlugins(turn, [...read, ...(await inheritedSources(turn))]))?.notice;
+}
+
+/**
+ * Hides what earlier turns read and the chat may no longer be shown. Returns whether there was any, in which case
+ * the turn must start again from the history as it is now.
+ */
+export async function hideWithheld(turn: Turn, stored: StoredStep[]): Promise<boolean> {
+  // The turn's own steps keep their sources, so that its answer and its calls are held back.
+  const earlier = stored.slice(0, stored.length - turn.steps.length);
+  const read = earlier.flatMap(({ body }) => lookedUpIn(body));
+  const found = await askPlugins(turn, read);
+  const sources = found?.sources.filter((source) => read.includes(source)) ?? [];
+  if (sources.length) await turn.commit((tx) => hideSources(tx.db, turn.conversation, earlier, sources));
+  return sources.length > 0;
 }
 
 /** Puts the notice in the place of an answer that may not be shown, in the history too. */
