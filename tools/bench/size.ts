@@ -130,10 +130,7 @@ async function whileTalking(server: Server, work: () => Promise<unknown>) {
 
 /** The daily jobs count as done, except where a part asks for them. */
 const skipDailyJobs = () =>
-  sql`insert into talaria.jobs select unnest(${[
-    ...["pruning", "memory: forgetting", "skills: crystallising"],
-    ...["pruning the search index", "forgetting", "crystallising"],
-  ]}::text[]), now() on conflict (name) do update set started_at = now()`;
+  sql`insert into talaria.jobs select unnest(${["pruning", "memory: forgetting", "skills: crystallising"]}::text[]), now() on conflict (name) do update set started_at = now()`;
 
 /** Starts a server whose daily pruning is due, and times that. The job's last step removes the row that is put here. */
 async function pruning(settings = {}) {
@@ -156,6 +153,9 @@ const parts: Record<string, () => Promise<unknown>> = {
     show(`Migrating ${size}, until the server is ready`, ms(migrated));
 
     await fillMigrated(sql);
+    // The servers that were stopped at once have used up these jobs' turns.
+    await sql`delete from talaria.jobs`;
+    await skipDailyJobs();
     const server = await serve();
     const caughtUp = () =>
       until(async () => {
@@ -354,6 +354,9 @@ const parts: Record<string, () => Promise<unknown>> = {
 };
 
 try {
+  const unknown = positionals.find((name) => !parts[name]);
+  if (unknown)
+    throw new Error(`There is no part "${unknown}". The parts are ${Object.keys(parts).join(", ")}.`);
   await fillOnce();
   for (const name of positionals.length ? positionals : Object.keys(parts)) await parts[name]!();
 } finally {
