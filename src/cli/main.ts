@@ -100,6 +100,11 @@ program
   .option(...CONFIG)
   .action(async (file, options) => (await import("./store.ts")).importFrom(file, options));
 
+// A reader such as `head` may leave early, and the command must still close its store.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -135,6 +135,16 @@ describe("init", () => {
 });
 
 describe("doctor", () => {
+  it("ends quietly, and with its verdict, when its reader has gone", async () => {
+    const file = stage.writeConfig({
+      storage: { data_dir: scratchDir() },
+      tenants: { acme: stage.tenant("acme") },
+    });
+    const { child, output, exited } = launch(["doctor", "-c", file]);
+    child.stdout.destroy();
+    expect([await exited, output.stderr]).toEqual([0, ""]);
+  });
+
   it("tries embeddings, the reranker, transcription and vision", async () => {
     const services = await startModelServices();
     const main = stage.agent({
