@@ -88,9 +88,17 @@ export async function* checkStorage(storage: Storage): AsyncGenerator<Finding, D
       level: "warn",
       subject: "database",
       text: "its schema is not up to date",
-      fix: "Run talaria migrate, or start the server.",
+      fix: "Stop every process of an older version. Then run talaria migrate, or start the server.",
+    };
+  }
+  if (behind < 0) {
+    yield {
+      level: "warn",
+      subject: "database",
+      text: "a newer Talaria has migrated it, so this version may fail on it",
+      fix: "Install the newer version, or import a backup of this version into an empty store.",
     };
   }
   yield await attempt("queue", fixFrom(QUEUE_FIXES), () => storage.checkQueue().then(() => "it takes jobs"));
-  return behind > 0 ? undefined : db;
+  return behind === 0 ? db : undefined;
 }

@@ -30,6 +30,17 @@ it("names the grant that a new role lacks, and runs with just that", async () =>
   ]);
 });
 
+it("has doctor say what to do about the schema of an older or a newer version", async () => {
+  const { admin, database_url } = await newRole();
+  const { doctor, run } = await deploy({ database_url });
+  await run("migrate");
+  expect((await doctor()).stdout).not.toContain("warn  database");
+  await admin`insert into talaria_migrations select count(*), 'of a later release' from talaria_migrations`;
+  expect((await doctor()).stdout).toMatch(/warn +database: a newer Talaria has migrated it.*\n.*backup/);
+  await admin`delete from talaria_migrations where number > 0`;
+  expect((await doctor()).stdout).toMatch(/not up to date\n.*Stop every process of an older version/);
+});
+
 it("runs in a schema and with an extension that were made for it", async () => {
   const { admin, role, doctor, serve, run, stage } = await newRole();
   await admin.unsafe(`create extension btree_gin; create schema talaria authorization ${role}`);
