@@ -22,6 +22,9 @@ UPDATE "talaria"."messages" m SET "detail" = (m."detail"::jsonb || c."ids")::jso
 	generate_series(r."from_seq", r."to_seq") AS n("seq")
 WHERE c."id" = r."id" AND (m."conversation_id", m."seq") = (r."id", n."seq");--> statement-breakpoint
 DROP VIEW "chat_ids";--> statement-breakpoint
+-- Feishu and Zulip say who is in a group, so a schedule there stops running for someone who has left it.
+UPDATE "talaria"."schedules" s SET "detail" = (s."detail"::jsonb || '{"wasListed": true}')::json FROM "talaria"."conversations" c
+WHERE c."id" = s."conversation_id" AND s."person" IS NOT NULL AND c."audience" ~ '^agent:[^:]+:(feishu:[^:]+:group|zulip:[^:]+:stream):';--> statement-breakpoint
 -- A list of schedules did not say whose they were, so it goes with anyone who used that tool in its chat.
 WITH "used" AS (
 	SELECT s."id", s."turn_id", s."body", c."tenant", c."audience" FROM "talaria"."steps" s JOIN "talaria"."conversations" c ON c."id" = s."conversation_id"

@@ -38,6 +38,14 @@ const result = (name: string, text: string) => ({ kind: "result", name, content:
 await addStep(1, result("session_search", `<hit>\n  Ann: ${SAID[1]}\n> Bo: 2: fails\n</hit>`), null);
 await addStep(2, result("knowledge_search", "…"), ["document:1", "note:2"]);
 for (const session of [2, 3]) await addStep(session, { kind: "summary", text: "…", keep: 0 }, []);
+const PLACES = ["feishu:lark:group:oc_2", "zulip:z:stream:7", "zulip:z:dm:1,2,3", "matrix:m:group:room"];
+await query(
+  `with chats as (insert into talaria.conversations (tenant, agent, channel, session_key, audience, kind)
+      select 'acme', 'main', split_part(key, ':', 4), key, key, 'group' from unnest($1::text[]) key returning id, audience)
+    insert into talaria.schedules (id, tenant, conversation_id, person, detail, prompt, timezone, next_at)
+      select gen_random_uuid(), 'acme', id, 'someone', '{}', audience, 'UTC', now() from chats`,
+  PLACES.map((place) => `agent:main:${place}`),
+);
 await migrate(db);
 
 it("gives a search of the first release the messages that it quoted, and the chat's oldest", async () => {
@@ -61,4 +69,10 @@ it("gives its chat's ids only to a message that waits or may be retried", async 
       `select text, detail->'chatIds' as ids from talaria.messages where detail->'chatIds' is not null order by seq`,
     ),
   ).toEqual(["fails", "waits"].map((text) => ({ text, ids: ["oc_1", "group:oc_1"] })));
+});
+
+it("has a schedule check that its person is still in the group, where the platform can tell", async () => {
+  expect(
+    await query(`select prompt from talaria.schedules where detail->>'wasListed' = 'true' order by 1`),
+  ).toEqual(PLACES.slice(0, 2).map((place) => ({ prompt: `agent:main:${place}` })));
 });
