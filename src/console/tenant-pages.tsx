@@ -23,7 +23,7 @@ import { playgroundPages } from "./pages/playground.tsx";
 import { turnPage } from "./pages/turn.tsx";
 import { agentPages } from "./settings/agents.tsx";
 import { auditPage } from "./settings/audit.tsx";
-import { channelPages } from "./settings/channels.tsx";
+import { channelPages } from "./settings/channels.ts";
 import { saveForm } from "./settings/edit.tsx";
 import { historyPages } from "./settings/history.tsx";
 import { keyPages } from "./settings/keys.tsx";
