@@ -1,5 +1,6 @@
 // Writes Markdown as a Word document. Nothing is fetched, so a picture becomes its description.
 
+import { randomUUID } from "node:crypto";
 import * as word from "docx";
 import type { Nodes, PhrasingContent, Table } from "mdast";
 import { fromMarkdown } from "mdast-util-from-markdown";
@@ -69,6 +70,8 @@ function tableOf({ children, align }: Table): word.Table {
 
 export async function docxOf(markdown: string): Promise<Uint8Array> {
   const lists = new Map<string, word.INumberingOptions["config"][number]>();
+  // The library replaces a list's name throughout the file, so the text must not be able to hold it.
+  const unique = randomUUID();
   const blocks = (node: Nodes, depth: number, marker: word.IParagraphOptions = {}): Block[] => {
     const paragraph = (children: word.ParagraphChild[]): Block[] => [
       new word.Paragraph({
@@ -104,15 +107,13 @@ export async function docxOf(markdown: string): Promise<Uint8Array> {
         return [tableOf(node), new word.Paragraph({})];
       case "list": {
         // A numbered list starts where its first item says. Bullets share, as each reference costs a pass over the file.
-        const numbering = { reference: node.ordered ? `list${lists.size}` : `bullet${depth}`, level: 0 };
+        const reference = unique + (node.ordered ? `list${lists.size}` : `bullet${depth}`);
+        const numbering = { reference, level: 0 };
         const look = node.ordered
           ? ({ format: "decimal", text: "%1." } as const)
           : ({ format: "bullet", text: "•" } as const);
         const style = { paragraph: { indent: { left: (depth + 1) * INDENT, hanging: INDENT } } };
-        lists.set(numbering.reference, {
-          reference: numbering.reference,
-          levels: [{ level: 0, start: node.start ?? 1, style, ...look }],
-        });
+        lists.set(reference, { reference, levels: [{ level: 0, start: node.start ?? 1, style, ...look }] });
         return node.children.flatMap(({ children, checked }) => {
           const [first] = children;
           if (typeof checked === "boolean" && first?.type === "paragraph")

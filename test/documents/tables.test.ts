@@ -330,6 +330,15 @@ describe("a written file", () => {
     expect(xml).toContain("<w:b/>");
   });
 
+  it("is a Word document whose lists each have their own start, and are not found by searching its text", async () => {
+    const markdown = "3. a\n4. b\n\n{list0-0}\n\n1. c\n   - [x] d\n2. e\n\ntext\n\n1. f";
+    const { parts } = await readDocument(await fileBytes("a.docx", markdown, caller), {
+      name: "a.docx",
+      signal,
+    });
+    expect(parts[0]!.markdown).toMatch(/3\. +a.*4\. +b.*\{list0-0\}.*1\. +c.*☑ d.*2\. +e.*1\. +f/s);
+  });
+
   it("is a Word document with the Markdown's structure", async () => {
     const markdown =
       "# 报告\n\nA **bold** <b> & \u0001word.\n\n1. one\n2. two\n\n| A | B |\n| - | - |\n| 1 | 2 |\n";

@@ -33,10 +33,16 @@ test("opens a written workbook, and computes no formula from its text", async ()
 test("opens a written document", async () => {
   const text = convert(
     "b.docx",
-    await fileBytes("b.docx", "# 报告\n\n3. one\n4. two\n", caller),
+    await fileBytes(
+      "b.docx",
+      "# 报告\n\n3. one\n4. two\n\ntext\n\n1. three\n   - dot\n2. four\n\ntext\n\n1. five\n",
+      caller,
+    ),
     "txt:Text (encoded):UTF8",
   );
-  expect(text.toString()).toMatch(/报告\s+3\. one\s+4\. two/);
+  expect(text.toString()).toMatch(
+    /报告\s+3\. one\s+4\. two\s+text\s+1\. three\s+• dot\s+2\. four\s+text\s+1\. five/,
+  );
 });
 
 test("saves a workbook whose own total agrees with a query's", async () => {
