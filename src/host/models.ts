@@ -7,6 +7,7 @@ import type { Spender } from "../kernel/tenants/metering.ts";
 import type { Tenant } from "../kernel/types.ts";
 import type { Documents, Payer } from "../sdk/index.ts";
 import { filterRows } from "../search/browse.ts";
+import { coveredQueries } from "../search/coverage.ts";
 import { embedTexts } from "../search/embedding.ts";
 import { addEntries, lockIndex, removeEntries } from "../search/entries.ts";
 import { matchingNote, meaningOf } from "../search/meaning.ts";
@@ -81,6 +82,7 @@ function indexOf(tenant: Tenant): SearchIndex {
     add: (entries) => locked(entries, addEntries),
     remove: (ids) => locked(ids, removeEntries),
     lock: () => lockIndex(db, name),
+    covered: (coverage) => coveredQueries(db, name, coverage),
     find: (payer, search) => searchScope(spenderOf(tenant, payer), search),
     async plan(scope, query) {
       const stems = possibleStems(query);

@@ -42,6 +42,8 @@ export interface SearchIndex {
    * });
    */
   find<Item extends Found>(payer: Payer, search: ScopeSearch<Item>): Promise<SearchResult<Item & Scored>>;
+  /** Returns those of many queries whose words some entry holds. Call it when you need no hits, as it is far cheaper. */
+  covered(coverage: Coverage): Promise<Set<string>>;
   /** Weighs a query's terms in a scope, for a ranking of your own. Returns nothing if the scope has none of them. */
   plan(scope: string, query: string): Promise<QueryPlan | undefined>;
   /** Returns the similarity of a scope's nearest entries, nearest first. `filter` may use `e.id` and `e.parent`. */
@@ -122,6 +124,15 @@ export interface ScopeSearch<Item extends Found> {
   /** Returns the text with its title and headings, for the reranker. */
   context?(item: Item): string;
   signal: AbortSignal;
+}
+
+export interface Coverage {
+  scope: string;
+  queries: string[];
+  /** One entry must hold at least this share of a query's words. */
+  share: number;
+  /** Selects the ids of the parents whose entries count. */
+  parents: SQL;
 }
 
 export interface SearchResult<Hit> {

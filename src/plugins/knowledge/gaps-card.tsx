@@ -8,13 +8,13 @@ import { closeGap, GAP_DAYS, openGaps } from "./gaps.ts";
 import { t } from "./words.ts";
 
 async function show(visit: Visit): Promise<View> {
-  const { tenant, locale, base, signal } = visit;
+  const { tenant, locale, base } = visit;
   return {
     body: (
       <Card title={t(locale, "gaps")} id="gaps">
         <Table
           head={[t(locale, "search.query"), t(locale, "gaps.turns"), t(locale, "answer"), ""]}
-          rows={(await openGaps(tenant, signal)).map(({ key, agent, question, turnId, turns }) => [
+          rows={(await openGaps(tenant)).map(({ key, agent, question, turnId, turns }) => [
             <Headline href={`${base}/turns/${turnId}`} title={cut(question, 200)} />,
             turns.size,
             <div class="long">

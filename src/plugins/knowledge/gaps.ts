@@ -5,8 +5,8 @@ import { and, eq, lt, sql } from "drizzle-orm";
 import { defineExtensionPoint, type Tenant, z } from "../../sdk/index.ts";
 import { plannedRows, readable, rows, timestamp, uuidArray } from "../../sdk/tables.ts";
 import { cut, DAY_MS, sha256 } from "../../sdk/text.ts";
-import { isAnswered, shareOf } from "./answers/find.ts";
-import { documentsAbout } from "./search.ts";
+import { answeredAmong } from "./answers/find.ts";
+import { documentedAmong } from "./search.ts";
 import { DOCUMENTS } from "./store.ts";
 import { closedGaps } from "./tables.ts";
 import { NOTHING_FOUND } from "./tools.ts";
@@ -16,7 +16,6 @@ export const GAP_DAYS = 30;
 const MOST_READ = 5000;
 const MOST_CHECKED = 150;
 const SHOWN = 30;
-const AT_ONCE = 3;
 const VERDICTS = "gaps";
 
 /** How a reply starts when the documents that were found did not help. PostgreSQL reads this pattern. */
@@ -127,12 +126,25 @@ async function askedGaps(tenant: Tenant): Promise<Gap[]> {
 }
 
 /** A question that some document answers is no gap: its asker was not a reader, or the document is new. */
-async function isCovered(tenant: Tenant, gap: Gap, signal: AbortSignal): Promise<boolean> {
-  const { question, despiteDocuments } = gap;
-  const agent = tenant.agents.get(gap.agent);
-  if (!agent || (await isAnswered(tenant, agent, question, signal))) return true;
-  const found = despiteDocuments ? [] : await documentsAbout(tenant, agent, question);
-  return found.some(({ text }) => shareOf(question, text) >= 0.5);
+async function coveredAmong(tenant: Tenant, gaps: Gap[]): Promise<Set<Gap>> {
+  const open = new Set<Gap>();
+  for (const agent of tenant.agents.values()) {
+    const own = gaps.filter((gap) => gap.agent === agent.id);
+    const [answered, documented] = await Promise.all([
+      answeredAmong(
+        tenant,
+        agent,
+        own.map(({ question }) => question),
+      ),
+      documentedAmong(
+        tenant,
+        agent,
+        own.flatMap(({ question, despiteDocuments }) => (despiteDocuments ? [] : question)),
+      ),
+    ]);
+    for (const gap of own) if (!answered.has(gap.question) && !documented.has(gap.question)) open.add(gap);
+  }
+  return new Set(gaps.filter((gap) => !open.has(gap)));
 }
 
 /** It changes with anything that could change what a question finds. */
@@ -147,8 +159,8 @@ async function knowledgeVersion({ db, name, settingsVersion }: Tenant): Promise<
 
 const verdicts = z.object({ version: z.string(), covered: z.array(z.tuple([z.string(), z.boolean()])) });
 
-/** The most asked come first. Judging one takes two searches, so the verdicts are kept until the knowledge changes. */
-export async function openGaps(tenant: Tenant, signal: AbortSignal): Promise<Gap[]> {
+/** The most asked come first. Judging them reads much of the index, so the verdicts are kept until the knowledge changes. */
+export async function openGaps(tenant: Tenant): Promise<Gap[]> {
   const closed = await tenant.db.select().from(closedGaps).where(eq(closedGaps.tenant, tenant.name));
   const closedAt = new Map(closed.map(({ key, closedAt }) => [key, closedAt.getTime()]));
   const asked = (await askedGaps(tenant)).filter(({ key, at }) => at > (closedAt.get(key) ?? 0));
@@ -156,13 +168,14 @@ export async function openGaps(tenant: Tenant, signal: AbortSignal): Promise<Gap
   const stored = verdicts.safeParse(await tenant.storage.get(VERDICTS)).data;
   const covered = new Map(stored?.version === version ? stored.covered : []);
   const [open, known] = [[] as Gap[], covered.size];
-  const judge = async (gap: Gap): Promise<Gap[]> => {
-    const key = `${gap.key} ${gap.despiteDocuments}`;
-    if (!covered.has(key)) covered.set(key, await isCovered(tenant, gap, signal));
-    return covered.get(key) ? [] : [gap];
-  };
-  for (let from = 0; from < Math.min(asked.length, MOST_CHECKED) && open.length < SHOWN; from += AT_ONCE)
-    open.push(...(await Promise.all(asked.slice(from, from + AT_ONCE).map(judge))).flat());
+  const keyOf = (gap: Gap): string => `${gap.key} ${gap.despiteDocuments}`;
+  for (let from = 0; from < Math.min(asked.length, MOST_CHECKED) && open.length < SHOWN; from += SHOWN) {
+    const batch = asked.slice(from, from + SHOWN);
+    const unjudged = batch.filter((gap) => !covered.has(keyOf(gap)));
+    const found = await coveredAmong(tenant, unjudged);
+    for (const gap of unjudged) covered.set(keyOf(gap), found.has(gap));
+    open.push(...batch.filter((gap) => !covered.get(keyOf(gap))));
+  }
   if (covered.size > known)
     await tenant.storage.set(VERDICTS, { version, covered: [...covered].slice(-4 * MOST_CHECKED) });
   return open.slice(0, SHOWN);

@@ -1,6 +1,6 @@
 // Searches an agent's documents for one audience. A document that it may not read affects no hit, score or notice.
 
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { type Agent, type DocumentSection, type Payer, pause, type Tenant } from "../../sdk/index.ts";
 import { rows, uuidArray } from "../../sdk/tables.ts";
 import { type Access, type Asker, accessFor, CONFIRMABLE, type Confirmable, withdrawn } from "./readers.ts";
@@ -138,6 +138,15 @@ interface Match {
   digest: string | null;
 }
 
+const shownOf = (tenant: Tenant, owner: Agent): SQL =>
+  sql`select shown from ${DOCUMENTS} where ${configured(tenant, owner)} and shown is not null and not missing`;
+
+/** Returns the questions of whose words some section has half, whoever may read it. */
+export function documentedAmong(tenant: Tenant, owner: Agent, queries: string[]): Promise<Set<string>> {
+  const parents = shownOf(tenant, owner);
+  return tenant.search.index.covered({ scope: scopeOf(owner.path), queries, share: 0.5, parents });
+}
+
 /** Finds the documents that a question's words match, whoever may read them. It is not for showing to an asker. */
 export async function documentsAbout(tenant: Tenant, owner: Agent, query: string): Promise<Match[]> {
   const { hits } = await tenant.search.index.find<Match>(
@@ -150,7 +159,7 @@ export async function documentsAbout(tenant: Tenant, owner: Agent, query: string
         wordsOnly: true,
         signal: new AbortController().signal,
       },
-      parents: sql`select shown from ${DOCUMENTS} where ${configured(tenant, owner)} and shown is not null and not missing`,
+      parents: shownOf(tenant, owner),
       load: (ids) =>
         rows(
           tenant.db,

@@ -2,7 +2,7 @@
 
 import { and, eq, inArray, type SQL, sql } from "drizzle-orm";
 import type { Agent, Tenant } from "../../../sdk/index.ts";
-import { keyTerms, type ScopeSearch, termsOf } from "../../../sdk/search.ts";
+import { keyTerms, termsOf } from "../../../sdk/search.ts";
 import { rows, stringArray } from "../../../sdk/tables.ts";
 import { readersPresent } from "../readers.ts";
 import { withContext } from "../revisions.ts";
@@ -15,7 +15,7 @@ const MOST_ANSWERS = 3;
 export type AnswerHit = ApprovedAnswer & { text: string; score: number };
 
 /** The share of a question's words that a text has. */
-export function shareOf(question: string, text: string): number {
+function shareOf(question: string, text: string): number {
   const [asked, held] = [keyTerms(question), new Set(termsOf(text))];
   return asked.filter((term) => held.has(term)).length / Math.max(1, asked.length);
 }
@@ -24,13 +24,13 @@ async function search(
   tenant: Tenant,
   { owner, payer, signal }: Pick<DocumentRequest, "owner" | "payer" | "signal">,
   query: string,
-  { allowed, wordsOnly }: { allowed: SQL | undefined } & Pick<ScopeSearch<AnswerHit>, "wordsOnly">,
+  allowed: SQL,
 ): Promise<AnswerHit[]> {
   const ours = and(eq(approvedAnswers.tenant, tenant.name), eq(approvedAnswers.agent, owner.id), allowed);
   const { hits } = await tenant.search.index.find(
     { ...payer, agent: tenant.agents.get(owner.id) ?? owner },
     {
-      ...{ query, signal, wordsOnly, scope: answerScope(owner.id), limit: MOST_ANSWERS },
+      ...{ query, signal, scope: answerScope(owner.id), limit: MOST_ANSWERS },
       parents: sql`select id from talaria.approved_answers where ${ours}`,
       async load(ids) {
         const found = await tenant.db
@@ -56,9 +56,7 @@ async function answersFor(tenant: Tenant, request: DocumentRequest, query: strin
         named.map(({ reader }) => reader),
       )
     : [];
-  return present.length
-    ? search(tenant, request, query, { allowed: sql`readers && ${stringArray(present)}` })
-    : [];
+  return present.length ? search(tenant, request, query, sql`readers && ${stringArray(present)}`) : [];
 }
 
 /** An answer overrides the documents, so one that has fewer of the question's words than they do is left out. */
@@ -81,13 +79,8 @@ export async function searchKnowledge(
   return { ...documents, answers: answers.filter((hit) => isFitting(hit, query, documents.hits)) };
 }
 
-/** Whether an approved answer, for any readers, has most of a question's words. */
-export async function isAnswered(
-  tenant: Tenant,
-  owner: Agent,
-  question: string,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const hits = await search(tenant, { owner, signal }, question, { allowed: undefined, wordsOnly: true });
-  return hits.some(({ text }) => shareOf(question, text) > 0.6);
+/** Returns the questions of whose words an approved answer, for any readers, has most. */
+export function answeredAmong(tenant: Tenant, owner: Agent, queries: string[]): Promise<Set<string>> {
+  const parents = sql`select id from talaria.approved_answers where tenant = ${tenant.name} and agent = ${owner.id}`;
+  return tenant.search.index.covered({ scope: answerScope(owner.id), queries, share: 0.61, parents });
 }
