@@ -6,9 +6,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { FeishuSay } from "../../test/stand-ins/feishu-events.ts";
 import { serve } from "../../test/stand-ins/http.ts";
 import { startCurrentMcp } from "../../test/stand-ins/mcp-current.ts";
+import { startOAuth } from "../../test/stand-ins/oauth.ts";
 import type { Seen } from "../../test/stand-ins/script.ts";
+import type { ZulipSay } from "../../test/stand-ins/zulip.ts";
 import { runCli } from "../../test/support/processes.ts";
-import { startServices } from "../../test/support/services.ts";
+import { freePort, startServices } from "../../test/support/services.ts";
 import { startStage } from "../../test/support/stage.ts";
 import { clusterStorage } from "../../test/support/storage.ts";
 import { visitor } from "../../test/support/visitor.ts";
@@ -30,7 +32,8 @@ export async function until<T>(probe: () => T | Promise<T>, everyMs = 1): Promis
 
 export async function startFeatures() {
   const [services, stage] = await Promise.all([startServices({ durable: true }), startStage()]);
-  const { feishu, model } = stage;
+  const [oauth, port] = await Promise.all([startOAuth(), freePort()]);
+  const { feishu, model, zulip } = stage;
   const pages = new Map<string, string>();
   const web = await serve(({ url, json, response }) => {
     const [, scale, file] = url.pathname.split("/");
@@ -59,21 +62,29 @@ export async function startFeatures() {
           ],
         }),
         mcp: stage.agent({ mcp_servers: [{ name: "jira", url: mcp.url }] }),
+        personal: stage.agent({ mcp_servers: [{ name: "desk", url: `${oauth.url}/mcp`, auth: "person" }] }),
       };
       const chats = { [`oc_api${scale}`]: { agent: "api" }, [`oc_mcp${scale}`]: { agent: "mcp" } };
       const lark = feishu.app({ ...PLAIN, agent: "main", chats });
+      const bot = zulip.bot({ pace: false, agent: "main" });
+      const desk = feishu.app({ ...PLAIN, agent: "personal" });
       const limits = { requests_per_minute: 1e6, concurrent_turns: 100 };
       const settings = {
         ...stage.tenant(`x${scale}`, { self_service: true, limits, agents }),
-        channels: { lark },
+        channels: { lark, zulip: bot, desk },
       };
-      return { scale, name: `x${scale}`, mcp, lark, settings };
+      return { scale, name: `x${scale}`, mcp, lark, desk, bot, settings };
     }),
   );
   const { allow: _, ...shared } = feishu.app(PLAIN);
   const settings = {
     storage: await clusterStorage(services.urls),
-    server: { admin_token: TOKEN, secret_key: "made-up-secret-key-of-32-characters-or-more" },
+    server: {
+      port,
+      public_url: `http://127.0.0.1:${port}`,
+      admin_token: TOKEN,
+      secret_key: "made-up-secret-key-of-32-characters-or-more",
+    },
     network: { allow_private: [new URL(web.url).host] },
     shared_channels: { shared },
     templates: { team: { agents: { main: stage.agent() } } },
@@ -85,7 +96,9 @@ export async function startFeatures() {
   });
   const close = async () => {
     child.kill("SIGKILL");
-    await Promise.all([services, stage, web, ...sized.map(({ mcp }) => mcp)].map((one) => one.close()));
+    await Promise.all(
+      [services, stage, web, oauth, ...sized.map(({ mcp }) => mcp)].map((one) => one.close()),
+    );
     rmSync(stage.dir, { recursive: true });
   };
   child.on("exit", () => child.killed || close().finally(() => process.exit(1)));
@@ -126,24 +139,38 @@ export async function startFeatures() {
   };
 
   let made = 0;
-  const teams = sized.map(({ scale, name, lark, settings: { agents } }) => {
+  const teams = sized.map(({ scale, name, lark, desk, bot, settings: { agents } }) => {
     /** Sends a message. Resolves with the first one after it, in `where`, that matches. */
     async function say(
-      message: FeishuSay,
+      { channel = "lark", ...message }: FeishuSay & { channel?: "lark" | "desk" },
       pattern = /^Done/,
       where = message.chat ?? `oc_dm_${message.user}`,
     ) {
       const from = feishu.sent.length;
-      await fetch(`${url}/hooks/${name}/lark`, feishu.event(lark, message)).then((response) =>
-        response.text(),
+      await fetch(`${url}/hooks/${name}/${channel}`, feishu.event({ lark, desk }[channel], message)).then(
+        (response) => response.text(),
       );
       const isIt = ({ chat, text }) => /^Failed/.test(text) || (chat === where && pattern.test(text));
       const { text } = await until(() => feishu.sent.slice(from).find(isIt)).catch(() => feishu.sent.at(-1)!);
       if (!pattern.test(text)) throw new Error(`The bot said: ${text.slice(0, 400)}`);
       return text;
     }
+    /** Gives the agent `site` a source that it has not read. */
+    async function addSource(source: object) {
+      agents.site = stage.agent({ knowledge: [source] });
+      stage.writeConfig(settings);
+      await http("POST", "/admin/v1/reload", {}, TOKEN);
+    }
     return {
-      ...{ scale, name, say, plan, feishu, model, dir: stage.dir },
+      ...{ scale, name, say, plan, addSource, feishu, oauth, model, dir: stage.dir },
+      /** Posts the messages, and waits for as many answers as were `asked` for. */
+      async zulip(messages: ZulipSay[], asked: number) {
+        const from = zulip.messages.length;
+        for (const message of messages) zulip.say(bot, message);
+        await until(
+          () => zulip.messages.slice(from).filter(({ content }) => /Done/.test(content)).length >= asked,
+        );
+      },
       person: () => `ou_p${made++}`,
       http: (method: string, path: string, body?: unknown) => http(method, path, body, `${name}-admin-key`),
       operator: (method: string, path: string, body?: unknown) =>
@@ -160,14 +187,7 @@ export async function startFeatures() {
         const { code, stdout, stderr } = await runCli(args.includes("-c") ? args : [...args, "-c", file]);
         if (code) throw new Error(stdout + stderr);
       },
-      /** Gives the agent `site` a web site that it has not read. */
-      async addSite() {
-        const site = `${web.url}/${scale}/site${made++}/`;
-        agents.site = stage.agent({ knowledge: [{ site }] });
-        stage.writeConfig(settings);
-        await http("POST", "/admin/v1/reload", {}, TOKEN);
-        return site;
-      },
+      newSite: () => `${web.url}/${scale}/site${made++}/`,
       job: (job: string, hoursAhead = 0) => tell({ job, hoursAhead }),
     };
   });

@@ -8,6 +8,7 @@ import pLimit from "p-limit";
 import { docxOf } from "../../src/documents/write-docx.ts";
 import { rowsOfCsv, xlsxOf } from "../../src/documents/write-xlsx.ts";
 import { typed } from "../../test/stand-ins/feishu-events.ts";
+import { linkIn } from "../../test/support/personal.ts";
 import { hiddenField } from "../../test/support/visitor.ts";
 import { cpuMs } from "./drive.ts";
 import { csv, html, markdown, pdf, prose, times, words } from "./features-inputs.ts";
@@ -115,6 +116,15 @@ const upload =
       await until(async () => !(await team.http("GET", "/api/v1/documents?status=pending")).items.length, 20);
     };
   };
+
+async function indexed(team: Team, source: object, name: string, count: number) {
+  await team.addSource(source);
+  const sources = async () => (await team.http("GET", "/api/v1/documents?agent=site&limit=1")).sources;
+  await until(
+    async () => (await sources()).some((one) => one.source.endsWith(name) && one.indexed >= count),
+    100,
+  );
+}
 
 const completion = (team: Team, messages: object[], stream = false) =>
   team.http("POST", "/v1/chat/completions", { model: "main", user: team.person(), messages, stream });
@@ -311,13 +321,51 @@ const CASES: [label: string, usual: number, Case][] = [
   [
     "API: add a web site, pages",
     20,
-    (team, n) => async () => {
-      const site = await team.addSite();
-      const sources = async () => (await team.http("GET", "/api/v1/documents?agent=site&limit=1")).sources;
-      await until(
-        async () => (await sources()).some((one) => one.source.endsWith(site) && one.indexed > n),
-        100,
-      );
+    (team, n) => {
+      const site = team.newSite();
+      return () => indexed(team, { site }, site, n + 1);
+    },
+  ],
+  [
+    "API: add a Feishu wiki, pages",
+    20,
+    (team, n) => {
+      const { workspace } = team.feishu;
+      const space = String(7000 + workspace.spaces.size);
+      workspace.spaces.set(space, { visibility: "public", members: [] });
+      times(n, (page) => workspace.put(`s${space}p${page}`, { space, markdown: markdown(10) }));
+      return () => indexed(team, { feishu: "lark", wiki: space }, space, n);
+    },
+  ],
+  [
+    "Chat: connect an account by OAuth, people at once",
+    5,
+    (team, n) => () =>
+      Promise.all(
+        times(n, async () => {
+          const from = { user: team.person(), channel: "desk" } as const;
+          const link = linkIn(await team.say({ ...from, text: "/connect desk" }, /http/));
+          const { line } = await team.oauth.signIn(link, from.user);
+          await team.say({ ...from, text: line }, /connected/i);
+        }),
+      ),
+  ],
+  [
+    "Zulip: answer a DM each, people at once",
+    5,
+    (team, n) => () =>
+      team.zulip(
+        times(n, (index) => ({ user: index + 1, text: prose() })),
+        n,
+      ),
+  ],
+  [
+    "Zulip: answer in a busy topic, earlier messages",
+    20,
+    (team, n) => {
+      const where = { stream: team.scale, topic: team.person() };
+      const earlier = times(n, (index) => ({ ...where, user: (index % 20) + 1, text: prose() }));
+      return () => team.zulip([...earlier, { ...where, text: prose(), mention: true }], 1);
     },
   ],
   ["API: index a CSV, rows", 2000, upload(".csv", csv)],
@@ -413,6 +461,14 @@ const CASES: [label: string, usual: number, Case][] = [
     (team) => () => team.page(`/tenants/${team.name}/routes/shared`),
   ],
   ...PAGES.map((path): [string, number, Case] => [`Console: ${path}`, 1, page(path)]),
+  [
+    "Console: Quality after the knowledge changes",
+    1,
+    async (team) => {
+      await team.http("POST", "/api/v1/answers", { question: words(10), answer: prose() });
+      return () => team.page("/quality");
+    },
+  ],
   [
     "CLI: eval, cases",
     5,
