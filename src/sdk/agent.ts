@@ -127,7 +127,7 @@ export interface OwnField<Value = unknown> {
   services?: { urls: string[] };
   /** An editor may change it too. */
   editors?: boolean;
-  /** Without a label it is not in the form, and is set only through the API. */
+  /** It names the field in the audit log too. Without one, or with `services`, the field is not in the form. */
   label?: Localized;
   /** `{operators}` in it stands for the operator's value. */
   hint?: Localized;

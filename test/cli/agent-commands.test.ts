@@ -55,7 +55,7 @@ it("tells the person once of a dead MCP server and of a dropped parameter", asyn
   });
   expect(stdout).toBe("echo: a\necho: b\n");
   expect(stderr.match(/^warning: .*/gm)).toEqual([
-    "warning: the MCP server wiki is down: spawn ./gone ENOENT",
+    "warning: the MCP server wiki is down: Its program ./gone could not be started (ENOENT).",
     "warning: The provider refuses the parameter thinking, so it is left out.",
   ]);
 });

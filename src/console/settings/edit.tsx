@@ -35,10 +35,11 @@ export interface FormField extends Field {
 /** Picks the fields that a form shows. `settings` is the operator's part of the settings, if there is one. */
 export function formFields(fields: Field[], settings: unknown): FormField[] {
   return fields.flatMap((field) => {
-    const { key, label, kind, tighten, usual } = field;
+    const { key, label, kind, tighten, usual, services } = field;
     const operators = valueAt(settings, key.split(".")) ?? usual;
     // A flag that a tenant cannot loosen is offered only while there is something to tighten.
-    if (!label || (kind === "flag" && tighten && tighten(operators, !operators) === operators)) return [];
+    if (!label || services || (kind === "flag" && tighten && tighten(operators, !operators) === operators))
+      return [];
     return { ...field, operators, inherited: kind === "list" && tighten ? [] : operators };
   });
 }

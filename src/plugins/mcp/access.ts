@@ -10,7 +10,7 @@ import {
   trimmedString,
   z,
 } from "../../sdk/index.ts";
-import { isBlank, isRecord } from "../../sdk/text.ts";
+import { isBlank, isRecord, messageOf } from "../../sdk/text.ts";
 import { t } from "./words.ts";
 
 export const signInKeys = { auth: z.literal("person").optional(), oauth: oauthSchema.optional() };
@@ -68,6 +68,12 @@ export function isPermitted(tenant: TenantSettings, { own }: Access, ...urls: st
 /** A redirect would take a token along, or leave the permitted hosts. */
 export function fetchFor({ server }: TenantSettings, { own }: Access): typeof fetch {
   return own ? (url, init) => server.publicFetch(url, { ...init, redirect: "manual" }) : fetch;
+}
+
+/** Words the cause of a failed `fetch`. Node's own message is English, and names the address. */
+export function whyUnreached(cause: unknown): string {
+  const { code } = z.object({ code: z.string() }).safeParse(cause).data ?? {};
+  return code ? `The connection to it failed (${code}).` : messageOf(cause);
 }
 
 /** A tenant's entry of the same name would pass for the operator's. */

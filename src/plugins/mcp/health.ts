@@ -26,6 +26,11 @@ export function healthRecorder(tenant: Tenant, server: McpServer): (problem: str
   };
 }
 
+/** Returns the problem that was last seen, null if the server answered, or nothing if it was never tried. */
+export async function lastProblem(tenant: Tenant, server: McpServer): Promise<string | null | undefined> {
+  return health.safeParse(await tenant.storage.get(healthKey(server))).data?.problem;
+}
+
 export async function serversDown(
   tenant: Tenant,
   locale: Locale,
@@ -33,8 +38,8 @@ export async function serversDown(
 ): Promise<Attention[]> {
   const all = withSubAgents(tenant.agents.values()).flatMap((agent) => serversIn(tenant, agent));
   const found: Attention[] = [];
-  for (const [key, server] of new Map(all.map((one) => [healthKey(one), one]))) {
-    const { problem } = health.safeParse(await tenant.storage.get(key)).data ?? {};
+  for (const server of new Map(all.map((one) => [healthKey(one), one])).values()) {
+    const problem = await lastProblem(tenant, server);
     // Only a turn starts a program. An address is tried from here too, and the page shows the result when it comes.
     if (server.type === "http")
       void tenant.background("trying an MCP server", async () =>

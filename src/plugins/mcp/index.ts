@@ -23,6 +23,7 @@ export { argumentName, plainToolName } from "./catalogue.ts";
 export { tryServer } from "./check.ts";
 export { mcpServers } from "./key.ts";
 export { portableSchema } from "./schema.ts";
+export { problemOf } from "./servers.ts";
 
 const allServers = (tenant: TenantSettings): McpServer[] =>
   withSubAgents(tenant.agents.values()).flatMap((agent) => serversIn(tenant, agent));

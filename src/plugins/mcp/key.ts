@@ -24,6 +24,7 @@ import {
   serviceName,
   signInKeys,
 } from "./access.ts";
+import { t } from "./words.ts";
 
 function mcpServerSchema(dir: string) {
   const texts = z.record(z.string(), z.preprocess(String, z.string())).default({});
@@ -73,6 +74,7 @@ const ownServer = z
 
 const own: OwnField = {
   schema: z.array(ownServer).max(20),
+  label: t.inEveryLocale("label"),
   services: { urls: ["url"] },
   tighten: (operators, added) => [
     ...(operators as McpServer[]),

@@ -5,7 +5,7 @@ import { messageOf } from "../../sdk/text.ts";
 import { fetchFor } from "./access.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { McpConnection } from "./connection.ts";
-import { healthRecorder } from "./health.ts";
+import { healthRecorder, lastProblem } from "./health.ts";
 import { type McpServer, serversIn } from "./key.ts";
 
 export interface ConnectedServer extends Catalogue {
@@ -27,6 +27,15 @@ export function connectionTo(tenant: Tenant, server: McpServer): Promise<McpConn
     const route = { log: tenant.log.child({ mcp_server: server.name }), fetch: fetchFor(tenant, server) };
     return mcpConnection(server, route, healthRecorder(tenant, server));
   });
+}
+
+/** Asks a server at an address now, and returns null if it answers. Only a turn starts a program, so that is not asked. */
+export async function problemOf(tenant: Tenant, server: McpServer): Promise<string | null | undefined> {
+  if (server.type !== "http") return lastProblem(tenant, server);
+  return (await connectionTo(tenant, server)).check().then(
+    ({ refusal }) => refusal ?? null,
+    (error: unknown) => (error instanceof SignInNeeded ? null : messageOf(error)),
+  );
 }
 
 const found = (): { servers?: Promise<ConnectedServer[]> } => ({});

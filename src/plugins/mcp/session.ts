@@ -3,6 +3,7 @@ import { Client, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@mo
 import { z } from "zod";
 import { type SignInNeeded, VERSION } from "../../sdk/index.ts";
 import { cut, messageOf } from "../../sdk/text.ts";
+import { whyUnreached } from "./access.ts";
 import type { McpServer } from "./key.ts";
 import { MAX_MESSAGE_MIB, openPipe, type Pipe, type Route } from "./transport.ts";
 
@@ -65,14 +66,22 @@ export async function openSession(server: McpServer, route: Route): Promise<McpS
 
 /** A handshake mostly fails for a wrong address or key, which the SDK reports in the protocol's terms. */
 function mistakeBehind(error: unknown): string | undefined {
+  if (!(error instanceof Error)) return undefined;
   const notMcp = (answer: string): string =>
     `There is no MCP server at its address (${answer}). Such an address often ends in /mcp.`;
   if (error instanceof SdkHttpError) {
     if ([401, 403].includes(error.status)) return `It refused access (HTTP ${error.status}). Check its key.`;
-    return [404, 405].includes(error.status) ? notMcp(`HTTP ${error.status}`) : undefined;
+    return [404, 405].includes(error.status)
+      ? notMcp(`HTTP ${error.status}`)
+      : `It answered with HTTP ${error.status}.`;
   }
+  const { cause, code, name, path, syscall } = error as NodeJS.ErrnoException;
+  if (syscall?.startsWith("spawn")) return `Its program ${path} could not be started (${code}).`;
+  if (name === "SyntaxError" || name.endsWith("ZodError")) return "Its answer does not follow the protocol.";
+  if (error instanceof TypeError && cause) return whyUnreached(cause);
   if (!(error instanceof SdkError)) return undefined;
-  if (error.code !== SdkErrorCode.ClientHttpUnexpectedContent) return mistakeBehind(error.cause);
+  if (error.code === SdkErrorCode.ConnectionClosed) return "It closed the connection.";
+  if (error.code !== SdkErrorCode.ClientHttpUnexpectedContent) return mistakeBehind(cause);
   return notMcp(z.object({ contentType: z.string() }).safeParse(error.data).data?.contentType ?? "?");
 }
 

@@ -21,7 +21,7 @@ import type { Spec } from "./spec.ts";
 import { t } from "./words.ts";
 
 export { openapiKey } from "./key.ts";
-export { fetchSpec } from "./remote.ts";
+export { fetchSpec, specOf } from "./remote.ts";
 
 const MOST_SHOWN = 30;
 

@@ -23,6 +23,7 @@ import {
   signInKeys,
 } from "../mcp/index.ts";
 import { readSpec, type Spec } from "./spec.ts";
+import { t } from "./words.ts";
 
 export interface Api extends Access {
   base_url: string;
@@ -60,6 +61,7 @@ const ownApi = z
 
 const own: OwnField = {
   schema: z.array(ownApi).max(20),
+  label: t.inEveryLocale("label"),
   services: { urls: ["spec", "base_url"] },
   tighten: (operators, added) => [
     ...(operators as Api[]),

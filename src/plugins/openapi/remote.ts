@@ -9,7 +9,7 @@ import {
   withinSeconds,
 } from "../../sdk/index.ts";
 import { MIB, messageOf } from "../../sdk/text.ts";
-import { fetchFor } from "../mcp/index.ts";
+import { fetchFor, whyUnreached } from "../mcp/index.ts";
 import type { Api } from "./key.ts";
 import type * as reader from "./spec.ts";
 import type { Spec } from "./spec.ts";
@@ -30,7 +30,7 @@ export async function fetchSpec(tenant: TenantSettings, api: Api, signal: AbortS
       signal,
       ...(isOwnHost && { headers, redirect: "manual" }),
     }).catch((error: Error) => {
-      throw new Error(messageOf(error.cause ?? error));
+      throw new Error(whyUnreached(error.cause ?? error));
     });
     const bytes = await readUpTo(response.body ?? [], MAX_FILE_BYTES);
     if (!response.ok) throw new Error(`Its address answered HTTP ${response.status}.`);

@@ -1,14 +1,37 @@
-import { isToolHost, SignInNeeded, type View, type Visit } from "../../sdk/index.ts";
-import { messageOf, translate } from "../../sdk/text.ts";
-import { Action, Badge, Card, Headline, Table } from "../../sdk/ui.ts";
+import { isToolHost, pause, SignInNeeded, type View, type Visit } from "../../sdk/index.ts";
+import { cut, messageOf, translate } from "../../sdk/text.ts";
+import { Action, Badge, Card, Headline, type Html, Table } from "../../sdk/ui.ts";
 import { officeKey } from "../office/index.ts";
 import { Choices } from "./choices.tsx";
 import { ServiceForm } from "./form.tsx";
-import { type Entry, entryIn, KINDS, type Kind, type ListedTool, savedIn, targetOf } from "./services.ts";
+import {
+  type Entry,
+  entryIn,
+  KINDS,
+  type Kind,
+  type ListedTool,
+  type Seen,
+  savedIn,
+  targetOf,
+} from "./services.ts";
 import { t } from "./words.ts";
 
 const isOnHosts = ({ tenant }: Visit, { urls }: Kind, entry: Entry): boolean =>
   urls.every((key) => isToolHost(tenant.toolHosts, entry[key] ?? ""));
+
+/** The list waits this long for its services, so one that hangs does not hold up the page. */
+const PATIENCE_MS = 2000;
+
+async function stateOf({ locale, signal }: Visit, seen: Promise<Seen>): Promise<Awaited<Html>> {
+  const unseen = pause(PATIENCE_MS, signal).then((): Seen => ({ state: "unseen" }));
+  const { state, problem } = await Promise.race([seen, unseen]);
+  return (
+    <div class={problem && "long"}>
+      <Badge label={state} text={t(locale, `state.${state}`)} />
+      {problem && <div class="quiet text">{cut(translate(locale, problem), 300)}</div>}
+    </div>
+  );
+}
 
 export async function listPage(visit: Visit): Promise<View> {
   const { tenant, locale, base, role, ownSettings } = visit;
@@ -20,10 +43,10 @@ export async function listPage(visit: Visit): Promise<View> {
       : role !== "admin"
         ? "adminsOnly"
         : undefined;
-  const cards = [...tenant.agents.values()].map((agent) => {
+  const cards = [...tenant.agents.values()].map(async (agent) => {
     const under = (kind: Kind): string => `${base}/tools/${agent.id}/${kind.key}`;
-    const rows = KINDS.flatMap((kind) =>
-      kind.of(agent).map(({ name, auth, own: isOwn }) => {
+    const services = KINDS.flatMap((kind) =>
+      kind.of(agent).map(async ({ name, auth, own: isOwn, seen }) => {
         // The operator's addresses may hold keys, so only the tenant's own are shown.
         const entry = isOwn ? savedIn(own, agent, kind).entries.find((one) => one.name === name) : undefined;
         return [
@@ -34,17 +57,25 @@ export async function listPage(visit: Visit): Promise<View> {
           ),
           t(locale, kind.key),
           t(locale, auth ? "account.person" : "account.shared"),
+          t(locale, isOwn ? "by.team" : "by.operator"),
           entry && !isOnHosts(visit, kind, entry) ? (
             <Badge label="down" text={t(locale, "offHost")} />
           ) : (
-            t(locale, isOwn ? "by.team" : "by.operator")
+            await stateOf(visit, seen(tenant))
           ),
         ];
       }),
     );
+    const rows = await Promise.all(services);
     const office = officeKey.of(agent);
     if (office)
-      rows.push([office.channel, t(locale, "office"), t(locale, "account.person"), t(locale, "by.operator")]);
+      rows.push([
+        office.channel,
+        t(locale, "office"),
+        t(locale, "account.person"),
+        t(locale, "by.operator"),
+        <Badge label="untested" text={t(locale, "state.untested")} />,
+      ]);
     const buttons = KINDS.map((kind) => (
       <a class="button" href={under(kind)}>
         {t(locale, `add.${kind.key}`)}
@@ -53,7 +84,13 @@ export async function listPage(visit: Visit): Promise<View> {
     return (
       <Card title={t(locale, "agent", { id: agent.id })}>
         <Table
-          head={[t(locale, "name"), t(locale, "kind"), t(locale, "account"), t(locale, "by")]}
+          head={[
+            t(locale, "name"),
+            t(locale, "kind"),
+            t(locale, "account"),
+            t(locale, "by"),
+            t(locale, "state"),
+          ]}
           rows={rows}
           empty={t(locale, "none")}
         />
@@ -66,7 +103,7 @@ export async function listPage(visit: Visit): Promise<View> {
     body: (
       <>
         <p class="quiet">{t(locale, closed ?? "lead")}</p>
-        {cards}
+        {await Promise.all(cards)}
       </>
     ),
   };

@@ -9,8 +9,8 @@ import {
   type Visit,
   z,
 } from "../../sdk/index.ts";
-import { type Access, mcpServers, tryServer } from "../mcp/index.ts";
-import { fetchSpec, openapiKey } from "../openapi/index.ts";
+import { type Access, mcpServers, problemOf, tryServer } from "../mcp/index.ts";
+import { fetchSpec, openapiKey, specOf } from "../openapi/index.ts";
 import { t } from "./words.ts";
 
 export interface ListedTool {
@@ -21,13 +21,19 @@ export interface ListedTool {
   about: string;
 }
 
+export interface Seen {
+  state: "working" | "failed" | "read" | "unseen";
+  problem?: string;
+}
+
 export interface Kind {
   key: "mcp_servers" | "openapi";
   /** Its tools' names start with this, and then the service's name. */
   prefix: string;
   /** The members that hold addresses. */
   urls: ("url" | "spec" | "base_url")[];
-  of(agent: Agent): Access[];
+  /** Returns the tenant's and the operator's, each with a way to see how it is doing that calls no tool. */
+  of(agent: Agent): (Access & { seen(tenant: Tenant): Promise<Seen> })[];
   /** Asks the service now, for all its tools. */
   list(tenant: Tenant, agent: Agent, name: string, signal: AbortSignal): Promise<ListedTool[]>;
 }
@@ -42,7 +48,15 @@ function named<Entry extends Access>(entries: Entry[], name: string): Entry {
 
 export const KINDS: Kind[] = [
   {
-    ...{ key: "mcp_servers", prefix: "mcp", urls: ["url"], of: mcpServers.of },
+    ...{ key: "mcp_servers", prefix: "mcp", urls: ["url"] },
+    of: (agent) =>
+      mcpServers.of(agent).map((server) => ({
+        ...server,
+        async seen(tenant) {
+          const problem = await problemOf(tenant, server);
+          return problem ? { state: "failed", problem } : { state: problem === null ? "working" : "unseen" };
+        },
+      })),
     async list(tenant, agent, name) {
       const { tools } = await tryServer(tenant, {
         ...named(mcpServers.of(agent), name),
@@ -57,7 +71,15 @@ export const KINDS: Kind[] = [
     },
   },
   {
-    ...{ key: "openapi", prefix: "api", urls: ["spec", "base_url"], of: openapiKey.of },
+    ...{ key: "openapi", prefix: "api", urls: ["spec", "base_url"] },
+    of: (agent) =>
+      openapiKey.of(agent).map((api) => ({
+        ...api,
+        async seen(tenant) {
+          const { problem } = await specOf(tenant, api);
+          return { state: problem ? "failed" : "read", problem };
+        },
+      })),
     async list(tenant, agent, name, signal) {
       const { operations } = await fetchSpec(
         tenant,

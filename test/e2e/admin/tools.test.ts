@@ -17,6 +17,8 @@ const stray = await serve(({ json }) => json({ calls: ++strayCalls }));
 const crm = await serve(({ url, headers, json, response }) => {
   if (url.pathname === "/home")
     return void response.writeHead(200, { "content-type": "text/html" }).end("<p>");
+  if (url.pathname === "/drop") return void response.destroy();
+  if (url.pathname === "/crash") return json({}, 500);
   if (url.pathname === "/mpc") return json({}, 404);
   if (url.pathname === "/openapi.json") return json(oauth.spec());
   if (url.pathname === "/moved") return json({}, 307, { location: stray.url });
@@ -190,6 +192,29 @@ describe.runIf(chromiumPath)("the Tools page", async () => {
     }
     await press(page, "移除");
     await context.clearCookies({ name: "talaria_language" });
+  });
+
+  it("marks the services that are broken, and names them in the audit log, in Chinese", async () => {
+    const mcp_servers = [
+      { name: "wiki", url: mcp.url },
+      ...["drop", "crash", "other"].map((name) => ({ name, url: `${crm.url}/${name}` })),
+    ];
+    const openapi = [crmEntry, { ...crmEntry, name: "erp", spec: `${crm.url}/drop` }];
+    expect(await save({ mcp_servers, openapi })).toBe("saved");
+    await signIn();
+    const page = await open("?lang=zh");
+    const states = () => page.reload().then(() => page.locator("td .badge").allInnerTexts());
+    await expect
+      .poll(states, { timeout: 20_000 })
+      .toEqual(["有响应", "出错", "出错", "出错", "已读取文件，未测试", "出错"]);
+    expect(await page.locator("main").innerText()).toMatch(/连接失败.*HTTP 500.*不符合协议.*连接失败/s);
+    expect(await englishOn(page)).toEqual([]);
+    await page.goto(`${world.url}/console/t/acme/audit`);
+    const audit = await page.locator("main").innerText();
+    expect(audit).toContain("MCP 服务器");
+    expect(audit).not.toMatch(/mcp_servers|openapi/);
+    await context.clearCookies({ name: "talaria_language" });
+    expect(await save({})).toBe("saved");
   });
 
   it("adds services that people sign in to, and shows who has, in Chinese too", async () => {
