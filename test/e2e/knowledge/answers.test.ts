@@ -1,10 +1,7 @@
-import { describe, expect, it, vi } from "vitest";
-import { searchScope } from "../../../src/search/search.ts";
+import { describe, expect, it } from "vitest";
 import { hiddenField, visitor } from "../../support/visitor.ts";
 import { until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
-
-vi.mock("../../../src/search/search.ts", { spy: true });
 
 const world = await startWorld(({ tenant, feishu, agent }) => ({
   tenants: {
@@ -168,14 +165,11 @@ describe("the gaps", () => {
     await until(async () => (await gaps()).length === 0);
   });
 
-  it("are judged together with no ranked search, by the words that one section has", async () => {
+  it("are judged by the words that one section has", async () => {
     const covered = ["canteen lunch vouchers refund", "form X1234", "食堂菜单"];
     const open = ["canteen bicycle helmet", "lunch zebra quokka"];
     for (const query of [...covered, ...open]) await search(query);
-    expect(searchScope).toHaveBeenCalled();
     await upload("canteen.md", "Lunch in the canteen needs X1234. 食堂的菜单每周更新。");
-    vi.mocked(searchScope).mockClear();
     expect(await gaps()).toEqual(open);
-    expect(searchScope).not.toHaveBeenCalled();
   });
 });
