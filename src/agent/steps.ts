@@ -5,7 +5,13 @@ export interface Sourced {
   sources?: string[];
 }
 
-export interface UserStep {
+/** Set on the form of a step that lacks what the chat may not be shown. */
+interface Hideable {
+  /** The sources for which it was hidden. */
+  hidden?: string[];
+}
+
+export interface UserStep extends Hideable {
   kind: "user";
   content: (Part & Sourced)[];
   /** The plug-in that added it. */
@@ -24,14 +30,14 @@ export interface ReplyStep extends Reply {
 }
 
 /** Committed before a call with outside effects starts. */
-export interface StartedStep extends Sourced {
+export interface StartedStep extends Sourced, Hideable {
   kind: "started";
   callId: string;
   /** Set when a tool's effect has committed, but a wrapper has yet to make a result of its output. */
   output?: Part[];
 }
 
-export interface ResultStep extends Sourced {
+export interface ResultStep extends Sourced, Hideable {
   kind: "result";
   callId: string;
   name: string;
@@ -90,6 +96,10 @@ export function sourcesOf(step: Step): string[] {
 export function lookedUpIn(step: Step): string[] {
   if (step.kind === "summary") return step.drawsOn ?? [];
   return step.kind === "user" && !step.origin ? [] : sourcesOf(step);
+}
+
+export function hiddenIn(step: Step): string[] {
+  return ("hidden" in step && step.hidden) || [];
 }
 
 export function callsOf(step: ReplyStep): Call[] {

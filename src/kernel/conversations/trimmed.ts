@@ -1,6 +1,6 @@
 // The form in which later turns load a step, where that is less than what is stored.
 
-import { lookedUpIn, type Step } from "../../agent/steps.ts";
+import { hiddenIn, lookedUpIn, type Step } from "../../agent/steps.ts";
 import { contentOf, viewOf } from "../../agent/view.ts";
 import { stringArray } from "../../db/arrays.ts";
 import { type Db, json, rows } from "../../db/database.ts";
@@ -11,6 +11,12 @@ import type { Conversation } from "../types.ts";
 import { type Cut, dropSummaries, without } from "./forget.ts";
 import type { StoredStep } from "./journal.ts";
 import { holdsCurrent, lockHeld } from "./lease.ts";
+
+interface Form {
+  id: number;
+  /** Without one, later turns load the step's body. */
+  trimmed: (Step & { hidden?: string[] }) | null;
+}
 
 /** A step is worth a second form if a trim takes this many characters from it. */
 const WORTH_TRIMMING = 4000;
@@ -32,8 +38,8 @@ export async function saveTrimmed(db: Db, conversation: Conversation, stored: St
 }
 
 /**
- * Keeps what came from `sources` out of the conversation's later requests. A step keeps its body, and a summary that
- * drew on them is written again. `tx` must be a transaction that holds the lease.
+ * Keeps what came from `sources` out of the conversation's later requests, and shows again what was hidden for any
+ * other source. A summary that drew on them is written again. `tx` must be a transaction that holds the lease.
  */
 export async function hideSources(
   tx: Db,
@@ -41,11 +47,12 @@ export async function hideSources(
   stored: StoredStep[],
   sources: string[],
 ): Promise<void> {
-  const hidden = new Set(sources);
-  const changed = stored.flatMap(({ id, body }) => {
-    const trimmed =
-      lookedUpIn(body).some((one) => hidden.has(one)) && without(body, hidden, prompt("withheld"));
-    return trimmed ? { id, trimmed } : [];
+  const closed = new Set(sources);
+  const changed = stored.flatMap(({ id, body }): Form[] => {
+    if (hiddenIn(body).some((one) => !closed.has(one))) return [{ id, trimmed: null }];
+    const hidden = lookedUpIn(body).filter((one) => closed.has(one));
+    const rest = hidden.length > 0 && without(body, closed, prompt("withheld"));
+    return rest ? [{ id, trimmed: { ...rest, hidden: [...hiddenIn(body), ...hidden] } }] : [];
   });
   await save(tx, conversation, changed);
   // The model's thinking may quote them, and it goes with the prefix.
@@ -59,11 +66,7 @@ export async function hideSources(
   await dropSummaries(tx, cuts);
 }
 
-async function save(
-  db: Db,
-  conversation: Conversation,
-  forms: { id: number; trimmed: Step }[],
-): Promise<void> {
+async function save(db: Db, conversation: Conversation, forms: Form[]): Promise<void> {
   await rows(
     db,
     sql`with held as (${lockHeld(conversation, holdsCurrent)})

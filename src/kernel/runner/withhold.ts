@@ -4,7 +4,7 @@
 import { sql } from "drizzle-orm";
 import { declinesToReply } from "../../agent/answer.ts";
 import type { Outcome } from "../../agent/loop.ts";
-import { lookedUpIn, replyStep, sourcesOf } from "../../agent/steps.ts";
+import { hiddenIn, lookedUpIn, replyStep, sourcesOf } from "../../agent/steps.ts";
 import { rows } from "../../db/database.ts";
 import type { Withheld } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
@@ -37,35 +37,38 @@ async function inheritedSources(turn: Turn): Promise<string[]> {
   return found.map(({ source }) => source);
 }
 
-async function askPlugins(turn: Turn, read: string[]): Promise<Withheld | undefined> {
-  if (read.length === 0) return undefined;
+async function askPlugins(turn: Turn, read: string[]): Promise<Withheld[]> {
+  if (read.length === 0) return [];
   const sources = [...new Set(read)];
-  for (const { hooks } of turn.tenant.plugins) {
-    const found = await hooks?.withhold?.(turn, sources);
-    if (found) return found;
-  }
-  return undefined;
+  const found = await Promise.all(turn.tenant.plugins.map(({ hooks }) => hooks?.withhold?.(turn, sources)));
+  return found.flatMap((one) => one ?? []);
+}
+
+/** Returns those of the sources that the chat may not be shown. */
+export async function closedAmong(turn: Turn, read: string[]): Promise<string[]> {
+  return (await askPlugins(turn, read)).flatMap(({ sources }) => sources);
 }
 
 /** Returns a plug-in's notice if the chat may no longer be shown what the turn, or this sub-agent of it, has read. */
 export async function withheld(turn: Turn, agent: Turn = turn): Promise<string | undefined> {
   const steps = agent === turn ? turn.steps : [...turn.steps, ...agent.steps];
   const read = [...turn.history.flatMap(lookedUpIn), ...steps.flatMap(sourcesOf)];
-  return (await askPlugins(turn, [...read, ...(await inheritedSources(turn))]))?.notice;
+  return (await askPlugins(turn, [...read, ...(await inheritedSources(turn))]))[0]?.notice;
 }
 
 /**
- * Hides what earlier turns read and the chat may no longer be shown. Returns whether there was any, in which case
- * the turn must start again from the history as it is now.
+ * Hides what earlier turns read and the chat may no longer be shown, and restores what it may be shown again, as
+ * after a look-up that failed. Returns whether the history changed, in which case the turn must start again.
  */
 export async function hideWithheld(turn: Turn, stored: StoredStep[]): Promise<boolean> {
   // The turn's own steps keep their sources, so that its answer and its calls are held back.
   const earlier = stored.slice(0, stored.length - turn.steps.length);
   const read = earlier.flatMap(({ body }) => lookedUpIn(body));
-  const found = await askPlugins(turn, read);
-  const sources = found?.sources.filter((source) => read.includes(source)) ?? [];
-  if (sources.length) await turn.commit((tx) => hideSources(tx.db, turn.conversation, earlier, sources));
-  return sources.length > 0;
+  const hidden = earlier.flatMap(({ body }) => hiddenIn(body));
+  const closed = await closedAmong(turn, [...read, ...hidden]);
+  const changes = read.some((one) => closed.includes(one)) || hidden.some((one) => !closed.includes(one));
+  if (changes) await turn.commit((tx) => hideSources(tx.db, turn.conversation, earlier, closed));
+  return changes;
 }
 
 /** Puts the notice in the place of an answer that may not be shown, in the history too. */

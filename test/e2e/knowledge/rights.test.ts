@@ -1,0 +1,69 @@
+// Rights that end and come back, for text that came by a search, a link, a thread, a sub-agent or a task.
+import { beforeEach, expect, it } from "vitest";
+import { knowledgeKit, writeFiles } from "../../support/knowledge.ts";
+import { startWorld } from "../../support/world.ts";
+
+let skew = 0;
+const world = await startWorld(
+  ({ tenant, feishu, agent, dir }) => {
+    const links = [
+      feishu.workspace.put("wifi", { link: "tenant_readable", markdown: "The wifi is Zebra." }),
+      feishu.workspace.put("bonus", { collaborators: ["ou_ann"], markdown: "The bonus is Okapi." }),
+    ];
+    const approval = { tools: ["write_file"] };
+    const helper = agent({
+      llm_config: { api_type: "anthropic_chat_completion" },
+      tools: ["knowledge_search", "write_file"],
+      approval,
+    });
+    writeFiles(dir, { "helper.yaml": JSON.stringify(helper) });
+    const main = agent({
+      knowledge: [{ feishu: "lark", links }],
+      approval,
+      sub_agents: [{ name: "helper", config_path: "./helper.yaml" }],
+    });
+    const lark = feishu.app({ pace: false, streaming: false, admins: ["ou_admin"] });
+    return { tenants: { acme: tenant("acme", { agents: { main }, channels: { lark } }) } };
+  },
+  { now: () => new Date(Date.now() + skew) },
+);
+const { feishu, model } = world;
+await knowledgeKit(world, "main").settled(2);
+
+const SEARCH = { name: "knowledge_search", input: { query: "wifi" } };
+let plans: Record<string, object[]> = {};
+const script = ({ text, opening, results }) => {
+  const next = plans[text || opening]?.[results.length];
+  return next ? { calls: [next] } : "Noted.";
+};
+beforeEach(() => {
+  plans = { wifi: [SEARCH] };
+  model.script = script;
+});
+
+/** Returns all the requests that the message led to. */
+async function ask(spot: object, text: string) {
+  const before = model.requests.length;
+  await world.feishuSay({ ...spot, text });
+  await world.idle();
+  return model.requests
+    .slice(before)
+    .map(({ raw }) => raw)
+    .join("\n");
+}
+const inGroup = (chat: string) => ({ chat, group: true, mention: true });
+const later = () => void (skew += 6 * 60_000);
+function setExternal(chat: string, external = true) {
+  feishu.groups.set(chat, { external });
+  later();
+}
+const shows = async (spot: object, word = "Zebra") => (await ask(spot, "again")).includes(word);
+
+it("shows it again each time that the right comes back", async () => {
+  const group = inGroup("oc_back");
+  await ask(group, "wifi");
+  for (const external of [true, false, true, false]) {
+    setExternal("oc_back", external);
+    expect([await shows(group), await shows(group)]).toEqual([!external, !external]);
+  }
+});
