@@ -163,6 +163,8 @@ const nobodyIfRefused = (error: unknown): string[] => {
   throw error;
 };
 
+type Sourcing = Pick<Access["sources"][number], "id" | "origin">;
+
 export interface Confirmable {
   documentId: string;
   sourceId: string;
@@ -183,7 +185,7 @@ export const CONFIRMABLE = sql.raw(
  */
 export async function withdrawn(
   tenant: Tenant,
-  { present, sources }: Access,
+  { present, sources }: { present: string[]; sources: Sourcing[] },
   documents: Confirmable[],
   signal: AbortSignal,
 ): Promise<{ lost: string[]; unanswered: boolean; edited: boolean }> {
@@ -193,7 +195,7 @@ export async function withdrawn(
   const old = [...distinct.values()].filter(
     ({ confirmedAt }) => now.getTime() - (confirmedAt ?? 0) >= RIGHTS_MS - READERS_CACHE_MS,
   );
-  const findEdits = async ({ id, origin }: Access["sources"][number]): Promise<boolean> => {
+  const findEdits = async ({ id, origin }: Sourcing): Promise<boolean> => {
     const known = old.filter(({ sourceId }) => sourceId === id);
     if (!origin?.kind.readers || known.length === 0) return false;
     // If the platform is down, the check of the readers says so.

@@ -3,39 +3,60 @@
 import { sql } from "drizzle-orm";
 import { idsOf, type Turn, type Withheld, z } from "../../sdk/index.ts";
 import { rows, uuidArray } from "../../sdk/tables.ts";
-import { readersPresent } from "./readers.ts";
-import { everySource } from "./sources.ts";
+import { sourceOfAnswer } from "./answers/store.ts";
+import { CONFIRMABLE, type Confirmable, readersPresent, withdrawn } from "./readers.ts";
+import { everySource, sourceOfDocument } from "./sources.ts";
 import { t } from "./words.ts";
 
 export async function withhold(turn: Turn, sources: string[]): Promise<Withheld | undefined> {
-  const ids = [...idsOf("document", sources), ...idsOf("answer", sources)].filter(
-    (id) => z.guid().safeParse(id).success,
+  const closed = (await Promise.all([closedDocuments(turn, sources), closedAnswers(turn, sources)])).flat();
+  return closed.length ? { sources: closed, notice: t(turn.tenant.locale, "withheld") } : undefined;
+}
+
+const uuidsOf = (kind: string, sources: string[]): string[] =>
+  idsOf(kind, sources).filter((id) => z.guid().safeParse(id).success);
+
+async function closedOf<Read extends { readers: string[] }>(
+  { tenant, conversation, actor, messages }: Turn,
+  read: Read[],
+): Promise<{ closed: Read[]; present: string[] }> {
+  const asker = { conversation, person: actor.person, messages };
+  const present = await readersPresent(tenant, asker, [...new Set(read.flatMap(({ readers }) => readers))]);
+  return { present, closed: read.filter(({ readers }) => !readers.some((one) => present.includes(one))) };
+}
+
+async function closedAnswers(turn: Turn, sources: string[]): Promise<string[]> {
+  const ids = uuidsOf("answer", sources);
+  if (ids.length === 0) return [];
+  const read = await rows<{ id: string; readers: string[] }>(
+    turn.tenant.db,
+    sql`select id, to_json(readers) as readers from talaria.approved_answers
+      where tenant = ${turn.tenant.name} and id = any (${uuidArray(ids)})`,
   );
-  if (ids.length === 0) return undefined;
-  const { tenant, conversation, actor, messages } = turn;
-  const read = await rows<{
-    source: string;
-    agent: string;
-    key: string | null;
-    readers: string[];
-    missing: boolean;
-  }>(
+  return (await closedOf(turn, read)).closed.map(({ id }) => sourceOfAnswer(id));
+}
+
+async function closedDocuments(turn: Turn, sources: string[]): Promise<string[]> {
+  const { tenant, signal } = turn;
+  const ids = uuidsOf("document", sources);
+  if (ids.length === 0) return [];
+  const stored = await rows<
+    Confirmable & { agent: string; sourceKey: string; readers: string[]; missing: boolean }
+  >(
     tenant.db,
-    sql`select 'document:' || d.id as source, s.agent, s.key, to_json(d.readers) as readers, d.missing
-        from talaria.knowledge_documents d join talaria.knowledge_sources s on s.id = d.source_id
-        where s.tenant = ${tenant.name} and d.id = any (${uuidArray(ids)})
-      union all select 'answer:' || id, agent, null, to_json(readers), false from talaria.approved_answers
-        where tenant = ${tenant.name} and id = any (${uuidArray(ids)})`,
+    sql`select ${CONFIRMABLE}, s.agent, s.key as "sourceKey", to_json(d.readers) as readers, d.missing
+      from talaria.knowledge_documents d join talaria.knowledge_sources s on s.id = d.source_id
+      where s.tenant = ${tenant.name} and d.id = any (${uuidArray(ids)})`,
   );
   const configured = everySource(tenant);
-  const readersOf = ({ agent, key, readers, missing }: (typeof read)[number]): string[] =>
-    missing
-      ? []
-      : (configured.find((source) => source.agent.path === agent && source.key === key)?.readers ?? readers);
-  const asker = { conversation, person: actor.person, messages };
-  const present = await readersPresent(tenant, asker, [...new Set(read.flatMap(readersOf))]);
-  const closed = read.filter((row) => !readersOf(row).some((reader) => present.includes(reader)));
-  return closed.length
-    ? { sources: closed.map(({ source }) => source), notice: t(tenant.locale, "withheld") }
-    : undefined;
+  const read = stored.map((row) => {
+    const source = configured.find(({ agent, key }) => agent.path === row.agent && key === row.sourceKey);
+    return { ...row, origin: source?.origin, readers: row.missing ? [] : (source?.readers ?? row.readers) };
+  });
+  const { closed, present } = await closedOf(turn, read);
+  // A poll may not notice for months that a right has ended on the platform.
+  const open = read.filter((row) => !closed.includes(row));
+  const origins = new Map(open.map(({ sourceId: id, origin }) => [id, { id, origin }]));
+  const { lost } = await withdrawn(tenant, { present, sources: [...origins.values()] }, open, signal);
+  return [...closed.map(({ documentId }) => documentId), ...lost].map(sourceOfDocument);
 }

@@ -28,6 +28,7 @@ const world = await startWorld(
   { now: () => new Date(Date.now() + skew) },
 );
 const { feishu, model } = world;
+const { workspace } = feishu;
 await knowledgeKit(world, "main").settled(2);
 
 const SEARCH = { name: "knowledge_search", input: { query: "wifi" } };
@@ -59,6 +60,16 @@ function setExternal(chat: string, external = true) {
 }
 const shows = async (spot: object, word = "Zebra") => (await ask(spot, "again")).includes(word);
 
+it("hides a document whose right was withdrawn in Feishu, with no poll in between", async () => {
+  const ann = { user: "ou_ann", chat: "oc_ann" };
+  plans.bonus = [{ name: "knowledge_search", input: { query: "bonus" } }];
+  await ask(ann, "bonus");
+  expect(await shows(ann, "Okapi")).toBe(true);
+  workspace.documents.get("bonus")!.collaborators = [];
+  later();
+  expect(await shows(ann, "Okapi")).toBe(false);
+});
+
 it("shows it again each time that the right comes back", async () => {
   const group = inGroup("oc_back");
   await ask(group, "wifi");
@@ -66,4 +77,28 @@ it("shows it again each time that the right comes back", async () => {
     setExternal("oc_back", external);
     expect([await shows(group), await shows(group)]).toEqual([!external, !external]);
   }
+});
+
+it("hides an approved answer once its readers change", async () => {
+  const dm = { user: "ou_dan", chat: "oc_dan" };
+  const answer = { question: "Where is parking?", answer: "At Walrus.", readers: ["lark:ou_dan"] };
+  const { body } = await world.api("POST", "/answers", answer);
+  plans.parking = [{ name: "knowledge_search", input: { query: "parking" } }];
+  await ask(dm, "parking");
+  expect(await shows(dm, "Walrus")).toBe(true);
+  await world.api("PATCH", `/answers/${body.id}`, { readers: ["lark:ou_bob"] });
+  expect(await shows(dm, "Walrus")).toBe(false);
+});
+
+it("hides a document only while Feishu cannot confirm its readers, and asks once in four minutes", async () => {
+  const group = inGroup("oc_outage");
+  await ask(group, "wifi");
+  later();
+  feishu.intercept = (route) => (route.includes("/drive/") ? 500 : undefined);
+  const during = await shows(group);
+  feishu.intercept = undefined;
+  expect([during, await shows(group)]).toEqual([false, true]);
+  workspace.calls.length = 0;
+  await shows(group);
+  expect(workspace.calls).toEqual([]);
 });
