@@ -33,7 +33,10 @@ export default definePlugin({
   sources: [folderSource],
   toolNames: { knowledge_search: [], read_document: [] },
   setup,
-  extensions: [...["document", "answer", "knowledge"].map(openSources.add), corrections.add(correctionForm)],
+  extensions: [
+    ...["document", "answer", "link", "knowledge"].map(openSources.add),
+    corrections.add(correctionForm),
+  ],
   tools: (turn) => knowledgeTools(turn, hasUploads),
   prompt: { recorded: ["document", "answer"] },
   hooks: {

@@ -13,11 +13,12 @@ import { rows } from "../../sdk/tables.ts";
 import { head, messageOf } from "../../sdk/text.ts";
 import { readContent } from "./content.ts";
 import { knowledgeKey } from "./key.ts";
+import { linkCall, readersOfLink, sourceOfLink } from "./links.ts";
 import { prompt } from "./prompts.ts";
 import { CONFIRMABLE, type Confirmable, readersPresent, withdrawn } from "./readers.ts";
 import { readFile } from "./revisions.ts";
 import { type DocumentRequest, settledAccess } from "./search.ts";
-import { configured, linkKindOn, sourcesOf } from "./sources.ts";
+import { configured, linkKindOn, sourceOfDocument, sourcesOf } from "./sources.ts";
 import { DOCUMENTS } from "./store.ts";
 
 export const PAGE_CHARS = 16_000;
@@ -40,8 +41,8 @@ interface StoredDocument extends Confirmable {
 
 /** A document that everyone present may read. Its content is read from its source when it is asked for. */
 export interface FoundDocument extends LazyContent {
-  /** A link that is not among the agent's documents has none. */
-  id?: string;
+  /** What its text must be cited by. */
+  sources: string[];
   name: string;
   url?: string;
   page(offset: number): Promise<DocumentPage>;
@@ -82,7 +83,7 @@ export async function findDocument(
   if (!shown) throw new Error(reason ? prompt("unreadable", { reason }) : prompt("indexing"));
   const origin = sourcesOf(tenant, question.owner).find(({ key }) => key === document.sourceKey)?.origin;
   return {
-    ...{ id, name, url, version: shown },
+    ...{ sources: [sourceOfDocument(id)], name, url, version: shown },
     content: async () =>
       origin
         ? origin.kind.read({ key, name, version, url }, origin.call(question.signal))
@@ -111,11 +112,12 @@ async function openLink(
   for (const channel of new Set([conversation?.channel ?? "", ...ofSources])) {
     const kind = linkKindOn(tenant, channel);
     if (!kind || (tenant.channels.get(channel)?.shared && !ofSources.includes(channel))) continue;
-    const entry = { [kind.type]: channel, readers: [] };
-    const call = { entry, siblings: [entry], agent: owner, signal };
+    const call = linkCall(kind.type, channel, owner, signal);
     const findAllowed = async (): Promise<ListedDocument | undefined> => {
       const found = await kind.find?.(link, call);
-      const readers = (found && (await kind.readers?.(found.key, call))) ?? [];
+      const readers = found
+        ? await readersOfLink({ tenant, agent: owner, signal }, { channel, key: found.key }, 0)
+        : [];
       return (await readersPresent(tenant, question, readers)).length ? found : undefined;
     };
     const document = await findAllowed().catch((error: unknown) => {
@@ -137,7 +139,8 @@ async function openLink(
       return reading;
     };
     return {
-      ...{ id: stored?.id, name, url, content, version: JSON.stringify([channel, key, document.version]) },
+      sources: [sourceOfLink({ channel, key }), ...(stored ? [sourceOfDocument(stored.id)] : [])],
+      ...{ name, url, content, version: JSON.stringify([channel, key, document.version]) },
       async page(offset) {
         const { sections, omitted } = await readContent(
           tenant,

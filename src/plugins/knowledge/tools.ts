@@ -107,13 +107,13 @@ async function read(
   offset: number,
   { cite, signal }: CallContext,
 ): Promise<string> {
-  const { id, name, url, page } = await findDocument(
+  const { sources, name, url, page } = await findDocument(
     turn.tenant,
     questionOf(turn, signal),
     wanted.normalize(),
   );
   const { omitted, text, next } = await page(offset);
-  if (id) cite(sourceOfDocument(id));
+  cite(...sources);
   const isTable = next && /^\| --- /m.test(text) && mayRunUnattended(turn.tenant, turn.agent, "query_table");
   const more = next && [prompt("more", { next }), isTable && prompt("table")].filter(Boolean).join("\n");
   return [element("document", { file: name, url }, text.trim()), omitted && `[${omitted}]`, more]
@@ -127,10 +127,10 @@ export async function documentContent(
   wanted: string,
   signal: AbortSignal,
 ): Promise<LazyContent & { sources: string[] }> {
-  const { id, version, content } = await findDocument(
+  const { sources, version, content } = await findDocument(
     turn.tenant,
     questionOf(turn, signal),
     wanted.trim().normalize(),
   );
-  return { version, content, sources: id ? [sourceOfDocument(id)] : [] };
+  return { version, content, sources };
 }

@@ -3,13 +3,17 @@
 import { sql } from "drizzle-orm";
 import { idsOf, type Turn, type Withheld, z } from "../../sdk/index.ts";
 import { rows, uuidArray } from "../../sdk/tables.ts";
+import { messageOf } from "../../sdk/text.ts";
 import { sourceOfAnswer } from "./answers/store.ts";
+import { type Link, linkOf, readersOfLink, sourceOfLink } from "./links.ts";
 import { CONFIRMABLE, type Confirmable, readersPresent, withdrawn } from "./readers.ts";
 import { everySource, sourceOfDocument } from "./sources.ts";
 import { t } from "./words.ts";
 
 export async function withhold(turn: Turn, sources: string[]): Promise<Withheld | undefined> {
-  const closed = (await Promise.all([closedDocuments(turn, sources), closedAnswers(turn, sources)])).flat();
+  const links = await closedLinks(turn, idsOf("link", sources).map(linkOf));
+  const others = await Promise.all([closedDocuments(turn, sources, links), closedAnswers(turn, sources)]);
+  const closed = [...links, ...others.flat()];
   return closed.length ? { sources: closed, notice: t(turn.tenant.locale, "withheld") } : undefined;
 }
 
@@ -36,7 +40,24 @@ async function closedAnswers(turn: Turn, sources: string[]): Promise<string[]> {
   return (await closedOf(turn, read)).closed.map(({ id }) => sourceOfAnswer(id));
 }
 
-async function closedDocuments(turn: Turn, sources: string[]): Promise<string[]> {
+async function closedLinks(turn: Turn, links: Link[]): Promise<string[]> {
+  if (links.length === 0) return [];
+  const read = await Promise.all(
+    links.map(async (link) => ({
+      link,
+      readers: await readersOfLink(turn, link).catch((error: unknown) => {
+        turn.tenant.log.warn(
+          { channel: link.channel },
+          `A link's text is withheld, as its readers are unknown: ${messageOf(error)}`,
+        );
+        return [];
+      }),
+    })),
+  );
+  return (await closedOf(turn, read)).closed.map(({ link }) => sourceOfLink(link));
+}
+
+async function closedDocuments(turn: Turn, sources: string[], closedLinks: string[]): Promise<string[]> {
   const { tenant, signal } = turn;
   const ids = uuidsOf("document", sources);
   if (ids.length === 0) return [];
@@ -49,10 +70,16 @@ async function closedDocuments(turn: Turn, sources: string[]): Promise<string[]>
       where s.tenant = ${tenant.name} and d.id = any (${uuidArray(ids)})`,
   );
   const configured = everySource(tenant);
-  const read = stored.map((row) => {
-    const source = configured.find(({ agent, key }) => agent.path === row.agent && key === row.sourceKey);
-    return { ...row, origin: source?.origin, readers: row.missing ? [] : (source?.readers ?? row.readers) };
-  });
+  // A link's readers come from the platform, and so are newer than those stored for the same document.
+  const linked = idsOf("link", sources)
+    .map(linkOf)
+    .filter((link) => !closedLinks.includes(sourceOfLink(link)));
+  const read = stored
+    .filter((row) => !linked.some(({ key }) => key === row.key))
+    .map((row) => {
+      const source = configured.find(({ agent, key }) => agent.path === row.agent && key === row.sourceKey);
+      return { ...row, origin: source?.origin, readers: row.missing ? [] : (source?.readers ?? row.readers) };
+    });
   const { closed, present } = await closedOf(turn, read);
   // A poll may not notice for months that a right has ended on the platform.
   const open = read.filter((row) => !closed.includes(row));

@@ -70,6 +70,27 @@ it("hides a document whose right was withdrawn in Feishu, with no poll in betwee
   expect(await shows(ann, "Okapi")).toBe(false);
 });
 
+it("hides a pasted link that is not among the agent's documents", async () => {
+  const group = inGroup("oc_pasted");
+  const document = workspace.put("trip", { link: "tenant_readable", markdown: "We go to Lisbon." });
+  plans.open = [{ name: "read_document", input: { document } }];
+  await ask(group, "open");
+  later();
+  expect(await shows(group, "Lisbon")).toBe(true);
+  setExternal("oc_pasted");
+  expect(await shows(group, "Lisbon")).toBe(false);
+});
+
+it("answers from a pasted link whose right is newer than the last poll", async () => {
+  const bob = { user: "ou_bob", chat: "oc_bob" };
+  workspace.documents.get("bonus")!.collaborators = ["ou_bob"];
+  later();
+  plans.open = [{ name: "read_document", input: { document: "https://acme.feishu.cn/docx/bonus" } }];
+  expect(await ask(bob, "open")).toContain("Okapi");
+  expect(feishu.in("oc_bob").at(-1)!.text).toBe("Noted.");
+  expect(await shows(bob, "Okapi")).toBe(true);
+});
+
 it("shows it again each time that the right comes back", async () => {
   const group = inGroup("oc_back");
   await ask(group, "wifi");
