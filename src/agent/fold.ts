@@ -13,6 +13,8 @@ const sizeOf = (steps: readonly Step[]): number => estimate(steps) + STEP_TOKENS
 /** A fold's summary is carried on for months, and in that time a text can change or get other readers. */
 function asSaid(step: Step): Step[] {
   if (lookedUpIn(step).length === 0) return [step];
+  if (step.kind === "user" && !step.origin)
+    return [{ ...step, content: step.content.filter(({ found }) => !found) }];
   if (step.kind !== "result") return [];
   return [{ ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined }];
 }

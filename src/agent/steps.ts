@@ -13,7 +13,8 @@ interface Hideable {
 
 export interface UserStep extends Hideable {
   kind: "user";
-  content: (Part & Sourced)[];
+  /** A part that is `found` is a copy of a tool's result. */
+  content: (Part & Sourced & { found?: true })[];
   /** The plug-in that added it. */
   origin?: string;
 }
@@ -95,7 +96,8 @@ export function sourcesOf(step: Step): string[] {
 /** Returns the sources of what a tool or a plug-in fetched, as opposed to what somebody said. */
 export function lookedUpIn(step: Step): string[] {
   if (step.kind === "summary") return step.drawsOn ?? [];
-  return step.kind === "user" && !step.origin ? [] : sourcesOf(step);
+  if (step.kind !== "user" || step.origin) return sourcesOf(step);
+  return step.content.flatMap(({ found, sources }) => (found && sources) || []);
 }
 
 export function hiddenIn(step: Step): string[] {

@@ -1,7 +1,7 @@
 // A thread that starts under one of the bot's answers begins with that turn's question and findings.
 
 import { sql } from "drizzle-orm";
-import { type Sourced, sourcesOf } from "../../agent/steps.ts";
+import { type Sourced, sourcesOf, type UserStep } from "../../agent/steps.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { type Part, textOf } from "../../models/model.ts";
 import { sourceOf } from "../../sdk/turn.ts";
@@ -21,7 +21,11 @@ interface Origin {
 }
 
 /** `under` is the platform's id of the answer, or of the question that it answered. */
-export async function threadOrigin(db: Db, thread: Conversation, under: string): Promise<(Part & Sourced)[]> {
+export async function threadOrigin(
+  db: Db,
+  thread: Conversation,
+  under: string,
+): Promise<UserStep["content"]> {
   const turn = await findTurn(db, thread, under);
   if (!turn) return [];
   const asked = (await loadAsked(db, turn.id)).slice(0, MAX_ITEMS);
@@ -45,7 +49,10 @@ export async function threadOrigin(db: Db, thread: Conversation, under: string):
     ...steps
       .filter((step) => step.kind === "result")
       .slice(-MAX_ITEMS)
-      .map((step) => part("found", { tool: step.name }, textOf(step.content), ...sourcesOf(step))),
+      .map((step) => ({
+        ...part("found", { tool: step.name }, textOf(step.content), ...sourcesOf(step)),
+        found: true as const,
+      })),
     part("answered", {}, turn.reply ?? ""),
   ];
 }

@@ -1,6 +1,7 @@
 // The user turn. Whatever varies from message to message goes here and not in the prefix.
 
 import type { Sourced, UserStep } from "../../agent/steps.ts";
+import { lookedUpIn } from "../../agent/steps.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import type { Part } from "../../models/model.ts";
 import { sourceOf } from "../../sdk/turn.ts";
@@ -15,6 +16,7 @@ import { threadOrigin } from "../conversations/thread-origin.ts";
 import { qualifiedName } from "../plugins/precedence.ts";
 import type { Addition, InTransaction, Message, Turn } from "../types.ts";
 import { earlierIn } from "./earlier.ts";
+import { closedAmong } from "./withhold.ts";
 
 const OVERHEARD_CHARS = 4000;
 
@@ -105,12 +107,13 @@ async function earlierFor(turn: Turn, overheard: Message[]): Promise<UserStep["c
   });
 }
 
-async function originOf(
-  { tenant, conversation, messages }: Turn,
-  overheard: Message[],
-): Promise<UserStep["content"]> {
+async function originOf(turn: Turn, overheard: Message[]): Promise<UserStep["content"]> {
+  const { tenant, conversation, messages } = turn;
   const under = [...overheard, ...messages].find(({ detail }) => detail.under)?.detail.under;
-  return under && isFirstTurn(conversation) ? threadOrigin(tenant.db, conversation, under) : [];
+  if (!under || !isFirstTurn(conversation)) return [];
+  const content = await threadOrigin(tenant.db, conversation, under);
+  const closed = await closedAmong(turn, lookedUpIn({ kind: "user", content }));
+  return content.filter(({ sources }) => !sources?.some((one) => closed.includes(one)));
 }
 
 /** Returns what the plug-ins put before the messages: a step for each, with its name as the origin. */

@@ -96,6 +96,17 @@ it("folds what was said, and not the documents that were read", async () => {
   expect([request.includes("Summary: saidbefore"), request.includes("Zebra")]).toEqual([true, false]);
 });
 
+it("folds a thread without the documents that it began with", async () => {
+  const group = inGroup("oc_threaded");
+  await ask(group, "find wifi");
+  const thread = { ...group, thread: "omt_folded", under: feishu.in("oc_threaded")[0]!.id };
+  expect(await ask(thread, "saidunder")).toContain("Zebra");
+  for (let n = 0; n < 8; n++) await ask(thread, `more ${"and so on ".repeat(10)}`);
+  await fold();
+  const request = await ask(thread, "next");
+  expect([request.includes("Summary: saidunder"), request.includes("Zebra")]).toEqual([true, false]);
+});
+
 async function fold() {
   const before = model.requests.filter(isSummary).length;
   skew += 61 * 60_000;

@@ -91,6 +91,19 @@ it("answers from a pasted link whose right is newer than the last poll", async (
   expect(await shows(bob, "Okapi")).toBe(true);
 });
 
+it.each(["before", "after"])(
+  "hides it from a thread under the answer, if the outsider joins %s it starts",
+  async (when) => {
+    const group = inGroup(`oc_thread_${when}`);
+    await ask(group, "wifi");
+    const thread = { ...group, thread: `omt_${when}`, under: feishu.in(group.chat)[0]!.id };
+    if (when === "after") expect(await shows(thread)).toBe(true);
+    setExternal(group.chat);
+    expect([await shows(thread), await shows(thread)]).toEqual([false, false]);
+    expect(feishu.in(group.chat).at(-1)!.text).toBe("Noted.");
+  },
+);
+
 it("shows it again each time that the right comes back", async () => {
   const group = inGroup("oc_back");
   await ask(group, "wifi");
