@@ -66,8 +66,9 @@ export async function buildRun(
     return through(0, toolCall(call, tool)).catch(asStoreFault);
   };
   const permit: Run<Tenant>["permit"] = async (call, tool, cite) => {
-    // Such a call may post a file, or a card that shows its arguments.
-    const notice = tool.parallel ? undefined : await withheld(root, turn).catch(asStoreFault);
+    // Such a call may post a file, or a card that shows its arguments. One that waited may bring back what a sub-agent read.
+    const onlyReads = tool.parallel && !repeatedBy(turn, turn.steps, call.id);
+    const notice = onlyReads ? undefined : await withheld(root, turn).catch(asStoreFault);
     if (notice) throw new Error(notice);
     for (const { hooks } of tenant.plugins) {
       const refusal = await Promise.resolve(hooks?.onToolCall?.(toolCall(call, tool), cite)).catch(

@@ -32,6 +32,8 @@ const { workspace } = feishu;
 await knowledgeKit(world, "main").settled(2);
 
 const SEARCH = { name: "knowledge_search", input: { query: "wifi" } };
+const WRITE = { name: "write_file", input: { file_path: "a.txt", content: "x" } };
+const delegate = (message: string) => ({ name: "Agent", input: { sub_agent_name: "helper", message } });
 let plans: Record<string, object[]> = {};
 const script = ({ text, opening, results }) => {
   const next = plans[text || opening]?.[results.length];
@@ -111,6 +113,34 @@ it("shows it again each time that the right comes back", async () => {
     setExternal("oc_back", external);
     expect([await shows(group), await shows(group)]).toEqual([!external, !external]);
   }
+});
+
+it("hides what a sub-agent reported, after a restart too", async () => {
+  const group = inGroup("oc_sub");
+  plans.pass = [delegate("wifi")];
+  model.script = (r) => (r.opening === "wifi" && r.results.length ? "Zebra" : script(r));
+  await ask(group, "pass");
+  expect(await shows(group)).toBe(true);
+  setExternal("oc_sub");
+  await world.restart();
+  expect(await shows(group)).toBe(false);
+  await world.restart();
+  expect(await shows(group)).toBe(false);
+});
+
+it("hides what a sub-agent read before its call waited", async () => {
+  const group = inGroup("oc_waited");
+  plans = { pass: [delegate("save")], save: [SEARCH, WRITE] };
+  await ask(group, "pass");
+  const [approve] = /\/approve \w+/.exec(
+    feishu
+      .in("oc_waited")
+      .map(({ text }) => text)
+      .join(),
+  )!;
+  setExternal("oc_waited");
+  const requests = await ask({ ...group, user: "ou_admin" }, approve);
+  expect([requests.length > 0, requests.includes("Zebra")]).toEqual([true, false]);
 });
 
 it("hides an approved answer once its readers change", async () => {
