@@ -2,15 +2,17 @@
 
 import { randomUUID } from "node:crypto";
 import { eq, sql } from "drizzle-orm";
-import type { Sourced } from "../../agent/steps.ts";
+import { lookedUpIn, type Sourced } from "../../agent/steps.ts";
 import { rows } from "../../db/database.ts";
 import type { Part } from "../../models/model.ts";
+import { extensionsOf, openSources } from "../../sdk/extension.ts";
 import type * as api from "../../sdk/index.ts";
 import { homeOf, sourceOf } from "../../sdk/turn.ts";
 import { clean, cut } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import type { Conversation, Tenant } from "../types.ts";
+import { readHistory } from "./fold.ts";
 import { storeMessage } from "./inbox.ts";
 import { conversations } from "./tables.ts";
 
@@ -44,6 +46,7 @@ export function startChild(
         event: !!topic || undefined,
         maySkip,
         writtenIn,
+        drawsOn: writtenIn ? await drawnOn(tx, parent) : undefined,
         extra,
       },
     });
@@ -54,6 +57,13 @@ export function startChild(
     await tx.db.update(conversations).set({ hasChildren: true }).where(eq(conversations.id, parent.id));
     return { ...key, id };
   });
+}
+
+/** Other kinds of source may name a person, and erasing them would not reach a message's detail. */
+async function drawnOn({ db, plugins }: Tenant, parent: Conversation): Promise<string[]> {
+  const kinds = extensionsOf(plugins, openSources);
+  const read = new Set((await readHistory(db, parent)).steps.flatMap(({ body }) => lookedUpIn(body)));
+  return [...read].filter((source) => kinds.some((kind) => source.startsWith(`${kind}:`)));
 }
 
 /** Puts a child's title over what it shows, since its parent's replies come in between. */

@@ -156,6 +156,8 @@ export interface MessageDetail {
   resume?: DeferredCall & { asked: string; refused?: boolean; origin?: DeferredCall };
   /** The turn whose model wrote it. */
   writtenIn?: string;
+  /** The sources of the documents in the history that its writer was shown. */
+  drawsOn?: string[];
   /** The names of its rows in `message_files`. */
   files?: string[];
   /** Its sender is on the line, so it does not wait out an outage. */

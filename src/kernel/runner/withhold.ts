@@ -32,9 +32,11 @@ async function inheritedSources(turn: Turn): Promise<string[]> {
         select coalesce(m.detail->'resume'->>'turnId', m.detail->>'writtenIn')::uuid from chain
         join talaria.turns t using (id) join talaria.messages m on m.conversation_id = t.conversation_id and m.seq = t.from_seq)
       select distinct unnest(s.sources) as source from chain join talaria.turns t using (id)
-      join talaria.steps s on s.conversation_id = t.conversation_id and s.turn_id = t.id where t.tenant = ${turn.tenant.name}`,
+      join talaria.steps s on s.conversation_id = t.conversation_id and s.turn_id = t.id where t.tenant = ${turn.tenant.name}
+      union select json_array_elements_text(m.detail->'drawsOn') from chain
+      join talaria.turns t using (id) join talaria.messages m on m.conversation_id = t.conversation_id and m.seq = t.from_seq`,
   );
-  return found.map(({ source }) => source);
+  return [...(turn.messages[0]?.detail.drawsOn ?? []), ...found.map(({ source }) => source)];
 }
 
 async function askPlugins(turn: Turn, read: string[]): Promise<Withheld[]> {

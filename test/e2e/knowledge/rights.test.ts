@@ -1,6 +1,7 @@
 // Rights that end and come back, for text that came by a search, a link, a thread, a sub-agent or a task.
 import { beforeEach, expect, it } from "vitest";
 import { knowledgeKit, writeFiles } from "../../support/knowledge.ts";
+import { gate, until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
 let skew = 0;
@@ -141,6 +142,25 @@ it("hides what a sub-agent read before its call waited", async () => {
   setExternal("oc_waited");
   const requests = await ask({ ...group, user: "ou_admin" }, approve);
   expect([requests.length > 0, requests.includes("Zebra")]).toEqual([true, false]);
+});
+
+it("holds back the answer of a task that was told what an earlier turn read", async () => {
+  const group = inGroup("oc_task");
+  await ask(group, "wifi");
+  plans.task = [{ name: "start_task", input: { title: "Long", prompt: "Check Zebra" } }];
+  const [reached, held] = [gate(), gate()];
+  model.script = (request) => {
+    if (request.text !== "Check Zebra") return script(request);
+    reached.open();
+    return held.opened.then(() => "It is Zebra.");
+  };
+  await world.feishuSay({ ...group, text: "task" });
+  await reached.opened;
+  await until(() => feishu.in("oc_task").filter(({ text }) => text === "Noted.").length === 2);
+  setExternal("oc_task");
+  held.open();
+  await world.idle();
+  expect(feishu.in("oc_task").at(-1)!.text).toContain("may no longer read");
 });
 
 it("hides an approved answer once its readers change", async () => {
