@@ -56,7 +56,9 @@ async function ask(spot: object, text: string) {
     .join("\n");
 }
 const inGroup = (chat: string) => ({ chat, group: true, mention: true });
-const later = () => void (skew += 6 * 60_000);
+function later() {
+  skew += 6 * 60_000;
+}
 function setExternal(chat: string, external = true) {
   feishu.groups.set(chat, { external });
   later();
