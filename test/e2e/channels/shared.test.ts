@@ -232,6 +232,10 @@ describe("a DM", () => {
       feishu.sent.find(({ replyTo, text }) => replyTo === id && text.includes("slow")),
     );
     expect(card.text).toContain("[hr]");
+    // The stand-in shows the card before the server has heard its id.
+    await until(
+      async () => (await world.sql(`select from talaria.shared_owners where key = '${card.id}'`)).length,
+    );
     expect(await ask({ user, text: "/stop", message: { parent_id: card.id } })).toContain("[hr]");
   });
 
