@@ -92,8 +92,11 @@ export function documentsFor(stage: Stage, tenants: Record<string, any>, gateway
       renameSync(at("hr"), at("unmounted"));
       mkdirSync(at("hr"));
       await listed(relist, (names) => !/handbook/.test(names));
+      // This turn hides the handbook in the history, and the next must show it again.
+      await ask("meanwhile");
       rmdirSync(at("hr"));
       renameSync(at("unmounted"), at("hr"));
+      await listed(relist, (names) => /handbook/.test(names));
       await ask("again");
       await sleep(pauseMs);
     } while (going());
