@@ -248,6 +248,8 @@ export function besideFields(
     // A problem within a list or a chat belongs to the field of the whole.
     const name = [under, under.slice(0, -1)]
       .flatMap((key) => [nameOf(key.join(".")), `scan.${key.join(".")}`, key.join(".")])
+      // A page's own check names its field directly.
+      .concat(path)
       .find((field) => field in form || WAS + field in form);
     if (name) beside[name] = translateProblem(locale, problem);
     else elsewhere.push(`${settingNames(tenant, locale, [path])}: ${translateProblem(locale, problem)}`);

@@ -156,9 +156,11 @@ describe.runIf(chromiumPath)("the Tools page", async () => {
     expect((await own()).mcp_servers).toEqual([
       { name: "wiki", url: mcp.url, headers: { "X-Key": "********" } },
     ]);
-    expect(
-      await press(await open("/main/mcp_servers"), "Add and test", { name: "Wiki", url: mcp.url }),
-    ).toContain("Another has this name");
+    const again = await open("/main/mcp_servers");
+    expect(await press(again, "Add and test", { name: "Wiki", url: mcp.url })).toContain(
+      "Another has this name",
+    );
+    expect(await again.locator("[name=name]").getAttribute("aria-invalid")).toBe("true");
   });
 
   it("keeps the choices of two tabs, and removes a server with its rules", async () => {
