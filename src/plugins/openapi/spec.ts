@@ -1,6 +1,6 @@
 // Reads the text of an OpenAPI file. One that comes from an address is read in a thread, since anyone may have written it.
 
-import { parse } from "yaml";
+import { parse, YAMLError } from "yaml";
 import { baseUrl, type OAuthSettings, z } from "../../sdk/index.ts";
 import { isRecord, matchesAny, messageOf } from "../../sdk/text.ts";
 import { operationsIn, toolNameOf } from "./operations.ts";
@@ -28,6 +28,23 @@ const scheme = z.object({
 });
 const requirements = z.array(z.record(z.string(), z.array(z.string()))).catch([]);
 
+/** A parser's own words cannot be translated, so only the place of the mistake is kept. */
+function parsed(text: string): unknown {
+  if (/^\s*</.test(text)) throw new Error("it is a web page, not the JSON or YAML file itself");
+  try {
+    // The YAML parser takes seconds over a large file that is plain JSON.
+    return /^\s*\{\s*"/.test(text) ? JSON.parse(text) : parse(text, { merge: true, maxAliasCount: 10_000 });
+  } catch (error) {
+    const line = lineOf(error, text);
+    throw new Error(line ? `it is not valid JSON or YAML, at line ${line}` : "it is not valid JSON or YAML");
+  }
+}
+
+function lineOf(error: unknown, text: string): number | undefined {
+  const offset = error instanceof YAMLError ? error.pos[0] : /at position (\d+)/.exec(messageOf(error))?.[1];
+  return offset === undefined ? undefined : text.slice(0, Number(offset)).split("\n").length;
+}
+
 /** `fixed` names the headers that the settings give. */
 export function readSpec({
   text,
@@ -40,10 +57,7 @@ export function readSpec({
   fixed: string[];
   include: string[];
 }): Spec {
-  // The YAML parser takes seconds over a large file that is plain JSON.
-  const file: unknown = /^\s*\{\s*"/.test(text)
-    ? JSON.parse(text)
-    : parse(text, { merge: true, maxAliasCount: 10_000 });
+  const file = parsed(text);
   if (!isRecord(file) || !String(file.openapi).startsWith("3")) throw new Error("it is not OpenAPI 3");
   const all = operationsIn(
     file,

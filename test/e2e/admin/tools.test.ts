@@ -17,6 +17,9 @@ const stray = await serve(({ json }) => json({ calls: ++strayCalls }));
 const crm = await serve(({ url, headers, json, response }) => {
   if (url.pathname === "/home")
     return void response.writeHead(200, { "content-type": "text/html" }).end("<p>");
+  if (url.pathname === "/docs") return void response.end("<!doctype html>\n<style>p { color: red }</style>");
+  if (url.pathname === "/cut.json") return void response.end('{"openapi": "3.0.0", "paths": {');
+  if (url.pathname === "/bad.yaml") return void response.end("openapi: 3.0.0\npaths: a: b");
   if (url.pathname === "/drop") return void response.destroy();
   if (url.pathname === "/crash") return json({}, 500);
   if (url.pathname === "/mpc") return json({}, 404);
@@ -190,6 +193,23 @@ describe.runIf(chromiumPath)("the Tools page", async () => {
       ["/locked", /拒绝了访问（HTTP 401）.*密钥/],
     ] as const) {
       expect(await press(page, "保存并测试", { url: crm.url + path, headers: "k" })).toMatch(cause);
+      expect(await englishOn(page)).toEqual([]);
+    }
+    await press(page, "移除");
+    await context.clearCookies({ name: "talaria_language" });
+  });
+
+  it("says in Chinese why an OpenAPI file cannot be read", async () => {
+    await signIn();
+    const page = await open("/main/openapi?lang=zh");
+    await press(page, "添加并测试", crmEntry);
+    for (const [path, cause] of [
+      ["/docs", /网页.*JSON 或 YAML/],
+      ["/home", /网页.*JSON 或 YAML/],
+      ["/cut.json", /不是有效的 JSON 或 YAML/],
+      ["/bad.yaml", /不是有效的 JSON 或 YAML.*第 2 行/],
+    ] as const) {
+      expect(await press(page, "保存并测试", { spec: crm.url + path })).toMatch(cause);
       expect(await englishOn(page)).toEqual([]);
     }
     await press(page, "移除");
