@@ -121,6 +121,9 @@ export function addPage(visit: Visit): View {
   };
 }
 
+/** A large file may have hundreds of operations that are left out. */
+const MAX_OUTCOME_CHARS = 1000;
+
 async function test(
   visit: Visit,
   entry: Entry,
@@ -130,8 +133,12 @@ async function test(
   const { name } = entry;
   if (!isOnHosts(visit, kind, entry)) return { tone: "bad", text: t(locale, "offHost") };
   try {
-    const tools = await kind.list(tenant, agent, name, signal);
-    return { tone: "good", text: t(locale, `tested.${kind.key}`, { count: tools.length }), tools };
+    const { tools, leftOut } = await kind.list(tenant, agent, name, signal);
+    const lines = [
+      t(locale, `tested.${kind.key}`, { count: tools.length }),
+      ...leftOut.map(({ name, reason }) => translate(locale, `the tool ${name} is left out: ${reason}`)),
+    ];
+    return { tone: tools.length ? "good" : "bad", text: cut(lines.join("\n"), MAX_OUTCOME_CHARS), tools };
   } catch (error) {
     if (error instanceof SignInNeeded) return { tone: "info", text: t(locale, "tested.signIn", { name }) };
     return { tone: "bad", text: translate(locale, messageOf(error)) };

@@ -21,6 +21,12 @@ export interface ListedTool {
   about: string;
 }
 
+export interface Listing {
+  tools: ListedTool[];
+  /** What the service has but cannot be made a tool. */
+  leftOut: { name: string; reason: string }[];
+}
+
 export interface Seen {
   state: "working" | "failed" | "read" | "unseen";
   problem?: string;
@@ -35,10 +41,12 @@ export interface Kind {
   /** Returns the tenant's and the operator's, each with a way to see how it is doing that calls no tool. */
   of(agent: Agent): (Access & { seen(tenant: Tenant): Promise<Seen> })[];
   /** Asks the service now, for all its tools. */
-  list(tenant: Tenant, agent: Agent, name: string, signal: AbortSignal): Promise<ListedTool[]>;
+  list(tenant: Tenant, agent: Agent, name: string, signal: AbortSignal): Promise<Listing>;
 }
 
-const firstLines = (text: string): string => text.split("\n", 2).join(" ").trim();
+function listed(id: string, { name, description }: { name: string; description: string }): ListedTool {
+  return { id, name, about: description.split("\n", 2).join(" ").trim() };
+}
 
 function named<Entry extends Access>(entries: Entry[], name: string): Entry {
   const found = entries.find((entry) => entry.own && entry.name === name);
@@ -58,16 +66,12 @@ export const KINDS: Kind[] = [
         },
       })),
     async list(tenant, agent, name) {
-      const { tools } = await tryServer(tenant, {
+      const { tools, leftOut } = await tryServer(tenant, {
         ...named(mcpServers.of(agent), name),
         include: undefined,
         timeout: 10,
       });
-      return tools.map(({ name: id, spec }) => ({
-        id,
-        name: spec.name,
-        about: firstLines(spec.description),
-      }));
+      return { tools: tools.map(({ name: id, spec }) => listed(id, spec)), leftOut };
     },
   },
   {
@@ -81,13 +85,16 @@ export const KINDS: Kind[] = [
         },
       })),
     async list(tenant, agent, name, signal) {
-      const { operations } = await fetchSpec(
+      const { operations, leftOut } = await fetchSpec(
         tenant,
         { ...named(openapiKey.of(agent), name), include: ["*"] },
         signal,
       );
       const found: { id: string; spec: { name: string; description: string } }[] = JSON.parse(operations);
-      return found.map(({ id, spec }) => ({ id, name: spec.name, about: firstLines(spec.description) }));
+      return {
+        tools: found.map(({ id, spec }) => listed(id, spec)),
+        leftOut: leftOut.map(({ id, reason }) => ({ name: id, reason })),
+      };
     },
   },
 ];

@@ -20,6 +20,11 @@ const crm = await serve(({ url, headers, json, response }) => {
   if (url.pathname === "/docs") return void response.end("<!doctype html>\n<style>p { color: red }</style>");
   if (url.pathname === "/cut.json") return void response.end('{"openapi": "3.0.0", "paths": {');
   if (url.pathname === "/bad.yaml") return void response.end("openapi: 3.0.0\npaths: a: b");
+  if (url.pathname === "/split.json")
+    return json({
+      openapi: "3.0.0",
+      paths: { "/a": { get: { operationId: "find", parameters: [{ $ref: "b.json" }] } } },
+    });
   if (url.pathname === "/drop") return void response.destroy();
   if (url.pathname === "/crash") return json({}, 500);
   if (url.pathname === "/mpc") return json({}, 404);
@@ -212,6 +217,17 @@ describe.runIf(chromiumPath)("the Tools page", async () => {
       expect(await press(page, "保存并测试", { spec: crm.url + path })).toMatch(cause);
       expect(await englishOn(page)).toEqual([]);
     }
+    await press(page, "移除");
+    await context.clearCookies({ name: "talaria_language" });
+  });
+
+  it("names the operations that are left out, and does not show a service with no tools as good", async () => {
+    await signIn();
+    const page = await open("/main/openapi?lang=zh");
+    expect(await press(page, "添加并测试", { ...crmEntry, spec: `${crm.url}/split.json` })).toContain(
+      "工具 find 未被采用：b.json 不在此文件中",
+    );
+    expect(await page.locator(".outcome.bad").innerText()).toContain("0 个操作");
     await press(page, "移除");
     await context.clearCookies({ name: "talaria_language" });
   });
