@@ -40,6 +40,12 @@ describe.runIf(chromiumPath)("in a browser", async () => {
       await page.setViewportSize({ width, height: 800 });
       if (await page.evaluate("document.documentElement.scrollWidth > innerWidth"))
         faults.push(`overflows at ${width}`);
+      if (
+        await page.evaluate(
+          "[...document.querySelectorAll('figcaption')].some((axis) => axis.offsetHeight > 24)",
+        )
+      )
+        faults.push(`breaks a chart's labels at ${width}`);
     }
     return faults;
   }
