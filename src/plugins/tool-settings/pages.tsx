@@ -136,7 +136,9 @@ async function test(
     const { tools, leftOut } = await kind.list(tenant, agent, name, signal);
     const lines = [
       t(locale, `tested.${kind.key}`, { count: tools.length }),
-      ...leftOut.map(({ name, reason }) => translate(locale, `the tool ${name} is left out: ${reason}`)),
+      ...leftOut.map(({ name, reason }) =>
+        t(locale, "tested.leftOut", { name, reason: translate(locale, reason) }),
+      ),
     ];
     return { tone: tools.length ? "good" : "bad", text: cut(lines.join("\n"), MAX_OUTCOME_CHARS), tools };
   } catch (error) {
