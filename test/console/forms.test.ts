@@ -106,6 +106,7 @@ describe.runIf(chromiumPath)("in a browser", async () => {
     /** Makes what the form acts on, and may return its page. */
     before?(): Promise<unknown>;
     prepare?(page: Page): Promise<unknown>;
+    after?(): Promise<unknown>;
     /** What the second tab is told, or shown, after the first has posted. */
     late: RegExp;
   }
@@ -125,7 +126,7 @@ describe.runIf(chromiumPath)("in a browser", async () => {
   }
   const unfold = (page: Page) =>
     page.evaluate("for (const more of document.querySelectorAll('details')) more.open = true");
-  const judging = gate();
+  const [judging, held] = [gate(), gate()];
   const CLASH = /someone else changed the same field/;
   const cases: Record<string, Case> = {
     "an agent": {
@@ -204,8 +205,13 @@ describe.runIf(chromiumPath)("in a browser", async () => {
       button: "Test this draft",
       type: ["set.system_prompt", "Be exact.", "Be quick."],
       async before() {
-        model.script = () => judging.opened;
+        model.script = () => {
+          held.open();
+          return judging.opened;
+        };
       },
+      // The script ends with this case, and the next needs the evaluation to be running still.
+      after: () => held.opened,
       late: /already running/,
     },
     "an evaluation's cancelling": {
@@ -381,6 +387,7 @@ describe.runIf(chromiumPath)("in a browser", async () => {
       world.url + (await second.locator(".language").getAttribute("href")),
     );
     expect(await language.text()).toContain('lang="zh-CN"');
+    await one.after?.();
   }
   it.each(Object.entries(cases))("%s outlives an ended session, a reload and a second tab", outlives);
 
