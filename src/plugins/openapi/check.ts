@@ -10,16 +10,13 @@ export async function checkFiles(tenant: TenantSettings, apis: Api[]): Promise<F
   for (const api of apis.filter(({ spec }) => typeof spec === "string")) {
     const subject = `OpenAPI tools of ${tenant.name}/${api.name}`;
     try {
-      const { unmatched } = await fetchSpec(tenant, api, new AbortController().signal);
-      findings.push(
-        unmatched.length
-          ? {
-              subject,
-              level: "warn",
-              text: `include has ${unmatched.join(", ")}, which matches no operationId`,
-            }
-          : { subject, level: "ok", text: "it was read" },
-      );
+      const { unmatched, leftOut } = await fetchSpec(tenant, api, new AbortController().signal);
+      const warnings = [
+        ...unmatched.map((pattern) => `include has ${pattern}, which matches no operationId`),
+        ...leftOut.map(({ id, reason }) => `the tool ${id} is left out: ${reason}`),
+      ];
+      for (const text of warnings) findings.push({ subject, level: "warn", text });
+      if (warnings.length === 0) findings.push({ subject, level: "ok", text: "it was read" });
     } catch (error) {
       findings.push({ subject, level: "fail", text: messageOf(error) });
     }

@@ -63,7 +63,10 @@ export async function specOf(tenant: Tenant, api: Api): Promise<Pick<Kept, "spec
     kept.freshUntil = now + RETRY_MS;
     const fetched = tenant.background("fetching an OpenAPI file", () =>
       fetchSpec(tenant, api, new AbortController().signal).then(
-        (spec) => Object.assign(kept, { spec, problem: undefined, freshUntil: now + FRESH_MS }),
+        (spec) => {
+          const problem = spec.operations === "[]" ? "It has no operation that can be used." : undefined;
+          Object.assign(kept, { spec, problem, freshUntil: now + FRESH_MS });
+        },
         (error: unknown) => {
           kept.problem = messageOf(error);
           tenant.log.warn({ error }, `the OpenAPI file of ${api.name} could not be read`);

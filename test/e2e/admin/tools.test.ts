@@ -237,14 +237,18 @@ describe.runIf(chromiumPath)("the Tools page", async () => {
       { name: "wiki", url: mcp.url },
       ...["drop", "crash", "other"].map((name) => ({ name, url: `${crm.url}/${name}` })),
     ];
-    const openapi = [crmEntry, { ...crmEntry, name: "erp", spec: `${crm.url}/drop` }];
+    const openapi = [
+      crmEntry,
+      { ...crmEntry, name: "erp", spec: `${crm.url}/drop` },
+      { ...crmEntry, name: "hr", spec: `${crm.url}/split.json` },
+    ];
     expect(await save({ mcp_servers, openapi })).toBe("saved");
     await signIn();
     const page = await open("?lang=zh");
     const states = () => page.reload().then(() => page.locator("td .badge").allInnerTexts());
     await expect
       .poll(states, { timeout: 20_000 })
-      .toEqual(["有响应", "出错", "出错", "出错", "已读取文件，未测试", "出错"]);
+      .toEqual(["有响应", "出错", "出错", "出错", "已读取文件，未测试", "出错", "出错"]);
     expect(await page.locator("main").innerText()).toMatch(/连接失败.*HTTP 500.*不符合协议.*连接失败/s);
     expect(await englishOn(page)).toEqual([]);
     await page.goto(`${world.url}/console/t/acme/audit`);

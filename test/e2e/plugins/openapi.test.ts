@@ -1,8 +1,9 @@
 // An OpenAPI file as tools.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, expect, it } from "vitest";
+import { afterAll, expect, it, onTestFinished } from "vitest";
 import { serve } from "../../stand-ins/http.ts";
+import { runCli } from "../../support/processes.ts";
 import { scratchDir } from "../../support/storage.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -134,4 +135,14 @@ it.each([
 ])("refuses %j", async (settings, why) => {
   world.settings.tenants.acme.agents.main = world.agent(settings);
   expect(await world.reload().then(({ rejected }) => rejected[0]?.message, String)).toContain(why);
+});
+
+it("has doctor name what a fetched file leaves out", async () => {
+  const paths = { "/a": { get: { operationId: "find", parameters: [{ $ref: "b.json" }] } } };
+  const files = await serve(({ json }) => json({ openapi: "3.0.0", paths }));
+  onTestFinished(() => files.close());
+  const main = world.agent({ openapi: [{ name: "erp", spec: `${files.url}/a.json`, base_url: files.url }] });
+  const file = join(scratchDir(), "talaria.yaml");
+  writeFileSync(file, JSON.stringify({ tenants: { acme: { agents: { main } } } }));
+  expect((await runCli(["doctor", "-c", file])).stdout).toMatch(/warn.*erp.*find is left out: b\.json/);
 });
