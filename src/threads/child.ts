@@ -7,8 +7,14 @@ import type { Answer, Request } from "./processes.ts";
 /** The parent ends a task at its deadline. This is for one that cannot, and it outlasts the time that a process is kept idle. */
 const GRACE_SECONDS = 30;
 
-function serve(module: string, maxBytes: number): void {
-  const watcher = new Worker(new URL(import.meta.url), { workerData: maxBytes });
+interface Watched {
+  maxBytes: number;
+  /** The parent gives its own id, because it may be gone by the time that this process could look it up. */
+  parent: number;
+}
+
+function serve(module: string, watched: Watched): void {
+  const watcher = new Worker(new URL(import.meta.url), { workerData: watched });
   const tasks: Promise<Record<string, (input: unknown) => unknown>> = import(module);
   process.on("message", async ({ name, input, seconds }: Request) => {
     watcher.postMessage(seconds + GRACE_SECONDS);
@@ -25,13 +31,12 @@ function serve(module: string, maxBytes: number): void {
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => undefined);
 }
 
-function watch(maxBytes: number): void {
+function watch({ maxBytes, parent }: Watched): void {
   let deadline: NodeJS.Timeout | undefined;
   parentPort?.on("message", (seconds: number) => {
     clearTimeout(deadline);
     deadline = setTimeout(end, seconds * 1000);
   });
-  const parent = process.ppid;
   setInterval(() => {
     if (process.ppid !== parent) end();
     if (process.memoryUsage.rss() <= maxBytes) return;
@@ -44,5 +49,6 @@ function end(): void {
   process.kill(process.pid, "SIGKILL");
 }
 
-if (isMainThread) serve(process.argv[2] ?? "", Number(process.argv[3]));
+const [module = "", maxBytes, parent] = process.argv.slice(2);
+if (isMainThread) serve(module, { maxBytes: Number(maxBytes), parent: Number(parent) });
 else watch(workerData);

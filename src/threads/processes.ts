@@ -38,7 +38,8 @@ export function processPool<Tasks extends Record<keyof Tasks, Task>>(
     return child;
   };
   const start = (): ChildProcess => {
-    const child = fork(compiled("threads/child.js"), [compiled(module).href, String(MAX_GROWTH_BYTES)], {
+    const args = [compiled(module).href, MAX_GROWTH_BYTES, process.pid].map(String);
+    const child = fork(compiled("threads/child.js"), args, {
       execArgv: [`--max-old-space-size=${HEAP_MIB}`, "--max-semi-space-size=4"],
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name))),
       serialization: "advanced",

@@ -1,4 +1,8 @@
-import { expect, it } from "vitest";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+import { expect, it, onTestFinished } from "vitest";
+import { compiled } from "../../src/threads/pool.ts";
 import { processPool } from "../../src/threads/processes.ts";
 
 const tasks = `export const echo = (value) => value;
@@ -25,4 +29,11 @@ it.each([
 it("keeps the server's environment from a parser", async () => {
   expect(process.env.VITEST).toBeDefined();
   expect(await run("names", 0, limits)).not.toContain("VITEST");
+});
+
+it("ends a process whose parent had gone before it was up", async () => {
+  const [program, gone] = [fileURLToPath(compiled("threads/child.js")), String(process.ppid)];
+  const child = spawn(process.execPath, [program, "data:text/javascript,", String(2 ** 31), gone]);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  expect(await once(child, "exit")).toEqual([null, "SIGKILL"]);
 });
