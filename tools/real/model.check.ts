@@ -46,7 +46,8 @@ const world = await startWorld(({ agent, tenant, feishu }) => ({
 const { query, stream } = runtimeOf(world);
 
 test("a Feishu DM is answered, on a streaming card", async () => {
-  await world.feishuSay({ chat: "oc_real", text: "What is the capital of France?" });
+  // A quick answer goes as one message, so this one must take a while to write.
+  await world.feishuSay({ chat: "oc_real", text: "Write a long essay about the capital of France." });
   await until(() => world.logs.some(({ msg }) => /^turn (completed|failed)/.test(msg)), 240_000);
   await world.idle();
   const messages = world.feishu.in("oc_real");
