@@ -10,9 +10,11 @@ const PATIENCE_MS = 120_000;
 const [ASKER, COLLEAGUE, ADMIN] = [1, 2, 9];
 export const ADMINS = { lark: [`ou_${ADMIN}`], chat: [String(ADMIN)] };
 
-/** The bot's own notices about an approval or an outage, which answer no message. */
+/** The bot's own notices about an approval or an outage, which answer no message. A team's name may come first. */
 export const isNotice = (text: string) =>
-  /^(\*\*Approval needed|Approve: |Approved |Nothing is waiting|The model is down|⬇️|⏳)/.test(text);
+  /^(\*\*Approval needed|Approve: |Approved |Nothing is waiting|The model is down|⬇️|⏳)/.test(
+    text.replace(/^\**\[\w+\]\**\s+/, ""),
+  );
 
 export function incidentsFor(stage: Stage, tenants: Record<string, any>) {
   const replies = repliesOn(stage);
