@@ -1,6 +1,6 @@
 // Decides how a quiet conversation's history is cut down to a summary and its newest turns.
 import { prompt } from "../text/prompts.ts";
-import { lookedUpIn, type Step, type TrimStep } from "./steps.ts";
+import { lookedUpIn, type Step, type TrimStep, withoutWork } from "./steps.ts";
 import { estimate, type HistoryView, viewOf } from "./view.ts";
 
 /** A fold keeps this share of what it may, so that a few more turns do not cost another summary. */
@@ -11,12 +11,19 @@ const STEP_TOKENS = 15;
 const sizeOf = (steps: readonly Step[]): number => estimate(steps) + STEP_TOKENS * steps.length;
 
 /** A fold's summary is carried on for months, and in that time a text can change or get other readers. */
-function asSaid(step: Step): Step[] {
-  if (lookedUpIn(step).length === 0) return [step];
-  if (step.kind === "user" && !step.origin)
-    return [{ ...step, content: step.content.filter(({ found }) => !found) }];
-  if (step.kind !== "result") return [];
-  return [{ ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined }];
+function asSaid(steps: Step[]): Step[] {
+  let read = false;
+  return steps.flatMap((step): Step | [] => {
+    const lookedUp = lookedUpIn(step).length > 0;
+    read ||= lookedUp;
+    if (!read) return step;
+    if (step.kind === "reply") return withoutWork(step);
+    if (step.kind === "result")
+      return { ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined };
+    if (step.kind === "user" && !step.origin)
+      return { ...step, content: step.content.filter(({ found }) => !found) };
+    return lookedUp ? [] : step;
+  });
 }
 
 export interface FoldPlan {
@@ -40,7 +47,7 @@ export function planFold(
   );
   if (!summary && starts.length < 2) return undefined;
   const from = (cut: number, trims: TrimStep[] = []): FoldPlan => ({
-    folded: { summary, steps: steps.slice(0, cut).flatMap(asSaid) },
+    folded: { summary, steps: asSaid(steps.slice(0, cut)) },
     keep: steps.length - cut,
     trims,
   });

@@ -19,7 +19,7 @@ export interface UserStep extends Hideable {
   origin?: string;
 }
 
-export interface ReplyStep extends Reply {
+export interface ReplyStep extends Reply, Hideable {
   kind: "reply";
   /** Counts from 1 in each turn. A reply that a caller supplied as history has 0. */
   iteration: number;
@@ -98,6 +98,17 @@ export function lookedUpIn(step: Step): string[] {
   if (step.kind === "summary") return step.drawsOn ?? [];
   if (step.kind !== "user" || step.origin) return sourcesOf(step);
   return step.content.flatMap(({ found, sources }) => (found && sources) || []);
+}
+
+/**
+ * Returns a step without the work that the chat never saw, which may quote whatever the model had read: its thinking,
+ * and its calls' arguments and the remarks beside them. What it answered stays.
+ */
+export function withoutWork(step: ReplyStep): ReplyStep {
+  const calls = callsOf(step).map(
+    ({ type, id, name }): Call => ({ type, id, name, input: { hidden: true } }),
+  );
+  return { ...step, content: calls.length ? calls : step.content.filter(({ type }) => type === "text") };
 }
 
 export function hiddenIn(step: Step): string[] {

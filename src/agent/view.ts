@@ -24,12 +24,17 @@ export function viewOf(history: readonly Step[]): HistoryView {
     if (step.kind === "trim") before[step.what] = Math.max(before[step.what], index - step.keep);
   });
   const refused = refusedAmong(steps);
+  // Thinking may quote what a summary has left out. A turn that is still under way needs its own.
+  const summarised = summary ? steps.indexOf(summary) : 0;
+  const thoughtBefore = steps.findLastIndex(({ kind }) => kind === "user") > summarised ? summarised : 0;
   const trimmed = steps.map((step, index): Step => {
     if ((step.kind === "result" || step.kind === "user") && refused.has(index))
       return { ...step, content: [{ type: "text", text: prompt("loop/refused") }] };
     if (step.kind === "result" && index < before.results) return { ...step, content: shrink(step.content) };
     if ((step.kind === "result" || step.kind === "user") && index < before.media)
       return { ...step, content: step.content.map(asText) };
+    if (step.kind === "reply" && index < thoughtBefore)
+      return { ...step, content: step.content.filter(({ type }) => type !== "opaque") };
     return step;
   });
   return { summary, steps: trimmed };

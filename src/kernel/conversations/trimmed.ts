@@ -1,6 +1,6 @@
 // The form in which later turns load a step, where that is less than what is stored.
 
-import { hiddenIn, lookedUpIn, type Step } from "../../agent/steps.ts";
+import { hiddenIn, lookedUpIn, type Step, withoutWork } from "../../agent/steps.ts";
 import { contentOf, viewOf } from "../../agent/view.ts";
 import { stringArray } from "../../db/arrays.ts";
 import { type Db, json, rows } from "../../db/database.ts";
@@ -38,8 +38,9 @@ export async function saveTrimmed(db: Db, conversation: Conversation, stored: St
 }
 
 /**
- * Keeps what came from `sources` out of the conversation's later requests, and shows again what was hidden for any
- * other source. A summary that drew on them is written again. `tx` must be a transaction that holds the lease.
+ * Keeps what came from `sources` out of the conversation's later requests. A summary that drew on them is written
+ * again. If any other source was hidden, all is restored instead, and the caller asks again about what it then loads.
+ * `tx` must be a transaction that holds the lease.
  */
 export async function hideSources(
   tx: Db,
@@ -48,13 +49,9 @@ export async function hideSources(
   sources: string[],
 ): Promise<void> {
   const closed = new Set(sources);
-  const changed = stored.flatMap(({ id, body }): Form[] => {
-    if (hiddenIn(body).some((one) => !closed.has(one))) return [{ id, trimmed: null }];
-    const hidden = lookedUpIn(body).filter((one) => closed.has(one));
-    const rest = hidden.length > 0 && without(body, closed, prompt("withheld"));
-    return rest ? [{ id, trimmed: { ...rest, hidden: [...hiddenIn(body), ...hidden] } }] : [];
-  });
-  await save(tx, conversation, changed);
+  const reopened = stored.some(({ body }) => hiddenIn(body).some((one) => !closed.has(one)));
+  const restored = stored.flatMap(({ id, body }) => (hiddenIn(body).length ? { id, trimmed: null } : []));
+  await save(tx, conversation, reopened ? restored : hiddenForms(stored, closed));
   // The model's thinking may quote them, and it goes with the prefix.
   const cuts = await rows<Cut>(
     tx,
@@ -64,6 +61,24 @@ export async function hideSources(
         and (body->'drawsOn')::jsonb ?| ${stringArray(sources)}`,
   );
   await dropSummaries(tx, cuts);
+}
+
+function hiddenForms(stored: StoredStep[], closed: Set<string>): Form[] {
+  const read = new Set<string>();
+  const formOf = (body: Step): Step | undefined => {
+    const sources = lookedUpIn(body);
+    const own = sources.filter((one) => closed.has(one));
+    for (const source of own) read.add(source);
+    if (read.size === 0) return undefined;
+    if (body.kind === "reply") return withoutWork(body);
+    // A result that names no source may repeat its call's arguments.
+    const mayQuote = own.length > 0 || (sources.length === 0 && body.kind === "result");
+    return mayQuote ? without(body, closed, prompt("withheld")) : undefined;
+  };
+  return stored.flatMap(({ id, body }) => {
+    const form = formOf(body);
+    return form ? { id, trimmed: { ...form, hidden: [...new Set([...hiddenIn(body), ...read])] } } : [];
+  });
 }
 
 async function save(db: Db, conversation: Conversation, forms: Form[]): Promise<void> {

@@ -1,20 +1,28 @@
 // What a conversation read in an earlier turn, once somebody there may no longer read it.
-import { beforeEach, expect, it } from "vitest";
+import { afterAll, beforeEach, expect, it } from "vitest";
+import { MODEL_KEY } from "../../stand-ins/anthropic.ts";
+import { startOpenAi } from "../../stand-ins/openai.ts";
 import { knowledgeKit } from "../../support/knowledge.ts";
 import { until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
+const openai = await startOpenAi();
+afterAll(openai.close);
 let skew = 0;
 const world = await startWorld(
   ({ tenant, feishu, agent }) => {
     const link = feishu.workspace.put("wifi", { link: "tenant_readable", markdown: "The wifi is Zebra." });
-    const main = agent({
-      knowledge: [{ feishu: "lark", links: [link] }],
-      history: { keep_tokens: 200 },
-      max_context_tokens: 50_000,
+    const knowledge = [{ feishu: "lark", links: [link] }];
+    const main = agent({ knowledge, history: { keep_tokens: 200 }, max_context_tokens: 50_000 });
+    const llm_config = { api_type: "openai_chat_completion", model: "m", api_key: MODEL_KEY };
+    const thinker = agent({
+      knowledge,
+      history: { keep_tokens: 400 },
+      llm_config: { ...llm_config, base_url: openai.url("deepseek") },
     });
-    const lark = feishu.app({ pace: false, streaming: false });
-    return { tenants: { acme: tenant("acme", { agents: { main }, channels: { lark } }) } };
+    const chats = { oc_thought: { agent: "thinker" }, oc_thought_on: { agent: "thinker" } };
+    const lark = feishu.app({ pace: false, streaming: false, chats });
+    return { tenants: { acme: tenant("acme", { agents: { main, thinker }, channels: { lark } }) } };
   },
   {
     now: () => new Date(Date.now() + skew),
@@ -25,6 +33,7 @@ const { feishu, model } = world;
 const { put, settled } = knowledgeKit(world, "main");
 await put("menu.md", "The lunch is Noodles.");
 await settled(2);
+await knowledgeKit(world, "thinker").settled(1);
 
 const isSummary = ({ system }) => system.startsWith("You summarise");
 const script = (request) => {
@@ -32,17 +41,20 @@ const script = (request) => {
   if (isSummary(request)) return `Summary: ${[...new Set(raw.match(/Zebra|Noodles|said\w+/g))].join(" ")}`;
   const query = /find (\w+)/.exec(text)?.[1];
   if (query && results.length === 0) return { calls: [{ name: "knowledge_search", input: { query } }] };
-  return { text: "Noted.", usage: text.includes("fill") ? { input: 49_000 } : undefined };
+  if (text.includes("use it") && results.length === 0)
+    return { text: "Zebra, then.", calls: [{ name: "read_document", input: { document: "Zebra" } }] };
+  return { text: "Noted.", thinking: true, usage: text.includes("fill") ? { input: 49_000 } : undefined };
 };
 beforeEach(() => {
   model.script = script;
+  openai.script = script;
 });
 
 /** Returns the request that answered. */
-async function ask(spot: object, text: string) {
+async function ask(spot: object, text: string, provider: any = model) {
   await world.feishuSay({ ...spot, text });
   await world.idle();
-  return model.requests.findLast((request) => !isSummary(request))!.raw;
+  return provider.requests.findLast((request) => !isSummary(request))!.raw;
 }
 const inGroup = (chat: string) => ({ chat, group: true, mention: true });
 function letOutsiderInto(chat: string) {
@@ -63,6 +75,41 @@ it("shows the model no document of the organisation once an outsider has joined,
   }
   expect(feishu.in("oc_joined").map(({ text }) => text)).toEqual(Array(5).fill("Noted."));
   expect(await world.sql("select from talaria.steps where body::text like '%Zebra%'")).toHaveLength(1);
+});
+
+it("hides what the model wrote to its tools after it had read the document", async () => {
+  const group = inGroup("oc_wrote");
+  await ask(group, "find lunch");
+  await ask(group, "find wifi");
+  await ask(group, "use it");
+  letOutsiderInto("oc_wrote");
+  const request = await ask(group, "find fresh");
+  expect(request).not.toContain("Zebra");
+  expect(await ask(group, "and now?")).toMatch(/"query":"lunch".*"query":"wifi".*"query":"fresh"/s);
+
+  feishu.groups.set("oc_wrote", { external: false });
+  skew += 6 * 60_000;
+  expect(await ask(group, "again")).toContain('"document":"Zebra"');
+});
+
+it("hides thinking that a provider is sent back in plain text", async () => {
+  const group = inGroup("oc_thought");
+  await ask(group, "find wifi", openai);
+  expect(await ask(group, "again", openai)).toContain("deepseek thinks");
+  letOutsiderInto("oc_thought");
+  const request = await ask(group, "what did you think?", openai);
+  expect(request).toContain("what did you think?");
+  expect(request).not.toContain("deepseek thinks");
+});
+
+it("leaves no thinking behind when it folds the document away", async () => {
+  const group = inGroup("oc_thought_on");
+  await ask(group, "find wifi", openai);
+  for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`, openai);
+  await fold(openai);
+  const request = await ask(group, "next", openai);
+  expect(request).toMatch(/Summary:.*and so on/s);
+  expect(request).not.toContain("deepseek thinks");
 });
 
 it("hides a document from a DM whose person has lost the right to it", async () => {
@@ -90,6 +137,7 @@ it("writes a summary again without the document that it drew on, through a fold 
 it("folds what was said, and not the documents that were read", async () => {
   const group = inGroup("oc_folded");
   await ask(group, "find wifi saidbefore");
+  await ask(group, "use it");
   for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`);
   await fold();
   const request = await ask(group, "next");
@@ -107,13 +155,13 @@ it("folds a thread without the documents that it began with", async () => {
   expect([request.includes("Summary: saidunder"), request.includes("Zebra")]).toEqual([true, false]);
 });
 
-async function fold() {
-  const before = model.requests.filter(isSummary).length;
+async function fold(provider: any = model) {
+  const before = provider.requests.filter(isSummary).length;
   skew += 61 * 60_000;
   await world.runJob("folding");
   await until(
     async () =>
-      model.requests.filter(isSummary).length > before &&
+      provider.requests.filter(isSummary).length > before &&
       !(await world.sql("select from talaria.conversations where folding_until > now()")).length,
   );
 }
