@@ -71,9 +71,9 @@ function finalOutcome<Tx>(run: Run<Tx>, earlier: ReplyStep[], step: ReplyStep): 
   if (step.stop === "refusal") return { ...ended, reason: "refused", text: "" };
   const text = answerOf(run, earlier, textOf(step.content));
   return {
-    ...ended,
     reason: step.stop === "length" || step.stop === "context" ? "cut_off" : "answered",
     text,
+    ...ended,
   };
 }
 

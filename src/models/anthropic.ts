@@ -49,7 +49,7 @@ export function anthropicModel(config: LlmConfig): Model {
                 onText,
               )
             : readMessage(await client.messages.create(body, { signal }), usage);
-          return { ...reply, usage, model: name };
+          return { usage, model: name, ...reply };
         } catch (error) {
           const broken = brokenCall(error, usage);
           if (NO_CREDENTIALS.test(broken.message)) {

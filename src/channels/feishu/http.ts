@@ -33,7 +33,7 @@ export function callJson(
   return request(url, {
     dispatcher,
     method,
-    headers: { ...headers, ...HEADERS, "content-type": "application/json" },
+    headers: { "content-type": "application/json", ...headers, ...HEADERS },
     body: method === "GET" ? undefined : JSON.stringify(data ?? {}),
     headersTimeout: QUIET_MS,
     bodyTimeout: QUIET_MS,

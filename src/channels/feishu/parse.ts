@@ -129,8 +129,8 @@ export function toIncoming({ sender, message }: Received, botId: string | undefi
     () => `@${own[0]?.name}`,
   );
   return {
-    ...targetOf(address),
     sourceId: message.message_id,
+    ...targetOf(address),
     sender: senderOf(sender.sender_id, sender.sender_type),
     // A card's words are not its sender's own. An overheard card keeps them, since it may never be fetched.
     text: card === undefined ? rest : `[card]${addressed || !card ? "" : `\n${card}`}`,

@@ -70,12 +70,12 @@ async function place(
   try {
     const body = to.messageId
       ? await api.call("POST", `/im/v1/messages/${to.messageId}/reply`, {
-          ...message,
           reply_in_thread: !!to.thread,
+          ...message,
         })
       : await api.call("POST", `/im/v1/messages?receive_id_type=${idTypeOf(to)}`, {
-          ...message,
           receive_id: to.chatId,
+          ...message,
         });
     return { messageId: sent.parse(body).data.message_id, replied: !!to.messageId };
   } catch (error) {

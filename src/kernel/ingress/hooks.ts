@@ -21,13 +21,13 @@ export function hookIntake(
   const isShared = tenant.name === SHARED;
   const intake = isShared ? sharedHookIntake(kernel, tenant, channel) : intakeOf({ tenant, channel });
   return {
+    answer: (id, waitMs) => awaitAnswer(tenant, { channel, id }, waitMs, signal()),
     ...intake,
     accept: (incoming) =>
       inArrivalOrder(tenant.services, `${tenant.name}/${channel}`, incoming, async () => {
         if (!isShared) await checkRate(tenant);
         return intake.accept(incoming);
       }),
-    answer: (id, waitMs) => awaitAnswer(tenant, { channel, id }, waitMs, signal()),
   };
 }
 

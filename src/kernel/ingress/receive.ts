@@ -68,11 +68,13 @@ async function receive(context: IngressContext, sent: Incoming): Promise<Accepte
       noteArrival(tenant, channel);
     });
 
+  // For those whom the settings allow, the statement that stores the message looks for a deactivation.
+  const { paired, deactivated } = isAllowed(config, given)
+    ? { paired: false, deactivated: false }
+    : await standingOf(tenant, personOf(channel, given.sender.id));
   const decision = admit(config, given, commandsOf(tenant), {
-    // For those whom the settings allow, the statement that stores the message looks for a deactivation.
-    ...(isAllowed(config, given)
-      ? { paired: false, deactivated: false }
-      : await standingOf(tenant, personOf(channel, given.sender.id))),
+    paired,
+    deactivated,
     partner: await isPartner(context, saidIn, given),
     takenUp: await wasTakenUp(context, given),
   });
@@ -101,7 +103,7 @@ async function receive(context: IngressContext, sent: Incoming): Promise<Accepte
       () => void tenant.services.tasks.run("a reaction", () => acknowledge(incoming.address)),
     );
   count(stored.duplicate ? "duplicate" : "accepted");
-  return { ...stored, inNewThread };
+  return { inNewThread, ...stored };
 }
 
 /** A question moves to a thread of its own. Chatter stays where it is weighed, and only its answer goes to one. */

@@ -93,8 +93,8 @@ export async function buildRun(
     stopTools: agent.stop_tools,
     outputLimit: agent.outputLimit,
     compaction: {
-      ...agent.compaction,
       model: turn.model("summary", agent.summaryLlm ?? agent.llm_config),
+      ...agent.compaction,
       onFailure: (error) => tenant.log.warn({ turn: turn.id, error }, "a summary failed"),
     },
     ...(answerCall

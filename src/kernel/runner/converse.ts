@@ -38,8 +38,8 @@ export async function converse(attempt: Attempt, emit: (event: AgentEvent) => vo
   else await journal.open(steps, frozen ? undefined : prefix, work);
 
   const outcome = await runAgent({
-    ...run,
     prefix,
+    ...run,
     journal,
     silence: () => silenceIn(turn),
     steering: steeringOf(turn, key, journal, true),

@@ -130,15 +130,15 @@ function begin(chat: Omit<ChatContext, "actor">, { steps, open }: Waiting, signa
     turnId: id,
   };
   const turn: Turn = {
-    ...chat,
     id,
+    ...chat,
     actor,
     signal,
     history: journal.history,
     steps: journal.current,
     resumed: conversation.turnId !== null || journal.current.length > 0,
     model: (purpose: string, config?: LlmConfig) =>
-      turnModel({ ...payer, purpose }, config, {
+      turnModel({ purpose, ...payer }, config, {
         messages,
         unsaved: journal.charges,
         stored: journal.stored,

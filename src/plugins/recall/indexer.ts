@@ -12,7 +12,7 @@ export const SEARCHABLE = sql.raw(`('${KINDS.join("', '")}')`);
 
 function index({ search }: Tenant, messages: IndexableMessage[]): Promise<void> {
   const entries = messages.flatMap(({ audience, kind, ...message }) =>
-    audience !== null && KINDS.includes(kind) ? { ...message, scope: audience } : [],
+    audience !== null && KINDS.includes(kind) ? { scope: audience, ...message } : [],
   );
   return search.index.add(entries);
 }

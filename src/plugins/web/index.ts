@@ -66,8 +66,8 @@ export default definePlugin({
     const traits = { parallel: true, repeatable: true, offer: settings ? "standard" : "listed" } as const;
     return [
       defineTool({
-        ...traits,
         name: "web_search",
+        ...traits,
         description: prompt("tools/web_search"),
         input: searchInput,
         run: ({ query, num_results = 8 }, { signal }) =>
@@ -76,8 +76,8 @@ export default definePlugin({
           ),
       }),
       defineTool({
-        ...traits,
         name: "web_fetch",
+        ...traits,
         description: prompt("tools/web_fetch"),
         input: fetchInput,
         run: ({ url }, { signal }) => readPage(turn, url, signal),

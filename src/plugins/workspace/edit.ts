@@ -40,14 +40,14 @@ export function editingTools(turn: Turn): Tool[] {
     change: (workspace: Workspace, input: Input) => Promise<string>,
   ): Tool =>
     defineTool({
-      ...tool,
       repeatable: !workDir,
+      ...tool,
       run: (input) => commit((workspace) => change(workspace, input)),
     });
   return [
     defineTool({
-      ...writeFile,
       repeatable: !workDir,
+      ...writeFile,
       async run({ file_path, content }, { signal }) {
         const bytes = await fileBytes(file_path, content, { signal, tenant: turn.tenant.name });
         return commit(async (workspace) => {
