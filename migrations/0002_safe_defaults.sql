@@ -72,6 +72,11 @@ WITH "read" AS (
 	WHERE "sources" <> '{}' AND "source" LIKE 'document:%' GROUP BY 1, 2)
 UPDATE "talaria"."steps" s SET "body" = (s."body"::jsonb || jsonb_build_object('drawsOn', r."sources"))::json FROM "read" r
 WHERE (s."conversation_id", s."session") = (r."conversation_id", r."session") AND s."body"->>'kind' = 'summary';--> statement-breakpoint
+-- A thread's copy of a tool's result was not told from what people said, so its documents could not be hidden.
+UPDATE "talaria"."steps" SET "trimmed" = NULL, "body" = jsonb_set("body"::jsonb, '{content}', (
+	SELECT jsonb_agg(CASE WHEN "part"->>'text' LIKE '<found %' THEN "part" || '{"found": true}' ELSE "part" END ORDER BY "place")
+	FROM jsonb_array_elements("body"::jsonb->'content') WITH ORDINALITY AS p("part", "place")))::json
+WHERE "sources" <> '{}' AND "sources"::text LIKE '%document:%' AND "body"->>'kind' = 'user' AND "body"::text LIKE '%"<found %';--> statement-breakpoint
 -- Text from the first release records no sources. Each piece is given all that it could have come from.
 CREATE TEMPORARY TABLE "old" AS
 SELECT s."id", s."body"::jsonb AS "body", s."created_at", c."tenant", c."agent", c."channel", c."audience"

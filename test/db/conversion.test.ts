@@ -38,6 +38,15 @@ const result = (name: string, text: string) => ({ kind: "result", name, content:
 await addStep(1, result("session_search", `<hit>\n  Ann: ${SAID[1]}\n> Bo: 2: fails\n</hit>`), null);
 await addStep(2, result("knowledge_search", "…"), ["document:1", "note:2"]);
 for (const session of [2, 3]) await addStep(session, { kind: "summary", text: "…", keep: 0 }, []);
+const COPIED = [
+  { type: "text", text: "<asked>Which?</asked>", sources: ["message:1"] },
+  {
+    type: "text",
+    text: '<found tool="knowledge_search">This.</found>',
+    sources: ["message:2", "document:1"],
+  },
+];
+await addStep(4, { kind: "user", content: COPIED }, ["message:1", "message:2", "document:1"]);
 const PLACES = ["feishu:lark:group:oc_2", "zulip:z:stream:7", "zulip:z:dm:1,2,3", "matrix:m:group:room"];
 await query(
   `with chats as (insert into talaria.conversations (tenant, agent, channel, session_key, audience, kind)
@@ -61,6 +70,12 @@ it("gives a summary the documents that its session read", async () => {
       `select body->'drawsOn' as read from talaria.steps where body->>'kind' = 'summary' order by session`,
     ),
   ).toEqual([{ read: ["document:1"] }, { read: null }]);
+});
+
+it("marks the results that a thread began with, so that their documents can be hidden", async () => {
+  expect(await query(`select body from talaria.steps where session = 4`)).toEqual([
+    { body: { kind: "user", content: [COPIED[0], { ...COPIED[1], found: true }] } },
+  ]);
 });
 
 it("gives its chat's ids only to a message that waits or may be retried", async () => {
