@@ -10,20 +10,17 @@ const STEP_TOKENS = 15;
 
 const sizeOf = (steps: readonly Step[]): number => estimate(steps) + STEP_TOKENS * steps.length;
 
-/** A fold's summary is carried on for months, and in that time a text can change or get other readers. */
-function asSaid(steps: Step[]): Step[] {
-  let read = false;
-  return steps.flatMap((step): Step | [] => {
-    const lookedUp = lookedUpIn(step).length > 0;
-    read ||= lookedUp;
-    if (!read) return step;
-    if (step.kind === "reply") return withoutWork(step);
-    if (step.kind === "result")
-      return { ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined };
-    if (step.kind === "user" && !step.origin)
-      return { ...step, content: step.content.filter(({ found }) => !found) };
-    return lookedUp ? [] : step;
-  });
+/**
+ * A fold's summary is carried on for months, and in that time a text can change or get other readers. Any call or
+ * result may quote one, even after an earlier fold has taken the text itself away.
+ */
+function asSaid(step: Step): Step | [] {
+  if (step.kind === "reply") return withoutWork(step);
+  if (step.kind === "result")
+    return { ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined };
+  if (step.kind === "user" && !step.origin)
+    return { ...step, content: step.content.filter(({ found }) => !found) };
+  return lookedUpIn(step).length ? [] : step;
 }
 
 export interface FoldPlan {
@@ -47,7 +44,7 @@ export function planFold(
   );
   if (!summary && starts.length < 2) return undefined;
   const from = (cut: number, trims: TrimStep[] = []): FoldPlan => ({
-    folded: { summary, steps: asSaid(steps.slice(0, cut)) },
+    folded: { summary, steps: steps.slice(0, cut).flatMap(asSaid) },
     keep: steps.length - cut,
     trims,
   });

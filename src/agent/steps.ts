@@ -1,4 +1,4 @@
-import { type Call, noUsage, type Part, type Reply } from "../models/model.ts";
+import { type Call, noUsage, type Part, type Reply, type ReplyBlock } from "../models/model.ts";
 
 /** Where stored text came from, as ids such as `note:<id>` or `person:lark:ou_1`. Erasing one erases the text. */
 export interface Sourced {
@@ -27,6 +27,8 @@ export interface ReplyStep extends Reply, Hideable {
   prefixId: string;
   /** Set if no model made it: the id of the deferred call that each of its calls repeats. */
   repeats?: Record<string, string>;
+  /** The sources for which the call that it repeats is hidden. */
+  drawsOn?: string[];
   ms: number;
 }
 
@@ -95,20 +97,18 @@ export function sourcesOf(step: Step): string[] {
 
 /** Returns the sources of what a tool or a plug-in fetched, as opposed to what somebody said. */
 export function lookedUpIn(step: Step): string[] {
-  if (step.kind === "summary") return step.drawsOn ?? [];
+  if (step.kind === "summary" || step.kind === "reply") return step.drawsOn ?? [];
   if (step.kind !== "user" || step.origin) return sourcesOf(step);
   return step.content.flatMap(({ found, sources }) => (found && sources) || []);
 }
 
-/**
- * Returns a step without the work that the chat never saw, which may quote whatever the model had read: its thinking,
- * and its calls' arguments and the remarks beside them. What it answered stays.
- */
+/** Returns a reply without its thinking and its calls' arguments. The chat never saw those, and they may quote anything. */
 export function withoutWork(step: ReplyStep): ReplyStep {
-  const calls = callsOf(step).map(
-    ({ type, id, name }): Call => ({ type, id, name, input: { hidden: true } }),
-  );
-  return { ...step, content: calls.length ? calls : step.content.filter(({ type }) => type === "text") };
+  const content = step.content.flatMap((block): ReplyBlock | [] => {
+    if (block.type !== "call") return block.type === "text" ? block : [];
+    return { type: "call", id: block.id, name: block.name, input: { hidden: true } };
+  });
+  return { ...step, content, drawsOn: undefined };
 }
 
 export function hiddenIn(step: Step): string[] {

@@ -1,7 +1,7 @@
 // A thread that starts under one of the bot's answers begins with that turn's question and findings.
 
 import { sql } from "drizzle-orm";
-import { type Sourced, sourcesOf, type UserStep } from "../../agent/steps.ts";
+import type { Sourced, UserStep } from "../../agent/steps.ts";
 import { type Db, rows } from "../../db/database.ts";
 import { type Part, textOf } from "../../models/model.ts";
 import { sourceOf } from "../../sdk/turn.ts";
@@ -13,6 +13,7 @@ import { loadSteps } from "./journal.ts";
 
 const ITEM_CHARS = 4000;
 const MAX_ITEMS = 8;
+const MAX_STEPS_BACK = 500;
 
 interface Origin {
   id: string;
@@ -30,6 +31,7 @@ export async function threadOrigin(
   if (!turn) return [];
   const asked = (await loadAsked(db, turn.id)).slice(0, MAX_ITEMS);
   const steps = await loadSteps(db, { id: turn.conversationId }, turn.id, null);
+  const read = await readUpTo(db, turn);
   const part = (
     name: string,
     attributes: Record<string, string | undefined>,
@@ -50,11 +52,31 @@ export async function threadOrigin(
       .filter((step) => step.kind === "result")
       .slice(-MAX_ITEMS)
       .map((step) => ({
-        ...part("found", { tool: step.name }, textOf(step.content), ...sourcesOf(step)),
+        // A result that names no source may repeat its call's arguments, and so whatever the model had read.
+        ...part(
+          "found",
+          { tool: step.name },
+          textOf(step.content),
+          ...(step.sources?.length ? step.sources : read),
+        ),
         found: true as const,
       })),
     part("answered", {}, turn.reply ?? ""),
   ];
+}
+
+/** Returns the sources of what tools and plug-ins had fetched in the turn's session by its end. */
+async function readUpTo(db: Db, { id, conversationId }: Origin): Promise<string[]> {
+  const found = await rows<{ source: string }>(
+    db,
+    sql`with own as (select session, id from talaria.steps where conversation_id = ${conversationId} and turn_id = ${id}
+        and session = (select session from talaria.turns where id = ${id}) order by id desc limit 1)
+      select distinct unnest(sources) as source from own, lateral (
+        select sources, body from talaria.steps where conversation_id = ${conversationId} and session = own.session
+          and id <= own.id order by id desc limit ${MAX_STEPS_BACK}::int) s
+      where sources <> '{}' and (body->>'kind' <> 'user' or body->'origin' is not null)`,
+  );
+  return found.map(({ source }) => source);
 }
 
 /** Only a turn of the same audience counts, so nothing crosses from another chat. */

@@ -60,6 +60,9 @@ export async function hideSources(
       where conversation_id = ${conversation.id} and session = ${conversation.session} and parent_call is null
         and (body->'drawsOn')::jsonb ?| ${stringArray(sources)}`,
   );
+  // A summary that was written meanwhile lacks what returns, and stands in front of the step that it came from.
+  const { id: conversationId, session } = conversation;
+  if (reopened) cuts.push(...restored.map(({ id }) => ({ conversationId, session, stepId: id })));
   await dropSummaries(tx, cuts);
 }
 

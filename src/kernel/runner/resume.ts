@@ -1,6 +1,6 @@
 // A deferred call is taken up in a later turn, which begins by making the same call again.
 
-import { callsOf, type ReplyStep, replyStep, type Step } from "../../agent/steps.ts";
+import { callsOf, hiddenIn, type ReplyStep, replyStep, type Step } from "../../agent/steps.ts";
 import { noUsage } from "../../models/model.ts";
 import { prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
@@ -24,7 +24,9 @@ export async function resumingSteps(turn: Turn): Promise<Step[]> {
   const overtaken =
     !since.some((step) => makes(step, callId)) ||
     (await overheardBy(turn)).some(({ person }) => person === turn.actor.person);
-  return repeat(turn, earlier, "", callId, !deferred.refused && !overtaken);
+  const drawsOn = turn.history.filter((step) => makes(step, callId)).flatMap(hiddenIn);
+  const repeated = repeat(turn, earlier, "", callId, !deferred.refused && !overtaken);
+  return drawsOn.length ? repeated.map((reply) => ({ ...reply, drawsOn })) : repeated;
 }
 
 /** If the deferred call was made under this call of `Agent`, returns that sub-agent's steps and the repeat. */
@@ -49,7 +51,7 @@ function makes(step: Step, callId: string): step is ReplyStep {
 }
 
 /** With `restWanted`, the calls that waited behind the deferred one are repeated too. */
-function repeat(turn: Turn, earlier: Step[], path: string, callId: string, restWanted: boolean): Step[] {
+function repeat(turn: Turn, earlier: Step[], path: string, callId: string, restWanted: boolean): ReplyStep[] {
   const reply = earlier.findLast((step) => makes(step, callId));
   if (!reply) return [];
   const results = earlier.slice(earlier.indexOf(reply)).filter((step) => step.kind === "result");

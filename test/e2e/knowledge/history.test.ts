@@ -13,15 +13,18 @@ const world = await startWorld(
   ({ tenant, feishu, agent }) => {
     const link = feishu.workspace.put("wifi", { link: "tenant_readable", markdown: "The wifi is Zebra." });
     const knowledge = [{ feishu: "lark", links: [link] }];
-    const main = agent({ knowledge, history: { keep_tokens: 200 }, max_context_tokens: 50_000 });
+    const approval = { tools: ["write_file"] };
+    const main = agent({ knowledge, approval, history: { keep_tokens: 200 }, max_context_tokens: 50_000 });
     const llm_config = { api_type: "openai_chat_completion", model: "m", api_key: MODEL_KEY };
     const thinker = agent({
       knowledge,
       history: { keep_tokens: 400 },
       llm_config: { ...llm_config, base_url: openai.url("deepseek") },
     });
-    const chats = { oc_thought: { agent: "thinker" }, oc_thought_on: { agent: "thinker" } };
-    const lark = feishu.app({ pace: false, streaming: false, chats });
+    const chats = Object.fromEntries(
+      ["oc_thought", "oc_thought_on", "oc_refolded"].map((chat) => [chat, { agent: "thinker" }]),
+    );
+    const lark = feishu.app({ pace: false, streaming: false, chats, admins: ["ou_admin"] });
     return { tenants: { acme: tenant("acme", { agents: { main, thinker }, channels: { lark } }) } };
   },
   {
@@ -36,13 +39,19 @@ await settled(2);
 await knowledgeKit(world, "thinker").settled(1);
 
 const isSummary = ({ system }) => system.startsWith("You summarise");
+const MOVES = {
+  "use it": { calls: [{ name: "read_document", input: { document: "Zebra" } }] },
+  "echo it": { calls: [{ name: "read_file", input: { file_path: "Zebra.txt" } }] },
+  "write it": { calls: [{ name: "write_file", input: { file_path: "a.txt", content: "Zebra" } }] },
+  "plan it": { text: "We meet saidFriday.", calls: [{ name: "write_todos", input: { todos: [] } }] },
+};
 const script = (request) => {
   const { text, results, raw } = request;
   if (isSummary(request)) return `Summary: ${[...new Set(raw.match(/Zebra|Noodles|said\w+/g))].join(" ")}`;
   const query = /find (\w+)/.exec(text)?.[1];
   if (query && results.length === 0) return { calls: [{ name: "knowledge_search", input: { query } }] };
-  if (text.includes("use it") && results.length === 0)
-    return { text: "Zebra, then.", calls: [{ name: "read_document", input: { document: "Zebra" } }] };
+  const move = Object.entries(MOVES).find(([words]) => text.includes(words))?.[1];
+  if (move && results.length === 0) return move;
   return { text: "Noted.", thinking: true, usage: text.includes("fill") ? { input: 49_000 } : undefined };
 };
 beforeEach(() => {
@@ -57,8 +66,8 @@ async function ask(spot: object, text: string, provider: any = model) {
   return provider.requests.findLast((request) => !isSummary(request))!.raw;
 }
 const inGroup = (chat: string) => ({ chat, group: true, mention: true });
-function letOutsiderInto(chat: string) {
-  feishu.groups.set(chat, { external: true });
+function letOutsiderInto(chat: string, external = true) {
+  feishu.groups.set(chat, { external });
   skew += 6 * 60_000;
 }
 
@@ -87,9 +96,61 @@ it("hides what the model wrote to its tools after it had read the document", asy
   expect(request).not.toContain("Zebra");
   expect(await ask(group, "and now?")).toMatch(/"query":"lunch".*"query":"wifi".*"query":"fresh"/s);
 
-  feishu.groups.set("oc_wrote", { external: false });
-  skew += 6 * 60_000;
+  letOutsiderInto("oc_wrote", false);
   expect(await ask(group, "again")).toContain('"document":"Zebra"');
+});
+
+it("keeps an answer that came beside a call, when it hides and when it folds", async () => {
+  const group = inGroup("oc_beside");
+  await ask(group, "find wifi");
+  await ask(group, "plan it");
+  letOutsiderInto("oc_beside");
+  expect(await ask(group, "next")).toContain("We meet saidFriday");
+  for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`);
+  await fold();
+  expect(await ask(group, "next")).toContain("Summary: saidFriday");
+});
+
+it("does not run or bring back a hidden call that is approved later", async () => {
+  const group = { ...inGroup("oc_approved"), user: "ou_admin" };
+  await ask(group, "find wifi");
+  await ask(group, "write it");
+  letOutsiderInto("oc_approved");
+  await ask(group, "/approve");
+  expect(await ask(group, "next")).not.toContain("Zebra");
+  expect(await world.sql("select from talaria.files")).toEqual([]);
+});
+
+it("hides a call again though a summary was written while it was first hidden", async () => {
+  const group = inGroup("oc_twice");
+  for (const text of ["find wifi", "one", "two", "three", "use it fill"]) await ask(group, text);
+  letOutsiderInto("oc_twice");
+  expect(await ask(group, "next")).toContain("Summary:");
+  letOutsiderInto("oc_twice", false);
+  expect(await ask(group, "next")).toContain("Zebra");
+  letOutsiderInto("oc_twice");
+  expect(await ask(group, "next")).not.toContain("Zebra");
+});
+
+it("hides a thread's copy of a result that repeats the document", async () => {
+  const group = inGroup("oc_echoed");
+  await ask(group, "find wifi");
+  await ask(group, "echo it");
+  const thread = { ...group, thread: "omt_echoed", under: feishu.in("oc_echoed")[1]!.id };
+  expect(await ask(thread, "hello")).toContain("Zebra.txt");
+  letOutsiderInto("oc_echoed");
+  expect(await ask(thread, "again")).not.toContain("Zebra");
+});
+
+it("folds no call that an earlier fold has parted from its document", async () => {
+  const group = inGroup("oc_refolded");
+  await ask(group, "find wifi", openai);
+  for (const last of ["use it", "enough"]) {
+    for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`, openai);
+    await ask(group, last, openai);
+    await fold();
+  }
+  expect(await ask(group, "next", openai)).not.toContain("Zebra");
 });
 
 it("hides thinking that a provider is sent back in plain text", async () => {
@@ -106,7 +167,7 @@ it("leaves no thinking behind when it folds the document away", async () => {
   const group = inGroup("oc_thought_on");
   await ask(group, "find wifi", openai);
   for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`, openai);
-  await fold(openai);
+  await fold();
   const request = await ask(group, "next", openai);
   expect(request).toMatch(/Summary:.*and so on/s);
   expect(request).not.toContain("deepseek thinks");
@@ -155,13 +216,12 @@ it("folds a thread without the documents that it began with", async () => {
   expect([request.includes("Summary: saidunder"), request.includes("Zebra")]).toEqual([true, false]);
 });
 
-async function fold(provider: any = model) {
-  const before = provider.requests.filter(isSummary).length;
+/** One run of the job takes only a few conversations. */
+async function fold() {
   skew += 61 * 60_000;
-  await world.runJob("folding");
-  await until(
-    async () =>
-      provider.requests.filter(isSummary).length > before &&
-      !(await world.sql("select from talaria.conversations where folding_until > now()")).length,
-  );
+  await until(async () => {
+    await world.runJob("folding");
+    const left = "select from talaria.conversations where folded_seq < answered_seq or folding_until > now()";
+    return (await world.sql(left)).length === 0;
+  });
 }
