@@ -168,8 +168,7 @@ export async function runFaults(plan: Plan) {
     await secrets.plant();
     documents.configure();
     const relist = () => writeSettings({ system_prompt_suffix: `Listing ${Date.now()}.` });
-    const [played] = await Promise.all([
-      traffic,
+    const players = [
       chaos(),
       incidents.play(() => writing, deliver, seconds * 50),
       documents.play(() => writing, deliver, { relist, note, pauseMs: seconds * 50 }),
@@ -179,7 +178,12 @@ export async function runFaults(plan: Plan) {
       accounts.play(() => writing, deliver, gateways, seeded(seed + 30)),
       remaking.play(() => writing, { note, pauseMs: seconds * 50 }),
       calm && secrets.eraseBystander(deliver).then((askAgain) => askAgain()),
-    ]);
+    ];
+    // One that gives up must not take the verdict and the logs of a long run with it.
+    const [played, ends] = await Promise.all([traffic, Promise.allSettled(players)]);
+    const stalled = ends.flatMap((end) =>
+      end.status === "rejected" ? { kind: "stalled", detail: String(end.reason.stack) } : [],
+    );
     const accepted = [
       ...played.accepted,
       ...incidents.accepted,
@@ -232,7 +236,8 @@ export async function runFaults(plan: Plan) {
     return {
       ...tally,
       injected,
-      violations: verdict(),
+      violations: [...verdict(), ...stalled],
+      waits: leavers.waits,
       refusals: stage.model.refusals,
       crashes: fleet.crashes(),
       logs: fleet.logs(),
