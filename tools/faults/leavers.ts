@@ -14,8 +14,6 @@ export function leaversFor(stage: Stage, [tenant, { channels }]: [string, any]) 
   const replies = repliesOn(stage);
   const orders: NonNullable<Records["orders"]> = [];
   const barred: string[] = [];
-  /** How long each answer took, which shows whether the machine kept up. */
-  const waits: number[] = [];
 
   function move({ said, results }: Seen): Move | undefined {
     const [marker] = /^\S+(?= remind me$)/.exec(said.at(-1) ?? "") ?? [];
@@ -32,12 +30,10 @@ export function leaversFor(stage: Stage, [tenant, { channels }]: [string, any]) 
       const [user, chat] = [`ou_${name}`, `oc_${name}`];
       const marker = (n: number) => `[${tenant}.${name}.${n}]`;
       const texts = () => replies.in(`feishu ${channels.lark.app_id} ${chat} undefined`).join("\n");
-      const posted = (pattern: RegExp) => {
-        const began = performance.now();
-        return until(async () => pattern.exec(texts()) ?? sleep(200, null), 120_000)
-          .catch(() => Promise.reject(new Error(`${chat} waited for ${pattern}, and has: ${texts()}`)))
-          .finally(() => waits.push(performance.now() - began));
-      };
+      const posted = (pattern: RegExp) =>
+        until(async () => pattern.exec(texts()) ?? sleep(200, null), 120_000).catch(() => {
+          throw new Error(`${chat} waited for ${pattern}, and has: ${texts()}`);
+        });
       orders.push({ marker: marker(0), person: `lark:${user}`, allowedAt: Number.POSITIVE_INFINITY });
       await deliver(write({ user, chat, text: `${marker(0)} delete_pod` }));
       const [command] = await posted(/\/approve \w+/);
@@ -61,5 +57,5 @@ export function leaversFor(stage: Stage, [tenant, { channels }]: [string, any]) 
     } while (going());
   }
 
-  return { orders, barred, waits, move, play };
+  return { orders, barred, move, play };
 }

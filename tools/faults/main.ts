@@ -36,13 +36,8 @@ console.table(run.injected);
 console.log(
   `Seed ${seed}: ${run.accepted} messages accepted, ${run.redelivered} redelivered, ${run.requests} model requests, ${run.replies} replies, ${run.corrections} corrections in mid-turn, ${run.approvals} approved calls, ${run.tasks} background tasks, ${run.folds} folds.`,
 );
-const tenths = Array.from({ length: 10 }, (_, n) => {
-  const [from, to] = [n, n + 1].map((tenth) => Math.floor((tenth * run.waits.length) / 10));
-  return (Math.max(0, ...run.waits.slice(from, to)) / 1000).toFixed(0);
-});
-console.log(
-  `One person's longest wait for an answer, from the run's start to its end: ${tenths.join(", ")} s.`,
-);
+console.log("The slowest turns, with their seconds in the queue, running and being sent:");
+console.table([...run.slowest]);
 const problems = [
   ...run.violations.map(({ kind, detail }) => `${kind}: ${detail}`),
   ...run.refusals.map((refusal) => `the model refused a request: ${refusal}`),

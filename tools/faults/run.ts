@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import postgres from "postgres";
 import { startClusterTools } from "../../test/stand-ins/mcp-cluster.ts";
 import { type Seen, saidIn } from "../../test/stand-ins/script.ts";
 import { type Random, seeded } from "../../test/support/random.ts";
@@ -49,6 +50,18 @@ function unanswered({ body: { messages } }: Seen): string[] {
       .join()
       .match(MARKER) ?? []
   );
+}
+
+/** A turn that hangs and then ends breaks no rule of the checker's, so the longest are shown. */
+async function slowestTurns(url: string) {
+  const sql = postgres(url, { max: 1 });
+  return sql`select c.session_key as chat, t.id as turn, t.reason, t.created_at::time(0)::text as began,
+      extract(epoch from t.created_at - m.created_at)::int as queued, extract(epoch from t.ended_at - t.created_at)::int as ran,
+      extract(epoch from o.at - t.ended_at)::int as sent
+    from talaria.turns t join talaria.conversations c on c.id = t.conversation_id
+      join talaria.messages m on m.conversation_id = c.id and m.seq = t.from_seq
+      left join (select turn_id, max(due_at) as at from talaria.outbox group by 1) o on o.turn_id = t.id
+    order by coalesce(o.at, t.ended_at, now()) - m.created_at desc limit 5`.finally(() => sql.end());
 }
 
 /** The seed fixes the traffic and the order of the faults. Where each one lands is up to the scheduler. */
@@ -237,7 +250,7 @@ export async function runFaults(plan: Plan) {
       ...tally,
       injected,
       violations: [...verdict(), ...stalled],
-      waits: leavers.waits,
+      slowest: await slowestTurns(storage.database_url),
       refusals: stage.model.refusals,
       crashes: fleet.crashes(),
       logs: fleet.logs(),
