@@ -150,7 +150,8 @@ it("folds no call that an earlier fold has parted from its document", async () =
     await ask(group, last, openai);
     await fold();
   }
-  expect(await ask(group, "next", openai)).not.toContain("Zebra");
+  const request = await ask(group, "next", openai);
+  expect([request.includes("Summary:"), request.includes("Zebra")]).toEqual([true, false]);
 });
 
 it("hides thinking that a provider is sent back in plain text", async () => {
