@@ -9,12 +9,14 @@ const SLACK = 0.75;
 const STEP_TOKENS = 15;
 
 const sizeOf = (steps: readonly Step[]): number => estimate(steps) + STEP_TOKENS * steps.length;
+const trimOf = (what: TrimStep["what"]): TrimStep => ({ kind: "trim", what, keep: 0 });
 
 /**
  * A fold's summary is carried on for months, and in that time a text can change or get other readers. Any call or
- * result may quote one, even after an earlier fold has taken the text itself away.
+ * result may quote one.
  */
-function asSaid(step: Step): Step | [] {
+function asSaid(whole: Step): Step | [] {
+  const step = whole.kind !== "summary" && "drawsOn" in whole ? { ...whole, drawsOn: undefined } : whole;
   if (step.kind === "reply") return withoutWork(step);
   if (step.kind === "result")
     return { ...step, content: [{ type: "text", text: prompt("loop/looked-up") }], sources: undefined };
@@ -43,11 +45,16 @@ export function planFold(
     (at) => steps[at]?.kind === "user" && turnIds[at] !== turnIds[at - 1],
   );
   if (!summary && starts.length < 2) return undefined;
-  const from = (cut: number, trims: TrimStep[] = []): FoldPlan => ({
-    folded: { summary, steps: steps.slice(0, cut).flatMap(asSaid) },
-    keep: steps.length - cut,
-    trims,
-  });
+  const from = (cut: number, trims: TrimStep[] = []): FoldPlan => {
+    const gone = steps.slice(0, cut);
+    // Once a text is gone, nothing would say that the calls which stay must be hidden with it.
+    const parted = gone.some((step) => lookedUpIn(step).length > 0);
+    return {
+      folded: { summary, steps: gone.flatMap(asSaid) },
+      keep: steps.length - cut,
+      trims: parted ? [...trims, trimOf("calls")] : trims,
+    };
+  };
 
   const newest = starts.at(-1) ?? steps.length;
   if (sizeOf(steps.slice(newest)) <= keepTokens) {
@@ -55,7 +62,7 @@ export function planFold(
     return from(starts[tooOld + 1] ?? newest);
   }
   // People come back to the last answer, so it stays if it fits without what its tools returned.
-  const trims = (["results", "media"] as const).map((what): TrimStep => ({ kind: "trim", what, keep: 0 }));
+  const trims = [trimOf("results"), trimOf("media")];
   const shrunk = viewOf([...steps.slice(newest).filter(({ kind }) => kind !== "summary"), ...trims]).steps;
   return sizeOf(shrunk) <= keepTokens ? from(newest, trims) : from(steps.length);
 }

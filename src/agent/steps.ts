@@ -5,10 +5,11 @@ export interface Sourced {
   sources?: string[];
 }
 
-/** Set on the form of a step that lacks what the chat may not be shown. */
 interface Hideable {
-  /** The sources for which it was hidden. */
+  /** Set on the form of a step that lacks what the chat may not be shown: the sources for which it was hidden. */
   hidden?: string[];
+  /** Sources that this step or a later one may quote, though their own text may have left the history. */
+  drawsOn?: string[];
 }
 
 export interface UserStep extends Hideable {
@@ -27,8 +28,6 @@ export interface ReplyStep extends Reply, Hideable {
   prefixId: string;
   /** Set if no model made it: the id of the deferred call that each of its calls repeats. */
   repeats?: Record<string, string>;
-  /** The sources for which the call that it repeats is hidden. */
-  drawsOn?: string[];
   ms: number;
 }
 
@@ -62,10 +61,10 @@ export interface SummaryStep {
   drawsOn?: string[];
 }
 
-/** Shrinks the results, or leaves out the media, of every step before it but for the last `keep`. */
+/** Shrinks the results, or leaves out the media or all the calls, of every step before it but for the last `keep`. */
 export interface TrimStep {
   kind: "trim";
-  what: "results" | "media";
+  what: "results" | "media" | "calls";
   keep: number;
 }
 
@@ -97,9 +96,11 @@ export function sourcesOf(step: Step): string[] {
 
 /** Returns the sources of what a tool or a plug-in fetched, as opposed to what somebody said. */
 export function lookedUpIn(step: Step): string[] {
-  if (step.kind === "summary" || step.kind === "reply") return step.drawsOn ?? [];
-  if (step.kind !== "user" || step.origin) return sourcesOf(step);
-  return step.content.flatMap(({ found, sources }) => (found && sources) || []);
+  const cited =
+    step.kind === "user" && !step.origin
+      ? step.content.flatMap(({ found, sources }) => (found && sources) || [])
+      : sourcesOf(step);
+  return "drawsOn" in step && step.drawsOn ? [...cited, ...step.drawsOn] : cited;
 }
 
 /** Returns a reply without its thinking and its calls' arguments. The chat never saw those, and they may quote anything. */
@@ -108,7 +109,7 @@ export function withoutWork(step: ReplyStep): ReplyStep {
     if (block.type !== "call") return block.type === "text" ? block : [];
     return { type: "call", id: block.id, name: block.name, input: { hidden: true } };
   });
-  return { ...step, content, drawsOn: undefined };
+  return { ...step, content };
 }
 
 export function hiddenIn(step: Step): string[] {

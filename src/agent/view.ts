@@ -19,7 +19,7 @@ export function viewOf(history: readonly Step[]): HistoryView {
   const at = history.findLastIndex((step) => step.kind === "summary");
   const summary = history[at]?.kind === "summary" ? history[at] : undefined;
   const steps = history.slice(summary ? Math.max(0, at - summary.keep) : 0);
-  const before = { results: 0, media: 0 };
+  const before = { results: 0, media: 0, calls: 0 };
   steps.forEach((step, index) => {
     if (step.kind === "trim") before[step.what] = Math.max(before[step.what], index - step.keep);
   });
@@ -28,6 +28,9 @@ export function viewOf(history: readonly Step[]): HistoryView {
   const summarised = summary ? steps.indexOf(summary) : 0;
   const thoughtBefore = steps.findLastIndex(({ kind }) => kind === "user") > summarised ? summarised : 0;
   const trimmed = steps.map((step, index): Step => {
+    if (step.kind === "result" && index < before.calls) return { ...step, content: [] };
+    if (step.kind === "reply" && index < before.calls)
+      return { ...step, content: step.content.filter(({ type }) => type === "text") };
     if ((step.kind === "result" || step.kind === "user") && refused.has(index))
       return { ...step, content: [{ type: "text", text: prompt("loop/refused") }] };
     if (step.kind === "result" && index < before.results) return { ...step, content: shrink(step.content) };

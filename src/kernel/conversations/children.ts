@@ -2,16 +2,16 @@
 
 import { randomUUID } from "node:crypto";
 import { eq, sql } from "drizzle-orm";
-import { lookedUpIn, type Sourced } from "../../agent/steps.ts";
+import type { Sourced } from "../../agent/steps.ts";
 import { rows } from "../../db/database.ts";
 import type { Part } from "../../models/model.ts";
-import { extensionsOf, openSources } from "../../sdk/extension.ts";
 import type * as api from "../../sdk/index.ts";
 import { homeOf, sourceOf } from "../../sdk/turn.ts";
 import { clean, cut } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import type { Conversation, Tenant } from "../types.ts";
+import { documentsIn } from "./drawn-on.ts";
 import { readHistory } from "./fold.ts";
 import { storeMessage } from "./inbox.ts";
 import { conversations } from "./tables.ts";
@@ -34,6 +34,7 @@ export function startChild(
   const key = { agent, channel, kind, audience, sessionKey };
   const topic = title && clean(cut(title.replace(/[\s*]+/g, " ").trim(), TITLE_CHARS));
   return tenant.transaction(async (tx) => {
+    const read = writtenIn ? (await readHistory(tx.db, parent)).steps.map(({ body }) => body) : undefined;
     const { conversationId: id } = await storeMessage(tx, {
       key,
       kind: "request",
@@ -46,7 +47,7 @@ export function startChild(
         event: !!topic || undefined,
         maySkip,
         writtenIn,
-        drawsOn: writtenIn ? await drawnOn(tx, parent) : undefined,
+        drawsOn: read && documentsIn(tx, read),
         extra,
       },
     });
@@ -57,13 +58,6 @@ export function startChild(
     await tx.db.update(conversations).set({ hasChildren: true }).where(eq(conversations.id, parent.id));
     return { ...key, id };
   });
-}
-
-/** Other kinds of source may name a person, and erasing them would not reach a message's detail. */
-async function drawnOn({ db, plugins }: Tenant, parent: Conversation): Promise<string[]> {
-  const kinds = extensionsOf(plugins, openSources);
-  const read = new Set((await readHistory(db, parent)).steps.flatMap(({ body }) => lookedUpIn(body)));
-  return [...read].filter((source) => kinds.some((kind) => source.startsWith(`${kind}:`)));
 }
 
 /** Puts a child's title over what it shows, since its parent's replies come in between. */

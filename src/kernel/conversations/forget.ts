@@ -12,6 +12,7 @@ import type { ConversationFilter } from "../../sdk/conversations.ts";
 import { prompt } from "../../text/prompts.ts";
 import type { Tenant } from "../types.ts";
 import { lockAcrossConversations } from "./control.ts";
+import { documentsIn } from "./drawn-on.ts";
 import { anyReaders } from "./readers.ts";
 import { SUPPLIED } from "./request.ts";
 import { steps } from "./tables.ts";
@@ -51,10 +52,13 @@ export async function forget(
   if (found.length) await outdate(db, tenant, sql`id = any (${citing})`);
   const erased = new Set(sources);
   const quoting = sql`conversation_id = any (array(select id from talaria.conversations where tenant = ${tenant} and id = any (${citing})))`;
-  await dropSummaries(
-    db,
-    await rewriteSteps(db, sql`${quoting} and ${cites}`, (step) => without(step, erased)),
-  );
+  const erase = (step: Step): Step | undefined => {
+    const left = without(step, erased);
+    // Later calls may quote the documents that it held, and must still be hidden with them.
+    const drawsOn = documentsIn(tx, [step]);
+    return left && drawsOn.length ? Object.assign(left, { drawsOn }) : left;
+  };
+  await dropSummaries(db, await rewriteSteps(db, sql`${quoting} and ${cites}`, erase));
   for (const { hooks } of tx.plugins) await hooks?.onErase?.(tx, { kind: "sources", sources });
   await plannedRows(
     db,

@@ -7,13 +7,13 @@ import { type Part, textOf } from "../../models/model.ts";
 import { sourceOf } from "../../sdk/turn.ts";
 import { cut } from "../../text/clean.ts";
 import { element, prompt } from "../../text/prompts.ts";
-import type { Conversation } from "../types.ts";
+import type { Conversation, Tenant } from "../types.ts";
+import { drawnOnBy } from "./drawn-on.ts";
 import { loadAsked } from "./join.ts";
 import { loadSteps } from "./journal.ts";
 
 const ITEM_CHARS = 4000;
 const MAX_ITEMS = 8;
-const MAX_STEPS_BACK = 500;
 
 interface Origin {
   id: string;
@@ -23,15 +23,17 @@ interface Origin {
 
 /** `under` is the platform's id of the answer, or of the question that it answered. */
 export async function threadOrigin(
-  db: Db,
+  tenant: Tenant,
   thread: Conversation,
   under: string,
 ): Promise<UserStep["content"]> {
+  const { db } = tenant;
   const turn = await findTurn(db, thread, under);
   if (!turn) return [];
   const asked = (await loadAsked(db, turn.id)).slice(0, MAX_ITEMS);
   const steps = await loadSteps(db, { id: turn.conversationId }, turn.id, null);
-  const read = await readUpTo(db, turn);
+  const results = steps.filter((step) => step.kind === "result").slice(-MAX_ITEMS);
+  const read = results.length ? await drawnOnBy(tenant, turn.conversationId, turn.id) : [];
   const part = (
     name: string,
     attributes: Record<string, string | undefined>,
@@ -48,35 +50,13 @@ export async function threadOrigin(
     ...asked.map(({ id, speaker, text }) =>
       part("asked", { from: speaker ?? undefined }, text, sourceOf.message(id)),
     ),
-    ...steps
-      .filter((step) => step.kind === "result")
-      .slice(-MAX_ITEMS)
-      .map((step) => ({
-        // A result that names no source may repeat its call's arguments, and so whatever the model had read.
-        ...part(
-          "found",
-          { tool: step.name },
-          textOf(step.content),
-          ...(step.sources?.length ? step.sources : read),
-        ),
-        found: true as const,
-      })),
+    ...results.map(({ name, content, sources = [] }) => ({
+      // A result may repeat its call's arguments, and so whatever the model had read.
+      ...part("found", { tool: name }, textOf(content), ...new Set([...sources, ...read])),
+      found: true as const,
+    })),
     part("answered", {}, turn.reply ?? ""),
   ];
-}
-
-/** Returns the sources of what tools and plug-ins had fetched in the turn's session by its end. */
-async function readUpTo(db: Db, { id, conversationId }: Origin): Promise<string[]> {
-  const found = await rows<{ source: string }>(
-    db,
-    sql`with own as (select session, id from talaria.steps where conversation_id = ${conversationId} and turn_id = ${id}
-        and session = (select session from talaria.turns where id = ${id}) order by id desc limit 1)
-      select distinct unnest(sources) as source from own, lateral (
-        select sources, body from talaria.steps where conversation_id = ${conversationId} and session = own.session
-          and id <= own.id order by id desc limit ${MAX_STEPS_BACK}::int) s
-      where sources <> '{}' and (body->>'kind' <> 'user' or body->'origin' is not null)`,
-  );
-  return found.map(({ source }) => source);
 }
 
 /** Only a turn of the same audience counts, so nothing crosses from another chat. */

@@ -58,7 +58,7 @@ export async function hideSources(
     sql`with outdated as (update talaria.conversations set prefix = null where id = ${conversation.id})
       select conversation_id as "conversationId", session, id - 1 as "stepId" from talaria.steps
       where conversation_id = ${conversation.id} and session = ${conversation.session} and parent_call is null
-        and (body->'drawsOn')::jsonb ?| ${stringArray(sources)}`,
+        and body->>'kind' = 'summary' and (body->'drawsOn')::jsonb ?| ${stringArray(sources)}`,
   );
   // A summary that was written meanwhile lacks what returns, and stands in front of the step that it came from.
   const { id: conversationId, session } = conversation;
@@ -69,18 +69,20 @@ export async function hideSources(
 function hiddenForms(stored: StoredStep[], closed: Set<string>): Form[] {
   const read = new Set<string>();
   const formOf = (body: Step): Step | undefined => {
-    const sources = lookedUpIn(body);
-    const own = sources.filter((one) => closed.has(one));
+    const own = lookedUpIn(body).filter((one) => closed.has(one));
     for (const source of own) read.add(source);
     if (read.size === 0) return undefined;
     if (body.kind === "reply") return withoutWork(body);
-    // A result that names no source may repeat its call's arguments.
-    const mayQuote = own.length > 0 || (sources.length === 0 && body.kind === "result");
+    // Whatever sources a result names, it may repeat its call's arguments.
+    const mayQuote = own.length > 0 || body.kind === "result";
     return mayQuote ? without(body, closed, prompt("withheld")) : undefined;
   };
   return stored.flatMap(({ id, body }) => {
     const form = formOf(body);
-    return form ? { id, trimmed: { ...form, hidden: [...new Set([...hiddenIn(body), ...read])] } } : [];
+    if (!form) return [];
+    const hidden = [...new Set([...hiddenIn(body), ...read])];
+    const drawsOn = "drawsOn" in form ? form.drawsOn?.filter((one) => !closed.has(one)) : undefined;
+    return { id, trimmed: { ...form, hidden, drawsOn } };
   });
 }
 

@@ -111,7 +111,7 @@ async function originOf(turn: Turn, overheard: Message[]): Promise<UserStep["con
   const { tenant, conversation, messages } = turn;
   const under = [...overheard, ...messages].find(({ detail }) => detail.under)?.detail.under;
   if (!under || !isFirstTurn(conversation)) return [];
-  const content = await threadOrigin(tenant.db, conversation, under);
+  const content = await threadOrigin(tenant, conversation, under);
   const closed = await closedAmong(turn, lookedUpIn({ kind: "user", content }));
   return content.filter(({ sources }) => !sources?.some((one) => closed.includes(one)));
 }

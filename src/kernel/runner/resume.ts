@@ -1,9 +1,10 @@
 // A deferred call is taken up in a later turn, which begins by making the same call again.
 
-import { callsOf, hiddenIn, type ReplyStep, replyStep, type Step } from "../../agent/steps.ts";
+import { callsOf, type ReplyStep, replyStep, type Step } from "../../agent/steps.ts";
 import { noUsage } from "../../models/model.ts";
 import { prompt } from "../../text/prompts.ts";
 import { sha256 } from "../../text/secrets.ts";
+import { drawnOnBy } from "../conversations/drawn-on.ts";
 import { loadSteps } from "../conversations/journal.ts";
 import type { DeferredCall, MessageDetail } from "../conversations/tables.ts";
 import type { Turn } from "../types.ts";
@@ -24,7 +25,7 @@ export async function resumingSteps(turn: Turn): Promise<Step[]> {
   const overtaken =
     !since.some((step) => makes(step, callId)) ||
     (await overheardBy(turn)).some(({ person }) => person === turn.actor.person);
-  const drawsOn = turn.history.filter((step) => makes(step, callId)).flatMap(hiddenIn);
+  const drawsOn = await drawnOnBy(turn.tenant, turn.conversation.id, deferred.turnId);
   const repeated = repeat(turn, earlier, "", callId, !deferred.refused && !overtaken);
   return drawsOn.length ? repeated.map((reply) => ({ ...reply, drawsOn })) : repeated;
 }

@@ -20,13 +20,14 @@ export async function withhold(turn: Turn, sources: string[]): Promise<Withheld 
 const uuidsOf = (kind: string, sources: string[]): string[] =>
   idsOf(kind, sources).filter((id) => z.guid().safeParse(id).success);
 
-async function closedOf<Read extends { readers: string[] }>(
+/** What has been deleted has no readers left to check, so callers count all but these as closed. */
+async function openAmong<Read extends { readers: string[] }>(
   { tenant, conversation, actor, messages }: Turn,
   read: Read[],
-): Promise<{ closed: Read[]; present: string[] }> {
+): Promise<{ open: Read[]; present: string[] }> {
   const asker = { conversation, person: actor.person, messages };
   const present = await readersPresent(tenant, asker, [...new Set(read.flatMap(({ readers }) => readers))]);
-  return { present, closed: read.filter(({ readers }) => !readers.some((one) => present.includes(one))) };
+  return { present, open: read.filter(({ readers }) => readers.some((one) => present.includes(one))) };
 }
 
 async function closedAnswers(turn: Turn, sources: string[]): Promise<string[]> {
@@ -37,7 +38,8 @@ async function closedAnswers(turn: Turn, sources: string[]): Promise<string[]> {
     sql`select id, to_json(readers) as readers from talaria.approved_answers
       where tenant = ${turn.tenant.name} and id = any (${uuidArray(ids)})`,
   );
-  return (await closedOf(turn, read)).closed.map(({ id }) => sourceOfAnswer(id));
+  const { open } = await openAmong(turn, read);
+  return ids.filter((id) => !open.some((row) => row.id === id)).map(sourceOfAnswer);
 }
 
 async function closedLinks(turn: Turn, links: Link[]): Promise<string[]> {
@@ -54,7 +56,8 @@ async function closedLinks(turn: Turn, links: Link[]): Promise<string[]> {
       }),
     })),
   );
-  return (await closedOf(turn, read)).closed.map(({ link }) => sourceOfLink(link));
+  const { open } = await openAmong(turn, read);
+  return links.filter((link) => !open.some((row) => row.link === link)).map(sourceOfLink);
 }
 
 async function closedDocuments(turn: Turn, sources: string[], closedLinks: string[]): Promise<string[]> {
@@ -74,16 +77,17 @@ async function closedDocuments(turn: Turn, sources: string[], closedLinks: strin
   const linked = idsOf("link", sources)
     .map(linkOf)
     .filter((link) => !closedLinks.includes(sourceOfLink(link)));
+  const openByLink = stored.filter((row) => linked.some(({ key }) => key === row.key));
   const read = stored
-    .filter((row) => !linked.some(({ key }) => key === row.key))
+    .filter((row) => !openByLink.includes(row))
     .map((row) => {
       const source = configured.find(({ agent, key }) => agent.path === row.agent && key === row.sourceKey);
       return { ...row, origin: source?.origin, readers: row.missing ? [] : (source?.readers ?? row.readers) };
     });
-  const { closed, present } = await closedOf(turn, read);
+  const { open, present } = await openAmong(turn, read);
   // A poll may not notice for months that a right has ended on the platform.
-  const open = read.filter((row) => !closed.includes(row));
   const origins = new Map(open.map(({ sourceId: id, origin }) => [id, { id, origin }]));
   const { lost } = await withdrawn(tenant, { present, sources: [...origins.values()] }, open, signal);
-  return [...closed.map(({ documentId }) => documentId), ...lost].map(sourceOfDocument);
+  const shown = new Set([...openByLink, ...open].map(({ documentId }) => documentId));
+  return [...ids.filter((id) => !shown.has(id)), ...lost].map(sourceOfDocument);
 }

@@ -22,7 +22,10 @@ const world = await startWorld(
       llm_config: { ...llm_config, base_url: openai.url("deepseek") },
     });
     const chats = Object.fromEntries(
-      ["oc_thought", "oc_thought_on", "oc_refolded"].map((chat) => [chat, { agent: "thinker" }]),
+      ["oc_thought", "oc_thought_on", "oc_refolded", "oc_parted", "oc_unparted"].map((chat) => [
+        chat,
+        { agent: "thinker" },
+      ]),
     );
     const lark = feishu.app({ pace: false, streaming: false, chats, admins: ["ou_admin"] });
     return { tenants: { acme: tenant("acme", { agents: { main, thinker }, channels: { lark } }) } };
@@ -35,7 +38,8 @@ const world = await startWorld(
 const { feishu, model } = world;
 const { put, settled } = knowledgeKit(world, "main");
 await put("menu.md", "The lunch is Noodles.");
-await settled(2);
+await put("seats.csv", "desk,floor\n1,2\n");
+await settled(3);
 await knowledgeKit(world, "thinker").settled(1);
 
 const isSummary = ({ system }) => system.startsWith("You summarise");
@@ -43,6 +47,9 @@ const MOVES = {
   "use it": { calls: [{ name: "read_document", input: { document: "Zebra" } }] },
   "echo it": { calls: [{ name: "read_file", input: { file_path: "Zebra.txt" } }] },
   "write it": { calls: [{ name: "write_file", input: { file_path: "a.txt", content: "Zebra" } }] },
+  "query it": {
+    calls: [{ name: "query_table", input: { document: "seats.csv", sql: "select 'Zebra' as w" } }],
+  },
   "plan it": { text: "We meet saidFriday.", calls: [{ name: "write_todos", input: { todos: [] } }] },
 };
 const script = (request) => {
@@ -71,16 +78,16 @@ function letOutsiderInto(chat: string, external = true) {
   skew += 6 * 60_000;
 }
 
-it("shows the model no document of the organisation once an outsider has joined, and keeps all else", async () => {
+it("shows the model no document of the organisation once an outsider has joined, and keeps what came before", async () => {
   const group = inGroup("oc_joined");
-  await ask(group, "find wifi saidfirst");
   await ask(group, "find lunch");
+  await ask(group, "find wifi saidfirst");
   expect(await ask(group, "again")).toContain("Zebra");
   letOutsiderInto("oc_joined");
   for (const text of ["what did it say?", "and now?"]) {
     const request = await ask(group, text);
     expect(request).not.toContain("Zebra");
-    expect(request).toMatch(/saidfirst.*may no longer read.*Noodles/s);
+    expect(request).toMatch(/Noodles.*saidfirst.*may no longer read/s);
   }
   expect(feishu.in("oc_joined").map(({ text }) => text)).toEqual(Array(5).fill("Noted."));
   expect(await world.sql("select from talaria.steps where body::text like '%Zebra%'")).toHaveLength(1);
@@ -154,6 +161,87 @@ it("folds no call that an earlier fold has parted from its document", async () =
   expect([request.includes("Summary:"), request.includes("Zebra")]).toEqual([true, false]);
 });
 
+it("keeps no call or result that a fold has parted from its document", async () => {
+  const group = inGroup("oc_parted");
+  await ask(group, "find wifi", openai);
+  for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`, openai);
+  await ask(group, "echo it", openai);
+  await fold();
+  letOutsiderInto("oc_parted");
+  const request = await ask(group, "next", openai);
+  expect(request).toMatch(/Summary:.*echo it.*Noted/s);
+  expect(request).not.toContain("Zebra");
+  await ask(group, "find fresh", openai);
+  expect(await ask(group, "next", openai)).toContain('fresh\\"}');
+});
+
+it("keeps the newest calls through a fold that takes no document away", async () => {
+  const group = inGroup("oc_unparted");
+  for (let n = 0; n < 9; n++) await ask(group, `more ${"and so on ".repeat(10)}`, openai);
+  await ask(group, "echo it", openai);
+  await fold();
+  expect(await ask(group, "next", openai)).toMatch(/Summary:.*Zebra\.txt/s);
+});
+
+it("does not run a call that is approved after a fold took its document, if an outsider has joined", async () => {
+  const group = { ...inGroup("oc_approved_late"), user: "ou_admin" };
+  await ask(group, "find wifi");
+  for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`);
+  await ask(group, "write it");
+  await fold();
+  letOutsiderInto("oc_approved_late");
+  await ask(group, "/approve");
+  expect(await world.sql("select from talaria.files")).toEqual([]);
+  expect(await ask(group, "next")).not.toContain("Zebra");
+});
+
+it("hides a result that repeats the document though it names another, in a thread too", async () => {
+  const group = inGroup("oc_queried");
+  await ask(group, "find wifi");
+  await ask(group, "query it");
+  const under = (thread: string) => ({ ...group, thread, under: feishu.in("oc_queried")[1]!.id });
+  expect(await ask(under("omt_before"), "hello")).toContain("Zebra");
+  letOutsiderInto("oc_queried");
+  for (const spot of [under("omt_before"), group, under("omt_after")])
+    expect(await ask(spot, "again")).not.toContain("Zebra");
+});
+
+it("starts a thread with findings that were made after another document was hidden", async () => {
+  const group = inGroup("oc_since");
+  await ask(group, "find wifi");
+  letOutsiderInto("oc_since");
+  await ask(group, "find lunch");
+  const thread = { ...group, thread: "omt_since", under: feishu.in("oc_since")[1]!.id };
+  expect(await ask(thread, "hello")).toContain("Noodles");
+});
+
+it("hides a call after the result that held its document was erased", async () => {
+  await put("guests.md", "Guests ask for the wifi at the desk.");
+  const { id } = (await settled())["guests.md"];
+  const group = inGroup("oc_erased");
+  expect(await ask(group, "find wifi")).toMatch(/^(?=.*Guests ask)(?=.*Zebra)/s);
+  await ask(group, "use it");
+  expect((await world.api("DELETE", `/documents/${id}`)).status).toBe(200);
+  letOutsiderInto("oc_erased");
+  expect(await ask(group, "next")).not.toContain("Zebra");
+});
+
+it.each(["before", "after"])("hides a call that quotes a document deleted %s a right ends", async (when) => {
+  const [user, name] = [`ou_${when}`, `${when}.md`];
+  await put(name, "The bonus is Zebra.", { readers: `lark:${user}` });
+  const { id } = (await settled())[name];
+  await ask({ user }, "find bonus");
+  await ask({ user }, "use it");
+  if (when === "after") {
+    await put(name, "The bonus is Zebra.", { readers: "lark:ou_bob" });
+    await settled();
+    expect(await ask({ user }, "again")).not.toContain("Zebra");
+  }
+  expect((await world.api("DELETE", `/documents/${id}`)).status).toBe(200);
+  expect(await ask({ user }, "next")).not.toContain("Zebra");
+  expect(feishu.sent.at(-1)?.text).toBe("Noted.");
+});
+
 it("hides thinking that a provider is sent back in plain text", async () => {
   const group = inGroup("oc_thought");
   await ask(group, "find wifi", openai);
@@ -176,11 +264,11 @@ it("leaves no thinking behind when it folds the document away", async () => {
 
 it("hides a document from a DM whose person has lost the right to it", async () => {
   await put("pay.md", "The salary is Giraffe.", { readers: "lark:ou_ann" });
-  await settled(3);
+  await settled(4);
   await ask({ user: "ou_ann" }, "find salary");
   expect(await ask({ user: "ou_ann" }, "again")).toContain("Giraffe");
   await put("pay.md", "The salary is Giraffe.", { readers: "lark:ou_bob" });
-  await settled(3);
+  await settled(4);
   expect(await ask({ user: "ou_ann" }, "again")).not.toContain("Giraffe");
 });
 
