@@ -33,10 +33,14 @@ export interface FoldPlan {
   trims: TrimStep[];
 }
 
-/** Returns nothing if the history is short enough, or is one turn. Turns go or stay whole. */
+/**
+ * Returns nothing if the history is short enough, or is one turn. Turns go or stay whole. `toCarry` picks the sources
+ * that a step may hold on to.
+ */
 export function planFold(
   stored: readonly { turnId: string; body: Step }[],
   keepTokens: number,
+  toCarry: (sources: string[]) => string[],
 ): FoldPlan | undefined {
   const { summary, steps } = viewOf(stored.map(({ body }) => body));
   if (sizeOf(steps) <= keepTokens) return undefined;
@@ -49,10 +53,18 @@ export function planFold(
     const gone = steps.slice(0, cut);
     // Once a text is gone, nothing would say that the calls which stay must be hidden with it.
     const parted = gone.some((step) => lookedUpIn(step).length > 0);
+    // Later calls may still quote what the summary and the plug-ins' steps hold.
+    const left = [
+      ...(summary?.drawsOn ?? []),
+      ...steps
+        .slice(cut)
+        .filter(({ kind }) => kind === "user")
+        .flatMap(lookedUpIn),
+    ];
     return {
       folded: { summary, steps: gone.flatMap(asSaid) },
       keep: steps.length - cut,
-      trims: parted ? [...trims, trimOf("calls")] : trims,
+      trims: parted ? [...trims, { ...trimOf("calls"), drawsOn: toCarry(left) }] : trims,
     };
   };
 

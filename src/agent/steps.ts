@@ -62,7 +62,7 @@ export interface SummaryStep {
 }
 
 /** Shrinks the results, or leaves out the media or all the calls, of every step before it but for the last `keep`. */
-export interface TrimStep {
+export interface TrimStep extends Hideable {
   kind: "trim";
   what: "results" | "media" | "calls";
   keep: number;

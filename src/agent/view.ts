@@ -5,7 +5,7 @@ import type { Part, ReplyBlock } from "../models/model.ts";
 import { tokensOf } from "../models/tokens.ts";
 import { prompt } from "../text/prompts.ts";
 import { withoutMiddle } from "./output.ts";
-import type { Step, SummaryStep } from "./steps.ts";
+import { lookedUpIn, type Step, type SummaryStep } from "./steps.ts";
 
 const SHRUNK_CHARS = 600;
 
@@ -27,10 +27,8 @@ export function viewOf(history: readonly Step[]): HistoryView {
   // Thinking may quote what a summary has left out. A turn that is still under way needs its own.
   const summarised = summary ? steps.indexOf(summary) : 0;
   const thoughtBefore = steps.findLastIndex(({ kind }) => kind === "user") > summarised ? summarised : 0;
-  const trimmed = steps.map((step, index): Step => {
-    if (step.kind === "result" && index < before.calls) return { ...step, content: [] };
-    if (step.kind === "reply" && index < before.calls)
-      return { ...step, content: step.content.filter(({ type }) => type === "text") };
+  const trimmed = steps.map((whole, index): Step => {
+    const step = index < before.calls ? withoutCalls(whole) : whole;
     if ((step.kind === "result" || step.kind === "user") && refused.has(index))
       return { ...step, content: [{ type: "text", text: prompt("loop/refused") }] };
     if (step.kind === "result" && index < before.results) return { ...step, content: shrink(step.content) };
@@ -41,6 +39,22 @@ export function viewOf(history: readonly Step[]): HistoryView {
     return step;
   });
   return { summary, steps: trimmed };
+}
+
+/** A result stays, though nothing is sent of it, so that the steps keep their places. */
+function withoutCalls(step: Step): Step {
+  if (step.kind === "started") return { kind: "started", callId: step.callId };
+  if (step.kind === "result") return { ...step, content: [], sources: undefined, drawsOn: undefined };
+  if (step.kind === "reply")
+    return { ...step, content: step.content.filter(({ type }) => type === "text"), drawsOn: undefined };
+  if (step.kind !== "user") return step;
+  return { ...step, content: step.content.filter(({ found }) => !found), drawsOn: undefined };
+}
+
+/** Returns the sources of the looked-up text that the model can still see. */
+export function inSight(history: readonly Step[]): string[] {
+  const { summary, steps } = viewOf(history);
+  return [...(summary?.drawsOn ?? []), ...steps.flatMap(lookedUpIn)];
 }
 
 /** What the provider has not accepted before. Sent again, it would have every later turn refused too. */

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { eq, sql } from "drizzle-orm";
 import type { Sourced } from "../../agent/steps.ts";
+import { inSight } from "../../agent/view.ts";
 import { rows } from "../../db/database.ts";
 import type { Part } from "../../models/model.ts";
 import type * as api from "../../sdk/index.ts";
@@ -11,7 +12,7 @@ import { clean, cut } from "../../text/clean.ts";
 import type { JsonObject } from "../../text/json.ts";
 import { element } from "../../text/prompts.ts";
 import type { Conversation, Tenant } from "../types.ts";
-import { documentsIn } from "./drawn-on.ts";
+import { documentsAmong } from "./drawn-on.ts";
 import { readHistory } from "./fold.ts";
 import { storeMessage } from "./inbox.ts";
 import { conversations } from "./tables.ts";
@@ -47,7 +48,7 @@ export function startChild(
         event: !!topic || undefined,
         maySkip,
         writtenIn,
-        drawsOn: read && documentsIn(tx, read),
+        drawsOn: read && documentsAmong(tx, inSight(read)),
         extra,
       },
     });

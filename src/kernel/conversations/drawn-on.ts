@@ -2,8 +2,8 @@
 // that goes elsewhere, or outlasts what it read, takes the sources along.
 
 import { sql } from "drizzle-orm";
-import { hiddenIn, lookedUpIn, type Step } from "../../agent/steps.ts";
-import { viewOf } from "../../agent/view.ts";
+import { hiddenIn, type Step } from "../../agent/steps.ts";
+import { inSight } from "../../agent/view.ts";
 import { rows } from "../../db/database.ts";
 import { extensionsOf, openSources } from "../../sdk/extension.ts";
 import type { Tenant } from "../types.ts";
@@ -11,10 +11,9 @@ import type { Tenant } from "../types.ts";
 const MAX_STEPS_BACK = 5000;
 
 /** Other kinds of source may name a person, and erasing them would not reach a list that was taken along. */
-export function documentsIn({ plugins }: Tenant, steps: readonly Step[]): string[] {
+export function documentsAmong({ plugins }: Tenant, sources: string[]): string[] {
   const kinds = extensionsOf(plugins, openSources);
-  const read = new Set(steps.flatMap(lookedUpIn));
-  return [...read].filter((source) => kinds.some((kind) => source.startsWith(`${kind}:`)));
+  return [...new Set(sources)].filter((source) => kinds.some((kind) => source.startsWith(`${kind}:`)));
 }
 
 /** Returns the sources that a turn's calls and results may quote, though a summary has since replaced them. */
@@ -30,8 +29,8 @@ export async function drawnOnBy(tenant: Tenant, conversationId: string, turnId: 
   );
   const hidden = found.flatMap(({ own, trimmed }) => (own && trimmed ? hiddenIn(trimmed) : []));
   // A turn that is not hidden itself came after the hiding, and never saw what that took away.
-  const { summary, steps } = viewOf(
+  const read = inSight(
     found.reverse().map(({ body, trimmed }) => (hidden.length ? body : (trimmed ?? body))),
   );
-  return [...new Set([...hidden, ...documentsIn(tenant, summary ? [summary, ...steps] : steps)])];
+  return [...new Set([...hidden, ...documentsAmong(tenant, read)])];
 }

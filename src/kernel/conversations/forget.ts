@@ -4,7 +4,7 @@
 import type { SQL } from "drizzle-orm";
 import { eq, inArray, sql } from "drizzle-orm";
 import type { Step } from "../../agent/steps.ts";
-import { sourcesOf } from "../../agent/steps.ts";
+import { lookedUpIn, sourcesOf } from "../../agent/steps.ts";
 import { stringArray, uuidArray } from "../../db/arrays.ts";
 import type { Db } from "../../db/database.ts";
 import { json, plannedRows, rows } from "../../db/database.ts";
@@ -12,7 +12,7 @@ import type { ConversationFilter } from "../../sdk/conversations.ts";
 import { prompt } from "../../text/prompts.ts";
 import type { Tenant } from "../types.ts";
 import { lockAcrossConversations } from "./control.ts";
-import { documentsIn } from "./drawn-on.ts";
+import { documentsAmong } from "./drawn-on.ts";
 import { anyReaders } from "./readers.ts";
 import { SUPPLIED } from "./request.ts";
 import { steps } from "./tables.ts";
@@ -55,7 +55,7 @@ export async function forget(
   const erase = (step: Step): Step | undefined => {
     const left = without(step, erased);
     // Later calls may quote the documents that it held, and must still be hidden with them.
-    const drawsOn = documentsIn(tx, [step]);
+    const drawsOn = documentsAmong(tx, lookedUpIn(step));
     return left && drawsOn.length ? Object.assign(left, { drawsOn }) : left;
   };
   await dropSummaries(db, await rewriteSteps(db, sql`${quoting} and ${cites}`, erase));

@@ -31,7 +31,9 @@ export async function saveTrimmed(db: Db, conversation: Conversation, stored: St
     );
   const shown = viewOf(stored.map(({ body }) => body)).steps;
   const smaller = stored.slice(stored.length - shown.length).flatMap(({ id, body }, index) => {
-    const trimmed = shown[index] ?? body;
+    const short = shown[index] ?? body;
+    // It keeps its sources, as a thread may yet start from its turn.
+    const trimmed = { ...short, drawsOn: lookedUpIn(body) };
     return size(body) - size(trimmed) > WORTH_TRIMMING ? { id, trimmed } : [];
   });
   if (smaller.length) await save(db, conversation, smaller);
@@ -69,6 +71,8 @@ export async function hideSources(
 function hiddenForms(stored: StoredStep[], closed: Set<string>): Form[] {
   const read = new Set<string>();
   const formOf = (body: Step): Step | undefined => {
+    // No call from before this trim is in sight after it. The trim itself names what is.
+    if (body.kind === "trim" && body.what === "calls") read.clear();
     const own = lookedUpIn(body).filter((one) => closed.has(one));
     for (const source of own) read.add(source);
     if (read.size === 0) return undefined;

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { Deferred } from "../../agent/calls.ts";
 import type { AgentEvent } from "../../agent/events.ts";
 import { type Outcome, type Run, runAgent } from "../../agent/loop.ts";
-import { sourcesOf, userStep } from "../../agent/steps.ts";
+import { lookedUpIn, sourcesOf, userStep } from "../../agent/steps.ts";
 import type { CallContext, ToolOutput } from "../../agent/tool.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import { type Call, textOf } from "../../models/model.ts";
@@ -181,6 +181,6 @@ async function delegate(
   });
   if (outcome.unsaved.length) await journal.append(...outcome.unsaved);
   // Its answer may repeat whatever it read.
-  cite(...journal.history.flatMap(sourcesOf));
+  cite(...journal.history.flatMap(sourcesOf), ...journal.history.flatMap(lookedUpIn));
   return outcome;
 }

@@ -7,6 +7,7 @@ import { summarise } from "../../agent/summary.ts";
 import type { AgentConfig } from "../../config/agent.ts";
 import { isTransient, ModelError } from "../../models/model.ts";
 import { isOneOff } from "../../sdk/turn.ts";
+import { documentsAmong } from "../conversations/drawn-on.ts";
 import { claimFolds, holdFold, readHistory, saveFold } from "../conversations/fold.ts";
 import { isSupplied } from "../conversations/request.ts";
 import { whileRenewing } from "../tasks.ts";
@@ -55,7 +56,10 @@ async function fold(
   const read = await readHistory(db, conversation);
   // A caller that sends its own history starts a new session with each request.
   const goesOn = !isOneOff(conversation) && !read.steps.some(({ body }) => isSupplied(body));
-  const plan = goesOn && !read.mayBeRetried && planFold(read.steps, agent.history.keep_tokens);
+  const plan =
+    goesOn &&
+    !read.mayBeRetried &&
+    planFold(read.steps, agent.history.keep_tokens, (sources) => documentsAmong(tenant, sources));
   const save = (added: Step[], keep: number = 0): Promise<void> =>
     saveFold(tenant, conversation, read, added, keep);
   if (!plan) return save([]);

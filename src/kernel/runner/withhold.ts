@@ -5,6 +5,7 @@ import { sql } from "drizzle-orm";
 import { declinesToReply } from "../../agent/answer.ts";
 import type { Outcome } from "../../agent/loop.ts";
 import { hiddenIn, lookedUpIn, replyStep, sourcesOf } from "../../agent/steps.ts";
+import { inSight } from "../../agent/view.ts";
 import { rows } from "../../db/database.ts";
 import type { Withheld } from "../../sdk/plugin.ts";
 import { isBlank } from "../../text/clean.ts";
@@ -17,9 +18,11 @@ function predecessorOf({ messages: [first] }: Turn): string | undefined {
   return first?.detail.resume?.turnId ?? first?.detail.writtenIn;
 }
 
+const hasWorked = ({ steps }: Turn): boolean => steps.some(({ kind }) => kind === "reply");
+
 /** A turn that neither called a tool nor carries on another has read nothing since it was asked. */
 export function hasRead(turn: Turn): boolean {
-  return !!predecessorOf(turn) || turn.steps.some(({ kind }) => kind === "result");
+  return !!predecessorOf(turn) || hasWorked(turn);
 }
 
 async function inheritedSources(turn: Turn): Promise<string[]> {
@@ -54,7 +57,7 @@ export async function closedAmong(turn: Turn, read: string[]): Promise<string[]>
 /** Returns a plug-in's notice if the chat may no longer be shown what the turn, or this sub-agent of it, has read. */
 export async function withheld(turn: Turn, agent: Turn = turn): Promise<string | undefined> {
   const steps = agent === turn ? turn.steps : [...turn.steps, ...agent.steps];
-  const read = [...turn.history.flatMap(lookedUpIn), ...steps.flatMap(sourcesOf)];
+  const read = [...inSight(turn.history), ...steps.flatMap(sourcesOf), ...steps.flatMap(lookedUpIn)];
   return (await askPlugins(turn, [...read, ...(await inheritedSources(turn))]))[0]?.notice;
 }
 
@@ -63,13 +66,13 @@ export async function withheld(turn: Turn, agent: Turn = turn): Promise<string |
  * after a look-up that failed. Returns whether the history changed, in which case the turn must start again.
  */
 export async function hideWithheld(turn: Turn, stored: StoredStep[]): Promise<boolean> {
-  // The turn's own steps keep their sources, so that its answer and its calls are held back.
-  const earlier = stored.slice(0, stored.length - turn.steps.length);
-  const read = earlier.flatMap(({ body }) => lookedUpIn(body));
-  const hidden = earlier.flatMap(({ body }) => hiddenIn(body));
+  // A resumed turn's own calls may quote the history. That keeps its sources, so the turn's answer is held back.
+  if (hasWorked(turn)) return false;
+  const read = inSight(turn.history);
+  const hidden = turn.history.flatMap(hiddenIn);
   const closed = await closedAmong(turn, [...read, ...hidden]);
   const changes = read.some((one) => closed.includes(one)) || hidden.some((one) => !closed.includes(one));
-  if (changes) await turn.commit((tx) => hideSources(tx.db, turn.conversation, earlier, closed));
+  if (changes) await turn.commit((tx) => hideSources(tx.db, turn.conversation, stored, closed));
   return changes;
 }
 

@@ -2,7 +2,7 @@
 import { afterAll, beforeEach, expect, it } from "vitest";
 import { MODEL_KEY } from "../../stand-ins/anthropic.ts";
 import { startOpenAi } from "../../stand-ins/openai.ts";
-import { knowledgeKit } from "../../support/knowledge.ts";
+import { knowledgeKit, writeFiles } from "../../support/knowledge.ts";
 import { until } from "../../support/wait.ts";
 import { startWorld } from "../../support/world.ts";
 
@@ -10,11 +10,23 @@ const openai = await startOpenAi();
 afterAll(openai.close);
 let skew = 0;
 const world = await startWorld(
-  ({ tenant, feishu, agent }) => {
+  ({ tenant, feishu, agent, dir }) => {
     const link = feishu.workspace.put("wifi", { link: "tenant_readable", markdown: "The wifi is Zebra." });
     const knowledge = [{ feishu: "lark", links: [link] }];
     const approval = { tools: ["write_file"] };
-    const main = agent({ knowledge, approval, history: { keep_tokens: 200 }, max_context_tokens: 50_000 });
+    const helper = agent({
+      llm_config: { api_type: "anthropic_chat_completion" },
+      tools: ["knowledge_search", "read_file"],
+    });
+    writeFiles(dir, { "helper.yaml": JSON.stringify(helper) });
+    const sub_agents = [{ name: "helper", config_path: "./helper.yaml" }];
+    const main = agent({
+      knowledge,
+      approval,
+      sub_agents,
+      history: { keep_tokens: 200 },
+      max_context_tokens: 50_000,
+    });
     const llm_config = { api_type: "openai_chat_completion", model: "m", api_key: MODEL_KEY };
     const thinker = agent({
       knowledge,
@@ -240,6 +252,78 @@ it.each(["before", "after"])("hides a call that quotes a document deleted %s a r
   expect((await world.api("DELETE", `/documents/${id}`)).status).toBe(200);
   expect(await ask({ user }, "next")).not.toContain("Zebra");
   expect(feishu.sent.at(-1)?.text).toBe("Noted.");
+});
+
+async function putSecret(word: string) {
+  await put(`${word}.md`, `The ${word} is Zebra.`);
+  const { id } = (await settled())[`${word}.md`];
+  return async () => expect((await world.api("DELETE", `/documents/${id}`)).status).toBe(200);
+}
+
+it("holds back a retried turn whose calls quote the document, and then hides them", async () => {
+  const group = inGroup("oc_retried");
+  await ask(group, "find wifi");
+  model.script = (request) => (request.results.length ? { status: 401 } : script(request));
+  await ask(group, "echo it");
+  model.script = script;
+  letOutsiderInto("oc_retried");
+  const [{ id }] = await world.sql("select id from talaria.turns where status = 'failed'");
+  await world.api("POST", `/turns/${id}/retry`);
+  await world.idle();
+  expect(feishu.in("oc_retried").at(-1)!.text).toContain("held back");
+  expect(await ask(group, "next")).not.toContain("Zebra");
+});
+
+it("hides a sub-agent's answer if its document is deleted while it works", async () => {
+  const pending = [await putSecret("vault")];
+  const search = { calls: [{ name: "knowledge_search", input: { query: "vault" } }] };
+  const delegate = { calls: [{ name: "Agent", input: { sub_agent_name: "helper", message: "dig" } }] };
+  model.script = async ({ text, opening, results }) => {
+    if (opening !== "dig") return text === "delegate" && results.length === 0 ? delegate : "Noted.";
+    if (results.length === 2) await pending.pop()?.();
+    return [search, MOVES["echo it"]][results.length] ?? "It is Zebra.";
+  };
+  await ask(inGroup("oc_delegated"), "delegate");
+  expect(feishu.in("oc_delegated").at(-1)!.text).toContain("held back");
+  expect(await ask(inGroup("oc_delegated"), "next")).not.toContain("Zebra");
+});
+
+it("hides and refuses nothing for a deleted document that a fold had taken before", async () => {
+  const remove = await putSecret("parking");
+  const group = { ...inGroup("oc_long_gone"), user: "ou_admin" };
+  await ask(group, "find parking");
+  for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`);
+  await fold();
+  await ask(group, "find lunch");
+  await ask(group, "write it");
+  await remove();
+  expect(await ask(group, "/approve")).toContain("Noodles");
+  expect(await world.sql("delete from talaria.files returning 1")).toHaveLength(1);
+});
+
+it("hides a call that quotes a deleted document from a summary that a fold carried on", async () => {
+  const remove = await putSecret("attic");
+  const group = inGroup("oc_carried");
+  for (const text of ["find attic", "one", "two", "three", "four", "fill", "find lunch"])
+    await ask(group, text);
+  for (let n = 0; n < 8; n++) await ask(group, `more ${"and so on ".repeat(10)}`);
+  await fold();
+  expect(await ask(group, "use it")).toContain("Summary: Zebra");
+  await remove();
+  expect(await ask(group, "next")).not.toContain("Zebra");
+});
+
+it("does not bring a thread's folded findings back when an erasure has its summary written again", async () => {
+  const remove = await putSecret("cellar");
+  const group = inGroup("oc_rewound");
+  await ask(group, "find lunch");
+  const thread = { ...group, thread: "omt_rewound", under: feishu.in("oc_rewound")[0]!.id };
+  expect(await ask(thread, "find cellar")).toContain("Noodles");
+  for (let n = 0; n < 8; n++) await ask(thread, `more ${"and so on ".repeat(10)}`);
+  await fold();
+  await remove();
+  const request = await ask(thread, "next");
+  expect([request.includes("find cellar"), request.includes("Noodles")]).toEqual([true, false]);
 });
 
 it("hides thinking that a provider is sent back in plain text", async () => {
