@@ -1,4 +1,5 @@
 // Two gateways and three workers, and everything that is done to them.
+import { getPriority, setPriority } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import type { Move } from "../../test/stand-ins/script.ts";
@@ -19,13 +20,14 @@ export const MODEL_FAULTS: Record<string, Move> = {
 /** A server error, a rate limit and an outright refusal. */
 const CARD_FAULTS = [500, 99991400, 200220];
 
-export async function startFleet(file: string, cwd: string) {
+export async function startFleet(file: string, cwd: string, yields = false) {
   const retired = new Set<Served>();
   const everStarted: Served[] = [];
   const member = async (role: string) => {
     const args = ["-c", file, "--role", role, "--port", String(await freePort())];
     const start = async () => {
       const started = await serveProcess(args, { cwd, env: { LOG_LEVEL: "warn" } });
+      if (yields) setPriority(started.child.pid!, Math.min(19, getPriority() + 4));
       everStarted.push(started);
       return started;
     };

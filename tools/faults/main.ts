@@ -28,6 +28,7 @@ const run = await runFaults({
   seconds: +seconds,
   burst: +values.burst,
   sabotage,
+  standInsFirst: true,
   log: console.error,
 });
 if (values.logs) writeFileSync(values.logs, run.logs);

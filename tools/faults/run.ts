@@ -32,6 +32,11 @@ export interface Plan {
   sabotage?: boolean;
   /** Leaves the processes and services alone. */
   calm?: boolean;
+  /**
+   * Node accepts one connection in each turn of its loop. Starved, the stand-ins fall behind the retries of calls that
+   * timed out, and the model seems down for minutes.
+   */
+  standInsFirst?: boolean;
   log?(line: string): void;
 }
 
@@ -96,7 +101,7 @@ export async function runFaults(plan: Plan) {
     approval: { tools: ["mcp__k8s__delete_*"] },
     outage_seconds: 900,
   };
-  const fleet = await startFleet(writeSettings(current), stage.dir);
+  const fleet = await startFleet(writeSettings(current), stage.dir, plan.standInsFirst);
   const gateways = fleet.gateways.map(({ process }) => process.url);
   const deliver = deliverer(gateways, seeded(seed + 3));
   const secrets = secretsFor(stage, tenants, gateways, seeded(seed + 4), calm ? 0 : 20_000);
