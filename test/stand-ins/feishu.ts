@@ -425,6 +425,7 @@ export async function startFeishu() {
     url: server.url,
     sockets,
     scan: scans.scan,
+    expireScans: scans.expire,
     close() {
       sockets.close();
       return server.close();
