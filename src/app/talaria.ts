@@ -65,11 +65,11 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
     ...(options.plugins ?? []).map((plugin) => hostPlugin(plugin, "program")),
   ];
   const tenants = createTenants(services, plugins, config, hide);
-  const kernel: Kernel = { services, tenants, plugins };
-
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  const jobs = createJobs(kernel, stopping.signal);
+  const kernel: Kernel = { services, tenants, plugins, stopping: stopping.signal };
+
+  const jobs = createJobs(kernel);
   let started = false;
   let handBack: (() => void) | undefined;
   const drain = async (): Promise<void> => {
@@ -112,10 +112,10 @@ export async function createTalaria(config: Config, options: Options = {}): Prom
         countBacklog(services, tenants.all()),
       );
       if (role !== "gateway") {
-        handBack = startWorker(kernel, stopping.signal);
+        handBack = startWorker(kernel);
         jobs.start(options.timedJobs);
       }
-      if (role !== "worker") holdConnections(kernel, stopping.signal);
+      if (role !== "worker") holdConnections(kernel);
       started = true;
       void tasks.run("looking for resting work", warnOfRestingWork);
       // Not a task, since shutdown must not wait for it.

@@ -7,4 +7,6 @@ export interface Kernel {
   readonly services: Services;
   readonly tenants: Tenants;
   readonly plugins: readonly Plugin[];
+  /** Aborts when the process starts to drain. */
+  readonly stopping: AbortSignal;
 }

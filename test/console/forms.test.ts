@@ -18,7 +18,6 @@ const world = await startWorld((stage) => ({
   tenants: { acme: busyTenant(stage) },
 }));
 const { api, feishu, model } = world;
-afterAll(feishu.expireScans);
 const own = async () => (await api("GET", "/settings")).body.settings;
 
 describe.runIf(chromiumPath)("in a browser", async () => {

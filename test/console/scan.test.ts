@@ -65,6 +65,13 @@ it("saves nothing for a taken name, an address that is not allowed, or a decline
   expect(Object.keys(await channels()).filter((name) => name !== "hr")).toEqual([]);
 });
 
+it("ends a scan when its server stops, and says so", async () => {
+  const page = await start("late");
+  await world.restart();
+  const { body } = await go(world.url + new URL(page.url).pathname);
+  expect(body).toContain("The scan was stopped");
+});
+
 it.runIf(chromiumPath)("follows the scan in a browser, in Chinese on a phone", async () => {
   const browser = (await launchBrowser())!;
   onTestFinished(() => browser.close());

@@ -1,7 +1,6 @@
 // Making an app from a QR code, which is a device flow. The link carries what the app is to have.
 import { randomUUID } from "node:crypto";
 import { gunzipSync } from "node:zlib";
-import { until } from "../support/wait.ts";
 import type { FeishuApp } from "./feishu-events.ts";
 import type { Exchange } from "./http.ts";
 
@@ -9,18 +8,11 @@ import type { Exchange } from "./http.ts";
 export function registrations(grant: (id: string | null, scopes: string[]) => FeishuApp) {
   const answers = new Map<string, object>();
   const polls = new Map<string, number>();
-  const open = new Set<string>();
   return {
-    /** A scan that is left open polls on in this process, through whatever proxy a later test sets. */
-    async expire() {
-      answers.clear();
-      await until(() => open.size === 0);
-    },
     serve({ body, json, response }: Exchange, base: string) {
       const form = new URLSearchParams(String(body));
       if (form.get("action") === "begin") {
         const device_code = randomUUID();
-        open.add(device_code);
         answers.set(device_code, { error: "authorization_pending" });
         return json({
           device_code,
@@ -35,7 +27,6 @@ export function registrations(grant: (id: string | null, scopes: string[]) => Fe
       polls.set(code, count + 1);
       if (count % 3 === 0) return void response.destroy();
       const answer = answers.get(code) ?? { error: "expired_token" };
-      if (!("error" in answer && answer.error === "authorization_pending")) open.delete(code);
       json(answer, "error" in answer ? 400 : 200);
     },
     /** Someone scans the link, and confirms unless they `decline`. Feishu ignores the scopes in `without`. */

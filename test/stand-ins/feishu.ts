@@ -425,7 +425,6 @@ export async function startFeishu() {
     url: server.url,
     sockets,
     scan: scans.scan,
-    expireScans: scans.expire,
     close() {
       sockets.close();
       return server.close();

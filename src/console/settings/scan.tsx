@@ -139,19 +139,22 @@ export function scanPages(kernel: Kernel): Page[] {
       const finish = async (): Promise<void> => {
         const agents = [...tenant.agents.values()].flatMap(agentFamily);
         const scopes = extensionsOf(tenant.plugins, userScopes).flatMap((of) => of(agents, name));
-        const scanned = await scannable(begun.type).form?.scan?.(begun, { show, guard, userScopes: scopes });
+        const scanned = await scannable(begun.type).form?.scan?.(begun, {
+          show,
+          guard,
+          signal: kernel.stopping,
+          userScopes: scopes,
+        });
         if (scanned)
           await saveForm(kernel, { ...visit, form: {} }, at, (current) => change(current, scanned));
       };
-      finish()
-        .then(
+      void kernel.services.tasks.run("a scan", async () => {
+        const outcome: Partial<Progress> = await finish().then(
           () => ({ saved: true }),
           (error: unknown) => ({ problem: messageOf(error) }),
-        )
-        .then(async (outcome: Partial<Progress>) =>
-          shown ? note({ ...(await shown), ...outcome }) : reject(new BadInput(outcome.problem ?? "")),
-        )
-        .catch((error: unknown) => tenant.log.warn({ error }, "the end of a scan could not be stored"));
+        );
+        return shown ? note({ ...(await shown), ...outcome }) : reject(new BadInput(outcome.problem ?? ""));
+      });
     });
   }
 

@@ -21,8 +21,8 @@ interface Target {
 }
 
 /** Holds the connections that the settings ask for, now and after each change, until `signal` aborts. */
-export function holdConnections(kernel: Kernel, signal: AbortSignal): void {
-  const { services, tenants } = kernel;
+export function holdConnections(kernel: Kernel): void {
+  const { services, tenants, stopping: signal } = kernel;
   const owned = new Map<Channel, AbortController>();
   const sync = (): void => {
     const targets = [...tenants.all(), tenants.get(SHARED) ?? []]

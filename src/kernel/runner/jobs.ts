@@ -47,7 +47,7 @@ export interface Jobs {
   run(name: string): Promise<void>;
 }
 
-export function createJobs({ services, tenants, plugins }: Kernel, signal: AbortSignal): Jobs {
+export function createJobs({ services, tenants, plugins, stopping: signal }: Kernel): Jobs {
   const ofPlugins = plugins.flatMap((plugin) =>
     (plugin.jobs ?? []).map((job) => ({ ...job, name: `${qualifiedName(plugin)}: ${job.name}` })),
   );

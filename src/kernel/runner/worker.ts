@@ -11,7 +11,7 @@ const SWEEP_MS = 500;
 const RETRIES_PER_CHANNEL = 64;
 
 /** Works until `signal` aborts. Returns the function that hands back the turns that are still running. */
-export function startWorker({ services, tenants }: Kernel, signal: AbortSignal): () => void {
+export function startWorker({ services, tenants, stopping: signal }: Kernel): () => void {
   const { tasks, queue, db } = services;
   const running = new Set<AbortController>();
   const stopTaking = queue.consume(tenants.deployment().worker.concurrency, async (job) => {
