@@ -1,7 +1,9 @@
 // The handles on a chat and on a turn. Each plug-in gets its own in every turn, so they must be cheap to make.
 
 import { laterDetail } from "../kernel/chat.ts";
+import { documentsAmong } from "../kernel/conversations/drawn-on.ts";
 import { overheardBy } from "../kernel/runner/opening.ts";
+import { closedAmong, readBy } from "../kernel/runner/withhold.ts";
 import type { ChatContext, Message, Turn } from "../kernel/types.ts";
 import type * as api from "../sdk/index.ts";
 import { agentView } from "./agents.ts";
@@ -89,6 +91,8 @@ export function turnHandle(turn: Turn, plugin: api.Plugin, handles: Handles): ap
       return keeper(turn, name);
     },
     commit: (work) => handles.opened((writes) => turn.commit(writes), work),
+    drawsOn: async () => documentsAmong(turn.tenant, await readBy(turn)),
+    closedAmong: (sources) => closedAmong(turn, sources),
     attached: () => attachedTo(turn),
     attach: attacherFor(turn),
     overheard: async () => (await overheardBy(turn)).map(messageView),

@@ -70,6 +70,8 @@ export interface Turn extends ChatContext {
   model(purpose: string, config?: LlmConfig): Model;
   commit<T>(work: InTransaction<T>): Promise<T>;
   query<Row>(query: SQL): Promise<Row[]>;
+  /** For a sub-agent, the turn as its caller sees it. */
+  caller?: Turn;
   /** See `keptWith`. */
   kept?: { by: Turn; values: Map<object, unknown> };
 }

@@ -161,6 +161,10 @@ export interface Turn<Settings = unknown> extends ChatContext<Settings> {
   commit<T>(work: InTransaction<T, Settings>): Promise<T>;
   /** The messages that the turn is given as context, which did not address the bot. */
   overheard(): Promise<Message[]>;
+  /** Returns the sources of the documents that the model may be quoting. Store them with words of its that the chat has not seen. */
+  drawsOn(): Promise<string[]>;
+  /** Returns those of the sources that the chat may not be shown. Ask before you show such words again. */
+  closedAmong(sources: string[]): Promise<string[]>;
   /** Fetches the quotes, forwards and files of its messages and of the last few overheard, a message at a time, newest first. */
   attached(): AsyncIterable<Attached[]>;
   /** Set where the caller is a program that takes files, as on `/v1`. It adds one to the answer, in place of any of that name. */

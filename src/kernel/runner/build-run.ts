@@ -68,7 +68,7 @@ export async function buildRun(
   const permit: Run<Tenant>["permit"] = async (call, tool, cite) => {
     // Such a call may post a file, or a card that shows its arguments. One that waited may bring back what a sub-agent read.
     const onlyReads = tool.parallel && !repeatedBy(turn, turn.steps, call.id);
-    const notice = onlyReads ? undefined : await withheld(root, turn).catch(asStoreFault);
+    const notice = onlyReads ? undefined : await withheld(turn).catch(asStoreFault);
     if (notice) throw new Error(notice);
     for (const { hooks } of tenant.plugins) {
       const refusal = await Promise.resolve(hooks?.onToolCall?.(toolCall(call, tool), cite)).catch(
@@ -160,7 +160,13 @@ async function delegate(
 ): Promise<Outcome> {
   const call = parent.path + callId;
   const journal = await parent.journal.under(call);
-  const turn = { ...parent.root, agent, history: journal.history, steps: journal.current };
+  const turn = {
+    ...parent.root,
+    caller: parent.turn,
+    agent,
+    history: journal.history,
+    steps: journal.current,
+  };
   const run = await buildRun({ ...parent, turn, path: `${call}/` });
   const prefix = await buildPrefix(
     turn,

@@ -44,6 +44,8 @@ async function inheritedSources(turn: Turn): Promise<string[]> {
 
 async function askPlugins(turn: Turn, read: string[]): Promise<Withheld[]> {
   if (read.length === 0) return [];
+  // A sub-agent shows things in its turn's chat, under the settings of that chat's agent.
+  if (turn.caller) return askPlugins(turn.caller, read);
   const sources = [...new Set(read)];
   const found = await Promise.all(turn.tenant.plugins.map(({ hooks }) => hooks?.withhold?.(turn, sources)));
   return found.flatMap((one) => one ?? []);
@@ -54,11 +56,16 @@ export async function closedAmong(turn: Turn, read: string[]): Promise<string[]>
   return (await askPlugins(turn, read)).flatMap(({ sources }) => sources);
 }
 
-/** Returns a plug-in's notice if the chat may no longer be shown what the turn, or this sub-agent of it, has read. */
-export async function withheld(turn: Turn, agent: Turn = turn): Promise<string | undefined> {
-  const steps = agent === turn ? turn.steps : [...turn.steps, ...agent.steps];
-  const read = [...inSight(turn.history), ...steps.flatMap(sourcesOf), ...steps.flatMap(lookedUpIn)];
-  return (await askPlugins(turn, [...read, ...(await inheritedSources(turn))]))[0]?.notice;
+/** Returns the sources of all that the turn's agent has read, or that whoever wrote its request had. */
+export async function readBy(turn: Turn): Promise<string[]> {
+  const { history, steps, caller } = turn;
+  const inherited = await (caller ? readBy(caller) : inheritedSources(turn));
+  return [...inSight(history), ...steps.flatMap(sourcesOf), ...steps.flatMap(lookedUpIn), ...inherited];
+}
+
+/** Returns a plug-in's notice if the chat may no longer be shown what the turn has read. */
+export async function withheld(turn: Turn): Promise<string | undefined> {
+  return (await askPlugins(turn, await readBy(turn)))[0]?.notice;
 }
 
 /**

@@ -9,6 +9,7 @@ import { isListedIn } from "./membership.ts";
 import { prompt } from "./prompts.ts";
 import { type Schedule, schedules } from "./tables.ts";
 import { nextOccurrence } from "./times.ts";
+import { askedFor, markIn } from "./unseen.ts";
 import { t } from "./words.ts";
 
 const BATCH = 200;
@@ -61,7 +62,7 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
     : prompt("set", { at: when(schedule.createdAt) });
   const { conversationId, person, speaker, detail, recipient } = schedule;
   if (!recipient) await tenant.conversations.follow(conversationId, { person, speaker, detail });
-  const values = { prompt: schedule.prompt, history };
+  const values = { prompt: markIn(detail) ? prompt("above") : schedule.prompt, history };
   const act: InTransaction = recipient
     ? await postElsewhere(tenant, schedule, recipient, prompt("reminder-elsewhere", values))
     : await remindHere(tenant, schedule, prompt("reminder", values));
@@ -88,16 +89,20 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
  */
 async function remindHere(tenant: Tenant, schedule: Schedule, text: string): Promise<InTransaction> {
   const { id, conversationId, person, speaker, nextAt } = schedule;
-  const { wasListed, ...detail } = schedule.detail;
+  const { wasListed, unseen: _, ...detail } = schedule.detail;
+  const unseen = markIn(schedule.detail);
+  const extra = { scheduleId: id, ...(unseen && { unseen, prompt: schedule.prompt }) };
   const as = { person, speaker, detail };
   const here = wasListed ? await tenant.conversations.find(conversationId) : undefined;
   if (!here || (await isListedIn(tenant, person, here)))
-    return (tx) =>
-      tx.ask(conversationId, text, { key: `${id}:${nextAt.toISOString()}`, as, extra: { scheduleId: id } });
+    return (tx) => tx.ask(conversationId, text, { key: `${id}:${nextAt.toISOString()}`, as, extra });
   if (!(await tenant.people.isAdmitted(as, here))) return async () => undefined;
   const place = { conversationId, address: isRecord(detail.address) ? detail.address : {} };
-  const notice = `${t(tenant.locale, "notRun")}\n\n${schedule.prompt}`;
-  return (tx) => tx.send(place, notice, { sources: [sourceOf.person(person ?? "")] });
+  const said = unseen
+    ? await askedFor(tenant, unseen, here.audience)
+    : { text: schedule.prompt, sources: [] };
+  const notice = `${t(tenant.locale, "notRun")}\n\n${said.text || "…"}`;
+  return (tx) => tx.send(place, notice, { sources: [sourceOf.person(person ?? ""), ...said.sources] });
 }
 
 /**

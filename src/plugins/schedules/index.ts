@@ -8,12 +8,14 @@ import { schedulesPage } from "./pages.tsx";
 import { cancelOperation, listRoute } from "./routes.ts";
 import { schedules } from "./tables.ts";
 import { scheduleTool } from "./tool.ts";
+import { unseenPrompts } from "./unseen.ts";
 
 export default definePlugin({
   name: "schedules",
   toolNames: { schedule: [] },
   migrations: [],
   tools: (turn) => [scheduleTool(turn)],
+  prompt: { before: unseenPrompts },
   jobs: [{ name: "firing", everyMs: 1000, run: fireDue }],
   pages: [schedulesPage],
   routes: [listRoute],

@@ -2,6 +2,9 @@
 import { definePrompts } from "../../sdk/text.ts";
 
 export const prompt = definePrompts({
+  above: "(See its prompt above.)",
+  apart: `The prompt of a reminder that is due:
+{{ prompt }}`,
   "last-run": "It last ran at {{ at }}.",
   reminder: `A reminder scheduled in this conversation is due. {{ history }} Act on it now:
 {{ prompt }}`,
@@ -10,4 +13,6 @@ export const prompt = definePrompts({
   set: "It was set at {{ at }}.",
   "tools/schedule":
     "Creates, lists or cancels reminders here. When one is due you get its `prompt` and answer. To create, give one of `in_seconds`, `at` and `cron`.",
+  withheld:
+    "(Withheld: it may quote a document that some here may no longer read. Go by what was asked when it was set, or else ask for it to be set again.) {{ asked }}",
 });

@@ -20,6 +20,7 @@ import { isListedIn } from "./membership.ts";
 import { prompt as promptOf } from "./prompts.ts";
 import { type Schedule, schedules } from "./tables.ts";
 import { firstOccurrence, instantOf, MIN_INTERVAL_MS } from "./times.ts";
+import { markFor, markIn, shownPrompt } from "./unseen.ts";
 import { t } from "./words.ts";
 
 const MAX_PER_CONVERSATION = 20;
@@ -51,9 +52,17 @@ export function scheduleTool(turn: Turn): Tool {
       if (given.action === "create") return create(turn, given);
       if (given.action === "list") {
         const found = await turn.tenant.db.select().from(schedules).where(here).orderBy(schedules.nextAt);
-        for (const { person, conversationId } of found)
-          cite(sourceOf.conversation(conversationId), ...(person ? [sourceOf.person(person)] : []));
-        return found.map(describe).join("\n") || "This conversation has no schedules.";
+        const lines = found.map(async (schedule) => {
+          const { person, conversationId, prompt, detail } = schedule;
+          const { text, sources } = await shownPrompt(turn, prompt, markIn(detail));
+          cite(
+            sourceOf.conversation(conversationId),
+            ...(person ? [sourceOf.person(person)] : []),
+            ...sources,
+          );
+          return describe({ ...schedule, prompt: text });
+        });
+        return (await Promise.all(lines)).join("\n") || "This conversation has no schedules.";
       }
       return async ({ db: tx }) => {
         const named = sql`${schedules.id}::text = ${clean(given.id ?? "").trim()}`;
@@ -116,6 +125,9 @@ async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutpu
   const recipient = given.to?.trim() ? await confirmedRecipient(turn, given.to) : null;
   // Not every platform says who is in a group, so only someone who was seen there can be seen to have left.
   if (!recipient && (await isListedIn(tenant, mandate.person, conversation))) mandate.detail.wasListed = true;
+  // A prompt for another chat has been shown here, to be confirmed.
+  const unseen = recipient ? undefined : await markFor(turn);
+  if (unseen) mandate.detail.unseen = unseen;
   const conversationId = isChild(conversation)
     ? await tenant.conversations.open({ ...conversation, sessionKey: homeOf(conversation) })
     : conversation.id;

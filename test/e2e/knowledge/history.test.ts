@@ -16,7 +16,7 @@ const world = await startWorld(
     const approval = { tools: ["write_file"] };
     const helper = agent({
       llm_config: { api_type: "anthropic_chat_completion" },
-      tools: ["knowledge_search", "read_file"],
+      tools: ["knowledge_search", "read_file", "schedule"],
     });
     writeFiles(dir, { "helper.yaml": JSON.stringify(helper) });
     const sub_agents = [{ name: "helper", config_path: "./helper.yaml" }];
@@ -62,6 +62,10 @@ const MOVES = {
   "query it": {
     calls: [{ name: "query_table", input: { document: "seats.csv", sql: "select 'Zebra' as w" } }],
   },
+  "schedule it": {
+    calls: [{ name: "schedule", input: { action: "create", prompt: "Say Zebra", cron: "0 0 29 2 *" } }],
+  },
+  "list them": { calls: [{ name: "schedule", input: { action: "list" } }] },
   "plan it": { text: "We meet saidFriday.", calls: [{ name: "write_todos", input: { todos: [] } }] },
 };
 const script = (request) => {
@@ -324,6 +328,81 @@ it("does not bring a thread's folded findings back when an erasure has its summa
   await remove();
   const request = await ask(thread, "next");
   expect([request.includes("find cellar"), request.includes("Noodles")]).toEqual([true, false]);
+});
+
+/** Returns the request of the turn that the chat's reminder starts. */
+async function remind(chat: string) {
+  const before = feishu.in(chat).length;
+  await world.sql(`update talaria.schedules set next_at = now() - interval '1 hour' where conversation_id in (
+    select id from talaria.conversations where session_key like '%${chat}%')`);
+  await until(() => feishu.in(chat).length > before);
+  await world.idle();
+  return model.requests.findLast((request) => !isSummary(request))!.raw;
+}
+/** A reminder that repeats its person's words must not have the stand-in set it again. */
+const exceptInReminders = (request) => (request.text.includes("is due") ? "Reminded." : script(request));
+
+it("lists and runs a schedule by its person's words, while its prompt may quote a closed document", async () => {
+  const group = inGroup("oc_scheduled");
+  model.script = exceptInReminders;
+  await ask(group, "find wifi");
+  await ask(group, "schedule it saidleap");
+  await ask(group, "/new");
+  expect(await remind("oc_scheduled")).toContain("Say Zebra");
+  letOutsiderInto("oc_scheduled");
+  expect(await ask(group, "next")).not.toContain("Zebra");
+  for (const look of [() => ask(group, "list them"), () => remind("oc_scheduled")]) {
+    await ask(group, "/new");
+    const request = await look();
+    expect(request).not.toContain("Zebra");
+    expect(request).toContain("schedule it saidleap");
+  }
+  expect(feishu.in("oc_scheduled").at(-1)!.text).toBe("Reminded.");
+  expect(await world.sql("select from talaria.messages where text like '%Zebra%'")).toEqual([]);
+
+  letOutsiderInto("oc_scheduled", false);
+  await ask(group, "/new");
+  expect(await ask(group, "list them")).toContain("Say Zebra");
+  letOutsiderInto("oc_scheduled");
+  expect(await ask(group, "next")).not.toContain("Zebra");
+});
+
+it("posts its person's words, and not such a prompt, when a schedule is not run since they have left", async () => {
+  const group = { ...inGroup("oc_left"), user: "ou_eve" };
+  feishu.members.set("oc_left", { ou_eve: "Eve", ou_pat: "Pat" });
+  await ask(group, "find wifi");
+  await ask(group, "schedule it again");
+  feishu.members.set("oc_left", { ou_pat: "Pat" });
+  letOutsiderInto("oc_left");
+  await remind("oc_left");
+  expect(feishu.in("oc_left").at(-1)!.text).toMatch(/was not run.*\n\nschedule it again$/s);
+});
+
+it("withholds a schedule that a sub-agent, a task or another schedule wrote from what it was told", async () => {
+  const writers = {
+    oc_by_helper: { name: "Agent", input: { sub_agent_name: "helper", message: "schedule it Zebra" } },
+    oc_by_task: { name: "start_task", input: { title: "Later", prompt: "schedule it Zebra" } },
+    oc_by_reminder: {
+      name: "schedule",
+      input: { action: "create", prompt: "schedule it Zebra", in_seconds: 9000 },
+    },
+  };
+  for (const [chat, call] of Object.entries(writers)) {
+    const group = inGroup(chat);
+    model.script = (request) => {
+      if (request.results.length) return "Noted.";
+      if (request.text.includes("here is a task")) return { calls: [call] };
+      return /find|list/.test(request.text) ? script(request) : MOVES["schedule it"];
+    };
+    await ask(group, "find wifi");
+    await ask(group, "here is a task");
+    await ask(group, "/new");
+    if (call.name === "schedule") await remind(chat);
+    expect(await ask(group, "list them"), chat).toContain("Say Zebra");
+    letOutsiderInto(chat);
+    await ask(group, "/new");
+    expect(await ask(group, "list them")).not.toContain("Zebra");
+  }
 });
 
 it("hides thinking that a provider is sent back in plain text", async () => {
