@@ -62,7 +62,7 @@ async function fire(tenant: Tenant, schedule: Schedule): Promise<void> {
     : prompt("set", { at: when(schedule.createdAt) });
   const { conversationId, person, speaker, detail, recipient } = schedule;
   if (!recipient) await tenant.conversations.follow(conversationId, { person, speaker, detail });
-  const values = { prompt: markIn(detail) ? prompt("above") : schedule.prompt, history };
+  const values = { prompt: markIn(detail) ? prompt("given-apart") : schedule.prompt, history };
   const act: InTransaction = recipient
     ? await postElsewhere(tenant, schedule, recipient, prompt("reminder-elsewhere", values))
     : await remindHere(tenant, schedule, prompt("reminder", values));

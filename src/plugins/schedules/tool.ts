@@ -125,12 +125,12 @@ async function create(turn: Turn, given: Input): Promise<InTransaction<ToolOutpu
   const recipient = given.to?.trim() ? await confirmedRecipient(turn, given.to) : null;
   // Not every platform says who is in a group, so only someone who was seen there can be seen to have left.
   if (!recipient && (await isListedIn(tenant, mandate.person, conversation))) mandate.detail.wasListed = true;
-  // A prompt for another chat has been shown here, to be confirmed.
-  const unseen = recipient ? undefined : await markFor(turn);
-  if (unseen) mandate.detail.unseen = unseen;
   const conversationId = isChild(conversation)
     ? await tenant.conversations.open({ ...conversation, sessionKey: homeOf(conversation) })
     : conversation.id;
+  // A prompt for another chat has been shown here, to be confirmed.
+  const unseen = recipient ? undefined : await markFor(turn, conversationId);
+  if (unseen) mandate.detail.unseen = unseen;
   const counted = conversation.kind === "api" ? inReach(turn) : eq(schedules.conversationId, conversationId);
   return async ({ db: tx }) => {
     if ((await tx.$count(schedules, counted)) >= MAX_PER_CONVERSATION)

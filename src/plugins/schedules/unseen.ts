@@ -4,7 +4,11 @@
 import { sql } from "drizzle-orm";
 import { type Addition, type JsonObject, sourceOf, type Tenant, type Turn, z } from "../../sdk/index.ts";
 import { readable, rows, uuidArray } from "../../sdk/tables.ts";
+import { cut } from "../../sdk/text.ts";
 import { prompt } from "./prompts.ts";
+
+const MESSAGES_BACK = 3;
+const CHARS_EACH = 2000;
 
 const mark = z.object({ drawsOn: z.array(z.string()), askedIn: z.array(z.string()) });
 type Mark = z.infer<typeof mark>;
@@ -15,10 +19,24 @@ interface Words {
 }
 
 /** Returns what a new schedule keeps as `detail.unseen`, if its prompt may quote a document. */
-export async function markFor(turn: Turn): Promise<Mark | undefined> {
+export async function markFor(turn: Turn, conversationId: string): Promise<Mark | undefined> {
   const drawsOn = await turn.drawsOn();
-  if (drawsOn.length === 0) return undefined;
-  return { drawsOn, askedIn: turn.messages.map(({ id }) => id) };
+  return drawsOn.length ? { drawsOn, askedIn: await askedIn(turn, conversationId) } : undefined;
+}
+
+/** The request may have come before a "yes", an approval or a task, so the person's last few messages count. */
+async function askedIn({ tenant, actor, messages }: Turn, conversationId: string): Promise<string[]> {
+  const reminder = messages.find(({ extra }) => extra.scheduleId);
+  if (reminder) return markIn(reminder.extra)?.askedIn ?? [reminder.id];
+  const said = await rows<{ id: string }>(
+    tenant.db,
+    sql`select id from ${readable.messages} m where conversation_id = ${conversationId}
+        and person is not distinct from ${actor.person ?? null} and kind in ('chat', 'request')
+        and detail->'resume' is null and detail->'extra'->>'scheduleId' is null
+        and created_at <= (select created_at from ${readable.messages} m where id = ${messages.at(-1)?.id})
+      order by seq desc limit ${MESSAGES_BACK}::int`,
+  );
+  return said.map(({ id }) => id);
 }
 
 export const markIn = ({ unseen }: JsonObject): Mark | undefined => mark.optional().parse(unseen);
@@ -32,7 +50,7 @@ export async function askedFor({ db, name }: Tenant, { askedIn }: Mark, audience
         and m.detail->>'writtenIn' is null order by m.seq`,
   );
   return {
-    text: said.map(({ text }) => text).join("\n"),
+    text: said.map(({ text }) => cut(text, CHARS_EACH)).join("\n"),
     sources: said.map(({ id }) => sourceOf.message(id)),
   };
 }

@@ -343,19 +343,22 @@ async function remind(chat: string) {
 const exceptInReminders = (request) => (request.text.includes("is due") ? "Reminded." : script(request));
 
 it("lists and runs a schedule by its person's words, while its prompt may quote a closed document", async () => {
-  const group = inGroup("oc_scheduled");
+  const group = { ...inGroup("oc_scheduled"), user: "ou_admin" };
   model.script = exceptInReminders;
   await ask(group, "find wifi");
-  await ask(group, "schedule it saidleap");
+  await ask(group, "remind me of saidleap");
+  await ask(group, "yes, schedule it");
   await ask(group, "/new");
-  expect(await remind("oc_scheduled")).toContain("Say Zebra");
+  const reminded = await remind("oc_scheduled");
+  expect(reminded).toContain("Say Zebra");
+  expect(reminded).not.toContain("The wifi is");
   letOutsiderInto("oc_scheduled");
   expect(await ask(group, "next")).not.toContain("Zebra");
   for (const look of [() => ask(group, "list them"), () => remind("oc_scheduled")]) {
     await ask(group, "/new");
     const request = await look();
     expect(request).not.toContain("Zebra");
-    expect(request).toContain("schedule it saidleap");
+    expect(request).toMatch(/Withheld[^"]*remind me of saidleap\W+nyes, schedule it/);
   }
   expect(feishu.in("oc_scheduled").at(-1)!.text).toBe("Reminded.");
   expect(await world.sql("select from talaria.messages where text like '%Zebra%'")).toEqual([]);
@@ -375,7 +378,7 @@ it("posts its person's words, and not such a prompt, when a schedule is not run 
   feishu.members.set("oc_left", { ou_pat: "Pat" });
   letOutsiderInto("oc_left");
   await remind("oc_left");
-  expect(feishu.in("oc_left").at(-1)!.text).toMatch(/was not run.*\n\nschedule it again$/s);
+  expect(feishu.in("oc_left").at(-1)!.text).toMatch(/was not run.*\nschedule it again$/s);
 });
 
 it("withholds a schedule that a sub-agent, a task or another schedule wrote from what it was told", async () => {
@@ -388,7 +391,7 @@ it("withholds a schedule that a sub-agent, a task or another schedule wrote from
     },
   };
   for (const [chat, call] of Object.entries(writers)) {
-    const group = inGroup(chat);
+    const group = { ...inGroup(chat), user: "ou_admin" };
     model.script = (request) => {
       if (request.results.length) return "Noted.";
       if (request.text.includes("here is a task")) return { calls: [call] };
@@ -401,7 +404,9 @@ it("withholds a schedule that a sub-agent, a task or another schedule wrote from
     expect(await ask(group, "list them"), chat).toContain("Say Zebra");
     letOutsiderInto(chat);
     await ask(group, "/new");
-    expect(await ask(group, "list them")).not.toContain("Zebra");
+    const listed = await ask(group, "list them");
+    expect(listed).not.toContain("Zebra");
+    expect(listed, chat).toMatch(/Withheld[^"]*here is a task/);
   }
 });
 
