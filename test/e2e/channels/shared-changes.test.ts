@@ -118,7 +118,12 @@ it("carries reminders, topics, eras and recalls into a shared channel of the sam
 
   const before = [feishu.sent.length, zulip.sentBy(bot).length];
   ahead = 1_000_000;
+  // The stream has read a document, so its reminder's prompt comes apart from the message that the stand-in repeats.
+  model.script = ({ raw }) => /reminder that is due:\\n(wake-\w+)/.exec(raw)?.[1];
   await world.runJob("schedules: firing");
+  await until(
+    async () => (await world.sql("select from talaria.schedules where prompt <> 'wake-lost'")).length === 0,
+  );
   await world.idle();
   ahead = 0;
   const posted = JSON.stringify([feishu.sent.slice(before[0]), zulip.sentBy(bot).slice(before[1])]);
